@@ -1,0 +1,185 @@
+package ovsdb
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Database is a database's contents in memory. It has every row, but only the
+// columns that Options.Keep asked for, and those that references and indexes
+// need.
+type Database struct {
+	Schema *Schema
+	tables map[string]*Table
+}
+
+// Table is a table's rows.
+type Table struct {
+	Name   string
+	schema *TableSchema
+	fields map[string]*field
+	rows   map[UUID]Row
+	refs   map[UUID]int // strong references to each row that has any
+}
+
+// field is a column as one replay sees it.
+type field struct {
+	*Column
+	kept               bool
+	keyRefs, valueRefs *Table // the targets of strong references
+}
+
+// Row holds the columns that differ from their defaults, sorted by name.
+type Row []cell
+
+type cell struct {
+	field *field
+	value Datum
+}
+
+// NewDatabase returns an empty database that keeps every column.
+func NewDatabase(schema *Schema) *Database { return newDatabase(schema, KeepAll) }
+
+func newDatabase(schema *Schema, keep func(table, column string) bool) *Database {
+	db := &Database{Schema: schema, tables: map[string]*Table{}}
+	for name, table := range schema.Tables {
+		db.tables[name] = &Table{Name: name, schema: table, fields: map[string]*field{}, rows: map[UUID]Row{}, refs: map[UUID]int{}}
+	}
+	for _, table := range db.tables {
+		indexed := slices.Concat(table.schema.Indexes...)
+		for name, column := range table.schema.Columns {
+			f := &field{Column: column}
+			if column.Type.Key.isStrongRef() {
+				f.keyRefs = db.tables[column.Type.Key.RefTable]
+			}
+			if column.Type.Value.isStrongRef() {
+				f.valueRefs = db.tables[column.Type.Value.RefTable]
+			}
+			f.kept = f.hasRefs() || slices.Contains(indexed, name) || keep != nil && keep(table.Name, name)
+			table.fields[name] = f
+		}
+	}
+	return db
+}
+
+func (f *field) hasRefs() bool { return f.keyRefs != nil || f.valueRefs != nil }
+
+// Count returns the number of rows in a table, and 0 for an unknown table.
+func (db *Database) Count(table string) int {
+	if t := db.tables[table]; t != nil {
+		return len(t.rows)
+	}
+	return 0
+}
+
+// Counts returns the number of rows in each table.
+func (db *Database) Counts() map[string]int {
+	counts := map[string]int{}
+	for name, table := range db.tables {
+		counts[name] = len(table.rows)
+	}
+	return counts
+}
+
+// IsEmpty reports whether no table has a row.
+func (db *Database) IsEmpty() bool {
+	for _, table := range db.tables {
+		if len(table.rows) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// Rows yields a table's rows in no particular order.
+func (db *Database) Rows(table string) iter.Seq2[UUID, Row] {
+	if t := db.tables[table]; t != nil {
+		return maps.All(t.rows)
+	}
+	return func(func(UUID, Row) bool) {}
+}
+
+// Get returns a column's value, which is empty if the column has its default.
+func (r Row) Get(column string) Datum {
+	if i, found := r.find(column); found {
+		return r[i].value
+	}
+	return ""
+}
+
+func (r Row) find(column string) (int, bool) {
+	return slices.BinarySearchFunc(r, column, func(c cell, name string) int { return strings.Compare(c.field.Name, name) })
+}
+
+// value is Get with the default spelled out.
+func (r Row) value(column *Column) Datum {
+	if i, found := r.find(column.Name); found {
+		return r[i].value
+	}
+	return column.Type.zero
+}
+
+func (r Row) with(f *field, value Datum) Row {
+	i, found := r.find(f.Name)
+	switch isDefault := value == f.Type.zero; {
+	case found && isDefault:
+		return slices.Delete(r, i, i+1)
+	case found:
+		r[i].value = value
+	case !isDefault:
+		return slices.Insert(r, i, cell{f, value})
+	}
+	return r
+}
+
+// Digest sums the kept columns of the chosen tables. It does not depend on the
+// order of writes, on compaction, or on columns that a schema adds.
+func (db *Database) Digest(include func(table string) bool) string {
+	var sum [12]byte
+	var text []byte
+	for name, table := range db.tables {
+		if !include(name) {
+			continue
+		}
+		for id, row := range table.rows {
+			text = append(append(text[:0], name...), id[:]...)
+			for _, c := range row {
+				text = append(append(append(append(text, 0), c.field.Name...), 0), c.value...)
+			}
+			hash := sha256.Sum256(text)
+			for i := range sum {
+				sum[i] ^= hash[i]
+			}
+		}
+	}
+	return hex.EncodeToString(sum[:])
+}
+
+// checkIndexes finds two rows that one of a schema's indexes cannot tell apart.
+func (t *Table) checkIndexes(schema *TableSchema) error {
+	for _, index := range schema.Indexes {
+		seen := make(map[string]struct{}, len(t.rows))
+		var key []byte
+		for _, row := range t.rows {
+			key = key[:0]
+			for _, name := range index {
+				key = append(append(key, row.value(schema.Columns[name])...), 0)
+			}
+			if _, taken := seen[string(key)]; taken {
+				return fmt.Errorf("two %s rows have the same %s", t.Name, strings.Join(index, " and "))
+			}
+			seen[string(key)] = struct{}{}
+		}
+	}
+	return nil
+}
+
+func (t *Table) sortedIDs() []UUID {
+	return slices.SortedFunc(maps.Keys(t.rows), func(a, b UUID) int { return bytes.Compare(a[:], b[:]) })
+}

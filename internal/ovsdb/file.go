@@ -1,0 +1,250 @@
+package ovsdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Format is a file's storage model.
+type Format string
+
+// The storage models.
+const (
+	Standalone Format = "standalone"
+	Clustered  Format = "clustered"
+)
+
+// File is what a database file holds.
+type File struct {
+	// Database is the state before any damage. It is nil if there is no schema.
+	*Database
+	Format Format
+	Size   int64
+	// Intact is the length of the records that were replayed. Without Damage,
+	// what follows them is a torn tail, as a crash leaves it.
+	Intact int64
+	Damage *Damage
+	// HasDiffs says that OVS before 2.15 would take the file for empty.
+	HasDiffs bool
+}
+
+// Damage is the first fault in a file.
+type Damage struct {
+	Offset int64
+	Cause  error
+}
+
+func (d *Damage) Error() string { return fmt.Sprintf("at byte %d, %v", d.Offset, d.Cause) }
+
+// Record describes one transaction in a file.
+type Record struct {
+	Index  int   // 1 for the first after the schema
+	Offset int64 // of its header
+	Date   time.Time
+	Tables []string // those that it changed; valid until the next record
+}
+
+// Options says what a read keeps.
+type Options struct {
+	// Keep chooses the columns whose values are wanted. All are checked.
+	Keep func(table, column string) bool
+	// Observe is called after each sound transaction.
+	Observe func(*Database, Record)
+}
+
+// KeepAll keeps every column.
+func KeepAll(_, _ string) bool { return true }
+
+// ReadFile replays a file as far as it was written when it was opened. Damage
+// is a result; an error means that the file could not be read.
+func ReadFile(ctx context.Context, path string, options Options) (*File, error) {
+	f, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return Read(ctx, f, info.Size(), options)
+}
+
+// Read replays the first size bytes of a file. See ReadFile.
+func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*File, error) {
+	r = cancellable{ctx, r}
+	file, err := replay(r, size, options)
+	if err != nil || file.Damage == nil || file.Database == nil || file.Intact == size {
+		return file, err
+	}
+	// Records are applied while they stream past, before their checksum is
+	// known. Damage is rare, so starting again is cheaper than an undo log.
+	before, err := replay(r, file.Intact, Options{Keep: options.Keep})
+	if err != nil {
+		return nil, err
+	}
+	file.Database = before.Database
+	return file, nil
+}
+
+type cancellable struct {
+	ctx context.Context
+	io.ReaderAt
+}
+
+func (c cancellable) ReadAt(p []byte, offset int64) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.ReaderAt.ReadAt(p, offset)
+}
+
+func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
+	log, err := newRecordLog(r, 0, size)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{Size: size}
+	schema, err := log.schema()
+	if err == nil {
+		file.Database = newDatabase(schema, options.Keep)
+		err = file.applyAll(log, options)
+	}
+	file.Format, file.Intact = log.format, log.offset
+	if errors.As(err, new(ioError)) {
+		return nil, err
+	}
+	if err != nil {
+		file.Damage = &Damage{Offset: log.offset, Cause: err}
+	}
+	return file, nil
+}
+
+func (f *File) applyAll(log *recordLog, options Options) error {
+	txn := transaction{db: f.Database, datumParser: datumParser{dec: new(jsontext.Decoder)}}
+	for index := 1; ; index++ {
+		offset := log.offset
+		err := log.next(func(body io.Reader, length int64) error {
+			return txn.apply(body, func() (bool, error) { return log.isDiff(offset, length) })
+		})
+		if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
+			break
+		} else if err != nil {
+			return err
+		}
+		f.HasDiffs = f.HasDiffs || txn.flagged
+		if options.Observe != nil {
+			options.Observe(f.Database, Record{Index: index, Offset: offset, Date: txn.date, Tables: txn.tables})
+		}
+	}
+	for _, name := range sortedKeys(f.tables) {
+		if err := f.tables[name].checkIndexes(f.tables[name].schema); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *recordLog) schema() (schema *Schema, err error) {
+	err = l.next(func(body io.Reader, length int64) error {
+		if l.format == Clustered {
+			return errors.New("it is a clustered database, not a standalone one")
+		}
+		if length > maxSchemaSize {
+			return fmt.Errorf("the first record has %d bytes", length)
+		}
+		text, err := io.ReadAll(body)
+		if err == nil {
+			schema, err = ParseSchema(text)
+		}
+		return err
+	})
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the file is empty")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("no schema: %w", err)
+	}
+	return schema, nil
+}
+
+// isDiff looks ahead for the "_is_diff" flag of the record at offset.
+func (l *recordLog) isDiff(offset, length int64) (diff bool, err error) {
+	record := io.NewSectionReader(l.file, offset, length+maxHeaderSize)
+	header := make([]byte, maxHeaderSize)
+	n, err := record.ReadAt(header, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	body := io.NewSectionReader(record, int64(len(headerPattern.Find(header[:n]))), length)
+	err = eachMember(body, func(name string, kind jsontext.Kind) { diff = diff || name == "_is_diff" && kind == 't' })
+	return diff, err
+}
+
+// eachMember visits the top-level members of a record without keeping them.
+func eachMember(body io.Reader, visit func(name string, kind jsontext.Kind)) error {
+	dec := jsontext.NewDecoder(body, lenient)
+	if err := expect(dec, '{'); err != nil {
+		return err
+	}
+	for dec.PeekKind() != '}' {
+		text, err := readName(dec)
+		if err != nil {
+			return err
+		}
+		name := string(text)
+		visit(name, dec.PeekKind())
+		if err := skipValue(dec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadFileSchema reads only the schema of a database file.
+func ReadFileSchema(path string) (*Schema, error) {
+	f, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	log, err := newRecordLog(f, 0, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	return log.schema()
+}
+
+// TablesChanged returns the tables that the records between from and size
+// change, and the offset at which the last whole one ends. Its cost does not
+// depend on what precedes from, which must be the start of a record.
+func TablesChanged(r io.ReaderAt, from, size int64) (tables map[string]bool, end int64, err error) {
+	log, err := newRecordLog(r, from, size)
+	if err != nil {
+		return nil, 0, err
+	}
+	tables = map[string]bool{}
+	for err == nil {
+		err = log.next(func(body io.Reader, _ int64) error {
+			defer io.Copy(io.Discard, body) //nolint:errcheck // the checksum reports a failed read
+			return eachMember(body, func(name string, kind jsontext.Kind) {
+				if kind == '{' {
+					tables[name] = true
+				}
+			})
+		})
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
+		err = nil
+	}
+	return tables, log.offset, err
+}

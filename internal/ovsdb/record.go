@@ -1,0 +1,174 @@
+package ovsdb
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+)
+
+// MaxRecordSize is the longest record that a header may announce.
+const MaxRecordSize = 8 << 30
+
+const (
+	maxHeaderSize = 128
+	bufferSize    = 256 << 10
+)
+
+var (
+	headerPattern = regexp.MustCompile(`^OVSDB (JSON|CLUSTER) ([0-9]{1,20}) ([0-9a-fA-F]{40})\n`)
+	// headerStart matches what is left of a header that was cut short.
+	headerStart = regexp.MustCompile(`^OVSDB [A-Z]+( [0-9]*( [0-9a-fA-F]{0,40})?)?$`)
+
+	errTorn     = errors.New("the record is cut short")
+	errChecksum = errors.New("the record fails its checksum")
+)
+
+// ioError is a failure of the disk, as opposed to a fault in the bytes read.
+type ioError struct{ error }
+
+func (e ioError) Unwrap() error { return e.error }
+
+// markedReader wraps read failures in ioError, so that they keep their meaning
+// on the way through the JSON decoder.
+type markedReader struct{ io.ReaderAt }
+
+func (r markedReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.ReaderAt.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = ioError{err}
+	}
+	return n, err
+}
+
+// recordLog walks a file's records: "OVSDB JSON <length> <sha1>\n", then that
+// many bytes, which are one line of JSON.
+type recordLog struct {
+	file   io.ReaderAt
+	in     *bufio.Reader
+	offset int64 // of the next record
+	end    int64
+	format Format
+}
+
+func newRecordLog(file io.ReaderAt, from, size int64) (*recordLog, error) {
+	file = markedReader{file}
+	end, err := withoutPadding(file, size)
+	if err != nil {
+		return nil, err
+	}
+	length := max(end-from, 0)
+	in := bufio.NewReaderSize(io.NewSectionReader(file, from, length), int(min(length+maxHeaderSize, bufferSize)))
+	return &recordLog{file: file, in: in, offset: from, end: end}, nil
+}
+
+// withoutPadding returns the size of a file less the NUL bytes that end it,
+// which is what a filesystem leaves of data that never reached the disk.
+func withoutPadding(file io.ReaderAt, size int64) (int64, error) {
+	block := make([]byte, 4096)
+	for size > 0 {
+		start := max(size-int64(len(block)), 0)
+		n, err := file.ReadAt(block[:size-start], start)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		if data := bytes.TrimRight(block[:n], "\x00"); len(data) > 0 {
+			return start + int64(len(data)), nil
+		}
+		size = start
+	}
+	return 0, nil
+}
+
+// next hands the next record's body to read, and moves on if both it and the
+// checksum pass. It returns io.EOF after the last record and errTorn for a last
+// record that is cut short.
+func (l *recordLog) next(read func(body io.Reader, length int64) error) error {
+	start, length, want, err := l.header()
+	if err != nil {
+		return err
+	}
+	if length > l.end-start {
+		return l.explainOverrun(length, l.end-start)
+	}
+	body := io.LimitReader(l.in, length)
+	hash := sha1.New()
+	var readErr, hashErr error
+	if length <= bufferSize {
+		readErr = read(io.TeeReader(body, hash), length)
+		_, hashErr = io.Copy(hash, body)
+	} else {
+		// A compacted database is one huge record: sum it on another core.
+		done := make(chan error, 1)
+		go func() {
+			_, err := io.CopyBuffer(hash, io.NewSectionReader(l.file, start, length), make([]byte, bufferSize))
+			done <- err
+		}()
+		readErr = read(body, length)
+		hashErr = <-done
+	}
+	switch {
+	case hashErr != nil:
+		return hashErr
+	case !bytes.Equal(hash.Sum(nil), want):
+		return errChecksum
+	case errors.Is(readErr, io.EOF):
+		return errors.New("the record holds no JSON")
+	case readErr != nil:
+		return readErr
+	}
+	l.offset = start + length
+	return nil
+}
+
+func (l *recordLog) header() (start, length int64, sum []byte, err error) {
+	if l.offset >= l.end {
+		return 0, 0, nil, io.EOF
+	}
+	text, err := l.in.Peek(maxHeaderSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, 0, nil, err
+	}
+	match := headerPattern.FindSubmatch(text)
+	if match == nil {
+		if len(text) < maxHeaderSize && (bytes.HasPrefix([]byte("OVSDB "), text) || headerStart.Match(text)) {
+			return 0, 0, nil, errTorn
+		}
+		return 0, 0, nil, errors.New("there is no OVSDB record header")
+	}
+	format := Standalone
+	if string(match[1]) == "CLUSTER" {
+		format = Clustered
+	}
+	if l.format != "" && l.format != format {
+		return 0, 0, nil, fmt.Errorf("a %s record stands in a %s file", format, l.format)
+	}
+	l.format = format
+	if length, err = strconv.ParseInt(string(match[2]), 10, 64); err != nil || length > MaxRecordSize {
+		return 0, 0, nil, fmt.Errorf("the record's length %s is beyond the file and the limit of %d", match[2], MaxRecordSize)
+	}
+	sum, _ = hex.DecodeString(string(match[3])) // the pattern allows only hex
+	n, err := l.in.Discard(len(match[0]))
+	return l.offset + int64(n), length, sum, err
+}
+
+// explainOverrun tells a torn write from a damaged length. A record's only
+// newline is its last byte, so what is left of a torn one has none.
+func (l *recordLog) explainOverrun(length, left int64) error {
+	for {
+		_, err := l.in.ReadSlice('\n')
+		switch {
+		case err == nil:
+			return fmt.Errorf("the record's length %d is beyond the file, which has %d bytes left", length, left)
+		case errors.Is(err, io.EOF):
+			return errTorn
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return err
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package ovsdb
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Conn is a JSON-RPC connection to a database socket or a control socket. It
+// carries one call at a time, and is of no use after a call was cancelled.
+type Conn struct {
+	conn   net.Conn
+	dec    *jsontext.Decoder
+	lastID int
+}
+
+// ServerError is an error that the server answered with.
+type ServerError string
+
+func (e ServerError) Error() string { return string(e) }
+
+// Dial connects over "unix" or "tcp", and with TLS if config is not nil.
+func Dial(ctx context.Context, network, address string, config *tls.Config) (*Conn, error) {
+	dial := new(net.Dialer).DialContext
+	if config != nil {
+		dial = (&tls.Dialer{Config: config}).DialContext
+	}
+	conn, err := dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{conn: conn, dec: jsontext.NewDecoder(conn, lenient)}, nil
+}
+
+// Close closes the connection.
+func (c *Conn) Close() error { return c.conn.Close() }
+
+type message struct {
+	ID     jsontext.Value `json:"id"`
+	Method string         `json:"method"`
+	Params jsontext.Value `json:"params"`
+	Result jsontext.Value `json:"result"`
+	Error  jsontext.Value `json:"error"`
+}
+
+func (c *Conn) call(ctx context.Context, method string, params, result any) error {
+	defer context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })()
+	c.lastID++
+	reply, err := c.exchange(map[string]any{"id": c.lastID, "method": method, "params": params})
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case err != nil:
+	case len(reply.Error) > 0 && reply.Error.Kind() != 'n':
+		err = ServerError(strings.TrimSpace(unquote(string(reply.Error))))
+	default:
+		err = json.Unmarshal(reply.Result, result, lenient)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", method, err)
+	}
+	return nil
+}
+
+func (c *Conn) exchange(request map[string]any) (message, error) {
+	if err := c.send(request); err != nil {
+		return message{}, err
+	}
+	for {
+		var m message
+		if err := json.UnmarshalDecode(c.dec, &m); err != nil {
+			return m, err
+		}
+		switch {
+		case m.Method == "echo":
+			if err := c.send(map[string]any{"id": m.ID, "result": m.Params, "error": nil}); err != nil {
+				return m, err
+			}
+		case m.Method == "" && string(m.ID) == strconv.Itoa(c.lastID):
+			return m, nil
+		}
+	}
+}
+
+func (c *Conn) send(m map[string]any) error {
+	text, err := json.Marshal(m)
+	if err == nil {
+		_, err = c.conn.Write(text)
+	}
+	return err
+}
+
+// Schema returns the schema of a database that the server has open.
+func (c *Conn) Schema(ctx context.Context, database string) (*Schema, error) {
+	var text jsontext.Value
+	if err := c.call(ctx, "get_schema", []string{database}, &text); err != nil {
+		return nil, err
+	}
+	return ParseSchema(text)
+}

@@ -1,0 +1,136 @@
+package ovsdb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Operation is one step of a transaction (RFC 7047, section 5.2).
+type Operation map[string]any
+
+// Columns maps column names to strings, numbers, or what Ref, Named and Map return.
+type Columns map[string]any
+
+// Where is a list of conditions. An empty one matches every row.
+type Where [][3]any
+
+// Is matches the row with that UUID.
+func Is(id string) Where { return Where{{"_uuid", "==", Ref(id)}} }
+
+// Ref is a reference to an existing row.
+func Ref(id string) [2]string { return [2]string{"uuid", id} }
+
+// Named is a reference to a row that the same transaction inserts.
+func Named(name string) [2]string { return [2]string{"named-uuid", name} }
+
+// Map is a map with one key.
+func Map(key, value string) [2]any { return [2]any{"map", [][2]string{{key, value}}} }
+
+// Select reads columns. The server merges equal results, so ask for "_uuid" to count.
+func Select(table string, columns ...string) Operation {
+	return Operation{"op": "select", "table": table, "where": Where{}, "columns": columns}
+}
+
+// Insert adds a row that later operations can refer to by name.
+func Insert(table, name string, row Columns) Operation {
+	return Operation{"op": "insert", "table": table, "uuid-name": name, "row": row}
+}
+
+// Update sets columns.
+func Update(table string, where Where, row Columns) Operation {
+	return Operation{"op": "update", "table": table, "where": where, "row": row}
+}
+
+// Delete removes rows.
+func Delete(table string, where Where) Operation {
+	return Operation{"op": "delete", "table": table, "where": where}
+}
+
+// AddRef adds a reference to a set.
+func AddRef(table string, where Where, column string, ref [2]string) Operation {
+	return mutate(table, where, [3]any{column, "insert", ref})
+}
+
+// RemoveRef removes a reference from a set.
+func RemoveRef(table string, where Where, column string, ref [2]string) Operation {
+	return mutate(table, where, [3]any{column, "delete", ref})
+}
+
+// SetKey sets one key of a map and leaves the others alone.
+func SetKey(table string, where Where, column, key, value string) Operation {
+	return mutate(table, where, [3]any{column, "delete", key}, [3]any{column, "insert", Map(key, value)})
+}
+
+func mutate(table string, where Where, mutations ...[3]any) Operation {
+	return Operation{"op": "mutate", "table": table, "where": where, "mutations": mutations}
+}
+
+// Durable makes the server fsync the transaction before it answers.
+func Durable() Operation { return Operation{"op": "commit", "durable": true} }
+
+// Result is the outcome of one operation.
+type Result struct {
+	Rows    []map[string]Datum `json:"rows"`
+	Count   int                `json:"count"`
+	Error   string             `json:"error"`
+	Details string             `json:"details"`
+}
+
+// Transact runs a transaction and returns a result for each operation.
+func (c *Conn) Transact(ctx context.Context, database string, operations ...Operation) ([]Result, error) {
+	params := []any{database}
+	for _, operation := range operations {
+		params = append(params, operation)
+	}
+	var results []Result
+	if err := c.call(ctx, "transact", params, &results); err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		if result.Error != "" {
+			return nil, ServerError(result.Error + ": " + result.Details)
+		}
+	}
+	if len(results) < len(operations) {
+		return nil, fmt.Errorf("transact: %d results for %d operations", len(results), len(operations))
+	}
+	return results, nil
+}
+
+// UnmarshalJSON reads a value of a reply, where no schema is at hand.
+func (d *Datum) UnmarshalJSON(text []byte) error {
+	var value any
+	if err := json.Unmarshal(text, &value, lenient); err != nil {
+		return err
+	}
+	elements, isMap := []any{value}, false
+	if tagged, ok := value.([]any); ok && len(tagged) == 2 && tagged[0] != "uuid" {
+		elements, _ = tagged[1].([]any)
+		isMap = tagged[0] == "map"
+	}
+	lines := make([]string, len(elements))
+	for i, element := range elements {
+		if pair, ok := element.([]any); ok && isMap && len(pair) == 2 {
+			lines[i] = replyAtom(pair[0]) + "\t" + replyAtom(pair[1]) + "\n"
+		} else {
+			lines[i] = replyAtom(element) + "\n"
+		}
+	}
+	slices.Sort(lines)
+	*d = Datum(strings.Join(lines, ""))
+	return nil
+}
+
+func replyAtom(value any) string {
+	if ref, ok := value.([]any); ok && len(ref) == 2 {
+		id, _ := parseUUID(fmt.Sprint(ref[1])) // a malformed one reads as zero
+		return id.String()
+	}
+	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // it came from JSON
+	return string(text)
+}

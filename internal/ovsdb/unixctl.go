@@ -1,0 +1,42 @@
+package ovsdb
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Control runs a command on a control socket, as ovs-appctl does.
+func (c *Conn) Control(ctx context.Context, command string, args ...string) (reply string, err error) {
+	err = c.call(ctx, command, args, &reply)
+	return reply, err
+}
+
+// SyncStatus is a server's part in active/backup replication.
+type SyncStatus struct {
+	Active bool
+	// Source is what a backup follows.
+	Source string
+	// Synced says that a backup has finished a sync once. It stays true after
+	// the source has died.
+	Synced bool
+}
+
+// ParseSyncStatus parses the reply to ovsdb-server/sync-status. The order of
+// its lines differs between OVS releases.
+func ParseSyncStatus(reply string) (SyncStatus, error) {
+	values := map[string]string{}
+	for line := range strings.Lines(reply) {
+		key, value, _ := strings.Cut(line, ":")
+		values[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	switch source, synced := values["replicating"]; {
+	case values["state"] == "active":
+		return SyncStatus{Active: true}, nil
+	case values["state"] != "backup":
+		return SyncStatus{}, fmt.Errorf("sync-status names no known state: %.80q", reply)
+	case synced:
+		return SyncStatus{Source: source, Synced: true}, nil
+	}
+	return SyncStatus{Source: values["connecting"]}, nil
+}

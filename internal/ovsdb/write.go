@@ -1,0 +1,79 @@
+package ovsdb
+
+import (
+	"bufio"
+	"crypto/sha1"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Write writes the database as a compacted standalone file that every OVS
+// reads. The database must have been read with KeepAll.
+func (db *Database) Write(w io.Writer) error {
+	out := bufio.NewWriterSize(w, bufferSize)
+	err := writeRecord(out, func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "%s\n", db.Schema.JSON())
+		return err
+	})
+	if err == nil && !db.IsEmpty() {
+		err = writeRecord(out, db.writeRows)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// writeRecord runs body twice, once to learn the header, so that no record has
+// to fit in memory.
+func writeRecord(w io.Writer, body func(io.Writer) error) error {
+	hash, length := sha1.New(), byteCounter(0)
+	if err := body(io.MultiWriter(hash, &length)); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(w, "OVSDB JSON %d %x\n", length, hash.Sum(nil)); err != nil {
+		return err
+	}
+	return body(w)
+}
+
+type byteCounter int64
+
+func (c *byteCounter) Write(p []byte) (int, error) {
+	*c += byteCounter(len(p))
+	return len(p), nil
+}
+
+func (db *Database) writeRows(w io.Writer) error {
+	text := []byte{'{'}
+	for _, name := range sortedKeys(db.tables) {
+		table := db.tables[name]
+		if len(table.rows) == 0 {
+			continue
+		}
+		text = append(appendName(text, name), '{')
+		for _, id := range table.sortedIDs() {
+			if len(text) > bufferSize {
+				if _, err := w.Write(text); err != nil {
+					return err
+				}
+				text = text[:0]
+			}
+			text = append(id.appendText(append(text, '"')), `":{`...)
+			for _, c := range table.rows[id] {
+				text = append(c.value.appendJSON(appendName(text, c.field.Name), &c.field.Type), ',')
+			}
+			text = append(trimComma(text), "},"...)
+		}
+		text = append(trimComma(text), "},"...)
+	}
+	_, err := w.Write(append(trimComma(text), "}\n"...))
+	return err
+}
+
+func appendName(dst []byte, name string) []byte {
+	dst, _ = jsontext.AppendQuote(dst, name) // it mends invalid UTF-8
+	return append(dst, ':')
+}
