@@ -1,0 +1,108 @@
+package guard
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
+
+// Node is a cluster host's name, never a bundle's guest node.
+type Node string
+
+// Lineage is the UUID of a database's global row, and empty if it has none.
+// Replication and conversion keep it; a recreated database has another.
+type Lineage string
+
+func (l Lineage) String() string {
+	if l == "" {
+		return "none"
+	}
+	return fmt.Sprintf("%.8s", string(l))
+}
+
+// Lineages identifies a pair of databases.
+type Lineages struct {
+	NB Lineage `json:"nb,omitzero"`
+	SB Lineage `json:"sb,omitzero"`
+}
+
+// Complete reports whether both databases have their global row.
+func (l Lineages) Complete() bool { return l.NB != "" && l.SB != "" }
+
+// Head is what a running server can tell of its copy at no cost.
+type Head struct {
+	Lineages Lineages `json:"lineages,omitzero"`
+	Stamp    Stamp    `json:"stamp,omitzero"`
+}
+
+// Counts is the size of a copy.
+type Counts struct {
+	Switches  int `json:"switches"`
+	Routers   int `json:"routers"`
+	Ports     int `json:"ports"`
+	Datapaths int `json:"datapaths"`
+	Bindings  int `json:"bindings"`
+}
+
+// NBIsEmpty reports whether NB describes no network.
+func (c Counts) NBIsEmpty() bool { return c.Switches == 0 && c.Routers == 0 }
+
+// SBIsEmpty reports whether SB has nothing although NB has switches. Routers
+// do not count: a disabled one has no datapath.
+func (c Counts) SBIsEmpty() bool { return c.Datapaths == 0 && c.Switches > 0 }
+
+func (c Counts) String() string {
+	return fmt.Sprintf("%d switches, %d routers, %d ports, %d datapaths, %d bindings",
+		c.Switches, c.Routers, c.Ports, c.Datapaths, c.Bindings)
+}
+
+// Schemas holds the schema versions of a pair of databases.
+type Schemas struct {
+	NB string `json:"nb,omitzero"`
+	SB string `json:"sb,omitzero"`
+}
+
+// Digest sums NB's tenant data. Equal digests mean equal rows.
+type Digest string
+
+// Fingerprint names one exact copy.
+type Fingerprint string
+
+// Copy describes one node's NB and SB.
+type Copy struct {
+	Head    `json:",inline"`
+	Counts  Counts  `json:"counts"`
+	Schemas Schemas `json:"schemas,omitzero"`
+	Digest  Digest  `json:"digest,omitzero"`
+	// Changed is when NB's tenant data last changed, if its log still tells.
+	Changed time.Time `json:"changed,omitzero"`
+
+	// OrphanDatapaths and OrphanBindings count the SB rows that northd would
+	// delete because NB lacks their rows.
+	OrphanDatapaths int `json:"orphan_datapaths,omitzero"`
+	OrphanBindings  int `json:"orphan_bindings,omitzero"`
+
+	// Missing names a file that does not exist.
+	Missing string `json:"missing,omitzero"`
+	// Damage says what is wrong with a file. The rest then describes what
+	// precedes the damage, or nothing if the file is Unreadable.
+	Damage     string `json:"damage,omitzero"`
+	Unreadable bool   `json:"unreadable,omitzero"`
+	// SchemaFault says why the copy does not go with the installed schema.
+	SchemaFault string `json:"schema_fault,omitzero"`
+	// SchemaNewer says which file's schema is newer than the installed one.
+	SchemaNewer string `json:"schema_newer,omitzero"`
+	// Restored is set from a restore of a snapshot until the next sync.
+	Restored bool `json:"restored,omitzero"`
+}
+
+// HoldsData reports whether overwriting the copy could lose a network. A
+// damaged file may hold anything.
+func (c Copy) HoldsData() bool { return c.Counts != Counts{} || c.Damage != "" }
+
+// Fingerprint changes with the copy's contents, and with any promotion.
+func (c Copy) Fingerprint() Fingerprint {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %v %v %s %t",
+		string(c.Lineages.NB), string(c.Lineages.SB), c.Stamp, c.Counts, c.Digest, c.Damage != ""))
+	return Fingerprint(fmt.Sprintf("%x", sum[:12]))
+}

@@ -1,0 +1,259 @@
+package guard
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// clearlyLater is the lead in a copy's last change that clock skew and
+// replication delay cannot explain.
+const clearlyLater = 2 * time.Second
+
+// Policy holds the guard's settings.
+type Policy struct {
+	// Patience bounds a copy's wait for absent nodes and for better copies.
+	Patience time.Duration
+	// Disabled switches rules off. Only tests set it, to show that each is needed.
+	Disabled []Code
+}
+
+// Silence is why a node that may run a replica has no report.
+type Silence int
+
+// The kinds of silence.
+const (
+	// MayCome is a node that is starting, or whose fate is unknown.
+	MayCome Silence = iota
+	// Gone is a node that was fenced, shut down or put in standby.
+	Gone
+	// Unguarded is a node with a score but no report: it runs the shell agent.
+	Unguarded
+)
+
+// Election is all the evidence for a decision.
+type Election struct {
+	// Witness is nil if there is none, and if it cannot be read: see WitnessFault.
+	Witness      *Witness
+	WitnessFault error
+	// LastMaster is the node that OVN_REPL_INFO names.
+	LastMaster Node
+	Acceptance *Acceptance
+	Reports    map[Node]Report
+	Silent     map[Node]Silence
+	Now        time.Time
+	Policy     Policy
+}
+
+// Decide returns a verdict for each report. It yields a set, not a winner: the
+// best node may be banned, and then the next must serve.
+func (e Election) Decide() map[Node]Verdict {
+	e.Witness = e.currentWitness()
+	verdicts := map[Node]Verdict{}
+	var sound []Node
+	for _, node := range e.nodes() {
+		switch reasons := e.refusals(node); {
+		case e.WitnessFault == nil && e.Acceptance.covers(node, e.Reports[node].Copy):
+			verdicts[node] = Verdict{Outcome: Promote, Ground: Accepted, Preference: Chosen}
+			sound = append(sound, node)
+		case e.isNewCluster():
+			verdicts[node] = e.found()
+		case len(reasons) > 0:
+			verdicts[node] = Verdict{Outcome: Refuse, Reasons: reasons}
+		default:
+			sound = append(sound, node)
+		}
+	}
+	for _, node := range sound {
+		if _, decided := verdicts[node]; !decided {
+			verdicts[node] = e.rank(node, sound)
+		}
+	}
+	return verdicts
+}
+
+// Qualify judges the copy of a node whose master is alive. Nothing is being
+// elected, so it asks only whether the copy could take over.
+func (e Election) Qualify(node Node) Verdict {
+	e.Reports = map[Node]Report{node: e.Reports[node]}
+	e.Witness = e.currentWitness()
+	if reasons := e.refusals(node); len(reasons) > 0 {
+		return Verdict{Outcome: Refuse, Reasons: reasons}
+	}
+	return Verdict{Outcome: Promote, Ground: Sound, Preference: min(e.preference(node), Ordinary)}
+}
+
+// NextTerm returns a term above every term in the evidence.
+func (e Election) NextTerm() Term {
+	var term Term
+	if e.Witness != nil {
+		term = e.Witness.Term
+	}
+	for _, report := range e.Reports {
+		term = max(term, report.Stamp.Term)
+	}
+	return term + 1
+}
+
+func (e Election) nodes() []Node { return slices.Sorted(maps.Keys(e.Reports)) }
+
+func (e Election) trial(node Node) trial {
+	t := trial{Report: e.Reports[node], witness: e.Witness}
+	for _, peer := range e.nodes() {
+		if peer != node {
+			t.peers = append(t.peers, peerReport{peer, e.Reports[peer]})
+		}
+	}
+	return t
+}
+
+func (e Election) refusals(node Node) []Reason {
+	if e.WitnessFault != nil {
+		return []Reason{*because(BadWitness, "the witness cannot be read: %v", e.WitnessFault)}
+	}
+	return e.trial(node).refusals(e.Policy)
+}
+
+// currentWitness strikes from the witness what later events have overtaken.
+func (e Election) currentWitness() *Witness {
+	if e.Witness == nil {
+		return nil
+	}
+	w := *e.Witness
+	overtaken := e.LastMaster != "" && e.LastMaster != w.Master
+	for _, report := range e.Reports {
+		overtaken = overtaken || report.Lineages.NB == w.Lineages.NB && report.Stamp.Term > w.Term
+	}
+	if overtaken {
+		w.Master = ""
+	}
+	if overtaken || e.wasWrittenAfterSeal() {
+		w.Seal = Stamp{}
+	}
+	return &w
+}
+
+// wasWrittenAfterSeal detects that the shell agent promoted the sealed master
+// again, which leaves no trace in the CIB. Damage does not add rows, and does
+// not take the same few from two copies.
+func (e Election) wasWrittenAfterSeal() bool {
+	seen := map[Digest]bool{}
+	for _, report := range e.Reports {
+		if !e.Witness.SealIsIn(report.Head) || report.Counts == e.Witness.Counts || report.Damage != "" {
+			continue
+		}
+		_, _, _, grew := report.Counts.first(e.Witness.Counts, func(now, sealed int) bool { return now > sealed })
+		if grew || seen[report.Digest] && !report.Counts.HasCollapsedFrom(e.Witness.Counts) {
+			return true
+		}
+		seen[report.Digest] = true
+	}
+	return false
+}
+
+// isNewCluster reports whether nothing shows that databases ever existed.
+func (e Election) isNewCluster() bool {
+	for _, report := range e.Reports {
+		if report.HoldsData() || report.HasSnapshot {
+			return false
+		}
+	}
+	return e.Witness == nil && e.WitnessFault == nil && e.LastMaster == ""
+}
+
+// found waits without a bound: a silent node may hold the only copy.
+func (e Election) found() Verdict {
+	if silent := slices.Sorted(maps.Keys(e.Silent)); len(silent) > 0 {
+		return wait(because(Absent, "no data here; a new cluster needs a report from %s", join(silent)))
+	}
+	return Verdict{Outcome: Promote, Ground: Founding}
+}
+
+// rank decides on a copy that no rule refuses.
+func (e Election) rank(node Node, sound []Node) Verdict {
+	report := e.Reports[node]
+	patient := report.WaitingSince.IsZero() || e.Now.Sub(report.WaitingSince) < e.Policy.Patience
+	for _, peer := range sound {
+		if patient && e.Acceptance.covers(peer, e.Reports[peer].Copy) {
+			return wait(because(Outranked, "an operator accepted the copy on %s", peer))
+		}
+	}
+	// A seal is written after the last client's write, so a copy that has it
+	// is complete and need not wait for anybody.
+	if e.Witness.SealIsIn(report.Head) {
+		return Verdict{Outcome: Promote, Ground: Sealed, Preference: e.preference(node)}
+	}
+	for _, peer := range sound {
+		rival := differentLineages(report.Lineages, e.Reports[peer].Lineages, string(peer)+"'s")
+		if e.Witness == nil && rival != nil && !slices.Contains(e.Policy.Disabled, Foreign) {
+			return Verdict{Outcome: Refuse, Reasons: []Reason{*rival}}
+		}
+	}
+	for _, peer := range sound {
+		if reason := e.outranked(node, peer); reason != nil && patient {
+			return wait(reason)
+		}
+	}
+	if awaited := e.awaitedBy(node); len(awaited) > 0 && patient {
+		return wait(because(Absent, "waiting up to %v for %s, which may hold a newer copy", e.Policy.Patience, join(awaited)))
+	}
+	return Verdict{Outcome: Promote, Ground: Sound, Preference: e.preference(node)}
+}
+
+// outranked says why peer holds data that node lacks, if it seems to.
+func (e Election) outranked(node, peer Node) *Reason {
+	ours, theirs := e.Reports[node], e.Reports[peer]
+	switch {
+	case peer == node || e.trial(node).succeedsWitness():
+		return nil
+	case e.trial(peer).succeedsWitness():
+		return because(Outranked, "%s has the last master's new lineage %v, this copy has %v", peer, theirs.Lineages.NB, ours.Lineages.NB)
+	case ours.Stamp.Below(theirs.Stamp):
+		return because(Outranked, "%s has stamp %v, this copy has %v", peer, theirs.Stamp, ours.Stamp)
+	case theirs.Stamp.Below(ours.Stamp) || ours.Digest == theirs.Digest:
+		return nil
+	case e.Witness == nil && node == e.LastMaster:
+		return nil
+	case e.Witness == nil && peer == e.LastMaster && theirs.isAtRest():
+		return because(Outranked, "%s was the last master and has %d ports, this copy has %d", peer, theirs.Counts.Ports, ours.Counts.Ports)
+	case !ours.Changed.IsZero() && theirs.Changed.Sub(ours.Changed) > clearlyLater:
+		return because(Outranked, "%s changed %v later and has %d ports, this copy has %d",
+			peer, theirs.Changed.Sub(ours.Changed).Round(time.Second), theirs.Counts.Ports, ours.Counts.Ports)
+	}
+	return nil
+}
+
+// awaitedBy lists the silent nodes that may still bring a newer copy.
+func (e Election) awaitedBy(node Node) (awaited []Node) {
+	if e.Reports[node].Synced || e.Witness == nil && node == e.LastMaster {
+		return nil
+	}
+	for peer, silence := range e.Silent {
+		if silence == MayCome {
+			awaited = append(awaited, peer)
+		}
+	}
+	slices.Sort(awaited)
+	return awaited
+}
+
+func (e Election) preference(node Node) Preference {
+	switch report := e.Reports[node]; {
+	case report.SchemaNewer != "" || report.Restored:
+		return LastResort
+	case node == e.LastMaster && (e.Witness == nil || e.Witness.Master == node):
+		return Preferred
+	}
+	return Ordinary
+}
+
+func wait(reason *Reason) Verdict { return Verdict{Outcome: Wait, Reasons: []Reason{*reason}} }
+
+func join(nodes []Node) string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = string(node)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,56 @@
+package guard
+
+// MayFollow says why a copy must not be replaced by that of a master which the
+// witness does not name, or returns nil. Such a master passed no guard: the
+// shell agent promoted it.
+func MayFollow(own Copy, master Node, head Head, counts Counts, w *Witness) *Reason {
+	theirs := Copy{Head: head, Counts: counts}
+	switch {
+	case !own.HoldsData():
+		return nil
+	case counts.NBIsEmpty() && !own.Counts.NBIsEmpty() && head.Lineages.NB != own.Lineages.NB:
+		return because(Empty, "NB on %s is empty (0 ports), this copy has %d", master, own.Counts.Ports)
+	case w.Vouches(theirs) && !w.Vouches(own), own.Counts.NBIsEmpty() && !counts.NBIsEmpty():
+		return nil
+	case counts.SBIsEmpty() && own.Counts.Datapaths > 0:
+		return because(Empty, "SB on %s is empty (0 datapaths), this copy has %d", master, own.Counts.Datapaths)
+	case head.Lineages.NB != own.Lineages.NB:
+		return differentLineages(own.Lineages, head.Lineages, string(master)+"'s")
+	case head.Stamp.Below(own.Stamp) && !head.Stamp.IsZero():
+		return because(Behind, "%s has stamp %v, this copy has %v", master, head.Stamp, own.Stamp)
+	}
+	if name, have, had, collapsed := counts.collapsedFrom(own.Counts); collapsed && !own.Stamp.Below(head.Stamp) {
+		return because(Shrunk, "%s has %d %s, this copy has %d", master, have, name, had)
+	}
+	return nil
+}
+
+// HasOwnData reports whether a copy may hold something that the master of the
+// witness's term never had, and so must be saved before it follows. Pass a nil
+// witness for a master that it does not name.
+func HasOwnData(own Copy, w *Witness) bool {
+	if !own.HoldsData() {
+		return false
+	}
+	if w == nil || own.Damage != "" || own.Lineages != w.Lineages {
+		return true
+	}
+	return own.Digest != w.Base && own.Stamp.Term != w.Term
+}
+
+// MayAdopt says why a master that was found running, and that no guard has
+// judged, must make way instead of entering the witness, or returns nil. Only
+// emptiness counts: any other copy has been serving clients, so it has writes
+// that no follower has.
+func (e Election) MayAdopt(master Node) *Reason {
+	own := e.Reports[master]
+	if !own.Counts.NBIsEmpty() || e.Witness.Vouches(own.Copy) {
+		return nil
+	}
+	for _, peer := range e.nodes() {
+		if report := e.Reports[peer]; report.isAtRest() && !report.Counts.NBIsEmpty() {
+			return because(Empty, "NB is empty (0 ports), %s has %d", peer, report.Counts.Ports)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package guard
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Report is what a node says of its copy.
+type Report struct {
+	Copy `json:",inline"`
+
+	// Synced says that the copy has been the master's, or in step with it, since
+	// its servers started. Such a copy has missed no term.
+	Synced bool `json:"synced,omitzero"`
+	// Follows names the master that the node replicates from, and Serves says
+	// that it is the master. Either way the copy has moved on since the report.
+	Follows Node `json:"follows,omitzero"`
+	Serves  bool `json:"serves,omitzero"`
+	// Link is the node's end of its NB replication connection, if it has one.
+	// If the link is Indirect, a load balancer hides it from the master.
+	Link     netip.AddrPort `json:"link,omitzero"`
+	Indirect bool           `json:"indirect,omitzero"`
+	// Predecessor holds the lineages that the live master had before it
+	// replicated new ones, as it does after "ovsdb-client restore".
+	Predecessor Lineages `json:"predecessor,omitzero"`
+	// WaitingSince is when the node found the cluster without a master.
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
+	// HasSnapshot says that the node keeps a snapshot with data.
+	HasSnapshot bool `json:"has_snapshot,omitzero"`
+}
+
+// ParseReport reads what Encode wrote.
+func ParseReport(text string) (Report, error) { return decode[Report](text) }
+
+// Encode returns the report's stored form.
+func (r Report) Encode() string { return encode(r) }
+
+// isAtRest reports whether the copy still is as the report describes it.
+func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }

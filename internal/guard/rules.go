@@ -1,0 +1,185 @@
+package guard
+
+import (
+	"fmt"
+	"slices"
+)
+
+// handful is the difference in rows that proves nothing, however small the cloud.
+const handful = 5
+
+// trial is one copy with the evidence that bears on it.
+type trial struct {
+	Report
+	witness *Witness
+	peers   []peerReport
+}
+
+type peerReport struct {
+	node Node
+	Report
+}
+
+// rules lists the grounds for refusal, the weightiest first.
+var rules = []func(trial) *Reason{
+	trial.damaged, trial.empty, trial.foreign, trial.behind,
+	trial.shrunk, trial.inconsistent, trial.schema, trial.restored,
+}
+
+func (t trial) refusals(policy Policy) (reasons []Reason) {
+	// The live master replaced its databases and died before it could tell the
+	// witness. The copy is then judged on its own merits.
+	if t.succeedsWitness() {
+		t.witness = nil
+	}
+	for _, rule := range rules {
+		if reason := rule(t); reason != nil && !slices.Contains(policy.Disabled, reason.Code) {
+			reasons = append(reasons, *reason)
+		}
+	}
+	return reasons
+}
+
+func (t trial) succeedsWitness() bool {
+	return t.witness != nil && t.Predecessor == t.witness.Lineages && t.Lineages != t.witness.Lineages
+}
+
+func (t trial) damaged() *Reason {
+	if t.Damage == "" {
+		return nil
+	}
+	return &Reason{Damaged, t.Damage}
+}
+
+// A vouched copy may be empty: its networks were deleted through the API, or
+// northd had not caught up.
+func (t trial) empty() *Reason {
+	var message string
+	switch {
+	case t.witness.Vouches(t.Copy) || t.Unreadable:
+		return nil
+	case t.Counts.NBIsEmpty() && t.witness != nil:
+		message = fmt.Sprintf("NB is empty (0 ports), the cluster had %d", t.witness.Counts.Ports)
+	case t.Counts.NBIsEmpty() && t.Counts.Datapaths > 0:
+		message = fmt.Sprintf("NB is empty (0 switches), SB has %d datapaths", t.Counts.Datapaths)
+	case t.Counts.NBIsEmpty():
+		message = "NB is empty (0 switches, 0 routers)"
+	case t.Counts.SBIsEmpty():
+		message = fmt.Sprintf("SB is empty (0 datapaths), NB has %d switches", t.Counts.Switches)
+	default:
+		return nil
+	}
+	if t.Missing != "" {
+		message += ": " + t.Missing + " does not exist"
+	}
+	return &Reason{Empty, message}
+}
+
+func (t trial) foreign() *Reason {
+	if t.witness == nil || t.Unreadable {
+		return nil
+	}
+	return differentLineages(t.Lineages, t.witness.Lineages, "the cluster's")
+}
+
+func differentLineages(have, want Lineages, whose string) *Reason {
+	switch {
+	case have.NB != want.NB:
+		return because(Foreign, "NB's lineage is %v, %s is %v", have.NB, whose, want.NB)
+	case have.SB != want.SB:
+		return because(Foreign, "SB's lineage is %v, %s is %v", have.SB, whose, want.SB)
+	}
+	return nil
+}
+
+func (t trial) behind() *Reason {
+	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.Stamp.Below(t.witness.Floor) {
+		return nil
+	}
+	return because(Behind, "it missed writes: stamp %v, the floor is %v", t.Stamp, t.witness.Floor)
+}
+
+func (t trial) shrunk() *Reason {
+	if t.witness.SealIsIn(t.Head) {
+		if name, have, want, differs := t.Counts.first(t.witness.Counts, func(a, b int) bool { return a != b }); differs {
+			return because(Shrunk, "it has %d %s, the seal has %d", have, name, want)
+		}
+		return nil
+	}
+	for _, peer := range t.peers {
+		// A report that is not at rest, or a snapshot, may predate a mass deletion.
+		if peer.Head != t.Head || peer.Lineages.NB == "" || !peer.isAtRest() || peer.Restored {
+			continue
+		}
+		if name, have, want, collapsed := t.Counts.collapsedFrom(peer.Counts); collapsed {
+			return because(Shrunk, "it has %d %s, %s has %d at the same stamp", have, name, peer.node, want)
+		}
+	}
+	return nil
+}
+
+// first finds the first pair of counts that meets a test.
+func (c Counts) first(other Counts, test func(a, b int) bool) (name string, a, b int, found bool) {
+	for _, pair := range []struct {
+		name string
+		a, b int
+	}{
+		{"ports", c.Ports, other.Ports}, {"switches", c.Switches, other.Switches},
+		{"datapaths", c.Datapaths, other.Datapaths}, {"routers", c.Routers, other.Routers},
+		{"bindings", c.Bindings, other.Bindings},
+	} {
+		if test(pair.a, pair.b) {
+			return pair.name, pair.a, pair.b, true
+		}
+	}
+	return "", 0, 0, false
+}
+
+func (c Counts) collapsedFrom(before Counts) (name string, have, had int, collapsed bool) {
+	before.Routers, before.Bindings = 0, 0
+	return c.first(before, func(have, had int) bool { return losesMost(had-have, had) })
+}
+
+// HasCollapsedFrom reports whether over half of the switches, ports or
+// datapaths are gone, and more than a handful.
+func (c Counts) HasCollapsedFrom(before Counts) bool {
+	_, _, _, collapsed := c.collapsedFrom(before)
+	return collapsed
+}
+
+func losesMost(lost, of int) bool { return lost > handful && 2*lost > of }
+
+func (t trial) inconsistent() *Reason {
+	switch {
+	case t.witness.Vouches(t.Copy) || t.Unreadable:
+		return nil
+	case losesMost(t.OrphanDatapaths, t.Counts.Datapaths):
+		return because(Inconsistent, "northd would delete %d of SB's %d datapaths", t.OrphanDatapaths, t.Counts.Datapaths)
+	case losesMost(t.OrphanBindings, t.Counts.Bindings):
+		return because(Inconsistent, "northd would delete %d of SB's %d port bindings", t.OrphanBindings, t.Counts.Bindings)
+	}
+	return nil
+}
+
+func (t trial) schema() *Reason {
+	if t.SchemaFault == "" {
+		return nil
+	}
+	return &Reason{Schema, t.SchemaFault}
+}
+
+// Only the seal can show that nothing was written after a snapshot.
+func (t trial) restored() *Reason {
+	if !t.Restored || t.witness.SealIsIn(t.Head) {
+		return nil
+	}
+	return because(Restored, "it is a snapshot of stamp %v with %d ports, and may lack later writes", t.Stamp, t.Counts.Ports)
+}
+
+// Check judges a copy with no cluster around it.
+func Check(c Copy) Verdict {
+	if reasons := (trial{Report: Report{Copy: c}}).refusals(Policy{}); len(reasons) > 0 {
+		return Verdict{Outcome: Refuse, Reasons: reasons}
+	}
+	return Verdict{Outcome: Promote, Ground: Sound}
+}

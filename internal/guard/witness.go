@@ -1,0 +1,72 @@
+package guard
+
+import (
+	"errors"
+	"net/netip"
+)
+
+// Witness is the cluster's memory of its databases. It is a lower bound: a
+// partition or a restored CIB can take it backwards.
+type Witness struct {
+	Lineages Lineages `json:"lineages"`
+	Term     Term     `json:"term"`
+	Master   Node     `json:"master"`
+	// Address is where followers reach the master, if not at master_ip.
+	Address netip.Addr `json:"address,omitzero"`
+	// Floor is the lowest stamp that may be promoted.
+	Floor Stamp `json:"floor,omitzero"`
+	// Seal is the last stamp of a clean demotion. Counts are then exact.
+	Seal    Stamp   `json:"seal,omitzero"`
+	Counts  Counts  `json:"counts"`
+	Schemas Schemas `json:"schemas,omitzero"`
+	// Base is the digest of the copy that the term began with.
+	Base Digest `json:"base,omitzero"`
+}
+
+// ParseWitness reads what Encode wrote.
+func ParseWitness(text string) (Witness, error) {
+	w, err := decode[Witness](text)
+	if err == nil && (!w.Lineages.Complete() || w.Term == 0) {
+		err = errors.New("it lacks its lineages or its term")
+	}
+	return w, err
+}
+
+// Encode returns the witness's stored form.
+func (w Witness) Encode() string { return encode(w) }
+
+// Vouches reports whether a copy is undamaged, of the witness's lineages, and
+// at or above the floor. No witness vouches for nothing.
+func (w *Witness) Vouches(c Copy) bool {
+	return w != nil && c.Damage == "" && c.Lineages == w.Lineages && !c.Stamp.Below(w.Floor)
+}
+
+// Names reports whether node, holding head, is the master of the witness's term.
+func (w *Witness) Names(node Node, head Head) bool {
+	return w != nil && w.Master == node && w.Lineages == head.Lineages && w.Term == head.Stamp.Term
+}
+
+// IsSealed reports whether the last master was demoted cleanly.
+func (w *Witness) IsSealed() bool { return w != nil && !w.Seal.IsZero() }
+
+// SealIsIn reports whether a copy has the seal.
+func (w *Witness) SealIsIn(head Head) bool {
+	return w.IsSealed() && head.Stamp == w.Seal && head.Lineages == w.Lineages
+}
+
+// Acceptance is an operator's leave to promote one exact copy. The promotion
+// stamps the copy, so it cannot serve twice.
+type Acceptance struct {
+	Node Node        `json:"node"`
+	Copy Fingerprint `json:"copy"`
+}
+
+// ParseAcceptance reads what Encode wrote.
+func ParseAcceptance(text string) (Acceptance, error) { return decode[Acceptance](text) }
+
+// Encode returns the acceptance's stored form.
+func (a Acceptance) Encode() string { return encode(a) }
+
+func (a *Acceptance) covers(node Node, c Copy) bool {
+	return a != nil && a.Node == node && a.Copy == c.Fingerprint() && !c.Unreadable
+}
