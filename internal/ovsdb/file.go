@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -47,6 +50,8 @@ type Record struct {
 	Offset int64 // of its header
 	Date   time.Time
 	Tables []string // those that it changed; valid until the next record
+	// Comment is set only by Tail.
+	Comment string
 }
 
 // Options says what a read keeps.
@@ -60,22 +65,25 @@ type Options struct {
 // KeepAll keeps every column.
 func KeepAll(_, _ string) bool { return true }
 
-// ReadFile replays a file as far as it was written when it was opened. Damage
-// is a result; an error means that the file could not be read.
-func ReadFile(ctx context.Context, path string, options Options) (*File, error) {
-	f, err := openRegular(path)
+// Open opens a file for Read. It refuses a FIFO or a device, which could block.
+func Open(path string) (*os.File, fs.FileInfo, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	defer f.Close()
 	info, err := f.Stat()
-	if err != nil {
-		return nil, err
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", path)
 	}
-	return Read(ctx, f, info.Size(), options)
+	if err != nil {
+		f.Close()
+		return nil, nil, err
+	}
+	return f, info, nil
 }
 
-// Read replays the first size bytes of a file. See ReadFile.
+// Read replays the first size bytes of a file. Damage is a result; an error
+// means that the file could not be read.
 func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*File, error) {
 	r = cancellable{ctx, r}
 	file, err := replay(r, size, options)
@@ -173,78 +181,11 @@ func (l *recordLog) schema() (schema *Schema, err error) {
 	return schema, nil
 }
 
-// isDiff looks ahead for the "_is_diff" flag of the record at offset.
-func (l *recordLog) isDiff(offset, length int64) (diff bool, err error) {
-	record := io.NewSectionReader(l.file, offset, length+maxHeaderSize)
-	header := make([]byte, maxHeaderSize)
-	n, err := record.ReadAt(header, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	body := io.NewSectionReader(record, int64(len(headerPattern.Find(header[:n]))), length)
-	err = eachMember(body, func(name string, kind jsontext.Kind) { diff = diff || name == "_is_diff" && kind == 't' })
-	return diff, err
-}
-
-// eachMember visits the top-level members of a record without keeping them.
-func eachMember(body io.Reader, visit func(name string, kind jsontext.Kind)) error {
-	dec := jsontext.NewDecoder(body, lenient)
-	if err := expect(dec, '{'); err != nil {
-		return err
-	}
-	for dec.PeekKind() != '}' {
-		text, err := readName(dec)
-		if err != nil {
-			return err
-		}
-		name := string(text)
-		visit(name, dec.PeekKind())
-		if err := skipValue(dec); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// ReadFileSchema reads only the schema of a database file.
-func ReadFileSchema(path string) (*Schema, error) {
-	f, err := openRegular(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	log, err := newRecordLog(f, 0, info.Size())
+// SchemaOf reads only the schema of a database file.
+func SchemaOf(r io.ReaderAt, size int64) (*Schema, error) {
+	log, err := newRecordLog(r, 0, size)
 	if err != nil {
 		return nil, err
 	}
 	return log.schema()
-}
-
-// TablesChanged returns the tables that the records between from and size
-// change, and the offset at which the last whole one ends. Its cost does not
-// depend on what precedes from, which must be the start of a record.
-func TablesChanged(r io.ReaderAt, from, size int64) (tables map[string]bool, end int64, err error) {
-	log, err := newRecordLog(r, from, size)
-	if err != nil {
-		return nil, 0, err
-	}
-	tables = map[string]bool{}
-	for err == nil {
-		err = log.next(func(body io.Reader, _ int64) error {
-			defer io.Copy(io.Discard, body) //nolint:errcheck // the checksum reports a failed read
-			return eachMember(body, func(name string, kind jsontext.Kind) {
-				if kind == '{' {
-					tables[name] = true
-				}
-			})
-		})
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
-		err = nil
-	}
-	return tables, log.offset, err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -26,21 +27,35 @@ type ServerError string
 
 func (e ServerError) Error() string { return string(e) }
 
-// Dial connects over "unix" or "tcp", and with TLS if config is not nil.
+// Dial connects over "unix" or "tcp", and with TLS if config is not nil. The
+// handshake is left to the first call, since a busy server is slow to make it.
 func Dial(ctx context.Context, network, address string, config *tls.Config) (*Conn, error) {
-	dial := new(net.Dialer).DialContext
-	if config != nil {
-		dial = (&tls.Dialer{Config: config}).DialContext
-	}
-	conn, err := dial(ctx, network, address)
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
+	}
+	if config != nil {
+		conn = tls.Client(conn, config)
 	}
 	return &Conn{conn: conn, dec: jsontext.NewDecoder(conn, lenient)}, nil
 }
 
 // Close closes the connection.
 func (c *Conn) Close() error { return c.conn.Close() }
+
+// PeerPID returns the process at the other end of a unix socket, or 0.
+func (c *Conn) PeerPID() (pid int) {
+	if unix, ok := c.conn.(*net.UnixConn); ok {
+		if raw, err := unix.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				if peer, err := syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED); err == nil {
+					pid = int(peer.Pid)
+				}
+			})
+		}
+	}
+	return pid
+}
 
 type message struct {
 	ID     jsontext.Value `json:"id"`

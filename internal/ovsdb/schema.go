@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -58,7 +57,7 @@ type Column struct {
 
 // ReadSchema reads an .ovsschema file.
 func ReadSchema(path string) (*Schema, error) {
-	f, err := openRegular(path)
+	f, _, err := Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -140,17 +139,5 @@ func (s *Schema) HasColumn(table, column string) bool {
 
 // JSON returns the schema on one line.
 func (s *Schema) JSON() []byte { return s.text }
-
-// openRegular opens a file, and refuses a FIFO or a device before it can block.
-func openRegular(path string) (*os.File, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, &os.PathError{Op: "open", Path: path, Err: errors.New("not a regular file")}
-	}
-	return os.Open(path)
-}
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -70,6 +70,9 @@ func mutate(table string, where Where, mutations ...[3]any) Operation {
 	return Operation{"op": "mutate", "table": table, "where": where, "mutations": mutations}
 }
 
+// Comment is written to the file with the transaction.
+func Comment(text string) Operation { return Operation{"op": "comment", "comment": text} }
+
 // Durable makes the server fsync the transaction before it answers.
 func Durable() Operation { return Operation{"op": "commit", "durable": true} }
 
@@ -99,7 +102,7 @@ func (c *Conn) Transact(ctx context.Context, database string, operations ...Oper
 	if len(results) < len(operations) {
 		return nil, fmt.Errorf("transact: %d results for %d operations", len(results), len(operations))
 	}
-	return results, nil
+	return results[:len(operations)], nil
 }
 
 // UnmarshalJSON reads a value of a reply, where no schema is at hand.

@@ -1,0 +1,66 @@
+package ocf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Parameter is one row of an agent's table of parameters, from which parsing,
+// meta-data and the reference page all follow. C is the agent's configuration.
+type Parameter[C any] struct {
+	Name string
+	// Type is the meta-data type: "string", "integer" or "boolean".
+	Type     string
+	Default  string
+	Required bool
+	Summary  string
+	Details  string
+	// Set stores a value, or says what a valid one looks like.
+	Set func(config *C, value string) error
+}
+
+// Parse reads every parameter. A bad value leaves its default in place, so the
+// configuration serves stop even when the error is not nil.
+func Parse[C any](env Env, table []Parameter[C]) (config C, err error) {
+	for _, p := range table {
+		value := cmp.Or(strings.TrimSpace(env("OCF_RESKEY_"+p.Name)), p.Default)
+		if value == "" && p.Required {
+			err = cmp.Or(err, Errorf(ErrConfigured, "parameter %s is required", p.Name))
+		} else if invalid := p.Set(&config, value); invalid != nil {
+			err = cmp.Or(err, Errorf(ErrConfigured, "parameter %s=%.50q: %w", p.Name, value, invalid))
+			_ = p.Set(&config, p.Default) // a required parameter has no default to fall back on
+		}
+	}
+	return config, err
+}
+
+// ParseBool reads the spellings that Pacemaker and the OCF shell library know.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "yes", "y", "true", "on", "1", "ja":
+		return true, nil
+	case "no", "n", "false", "off", "0", "nein":
+		return false, nil
+	}
+	return false, errors.New("want yes or no")
+}
+
+// Reference renders a table of parameters as Markdown.
+func Reference[C any](table []Parameter[C]) string {
+	var page strings.Builder
+	page.WriteString("| Parameter | Default | Meaning |\n| --- | --- | --- |\n")
+	for _, p := range table {
+		fallback := "`" + p.Default + "`"
+		if p.Required {
+			fallback = "required"
+		} else if p.Default == "" {
+			fallback = "none"
+		}
+		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", p.Name, fallback, p.description())
+	}
+	return page.String()
+}
+
+func (p Parameter[C]) description() string { return strings.TrimSpace(p.Summary + ". " + p.Details) }

@@ -1,0 +1,117 @@
+package ovn
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// listenerKey, in a Connection row's external_ids, says whom the agent keeps it for.
+const (
+	listenerKey  = "ovndb-ocf:listener"
+	forClients   = "clients"
+	forFollowers = "followers"
+)
+
+type connection struct{ id, target, role, purpose string }
+
+// Claim gives active servers their global rows, and the Connection rows that
+// make them listen for clients and, unless own is the zero address, for followers.
+func (s *Servers) Claim(ctx context.Context, own netip.Addr) error {
+	return onBoth(func(db DB) error {
+		columns := Pair[[]string]{{"_uuid", "target", "external_ids"}, {"_uuid", "target", "external_ids", "role"}}[db]
+		results, err := s.transact(ctx, db, ovsdb.Select(db.global(), "_uuid"), ovsdb.Select("Connection", columns...))
+		if err != nil {
+			return err
+		}
+		var operations []ovsdb.Operation
+		if len(results[0].Rows) == 0 {
+			operations = append(operations, ovsdb.Insert(db.global(), "global", ovsdb.Columns{}))
+		}
+		var rows []connection
+		for _, row := range results[1].Rows {
+			rows = append(rows, connection{row["_uuid"].Text(), row["target"].Text(), row["role"].Text(), row["external_ids"].Get(listenerKey)})
+		}
+		if operations = append(operations, s.Network.planConnections(db, rows, own)...); len(operations) > 0 {
+			_, err = s.transact(ctx, db, append(operations, ovsdb.Durable())...)
+		}
+		return err
+	})
+}
+
+// planConnections changes only what it must. A client row's probe is left as
+// it is, because Neutron sets its own.
+func (n Network) planConnections(db DB, rows []connection, own netip.Addr) (operations []ovsdb.Operation) {
+	endpoint, everyRow := n.Endpoints[db], ovsdb.Where{}
+	create := func(purpose string, columns ovsdb.Columns) {
+		columns["external_ids"] = ovsdb.Map(listenerKey, purpose)
+		operations = append(operations,
+			ovsdb.Insert("Connection", purpose, columns), ovsdb.AddRef(db.global(), everyRow, "connections", ovsdb.Named(purpose)))
+	}
+
+	target := endpoint.listener(n.clientAddress())
+	clients, found := endpoint.clientRow(rows, target)
+	if !found {
+		create(forClients, ovsdb.Columns{"target": target, "inactivity_probe": n.ClientProbe})
+	} else if clients.target != target || clients.purpose != forClients {
+		operations = append(operations,
+			ovsdb.Update("Connection", ovsdb.Is(clients.id), ovsdb.Columns{"target": target}),
+			ovsdb.SetKey("Connection", ovsdb.Is(clients.id), "external_ids", listenerKey, forClients))
+	}
+
+	// A listener on every address serves the followers too.
+	wanted := own.IsValid() && n.MasterIPOnly
+	for _, row := range rows {
+		switch isIt := own.IsValid() && row.target == endpoint.listener(own); {
+		case row.id == clients.id:
+		case isIt && (row.purpose != forFollowers || wanted && row.role == clients.role):
+			wanted = false
+		case row.purpose == forFollowers:
+			operations = append(operations, ovsdb.RemoveRef(db.global(), everyRow, "connections", ovsdb.Ref(row.id)))
+		}
+	}
+	if wanted {
+		columns := ovsdb.Columns{"target": endpoint.listener(own), "inactivity_probe": n.probeOfFollowers()}
+		if clients.role != "" {
+			columns["role"] = clients.role
+		}
+		create(forFollowers, columns)
+	}
+	return operations
+}
+
+// probeOfFollowers is the more patient of the two probes: a follower answers
+// nothing while it loads a large dump, and would be dropped again and again.
+func (n Network) probeOfFollowers() int {
+	if n.ClientProbe == 0 || n.FollowerProbe == 0 {
+		return 0
+	}
+	return max(n.ClientProbe, n.FollowerProbe)
+}
+
+// clientRow finds the row that has the target, or else the one that had it
+// before master_ip, the port or the protocol changed.
+func (e Endpoint) clientRow(rows []connection, target string) (connection, bool) {
+	for _, matches := range []func(connection) bool{
+		func(c connection) bool { return c.target == target },
+		func(c connection) bool { return c.purpose == forClients },
+		func(c connection) bool { return c.purpose == "" && e.isOnPort(c.target) },
+	} {
+		if i := slices.IndexFunc(rows, matches); i >= 0 {
+			return rows[i], true
+		}
+	}
+	return connection{}, false
+}
+
+// isOnPort reports whether a target listens on the endpoint's port for other hosts.
+func (e Endpoint) isOnPort(target string) bool {
+	method, rest, _ := strings.Cut(target, ":")
+	port, host, _ := strings.Cut(rest, ":")
+	address, _ := netip.ParseAddr(strings.Trim(host, "[]")) // no host is every address
+	return (method == "ptcp" || method == "pssl") && port == fmt.Sprint(e.Port) && !address.IsLoopback()
+}

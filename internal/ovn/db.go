@@ -1,0 +1,62 @@
+// Package ovn knows OVN's installation, its two databases and its daemons.
+package ovn
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// DB is one of the two databases.
+type DB int
+
+// The databases.
+const (
+	NB DB = iota
+	SB
+)
+
+// Both lists the databases.
+var Both = Pair[DB]{NB, SB}
+
+// Pair holds a value for each DB.
+type Pair[T any] [2]T
+
+func (db DB) String() string { return Pair[string]{"NB", "SB"}[db] }
+
+// Name returns the name in the database's schema.
+func (db DB) Name() string { return Pair[string]{"OVN_Northbound", "OVN_Southbound"}[db] }
+
+// FileName returns the name of the database's file.
+func (db DB) FileName() string { return "ovn" + db.short() + "_db.db" }
+
+func (db DB) short() string { return strings.ToLower(db.String()) }
+
+// global returns the table whose one row gives the database its lineage.
+func (db DB) global() string { return db.String() + "_Global" }
+
+// isTenantTable tells NB's networks from its housekeeping, which Neutron and
+// this agent write even while nobody changes a network.
+func isTenantTable(table string) bool { return table != NB.global() && table != "Connection" }
+
+// onBoth runs a step for NB and SB at the same time.
+func onBoth(step func(DB) error) error {
+	var failures Pair[error]
+	var steps sync.WaitGroup
+	for _, db := range Both {
+		steps.Go(func() {
+			// A panic here would bypass main's handler, and exit with a code that bans the node.
+			defer func() {
+				if cause := recover(); cause != nil {
+					failures[db] = fmt.Errorf("%v: internal error: %v", db, cause)
+				}
+			}()
+			if err := step(db); err != nil {
+				failures[db] = fmt.Errorf("%v: %w", db, err)
+			}
+		})
+	}
+	steps.Wait()
+	return errors.Join(failures[:]...)
+}

@@ -1,0 +1,125 @@
+package ovn
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Where ovn-ctl is, after and before OVN left the OVS tree.
+const (
+	DefaultCtl = "/usr/share/ovn/scripts/ovn-ctl"
+	oldCtl     = "/usr/share/openvswitch/scripts/ovn-ctl"
+)
+
+// Layout is where an installation keeps things.
+type Layout struct {
+	Ctl                                    string
+	DBDir, RunDir, EtcDir, LogDir, DataDir string
+	// BinDirs are searched for programs before PATH.
+	BinDirs []string
+}
+
+// FindLayout works out the directories that ovn-ctl would use, from the
+// environment and the defaults compiled into its shell library. It runs nothing
+// and cannot fail, so that stop works on a broken installation.
+func FindLayout(ctl string, getenv func(string) string) Layout {
+	if ctl == DefaultCtl && !exists(ctl) && exists(oldCtl) {
+		ctl = oldCtl
+	}
+	library, split := readLibrary(ctl)
+	project, prefix := "ovn", "OVN_"
+	if !split {
+		project, prefix = "openvswitch", "OVS_"
+	}
+	dir := func(name, fallback string) string {
+		return cmp.Or(getenv(prefix+name), firstGroup(`\$\{`+prefix+name+`-'([^']+)'\}`, library), fallback)
+	}
+	layout := Layout{
+		Ctl:     ctl,
+		RunDir:  dir("RUNDIR", "/var/run/"+project),
+		LogDir:  dir("LOGDIR", "/var/log/"+project),
+		DataDir: dir("PKGDATADIR", "/usr/share/"+project),
+		EtcDir:  filepath.Join(dir("SYSCONFDIR", "/etc"), project),
+		DBDir:   cmp.Or(firstGroup(`(?m)^\s*(?:ovn_)?dbdir='([^']+)'`, library), "/etc/"+project),
+	}
+	if getenv(prefix+"SYSCONFDIR") != "" {
+		layout.DBDir = layout.EtcDir
+	}
+	layout.DBDir = cmp.Or(getenv(prefix+"DBDIR"), layout.DBDir)
+	// As in ovn-ctl, PATH comes before the compiled-in directories.
+	layout.BinDirs = append(filepath.SplitList(getenv("PATH")), dir("SBINDIR", "/usr/sbin"), dir("BINDIR", "/usr/bin"))
+	return layout
+}
+
+// readLibrary returns the shell library that ovn-ctl sources, and whether it is
+// that of OVN after the split.
+func readLibrary(ctl string) (text string, split bool) {
+	resolved, _ := filepath.EvalSymlinks(ctl) // a missing script has no library beside it
+	for _, script := range []string{cmp.Or(resolved, ctl), ctl} {
+		for _, name := range []string{"ovn-lib", "ovs-lib"} {
+			if text, err := os.ReadFile(filepath.Join(filepath.Dir(script), name)); err == nil {
+				return string(text), name == "ovn-lib"
+			}
+		}
+	}
+	return "", !strings.Contains(ctl, "/openvswitch/")
+}
+
+func firstGroup(pattern, text string) string {
+	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// File returns the path of a database.
+func (l Layout) File(db DB) string { return filepath.Join(l.DBDir, db.FileName()) }
+
+// Schema returns the path of an installed schema.
+func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db.short()+".ovsschema") }
+
+// RunFile returns the path of one of the agent's own files that last no longer
+// than the daemons.
+func (l Layout) RunFile(name string) string { return filepath.Join(l.RunDir, "ovndb-ocf."+name) }
+
+func (l Layout) daemonFile(db DB, suffix string) string {
+	return filepath.Join(l.RunDir, "ovn"+db.short()+"_db."+suffix)
+}
+
+func (l Layout) activeConf(db DB) string {
+	return filepath.Join(l.EtcDir, "ovn"+db.short()+"-active.conf")
+}
+
+// standIn is the empty database that a server runs on while its own file is damaged.
+func (l Layout) standIn(db DB) string { return l.RunFile("stand-in-" + db.short()) }
+
+func (l Layout) program(name string) string {
+	path, _ := process.Find(name, l.BinDirs...) // running it reports a missing program
+	return path
+}
+
+// Check says what is missing from the installation.
+func (l Layout) Check() error {
+	for _, path := range []string{l.Ctl, l.Schema(NB), l.Schema(SB)} {
+		if _, err := os.Stat(path); err != nil {
+			return fmt.Errorf("OVN is not installed, or ovn_ctl is wrong: %w", err)
+		}
+	}
+	for _, name := range []string{"ovsdb-server", "ovsdb-tool"} {
+		if _, found := process.Find(name, l.BinDirs...); !found {
+			return fmt.Errorf("%s is not installed", name)
+		}
+	}
+	return nil
+}

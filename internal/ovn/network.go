@@ -1,0 +1,154 @@
+package ovn
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+)
+
+// Network is how clients and followers reach the master.
+type Network struct {
+	MasterIP  netip.Addr
+	Endpoints Pair[Endpoint]
+	// MasterIPOnly is false behind a load balancer, where the master listens on every address.
+	MasterIPOnly bool
+	// ClientProbe and FollowerProbe are inactivity probes in milliseconds; 0 is none.
+	ClientProbe, FollowerProbe int
+	// ReplicateViaMasterIP keeps followers off the master's own address. If it
+	// is false, that address is in ReplicationNetwork, or else on the way to MasterIP.
+	ReplicateViaMasterIP bool
+	ReplicationNetwork   netip.Prefix
+}
+
+// Endpoint is one database's port and credentials.
+type Endpoint struct {
+	Port              uint16
+	TLS               bool
+	Key, Cert, CACert string
+}
+
+func (e Endpoint) protocol() string {
+	if e.TLS {
+		return "ssl"
+	}
+	return "tcp"
+}
+
+// remote returns the OVSDB target that connects to host.
+func (e Endpoint) remote(host netip.Addr) string {
+	return e.protocol() + ":" + netip.AddrPortFrom(host, e.Port).String()
+}
+
+// listener returns the OVSDB target that listens on host.
+func (e Endpoint) listener(host netip.Addr) string {
+	if host.Is6() {
+		return fmt.Sprintf("p%s:%d:[%s]", e.protocol(), e.Port, host)
+	}
+	return fmt.Sprintf("p%s:%d:%s", e.protocol(), e.Port, host)
+}
+
+// TLSConfig loads the credentials, and returns nil for plain TCP.
+func (e Endpoint) TLSConfig() (*tls.Config, error) {
+	if !e.TLS {
+		return nil, nil
+	}
+	pair, err := tls.LoadX509KeyPair(e.Cert, e.Key)
+	if err != nil {
+		return nil, err
+	}
+	authorities, err := os.ReadFile(e.CACert)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("%s holds no certificate", e.CACert)
+	}
+	return &tls.Config{
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
+		// OVS trusts whatever its CA has signed, under any name, and deployments rely on that.
+		InsecureSkipVerify: true,
+		VerifyConnection:   func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) },
+	}, nil
+}
+
+func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
+	if len(chain) == 0 {
+		return errors.New("the server sent no certificate")
+	}
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
+	for _, intermediate := range chain[1:] {
+		options.Intermediates.AddCert(intermediate)
+	}
+	_, err := chain[0].Verify(options)
+	return err
+}
+
+// clientAddress returns the address on which the master listens for clients.
+func (n Network) clientAddress() netip.Addr {
+	switch {
+	case n.MasterIPOnly:
+		return n.MasterIP
+	case n.MasterIP.Is6():
+		return netip.IPv6Unspecified()
+	}
+	return netip.IPv4Unspecified()
+}
+
+// ownAddress returns the address at which followers can reach this node
+// wherever the VIP is, or the zero address if there is none.
+func (n Network) ownAddress() netip.Addr {
+	if n.ReplicateViaMasterIP {
+		return netip.Addr{}
+	}
+	source := sourceFor(n.MasterIP)
+	if !n.ReplicationNetwork.IsValid() && source.IsValid() && source != n.MasterIP {
+		return source
+	}
+	// The VIP is here already, so the route to it says nothing.
+	return n.chooseAddress(localPrefixes())
+}
+
+func (n Network) chooseAddress(local []netip.Prefix) netip.Addr {
+	// The node's own address is older than any VIP. The kernel lists IPv4
+	// addresses oldest first, and IPv6 addresses newest first.
+	if n.MasterIP.Is6() {
+		slices.Reverse(local)
+	}
+	for _, prefix := range local {
+		wanted := prefix.Contains(n.MasterIP)
+		if n.ReplicationNetwork.IsValid() {
+			wanted = n.ReplicationNetwork.Contains(prefix.Addr())
+		}
+		if wanted && prefix.Addr() != n.MasterIP && (n.MasterIPOnly || prefix.Addr().Is6() == n.MasterIP.Is6()) {
+			return prefix.Addr()
+		}
+	}
+	return netip.Addr{}
+}
+
+// sourceFor asks the routing table. Connecting a UDP socket sends nothing.
+func sourceFor(destination netip.Addr) netip.Addr {
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(destination, 9)))
+	if err != nil {
+		return netip.Addr{}
+	}
+	defer conn.Close()
+	local, _ := netip.ParseAddrPort(conn.LocalAddr().String()) // a failure is the zero address
+	return local.Addr().Unmap()
+}
+
+func localPrefixes() (prefixes []netip.Prefix) {
+	addresses, _ := net.InterfaceAddrs() // with none, followers use master_ip
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}

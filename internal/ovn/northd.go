@@ -1,0 +1,88 @@
+package ovn
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Northd is the node's ovn-northd.
+type Northd struct{ Layout Layout }
+
+func (n Northd) pidFile() string { return filepath.Join(n.Layout.RunDir, "ovn-northd.pid") }
+
+// find goes by the control socket, and by the lock on the pid file while there
+// is none. ovn-ctl would signal whichever process the pid file names.
+func (n Northd) find() (id process.ID, socket string) {
+	sockets, _ := filepath.Glob(filepath.Join(n.Layout.RunDir, "ovn-northd.*.ctl")) // no match is no socket
+	for _, socket := range sockets {
+		if id := process.Listener(socket); id != (process.ID{}) {
+			return id, socket
+		}
+	}
+	return process.LockHolder(n.pidFile()), ""
+}
+
+// Process identifies northd, if it runs.
+func (n Northd) Process() process.ID {
+	id, _ := n.find()
+	return id
+}
+
+// Observe returns Down, Frozen or Active. A long recompute counts as Active.
+func (n Northd) Observe(ctx context.Context) State {
+	id, socket := n.find()
+	switch activity, alive := id.Activity(); {
+	case !alive:
+		return Down
+	case socket == "" && activity.State == 'T':
+		return Frozen
+	case socket == "" || activity.State == 'R':
+		return Active
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*frozenAfter)
+	defer cancel()
+	err := session(ctx, socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+		_, err := conn.Control(ctx, "version")
+		return err
+	})
+	if errors.Is(err, process.ErrFrozen) {
+		return Frozen
+	}
+	return Active
+}
+
+// Start starts northd if it does not run. ovn-ctl does it, so that the
+// installation's own options apply.
+func (n Northd) Start(ctx context.Context) error {
+	if n.Process().IsAlive() {
+		return nil
+	}
+	if err := n.removeLeftovers(); err != nil {
+		return err
+	}
+	if err := process.Launch(ctx, n.Layout.Ctl, "--ovn-manage-ovsdb=no", "start_northd"); err != nil {
+		return err
+	}
+	if !n.Process().IsAlive() {
+		return errors.New("ovn-ctl start_northd left no northd running")
+	}
+	return nil
+}
+
+// Stop returns once northd has exited.
+func (n Northd) Stop(ctx context.Context) error {
+	if err := stopDaemon(ctx, n.Process); err != nil {
+		return err
+	}
+	_ = n.removeLeftovers() // Start removes them too
+	return nil
+}
+
+func (n Northd) removeLeftovers() error {
+	sockets, _ := filepath.Glob(filepath.Join(n.Layout.RunDir, "ovn-northd.*.ctl")) // no match is no socket
+	return removeFiles(append(sockets, n.pidFile())...)
+}

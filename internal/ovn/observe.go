@@ -1,0 +1,147 @@
+package ovn
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// State is what a server is doing.
+type State string
+
+// The states.
+const (
+	Down State = "not running"
+	// Frozen is a server that neither answers nor works.
+	Frozen State = "frozen"
+	// Busy is a server that works but did not answer in time, as in a large resync.
+	Busy State = "busy"
+	// Backup is a read-only server, parked or following.
+	Backup State = "read-only"
+	Active State = "active"
+)
+
+// Observation is one server as it was found.
+type Observation struct {
+	State State
+	// Follows says that a backup is not parked, and Source is whom it follows.
+	Follows bool
+	Source  netip.Addr
+	// Synced says that it has finished a sync, though its source may have died since.
+	Synced  bool
+	Listens bool
+	// FileIsGone says that the database was deleted under the server.
+	FileIsGone bool
+}
+
+// Observed is both servers as they were found.
+type Observed Pair[Observation]
+
+// Both reports whether both servers are in a state.
+func (o Observed) Both(state State) bool { return o[NB].State == state && o[SB].State == state }
+
+// Any reports whether either server is in a state.
+func (o Observed) Any(state State) bool { return o[NB].State == state || o[SB].State == state }
+
+// IsParked reports whether both are read-only, follow nothing and have no listener.
+func (o Observed) IsParked() bool {
+	return o.Both(Backup) && !o[NB].Follows && !o[SB].Follows && !o[NB].Listens && !o[SB].Listens
+}
+
+// Follow reports whether both follow that address.
+func (o Observed) Follow(source netip.Addr) bool {
+	return o.Both(Backup) && source.IsValid() && o[NB].Source == source && o[SB].Source == source
+}
+
+// HaveSynced reports whether both have finished a sync.
+func (o Observed) HaveSynced() bool { return o[NB].Synced && o[SB].Synced }
+
+func (o Observed) String() string {
+	return "NB is " + string(o[NB].State) + ", SB is " + string(o[SB].State)
+}
+
+// Observe looks at both servers. One that has not answered when ctx ends is Busy.
+func (s *Servers) Observe(ctx context.Context) (seen Observed) {
+	_ = onBoth(func(db DB) error {
+		seen[db] = s.server(db).observe(ctx)
+		seen[db].FileIsGone = seen[db].State != Down && !exists(s.path(db))
+		return nil
+	})
+	return seen
+}
+
+func (s server) observe(ctx context.Context) Observation {
+	status, err := s.syncStatus(ctx)
+	var listeners []string
+	if err == nil {
+		listeners, err = s.listeners(ctx)
+	}
+	switch {
+	case err == nil && status.Active:
+		return Observation{State: Active, Listens: len(listeners) > 0}
+	case err == nil:
+		_, address, _ := strings.Cut(status.Source, ":")
+		source, _ := netip.ParseAddrPort(address) // a unix socket has no address
+		return Observation{
+			State: Backup, Follows: status.Source != parkedSource, Source: source.Addr(),
+			Synced: status.Synced, Listens: len(listeners) > 0,
+		}
+	case errors.Is(err, process.ErrFrozen):
+		return Observation{State: Frozen}
+	case ctx.Err() != nil:
+		return Observation{State: Busy}
+	}
+	// There is no control socket: the server has gone, is still loading, or is of no use.
+	switch activity, alive := s.process().Activity(); {
+	case !alive:
+		return Observation{State: Down}
+	case activity.State == 'R' || activity.State == 'D':
+		if !exists(s.daemonFile(s.db, "ctl")) {
+			return Observation{State: Busy}
+		}
+	}
+	return Observation{State: Frozen}
+}
+
+// Link is a connection to one of the master's ports.
+type Link struct {
+	DB   DB
+	Peer netip.AddrPort
+	// Drained says that the peer has received all that was sent, and Stalled
+	// that it has stopped receiving.
+	Drained, Stalled bool
+}
+
+// Links lists the connections to this node's database ports. The kernel is
+// asked because sync-status goes on saying "replicating" after a link has died.
+func (s *Servers) Links() (links []Link) {
+	for _, socket := range process.Established() {
+		for _, db := range Both {
+			if socket.Local.Port() == s.Network.Endpoints[db].Port {
+				links = append(links, Link{db, socket.Remote, socket.Unacknowledged == 0, socket.Retransmits > 0})
+			}
+		}
+	}
+	return links
+}
+
+// OwnLink returns a follower's end of its NB replication connection, or the
+// zero address if either database lacks one.
+func (s *Servers) OwnLink() netip.AddrPort {
+	var ends Pair[netip.AddrPort]
+	sockets := process.Established()
+	for db, id := range s.Processes() {
+		for _, socket := range id.Owned(sockets) {
+			if socket.Remote.Port() == s.Network.Endpoints[db].Port {
+				ends[db] = socket.Local
+			}
+		}
+	}
+	if !ends[SB].IsValid() {
+		return netip.AddrPort{}
+	}
+	return ends[NB]
+}

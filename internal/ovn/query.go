@@ -1,0 +1,126 @@
+package ovn
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// dialTimeout is short because followers dial while the VIP waits for them.
+const dialTimeout = 500 * time.Millisecond
+
+// transactor runs a transaction on one of a pair of servers, near or far.
+type transactor func(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error)
+
+func (transact transactor) head(ctx context.Context) (head guard.Head, err error) {
+	lineages := Pair[*guard.Lineage]{&head.Lineages.NB, &head.Lineages.SB}
+	err = onBoth(func(db DB) error {
+		results, err := transact(ctx, db, ovsdb.Select(db.global(), "_uuid", "external_ids"))
+		if err != nil {
+			return err
+		}
+		for _, row := range results[0].Rows {
+			*lineages[db] = guard.Lineage(row["_uuid"].Text())
+			if db == NB {
+				head.Stamp = stampIn(row["external_ids"])
+			}
+		}
+		return nil
+	})
+	return head, err
+}
+
+func (transact transactor) counts(ctx context.Context) (guard.Counts, error) {
+	var tables Pair[[]string]
+	countsOf(func(db DB, table string) int {
+		tables[db] = append(tables[db], table)
+		return 0
+	})
+	rows := Pair[map[string]int]{{}, {}}
+	err := onBoth(func(db DB) error {
+		var selects []ovsdb.Operation
+		for _, table := range tables[db] {
+			selects = append(selects, ovsdb.Select(table, "_uuid"))
+		}
+		results, err := transact(ctx, db, selects...)
+		for i, result := range results {
+			rows[db][tables[db][i]] = len(result.Rows)
+		}
+		return err
+	})
+	return countsOf(func(db DB, table string) int { return rows[db][table] }), err
+}
+
+func (s *Servers) transact(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+	return s.server(db).transact(ctx, operations...)
+}
+
+// Head asks the servers for their lineages and stamp.
+func (s *Servers) Head(ctx context.Context) (guard.Head, error) {
+	return transactor(s.transact).head(ctx)
+}
+
+// Counts asks the servers for their size, which costs them a scan.
+func (s *Servers) Counts(ctx context.Context) (guard.Counts, error) {
+	return transactor(s.transact).counts(ctx)
+}
+
+// Master is what answers at a master's address.
+type Master struct {
+	Head    guard.Head
+	Schemas Pair[*ovsdb.Schema]
+	// Counts and Writable are set only if they were asked for.
+	Counts   guard.Counts
+	Writable bool
+}
+
+// Ask asks the servers at an address what they hold, and in depth also how much
+// and whether they take writes. It changes nothing.
+func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (master Master, err error) {
+	var conns Pair[*ovsdb.Conn]
+	defer func() {
+		for _, conn := range conns {
+			if conn != nil {
+				conn.Close()
+			}
+		}
+	}()
+	err = onBoth(func(db DB) (err error) {
+		if conns[db], err = s.Network.Endpoints[db].dial(ctx, address); err == nil {
+			master.Schemas[db], err = conns[db].Schema(ctx, db.Name())
+		}
+		return err
+	})
+	remote := transactor(func(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+		return conns[db].Transact(ctx, db.Name(), operations...)
+	})
+	if err == nil {
+		master.Head, err = remote.head(ctx)
+	}
+	if err != nil || !inDepth {
+		return master, err
+	}
+	if master.Counts, err = remote.counts(ctx); err != nil {
+		return master, err
+	}
+	// A backup refuses a delete even if it matches no row.
+	_, err = remote(ctx, NB, ovsdb.Delete("Connection", ovsdb.Is(ovsdb.UUID{}.String())))
+	if master.Writable = err == nil; errors.As(err, new(ovsdb.ServerError)) {
+		err = nil
+	}
+	return master, err
+}
+
+func (e Endpoint) dial(ctx context.Context, host netip.Addr) (*ovsdb.Conn, error) {
+	config, err := e.TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return ovsdb.Dial(ctx, "tcp", netip.AddrPortFrom(host, e.Port).String(), config)
+}

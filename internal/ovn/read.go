@@ -1,0 +1,80 @@
+package ovn
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// stampKey is the key of NB_Global.external_ids that holds the stamp. Another
+// format of stamp would take another key.
+const stampKey = "ovndb-ocf:stamp"
+
+// Contents is a database file as OVN's tables give it meaning.
+type Contents struct {
+	*ovsdb.File
+	Lineage guard.Lineage
+	// Stamp is the highest in the log since the global row was inserted, so a
+	// client that overwrites external_ids does not take it away.
+	Stamp guard.Stamp
+	// Changed is the date of the last record with tenant data, compaction aside.
+	Changed time.Time
+	// WipedAt is the offset of the last record if that deleted every row, as
+	// the first half of a resync does, and otherwise 0.
+	WipedAt int64
+}
+
+// Read replays an NB or SB file, keeping the chosen columns.
+func Read(ctx context.Context, r io.ReaderAt, size int64, keep func(table, column string) bool) (*Contents, error) {
+	c := new(Contents)
+	var err error
+	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{
+		Keep:    func(table, column string) bool { return table == NB.global() || keep != nil && keep(table, column) },
+		Observe: c.observe,
+	})
+	return c, err
+}
+
+// ReadFile is Read for a path.
+func ReadFile(ctx context.Context, path string, keep func(table, column string) bool) (*Contents, error) {
+	f, info, err := ovsdb.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return Read(ctx, f, info.Size(), keep)
+}
+
+func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
+	if record.Index > 1 && slices.ContainsFunc(record.Tables, isTenantTable) {
+		c.Changed = record.Date.UTC()
+	}
+	if len(record.Tables) > 0 {
+		c.WipedAt = 0
+	}
+	for _, global := range []string{NB.global(), SB.global()} {
+		if !slices.Contains(record.Tables, global) {
+			continue
+		}
+		before, highest := c.Lineage, c.Stamp
+		c.Lineage, c.Stamp = "", guard.Stamp{}
+		for id, row := range db.Rows(global) {
+			c.Lineage, c.Stamp = guard.Lineage(id.String()), stampIn(row.Get("external_ids"))
+		}
+		if c.Lineage == before && c.Stamp.Below(highest) {
+			c.Stamp = highest
+		}
+		if before != "" && db.IsEmpty() {
+			c.WipedAt = record.Offset
+		}
+	}
+}
+
+func stampIn(externalIDs ovsdb.Datum) guard.Stamp {
+	stamp, _ := guard.ParseStamp(externalIDs.Get(stampKey)) // what is no stamp counts as none
+	return stamp
+}

@@ -1,0 +1,224 @@
+package ovn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+const (
+	// parkedSource is what a parked server follows. Nothing can ever listen there.
+	parkedSource = "unix:/dev/null/parked"
+	// frozenAfter is how long a daemon may owe an answer while it does no work.
+	frozenAfter = 3 * time.Second
+	// exitGrace is how long a daemon has between SIGTERM and SIGKILL. Its
+	// writes are in the file already, so nothing is lost by the second.
+	exitGrace = 2 * time.Second
+)
+
+// server is one ovsdb-server.
+type server struct {
+	db DB
+	Layout
+	Endpoint
+}
+
+// process finds the server by its socket, or by the lock on its pid file while
+// it is still loading. The number in that file may belong to a stranger.
+func (s server) process() process.ID {
+	if id := process.Listener(s.daemonFile(s.db, "ctl")); id != (process.ID{}) {
+		return id
+	}
+	return process.LockHolder(s.daemonFile(s.db, "pid"))
+}
+
+// session connects to a daemon's socket, and gives up on it if it is frozen.
+func session(ctx context.Context, socket string, use func(context.Context, *ovsdb.Conn) error) error {
+	conn, err := ovsdb.Dial(ctx, "unix", socket, nil)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := process.Identify(conn.PeerPID()).Watch(ctx, frozenAfter)
+	defer cancel()
+	return use(ctx, conn)
+}
+
+func (s server) control(ctx context.Context, command string, args ...string) (reply string, err error) {
+	err = session(ctx, s.daemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) error {
+		reply, err = conn.Control(ctx, command, args...)
+		return err
+	})
+	return reply, err
+}
+
+func (s server) do(ctx context.Context, command string, args ...string) error {
+	if _, err := s.control(ctx, "ovsdb-server/"+command, args...); err != nil {
+		return fmt.Errorf("%s: %w", command, err)
+	}
+	return nil
+}
+
+func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) (results []ovsdb.Result, err error) {
+	err = session(ctx, s.daemonFile(s.db, "sock"), func(ctx context.Context, conn *ovsdb.Conn) error {
+		results, err = conn.Transact(ctx, s.db.Name(), operations...)
+		return err
+	})
+	return results, err
+}
+
+func (s server) syncStatus(ctx context.Context) (ovsdb.SyncStatus, error) {
+	reply, err := s.control(ctx, "ovsdb-server/sync-status")
+	if err != nil {
+		return ovsdb.SyncStatus{}, err
+	}
+	return ovsdb.ParseSyncStatus(reply)
+}
+
+// listeners returns every remote but the unix socket.
+func (s server) listeners(ctx context.Context) ([]string, error) {
+	reply, err := s.control(ctx, "ovsdb-server/list-remotes")
+	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool {
+		return remote == "" || strings.HasPrefix(remote, "punix:")
+	}), err
+}
+
+// connectionsRemote makes a server listen on the targets of its Connection
+// rows, with their probes and roles. A plain remote would have no RBAC.
+func (s server) connectionsRemote() string {
+	return "db:" + s.db.Name() + "," + s.db.global() + ",connections"
+}
+
+func (s server) openListeners(ctx context.Context) error {
+	if err := s.do(ctx, "add-remote", s.connectionsRemote()); err != nil {
+		return err
+	}
+	// The server binds after it has answered, and before it answers again.
+	_, err := s.listeners(ctx)
+	return err
+}
+
+func (s server) closeListeners(ctx context.Context) error {
+	remotes, err := s.listeners(ctx)
+	for _, remote := range remotes {
+		err = errors.Join(err, s.do(ctx, "remove-remote", remote))
+	}
+	return err
+}
+
+// follow makes the server a backup of source.
+func (s server) follow(ctx context.Context, source string) error {
+	for _, steps := range [][][]string{
+		{{"set-active-ovsdb-server", source}, {"connect-active-ovsdb-server"}},
+		// Since OVS 3.3 a backup keeps its old source unless it is made active first.
+		{{"disconnect-active-ovsdb-server"}, {"set-active-ovsdb-server", source}, {"connect-active-ovsdb-server"}},
+		nil,
+	} {
+		if status, err := s.syncStatus(ctx); err != nil || !status.Active && status.Source == source {
+			return err
+		}
+		for _, step := range steps {
+			if err := s.do(ctx, step[0], step[1:]...); err != nil {
+				return err
+			}
+		}
+	}
+	return fmt.Errorf("the server will not follow %s", source)
+}
+
+func (s server) park(ctx context.Context) error {
+	status, err := s.syncStatus(ctx)
+	if err == nil {
+		err = s.closeListeners(ctx)
+	}
+	if err == nil {
+		err = s.follow(ctx, parkedSource)
+	}
+	if err == nil && status.Active {
+		err = s.dropClients(ctx)
+	}
+	return err
+}
+
+func (s server) activate(ctx context.Context) error {
+	if status, err := s.syncStatus(ctx); err != nil || status.Active {
+		return err
+	}
+	if err := s.do(ctx, "disconnect-active-ovsdb-server"); err != nil {
+		return err
+	}
+	return s.dropClients(ctx)
+}
+
+// dropClients follows a role change, through which OVS 2.11 leaves some clients
+// in their old mode.
+func (s server) dropClients(ctx context.Context) error { return s.do(ctx, "reconnect") }
+
+var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)
+
+// isAtLeast reads the output of "--version" or of the "version" command.
+func isAtLeast(banner string, version ovsdb.Version) bool {
+	return ovsdb.Version(versionPattern.FindString(banner)).Compare(version) >= 0
+}
+
+// start runs the server parked, without OVS's monitor, which would bring a
+// crashed master back as master with no check.
+func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) error {
+	// A pid file that nobody has locked is a leftover, and an empty one stops the server.
+	if err := removeFiles(s.daemonFile(s.db, "pid")); err != nil {
+		return err
+	}
+	args := []string{
+		"-vconsole:err", "-vfile:info", "--log-file=" + s.LogDir + "/ovsdb-server-" + s.db.short() + ".log",
+		"--remote=punix:" + s.daemonFile(s.db, "sock"), "--unixctl=" + s.daemonFile(s.db, "ctl"),
+		"--pidfile=" + s.daemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
+	}
+	return process.Launch(ctx, s.program("ovsdb-server"), slices.Concat(args, s.tlsOptions(schema), []string{file})...)
+}
+
+// tlsOptions takes from the SSL table whatever the parameters do not give.
+func (s server) tlsOptions(schema *ovsdb.Schema) (options []string) {
+	script, _ := os.ReadFile(s.Ctl) // without it, the newest option is left out
+	for _, o := range []struct{ option, column, file string }{
+		{"private-key", "private_key", s.Key}, {"certificate", "certificate", s.Cert}, {"ca-cert", "ca_cert", s.CACert},
+		{"ssl-protocols", "ssl_protocols", ""}, {"ssl-ciphers", "ssl_ciphers", ""}, {"ssl-ciphersuites", "ssl_ciphersuites", ""},
+	} {
+		supported := o.option != "ssl-ciphersuites" || strings.Contains(string(script), "--"+o.option)
+		if s.TLS && o.file != "" {
+			options = append(options, "--"+o.option+"="+o.file)
+		} else if supported && schema.HasColumn("SSL", o.column) {
+			options = append(options, "--"+o.option+"=db:"+s.db.Name()+",SSL,"+o.column)
+		}
+	}
+	return options
+}
+
+func (s server) stop(ctx context.Context) error {
+	if err := stopDaemon(ctx, s.process); err != nil {
+		return err
+	}
+	// Best effort: these do no harm, and a read-only disk must not fail a stop.
+	_ = removeFiles(s.daemonFile(s.db, "pid"), s.daemonFile(s.db, "ctl"), s.daemonFile(s.db, "sock"), s.standIn(s.db))
+	return nil
+}
+
+// stopDaemon returns once find finds nothing.
+func stopDaemon(ctx context.Context, find func() process.ID) error {
+	for id := find(); id != (process.ID{}); id = find() {
+		supervisor := id.Supervisor()
+		supervisor.Signal(syscall.SIGKILL)
+		if err := errors.Join(id.End(ctx, exitGrace), supervisor.Wait(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

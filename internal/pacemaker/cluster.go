@@ -1,0 +1,162 @@
+package pacemaker
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+type property struct{ set, name string }
+
+var (
+	witnessProperty    = property{"ovndb_ocf", "ovndb-witness"}
+	acceptanceProperty = property{"ovndb_ocf", "ovndb-accept"}
+	// The shell agent needs lastMasterProperty in mixed clusters and on the way back.
+	lastMasterProperty = property{"ovn_ovsdb_master_server", "OVN_REPL_INFO"}
+)
+
+const (
+	reportAttribute  = "ovndb-report"
+	statusAttribute  = "ovndb-status"
+	warningAttribute = "ovndb-warning"
+)
+
+func scoreAttribute(resource string) string { return "master-" + resource }
+
+// reportEncoding has no character that any attrd_updater escapes or expands.
+var (
+	reportEncoding = base64.RawURLEncoding
+	reportValue    = regexp.MustCompile(`value="([A-Za-z0-9_-]+)"`)
+)
+
+// Cluster reaches Pacemaker on behalf of one resource.
+type Cluster struct {
+	Resource string
+	Run      process.Runner
+}
+
+// CIB reads the CIB.
+func (c Cluster) CIB(ctx context.Context) (*CIB, error) {
+	text, err := c.Run(ctx, "cibadmin", "-Q")
+	if err != nil {
+		return nil, fmt.Errorf("read the CIB: %w", err)
+	}
+	return ParseCIB(text)
+}
+
+// View reads the CIB, but no reports.
+func (c Cluster) View(ctx context.Context) (View, error) {
+	cib, err := c.CIB(ctx)
+	if err != nil {
+		return View{}, err
+	}
+	return cib.View(c.Resource), nil
+}
+
+// Reports reads the reports of some hosts. A host whose report is missing or
+// cannot be read is left out, so the guard takes it for silent.
+func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node]guard.Report {
+	reports := map[guard.Node]guard.Report{}
+	var mutex sync.Mutex
+	var queries sync.WaitGroup
+	// Each host is asked by name: inside an agent, --all returns only the local value on 2.1.5.
+	for _, node := range nodes {
+		queries.Go(func() {
+			if report, err := c.report(ctx, node); err == nil {
+				mutex.Lock()
+				defer mutex.Unlock()
+				reports[node] = report
+			}
+		})
+	}
+	queries.Wait()
+	return reports
+}
+
+func (c Cluster) report(ctx context.Context, node guard.Node) (guard.Report, error) {
+	out, err := c.Run(ctx, "attrd_updater", "-N", string(node), "-n", reportAttribute, "-Q")
+	match := reportValue.FindSubmatch(out)
+	if err != nil || match == nil {
+		return guard.Report{}, errors.Join(errors.New("no report"), err)
+	}
+	text, err := reportEncoding.DecodeString(string(match[1]))
+	if err != nil {
+		return guard.Report{}, err
+	}
+	return guard.ParseReport(string(text))
+}
+
+// SetReport publishes a host's report, or withdraws it if nil. The attribute is
+// private, so it aborts no transition.
+func (c Cluster) SetReport(ctx context.Context, node guard.Node, report *guard.Report) error {
+	args := []string{"-N", string(node), "-n", reportAttribute, "-p", "-D"}
+	if report != nil {
+		args = append(args[:len(args)-1], "-U", reportEncoding.EncodeToString([]byte(report.Encode())))
+	}
+	_, err := c.Run(ctx, "attrd_updater", args...)
+	return err
+}
+
+// SetScore sets a host's promotion score.
+func (c Cluster) SetScore(ctx context.Context, node guard.Node, score Score) error {
+	return c.setAttribute(ctx, node, scoreAttribute(c.Resource), score.String())
+}
+
+// SetStatus shows why a host is waiting or refused, or clears that if text is empty.
+func (c Cluster) SetStatus(ctx context.Context, node guard.Node, text string) error {
+	return c.setAttribute(ctx, node, statusAttribute, ocf.ASCII(text))
+}
+
+// SetWarning shows a standing warning, or clears it if text is empty.
+func (c Cluster) SetWarning(ctx context.Context, node guard.Node, text string) error {
+	return c.setAttribute(ctx, node, warningAttribute, ocf.ASCII(text))
+}
+
+// setAttribute goes straight to the attribute manager, as "crm_attribute -l
+// reboot" does after it has read the whole CIB.
+func (c Cluster) setAttribute(ctx context.Context, node guard.Node, name, value string) error {
+	args := []string{"-N", string(node), "-n", name, "-D"}
+	if value != "" {
+		args = append(args[:len(args)-1], "-U", value)
+	}
+	_, err := c.Run(ctx, "attrd_updater", args...)
+	return err
+}
+
+// SetWitness replaces the witness.
+func (c Cluster) SetWitness(ctx context.Context, witness guard.Witness) error {
+	return c.setProperty(ctx, witnessProperty, "-v", witness.Encode())
+}
+
+// SetLastMaster sets OVN_REPL_INFO.
+func (c Cluster) SetLastMaster(ctx context.Context, node guard.Node) error {
+	return c.setProperty(ctx, lastMasterProperty, "-v", string(node))
+}
+
+// SetAcceptance stores an operator's override, or removes it if nil.
+func (c Cluster) SetAcceptance(ctx context.Context, acceptance *guard.Acceptance) error {
+	if acceptance == nil {
+		return c.setProperty(ctx, acceptanceProperty, "-D")
+	}
+	return c.setProperty(ctx, acceptanceProperty, "-v", acceptance.Encode())
+}
+
+func (c Cluster) setProperty(ctx context.Context, p property, change ...string) error {
+	if _, err := c.Run(ctx, "crm_attribute", append([]string{"-t", "crm_config", "-s", p.set, "-n", p.name}, change...)...); err != nil {
+		return fmt.Errorf("write %s: %w", p.name, err)
+	}
+	return nil
+}
+
+// Fail tells Pacemaker that the replica on a node, or guest node, has failed.
+func (c Cluster) Fail(ctx context.Context, node string) error {
+	_, err := c.Run(ctx, "crm_resource", "--fail", "-r", c.Resource, "-N", node)
+	return err
+}

@@ -1,0 +1,68 @@
+package pacemaker
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+)
+
+// Role is what Pacemaker last recorded of a replica.
+type Role string
+
+// The roles.
+const (
+	Stopped    Role = "stopped"
+	Unpromoted Role = "unpromoted"
+	Promoted   Role = "promoted"
+	Failed     Role = "failed"
+)
+
+// roleOn returns the role of a resource on a host, or in the host's container.
+func (c *CIB) roleOn(r Resource, host *element) Role {
+	container := r.container()
+	if container == nil {
+		return recordedRole(host, r.ID)
+	}
+	for i := range r.replicas() {
+		if recordedRole(host, fmt.Sprintf("%s-%s-%d", r.Parent, container.XMLName.Local, i)) != Stopped {
+			return recordedRole(c.root.find("status/node_state", "uname", fmt.Sprintf("%s-%d", r.Parent, i)), r.ID)
+		}
+	}
+	return Stopped
+}
+
+// recordedRole reads the latest finished operation in a node's history.
+func recordedRole(state *element, id string) Role {
+	role, latest := Stopped, -1
+	for _, resource := range state.all("lrm/lrm_resources/lrm_resource") {
+		if instanceOf(resource.attr("id")) != id {
+			continue
+		}
+		for _, op := range resource.all("lrm_rsc_op") {
+			call, _ := strconv.Atoi(op.attr("call-id")) // a pending one has -1
+			// A recurring monitor's failure has the call-id of its successes.
+			if after, ok := roleAfter(op); ok && (call > latest || call == latest && after == Failed) {
+				role, latest = after, call
+			}
+		}
+	}
+	return role
+}
+
+func roleAfter(op *element) (Role, bool) {
+	const pending, cancelled = "-1", "1"
+	rc, _ := strconv.Atoi(op.attr("rc-code"))
+	code, action, status := ocf.Code(rc), op.attr("operation"), op.attr("op-status")
+	switch {
+	case status == pending || status == cancelled || action == "notify":
+		return "", false
+	case action == "monitor" && code == ocf.RunningMaster, action == "promote" && code == ocf.Success:
+		return Promoted, true
+	case action == "monitor" && code == ocf.NotRunning && op.attr("interval") == "0", action == "stop" && code == ocf.Success:
+		return Stopped, true
+	case code == ocf.Success:
+		return Unpromoted, true
+	}
+	return Failed, true
+}

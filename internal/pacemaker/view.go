@@ -1,0 +1,163 @@
+package pacemaker
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Score is a promotion score.
+type Score int
+
+// Never keeps a replica from being promoted whatever constraints say, which a
+// missing or merely negative score does not. The replica still starts.
+const Never Score = -1_000_000
+
+func (s Score) String() string {
+	if s <= Never {
+		return "-INFINITY"
+	}
+	return strconv.Itoa(int(s))
+}
+
+// Host is a cluster node as the agent sees it.
+type Host struct {
+	Online bool
+	// Gone says that the host was fenced, shut down or put in standby.
+	Gone bool
+	// MayRun says that constraints allow it a replica.
+	MayRun bool
+	// Unmanaged says that Pacemaker leaves the host's replica alone.
+	Unmanaged bool
+	Role      Role
+	// Score is nil if the host has none.
+	Score *Score
+	// Status and Warning are the texts that "pcs status --full" shows.
+	Status, Warning string
+}
+
+// View is what the cluster knows that concerns the resource.
+type View struct {
+	Quorate bool
+	// IgnoresQuorum says that Pacemaker promotes without quorum.
+	IgnoresQuorum bool
+	// Replicas is how many may run, or 0 for one on each host.
+	Replicas int
+	Hosts    map[guard.Node]Host
+
+	Witness      *guard.Witness
+	WitnessFault error
+	LastMaster   guard.Node
+	Acceptance   *guard.Acceptance
+	// Reports holds those of the online hosts, if they were asked for.
+	Reports map[guard.Node]guard.Report
+}
+
+// View extracts the view of one resource. If the CIB lacks it, as under
+// ocf-tester, no host may run a replica.
+func (c *CIB) View(resource string) View {
+	properties := c.properties()
+	r, missing := c.Resource(resource)
+	view := View{
+		Quorate:       isTrue(c.root.attr("have-quorum")),
+		IgnoresQuorum: properties["no-quorum-policy"] == "ignore",
+		Replicas:      r.replicas(),
+		Hosts:         map[guard.Node]Host{},
+		LastMaster:    guard.Node(properties[lastMasterProperty.name]),
+		Reports:       map[guard.Node]guard.Report{},
+	}
+	if text, exists := properties[witnessProperty.name]; exists {
+		witness, err := guard.ParseWitness(text)
+		if view.WitnessFault = err; err == nil {
+			view.Witness = &witness
+		}
+	}
+	if acceptance, err := guard.ParseAcceptance(properties[acceptanceProperty.name]); err == nil {
+		view.Acceptance = &acceptance
+	}
+	unmanaged := isTrue(properties["maintenance-mode"]) || isTrue(r.meta("maintenance")) || !isTrue(cmp.Or(r.meta("is-managed"), "true"))
+	for _, node := range c.root.all("configuration/nodes/node") {
+		name := node.attr("uname")
+		state := c.root.find("status/node_state", "uname", name)
+		attributes := node.pairs("instance_attributes")
+		maps.Copy(attributes, state.pairs("transient_attributes/instance_attributes"))
+		attributes["#uname"], attributes["#kind"] = name, "cluster"
+		host := Host{
+			// Pacemaker 2.1.7 turned these booleans into timestamps.
+			Online:    !slices.Contains([]string{"", "false", "0"}, state.attr("in_ccm")) && !slices.Contains([]string{"offline", "0"}, state.attr("crmd")),
+			Unmanaged: unmanaged || isTrue(attributes["maintenance"]),
+			Role:      Stopped,
+			Score:     parseScore(attributes[scoreAttribute(resource)]),
+			Status:    attributes[statusAttribute], Warning: attributes[warningAttribute],
+		}
+		host.Gone = isTrue(attributes["standby"]) || !host.Online && state.attr("expected") == "down"
+		if host.Online {
+			host.Role = c.roleOn(r, state)
+		}
+		// A remote node is usually a hypervisor, so it counts only once it has a score.
+		if node.attr("type") == "remote" && host.Score == nil {
+			continue
+		}
+		host.MayRun = missing == nil && c.mayRun(r, attributes)
+		view.Hosts[guard.Node(name)] = host
+	}
+	return view
+}
+
+func parseScore(text string) *Score {
+	if text == "-INFINITY" {
+		return new(Never)
+	}
+	if n, err := strconv.Atoi(text); err == nil {
+		return new(Score(n))
+	}
+	return nil
+}
+
+// Nodes lists the hosts by name.
+func (v View) Nodes() []guard.Node { return slices.Sorted(maps.Keys(v.Hosts)) }
+
+// Master returns the one host that Pacemaker has as promoted, or "".
+func (v View) Master() guard.Node {
+	masters := slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return v.Hosts[node].Role != Promoted })
+	if len(masters) != 1 {
+		return ""
+	}
+	return masters[0]
+}
+
+// IsUnguarded reports whether a host runs the shell agent: it may be promoted,
+// but makes no report.
+func (v View) IsUnguarded(node guard.Node) bool {
+	_, reported := v.Reports[node]
+	host := v.Hosts[node]
+	return !reported && host.Online && host.Score != nil && *host.Score >= 0
+}
+
+// Election returns the view as evidence for the guard, without time and policy.
+func (v View) Election() guard.Election {
+	silent := map[guard.Node]guard.Silence{}
+	present := len(v.Reports)
+	for node, host := range v.Hosts {
+		switch _, reported := v.Reports[node]; {
+		case reported || !host.MayRun:
+		case v.IsUnguarded(node):
+			silent[node] = guard.Unguarded
+			present++
+		case host.Gone:
+			silent[node] = guard.Gone
+		default:
+			silent[node] = guard.MayCome
+		}
+	}
+	if v.Replicas > 0 && present >= v.Replicas {
+		maps.DeleteFunc(silent, func(_ guard.Node, silence guard.Silence) bool { return silence != guard.Unguarded })
+	}
+	return guard.Election{
+		Witness: v.Witness, WitnessFault: v.WitnessFault, LastMaster: v.LastMaster,
+		Acceptance: v.Acceptance, Reports: v.Reports, Silent: silent,
+	}
+}

@@ -1,0 +1,178 @@
+package process
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const pollInterval = 2 * time.Millisecond
+
+// ID names one process for all time: the kernel reuses a pid, but not together
+// with a start time. The zero ID is no process.
+type ID struct {
+	PID     int    `json:"pid"`
+	Started uint64 `json:"started"`
+}
+
+// Activity is what a process is doing.
+type Activity struct {
+	// State is the letter of proc(5): R runs, S sleeps, D waits for a disk, T is stopped.
+	State  byte
+	Ticks  uint64 // of CPU time used
+	Parent int
+}
+
+func stat(pid int) (id ID, activity Activity) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return id, activity
+	}
+	// The fields that follow the name, which may itself hold spaces and brackets.
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+	if len(fields) < 20 {
+		return id, activity
+	}
+	number := func(i int) uint64 {
+		n, _ := strconv.ParseUint(fields[i], 10, 64) // the kernel wrote it
+		return n
+	}
+	// A zombie holds its sockets and locks until its last thread has gone.
+	if fields[0] == "Z" && number(17) <= 1 {
+		return id, activity
+	}
+	return ID{pid, number(19)}, Activity{fields[0][0], number(11) + number(12), int(number(1))}
+}
+
+// Identify returns the live process with that pid, or the zero ID.
+func Identify(pid int) ID {
+	id, _ := stat(pid)
+	return id
+}
+
+// Listener returns the process that listens on a unix socket, or the zero ID.
+// The kernel answers even for a process that is frozen.
+func Listener(socket string) ID {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return ID{}
+	}
+	defer unix.Close(fd)
+	if unix.Connect(fd, &unix.SockaddrUnix{Name: socket}) != nil {
+		return ID{}
+	}
+	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return ID{}
+	}
+	return Identify(int(peer.Pid))
+}
+
+// LockHolder returns the process that has an fcntl lock on a file, or the zero
+// ID. Unlike the number in a pid file, the lock dies with its owner.
+func LockHolder(path string) ID {
+	f, err := os.Open(path)
+	if err != nil {
+		return ID{}
+	}
+	defer f.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
+		return ID{}
+	}
+	return Identify(int(lock.Pid))
+}
+
+// Activity returns what the process is doing, and false if it has exited.
+func (id ID) Activity() (Activity, bool) {
+	now, activity := stat(id.PID)
+	return activity, id != ID{} && now == id
+}
+
+// IsAlive reports whether the process still exists.
+func (id ID) IsAlive() bool {
+	_, alive := id.Activity()
+	return alive
+}
+
+// Supervisor returns the parent if it runs the same program, as the one that
+// OVS's --monitor forks does, or else the zero ID.
+func (id ID) Supervisor() ID {
+	activity, _ := id.Activity()
+	own, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", id.PID))
+	if parents, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", activity.Parent)); err != nil || own != parents {
+		return ID{}
+	}
+	return Identify(activity.Parent)
+}
+
+// Signal signals the process if it still exists.
+func (id ID) Signal(signal syscall.Signal) {
+	if id.IsAlive() {
+		_ = unix.Kill(id.PID, signal) // callers wait for the effect
+	}
+}
+
+// Wait waits until the process has exited.
+func (id ID) Wait(ctx context.Context) error {
+	for id.IsAlive() {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("process %d has not exited: %w", id.PID, context.Cause(ctx))
+		case <-time.After(pollInterval):
+		}
+	}
+	return nil
+}
+
+// End sends SIGTERM, then SIGKILL after the grace period, and waits for the exit.
+func (id ID) End(ctx context.Context, grace time.Duration) error {
+	if deadline, ok := ctx.Deadline(); ok {
+		grace = min(grace, time.Until(deadline)/2)
+	}
+	if activity, _ := id.Activity(); activity.State != 'T' {
+		id.Signal(unix.SIGTERM)
+		polite, cancel := context.WithTimeout(ctx, grace)
+		defer cancel()
+		if id.Wait(polite) == nil {
+			return nil
+		}
+	}
+	id.Signal(unix.SIGKILL)
+	return id.Wait(ctx)
+}
+
+// ErrFrozen says that a process neither answers nor works.
+var ErrFrozen = errors.New("the process is frozen")
+
+// Watch returns a context that ends with ErrFrozen once the process has been
+// stopped or asleep for the whole of patience. A daemon that owes an answer
+// does not sleep, whereas one that is busy uses the CPU or waits for a disk.
+func (id ID) Watch(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		ticker := time.NewTicker(patience / 10)
+		defer ticker.Stop()
+		var ticks uint64
+		for idle := 0; idle < 10; idle++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			if now, _ := id.Activity(); now.State == 'R' || now.State == 'D' || now.Ticks != ticks {
+				idle, ticks = 0, now.Ticks
+			}
+		}
+		cancel(ErrFrozen)
+	}()
+	return ctx, func() { cancel(nil) }
+}
