@@ -38,18 +38,19 @@ func HasOwnData(own Copy, w *Witness) bool {
 	return own.Digest != w.Base && own.Stamp.Term != w.Term
 }
 
-// MayAdopt says why a master that was found running, and that no guard has
-// judged, must make way instead of entering the witness, or returns nil. Only
-// emptiness counts: any other copy has been serving clients, so it has writes
-// that no follower has.
+// MayAdopt says why a running master must make way instead of entering the
+// witness, or returns nil. Only emptiness counts, and a later term on a second
+// master: any other copy has been serving clients, so it has writes that no
+// follower has.
 func (e Election) MayAdopt(master Node) *Reason {
 	own := e.Reports[master]
-	if !own.Counts.NBIsEmpty() || e.Witness.Vouches(own.Copy) {
-		return nil
-	}
+	empty := own.Counts.NBIsEmpty() && !e.Witness.Vouches(own.Copy) && !e.Witness.Names(master, own.Head)
 	for _, peer := range e.nodes() {
-		if report := e.Reports[peer]; report.isAtRest() && !report.Counts.NBIsEmpty() {
+		switch report := e.Reports[peer]; {
+		case empty && report.isAtRest() && !report.Counts.NBIsEmpty():
 			return because(Empty, "NB is empty (0 ports), %s has %d", peer, report.Counts.Ports)
+		case report.Serves && report.Lineages == own.Lineages && !own.Stamp.IsZero() && own.Stamp.Term < report.Stamp.Term:
+			return because(Behind, "%s is master too and has stamp %v, this copy has %v", peer, report.Stamp, own.Stamp)
 		}
 	}
 	return nil

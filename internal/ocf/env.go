@@ -31,11 +31,24 @@ type Notification struct {
 	// Event is "pre-promote", "post-stop" and so on.
 	Event                        string
 	Start, Stop, Promote, Demote []string
+	// Master holds the nodes that were promoted when the transition began.
+	Master []string
 }
 
 func (e Env) or(name, fallback string) string { return cmp.Or(e(name), fallback) }
 
 func (e Env) meta(name string) string { return e("OCF_RESKEY_CRM_meta_" + name) }
+
+// IsPresent reports whether this is the environment of a resource agent at all.
+func (e Env) IsPresent() bool {
+	return e("OCF_ROOT")+e("OCF_RESOURCE_INSTANCE")+e("OCF_RESKEY_master_ip") != ""
+}
+
+// IsPacemakers reports whether a running cluster has scheduled the action.
+func (e Env) IsPacemakers() bool { return e.meta("on_node") != "" }
+
+// IsInBundle reports whether the action runs in a bundle's container.
+func (e Env) IsInBundle() bool { return e.meta("physical_host") != "" }
 
 // Resource returns the resource's name, without a clone instance's number.
 func (e Env) Resource() string {
@@ -89,6 +102,8 @@ func (e Env) Notification() Notification {
 	return Notification{
 		Event: e.meta("notify_type") + "-" + e.meta("notify_operation"),
 		Start: e.hosts("start"), Stop: e.hosts("stop"), Promote: e.hosts("promote"), Demote: e.hosts("demote"),
+		// Pacemaker 2.1 added the first name, and still sends the second.
+		Master: append(e.hosts("promoted"), e.hosts("master")...),
 	}
 }
 
@@ -123,7 +138,7 @@ func (e Env) CheckClone() error {
 		return Errorf(ErrConfigured, "meta-attribute globally-unique must be false")
 	case masters != "1" && masters != "0":
 		return Errorf(ErrConfigured, "meta-attribute promoted-max is %q, but there can be only 1 master", masters)
-	case e.meta("physical_host") != "" && !e.attributesAreOnHosts():
+	case e.IsInBundle() && !e.attributesAreOnHosts():
 		return Errorf(ErrConfigured, "meta-attribute container-attribute-target=host is missing; set it on %s", e.Resource())
 	}
 	return nil

@@ -21,6 +21,10 @@ const (
 type Layout struct {
 	Ctl                                    string
 	DBDir, RunDir, EtcDir, LogDir, DataDir string
+	// OtherDirs are where other releases and distributions keep the databases.
+	OtherDirs []string
+	// IsPrivate says that the environment chose DBDir, perhaps to keep off the real databases.
+	IsPrivate bool
 	// BinDirs are searched for programs before PATH.
 	BinDirs []string
 }
@@ -52,6 +56,10 @@ func FindLayout(ctl string, getenv func(string) string) Layout {
 		layout.DBDir = layout.EtcDir
 	}
 	layout.DBDir = cmp.Or(getenv(prefix+"DBDIR"), layout.DBDir)
+	layout.IsPrivate = getenv(prefix+"DBDIR")+getenv(prefix+"SYSCONFDIR") != ""
+	layout.OtherDirs = []string{
+		"/var/lib/ovn", "/etc/ovn", "/etc/openvswitch", "/var/lib/openvswitch/ovn", "/var/lib/openvswitch", "/run/ovn", "/run/openvswitch",
+	}
 	// As in ovn-ctl, PATH comes before the compiled-in directories.
 	layout.BinDirs = append(filepath.SplitList(getenv("PATH")), dir("SBINDIR", "/usr/sbin"), dir("BINDIR", "/usr/bin"))
 	return layout

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -104,7 +103,7 @@ func (f Files) markFailedUpgrade(c guard.Copy, cause error) error {
 
 func (f Files) convertStaged(ctx context.Context, db DB) error {
 	staged := f.staged(db)
-	defer os.Remove(filepath.Join(filepath.Dir(staged), "."+filepath.Base(staged)+".~lock~"))
+	defer os.Remove(lockOf(staged))
 	if _, err := process.Run(ctx, f.Layout.program("ovsdb-tool"), "convert", staged, f.Layout.Schema(db)); err != nil {
 		return err
 	}

@@ -219,6 +219,13 @@ func (s *Servers) HandOver(ctx context.Context) error {
 	return s.onRunning(func(server server) error { return server.openListeners(ctx) })
 }
 
+// Nudge wakes the servers, which otherwise retry a listener only every 2.5 s.
+func (s *Servers) Nudge(ctx context.Context) {
+	for _, db := range Both {
+		_, _ = s.server(db).control(ctx, "version") // the question is all that matters
+	}
+}
+
 // RewriteFile writes a database that was deleted under its server out again from memory.
 func (s *Servers) RewriteFile(ctx context.Context, db DB) error {
 	if err := os.MkdirAll(s.Layout.DBDir, 0o755); err != nil {

@@ -25,6 +25,7 @@ type FileSurvey struct {
 	Damaged    bool `json:"damaged,omitzero"`
 	Unreadable bool `json:"unreadable,omitzero"`
 	HasDiffs   bool `json:"has_diffs,omitzero"`
+	Torn       bool `json:"torn,omitzero"`
 	// Outdated says that the installed schema is an upgrade for the file.
 	Outdated bool `json:"outdated,omitzero"`
 	// Length is how much of the file is worth keeping: all of it but a torn tail.
@@ -112,7 +113,7 @@ func (p part) condition() FileSurvey {
 		HasDiffs: p.HasDiffs, Outdated: p.outdated, Length: p.Size,
 	}
 	if !file.Damaged {
-		file.WipedAt = p.WipedAt
+		file.WipedAt, file.Torn = p.WipedAt, p.Intact < p.Size
 		// If the tail was all the data there was, somebody may want to dig in it.
 		if p.Lineage != "" {
 			file.Length = p.Intact
@@ -125,12 +126,8 @@ func (p *OpenPair) read(ctx context.Context, db DB, installed *ovsdb.Schema) par
 	nothing := func(size int64) *Contents {
 		return &Contents{File: &ovsdb.File{Database: ovsdb.NewDatabase(new(ovsdb.Schema)), Size: size}}
 	}
-	if _, err := os.Lstat(p.paths[db]); errors.Is(p.errs[db], fs.ErrNotExist) {
-		missing := p.paths[db]
-		if err == nil {
-			missing = "the target of " + missing
-		}
-		return part{Contents: nothing(0), missing: missing}
+	if errors.Is(p.errs[db], fs.ErrNotExist) {
+		return part{Contents: nothing(0), missing: p.paths[db]}
 	}
 	contents, err := p.replay(ctx, db, installed)
 	switch {

@@ -91,6 +91,19 @@ func LockHolder(path string) ID {
 	return Identify(int(lock.Pid))
 }
 
+// HoldLock takes the lock that LockHolder looks for, until the file is closed.
+func HoldLock(path string) (*os.File, error) {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.FcntlFlock(f.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+	return f, nil
+}
+
 // Activity returns what the process is doing, and false if it has exited.
 func (id ID) Activity() (Activity, bool) {
 	now, activity := stat(id.PID)

@@ -68,6 +68,15 @@ func Launch(ctx context.Context, program string, args ...string) error {
 	return failure(ctx, program, text, err)
 }
 
+// Spawn starts a daemon in its own session, with no output, and does not wait for it.
+func Spawn(path string, argv, env []string) error {
+	cmd := exec.Cmd{Path: path, Args: argv, Env: env, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	return cmd.Process.Release()
+}
+
 func command(ctx context.Context, program string, args []string) *exec.Cmd {
 	path, _ := Find(program) // starting it reports a missing program
 	return exec.CommandContext(ctx, path, args...)

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+func checkCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "check",
+		Usage: "run the guard on a pair of database files, with no cluster",
+		Description: "Exits 0 if the pair could be promoted, 1 if it is refused, and 2 for a wrong call.\n\n" +
+			"Example: ovndb-ocf check --nb /var/lib/ovn/ovnnb_db.db --sb /var/lib/ovn/ovnsb_db.db",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "nb", Usage: "the Northbound database `FILE`"},
+			&cli.StringFlag{Name: "sb", Usage: "the Southbound database `FILE`"},
+			&cli.StringFlag{Name: "nb-schema", Usage: "also check NB against the schema in `FILE`"},
+			&cli.StringFlag{Name: "sb-schema", Usage: "also check SB against the schema in `FILE`"},
+			jsonFlag(),
+		},
+		Action: func(c *cli.Context) error { return check(c, w) },
+	}
+}
+
+type checkResult struct {
+	Verdict  guard.Outcome  `json:"verdict"`
+	Reasons  []guard.Reason `json:"reasons"`
+	Warnings []string       `json:"warnings,omitempty"`
+}
+
+func check(c *cli.Context, w world) error {
+	if c.Args().Present() {
+		return usageError("check takes its files from --nb and --sb, not %q", c.Args().First())
+	}
+	var paths ovn.Pair[string]
+	var schemas ovn.Pair[*ovsdb.Schema]
+	for _, db := range ovn.Both {
+		flag := strings.ToLower(db.String())
+		if paths[db] = c.String(flag); paths[db] == "" {
+			return usageError("--%s FILE is missing; see: ovndb-ocf check --help", flag)
+		}
+		if !c.IsSet(flag + "-schema") {
+			continue
+		}
+		schema, err := ovsdb.ReadSchema(c.String(flag + "-schema"))
+		if err != nil {
+			return usageError("--%s-schema: %v", flag, err)
+		}
+		if schemas[db] = schema; schema.Name != db.Name() {
+			return usageError("--%s-schema is the schema of %q, not of %s", flag, schema.Name, db.Name())
+		}
+	}
+	survey, err := ovn.SurveyFiles(c.Context, paths, schemas)
+	if err != nil {
+		return err
+	}
+	verdict := guard.Check(survey.Copy)
+	result := checkResult{Verdict: verdict.Outcome, Reasons: verdict.Reasons}
+	if survey.Copy.SchemaNewer != "" && !verdict.Has(guard.Schema) {
+		result.Warnings = append(result.Warnings, survey.Copy.SchemaNewer+"; it would be served as it is")
+	}
+	if c.Bool("json") {
+		err = w.printJSON(result)
+	} else {
+		w.printf("%s: %v\n", result.Verdict, survey.Copy.Counts)
+		for _, reason := range result.Reasons {
+			w.printf("  %s: %s\n", reason.Code, reason.Message)
+		}
+		for _, warning := range result.Warnings {
+			w.printf("  warning: %s\n", warning)
+		}
+	}
+	if err == nil && verdict.Outcome != guard.Promote {
+		return cli.Exit("", exitFailure)
+	}
+	return err
+}

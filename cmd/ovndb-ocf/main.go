@@ -1,0 +1,142 @@
+// Command ovndb-ocf is the Pacemaker resource agent ocf:ovn:ovndb-servers, and
+// the operator's tools that go with it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// version is set by the Makefile.
+var version = "devel"
+
+// The exit codes of the operator's commands.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// world is what a command may touch outside its arguments.
+type world struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	env            ocf.Env
+	run            process.Runner
+}
+
+func main() {
+	os.Exit(run(os.Args, world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, process.Run}))
+}
+
+func run(args []string, w world) (code int) {
+	// Go exits with 2 on a panic, which Pacemaker takes for a reason to ban the node.
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(w.stderr, "%s\n%s", debug.Stack(), w.env.ExitReason(fmt.Errorf("internal error: %v", cause)))
+			code = exitFailure
+		}
+	}()
+	app := newApp(w)
+	if isAction(args, app, w.env) {
+		return int(runAction(args, w))
+	}
+	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	err := app.RunContext(ctx, flagsFirst(app, args))
+	var exit cli.ExitCoder
+	if err == nil {
+		return 0
+	} else if err.Error() != "" {
+		fmt.Fprintln(w.stderr, "ovndb-ocf:", printable(err.Error()))
+	}
+	if errors.As(err, &exit) {
+		return exit.ExitCode()
+	}
+	return exitFailure
+}
+
+func newApp(w world) *cli.App {
+	app := &cli.App{
+		Name: "ovndb-ocf", Version: version,
+		Usage: "keep OVN's databases safe under Pacemaker",
+		Description: "Installed as ocf:ovn:ovndb-servers, this program is also the resource agent.\n" +
+			`"ovndb-ocf usage" lists the actions that Pacemaker runs.`,
+		Commands: []*cli.Command{acceptCommand(w), checkCommand(w), inspectCommand(w), sentryCommand(w)},
+		Reader:   w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
+		ExitErrHandler: func(*cli.Context, error) {},
+		OnUsageError:   onUsageError,
+		Action:         unknownCommand,
+	}
+	for commands := slices.Clone(app.Commands); len(commands) > 0; commands = append(commands[1:], commands[0].Subcommands...) {
+		commands[0].OnUsageError, commands[0].HideHelpCommand = onUsageError, true
+	}
+	return app
+}
+
+func usageError(format string, args ...any) error {
+	return cli.Exit(fmt.Sprintf(format, args...), exitUsage)
+}
+
+func onUsageError(c *cli.Context, err error, _ bool) error {
+	return usageError("%v; see: %s --help", err, c.Command.HelpName)
+}
+
+func unknownCommand(c *cli.Context) error {
+	if !c.Args().Present() {
+		return usageError("a command is missing; see: %s --help", c.Command.HelpName)
+	}
+	return usageError("there is no command %q; see: %s --help", c.Args().First(), c.Command.HelpName)
+}
+
+// flagsFirst lets flags follow operands, as in "inspect FILE --json".
+func flagsFirst(app *cli.App, args []string) []string {
+	var command *cli.Command
+	at := 1
+	for choices := app.Commands; at < len(args); at++ {
+		i := slices.IndexFunc(choices, func(c *cli.Command) bool { return c.HasName(args[at]) })
+		if i < 0 {
+			break
+		}
+		command, choices = choices[i], choices[i].Subcommands
+	}
+	if command == nil || len(command.Subcommands) > 0 {
+		return args
+	}
+	flags, operands := slices.Clone(args[:at]), []string{"--"}
+	for i := at; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return slices.Concat(flags, operands, args[i+1:])
+		case len(arg) < 2 || arg[0] != '-':
+			operands = append(operands, arg)
+		case takesValue(command, strings.TrimLeft(arg, "-")):
+			if i++; i == len(args) {
+				return append(flags, arg)
+			}
+			flags = append(flags, arg, args[i])
+		default:
+			flags = append(flags, arg)
+		}
+	}
+	return append(flags, operands...)
+}
+
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
+		valued, ok := flag.(cli.DocGenerationFlag)
+		return ok && valued.TakesValue() && slices.Contains(flag.Names(), name)
+	})
+}

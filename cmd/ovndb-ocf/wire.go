@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// replica is the agent wired to the real node.
+type replica struct {
+	*agent.Agent
+	// configFault is the first bad parameter or meta-attribute. Defaults stand in for it.
+	configFault error
+
+	env     ocf.Env
+	log     *ocf.Log
+	layout  ovn.Layout
+	servers *ovn.Servers
+	cluster pacemaker.Cluster
+	vault   snapshot.Vault
+}
+
+func newReplica(w world, env ocf.Env) *replica {
+	config, err := agent.ParseConfig(env)
+	if err == nil {
+		err = env.CheckClone()
+	}
+	r := &replica{configFault: err, env: env, log: ocf.NewLog(env, w.stderr), layout: ovn.FindLayout(config.Ctl, env)}
+	config.KeepOffStrays = r.layout.IsPrivate
+	node := guard.Node(env.Host())
+	r.servers = &ovn.Servers{Files: ovn.Files{Layout: r.layout}, Network: config.Network}
+	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: w.run}
+	r.vault = snapshot.Vault{
+		Node: node, Servers: r.servers, Retention: config.Retention, Dir: config.SnapshotDir,
+		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
+	}
+	r.Agent = &agent.Agent{
+		Node: node, Config: config, Cluster: r.cluster, Servers: r.servers, Files: r.servers,
+		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{}, Log: r.log,
+	}
+	return r
+}
+
+func (r *replica) readMemory() agent.Memory {
+	memory, _ := statefile.Read[agent.Memory](r.layout.RunFile("memory")) // the agent copes without
+	return memory
+}
+
+// exclusively runs a step with the agent's memory, while no other runs.
+// Pacemaker runs one action at a time, but knows nothing of the sentry or of an operator.
+func (r *replica) exclusively(ctx context.Context, step func() error) error {
+	// A run directory that is missing or read-only must not keep stop or a probe from its work.
+	unlock, err := statefile.Lock(ctx, r.layout.RunFile("lock"))
+	if ctx.Err() != nil {
+		return err
+	} else if err == nil {
+		defer unlock()
+	}
+	r.Recall(r.readMemory())
+	err = step()
+	if statefile.WriteVolatile(r.layout.RunFile("memory"), r.Memory) != nil {
+		// On a full disk, no memory is better than an outdated one.
+		_ = os.Remove(r.layout.RunFile("memory"))
+	}
+	return err
+}
+
+// validate checks the configuration, then what it needs on this node.
+func (r *replica) validate() error {
+	if r.configFault != nil {
+		return r.configFault
+	}
+	if err := r.layout.Check(); err != nil {
+		return &ocf.Error{Code: ocf.ErrInstalled, Err: err}
+	}
+	return agent.CheckCredentials(r.Config)
+}

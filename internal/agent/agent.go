@@ -1,0 +1,161 @@
+// Package agent holds the resource agent's actions.
+//
+// An action can be killed at any instruction and a notification can be lost, so
+// each action starts from what it observes, and monitor repairs the rest.
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// Agent runs one action on one node.
+type Agent struct {
+	Node   guard.Node
+	Config Config
+	// Memory is what earlier actions left. The caller loads it, and stores it afterwards.
+	Memory Memory
+
+	Cluster Cluster
+	Servers Servers
+	Files   Files
+	Northd  Northd
+	Vault   Vault
+	Clock   Clock
+	Log     Log
+}
+
+// Cluster is Pacemaker. See pacemaker.Cluster.
+type Cluster interface {
+	View(context.Context) (pacemaker.View, error)
+	Reports(context.Context, []guard.Node) map[guard.Node]guard.Report
+	SetReport(context.Context, guard.Node, *guard.Report) error
+	SetScore(context.Context, guard.Node, pacemaker.Score) error
+	SetStatus(context.Context, guard.Node, string) error
+	SetWarning(context.Context, guard.Node, string) error
+	SetWitness(context.Context, guard.Witness) error
+	SetLastMaster(context.Context, guard.Node) error
+	SetAcceptance(context.Context, *guard.Acceptance) error
+}
+
+// Servers is the node's two ovsdb-servers. See ovn.Servers.
+type Servers interface {
+	Processes() ovn.Pair[process.ID]
+	Observe(context.Context) ovn.Observed
+	Start(context.Context, ovn.Saver) error
+	Stop(context.Context) error
+	Kill(context.Context, ovn.DB) error
+
+	Park(context.Context) error
+	Follow(context.Context, netip.Addr) error
+	Activate(context.Context) error
+	Claim(ctx context.Context, own netip.Addr) error
+	Listen(context.Context) error
+	Stamp(context.Context, guard.Stamp) error
+	Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error)
+
+	Head(context.Context) (guard.Head, error)
+	Counts(context.Context) (guard.Counts, error)
+	Ask(ctx context.Context, address netip.Addr, inDepth bool) (ovn.Master, error)
+	OwnAddress() netip.Addr
+	OwnLink() netip.AddrPort
+	Links() []ovn.Link
+}
+
+// Files is the node's copy on disk. See ovn.Servers.
+type Files interface {
+	Survey(context.Context) (ovn.Survey, error)
+	ChangedSince(ovn.Position) (bool, ovn.Position)
+	PrepareToServe(context.Context, ovn.Saver) error
+	PrepareToFollow(context.Context, ovn.Pair[*ovsdb.Schema], ovn.Saver) error
+	RollBack(context.Context) (bool, error)
+	RewriteFile(context.Context, ovn.DB) error
+	Settle() error
+	Strays(context.Context) []ovn.Stray
+	UseStray(context.Context, ovn.Stray, ovn.Saver) error
+}
+
+// Northd is the node's ovn-northd. See ovn.Northd.
+type Northd interface {
+	Observe(context.Context) ovn.State
+	Start(context.Context) error
+	Stop(context.Context) error
+}
+
+// Vault is the node's snapshots. See snapshot.Vault.
+type Vault interface {
+	List() []snapshot.Snapshot
+	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
+	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], ovn.Saver) error
+	Hazard() string
+}
+
+// Log is where decisions go. See ocf.Log.
+type Log interface {
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
+}
+
+// Clock is time.
+type Clock interface {
+	Now() time.Time
+	// Sleep returns early, with an error, if the context ends.
+	Sleep(context.Context, time.Duration) error
+}
+
+// SystemClock is the real Clock.
+type SystemClock struct{}
+
+// Now returns the time.
+func (SystemClock) Now() time.Time { return time.Now() }
+
+// Sleep waits.
+func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (a *Agent) since(t time.Time) time.Duration { return a.Clock.Now().Sub(t) }
+
+// isDue reports whether an interval has passed, or the clock was set back.
+func (a *Agent) isDue(last time.Time, interval time.Duration) bool {
+	return a.since(last) >= interval || a.since(last) < 0
+}
+
+// await polls until done, and reports false if the limit or the context came first.
+func (a *Agent) await(ctx context.Context, limit time.Duration, done func() bool) bool {
+	for start, pause := a.Clock.Now(), 5*time.Millisecond; !done(); pause = min(2*pause, 100*time.Millisecond) {
+		if a.isDue(start, limit) || a.Clock.Sleep(ctx, pause) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// share returns a context that leaves part of the action's time for what follows.
+func share(ctx context.Context, fraction float64) (context.Context, context.CancelFunc) {
+	deadline, bounded := ctx.Deadline()
+	if !bounded {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(fraction*float64(time.Until(deadline))))
+}
+
+// warn logs a step that failed and that the action can do without.
+func (a *Agent) warn(step string, err error) {
+	if err != nil {
+		a.Log.Warnf("%s: %v", step, err)
+	}
+}

@@ -1,0 +1,144 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// Config is the resource's parameters.
+type Config struct {
+	Ctl          string
+	Network      ovn.Network
+	ManageNorthd bool
+	Policy       guard.Policy
+
+	SnapshotDir      string
+	SnapshotInterval time.Duration
+	Retention        snapshot.Retention
+
+	// KeepOffStrays keeps a new cluster from using databases in OVN's usual
+	// directories. It is set when the environment has chosen another.
+	KeepOffStrays bool
+}
+
+// setter stores a parsed value in the field that it is given.
+func setter[T any](parse func(string) (T, error), field func(*Config) *T) func(*Config, string) error {
+	return func(config *Config, text string) error {
+		value, err := parse(text)
+		if err == nil {
+			*field(config) = value
+		}
+		return err
+	}
+}
+
+func parsePath(text string) (string, error) {
+	if text != "" && !filepath.IsAbs(text) {
+		return "", errors.New("want an absolute path")
+	}
+	return text, nil
+}
+
+func parseAddress(text string) (netip.Addr, error) {
+	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+		text = text[1 : len(text)-1]
+	}
+	address, err := netip.ParseAddr(text)
+	if err != nil || address.IsUnspecified() || address.IsMulticast() || address.Zone() != "" {
+		return netip.Addr{}, errors.New("want one IPv4 or IPv6 address, with no port or prefix")
+	}
+	return address.Unmap(), nil
+}
+
+func integerIn[T int | int64 | uint16](low, high T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < int64(low) || n > int64(high) {
+			return 0, fmt.Errorf("want a whole number from %d to %d", low, high)
+		}
+		return T(n), nil
+	}
+}
+
+func parseIsTLS(text string) (bool, error) {
+	if text = strings.ToLower(text); text != "tcp" && text != "ssl" {
+		return false, errors.New("want tcp or ssl")
+	}
+	return text == "ssl", nil
+}
+
+var (
+	durationPattern = regexp.MustCompile(`^(\d{1,7})\s*([a-z]*)$`)
+	durationUnits   = map[string]time.Duration{
+		"ms": time.Millisecond, "msec": time.Millisecond, "": time.Second, "s": time.Second, "sec": time.Second,
+		"m": time.Minute, "min": time.Minute, "h": time.Hour, "hr": time.Hour,
+	}
+)
+
+// parseDuration reads a time as Pacemaker does: a number with a unit, or seconds.
+func parseDuration(text string) (time.Duration, error) {
+	if match := durationPattern.FindStringSubmatch(strings.ToLower(text)); match != nil {
+		n, _ := strconv.Atoi(match[1]) // the pattern allows only digits
+		if unit, known := durationUnits[match[2]]; known && time.Duration(n) <= 366*24*time.Hour/unit {
+			return time.Duration(n) * unit, nil
+		}
+	}
+	return 0, errors.New("want a time such as 90s, 10min or 1h")
+}
+
+func parseMegabytes(text string) (int64, error) {
+	n, err := integerIn[int64](1, 1<<30)(text)
+	return n << 20, err
+}
+
+func setReplicationAddress(config *Config, text string) error {
+	network := &config.Network
+	switch prefix, err := netip.ParsePrefix(text); {
+	case strings.EqualFold(text, "auto"):
+	case strings.EqualFold(text, "master_ip"):
+		network.ReplicateViaMasterIP = true
+	case err == nil:
+		network.ReplicationNetwork = prefix.Masked()
+	default:
+		return errors.New("want auto, master_ip, or a network such as 172.17.1.0/24")
+	}
+	return nil
+}
+
+// ParseConfig reads the parameters. The configuration is complete even if the
+// error is not nil, with defaults in place of bad values.
+func ParseConfig(env ocf.Env) (Config, error) {
+	config, err := ocf.Parse(env, Parameters)
+	if endpoints := config.Network.Endpoints; err == nil && endpoints[ovn.NB].Port == endpoints[ovn.SB].Port {
+		err = ocf.Errorf(ocf.ErrConfigured, "parameters nb_master_port and sb_master_port are both %d", endpoints[ovn.NB].Port)
+	}
+	return config, err
+}
+
+// CheckCredentials checks that this node has the files that ssl needs.
+func CheckCredentials(config Config) error {
+	for db, endpoint := range config.Network.Endpoints {
+		prefix := "ovn_" + strings.ToLower(ovn.DB(db).String()) + "_db_"
+		for _, file := range [][2]string{{"privkey", endpoint.Key}, {"cert", endpoint.Cert}, {"cacert", endpoint.CACert}} {
+			if _, err := os.ReadFile(file[1]); err != nil && endpoint.TLS {
+				return ocf.Errorf(ocf.ErrInstalled, "parameter %s%s: %w", prefix, file[0], err)
+			}
+		}
+		if _, err := endpoint.TLSConfig(); err != nil {
+			return ocf.Errorf(ocf.ErrArgs, "parameters %sprivkey, cert and cacert: %w", prefix, err)
+		}
+	}
+	return nil
+}

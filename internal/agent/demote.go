@@ -1,0 +1,121 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+)
+
+// Demote leaves nothing writable. A real master seals its term and keeps its
+// listeners, so that the followers can drain it. Pacemaker also demotes a node
+// whose promotion was refused; that one only parks.
+func (a *Agent) Demote(ctx context.Context) error {
+	a.warn("stop northd", a.stopNorthd(ctx))
+	seen := a.observe(ctx)
+	if seen.Both(ovn.Down) {
+		return ocf.Errorf(ocf.NotRunning, "not demoting %s: %v", a.Node, seen)
+	}
+	if err := a.killUnresponsive(ctx, seen); err != nil {
+		return err
+	}
+	if seen[ovn.NB].State == ovn.Active {
+		attempt, cancel := share(ctx, 0.6)
+		defer cancel()
+		sealed, err := a.seal(attempt)
+		if sealed {
+			return nil
+		}
+		a.warn("no seal", err)
+	}
+	attempt, cancel := share(ctx, 0.5)
+	defer cancel()
+	if err := a.park(attempt); err != nil {
+		a.warn("park", err)
+		if err := a.Servers.Stop(ctx); err != nil {
+			return fmt.Errorf("the servers can be neither parked nor stopped: %w", err)
+		}
+	}
+	if written := a.Memory.Score; written != nil && *written > followerScore {
+		a.warn("lower the score", a.setScore(ctx, nil, followerScore))
+	}
+	return nil
+}
+
+// killUnresponsive ends a server that cannot be asked to give up its role.
+// Waiting for it would time the action out, and get the host fenced.
+func (a *Agent) killUnresponsive(ctx context.Context, seen ovn.Observed) error {
+	for db, server := range seen {
+		if server.State == ovn.Frozen || server.State == ovn.Busy {
+			a.Log.Warnf("%v is %s and cannot be demoted; killing it", ovn.DB(db), server.State)
+			if err := a.Servers.Kill(ctx, ovn.DB(db)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// seal ends the term with a stamp that no write follows, and records it.
+func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
+	view, err := a.Cluster.View(ctx)
+	if err != nil || !view.Quorate {
+		return false, err
+	}
+	head, err := a.headOfTerm(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Servers that turned active by themselves have no term to seal.
+	if a.Memory.Leading == nil && (view.LastMaster != a.Node || a.Memory.Following != nil) {
+		return false, nil
+	}
+	view, obstacle, err := a.record(ctx, view, head)
+	if err != nil || obstacle != nil {
+		return false, err
+	}
+	witness := *view.Witness
+	if witness.Seal, err = a.Servers.Seal(ctx, a.Memory.Head.Stamp); err != nil {
+		return false, err
+	}
+	a.trackReplicas()
+	if laggards, _ := a.laggards(view); len(laggards) > 0 {
+		witness.Floor = witness.Seal
+	}
+	a.Memory.Draining, a.Memory.Leading, a.Memory.Audited = a.followerHosts(), nil, never
+	report, err := a.report(ctx)
+	if err != nil {
+		return false, err
+	}
+	if !witness.SealIsIn(report.Head) || report.Damage != "" {
+		return false, fmt.Errorf("the files do not hold the seal %v, but stamp %v %s", witness.Seal, report.Stamp, report.Damage)
+	}
+	witness.Counts, witness.Schemas = report.Counts, report.Schemas
+	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
+		return false, err
+	}
+	a.Log.Infof("demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
+	a.warn("lower the score", a.lowerScore(ctx, view))
+	return true, nil
+}
+
+// headOfTerm asks the servers, or the files if SB has crashed: NB can be sealed without it.
+func (a *Agent) headOfTerm(ctx context.Context) (guard.Head, error) {
+	if head, err := a.Servers.Head(ctx); err == nil {
+		return head, nil
+	}
+	survey, err := a.Files.Survey(ctx)
+	return survey.Copy.Head, err
+}
+
+// lowerScore never raises it: Pacemaker may be demoting because it was lowered.
+func (a *Agent) lowerScore(ctx context.Context, view pacemaker.View) error {
+	shown := view.Hosts[a.Node].Score
+	if written := a.Memory.Score; shown == nil || *shown < masterScore || written != nil && *written < masterScore {
+		return nil
+	}
+	return a.setScore(ctx, shown, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Preferred}))
+}

@@ -1,0 +1,129 @@
+package agent
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+)
+
+const (
+	// firstSync is how long a new master keeps the floor down while no follower
+	// is in sync. Raising it would leave the master's the only eligible copy.
+	firstSync = time.Minute
+	// stampDelivery is how long followers get to receive a stamp before it becomes the floor.
+	stampDelivery = 2 * time.Second
+)
+
+// trackReplicas notes new tenant data and who may have missed it. It reports
+// whether that calls for a look at the cluster.
+func (a *Agent) trackReplicas() (news bool) {
+	leading := a.Memory.Leading
+	var changed bool
+	changed, leading.Position = a.Files.ChangedSince(leading.Position)
+	leading.Dirty = leading.Dirty || changed
+	links := a.Servers.Links()
+	for _, replica := range leading.Replicas {
+		if replica.isConfirmed(links) {
+			// What changed just now may still be on its way when the link breaks.
+			replica.Missed, replica.Passed = changed, false
+			continue
+		}
+		replica.Missed = replica.Missed || changed
+		news = news || changed || replica.Missed && !replica.Passed
+	}
+	return news
+}
+
+func (r *Replica) isConfirmed(links []ovn.Link) bool {
+	return r.Trusted || slices.ContainsFunc(links, func(l ovn.Link) bool { return l.DB == ovn.NB && l.Peer == r.Link && !l.Stalled })
+}
+
+// laggards brings the replicas up to date from their reports. It returns those
+// that have missed tenant data and could still be promoted, and whether any is in sync.
+func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync bool) {
+	leading, links := a.Memory.Leading, a.Servers.Links()
+	known := leading.Replicas
+	leading.Replicas = map[guard.Node]*Replica{}
+	silent := view.Election().Silent
+	for _, node := range view.Nodes() {
+		report, reported := view.Reports[node]
+		// A banned node keeps its copy, and so is a replica as long as it has a score.
+		if _, expected := silent[node]; node == a.Node || !reported && !expected && view.Hosts[node].Score == nil && known[node] == nil {
+			continue
+		}
+		replica := known[node]
+		if replica == nil {
+			replica = &Replica{Missed: leading.Dirty || leading.Unknown}
+		}
+		leading.Replicas[node] = replica
+		running := view.Hosts[node].Role == pacemaker.Unpromoted
+		replica.Link = report.Link
+		replica.Trusted = running && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
+		switch {
+		case replica.isConfirmed(links):
+			anyInSync, replica.Passed = true, false
+		case reported && report.Lineages == view.Witness.Lineages && !report.Stamp.Below(view.Witness.Floor):
+			replica.Passed = false
+			fallthrough
+		default:
+			if replica.Missed && !replica.Passed {
+				laggards = append(laggards, node)
+			}
+		}
+	}
+	return laggards, anyInSync
+}
+
+// keepFloor stamps and raises the floor when a replica has missed tenant data,
+// and otherwise now and then. Only a live master can tell that a copy is stale.
+func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
+	leading := a.Memory.Leading
+	laggards, anyInSync := a.laggards(view)
+	anyRunning := slices.ContainsFunc(laggards, func(node guard.Node) bool { return view.Hosts[node].Role == pacemaker.Unpromoted })
+	if len(laggards) == 0 && !a.isStampDue() || !anyInSync && anyRunning && !a.isDue(leading.Since, firstSync) {
+		return nil
+	}
+	witness := *view.Witness
+	witness.Floor = a.Memory.Head.Stamp.Next()
+	if err := a.Servers.Stamp(ctx, witness.Floor); err != nil {
+		return err
+	}
+	a.Memory.Head.Stamp, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
+	var err error
+	if witness.Counts, err = a.Servers.Counts(ctx); err != nil {
+		return err
+	}
+	a.await(ctx, stampDelivery, func() bool { return a.isDelivered(a.followerHosts(), false) })
+	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
+		leading.Dirty = true
+		return err
+	}
+	for _, node := range laggards {
+		leading.Replicas[node].Missed, leading.Replicas[node].Passed = false, true
+		a.Log.Warnf("%s is not replicating and has missed writes; raised the floor to %v, so it must sync before it is promoted", node, witness.Floor)
+	}
+	return nil
+}
+
+// followerHosts lists the addresses that replicas have reported to connect from.
+func (a *Agent) followerHosts() (hosts []netip.Addr) {
+	for _, replica := range a.Memory.Leading.Replicas {
+		if replica.Link.IsValid() {
+			hosts = append(hosts, replica.Link.Addr())
+		}
+	}
+	return hosts
+}
+
+// isDelivered reports whether some hosts have received all that was sent to
+// them, leaving out links that have stalled unless told to be patient.
+func (a *Agent) isDelivered(hosts []netip.Addr, patient bool) bool {
+	return !slices.ContainsFunc(a.Servers.Links(), func(link ovn.Link) bool {
+		return slices.Contains(hosts, link.Peer.Addr()) && !link.Drained && (patient || !link.Stalled)
+	})
+}

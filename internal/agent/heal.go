@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// heal brings back a copy that is missing, recreated or damaged: from another
+// of OVN's directories, and from a snapshot if that is newer or all there is.
+func (a *Agent) heal(ctx context.Context) error {
+	if err := a.rollBack(ctx); err != nil {
+		return err
+	}
+	survey, err := a.Files.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if c := survey.Copy; c.Damage == "" && !c.Counts.NBIsEmpty() && c.Counts.Datapaths > 0 {
+		return nil
+	}
+	// An unknown witness might vouch for the copy.
+	view, err := a.Cluster.View(ctx)
+	if err = errors.Join(err, view.WitnessFault); err != nil {
+		return err
+	}
+	woundsFor := func(source guard.Copy) guard.Wounds {
+		damaged := guard.Wounds{NB: survey.Files[ovn.NB].Damaged, SB: survey.Files[ovn.SB].Damaged}
+		return guard.Heals(source, survey.Copy, damaged, view.Witness)
+	}
+	var snapshots []snapshot.Snapshot
+	for _, s := range a.Vault.List() {
+		if woundsFor(s.Copy).Any() {
+			snapshots = append(snapshots, s)
+		}
+	}
+	stray, found := a.bestStray(ctx, view, woundsFor)
+	if found && (len(snapshots) == 0 || !stray.Copy.Stamp.Below(snapshots[0].Copy.Stamp)) {
+		a.Log.Warnf("the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
+			stray.Dir, stray.Copy.Stamp, stray.Copy.Counts.Ports)
+		return a.Files.UseStray(ctx, stray, a.saver(snapshot.BeforeRestore))
+	}
+	for _, s := range snapshots {
+		wounds := woundsFor(s.Copy)
+		if err = a.Vault.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
+			a.Log.Warnf("healed the copy (%d ports) from snapshot %s (stamp %v, %d ports)",
+				survey.Copy.Counts.Ports, s.ID, s.Copy.Stamp, s.Copy.Counts.Ports)
+			return nil
+		}
+		a.warn("restore "+s.ID, err)
+	}
+	return nil
+}
+
+func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor func(guard.Copy) guard.Wounds) (best ovn.Stray, found bool) {
+	if a.Config.KeepOffStrays && view.Witness == nil && view.LastMaster == "" {
+		return best, false
+	}
+	for _, stray := range a.Files.Strays(ctx) {
+		newer := best.Copy.Stamp.Below(stray.Copy.Stamp) || best.Copy.Stamp == stray.Copy.Stamp && stray.Copy.Changed.After(best.Copy.Changed)
+		if woundsFor(stray.Copy).NB && (!found || newer) {
+			best, found = stray, true
+		}
+	}
+	return best, found
+}
+
+// rollBack undoes a resync that was cut off between emptying a file and filling it.
+func (a *Agent) rollBack(ctx context.Context) error {
+	return a.replacing(func() error {
+		rolledBack, err := a.Files.RollBack(ctx)
+		if rolledBack {
+			a.Log.Warnf("a resync was cut off and left a database empty; rolled it back to its previous contents")
+		}
+		return err
+	})
+}

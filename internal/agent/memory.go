@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Memory is what one action leaves for the next, so that a steady monitor need
+// not ask the cluster anything. It holds only while the same two servers run,
+// and losing it costs time, never safety.
+type Memory struct {
+	Servers ovn.Pair[process.ID] `json:"servers"`
+	// Head is the copy's as it was when Audited, the last look at the cluster.
+	Head    guard.Head `json:"head,omitzero"`
+	Audited time.Time  `json:"audited,omitzero"`
+	// Score is the last one written, which the CIB may not show yet.
+	Score *pacemaker.Score `json:"score,omitzero"`
+
+	Synced       bool           `json:"synced,omitzero"`
+	Predecessor  guard.Lineages `json:"predecessor,omitzero"`
+	WaitingSince time.Time      `json:"waiting_since,omitzero"`
+	// RetryUntil asks the sentry to run repairs without waiting for a monitor.
+	RetryUntil time.Time `json:"retry_until,omitzero"`
+
+	Following *Following `json:"following,omitzero"`
+	Leading   *Leading   `json:"leading,omitzero"`
+	// Draining holds the followers of a master that has just sealed its term.
+	Draining []netip.Addr `json:"draining,omitzero"`
+
+	BusySince     time.Time `json:"busy_since,omitzero"`
+	YieldUntil    time.Time `json:"yield_until,omitzero"`
+	SnapshotAt    time.Time `json:"snapshot_at,omitzero"`
+	SnapshotFault string    `json:"snapshot_fault,omitzero"`
+}
+
+// Following is a follower's memory of its master.
+type Following struct {
+	Master  guard.Node `json:"master"`
+	Address netip.Addr `json:"address"`
+	// Head is the master's when it passed the check, or as last replicated.
+	Head guard.Head `json:"head"`
+	// Link is the connection that the report names. It is set once the copy has synced.
+	Link netip.AddrPort `json:"link,omitzero"`
+}
+
+// Leading is a master's memory of its term.
+type Leading struct {
+	Since   time.Time `json:"since"`
+	Stamped time.Time `json:"stamped"`
+	// Dirty says that tenant data changed between the last stamp and Position.
+	Dirty    bool         `json:"dirty,omitzero"`
+	Position ovn.Position `json:"position"`
+	// Unknown says that replicas may have missed writes before the term began.
+	Unknown  bool                    `json:"unknown,omitzero"`
+	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
+
+	NorthdRestarts []time.Time `json:"northd_restarts,omitzero"`
+}
+
+// Replica is what the master knows of another node.
+type Replica struct {
+	// Link is the replica's connection, and Trusted says that it runs but has none to check.
+	Link    netip.AddrPort `json:"link,omitzero"`
+	Trusted bool           `json:"trusted,omitzero"`
+	// Missed says that tenant data changed after it was last confirmed in sync,
+	// and Passed that the floor has since been raised past it.
+	Missed bool `json:"missed,omitzero"`
+	Passed bool `json:"passed,omitzero"`
+}
+
+// Recall takes over what an earlier action left, if it is about the servers that run now.
+func (a *Agent) Recall(memory Memory) {
+	if running := a.Servers.Processes(); memory.Servers == running {
+		a.Memory = memory
+	} else {
+		a.Memory = Memory{Servers: running}
+	}
+}
+
+// replacing runs a step that may restart the servers, which is no reason to forget.
+func (a *Agent) replacing(step func() error) error {
+	err := step()
+	a.Memory.Servers = a.Servers.Processes()
+	return err
+}

@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+)
+
+// A monitor asks the cluster's tools only when something has changed, and
+// otherwise at these intervals, to catch what only the CIB shows.
+const (
+	masterAudit   = time.Minute
+	followerAudit = 5 * time.Minute
+)
+
+// maxBusy is how long a server may work without answering before it counts as failed.
+const maxBusy = 5 * time.Minute
+
+// never is the time of something that has not happened.
+var never time.Time
+
+// Monitor returns the replica's state, and repairs what other actions missed.
+// A repair that fails is tried again by the next monitor, and is no failure of
+// the replica.
+func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error) {
+	seen := a.observe(ctx)
+	if code, settled, err := a.diagnose(seen, expected); settled {
+		return code, err
+	}
+	if expected == ocf.AnyRole {
+		// A probe follows a cleanup or a restart of Pacemaker, which may have erased the score.
+		a.Memory.Audited, a.Memory.Score = never, nil
+	}
+	for db, server := range seen {
+		if server.FileIsGone {
+			a.Log.Warnf("the file of %v was deleted; writing it again from the server's memory", ovn.DB(db))
+			a.warn("rewrite the file", a.Files.RewriteFile(ctx, ovn.DB(db)))
+		}
+	}
+	code := ocf.Success
+	switch {
+	case seen.Both(ovn.Active) && a.isMaster(ctx, expected):
+		code = ocf.RunningMaster
+		a.warn("look after the term", a.lead(ctx, seen))
+	case expected == ocf.Promoted && seen.Any(ovn.Active):
+		return ocf.FailedMaster, fmt.Errorf("the master is half demoted: %v", seen)
+	case !a.isSteadyFollower(ctx, seen):
+		err := a.settle(ctx, "")
+		if err != nil && seen.Any(ovn.Active) && a.observe(ctx).Any(ovn.Active) {
+			return ocf.FailedMaster, fmt.Errorf("a server turned active by itself and cannot be parked: %w", err)
+		}
+		a.warn("join the cluster", err)
+	}
+	a.savePeriodically(ctx)
+	return code, nil
+}
+
+// Inspect is Monitor without repairs, for a configuration that cannot be trusted.
+func (a *Agent) Inspect(ctx context.Context, expected ocf.Role) (ocf.Code, error) {
+	seen := a.observe(ctx)
+	code, settled, err := a.diagnose(seen, expected)
+	if !settled && seen.Any(ovn.Active) {
+		code = ocf.RunningMaster
+	}
+	return code, err
+}
+
+// Presume is the result of a monitor that could not look, because a restore or
+// a repair is at work on the servers.
+func (a *Agent) Presume(expected ocf.Role, memory Memory) ocf.Code {
+	if expected == ocf.Promoted || expected == ocf.AnyRole && memory.Leading != nil {
+		return ocf.RunningMaster
+	}
+	return ocf.Success
+}
+
+// observe leaves time to answer Pacemaker even if a server never answers.
+func (a *Agent) observe(ctx context.Context) ovn.Observed {
+	ctx, cancel := share(ctx, 0.5)
+	defer cancel()
+	return a.Servers.Observe(ctx)
+}
+
+// diagnose settles the result unless both servers have answered.
+func (a *Agent) diagnose(seen ovn.Observed, expected ocf.Role) (code ocf.Code, settled bool, err error) {
+	if !seen.Any(ovn.Busy) {
+		a.Memory.BusySince = never
+	} else if a.Memory.BusySince.IsZero() {
+		a.Memory.BusySince = a.Clock.Now()
+	}
+	healthy, failed := ocf.Success, ocf.ErrGeneric
+	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.Memory.Leading != nil || seen.Any(ovn.Active)) {
+		healthy, failed = ocf.RunningMaster, ocf.FailedMaster
+	}
+	switch {
+	case seen.Both(ovn.Down):
+		return ocf.NotRunning, true, nil
+	case seen.Any(ovn.Down) || seen.Any(ovn.Frozen):
+		return failed, true, fmt.Errorf("ovsdb-server has failed: %v", seen)
+	case seen.Any(ovn.Busy) && a.since(a.Memory.BusySince) > maxBusy:
+		return failed, true, fmt.Errorf("ovsdb-server has not answered for %v: %v", maxBusy, seen)
+	case seen.Any(ovn.Busy):
+		return healthy, true, nil
+	}
+	return ocf.Success, false, nil
+}
+
+// isMaster says whether Pacemaker made active servers so. If not, they turned
+// active by themselves, as a backup does on any replication error.
+func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
+	if expected != ocf.AnyRole {
+		return expected == ocf.Promoted
+	}
+	if a.Memory.Leading != nil {
+		return true
+	}
+	view, err := a.Cluster.View(ctx)
+	if err != nil {
+		// Pacemaker demotes a master that it did not expect.
+		return a.Memory.Following == nil
+	}
+	return view.LastMaster == a.Node && a.Memory.Following == nil
+}
+
+// Repair is for the sentry. Between monitors it retries what an unpromoted node
+// is waiting for, so that a wait ends when its cause does.
+func (a *Agent) Repair(ctx context.Context) error {
+	if a.Memory.Leading != nil || !a.Clock.Now().Before(a.Memory.RetryUntil) || !a.observe(ctx).Both(ovn.Backup) {
+		return nil
+	}
+	view, err := a.Cluster.View(ctx)
+	if err != nil || view.Hosts[a.Node].Unmanaged {
+		return err
+	}
+	return a.settleIn(ctx, view, "")
+}

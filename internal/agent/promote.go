@@ -1,0 +1,135 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// reportDelay is how long promote gives a peer's fresh report to arrive before it gives up.
+const reportDelay = time.Second
+
+// Promote is the gate. Whatever the scores said, it runs the guard on fresh
+// reports, and makes this node the master only if the guard agrees.
+func (a *Agent) Promote(ctx context.Context) error {
+	seen := a.Servers.Observe(ctx)
+	if seen.Both(ovn.Down) {
+		return ocf.Errorf(ocf.NotRunning, "not promoting %s: %v", a.Node, seen)
+	}
+	// The rest of the time is for backing out.
+	attempt, cancel := share(ctx, 0.9)
+	defer cancel()
+	err := a.promote(attempt, seen)
+	if err == nil {
+		return nil
+	}
+	// After a failed promote the old score would count again, and bring Pacemaker back here.
+	a.warn("lower the score", a.setScore(ctx, nil, pacemaker.Never))
+	a.warn("park", a.park(ctx))
+	return fmt.Errorf("not promoting %s: %w", a.Node, err)
+}
+
+func (a *Agent) promote(ctx context.Context, seen ovn.Observed) error {
+	serving := seen.Both(ovn.Active) && a.Memory.Following == nil
+	if seen.Any(ovn.Down) || seen.Any(ovn.Frozen) {
+		return errors.New(seen.String())
+	}
+	if !serving {
+		if err := a.park(ctx); err != nil {
+			return err
+		}
+	}
+	view, verdict, err := a.judge(ctx)
+	if err != nil {
+		return err
+	}
+	own := view.Reports[a.Node].Copy
+	if !serving || own.Damage != "" {
+		if err := a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err != nil {
+			return err
+		}
+	}
+	a.announce(view, verdict)
+	return a.takeOver(ctx, view, verdict.Ground == guard.Accepted)
+}
+
+// judge asks the guard, and fails unless it says promote.
+func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.Verdict, err error) {
+	if view, err = a.Cluster.View(ctx); err != nil {
+		return view, verdict, err
+	}
+	if !view.Quorate && !view.IgnoresQuorum {
+		return view, verdict, errors.New("the cluster has no quorum")
+	}
+	report, err := a.report(ctx)
+	if err != nil {
+		return view, verdict, err
+	}
+	if !a.await(ctx, reportDelay, func() bool {
+		view = a.withReports(ctx, view, report)
+		verdict = a.election(view).Decide()[a.Node]
+		return verdict.Outcome != guard.Wait
+	}) || verdict.Outcome != guard.Promote {
+		a.warn("show the verdict", a.show(ctx, view, pacemaker.Never, statusFor(a.Node, verdict)))
+		return view, verdict, errors.New(verdict.Explain(a.Node))
+	}
+	return view, verdict, nil
+}
+
+// announce logs the decision, and any loss that it may bring.
+func (a *Agent) announce(view pacemaker.View, verdict guard.Verdict) {
+	own, witness := view.Reports[a.Node], view.Witness
+	a.Log.Infof("promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
+	if witness != nil && verdict.Ground != guard.Sealed && (witness.Master != a.Node || !witness.Vouches(own.Copy)) {
+		a.Log.Warnf("possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone",
+			witness.Master, own.Stamp, a.Node)
+	}
+}
+
+// takeOver begins a term on parked servers and opens them to clients.
+func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, accepted bool) error {
+	if err := a.beginTerm(ctx, view, accepted); err != nil {
+		return err
+	}
+	// Hypervisors that read an empty SB drop their flows, so northd fills it first.
+	if own := view.Reports[a.Node]; own.Counts.SBIsEmpty() && a.Config.ManageNorthd {
+		if err := a.fillSB(ctx); err != nil {
+			return err
+		}
+	}
+	if err := a.Servers.Listen(ctx); err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
+	if err := a.startNorthd(ctx); err != nil {
+		// The databases serve without it, and monitor keeps trying.
+		a.warn("promote", err)
+	}
+	if view.Acceptance != nil && view.Quorate {
+		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
+	}
+	own := view.Reports[a.Node]
+	own.Head, own.Serves, own.Synced, own.Restored = a.Memory.Head, true, true, false
+	a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
+	a.warn("publish the score", a.show(ctx, view, masterScore, ""))
+	return nil
+}
+
+func (a *Agent) fillSB(ctx context.Context) error {
+	if err := a.startNorthd(ctx); err != nil {
+		return err
+	}
+	if !a.await(ctx, time.Hour, func() bool {
+		counts, err := a.Servers.Counts(ctx)
+		return err == nil && !counts.SBIsEmpty()
+	}) {
+		return errors.New("northd did not fill the empty SB in time; raise the promote timeout")
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// saver returns the step that saves the copy before something replaces it.
+func (a *Agent) saver(reason snapshot.Reason) ovn.Saver {
+	return func(ctx context.Context) error {
+		saved, err := a.Vault.Save(ctx, reason)
+		a.Memory.SnapshotAt, a.Memory.SnapshotFault = a.Clock.Now(), ""
+		if err != nil {
+			a.Memory.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
+			return err
+		}
+		if saved.ID != "" && reason != snapshot.Periodic {
+			a.Log.Infof("saved the copy (stamp %v, %d ports) in %s", saved.Copy.Stamp, saved.Copy.Counts.Ports, saved.Dir)
+		}
+		return nil
+	}
+}
+
+// savePeriodically is for monitors, whose time is not outage time.
+func (a *Agent) savePeriodically(ctx context.Context) {
+	interval := a.Config.SnapshotInterval
+	if a.Memory.SnapshotFault != "" {
+		interval = min(interval, followerAudit)
+	}
+	switch {
+	case a.Memory.SnapshotAt.IsZero():
+		// The first comes soon after a start, but not in the transition that made it.
+		a.Memory.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
+	case interval > 0 && a.isDue(a.Memory.SnapshotAt, interval):
+		fault := a.Memory.SnapshotFault
+		ctx, cancel := share(ctx, 0.8)
+		defer cancel()
+		a.warn("periodic snapshot", a.saver(snapshot.Periodic)(ctx))
+		if a.Memory.SnapshotFault != fault {
+			a.Memory.Audited = never
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+)
+
+// retryWindow is how long, beyond the guard's patience, the sentry keeps retrying.
+const retryWindow = time.Minute
+
+// settle brings an unpromoted node into line with the cluster: it follows the
+// master if there is one, and otherwise stands for election. A notification may
+// name a master that the CIB does not show yet.
+func (a *Agent) settle(ctx context.Context, announced guard.Node) error {
+	if seen := a.observe(ctx); seen.Any(ovn.Active) {
+		if a.Memory.Leading == nil {
+			a.Log.Warnf("a server is active although %s is not promoted (%v); parking it", a.Node, seen)
+		}
+		if err := a.park(ctx); err != nil {
+			return err
+		}
+	}
+	a.Memory.Leading = nil
+	view, err := a.Cluster.View(ctx)
+	if err != nil {
+		a.Memory.Audited = never
+		return err
+	}
+	return a.settleIn(ctx, view, announced)
+}
+
+func (a *Agent) settleIn(ctx context.Context, view pacemaker.View, announced guard.Node) error {
+	a.Memory.Audited = never
+	if master := cmp.Or(announced, view.Master()); master != "" && master != a.Node {
+		return a.follow(ctx, view, master)
+	}
+	// A master that is being demoted still sends its last writes.
+	if f := a.Memory.Following; f == nil || !view.Hosts[f.Master].Online || !a.Servers.OwnLink().IsValid() && !a.lacksSeal(ctx, view) {
+		if err := a.park(ctx); err != nil {
+			return err
+		}
+	}
+	return a.elect(ctx, view)
+}
+
+// park stops following and serving, and leaves the copy at rest.
+func (a *Agent) park(ctx context.Context) error {
+	seen := a.observe(ctx)
+	a.noteProgress(ctx, seen)
+	if seen.Any(ovn.Active) {
+		a.warn("stop northd", a.stopNorthd(ctx))
+	}
+	a.Memory.Audited, a.Memory.Leading = never, nil
+	if !seen.IsParked() {
+		if err := a.Servers.Park(ctx); err != nil {
+			return err
+		}
+	}
+	wasFollowing := a.Memory.Following != nil || seen[ovn.NB].Follows || seen[ovn.SB].Follows
+	a.Memory.Following = nil
+	if !wasFollowing || seen.Any(ovn.Down) {
+		return nil
+	}
+	return a.rollBack(ctx)
+}
+
+// elect publishes the guard's verdict on this node while there is no master.
+func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
+	if a.Memory.WaitingSince.IsZero() {
+		a.Memory.WaitingSince = a.Clock.Now()
+	}
+	report, err := a.report(ctx)
+	if err != nil {
+		return err
+	}
+	view = a.withReports(ctx, view, report)
+	verdict := a.election(view).Decide()[a.Node]
+	// These two can change with the peers' next reports, or with time.
+	a.retryIf(verdict.Outcome == guard.Wait || verdict.Has(guard.Shrunk))
+	return a.show(ctx, view, ScoreFor(verdict), statusFor(a.Node, verdict))
+}
+
+func (a *Agent) retryIf(unsettled bool) {
+	switch {
+	case !unsettled:
+		a.Memory.RetryUntil = never
+	case a.Memory.RetryUntil.IsZero():
+		a.Memory.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
+	}
+}
+
+// lacksSeal reports whether the followed master has sealed its term and the seal has yet to arrive.
+func (a *Agent) lacksSeal(ctx context.Context, view pacemaker.View) bool {
+	following := a.Memory.Following
+	if following == nil || !view.Witness.IsSealed() || !view.Witness.Names(following.Master, following.Head) {
+		return false
+	}
+	head, err := a.Servers.Head(ctx)
+	return errors.Is(err, context.DeadlineExceeded) || err == nil && !view.Witness.SealIsIn(head)
+}

@@ -1,0 +1,34 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// Start leaves both servers running and unpromoted. A bad copy starts too:
+// only a running replica can say what is wrong, and be mended by a master.
+func (a *Agent) Start(ctx context.Context) error {
+	seen := a.Servers.Observe(ctx)
+	if seen.Both(ovn.Backup) {
+		a.warn("join the cluster", a.settle(ctx, ""))
+		return nil
+	}
+	if !seen.Both(ovn.Down) {
+		if err := a.stopDaemons(ctx); err != nil {
+			return fmt.Errorf("clear away what was left running (%v): %w", seen, err)
+		}
+	}
+	a.Memory = Memory{}
+	a.warn("reset the score and the report", a.withdraw(ctx))
+	a.warn("heal the copy", a.heal(ctx))
+	if err := a.replacing(func() error { return a.Servers.Start(ctx, a.saver(snapshot.BeforeRewrite)) }); err != nil {
+		return fmt.Errorf("start ovsdb-server: %w", err)
+	}
+	// A failed start bans the node for good, so trouble with the cluster's
+	// tools is left for the next monitor.
+	a.warn("join the cluster", a.settle(ctx, ""))
+	return nil
+}

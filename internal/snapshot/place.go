@@ -1,0 +1,100 @@
+package snapshot
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+)
+
+// DirName is the name of a store that no parameter has placed.
+const DirName = "ovndb-snapshots"
+
+// Mounts is the mount table as this process sees it.
+type Mounts struct {
+	Table []*mountinfo.Info
+	// InContainer says that the root filesystem is thrown away with the container.
+	InContainer bool
+}
+
+// ReadMounts reads the mount table. Without one, everything seems to last.
+func ReadMounts(inContainer bool) Mounts {
+	table, _ := mountinfo.GetMounts(nil)
+	return Mounts{table, inContainer}
+}
+
+// Lasts reports whether what is written under a path outlives the container and a reboot.
+func (m Mounts) Lasts(path string) bool {
+	mount := m.of(path)
+	switch {
+	case mount == nil:
+		return true
+	case mount.FSType == "tmpfs" || mount.FSType == "ramfs":
+		return false
+	case !m.InContainer:
+		return true
+	}
+	return mount.Mountpoint != "/" && !isAnonymousVolume(mount.Root)
+}
+
+// isAnonymousVolume recognises what an image's VOLUME line makes: a new, empty
+// directory for each container, named by 64 hex digits.
+func isAnonymousVolume(root string) bool {
+	name := filepath.Base(filepath.Dir(root))
+	return filepath.Base(root) == "_data" && len(name) == 64 && strings.Trim(name, "0123456789abcdef") == ""
+}
+
+func (m Mounts) isWritable(path string) bool {
+	mount := m.of(path)
+	return mount == nil || !slices.Contains(strings.Split(mount.Options, ","), "ro")
+}
+
+// of returns the mount that holds a path, which need not exist yet.
+func (m Mounts) of(path string) (holder *mountinfo.Info) {
+	path = resolve(path)
+	for _, mount := range m.Table {
+		holds := path == mount.Mountpoint || strings.HasPrefix(path, strings.TrimSuffix(mount.Mountpoint, "/")+"/")
+		if holds && (holder == nil || len(mount.Mountpoint) >= len(holder.Mountpoint)) {
+			holder = mount
+		}
+	}
+	return holder
+}
+
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return resolved
+	}
+	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+}
+
+// Places lists the directories where a store may be, the best first. New
+// snapshots go to the first; the others may hold those of an earlier image.
+func (m Mounts) Places(files ovn.Files) (places []string) {
+	// Pacemaker maps /var/log of every bundle to the host, so there is always a place.
+	parents := slices.Concat([]string{filepath.Dir(files.Paths()[ovn.NB])}, files.Layout.OtherDirs,
+		[]string{files.Layout.LogDir, "/var/log/openvswitch", "/var/log/ovn", "/var/log"})
+	if !m.InContainer {
+		parents = parents[:1]
+	}
+	for i, parent := range parents {
+		place := resolve(filepath.Join(parent, DirName))
+		// Under the bundle's /var/log, one place serves images with either log directory.
+		if mount := m.of(parent); i > 0 && mount != nil && mount.Mountpoint == "/var/log" {
+			place = filepath.Join(mount.Mountpoint, DirName)
+		} else if _, err := os.Stat(parent); i > 0 && err != nil {
+			continue
+		}
+		if m.Lasts(parent) && m.isWritable(parent) && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	if len(places) == 0 {
+		return []string{filepath.Join(parents[0], DirName)}
+	}
+	return places
+}

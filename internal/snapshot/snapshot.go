@@ -1,0 +1,152 @@
+// Package snapshot keeps compressed, verified copies of a node's databases.
+//
+// A snapshot is a directory with a manifest and each database file gzipped as
+// it was, so gunzip and the stock tools are enough to use one.
+package snapshot
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+const manifestName = "manifest.json"
+
+// Reason is why a snapshot was taken.
+type Reason string
+
+// The reasons.
+const (
+	Periodic Reason = "periodic"
+	AtStop   Reason = "stop"
+	Manual   Reason = "manual"
+	// The others precede something that replaces the copy.
+	BeforeFollowing Reason = "overwrite"
+	BeforeRewrite   Reason = "conversion"
+	BeforeRestore   Reason = "restore"
+	BeforeUpdate    Reason = "update"
+)
+
+// Manifest describes a snapshot.
+type Manifest struct {
+	Taken  time.Time  `json:"taken"`
+	Reason Reason     `json:"reason"`
+	Node   guard.Node `json:"node"`
+	Copy   guard.Copy `json:"copy"`
+	// NB and SB are nil for a file that did not exist.
+	NB *File `json:"nb,omitzero"`
+	SB *File `json:"sb,omitzero"`
+}
+
+// File describes a database file before compression.
+type File struct {
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// Snapshot is one snapshot on disk.
+type Snapshot struct {
+	ID       string `json:"id"`
+	Dir      string `json:"dir"`
+	Bytes    int64  `json:"bytes"`
+	Manifest `json:",inline"`
+}
+
+// Open reads the manifest of the snapshot in a directory.
+func Open(dir string) (Snapshot, error) {
+	manifest, err := statefile.Read[Manifest](filepath.Join(dir, manifestName))
+	s := Snapshot{ID: filepath.Base(dir), Dir: dir, Manifest: manifest}
+	for _, db := range ovn.Both {
+		if info, err := os.Stat(s.path(db)); err == nil {
+			s.Bytes += info.Size()
+		}
+	}
+	return s, err
+}
+
+func (s Snapshot) path(db ovn.DB) string { return filepath.Join(s.Dir, db.FileName()+".gz") }
+
+func (s Snapshot) file(db ovn.DB) *File { return ovn.Pair[*File]{s.NB, s.SB}[db] }
+
+// IsGood reports whether the snapshot holds a whole, undamaged copy.
+func (s Snapshot) IsGood() bool { return s.Copy.Damage == "" && s.Copy.Lineages.Complete() }
+
+// Source returns a function that writes one database out, and fails unless its
+// size and checksum are the manifest's.
+func (s Snapshot) Source(ctx context.Context, db ovn.DB) ovn.Source {
+	return func(w io.Writer) error {
+		if err := s.extract(ctx, db, w); err != nil {
+			return fmt.Errorf("snapshot %s: %v: %w", s.ID, db, err)
+		}
+		return nil
+	}
+}
+
+func (s Snapshot) extract(ctx context.Context, db ovn.DB, w io.Writer) error {
+	want := s.file(db)
+	if want == nil {
+		return errors.New("the file did not exist when it was taken")
+	}
+	f, err := os.Open(s.path(db))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	plain, err := gzip.NewReader(f)
+	if err != nil {
+		return err
+	}
+	got, err := copySummed(ctx, w, io.LimitReader(plain, want.Size+1))
+	if err == nil && got != *want {
+		err = errors.New("the contents do not match the manifest's checksum")
+	}
+	return err
+}
+
+// Verify reads the snapshot back and checks it against its manifest.
+func (s Snapshot) Verify(ctx context.Context) error {
+	for _, db := range ovn.Both {
+		if s.file(db) != nil {
+			if err := s.Source(ctx, db)(io.Discard); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.Reader) (file *File, err error) {
+	file = new(File)
+	return file, statefile.Create(s.path(db), 0o600, func(w io.Writer) error {
+		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
+		*file, err = copySummed(ctx, packed, plain)
+		return errors.Join(err, packed.Close())
+	})
+}
+
+func copySummed(ctx context.Context, w io.Writer, r io.Reader) (file File, err error) {
+	const chunk = 4 << 20
+	hash := sha256.New()
+	for n := int64(chunk); n == chunk; file.Size += n {
+		if ctx.Err() != nil {
+			return File{}, context.Cause(ctx)
+		}
+		if n, err = io.Copy(io.MultiWriter(w, hash), io.LimitReader(r, chunk)); err != nil {
+			return File{}, err
+		}
+	}
+	file.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	return file, nil
+}

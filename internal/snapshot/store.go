@@ -1,0 +1,163 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// Unfinished work has a name that starts with a dot, which List passes over.
+const (
+	partialName   = ".partial"
+	discardedName = ".discarded"
+)
+
+// Store is a directory of snapshots.
+type Store struct {
+	Dir       string
+	Retention Retention
+}
+
+// List returns the snapshots, newest first, and an error for each that cannot
+// be opened. Those are never deleted.
+func (s Store) List() (snapshots []Snapshot, faults []error) {
+	entries, err := os.ReadDir(s.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		faults = append(faults, err)
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		if snapshot, err := Open(filepath.Join(s.Dir, entry.Name())); err == nil {
+			snapshots = append(snapshots, snapshot)
+		} else {
+			faults = append(faults, err)
+		}
+	}
+	SortNewestFirst(snapshots)
+	return snapshots, faults
+}
+
+// SortNewestFirst sorts snapshots by the time they were taken.
+func SortNewestFirst(snapshots []Snapshot) {
+	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(b.Taken.Compare(a.Taken), cmp.Compare(b.ID, a.ID)) })
+}
+
+// Take saves an open copy, reads it back, and only then gives it its name. If
+// the store has that very copy already, it returns that one, unless the reason
+// is Manual.
+func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, node guard.Node, reason Reason) (Snapshot, error) {
+	if survey.Copy.Unreadable {
+		return Snapshot{}, errors.New(survey.Copy.Damage)
+	}
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return Snapshot{}, err
+	}
+	unlock, err := statefile.Lock(ctx, filepath.Join(s.Dir, ".lock"))
+	if err != nil {
+		return Snapshot{}, err
+	}
+	defer unlock()
+	if twin, found := s.twinOf(ctx, survey, reason); found {
+		return twin, nil
+	}
+	manifest := Manifest{Taken: time.Now().UTC().Truncate(time.Millisecond), Reason: reason, Node: node, Copy: survey.Copy}
+	partial := Snapshot{ID: "new", Dir: filepath.Join(s.Dir, partialName), Manifest: manifest}
+	defer os.RemoveAll(partial.Dir)
+	if err := errors.Join(os.RemoveAll(partial.Dir), s.checkRoom(survey)); err != nil {
+		return Snapshot{}, err
+	}
+	if err := partial.write(ctx, pair, survey); err != nil {
+		return Snapshot{}, err
+	}
+	dir := filepath.Join(s.Dir, manifest.Taken.Format("20060102T150405.000Z")+"-"+string(reason))
+	if err := errors.Join(statefile.Rename(partial.Dir, dir), statefile.Sync(filepath.Dir(s.Dir))); err != nil {
+		return Snapshot{}, err
+	}
+	s.prune()
+	return Open(dir)
+}
+
+func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey) (err error) {
+	if err := os.Mkdir(s.Dir, 0o700); err != nil {
+		return err
+	}
+	for db, file := range []**File{&s.NB, &s.SB} {
+		if pair.Files[db] == nil {
+			continue
+		}
+		if *file, err = s.compress(ctx, ovn.DB(db), io.NewSectionReader(pair.Files[db], 0, survey.Files[db].Length)); err != nil {
+			return err
+		}
+		if (*file).Size != survey.Files[db].Length {
+			return fmt.Errorf("%v was cut short while it was being saved", ovn.DB(db))
+		}
+	}
+	if err := s.Verify(ctx); err != nil {
+		return err
+	}
+	return statefile.Write(filepath.Join(s.Dir, manifestName), s.Manifest)
+}
+
+// twinOf finds a snapshot of the same copy that retention will keep at least as
+// long as a new one with that reason.
+func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Snapshot, bool) {
+	snapshots, _ := s.List() // one that cannot be opened is no twin
+	for i, old := range snapshots {
+		same := old.IsGood() && old.Copy.Fingerprint() == survey.Copy.Fingerprint() && old.Copy.Schemas == survey.Copy.Schemas
+		if same && reason != Manual && (i == 0 || !reason.isRoutine()) && old.Verify(ctx) == nil {
+			return old, true
+		}
+	}
+	return Snapshot{}, false
+}
+
+// checkRoom keeps a snapshot from taking the space that the databases, which
+// often share the disk, need to grow and to compact.
+func (s Store) checkRoom(survey ovn.Survey) error {
+	needed := RoomFor(survey)
+	if free, err := FreeSpace(s.Dir); err == nil && free < needed {
+		return fmt.Errorf("%s has %d kB free, and a snapshot needs %d kB", s.Dir, free>>10, needed>>10)
+	}
+	return nil
+}
+
+// RoomFor returns the free space below which no snapshot of a copy is taken:
+// enough for one compaction, and for the snapshot at a poor compression.
+func RoomFor(survey ovn.Survey) int64 {
+	return (survey.Files[ovn.NB].Length + survey.Files[ovn.SB].Length) * 3 / 2
+}
+
+// FreeSpace returns the bytes that can be written under a directory.
+func FreeSpace(dir string) (int64, error) {
+	var stat unix.Statfs_t
+	err := unix.Statfs(dir, &stat)
+	return int64(stat.Bavail) * stat.Bsize, err
+}
+
+// prune renames before it deletes, so that a kill leaves no half of a snapshot.
+func (s Store) prune() {
+	snapshots, _ := s.List() // those that cannot be opened stay
+	discarded := filepath.Join(s.Dir, discardedName)
+	for _, surplus := range s.Retention.surplus(snapshots) {
+		if os.RemoveAll(discarded) == nil {
+			_ = os.Rename(surplus.Dir, discarded) // the next prune tries again
+		}
+	}
+	_ = os.RemoveAll(discarded)
+}
