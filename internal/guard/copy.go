@@ -70,7 +70,7 @@ type Fingerprint string
 
 // Copy describes one node's NB and SB.
 type Copy struct {
-	Head    `json:",inline"`
+	Head    `json:",embed"`
 	Counts  Counts  `json:"counts"`
 	Schemas Schemas `json:"schemas,omitzero"`
 	Digest  Digest  `json:"digest,omitzero"`

@@ -17,7 +17,7 @@ var ErrNewerFormat = errors.New("it was written by a newer ovndb-ocf")
 
 type versioned[T any] struct {
 	Version int `json:"v"`
-	Value   T   `json:",inline"`
+	Value   T   `json:",embed"`
 }
 
 func encode[T any](value T) string {

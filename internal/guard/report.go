@@ -7,7 +7,7 @@ import (
 
 // Report is what a node says of its copy.
 type Report struct {
-	Copy `json:",inline"`
+	Copy `json:",embed"`
 
 	// Synced says that the copy has been the master's, or in step with it, since
 	// its servers started. Such a copy has missed no term.

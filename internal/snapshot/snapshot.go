@@ -61,7 +61,7 @@ type Snapshot struct {
 	ID       string `json:"id"`
 	Dir      string `json:"dir"`
 	Bytes    int64  `json:"bytes"`
-	Manifest `json:",inline"`
+	Manifest `json:",embed"`
 }
 
 // Open reads the manifest of the snapshot in a directory.

@@ -23,7 +23,7 @@ var ErrNewer = errors.New("it was written by a newer ovndb-ocf")
 
 type versioned[T any] struct {
 	Version int `json:"v"`
-	Value   T   `json:",inline"`
+	Value   T   `json:",embed"`
 }
 
 // Read reads a JSON file.

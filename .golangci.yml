@@ -1,0 +1,25 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - gocritic
+    - gocyclo
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+  settings:
+    gocyclo:
+      min-complexity: 22
+    misspell:
+      ignore-rules: [cancelled]
+    testifylint:
+      disable: [require-error, go-require]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,108 @@
+package pcs
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Resource is the name of the databases' resource, as in TripleO.
+const Resource = "ovndb_servers"
+
+// Parent returns the name of the clone or bundle.
+func (l *Lab) Parent() string {
+	if l.Bundle != nil {
+		return bundleName
+	}
+	return Resource + "-clone"
+}
+
+// Deploy creates the resource with TripleO's timeouts, and its VIP, using pcs.
+func (l *Lab) Deploy() {
+	l.t.Helper()
+	const draft = "/run/draft.xml"
+	l.Run("sh", "-c", "cibadmin -Q >"+draft)
+	edit := func(format string, args ...any) { l.Pcs("-f "+draft+" "+format, args...) }
+	placement := "promotable notify=true"
+	if l.Bundle != nil {
+		l.Run(append([]string{"pcs", "-f", draft}, l.bundleDefinition()...)...)
+		placement = "meta notify=true container-attribute-target=host bundle " + bundleName
+	}
+	edit("resource create %s ocf:ovn:ovndb-servers %s op start timeout=200s stop timeout=200s "+
+		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s %s",
+		Resource, strings.Join(l.parameters(), " "), placement)
+	if !l.LoadBalancer {
+		edit("resource create vip ocf:heartbeat:IPaddr2 ip=%v cidr_netmask=%d nic=eth0", l.MasterIP(), l.MasterIP().BitLen())
+		edit("constraint colocation add vip with Promoted %s", l.Parent())
+		if l.VIPFirst {
+			edit("constraint order start vip then promote %s", l.Parent())
+		} else {
+			edit("constraint order promote %s then start vip kind=Optional", l.Parent())
+		}
+	}
+	l.Pcs("cluster cib-push %s --config", draft)
+}
+
+func (l *Lab) parameters() []string {
+	address := l.MasterIP().String()
+	if l.IPv6 {
+		address = "[" + address + "]"
+	}
+	parameters := []string{"master_ip=" + address, "manage_northd=yes", "inactive_probe_interval=180000"}
+	if l.LoadBalancer {
+		parameters = append(parameters, "listen_on_master_ip_only=no")
+	}
+	for _, db := range []string{"nb", "sb"} {
+		if l.TLS {
+			parameters = append(parameters, strings.Fields(fmt.Sprintf(
+				"%[1]s_master_protocol=ssl ovn_%[1]s_db_privkey=%[2]s ovn_%[1]s_db_cert=%[3]s ovn_%[1]s_db_cacert=%[4]s", db, keyPath, certPath, caPath))...)
+		}
+	}
+	return append(parameters, l.Parameters...)
+}
+
+// Up boots a lab, deploys the resource and gives it some ports on every node.
+func Up(t T, options Options, ports int) (lab *Lab, master *Node) {
+	t.Helper()
+	lab = New(t, options)
+	lab.Deploy()
+	master = lab.AwaitMaster()
+	lab.AddPorts(ports)
+	lab.AwaitPorts(ports)
+	return lab, master
+}
+
+// Disable stops the resource everywhere.
+func (l *Lab) Disable() {
+	l.t.Helper()
+	l.Pcs("resource disable %s", l.Parent())
+	l.AwaitStopped(l.Nodes...)
+}
+
+// Enable lets the resource start again.
+func (l *Lab) Enable() {
+	l.t.Helper()
+	l.Pcs("resource enable %s", l.Parent())
+}
+
+// Standby moves everything off some nodes.
+func (l *Lab) Standby(nodes ...*Node) {
+	l.t.Helper()
+	l.Pcs("node standby %s", names(nodes))
+	l.AwaitStopped(nodes...)
+}
+
+// Unstandby undoes Standby.
+func (l *Lab) Unstandby(nodes ...*Node) {
+	l.t.Helper()
+	l.Pcs("node unstandby %s", names(nodes))
+}
+
+// Move makes a node the master, and leaves no constraint behind.
+func (l *Lab) Move(to *Node) {
+	l.t.Helper()
+	l.Run("crm_resource", "--move", "--promoted", "-r", l.Parent(), "-N", to.Name)
+	l.AwaitMaster(to)
+	l.Run("crm_resource", "--clear", "-r", l.Parent())
+}
+
+func names(nodes []*Node) string { return strings.Trim(fmt.Sprint(nodes), "[]") }
