@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -34,7 +32,7 @@ func accept(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	view := site.viewWithReports(c.Context)
+	view := site.cluster.WithReports(c.Context, site.view())
 	node, err := findNode(view, c.Args().First())
 	if err != nil {
 		return err
@@ -60,37 +58,16 @@ func accept(c *cli.Context, w world) error {
 	ctx, cancel := context.WithTimeout(c.Context, clusterTimeout)
 	defer cancel()
 	// The cluster may have moved on while the operator was thinking.
-	if view, err := site.cluster.View(ctx); err != nil || view.Master() != "" {
-		return fmt.Errorf("nothing was changed: %w", orError(err, "%s has been promoted in the meantime", view.Master()))
+	if now, err := site.cluster.View(ctx); err != nil {
+		return err
+	} else if now.Master() != "" {
+		return fmt.Errorf("nothing was changed: %s has been promoted in the meantime", now.Master())
 	}
 	if err := agent.Accept(ctx, site.cluster, node, view.Reports[node].Copy); err != nil {
 		return err
 	}
 	w.printf("Accepted. Pacemaker will now promote %s; see: pcs status --full\n", node)
 	return nil
-}
-
-func orError(err error, format string, args ...any) error {
-	if err != nil {
-		return err
-	}
-	return fmt.Errorf(format, args...)
-}
-
-// findNode takes a node's name in any case, with or without its domain.
-func findNode(view pacemaker.View, name string) (guard.Node, error) {
-	name = strings.TrimSpace(name)
-	if _, exact := view.Hosts[guard.Node(name)]; exact {
-		return guard.Node(name), nil
-	}
-	short := func(name string) string { return strings.SplitN(name, ".", 2)[0] }
-	matches := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool {
-		return !strings.EqualFold(short(string(node)), name) && !strings.EqualFold(string(node), short(name)) && !strings.EqualFold(string(node), name)
-	})
-	if len(matches) != 1 {
-		return "", usageError("%q is not one of the cluster's hosts, which are %v", name, view.Nodes())
-	}
-	return matches[0], nil
 }
 
 func checkAcceptable(view pacemaker.View, node guard.Node) error {

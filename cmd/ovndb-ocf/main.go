@@ -74,8 +74,11 @@ func newApp(w world) *cli.App {
 		Usage: "keep OVN's databases safe under Pacemaker",
 		Description: "Installed as ocf:ovn:ovndb-servers, this program is also the resource agent.\n" +
 			`"ovndb-ocf usage" lists the actions that Pacemaker runs.`,
-		Commands: []*cli.Command{acceptCommand(w), checkCommand(w), inspectCommand(w), sentryCommand(w)},
-		Reader:   w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
+		Commands: []*cli.Command{
+			acceptCommand(w), checkCommand(w), inspectCommand(w), snapshotCommand(w), preflightCommand(w), updateImageCommand(w),
+			sentryCommand(w), probeCommand(w),
+		},
+		Reader: w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
 		ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError:   onUsageError,
 		Action:         unknownCommand,

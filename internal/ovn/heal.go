@@ -3,12 +3,12 @@ package ovn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -32,7 +32,7 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 		if process.LockHolder(lockOf(paths[NB])).IsAlive() || process.LockHolder(lockOf(paths[SB])).IsAlive() {
 			continue
 		}
-		if survey, err := SurveyFiles(ctx, paths, Pair[*ovsdb.Schema]{}); err == nil {
+		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {
 			strays = append(strays, Stray{filepath.Dir(paths[NB]), survey.Copy})
 		}
 	}
@@ -74,6 +74,9 @@ func (f Files) UseStray(ctx context.Context, stray Stray, save Saver) error {
 // copy as restored. Servers that ran are started again, parked.
 func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver) error {
 	journal := replacement{Replace: Pair[bool]{sources[NB] != nil, sources[SB] != nil}, Marks: new(marks)}
+	if err := s.finishReplacement(); err != nil {
+		return err
+	}
 	defer s.discardStaged()
 	// The sources are read before the save, whose pruning might remove them.
 	if err := onChosen(journal.Replace, func(db DB) error { return s.stage(db, sources[db]) }); err != nil {
@@ -85,7 +88,7 @@ func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver)
 			paths[db] = s.staged(db)
 		}
 	}
-	result, err := SurveyFiles(ctx, paths, Pair[*ovsdb.Schema]{})
+	result, err := SurveyFiles(ctx, paths, NoSchemas)
 	if err != nil {
 		return err
 	}
@@ -95,6 +98,11 @@ func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver)
 	journal.Marks.Restored = &result.Copy.Head
 	// Writers are stopped before the save, so that it has their last write.
 	return s.restart(ctx, journal.Replace, func() error {
+		for _, db := range Both {
+			if holder := process.LockHolder(lockOf(s.path(db))); journal.Replace[db] && holder.IsAlive() {
+				return fmt.Errorf("not restoring: process %d has %s open", holder.PID, s.path(db))
+			}
+		}
 		if err := save(ctx); err != nil {
 			return err
 		}

@@ -17,11 +17,16 @@ const (
 	oldCtl     = "/usr/share/openvswitch/scripts/ovn-ctl"
 )
 
+// KnownDirs are where OVN's releases and distributions keep the databases.
+var KnownDirs = []string{
+	"/var/lib/ovn", "/etc/ovn", "/etc/openvswitch", "/var/lib/openvswitch/ovn", "/var/lib/openvswitch", "/run/ovn", "/run/openvswitch",
+}
+
 // Layout is where an installation keeps things.
 type Layout struct {
 	Ctl                                    string
 	DBDir, RunDir, EtcDir, LogDir, DataDir string
-	// OtherDirs are where other releases and distributions keep the databases.
+	// OtherDirs are searched for databases that are not in DBDir.
 	OtherDirs []string
 	// IsPrivate says that the environment chose DBDir, perhaps to keep off the real databases.
 	IsPrivate bool
@@ -57,9 +62,7 @@ func FindLayout(ctl string, getenv func(string) string) Layout {
 	}
 	layout.DBDir = cmp.Or(getenv(prefix+"DBDIR"), layout.DBDir)
 	layout.IsPrivate = getenv(prefix+"DBDIR")+getenv(prefix+"SYSCONFDIR") != ""
-	layout.OtherDirs = []string{
-		"/var/lib/ovn", "/etc/ovn", "/etc/openvswitch", "/var/lib/openvswitch/ovn", "/var/lib/openvswitch", "/run/ovn", "/run/openvswitch",
-	}
+	layout.OtherDirs = KnownDirs
 	// As in ovn-ctl, PATH comes before the compiled-in directories.
 	layout.BinDirs = append(filepath.SplitList(getenv("PATH")), dir("SBINDIR", "/usr/sbin"), dir("BINDIR", "/usr/bin"))
 	return layout

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -113,17 +112,18 @@ func (f Files) convertStaged(ctx context.Context, db DB) error {
 // load restarts the servers if they hold something other than their files, as
 // after an operator has copied a file into place.
 func (s *Servers) load(ctx context.Context, want guard.Copy) error {
-	err := s.holds(ctx, want)
+	err := s.Holds(ctx, want)
 	if err == nil {
 		return nil
 	}
 	if err := s.restart(ctx, Pair[bool]{true, true}, func() error { return nil }); err != nil {
 		return err
 	}
-	return s.holds(ctx, want)
+	return s.Holds(ctx, want)
 }
 
-func (s *Servers) holds(ctx context.Context, want guard.Copy) error {
+// Holds says how the servers differ from the files that a survey described, if they do.
+func (s *Servers) Holds(ctx context.Context, want guard.Copy) error {
 	for _, db := range Both {
 		if !s.server(db).process().HasOpen(s.path(db)) {
 			return fmt.Errorf("the %v server does not have %s open", db, s.path(db))
@@ -201,7 +201,7 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 	// The files that go hold no row, so there is nothing to save.
 	err = s.replace(ctx, journal, func(context.Context) error { return nil }, func(db DB) error {
 		if length := survey.Files[db].WipedAt; length > 0 {
-			return s.stage(db, copyOf(s.path(db), length))
+			return s.stage(db, CopyOf(s.path(db), length))
 		}
 		return errors.Join(removeFiles(s.staged(db)), os.Link(s.previous(db), s.staged(db)))
 	})
@@ -209,16 +209,4 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	return true, onChosen(journal.Replace, func(db DB) error { return removeFiles(s.previous(db)) })
-}
-
-func copyOf(path string, length int64) Source {
-	return func(w io.Writer) error {
-		f, _, err := ovsdb.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		_, err = io.CopyN(w, f, length)
-		return err
-	}
 }

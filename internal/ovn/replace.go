@@ -17,6 +17,22 @@ import (
 // "leave this file as it is".
 type Source func(io.Writer) error
 
+// CopyOf returns a Source for the first length bytes of a file, or all if length is negative.
+func CopyOf(path string, length int64) Source {
+	return func(w io.Writer) error {
+		f, info, err := ovsdb.Open(path)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		if length < 0 {
+			length = info.Size()
+		}
+		_, err = io.CopyN(w, f, length)
+		return err
+	}
+}
+
 // replacement is the journal that makes replacing two files one step: once it
 // is on disk, whoever next opens the copy finishes the work.
 type replacement struct {

@@ -161,6 +161,37 @@ func (db *Database) Digest(include func(table string) bool) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// dropDanglingWeakRefs does what the server does in memory but, when the
+// referring row changes in the same transaction, may leave out of the file.
+func (db *Database) dropDanglingWeakRefs(table *Table) {
+	dangles := func(atom string, base *Base) bool { return base.Weak && !db.has(base.RefTable, atom) }
+	for _, f := range table.fields {
+		if !f.kept || !f.Type.Key.Weak && !f.Type.Value.Weak {
+			continue
+		}
+		for id, row := range table.rows {
+			var gone []string
+			for line := range strings.Lines(string(row.Get(f.Name))) {
+				if key, value, _ := strings.Cut(line[:len(line)-1], "\t"); dangles(key, &f.Type.Key) || dangles(value, &f.Type.Value) {
+					gone = append(gone, line)
+				}
+			}
+			if value := row.Get(f.Name); len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
+				table.rows[id] = row.with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {}))
+			}
+		}
+	}
+}
+
+// has reports whether a table has the row that an atom names.
+func (db *Database) has(table, atom string) (exists bool) {
+	if t := db.tables[table]; t != nil {
+		id, _ := parseUUID(atom) // atoms are canonical
+		_, exists = t.rows[id]
+	}
+	return exists
+}
+
 // checkIndexes finds two rows that one of a schema's indexes cannot tell apart.
 func (t *Table) checkIndexes(schema *TableSchema) error {
 	for _, index := range schema.Indexes {

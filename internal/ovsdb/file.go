@@ -151,6 +151,7 @@ func (f *File) applyAll(log *recordLog, options Options) error {
 		}
 	}
 	for _, name := range sortedKeys(f.tables) {
+		f.dropDanglingWeakRefs(f.tables[name])
 		if err := f.tables[name].checkIndexes(f.tables[name].schema); err != nil {
 			return err
 		}

@@ -68,16 +68,13 @@ func (db *Database) atomFits(atom string, to *Base, held map[rowRef]bool) error 
 	if to.RefTable == "" {
 		return to.allows([]byte(atom))
 	}
-	id, _ := parseUUID(atom) // atoms are canonical
-	if target := db.tables[to.RefTable]; target != nil {
-		if _, exists := target.rows[id]; exists {
-			if !to.Weak {
-				held[rowRef{target, id}] = true
-			}
-			return nil
-		}
+	if !db.has(to.RefTable, atom) {
+		return fmt.Errorf("%s is no row of %s", atom, to.RefTable)
 	}
-	return fmt.Errorf("%s is no row of %s", atom, to.RefTable)
+	if id, _ := parseUUID(atom); !to.Weak {
+		held[rowRef{db.tables[to.RefTable], id}] = true
+	}
+	return nil
 }
 
 // TablesUnknownTo lists the tables that have rows and that schema lacks.

@@ -5,6 +5,7 @@ package pacemaker
 import (
 	"encoding/xml"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,6 +21,15 @@ type element struct {
 	XMLName  xml.Name
 	Attrs    []xml.Attr `xml:",any,attr"`
 	Children []*element `xml:",any"`
+}
+
+// StoredCIB reads the configuration that Pacemaker keeps on disk. It has no status.
+func StoredCIB() (*CIB, error) {
+	text, err := os.ReadFile("/var/lib/pacemaker/cib/cib.xml")
+	if err != nil {
+		return nil, err
+	}
+	return ParseCIB(text)
 }
 
 // ParseCIB parses the output of cibadmin -Q.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -58,6 +59,12 @@ func (c Cluster) View(ctx context.Context) (View, error) {
 		return View{}, err
 	}
 	return cib.View(c.Resource), nil
+}
+
+// WithReports completes a view with the reports of its online hosts.
+func (c Cluster) WithReports(ctx context.Context, view View) View {
+	view.Reports = c.Reports(ctx, slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return !view.Hosts[node].Online }))
+	return view
 }
 
 // Reports reads the reports of some hosts. A host whose report is missing or

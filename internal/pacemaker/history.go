@@ -1,9 +1,9 @@
 package pacemaker
 
 import (
-	"fmt"
 	"strconv"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 )
 
@@ -20,14 +20,12 @@ const (
 
 // roleOn returns the role of a resource on a host, or in the host's container.
 func (c *CIB) roleOn(r Resource, host *element) Role {
-	container := r.container()
-	if container == nil {
+	bundle, bundled := r.Bundle()
+	if !bundled {
 		return recordedRole(host, r.ID)
 	}
-	for i := range r.replicas() {
-		if recordedRole(host, fmt.Sprintf("%s-%s-%d", r.Parent, container.XMLName.Local, i)) != Stopped {
-			return recordedRole(c.root.find("status/node_state", "uname", fmt.Sprintf("%s-%d", r.Parent, i)), r.ID)
-		}
+	if replica, runs := c.ReplicaOn(bundle, guard.Node(host.attr("uname"))); runs {
+		return recordedRole(c.root.find("status/node_state", "uname", bundle.Guest(replica)), r.ID)
 	}
 	return Stopped
 }

@@ -3,10 +3,8 @@ package process
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +45,7 @@ func socketsIn(state string) (sockets []Socket) {
 // Owned picks the process's own sockets.
 func (id ID) Owned(sockets []Socket) []Socket {
 	own := id.openFiles()
-	return slices.DeleteFunc(slices.Clone(sockets), func(s Socket) bool { return !own["socket:["+s.inode+"]"] })
+	return slices.DeleteFunc(slices.Clone(sockets), func(s Socket) bool { return own["socket:["+s.inode+"]"] == "" })
 }
 
 // ListensOn reports whether the process listens on a TCP port. Where /proc
@@ -55,24 +53,6 @@ func (id ID) Owned(sockets []Socket) []Socket {
 func (id ID) ListensOn(port uint16) bool {
 	return len(id.openFiles()) == 0 ||
 		slices.ContainsFunc(id.Owned(socketsIn(listening)), func(s Socket) bool { return s.Local.Port() == port })
-}
-
-// HasOpen reports whether the process has the file that is now at path open.
-// Where /proc hides the process's files, it says yes.
-func (id ID) HasOpen(path string) bool {
-	files := id.openFiles()
-	return files[path] || len(files) == 0
-}
-
-func (id ID) openFiles() map[string]bool {
-	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", id.PID)) // the pattern is valid
-	targets := map[string]bool{}
-	for _, path := range paths {
-		if target, err := os.Readlink(path); err == nil {
-			targets[target] = true
-		}
-	}
-	return targets
 }
 
 func parseSocket(line, state string) (Socket, bool) {

@@ -14,6 +14,9 @@ import (
 // DirName is the name of a store that no parameter has placed.
 const DirName = "ovndb-snapshots"
 
+// LogDirs are the last resort for a store in a container.
+var LogDirs = []string{"/var/log/openvswitch", "/var/log/ovn", "/var/log"}
+
 // Mounts is the mount table as this process sees it.
 type Mounts struct {
 	Table []*mountinfo.Info
@@ -77,7 +80,7 @@ func resolve(path string) string {
 func (m Mounts) Places(files ovn.Files) (places []string) {
 	// Pacemaker maps /var/log of every bundle to the host, so there is always a place.
 	parents := slices.Concat([]string{filepath.Dir(files.Paths()[ovn.NB])}, files.Layout.OtherDirs,
-		[]string{files.Layout.LogDir, "/var/log/openvswitch", "/var/log/ovn", "/var/log"})
+		[]string{files.Layout.LogDir}, LogDirs)
 	if !m.InContainer {
 		parents = parents[:1]
 	}

@@ -65,10 +65,7 @@ func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, 
 	if survey.Copy.Unreadable {
 		return Snapshot{}, errors.New(survey.Copy.Damage)
 	}
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
-		return Snapshot{}, err
-	}
-	unlock, err := statefile.Lock(ctx, filepath.Join(s.Dir, ".lock"))
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -112,6 +109,43 @@ func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Sur
 		return err
 	}
 	return statefile.Write(filepath.Join(s.Dir, manifestName), s.Manifest)
+}
+
+// Import copies a snapshot from another store, unless it is here already.
+func (s Store) Import(ctx context.Context, from Snapshot) (Snapshot, error) {
+	dir := filepath.Join(s.Dir, from.ID)
+	if here, err := Open(dir); err == nil && here.Taken.Equal(from.Taken) {
+		return here, nil
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	defer unlock()
+	partial := Snapshot{ID: from.ID, Dir: filepath.Join(s.Dir, partialName), Manifest: from.Manifest}
+	defer os.RemoveAll(partial.Dir)
+	if err := errors.Join(os.RemoveAll(partial.Dir), os.Mkdir(partial.Dir, 0o700)); err != nil {
+		return Snapshot{}, err
+	}
+	for _, name := range []string{filepath.Base(from.path(ovn.NB)), filepath.Base(from.path(ovn.SB)), manifestName} {
+		if err := statefile.Create(filepath.Join(partial.Dir, name), 0o600, ovn.CopyOf(filepath.Join(from.Dir, name), -1)); err != nil {
+			return Snapshot{}, err
+		}
+	}
+	if err := partial.Verify(ctx); err != nil {
+		return Snapshot{}, err
+	}
+	if err := statefile.Rename(partial.Dir, dir); err != nil {
+		return Snapshot{}, err
+	}
+	return Open(dir)
+}
+
+func (s Store) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	return statefile.Lock(ctx, filepath.Join(s.Dir, ".lock"))
 }
 
 // twinOf finds a snapshot of the same copy that retention will keep at least as

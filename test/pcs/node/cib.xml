@@ -1,4 +1,4 @@
-<cib validate-with="pacemaker-3.5" admin_epoch="0" epoch="1" num_updates="0">
+<cib validate-with="pacemaker-3.7" admin_epoch="0" epoch="1" num_updates="0">
   <configuration>
     <crm_config>
       <cluster_property_set id="cib-bootstrap-options">

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+type result struct {
+	code           int
+	stdout, stderr string
+}
+
+func noCluster(context.Context, string, ...string) ([]byte, error) {
+	return nil, errors.New("not connected")
+}
+
+func callWith(env map[string]string, tools process.Runner, args ...string) result {
+	var stdout, stderr bytes.Buffer
+	code := run(append([]string{"ovndb-ocf"}, args...), world{strings.NewReader(""), &stdout, &stderr, func(name string) string { return env[name] }, tools})
+	return result{code, stdout.String(), stderr.String()}
+}
+
+func call(args ...string) result { return callWith(nil, noCluster, args...) }
+
+func TestWrongCallExitsTwoAndSaysWhy(t *testing.T) {
+	for line, cause := range map[string]string{
+		"":             "a command is missing",
+		"frobnicate":   `no command "frobnicate"`,
+		"--frob":       "not defined: -frob",
+		"check":        "--nb FILE is missing",
+		"check --nb a": "--sb FILE is missing",
+		"check --nb":   "needs an argument",
+		"check a b":    "from --nb and --sb",
+		"check --nb a --sb b --nb-schema /nonexistent": "/nonexistent",
+		"inspect":              "one FILE",
+		"inspect a b":          "one FILE",
+		"inspect /nonexistent": "no such file",
+		"inspect / --json":     "not a regular file",
+		"accept":               "one NODE",
+		"stop":                 "for Pacemaker to run",
+	} {
+		got := call(strings.Fields(line)...)
+
+		assert.Equal(t, 2, got.code, line)
+		assert.Contains(t, got.stderr, cause, line)
+		assert.Empty(t, got.stdout, line)
+	}
+}
+
+func TestPanicExitsOne(t *testing.T) {
+	got := callWith(nil, func(context.Context, string, ...string) ([]byte, error) { panic("boom") }, "accept", "n1")
+
+	assert.Equal(t, 1, got.code)
+	assert.Contains(t, got.stderr, "ocf-exit-reason:internal error: boom")
+}
+
+func TestMetaDataNeedsNothing(t *testing.T) {
+	got := callWith(nil, nil, "meta-data")
+
+	assert.Equal(t, 0, got.code)
+	assert.Contains(t, got.stdout, `<resource-agent name="ovndb-servers"`)
+}

@@ -1,0 +1,209 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+func snapshotCommand(w world) *cli.Command {
+	common := func(more ...cli.Flag) []cli.Flag {
+		return append(more, resourceFlag(), &cli.StringFlag{Name: "dir", Usage: "use the snapshots in `DIR`, not the resource's"})
+	}
+	with := func(run func(*cli.Context, shelf) error) cli.ActionFunc {
+		return func(c *cli.Context) error {
+			site, err := findSiteOrDefaults(c, w)
+			if err != nil {
+				return err
+			}
+			return run(c, newShelf(site, c.String("dir")))
+		}
+	}
+	return &cli.Command{
+		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
+		Subcommands: []*cli.Command{
+			{
+				Name: "list", Usage: "list the snapshots, newest first", Description: "Example: ovndb-ocf snapshot list",
+				Flags: common(jsonFlag()), Action: with(listSnapshots),
+			},
+			{
+				Name: "take", Usage: "take a snapshot of the databases, which may be in use", Description: "Example: ovndb-ocf snapshot take",
+				Flags: common(jsonFlag()), Action: with(takeSnapshot),
+			},
+			{
+				Name: "verify", Usage: "check snapshots, or all, against their manifests", ArgsUsage: "[SNAPSHOT...]",
+				Description: "Example: ovndb-ocf snapshot verify latest",
+				Flags:       common(jsonFlag()), Action: with(verifySnapshots),
+			},
+			{
+				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT",
+				Description: "SNAPSHOT is an ID, the start of one, \"latest\", or a snapshot's directory. On a running cluster,\n" +
+					"run this on the master, or on any node if there is none. Row UUIDs are kept.\n\n" +
+					"Example: ovndb-ocf snapshot restore 20260101T1200",
+				Flags: common(consentFlags()...), Action: with(restoreSnapshot),
+			},
+		},
+	}
+}
+
+// shelf is the snapshots that an operator's command can reach.
+type shelf struct {
+	site
+	// stores has the one for new snapshots first.
+	stores []snapshot.Store
+}
+
+func newShelf(s site, dir string) shelf {
+	var dirs []string
+	if bundle, onHost := s.bundle(); dir != "" {
+		dirs = []string{dir}
+	} else if onHost {
+		dirs = bundle.SnapshotDirs(s.config.SnapshotDir)
+	} else {
+		return shelf{s, s.replica().vault.Stores()}
+	}
+	result := shelf{site: s}
+	for _, dir := range dirs {
+		result.stores = append(result.stores, snapshot.Store{Dir: dir, Retention: s.config.Retention})
+	}
+	return result
+}
+
+func (s shelf) list() (all []snapshot.Snapshot, faults []error) {
+	for _, store := range s.stores {
+		snapshots, more := store.List()
+		all, faults = append(all, snapshots...), append(faults, more...)
+	}
+	snapshot.SortNewestFirst(all)
+	return all, faults
+}
+
+func (s shelf) find(name string) (snapshot.Snapshot, error) {
+	if name = strings.TrimSpace(name); strings.Contains(name, "/") {
+		found, err := snapshot.Open(filepath.Clean(name))
+		if err != nil {
+			return found, usageError("%s is not a snapshot's directory: %v", name, err)
+		}
+		return found, nil
+	}
+	all, _ := s.list() // "verify" reports those that cannot be opened
+	matches := slices.DeleteFunc(all, func(s snapshot.Snapshot) bool {
+		return name == "" || !strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name)) && (!strings.EqualFold(name, "latest") || !s.IsGood())
+	})
+	switch {
+	case len(matches) == 0:
+		return snapshot.Snapshot{}, usageError("no snapshot matches %q; see: ovndb-ocf snapshot list", name)
+	case !strings.EqualFold(name, "latest") && matches[len(matches)-1].ID != matches[0].ID:
+		return snapshot.Snapshot{}, usageError("%q matches both %s and %s", name, matches[0].ID, matches[len(matches)-1].ID)
+	}
+	return matches[0], nil
+}
+
+// openCopy opens the node's databases, wherever they are.
+func (s shelf) openCopy(c *cli.Context) (*ovn.OpenPair, ovn.Survey, error) {
+	if bundle, onHost := s.bundle(); onHost {
+		return ovn.OpenOnHost(c.Context, bundle.DBDir())
+	}
+	return ovn.OpenFiles(c.Context, s.replica().servers.Paths())
+}
+
+func listSnapshots(c *cli.Context, s shelf) error {
+	if c.Args().Present() {
+		return usageError("snapshot list takes no operand")
+	}
+	all, faults := s.list()
+	for _, fault := range faults {
+		fmt.Fprintln(s.world.stderr, "ovndb-ocf: warning:", printable(fault.Error()))
+	}
+	if c.Bool("json") {
+		return s.world.printJSON(all)
+	}
+	if len(all) == 0 {
+		s.world.printf("There are no snapshots in %s.\n", s.stores[0].Dir)
+	}
+	dir := ""
+	for _, one := range all {
+		if filepath.Dir(one.Dir) != dir {
+			dir = filepath.Dir(one.Dir)
+			s.world.printf("In %s:\n%-32s %-8s %8s %8s %7s %9s\n", dir, "SNAPSHOT", "LINEAGE", "STAMP", "SWITCHES", "PORTS", "SIZE")
+		}
+		s.world.printf("%-32s %-8v %8v %8d %7d %6d kB %s\n",
+			one.ID, one.Copy.Lineages.NB, one.Copy.Stamp, one.Copy.Counts.Switches, one.Copy.Counts.Ports, (one.Bytes+1023)>>10, one.Copy.Damage)
+	}
+	return nil
+}
+
+func takeSnapshot(c *cli.Context, s shelf) error {
+	if c.Args().Present() {
+		return usageError("snapshot take takes no operand")
+	}
+	pair, survey, err := s.openCopy(c)
+	if err != nil {
+		return err
+	}
+	defer pair.Close()
+	if survey.Files[ovn.NB].Missing && survey.Files[ovn.SB].Missing {
+		return fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
+	}
+	taken, err := s.stores[0].Take(c.Context, pair, survey, s.node, snapshot.Manual)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return s.world.printJSON(taken)
+	}
+	s.world.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir)
+	return nil
+}
+
+type verification struct {
+	ID    string `json:"id"`
+	OK    bool   `json:"ok"`
+	Fault string `json:"fault,omitzero"`
+}
+
+func verifySnapshots(c *cli.Context, s shelf) (err error) {
+	chosen, faults := s.list()
+	if c.Args().Present() {
+		chosen, faults = make([]snapshot.Snapshot, c.NArg()), nil
+	}
+	for i, name := range c.Args().Slice() {
+		if chosen[i], err = s.find(name); err != nil {
+			return err
+		}
+	}
+	var results []verification
+	for _, fault := range faults {
+		results = append(results, verification{Fault: fault.Error()})
+	}
+	for _, one := range chosen {
+		result := verification{ID: one.ID, OK: true}
+		if err := one.Verify(c.Context); err != nil {
+			result.OK, result.Fault = false, err.Error()
+		}
+		results = append(results, result)
+	}
+	if c.Bool("json") {
+		err = s.world.printJSON(results)
+	} else if len(results) == 0 {
+		s.world.printf("There are no snapshots in %s.\n", s.stores[0].Dir)
+	}
+	for _, result := range results {
+		switch {
+		case !c.Bool("json") && result.OK:
+			s.world.printf("ok    %s\n", result.ID)
+		case !c.Bool("json"):
+			s.world.printf("FAIL  %s\n", result.Fault)
+		}
+		if err == nil && !result.OK {
+			err = cli.Exit("", exitFailure)
+		}
+	}
+	return err
+}

@@ -1,0 +1,67 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// Restored says what became of a restored copy.
+type Restored string
+
+// The ends of a restore.
+const (
+	RestoredAndServing  Restored = "The master serves it, and the followers are replicating it."
+	RestoredAndAccepted Restored = "Pacemaker will now promote this node; see: pcs status --full"
+	RestoredAtRest      Restored = "The replica is stopped. Once it runs it follows a master, if there is one; if not, see: ovndb-ocf accept"
+)
+
+// Restore replaces the copy with a snapshot at an operator's word, and saves
+// what it replaces. On a running replica the result becomes the cluster's data.
+func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, error) {
+	replace := func() error {
+		return a.replacing(func() error {
+			return a.Vault.Restore(ctx, from, ovn.Pair[bool]{true, true}, a.saver(snapshot.BeforeRestore))
+		})
+	}
+	seen := a.Servers.Observe(ctx)
+	if seen.Both(ovn.Down) {
+		return RestoredAtRest, replace()
+	}
+	view, err := a.Cluster.View(ctx)
+	switch master := view.Master(); {
+	case err != nil:
+		return "", fmt.Errorf("the servers run, but the cluster cannot be asked: %w", err)
+	case view.WitnessFault != nil:
+		return "", fmt.Errorf("the witness cannot be read: %w", view.WitnessFault)
+	case !view.Quorate:
+		return "", errors.New("this partition has no quorum; see: pcs quorum status")
+	case master != "" && master != a.Node:
+		return "", fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
+	case a.Memory.Leading == nil && seen.Any(ovn.Active):
+		return "", errors.New("this master is not yet run by this agent; restore it with the resource stopped")
+	}
+	serving := a.Memory.Leading != nil
+	if err := a.park(ctx); err != nil {
+		return "", err
+	}
+	// If the replacement fails, a master goes back to serving what it had.
+	failure := replace()
+	report, err := a.report(ctx)
+	switch {
+	case err != nil || failure != nil && !serving:
+		return "", errors.Join(failure, err)
+	case !serving:
+		a.Log.Warnf("an operator restored snapshot %s", from.ID)
+		return RestoredAndAccepted, Accept(ctx, a.Cluster, a.Node, report.Copy)
+	case failure == nil:
+		a.Log.Warnf("an operator restored snapshot %s on the master", from.ID)
+	}
+	if err = a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err == nil {
+		err = a.takeOver(ctx, a.withReports(ctx, view, report), failure == nil)
+	}
+	return RestoredAndServing, errors.Join(failure, err)
+}

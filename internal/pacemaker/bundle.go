@@ -1,0 +1,84 @@
+package pacemaker
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Bundle is a bundle as it is configured.
+type Bundle struct {
+	Name string
+	// Runtime is "podman" or "docker".
+	Runtime string
+	Image   string
+	// Options are the runtime's, as one line for the shell.
+	Options  string
+	Replicas int
+
+	storage []*element
+}
+
+// Mount is a host directory or file in a container.
+type Mount struct{ Source, Target string }
+
+// Bundle returns the bundle around the resource, if there is one.
+func (r Resource) Bundle() (Bundle, bool) {
+	container := r.container()
+	if container == nil {
+		return Bundle{}, false
+	}
+	return Bundle{
+		Name: r.Parent, Runtime: container.XMLName.Local, Image: container.attr("image"), Options: container.attr("options"),
+		Replicas: r.replicas(), storage: r.parent.all("storage/storage-mapping"),
+	}, true
+}
+
+// Guest returns the name of a replica's guest node.
+func (b Bundle) Guest(replica int) string { return fmt.Sprintf("%s-%d", b.Name, replica) }
+
+// Container returns the name of a replica's container, and of the resource that runs it.
+func (b Bundle) Container(replica int) string {
+	return fmt.Sprintf("%s-%s-%d", b.Name, b.Runtime, replica)
+}
+
+// Mounts lists a replica's storage maps, with the one of /var/log that Pacemaker adds.
+func (b Bundle) Mounts(replica int) (mounts []Mount) {
+	mapsLogs := false
+	for _, mapping := range b.storage {
+		mount := Mount{mapping.attr("source-dir"), filepath.Clean(mapping.attr("target-dir"))}
+		if root := mapping.attr("source-dir-root"); root != "" {
+			mount.Source = filepath.Join(root, b.Guest(replica))
+		}
+		mounts, mapsLogs = append(mounts, mount), mapsLogs || mount.Target == "/var/log"
+	}
+	if !mapsLogs {
+		mounts = append(mounts, Mount{"/var/log/pacemaker/bundles/" + b.Guest(replica), "/var/log"})
+	}
+	return mounts
+}
+
+// ReplicaOn returns the number of the replica whose container runs on a host.
+func (c *CIB) ReplicaOn(b Bundle, host guard.Node) (replica int, runs bool) {
+	state := c.root.find("status/node_state", "uname", string(host))
+	for replica := range b.Replicas {
+		if recordedRole(state, b.Container(replica)) != Stopped {
+			return replica, true
+		}
+	}
+	return 0, false
+}
+
+// SetImage changes a bundle's image, which restarts every replica.
+func (c Cluster) SetImage(ctx context.Context, b Bundle, image string) error {
+	_, err := c.Run(ctx, "pcs", "resource", "bundle", "update", b.Name, "container", "image="+image)
+	return err
+}
+
+// ForgetFailures lets a bundle start again where it has failed to.
+func (c Cluster) ForgetFailures(ctx context.Context, b Bundle) error {
+	_, err := c.Run(ctx, "crm_resource", "--cleanup", "-r", b.Name)
+	return err
+}

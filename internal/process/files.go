@@ -1,0 +1,47 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// FindOpen finds a running program that has a file of that name open, in
+// whichever container. The path that it returns opens the file from here.
+func FindOpen(program, name string) (id ID, path string) {
+	comms, _ := filepath.Glob("/proc/[0-9]*/comm") // the pattern is valid
+	for _, comm := range comms {
+		if text, _ := os.ReadFile(comm); strings.TrimSpace(string(text)) != program {
+			continue
+		}
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(comm)))
+		id := Identify(pid)
+		for target, path := range id.openFiles() {
+			if filepath.Base(target) == name {
+				return id, path
+			}
+		}
+	}
+	return ID{}, ""
+}
+
+// HasOpen reports whether the process has the file that is now at path open.
+// Where /proc hides the process's files, it says yes.
+func (id ID) HasOpen(path string) bool {
+	files := id.openFiles()
+	return files[path] != "" || len(files) == 0
+}
+
+// openFiles maps what the process has open to a path under /proc that opens it too.
+func (id ID) openFiles() map[string]string {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", id.PID)) // the pattern is valid
+	targets := map[string]string{}
+	for _, path := range paths {
+		if target, err := os.Readlink(path); err == nil {
+			targets[target] = path
+		}
+	}
+	return targets
+}

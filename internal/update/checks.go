@@ -1,0 +1,176 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// storageCheck is the one failure that an update can get past, by carrying the data itself.
+const storageCheck = "storage"
+
+func passed(name, format string, args ...any) Check {
+	return Check{Name: name, Status: Passed, Message: fmt.Sprintf(format, args...)}
+}
+
+// checkData asks the guard whether the copy would be promoted after a restart.
+func checkData(live guard.Copy, witness *guard.Witness) Check {
+	election := guard.Election{Witness: witness, Reports: map[guard.Node]guard.Report{"": {Copy: live}}}
+	if verdict := election.Qualify(""); verdict.Outcome != guard.Promote {
+		return Check{"data", Failed, "the guard would refuse this node's copy: " + verdict.Reasons[0].Message, "let it sync from the master first; see: pcs status --full"}
+	}
+	return passed("data", "this node has %v", live.Counts)
+}
+
+func (f Findings) checks(live guard.Copy, bundle string) Checks {
+	agent := passed("agent", "the image has ovndb-ocf %s", f.AgentVersion)
+	if f.AgentVersion == "" {
+		agent = Check{"agent", Failed, "the image does not have this agent, so nothing would guard the promotion",
+			"add a layer that copies ovndb-ocf to " + container.AgentPath}
+	}
+	if f.NoOVN != "" {
+		return Checks{agent, {"ovs", Failed, f.NoOVN, "use an image with OVN's central daemons, or correct ovn_ctl"}}
+	}
+	return Checks{agent, f.checkStorage(live, bundle), f.checkOVS(), f.checkSchema()}
+}
+
+func (f Findings) checkStorage(live guard.Copy, bundle string) Check {
+	stray := slices.IndexFunc(f.Strays, func(s ovn.Stray) bool { return s.Copy.Lineages == live.Lineages })
+	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=HOST_DIR target-dir=%s", bundle, f.DBDir)
+	switch {
+	case f.Mapped && f.Lineages == live.Lineages:
+		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
+	case stray >= 0 && f.AgentVersion != "":
+		return Check{storageCheck, Warning, fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, f.Strays[stray].Dir),
+			"after the update, map the same host directory there too: " + addMap}
+	case f.Mapped:
+		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it", "update with ovndb-ocf update-image on the master, which carries the data"}
+	}
+	return Check{storageCheck, Failed, f.DBDir + " is on the container's own layer, and a restart discards it",
+		"update with ovndb-ocf update-image on the master, which carries the data; then: " + addMap}
+}
+
+func (f Findings) checkOVS() Check {
+	switch {
+	case f.ReadFault != "":
+		return Check{"ovs", Failed, "the image's OVS cannot read the files: " + f.ReadFault, "use an image whose OVS is no older than the present one"}
+	case f.Rewritten:
+		return Check{"ovs", Warning, "the image's OVS is older than 2.15; it read the files once the agent had rewritten them", "expect a slower start"}
+	}
+	return passed("ovs", "the image's ovsdb-server loads the files")
+}
+
+func (f Findings) checkSchema() Check {
+	switch before, after := f.Before.Schemas, f.After.Schemas; {
+	case f.ReadFault != "":
+		return Check{Name: "schema", Status: Unchecked, Message: "the files could not be loaded"}
+	case f.ConversionFault != "":
+		return Check{"schema", Failed, f.ConversionFault, "change or delete those rows through the API first, or use another image"}
+	case f.After.SchemaNewer != "":
+		return Check{"schema", Warning, f.After.SchemaNewer + "; it is never downgraded, and will be served as it is", "go back to a newer image when you can"}
+	case before != after:
+		return passed("schema", "NB converts from %s to %s and SB from %s to %s, and every row and value survives", before.NB, after.NB, before.SB, after.SB)
+	}
+	return passed("schema", "the schemas stay NB %s and SB %s", f.After.Schemas.NB, f.After.Schemas.SB)
+}
+
+func (h Host) checkFollowers(ctx context.Context, view pacemaker.View, live guard.Copy) (checks Checks) {
+	master := view.Master()
+	if master == "" {
+		return Checks{{"followers", Failed, "there is no master", "see: pcs status --full"}}
+	}
+	for _, node := range view.Nodes() {
+		host := view.Hosts[node]
+		report, reported := view.Reports[node]
+		failed := func(why string) Check {
+			return Check{"followers", Failed, fmt.Sprintf("%s is not in sync: %s", node, why), "bring it back and let it sync; see: pcs status --full"}
+		}
+		switch {
+		case node == master || !host.MayRun:
+		case host.Role != pacemaker.Unpromoted && view.Replicas > 0 && running(view) >= view.Replicas:
+		case host.Role != pacemaker.Unpromoted:
+			checks = append(checks, failed("its replica is "+string(host.Role)))
+		case !reported && node == h.Node:
+			checks = append(checks, h.checkOwnSync(ctx, live))
+		case !reported:
+			checks = append(checks, Check{"followers", Unchecked, string(node) + " runs the shell agent, which does not say whether it is in sync", "run this command there too"})
+		case host.Status != "":
+			checks = append(checks, failed(host.Status))
+		case report.Follows != master || !report.Link.IsValid():
+			checks = append(checks, failed("it is not connected to "+string(master)))
+		case node == h.Node && !view.Witness.Vouches(live):
+			checks = append(checks, failed("it has missed writes"))
+		default:
+			checks = append(checks, passed("followers", "%s follows %s", node, master))
+		}
+	}
+	return checks
+}
+
+func running(view pacemaker.View) (count int) {
+	for _, host := range view.Hosts {
+		if host.Role == pacemaker.Unpromoted || host.Role == pacemaker.Promoted {
+			count++
+		}
+	}
+	return count
+}
+
+// checkOwnSync compares a follower under the shell agent with its master. Under
+// load they differ by moments, so it passes once they have been seen to agree.
+func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
+	const attempts = 10
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	var master ovn.Master
+	for range attempts {
+		var err error
+		if master, err = (&ovn.Servers{Network: h.Network}).Ask(ctx, h.Network.MasterIP, true); err != nil {
+			return Check{"followers", Unchecked, fmt.Sprintf("the master cannot be asked from the host: %v", err), "run this command on the master"}
+		}
+		before := own.Counts.Ports
+		if pair, survey, err := ovn.OpenOnHost(ctx, h.Replica.DBDir()); err == nil {
+			pair.Close()
+			own = survey.Copy
+		}
+		if ports := master.Counts.Ports; own.Lineages == master.Head.Lineages && min(before, own.Counts.Ports) <= ports && ports <= max(before, own.Counts.Ports) {
+			return passed("followers", "%s has the master's lineage and its %d ports", h.Node, ports)
+		}
+	}
+	return Check{"followers", Failed, fmt.Sprintf("%s is not in sync: it has lineage %v and %d ports, the master has %v and %d",
+		h.Node, own.Lineages.NB, own.Counts.Ports, master.Head.Lineages.NB, master.Counts.Ports), "restart its replica, and let it sync"}
+}
+
+func (h Host) checkSpace(live ovn.Survey) Check {
+	// A conversion has the original, a rewritten copy and its result on disk at once.
+	needed := 2 * snapshot.RoomFor(live)
+	least := int64(-1)
+	for _, dir := range []string{h.Store.Dir, h.Replica.DBDir()} {
+		if dir == "" {
+			continue
+		}
+		for _, err := os.Stat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
+			dir = filepath.Dir(dir)
+		}
+		free, err := snapshot.FreeSpace(dir)
+		if err != nil {
+			return Check{Name: "space", Status: Unchecked, Message: fmt.Sprintf("%s: %v", dir, err)}
+		}
+		if free < needed {
+			return Check{"space", Failed, fmt.Sprintf("%s has %d MB free, and snapshots and conversion need %d MB", dir, free>>20, needed>>20+1), "free some space there"}
+		}
+		if least < 0 || free < least {
+			least = free
+		}
+	}
+	return passed("space", "%d MB are free, and %d MB are needed", least>>20, needed>>20+1)
+}

@@ -1,0 +1,116 @@
+// Package update checks a bundle's next image, and changes to it.
+package update
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// scratchDir is where the probe finds a copy of the live databases, to do with as it likes.
+const scratchDir = "/.ovndb-scratch"
+
+// IsProbeContainer reports whether this is the container that Preflight starts.
+func IsProbeContainer() bool {
+	_, err := os.Stat(scratchDir)
+	return err == nil
+}
+
+// Findings is what the probe sees from inside an image.
+type Findings struct {
+	// AgentVersion is empty if the image's agent is not this project's.
+	AgentVersion string `json:"agent_version"`
+	// NoOVN says what the installation lacks.
+	NoOVN string `json:"no_ovn"`
+
+	DBDir  string `json:"db_dir"`
+	Mapped bool   `json:"mapped"`
+	// Lineages are those of the files in DBDir, and Strays the copies in other directories.
+	Lineages guard.Lineages `json:"lineages"`
+	Strays   []ovn.Stray    `json:"strays"`
+
+	// Before and After are the copy around a trial start and upgrade.
+	Before guard.Copy `json:"before"`
+	After  guard.Copy `json:"after"`
+	// Rewritten says that the image's OVS is too old for the files as they are.
+	Rewritten       bool   `json:"rewritten"`
+	ReadFault       string `json:"read_fault"`
+	ConversionFault string `json:"conversion_fault"`
+}
+
+// Probe runs inside the image. It does to the scratch copy what start and
+// promote would do to the real one, with the image's own programs.
+func Probe(ctx context.Context, layout ovn.Layout) (f Findings) {
+	f.AgentVersion = agentVersion(ctx)
+	mounts, files := snapshot.ReadMounts(true), ovn.Files{Layout: layout}
+	f.DBDir, f.Mapped = layout.DBDir, mounts.Lasts(layout.DBDir)
+	if found, err := ovn.SurveyFiles(ctx, files.Paths(), ovn.NoSchemas); err == nil {
+		f.Lineages = found.Copy.Lineages
+	}
+	for _, stray := range files.Strays(ctx) {
+		if mounts.Lasts(stray.Dir) {
+			f.Strays = append(f.Strays, stray)
+		}
+	}
+	if err := layout.Check(); err != nil {
+		f.NoOVN = err.Error()
+		return f
+	}
+	layout.DBDir, layout.RunDir, layout.LogDir, layout.EtcDir = scratchDir, scratchDir, scratchDir, scratchDir
+	f.try(ctx, &ovn.Servers{Files: ovn.Files{Layout: layout}})
+	return f
+}
+
+func (f *Findings) try(ctx context.Context, servers *ovn.Servers) {
+	unsaved := func(context.Context) error { return nil }
+	defer servers.Stop(ctx) //nolint:errcheck // they end with the container
+	before, err := servers.Survey(ctx)
+	f.Before = before.Copy
+	if err == nil {
+		f.Rewritten = (before.Files[ovn.NB].HasDiffs || before.Files[ovn.SB].HasDiffs) && !servers.Layout.ReadsDiffs(ctx)
+		err = servers.Start(ctx, unsaved)
+	}
+	if err == nil {
+		err = servers.Holds(ctx, before.Copy)
+	}
+	if err != nil {
+		f.ReadFault = err.Error()
+		return
+	}
+	if f.ConversionFault = before.Copy.SchemaFault; f.ConversionFault != "" {
+		return
+	}
+	err = servers.PrepareToServe(ctx, unsaved)
+	after, surveyErr := servers.Survey(ctx)
+	if f.After = after.Copy; errors.Join(err, surveyErr) != nil {
+		f.ConversionFault = errors.Join(err, surveyErr).Error()
+	}
+}
+
+// agentVersion asks for meta-data, which any agent gives without side effects.
+func agentVersion(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if os.Getenv("OCF_ROOT") == "" {
+		os.Setenv("OCF_ROOT", filepath.Join(container.AgentPath, "../../.."))
+	}
+	text, err := process.Run(ctx, container.AgentPath, "meta-data")
+	var metaData struct {
+		Name    string `xml:"name,attr"`
+		Version string `xml:"version,attr"`
+	}
+	// The shell agent calls itself "ovsdb-server".
+	if err != nil || xml.Unmarshal(text, &metaData) != nil || metaData.Name != "ovndb-servers" {
+		return ""
+	}
+	return metaData.Version
+}

@@ -1,0 +1,232 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+const pollInterval = time.Second
+
+// errAllRefused ends a wait early: no amount of time changes a refusal.
+var errAllRefused = errors.New("the guard refuses every copy")
+
+// Update changes a bundle's image.
+type Update struct {
+	Host
+	Image string
+	// Patience bounds the wait for a master, on each image.
+	Patience time.Duration
+	// Carries says that the data is on the container's layer, so this command must carry it across.
+	Carries bool
+	// Say reports progress.
+	Say func(format string, args ...any)
+	// Restore loads a snapshot into the local container, and has it promoted.
+	Restore func(context.Context, snapshot.Snapshot) error
+}
+
+// Blockers returns the failures that an update cannot get past, and whether it has to carry the data.
+func (c Checks) Blockers() (blockers Checks, carries bool) {
+	failures := c.Failures()
+	blockers = slices.DeleteFunc(slices.Clone(failures), func(check Check) bool { return check.Name == storageCheck })
+	return blockers, len(blockers) < len(failures)
+}
+
+// Run takes a snapshot, changes the image, and proves that the data survived.
+// If no master comes back it returns to the old image, and fails.
+func (u Update) Run(ctx context.Context) error {
+	view, err := u.Cluster.View(ctx)
+	if err != nil {
+		return err
+	}
+	view = u.Cluster.WithReports(ctx, view)
+	if master := view.Master(); u.Carries && master != u.Node {
+		return fmt.Errorf("the data has to be carried, and only the master has every write; run this on %s", master)
+	}
+	old, err := holdLiveFiles()
+	if err != nil {
+		return err
+	}
+	defer old.close()
+	if _, err := u.save(ctx, old); err != nil {
+		return err
+	}
+	u.Say("Changing the image from %s to %s. Every replica restarts.", u.Replica.Image, u.Image)
+	if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, u.Image); err != nil {
+		return err
+	}
+	// From here on the operator's Ctrl-C must not drop the only copy.
+	if err := old.awaitExit(context.WithoutCancel(ctx), u.Patience); err != nil {
+		return fmt.Errorf("the old replica did not stop, and the image is now %s; see: pcs status: %w", u.Image, err)
+	}
+	final, err := u.save(context.WithoutCancel(ctx), old)
+	if err != nil {
+		u.Say("Warning: %v", err)
+	}
+	after, err := u.awaitMaster(ctx, final)
+	switch {
+	case err == nil:
+		return u.prove(ctx, after, final, view.Master() == u.Node)
+	case ctx.Err() != nil:
+		return fmt.Errorf("interrupted with the image at %s; the data is in %s; see: pcs status --full", u.Image, final.Dir)
+	case u.Carries && view.IsUnguarded(view.Master()):
+		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; the data is in %s; see: ovndb-ocf snapshot restore", err, final.Dir)
+	}
+	return u.goBack(ctx, err, final)
+}
+
+// save returns the snapshot's manifest even if it could not be stored.
+func (u Update) save(ctx context.Context, files *heldFiles) (snapshot.Snapshot, error) {
+	pair, survey, err := ovn.OpenFiles(ctx, files.paths())
+	if err != nil {
+		return snapshot.Snapshot{}, err
+	}
+	defer pair.Close()
+	saved, err := u.Store.Take(ctx, pair, survey, u.Node, snapshot.BeforeUpdate)
+	if err != nil {
+		return snapshot.Snapshot{Manifest: snapshot.Manifest{Copy: survey.Copy}}, fmt.Errorf("no snapshot in %s: %w", u.Store.Dir, err)
+	}
+	u.Say("Saved %d ports in %s.", saved.Copy.Counts.Ports, saved.Dir)
+	return saved, nil
+}
+
+// awaitMaster carries the data in if every new container has come up without it.
+func (u Update) awaitMaster(ctx context.Context, final snapshot.Snapshot) (pacemaker.View, error) {
+	view, err := u.watch(ctx, true)
+	own := view.Reports[u.Node]
+	if !errors.Is(err, errAllRefused) || !u.Carries || final.ID == "" || own.SchemaFault != "" {
+		return view, err
+	}
+	u.Say("The new containers do not have the data; loading %s.", final.ID)
+	if err := u.Restore(ctx, final); err != nil {
+		return view, err
+	}
+	return u.watch(ctx, false)
+}
+
+// watch shows the replicas as they change, until there is a master.
+func (u Update) watch(ctx context.Context, mayGiveUp bool) (view pacemaker.View, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, u.Patience, fmt.Errorf("no master came back in %v", u.Patience))
+	defer cancel()
+	for shown := ""; ; {
+		if now, err := u.Cluster.View(ctx); err == nil {
+			view = u.Cluster.WithReports(ctx, now)
+		}
+		if progress := describe(view); progress != shown {
+			shown = progress
+			u.Say("  %s", progress)
+		}
+		if view.Master() != "" {
+			return view, nil
+		}
+		if mayGiveUp && isEveryCopyRefused(view) {
+			return view, errAllRefused
+		}
+		select {
+		case <-ctx.Done():
+			return view, context.Cause(ctx)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+func describe(view pacemaker.View) string {
+	var parts []string
+	for _, node := range view.Nodes() {
+		if host := view.Hosts[node]; host.MayRun {
+			status, _, _ := strings.Cut(host.Status, "; see:")
+			if host.Role == pacemaker.Stopped || status == "" {
+				status = string(host.Role)
+			}
+			parts = append(parts, fmt.Sprintf("%s: %s", node, status))
+		}
+	}
+	return strings.Join(parts, " | ")
+}
+
+func isEveryCopyRefused(view pacemaker.View) bool {
+	election := view.Election()
+	for _, silence := range election.Silent {
+		if silence != guard.Gone {
+			return false
+		}
+	}
+	for node, verdict := range election.Decide() {
+		if verdict.Outcome != guard.Refuse || view.Hosts[node].Role != pacemaker.Unpromoted {
+			return false
+		}
+	}
+	return len(view.Reports) > 0
+}
+
+// prove compares the copy that the new master began with, which the witness
+// records, with this node's as the old image left it. Later writes do not matter.
+func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.Snapshot, wasMaster bool) error {
+	final, witness := saved.Copy, view.Witness
+	recourse := "the data is in " + saved.Dir + "; see: ovndb-ocf snapshot restore"
+	if witness == nil || witness.Master != view.Master() || witness.IsSealed() {
+		// The new image has the shell agent, so the master itself must be asked.
+		master, err := u.askMaster(ctx)
+		if err != nil {
+			return fmt.Errorf("%s is promoted, but could not be asked: %w", view.Master(), err)
+		}
+		witness = &guard.Witness{Lineages: master.Head.Lineages, Counts: master.Counts}
+	}
+	switch {
+	case witness.Lineages != final.Lineages:
+		return fmt.Errorf("the new master has lineage %v, not %v; %s", witness.Lineages.NB, final.Lineages.NB, recourse)
+	case witness.Base == final.Digest:
+		u.Say("%s is the master. The lineage is unchanged, and NB has every row and value that it had: %d switches, %d ports.",
+			view.Master(), final.Counts.Switches, final.Counts.Ports)
+	case witness.Base != "" && wasMaster || witness.Counts.HasCollapsedFrom(final.Counts):
+		return fmt.Errorf("the new master's rows differ: it began with %d ports, and the old one ended with %d; %s", witness.Counts.Ports, final.Counts.Ports, recourse)
+	default:
+		u.Say("%s is the master. The lineage is unchanged, and it has %d ports where this node had %d. The rows could not be compared one by one.",
+			view.Master(), witness.Counts.Ports, final.Counts.Ports)
+	}
+	return nil
+}
+
+// askMaster allows for a VIP that follows the promotion.
+func (u Update) askMaster(ctx context.Context) (master ovn.Master, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		if master, err = (&ovn.Servers{Network: u.Network}).Ask(ctx, u.Network.MasterIP, true); err == nil || ctx.Err() != nil {
+			return master, err
+		}
+		time.Sleep(pollInterval)
+	}
+}
+
+func (u Update) goBack(ctx context.Context, cause error, final snapshot.Snapshot) error {
+	u.Say("Going back to %s: %v.", u.Replica.Image, cause)
+	_, newServers, _ := ovn.FindLive()
+	if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, u.Replica.Image); err != nil {
+		return errors.Join(cause, err)
+	}
+	// A failed start bans a node until it is forgotten.
+	if err := u.Cluster.ForgetFailures(ctx, u.Replica.Bundle); err != nil {
+		u.Say("Warning: %v", err)
+	}
+	err := (&heldFiles{servers: newServers}).awaitExit(ctx, u.Patience)
+	var view pacemaker.View
+	if err == nil {
+		view, err = u.watch(ctx, false)
+	}
+	if err == nil {
+		err = u.prove(ctx, view, final, false)
+	}
+	if err != nil {
+		return fmt.Errorf("the update failed (%w), and so did going back (%w); see: pcs status --full", cause, err)
+	}
+	return fmt.Errorf("the update failed, and the cluster is back on %s: %w", u.Replica.Image, cause)
+}
