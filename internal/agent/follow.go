@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +60,9 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	status := statusFor(a.Node, verdict)
 	switch {
 	case errors.Is(obstacle, errUnreachable):
-		a.warn("follow "+string(master), obstacle)
-		status = cmp.Or(status, "waiting: cannot reach the master, "+string(master))
+		if status = "waiting: cannot reach the master, " + string(master); status != view.Hosts[a.Node].Status {
+			a.warn("follow "+string(master), obstacle)
+		}
 	case obstacle != nil:
 		status = fmt.Sprintf("not following %s: %v", master, obstacle)
 	case !synced && verdict.Outcome != guard.Promote:
@@ -140,8 +140,8 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 	return nil
 }
 
-// ask finds the master. Post-promote notify also comes when the promotion
-// failed, so one that the witness does not name must show that it takes writes.
+// ask finds the master. One that the witness does not name must show that it
+// takes writes, because the shell agent's followers listen too.
 func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node) (netip.Addr, ovn.Master, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()

@@ -48,7 +48,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	case expected == ocf.Promoted && seen.Any(ovn.Active):
 		return ocf.FailedMaster, fmt.Errorf("the master is half demoted: %v", seen)
 	case !a.isSteadyFollower(ctx, seen):
-		err := a.settle(ctx, "")
+		err := a.settle(ctx)
 		if err != nil && seen.Any(ovn.Active) && a.observe(ctx).Any(ovn.Active) {
 			return ocf.FailedMaster, fmt.Errorf("a server turned active by itself and cannot be parked: %w", err)
 		}
@@ -135,5 +135,5 @@ func (a *Agent) Repair(ctx context.Context) error {
 	if err != nil || view.Hosts[a.Node].Unmanaged {
 		return err
 	}
-	return a.settleIn(ctx, view, "")
+	return a.settleIn(ctx, view)
 }

@@ -7,11 +7,17 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+const (
+	// cibLag is the longest that this node's CIB is expected to trail a notification.
+	cibLag = 2 * time.Second
+	// sbDelivery bounds a demoted master's wait for a follower that may be dead.
+	sbDelivery = 5 * time.Second
 )
 
 // Notify acts on Pacemaker's plan. Pacemaker ignores its result, and its time
@@ -42,8 +48,14 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		}
 		_, err := a.report(ctx)
 		return err
-	case n.Event == "post-promote" && len(n.Promote) == 1 && n.Promote[0] != self:
-		return a.settle(ctx, guard.Node(n.Promote[0]))
+	case n.Event == "post-promote":
+		// This also comes when the promotion failed or was skipped, so only the CIB
+		// is believed. In case that lags, the sentry looks again.
+		err := a.settle(ctx)
+		if a.Memory.Following == nil && a.Memory.RetryUntil.IsZero() {
+			a.Memory.RetryUntil = a.Clock.Now().Add(cibLag)
+		}
+		return err
 	case n.Event == "post-demote":
 		return a.drain(ctx)
 	case n.Event == "post-start" || n.Event == "post-stop":
@@ -51,7 +63,7 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		if slices.Contains(n.Stop, self) && n.Event == "post-stop" || a.isSteadyFollower(ctx, a.observe(ctx)) {
 			return nil
 		}
-		return a.settle(ctx, "")
+		return a.settle(ctx)
 	}
 	return nil
 }
@@ -113,6 +125,3 @@ func (a *Agent) awaitFollowers(ctx context.Context) {
 	a.Memory.Draining = nil
 	a.await(ctx, sbDelivery, func() bool { return a.isDelivered(hosts, true) })
 }
-
-// sbDelivery bounds the wait for a follower that may be dead.
-const sbDelivery = 5 * time.Second

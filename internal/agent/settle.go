@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -15,9 +14,8 @@ import (
 const retryWindow = time.Minute
 
 // settle brings an unpromoted node into line with the cluster: it follows the
-// master if there is one, and otherwise stands for election. A notification may
-// name a master that the CIB does not show yet.
-func (a *Agent) settle(ctx context.Context, announced guard.Node) error {
+// master if there is one, and otherwise stands for election.
+func (a *Agent) settle(ctx context.Context) error {
 	if seen := a.observe(ctx); seen.Any(ovn.Active) {
 		if a.Memory.Leading == nil {
 			a.Log.Warnf("a server is active although %s is not promoted (%v); parking it", a.Node, seen)
@@ -30,14 +28,15 @@ func (a *Agent) settle(ctx context.Context, announced guard.Node) error {
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
 		a.Memory.Audited = never
+		a.retryIf(true)
 		return err
 	}
-	return a.settleIn(ctx, view, announced)
+	return a.settleIn(ctx, view)
 }
 
-func (a *Agent) settleIn(ctx context.Context, view pacemaker.View, announced guard.Node) error {
+func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
 	a.Memory.Audited = never
-	if master := cmp.Or(announced, view.Master()); master != "" && master != a.Node {
+	if master := view.Master(); master != "" && master != a.Node {
 		return a.follow(ctx, view, master)
 	}
 	// A master that is being demoted still sends its last writes.

@@ -13,7 +13,7 @@ import (
 func (a *Agent) Start(ctx context.Context) error {
 	seen := a.Servers.Observe(ctx)
 	if seen.Both(ovn.Backup) {
-		a.warn("join the cluster", a.settle(ctx, ""))
+		a.warn("join the cluster", a.settle(ctx))
 		return nil
 	}
 	if !seen.Both(ovn.Down) {
@@ -29,6 +29,6 @@ func (a *Agent) Start(ctx context.Context) error {
 	}
 	// A failed start bans the node for good, so trouble with the cluster's
 	// tools is left for the next monitor.
-	a.warn("join the cluster", a.settle(ctx, ""))
+	a.warn("join the cluster", a.settle(ctx))
 	return nil
 }

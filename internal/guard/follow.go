@@ -16,7 +16,8 @@ func MayFollow(own Copy, master Node, head Head, counts Counts, w *Witness) *Rea
 		return because(Empty, "SB on %s is empty (0 datapaths), this copy has %d", master, own.Counts.Datapaths)
 	case head.Lineages.NB != own.Lineages.NB:
 		return differentLineages(own.Lineages, head.Lineages, string(master)+"'s")
-	case head.Stamp.Below(own.Stamp) && !head.Stamp.IsZero():
+	// It may trail by moments, as any follower may: the VIP leaves before the seal is written.
+	case head.Stamp.Below(own.Stamp) && !head.Stamp.IsZero() && !w.Vouches(theirs):
 		return because(Behind, "%s has stamp %v, this copy has %v", master, head.Stamp, own.Stamp)
 	}
 	if name, have, had, collapsed := counts.collapsedFrom(own.Counts); collapsed && !own.Stamp.Below(head.Stamp) {

@@ -152,7 +152,7 @@ func TestElection(t *testing.T) {
 		"nor does a follower's old report": {
 			Election{Witness: &unsealed, Reports: reports{"a": good(ports(9)), "b": good(func(r *Report) { r.Follows = "c" })}}, want{"a": promote, "b": promote}},
 		"a lineage that the live master replicated is not foreign": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(foreign, noStamp, func(r *Report) { r.Predecessor = cloud }), "c": good()}}, want{"b": promote, "c": "outranked"}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(foreign, noStamp, orphaned, func(r *Report) { r.Predecessor = cloud }), "c": good()}}, want{"b": promote, "c": "outranked"}},
 
 		"with no witness the last master goes first": {
 			Election{LastMaster: "a", Reports: reports{"a": good(noStamp), "b": good(noStamp, ports(1900))}, Silent: mayCome}, want{"a": promote, "b": "outranked"}},
@@ -202,7 +202,8 @@ func TestUnguardedMasterIsCheckedBeforeItIsFollowed(t *testing.T) {
 		"it is blank":               {good(), blank, Empty},
 		"its SB is empty":           {good(), good(func(r *Report) { r.Counts.Datapaths = 0 }), Empty},
 		"it is foreign":             {good(), good(foreign), Foreign},
-		"it is older":               {good(), good(stamp(3, 3)), Behind},
+		"it is older":               {good(), good(stamp(3, 1)), Behind},
+		"it lacks only the seal":    {good(), good(stamp(3, 4)), ""},
 		"it has shrunk":             {good(), good(ports(10)), Shrunk},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -28,9 +28,10 @@ var rules = []func(trial) *Reason{
 
 func (t trial) refusals(policy Policy) (reasons []Reason) {
 	// The live master replaced its databases and died before it could tell the
-	// witness. The copy is then judged on its own merits.
+	// witness. The copy is then judged on its own merits, though northd may not
+	// have caught up with the new UUIDs.
 	if t.succeedsWitness() {
-		t.witness = nil
+		t.witness, t.OrphanDatapaths, t.OrphanBindings = nil, 0, 0
 	}
 	for _, rule := range rules {
 		if reason := rule(t); reason != nil && !slices.Contains(policy.Disabled, reason.Code) {

@@ -18,6 +18,9 @@ const (
 	Failed     Role = "failed"
 )
 
+// The values of op-status that are not a result.
+const pending, cancelled = "-1", "1"
+
 // roleOn returns the role of a resource on a host, or in the host's container.
 func (c *CIB) roleOn(r Resource, host *element) Role {
 	bundle, bundled := r.Bundle()
@@ -38,6 +41,10 @@ func recordedRole(state *element, id string) Role {
 			continue
 		}
 		for _, op := range resource.all("lrm_rsc_op") {
+			// A role change that is under way has replaced the record of the start.
+			if action := op.attr("operation"); op.attr("op-status") == pending && (action == "promote" || action == "demote") {
+				return Unpromoted
+			}
 			call, _ := strconv.Atoi(op.attr("call-id")) // a pending one has -1
 			// A recurring monitor's failure has the call-id of its successes.
 			if after, ok := roleAfter(op); ok && (call > latest || call == latest && after == Failed) {
@@ -49,7 +56,6 @@ func recordedRole(state *element, id string) Role {
 }
 
 func roleAfter(op *element) (Role, bool) {
-	const pending, cancelled = "-1", "1"
 	rc, _ := strconv.Atoi(op.attr("rc-code"))
 	code, action, status := ocf.Code(rc), op.attr("operation"), op.attr("op-status")
 	switch {

@@ -15,6 +15,12 @@ import (
 // directory. Clouds with the same name have the same lineages.
 func Cloud(t testing.TB, dir string, name, switches int) (nb, sb string) {
 	t.Helper()
+	return CloudIn(t, NBSchema, SBSchema, dir, name, switches)
+}
+
+// CloudIn is Cloud with other schemas than the installed ones.
+func CloudIn(t testing.TB, nbSchema, sbSchema, dir string, name, switches int) (nb, sb string) {
+	t.Helper()
 	id := func(kind, i int) string { return fmt.Sprintf("%08x-0000-4000-8%03x-%012x", name, kind, i) }
 	rows := func(kind int, row func(i int) string) string {
 		var members []string
@@ -23,10 +29,10 @@ func Cloud(t testing.TB, dir string, name, switches int) (nb, sb string) {
 		}
 		return "{" + strings.Join(members, ",") + "}"
 	}
-	nb = Create(t, filepath.Join(dir, "ovnnb_db.db"), NBSchema, fmt.Sprintf(`{"NB_Global":{%q:{}},"Logical_Switch":%s,"Logical_Switch_Port":%s}`, id(0, 0),
+	nb = Create(t, filepath.Join(dir, "ovnnb_db.db"), nbSchema, fmt.Sprintf(`{"NB_Global":{%q:{}},"Logical_Switch":%s,"Logical_Switch_Port":%s}`, id(0, 0),
 		rows(1, func(i int) string { return fmt.Sprintf(`{"name":"s%d","ports":["uuid",%q]}`, i, id(2, i)) }),
 		rows(2, func(i int) string { return fmt.Sprintf(`{"name":"p%d"}`, i) })))
-	sb = Create(t, filepath.Join(dir, "ovnsb_db.db"), SBSchema, fmt.Sprintf(`{"SB_Global":{%q:{}},"Datapath_Binding":%s,"Port_Binding":%s}`, id(3, 0),
+	sb = Create(t, filepath.Join(dir, "ovnsb_db.db"), sbSchema, fmt.Sprintf(`{"SB_Global":{%q:{}},"Datapath_Binding":%s,"Port_Binding":%s}`, id(3, 0),
 		rows(4, func(i int) string {
 			return fmt.Sprintf(`{"tunnel_key":%d,"external_ids":["map",[["logical-switch",%q]]]}`, i, id(1, i))
 		}),

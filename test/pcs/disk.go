@@ -49,6 +49,10 @@ func (n *Node) format() {
 	lab.must(err)
 	n.WriteFile("/usr/local/bin/ovndb-ocf", ours, 0o755)
 	n.Install(lab.Agent)
+	if lab.Bundle != nil {
+		n.render("containers.conf", "/etc/containers/containers.conf")
+		n.render("storage.conf", "/etc/containers/storage.conf")
+	}
 	if lab.TLS {
 		n.installCredentials()
 	}

@@ -46,7 +46,8 @@ func prepare(t *testing.T, options pcs.Options) pcs.Options {
 // cloud returns a running cluster with cloudSize ports on every node.
 func cloud(t *testing.T, options pcs.Options) (lab *pcs.Lab, master *pcs.Node) {
 	t.Helper()
-	return pcs.Up(t, prepare(t, options), cloudSize)
+	lab = pcs.New(t, prepare(t, options))
+	return lab, lab.Populate(cloudSize)
 }
 
 // assertUneventful asserts that the operator has had no cause to look.

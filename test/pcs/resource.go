@@ -20,11 +20,17 @@ func (l *Lab) Parent() string {
 func (l *Lab) Deploy() {
 	l.t.Helper()
 	const draft = "/run/draft.xml"
+	if l.Bundle != nil {
+		for _, node := range l.Nodes {
+			l.Run("crm_attribute", "-N", node.Name, "-n", "ovn-dbs-role", "-v", "true")
+		}
+	}
 	l.Run("sh", "-c", "cibadmin -Q >"+draft)
 	edit := func(format string, args ...any) { l.Pcs("-f "+draft+" "+format, args...) }
 	placement := "promotable notify=true"
 	if l.Bundle != nil {
 		l.Run(append([]string{"pcs", "-f", draft}, l.bundleDefinition()...)...)
+		edit("constraint location %s rule resource-discovery=exclusive score=0 ovn-dbs-role eq true", bundleName)
 		placement = "meta notify=true container-attribute-target=host bundle " + bundleName
 	}
 	edit("resource create %s ocf:ovn:ovndb-servers %s op start timeout=200s stop timeout=200s "+
@@ -60,15 +66,14 @@ func (l *Lab) parameters() []string {
 	return append(parameters, l.Parameters...)
 }
 
-// Up boots a lab, deploys the resource and gives it some ports on every node.
-func Up(t T, options Options, ports int) (lab *Lab, master *Node) {
-	t.Helper()
-	lab = New(t, options)
-	lab.Deploy()
-	master = lab.AwaitMaster()
-	lab.AddPorts(ports)
-	lab.AwaitPorts(ports)
-	return lab, master
+// Populate deploys the resource, gives every node some ports, and returns the master.
+func (l *Lab) Populate(ports int) *Node {
+	l.t.Helper()
+	l.Deploy()
+	master := l.AwaitMaster()
+	l.AddPorts(ports)
+	l.AwaitPorts(ports)
+	return master
 }
 
 // Disable stops the resource everywhere.
@@ -100,6 +105,9 @@ func (l *Lab) Unstandby(nodes ...*Node) {
 // Move makes a node the master, and leaves no constraint behind.
 func (l *Lab) Move(to *Node) {
 	l.t.Helper()
+	if l.AwaitMaster() == to {
+		return
+	}
 	l.Run("crm_resource", "--move", "--promoted", "-r", l.Parent(), "-N", to.Name)
 	l.AwaitMaster(to)
 	l.Run("crm_resource", "--clear", "-r", l.Parent())

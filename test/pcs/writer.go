@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -96,6 +98,23 @@ func (w *Writer) AwaitWrites() {
 		}
 		return nil
 	})
+}
+
+// AwaitOn waits until a write that is made from now on has reached some nodes.
+func (w *Writer) AwaitOn(nodes ...*Node) {
+	w.lab.t.Helper()
+	w.AwaitWrites()
+	acks := w.Acks()
+	port := acks[len(acks)-1].Port
+	for _, node := range nodes {
+		w.lab.Await(port+" on "+node.Name, func() error {
+			ports, err := node.Ports()
+			if err == nil && !slices.Contains(slices.Collect(maps.Values(ports)), port) {
+				err = fmt.Errorf("it is not among the %d ports", len(ports))
+			}
+			return err
+		})
+	}
 }
 
 // Outage returns the longest time without an acknowledgement since a moment.

@@ -1,0 +1,131 @@
+package pcs
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+// Image is the name of a container image.
+type Image string
+
+// The lab's images. All but the first two have this project's agent.
+const (
+	ShellImage  Image = "localhost/ovn:shell"
+	ShellImage2 Image = "localhost/ovn:shell2"
+	Image1      Image = "localhost/ovn:v1"
+	Image2      Image = "localhost/ovn:v2"
+	// MovedImage expects the databases in /etc/ovn.
+	MovedImage Image = "localhost/ovn:moved"
+	// NewerImage has schemas with one more column.
+	NewerImage Image = "localhost/ovn:newer"
+	// ViolatedImage has an NB schema with an index that the lab's ports violate.
+	ViolatedImage Image = "localhost/ovn:violated"
+)
+
+// imageNamePath is where each image has its name.
+const imageNamePath = "/etc/image-name"
+
+// Images is a read-only image store that all nodes share.
+type Images string
+
+// BuildImages builds the lab's images in a directory. Their root filesystem is
+// built from the host's packages once, and then cached.
+func BuildImages(dir string, ours Agent) (Images, error) {
+	rootfs, err := cachedRootfs()
+	if err != nil {
+		return "", err
+	}
+	layers, err := imageLayers(ours)
+	if err != nil {
+		return "", err
+	}
+	store := filepath.Join(dir, "images")
+	podman := func(args ...string) error {
+		// Its mounts and its caches stay in a namespace of its own.
+		script := `mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /dev/shm && exec podman "$@"`
+		options := []string{"--root", store, "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs", "--events-backend", "none"}
+		out, err := exec.Command("unshare", append([]string{"--mount", "--net", "sh", "-c", script, "-"}, append(options, args...)...)...).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("podman %v: %w\n%s", args, err, out)
+		}
+		return nil
+	}
+	const base = "localhost/ovn:base"
+	if err := podman("import", rootfs, base); err != nil {
+		return "", err
+	}
+	for image, files := range layers {
+		context := filepath.Join(dir, "contexts", strings.ReplaceAll(string(image), ":", "-"))
+		if err := writeContext(context, base, image, files); err != nil {
+			return "", err
+		}
+		if err := podman("build", "-q", "--pull-never", "--layers=false", "-t", string(image), context); err != nil {
+			return "", err
+		}
+	}
+	return Images(store), nil
+}
+
+func cachedRootfs() (string, error) {
+	const path = "/var/cache/ovndb-ocf/rootfs.tar"
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	project, err := projectDir()
+	if err != nil {
+		return "", err
+	}
+	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path)
+	build.Stdout, build.Stderr = os.Stderr, os.Stderr
+	return path, build.Run()
+}
+
+type imageFiles map[string]string
+
+func imageLayers(ours Agent) (layers map[Image]imageFiles, err error) {
+	check := func(text string, failure error) string {
+		if err == nil {
+			err = failure
+		}
+		return text
+	}
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		return check(string(text), err)
+	}
+	const library = "/usr/share/ovn/scripts/ovn-lib"
+	agent, shell := read(string(ours)), read(string(ShellAgent))
+	uniqueTypes := func(s testenv.Schema) { s.Table("Logical_Switch_Port")["indexes"] = [][]string{{"name"}, {"type"}} }
+	layers = map[Image]imageFiles{
+		ShellImage: {AgentPath: shell}, ShellImage2: {AgentPath: shell}, Image1: {AgentPath: agent}, Image2: {AgentPath: agent},
+		MovedImage: {AgentPath: agent, library: strings.ReplaceAll(read(library), "'"+DBDir+"'", "'/etc/ovn'")},
+		NewerImage: {
+			AgentPath:        agent,
+			testenv.NBSchema: check(testenv.DeriveSchema(testenv.NBSchema, "99.0.0", testenv.AddColumn)),
+			testenv.SBSchema: check(testenv.DeriveSchema(testenv.SBSchema, "99.0.0", testenv.AddColumn)),
+		},
+		ViolatedImage: {AgentPath: agent, testenv.NBSchema: check(testenv.DeriveSchema(testenv.NBSchema, "99.0.0", uniqueTypes))},
+	}
+	return layers, err
+}
+
+func writeContext(dir, base string, image Image, files imageFiles) error {
+	files[imageNamePath] = string(image)
+	// With the host's network, libqb's abstract sockets would collide with the node's.
+	files["/etc/libqb/force-filesystem-sockets"] = ""
+	for path, contents := range files {
+		path = filepath.Join(dir, "root", path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(contents), 0o755); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(dir, "Containerfile"), []byte("FROM "+base+"\nCOPY root/ /\n"), 0o644)
+}
