@@ -6,7 +6,7 @@ LINTER_VERSION := v2.12.2
 LINTER := .tools/$(LINTER_VERSION)/golangci-lint
 AGENT := $(DESTDIR)$(OCF_ROOT)/resource.d/ovn/ovndb-servers
 
-.PHONY: build setup test lint fuzz demo install clean
+.PHONY: build setup test lint fuzz simulate chaos scale outage demo install clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ovndb-ocf ./cmd/ovndb-ocf
@@ -20,7 +20,7 @@ test: setup build
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 3 -v ./test/...
 
 lint: $(LINTER)
-	go vet ./...
+	go vet -tags campaign ./...
 	$(LINTER) run
 
 $(LINTER):
@@ -29,6 +29,20 @@ $(LINTER):
 fuzz:
 	go test -run '^$$' -fuzz FuzzFile -fuzztime 2m ./internal/ovsdb
 	go test -run '^$$' -fuzz FuzzRecord -fuzztime 2m ./internal/ovsdb
+
+simulate:
+	go test ./test/sim -run Promises -v -schedules 100000
+
+SEED ?= 1
+FAULTS ?= 100
+chaos: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
+
+scale: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
+
+outage: setup
+	OVNDB_TEST_ALL=1 go test -timeout 1h -v ./test/pcs -run '^$$' -bench Outage -benchtime 1x
 
 demo: setup build
 	go run ./test/pcs/demo

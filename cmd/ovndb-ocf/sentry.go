@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"runtime/debug"
 	"time"
@@ -69,8 +70,8 @@ func (p post) Repair(ctx context.Context) {
 }
 
 func (p post) HandOver(ctx context.Context) {
-	p.log.Infof("the shell agent is back; giving the servers the listeners that it expects")
-	p.do(ctx, "hand over", p.servers.HandOver)
+	p.do(ctx, "hand over", func(ctx context.Context) error { return errors.Join(p.servers.HandOver(ctx), p.Retire(ctx)) })
+	p.log.Infof("the shell agent is back; gave the servers the listeners that it expects")
 }
 
 func (p post) ReportCrash(ctx context.Context) (crashed bool) {

@@ -82,6 +82,10 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, err
 	}
 	a.trackReplicas()
+	// One that the floor has passed may have synced and left again unseen.
+	for _, replica := range a.Memory.Leading.Replicas {
+		replica.Passed = false
+	}
 	if laggards, _ := a.laggards(view); len(laggards) > 0 {
 		witness.Floor = witness.Seal
 	}

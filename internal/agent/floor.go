@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -15,6 +16,8 @@ const (
 	// firstSync is how long a new master keeps the floor down while no follower
 	// is in sync. Raising it would leave the master's the only eligible copy.
 	firstSync = time.Minute
+	// writeback is how long Linux may keep a write in memory, with a monitor's interval to spare.
+	writeback = 45 * time.Second
 	// stampDelivery is how long followers get to receive a stamp before it becomes the floor.
 	stampDelivery = 2 * time.Second
 )
@@ -25,22 +28,43 @@ func (a *Agent) trackReplicas() (news bool) {
 	leading := a.Memory.Leading
 	var changed bool
 	changed, leading.Position = a.Files.ChangedSince(leading.Position)
-	leading.Dirty = leading.Dirty || changed
+	if changed {
+		leading.Dirty, leading.Changed = true, a.Clock.Now()
+	}
 	links := a.Servers.Links()
 	for _, replica := range leading.Replicas {
-		if replica.isConfirmed(links) {
-			// What changed just now may still be on its way when the link breaks.
-			replica.Missed, replica.Passed = changed, false
+		if link, confirmed := replica.confirm(links); confirmed {
+			// What is still on its way is lost if the link breaks.
+			*replica = Replica{Link: replica.Link, Trusted: replica.Trusted, Missed: !link.Drained && (changed || replica.Missed)}
 			continue
 		}
-		replica.Missed = replica.Missed || changed
+		// Replicated writes are never durable, so a power cut also takes the last few.
+		replica.Missed = replica.Missed || changed || !replica.Stopped && !replica.Passed && !a.isDue(leading.Changed, writeback)
 		news = news || changed || replica.Missed && !replica.Passed
 	}
 	return news
 }
 
-func (r *Replica) isConfirmed(links []ovn.Link) bool {
-	return r.Trusted || slices.ContainsFunc(links, func(l ovn.Link) bool { return l.DB == ovn.NB && l.Peer == r.Link && !l.Stalled })
+// confirm finds the replica's link, if that is alive.
+func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
+	for _, link := range links {
+		if link.DB == ovn.NB && link.Peer == r.Link {
+			return link, !link.Stalled
+		}
+	}
+	return link, r.Trusted
+}
+
+// noteComingsAndGoings hears of replicas that may sync and leave between two
+// monitors. For one that begins a clean stop, only later writes count against it.
+func (a *Agent) noteComingsAndGoings(n ocf.Notification) {
+	a.trackReplicas()
+	for node, replica := range a.Memory.Leading.Replicas {
+		stops := slices.Contains(n.Stop, string(node))
+		if stops || slices.Contains(n.Start, string(node)) {
+			replica.Passed, replica.Trusted, replica.Stopped = false, false, stops && (replica.Stopped || !replica.Missed)
+		}
+	}
 }
 
 // laggards brings the replicas up to date from their reports. It returns those
@@ -62,10 +86,12 @@ func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync 
 		}
 		leading.Replicas[node] = replica
 		running := view.Hosts[node].Role == pacemaker.Unpromoted
-		replica.Link = report.Link
+		if reported {
+			replica.Link = report.Link
+		}
 		replica.Trusted = running && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
-		switch {
-		case replica.isConfirmed(links):
+		switch _, confirmed := replica.confirm(links); {
+		case confirmed:
 			anyInSync, replica.Passed = true, false
 		case reported && report.Lineages == view.Witness.Lineages && !report.Stamp.Below(view.Witness.Floor):
 			replica.Passed = false
@@ -103,6 +129,7 @@ func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
 		leading.Dirty = true
 		return err
 	}
+	leading.Floor = witness.Floor
 	for _, node := range laggards {
 		leading.Replicas[node].Missed, leading.Replicas[node].Passed = false, true
 		a.Log.Warnf("%s is not replicating and has missed writes; raised the floor to %v, so it must sync before it is promoted", node, witness.Floor)

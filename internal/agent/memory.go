@@ -52,9 +52,13 @@ type Following struct {
 type Leading struct {
 	Since   time.Time `json:"since"`
 	Stamped time.Time `json:"stamped"`
+	// Floor is the last one written, which a restored CIB may have lost.
+	Floor guard.Stamp `json:"floor,omitzero"`
 	// Dirty says that tenant data changed between the last stamp and Position.
 	Dirty    bool         `json:"dirty,omitzero"`
 	Position ovn.Position `json:"position"`
+	// Changed is when a change was last noticed.
+	Changed time.Time `json:"changed,omitzero"`
 	// Unknown says that replicas may have missed writes before the term began.
 	Unknown  bool                    `json:"unknown,omitzero"`
 	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
@@ -71,6 +75,8 @@ type Replica struct {
 	// and Passed that the floor has since been raised past it.
 	Missed bool `json:"missed,omitzero"`
 	Passed bool `json:"passed,omitzero"`
+	// Stopped says that it left by a clean stop.
+	Stopped bool `json:"stopped,omitzero"`
 }
 
 // Recall takes over what an earlier action left, if it is about the servers that run now.

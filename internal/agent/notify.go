@@ -35,6 +35,9 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		a.awaitFollowers(ctx)
 		return nil
 	case a.Memory.Leading != nil || a.isServing(ctx, n):
+		if a.Memory.Leading != nil {
+			a.noteComingsAndGoings(n)
+		}
 		// The next monitor looks at who has come or gone.
 		a.Memory.Audited = never
 		return nil

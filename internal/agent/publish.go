@@ -114,6 +114,13 @@ func (a *Agent) withdraw(ctx context.Context) error {
 	return errors.Join(a.setScore(ctx, a.Memory.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 }
 
+// Retire removes what only this agent publishes, once the shell agent has taken
+// its place. A report that stayed would have the peers believe the node guarded.
+func (a *Agent) Retire(ctx context.Context) error {
+	a.Memory = Memory{}
+	return errors.Join(a.Cluster.SetReport(ctx, a.Node, nil), a.Cluster.SetStatus(ctx, a.Node, ""), a.Cluster.SetWarning(ctx, a.Node, ""))
+}
+
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {
 	return slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool {
 		host := view.Hosts[node]

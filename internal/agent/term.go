@@ -48,6 +48,9 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	} else if continues {
 		witness.Floor = view.Witness.Floor
 	}
+	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) {
+		witness.Floor = leading.Floor
+	}
 	// The old seal must be gone before the first write makes it untrue. Without
 	// quorum a new OVN_REPL_INFO voids it, and monitor catches up later.
 	if view.Quorate {
@@ -72,7 +75,10 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	a.Memory = Memory{
 		Servers: a.Memory.Servers, Score: a.Memory.Score, SnapshotAt: a.Memory.SnapshotAt, SnapshotFault: a.Memory.SnapshotFault,
 		Head: guard.Head{Lineages: own.Lineages, Stamp: term.First()}, Synced: true,
-		Leading: &Leading{Since: now, Stamped: now, Position: position, Unknown: !continues || !view.Witness.IsSealed() && view.Witness.Master == a.Node},
+		Leading: &Leading{
+			Since: now, Stamped: now, Floor: witness.Floor, Position: position,
+			Unknown: !continues || !view.Witness.IsSealed() && view.Witness.Master == a.Node,
+		},
 	}
 	return nil
 }
@@ -81,7 +87,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 // master. A restored CIB, a client that overwrote the stamp, "ovsdb-client
 // restore" and a promotion by the shell agent each leave them at odds.
 func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
-	witness := view.Witness
+	witness, leading := view.Witness, a.Memory.Leading
 	return witness.Names(a.Node, head) && !witness.IsSealed() && !head.Stamp.Below(witness.Floor) &&
-		(a.Memory.Leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp))
+		(leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp) && !witness.Floor.Below(leading.Floor))
 }

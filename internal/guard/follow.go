@@ -33,10 +33,8 @@ func HasOwnData(own Copy, w *Witness) bool {
 	if !own.HoldsData() {
 		return false
 	}
-	if w == nil || own.Damage != "" || own.Lineages != w.Lineages {
-		return true
-	}
-	return own.Digest != w.Base && own.Stamp.Term != w.Term
+	// Having the master's term proves nothing: a CIB that went back can give a term twice.
+	return w == nil || own.Damage != "" || own.Lineages != w.Lineages || own.Digest != w.Base
 }
 
 // MayAdopt says why a running master must make way instead of entering the

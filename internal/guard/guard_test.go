@@ -221,7 +221,7 @@ func TestCopyIsSavedUnlessTheMasterHasAllOfIt(t *testing.T) {
 
 	assert.False(t, HasOwnData(blank.Copy, nil))
 	assert.False(t, HasOwnData(good().Copy, term), "the term began with this very copy")
-	assert.False(t, HasOwnData(good(stamp(4, 2), ports(7)).Copy, term), "it came from this term's master")
+	assert.True(t, HasOwnData(good(stamp(4, 2), ports(7)).Copy, term), "a term can be given twice")
 	assert.True(t, HasOwnData(good(ports(2001)).Copy, term))
 	assert.True(t, HasOwnData(good(foreign).Copy, term))
 	assert.True(t, HasOwnData(good(damaged).Copy, term))

@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -208,4 +212,25 @@ func TestSealIsTheLastRecordEvenUnderBusyClients(t *testing.T) {
 		total += <-acknowledged
 	}
 	assert.GreaterOrEqual(t, surveyOf(t, master).Counts.Switches, total)
+}
+
+func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
+	network := newNetwork(t)
+	network.MasterIP, network.ClientProbe, network.FollowerProbe = netip.MustParseAddr("127.0.0.2"), 1000, 60000
+	master, follower := newNode(t, network, installed(), 20), newNode(t, network, installed(), 1)
+	serve(t, master)
+	require.NoError(t, master.Claim(t.Context(), loopback))
+	require.NoError(t, master.Listen(t.Context()))
+	requireReplicates(t, master, follower)
+	link := follower.OwnLink()
+	follower.Processes()[NB].Signal(syscall.SIGSTOP)
+
+	// A client that is silent for as long is dropped by the clients' probe.
+	client, err := net.Dial("tcp", netip.AddrPortFrom(network.MasterIP, network.Endpoints[NB].Port).String())
+	require.NoError(t, err)
+	defer client.Close()
+	_, err = io.Copy(io.Discard, client)
+	require.NoError(t, err)
+
+	assert.True(t, slices.ContainsFunc(master.Links(), func(l Link) bool { return l.Peer == link }))
 }

@@ -101,13 +101,9 @@ func (n *Node) PowerOff() {
 func (n *Node) Shutdown() {
 	n.lab.t.Helper()
 	for _, daemon := range []string{"pacemakerd", "corosync"} {
-		n.Signal("TERM", n.Pids(daemon)...)
-		n.lab.Await(daemon+" to stop on "+n.Name, func() error {
-			if pids := n.Pids(daemon); len(pids) > 0 {
-				return fmt.Errorf("it runs as %v", pids)
-			}
-			return nil
-		})
+		pids := n.Pids(daemon)
+		n.Signal("TERM", pids...)
+		n.AwaitExit(pids...)
 	}
 	n.PowerOff()
 }
@@ -156,6 +152,19 @@ next:
 func (n *Node) Signal(signal string, pids ...string) {
 	n.lab.t.Helper()
 	n.Run(append([]string{"kill", "-" + signal}, pids...)...)
+}
+
+// AwaitExit waits until processes of the node have gone.
+func (n *Node) AwaitExit(pids ...string) {
+	n.lab.t.Helper()
+	for _, pid := range pids {
+		n.lab.Await("a process on "+n.Name+" to exit", func() error {
+			if command, _ := os.ReadFile(n.root() + "/proc/" + pid + "/cmdline"); len(command) > 0 {
+				return fmt.Errorf("%s is still %.80q", pid, command)
+			}
+			return nil
+		})
+	}
 }
 
 // Install replaces the node's resource agent, by rename.

@@ -108,6 +108,12 @@ func (l *Lab) Move(to *Node) {
 	if l.AwaitMaster() == to {
 		return
 	}
+	if l.Bundle != nil {
+		// The crm_resource of Pacemaker 2.1.5 cannot move a bundle's promoted role.
+		l.Run("attrd_updater", "-N", to.Name, "-n", "master-"+Resource, "-U", "100")
+		l.AwaitMaster(to)
+		return
+	}
 	l.Run("crm_resource", "--move", "--promoted", "-r", l.Parent(), "-N", to.Name)
 	l.AwaitMaster(to)
 	l.Run("crm_resource", "--clear", "-r", l.Parent())

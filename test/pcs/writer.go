@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -21,9 +22,10 @@ const (
 // Writer creates one port after another through master_ip, as Neutron would,
 // and records which were acknowledged.
 type Writer struct {
-	lab  *Lab
-	stop context.CancelFunc
-	done chan struct{}
+	lab   *Lab
+	stop  context.CancelFunc
+	done  chan struct{}
+	pause atomic.Int64
 
 	mutex sync.Mutex
 	acks  []Ack
@@ -42,6 +44,7 @@ func (l *Lab) StartWriter() *Writer {
 	l.Transact(NB, ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": name}))
 	ctx, stop := context.WithCancel(l.ctx)
 	w := &Writer{lab: l, stop: stop, done: make(chan struct{})}
+	w.SetPause(writePause)
 	l.tasks.Go(func() {
 		defer close(w.done)
 		w.write(ctx, name)
@@ -50,9 +53,12 @@ func (l *Lab) StartWriter() *Writer {
 	return w
 }
 
+// SetPause sets the time between two writes.
+func (w *Writer) SetPause(pause time.Duration) { w.pause.Store(int64(pause)) }
+
 func (w *Writer) write(ctx context.Context, switchName string) {
 	var conn *ovsdb.Conn
-	for i := 0; ctx.Err() == nil && w.lab.sleep(writePause); i++ {
+	for i := 0; ctx.Err() == nil && w.lab.sleep(time.Duration(w.pause.Load())); i++ {
 		if conn == nil {
 			dialing, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 			conn, _ = w.lab.Dial(dialing, NBPort)

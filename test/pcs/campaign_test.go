@@ -1,0 +1,204 @@
+//go:build campaign
+
+package pcs_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
+)
+
+var (
+	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos")
+	chaosFaults = flag.Int("faults", 100, "how many faults TestChaos causes")
+	chaosLimit  = flag.Duration("limit", time.Hour, "when TestChaos stops causing faults")
+)
+
+// crashWindow is how long before a master's crash a lost write may have been
+// acknowledged here, where a follower is always in sync: replication's delay.
+const crashWindow = 2 * time.Second
+
+type chaosFault struct {
+	name string
+	// crashes says that the fault may lose the last writes, if it hits the master.
+	crashes bool
+	cause   func(*pcs.Node)
+}
+
+func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault {
+	signal := func(signal, program, hint string) func(*pcs.Node) {
+		return func(n *pcs.Node) {
+			if pids := n.Pids(program, hint); len(pids) > 0 {
+				n.Signal(signal, pids...)
+				n.AwaitExit(pids...)
+			}
+		}
+	}
+	standby := func(n *pcs.Node, meanwhile func()) {
+		lab.Run("crm_attribute", "-N", n.Name, "-n", "standby", "-v", "on")
+		lab.AwaitStopped(n)
+		meanwhile()
+		lab.Run("crm_attribute", "-N", n.Name, "-n", "standby", "-D")
+	}
+	untilFenced := func(n *pcs.Node, cause func()) {
+		before := len(lab.Fenced())
+		cause()
+		lab.Await("fencing", func() error {
+			if len(lab.Fenced()) == before {
+				return fmt.Errorf("%s is not fenced", n)
+			}
+			return nil
+		})
+		lab.AwaitMaster(lab.Others(n)...)
+	}
+	return []chaosFault{
+		{"power loss", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff) }},
+		{"power loss and a new disk", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff); n.Wipe() }},
+		{"partition", true, func(n *pcs.Node) { untilFenced(n, n.Isolate) }},
+		{"NB killed", true, signal("KILL", "ovsdb-server", "ovnnb_db")},
+		{"SB killed", true, signal("KILL", "ovsdb-server", "ovnsb_db")},
+		{"NB frozen", true, signal("STOP", "ovsdb-server", "ovnnb_db")},
+		{"northd killed", false, signal("KILL", "ovn-northd", "")},
+		{"sentry killed", false, signal("KILL", "ovndb-ocf", "sentry")},
+		{"standby", false, func(n *pcs.Node) { standby(n, func() {}) }},
+		{"restart with no files", false, func(n *pcs.Node) { standby(n, n.Wipe) }},
+		{"restart with a damaged file", false, func(n *pcs.Node) { standby(n, func() { n.Damage([]string{pcs.NBFile, pcs.SBFile}[r.IntN(2)]) }) }},
+		{"move here", false, lab.Move},
+		{"replication cut", false, func(n *pcs.Node) {
+			n.CutReplication()
+			for range 1 + r.IntN(20) {
+				writer.AwaitWrites()
+			}
+			n.MendReplication()
+		}},
+		{"everything restarts", false, func(*pcs.Node) { lab.Disable(); lab.Enable() }},
+	}
+}
+
+func TestChaos(t *testing.T) {
+	lab, master := cloud(t, pcs.Options{})
+	r := rand.New(rand.NewPCG(*chaosSeed, 0))
+	writer := lab.StartWriter()
+	writer.SetPause(250 * time.Millisecond)
+	faults := chaosFaultsOf(lab, writer, r)
+	var crashes []time.Time
+
+	caused := 0
+	for deadline := time.Now().Add(*chaosLimit); caused < *chaosFaults && time.Now().Before(deadline); caused++ {
+		fault, victim := faults[r.IntN(len(faults))], master
+		if r.IntN(2) == 0 {
+			victim = lab.Others(master)[r.IntN(2)]
+		}
+		t.Logf("seed %d, fault %d: %s on %s; the master is %s", *chaosSeed, caused+1, fault.name, victim, master)
+		if fault.crashes && victim == master {
+			crashes = append(crashes, time.Now())
+		}
+		fault.cause(victim)
+		lab.Boot(lab.Nodes...)
+		writer.AwaitOn(lab.Nodes...)
+		master = lab.AwaitMaster()
+	}
+
+	lost := writer.Lost()
+	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d lost", caused, len(crashes), len(writer.Acks()), len(lost))
+	assert.Equal(t, *chaosFaults, caused, "faults within the time limit")
+	lab.AwaitMaster()
+lost:
+	for _, ack := range lost {
+		for _, crash := range crashes {
+			if crash.Sub(ack.At).Abs() < crashWindow {
+				continue lost
+			}
+		}
+		t.Errorf("%s, acknowledged at %v, was lost with no crash of the master", ack.Port, ack.At)
+	}
+}
+
+// addLargeCloud adds 2,400 switches with 22,000 ports, ACLs and routers.
+func addLargeCloud(lab *pcs.Lab) (ports int) {
+	var operations []ovsdb.Operation
+	var routerPorts [][2]string
+	for s := range 2400 {
+		subnet := fmt.Sprintf("10.%d.%d", s>>8, s&255)
+		name, routerPort, acl := fmt.Sprint("s", s), fmt.Sprint("rp", s), fmt.Sprint("acl", s)
+		members := [][2]string{ovsdb.Named(name + "r")}
+		operations = append(operations,
+			ovsdb.Insert("ACL", acl, ovsdb.Columns{"direction": "to-lport", "priority": 1002, "match": "ip4.src == " + subnet + ".0/24", "action": "allow-related"}),
+			ovsdb.Insert("Logical_Router_Port", routerPort, ovsdb.Columns{"name": routerPort, "mac": fmt.Sprintf("fa:16:3f:00:%02x:%02x", s>>8, s&255), "networks": subnet + ".254/24"}),
+			ovsdb.Insert("Logical_Switch_Port", name+"r", ovsdb.Columns{"name": name + "r", "type": "router", "addresses": "router", "options": ovsdb.Map("router-port", routerPort)}))
+		for ports++; ports < (s+1)*22000/2400; ports++ {
+			port, address := fmt.Sprint("p", ports), fmt.Sprintf("fa:16:3e:00:%02x:%02x %s.%d", ports>>8, ports&255, subnet, len(members))
+			operations = append(operations, ovsdb.Insert("Logical_Switch_Port", port, ovsdb.Columns{"name": port, "addresses": address}))
+			members = append(members, ovsdb.Named(port))
+		}
+		operations = append(operations, ovsdb.Insert("Logical_Switch", name, ovsdb.Columns{"name": name, "ports": []any{"set", members}, "acls": ovsdb.Named(acl)}))
+		if routerPorts = append(routerPorts, ovsdb.Named(routerPort)); len(routerPorts) == 5 {
+			operations = append(operations, ovsdb.Insert("Logical_Router", "r"+name, ovsdb.Columns{"name": "r" + name, "ports": []any{"set", routerPorts}}))
+			routerPorts = nil
+		}
+	}
+	lab.Transact(pcs.NB, operations...)
+	return ports
+}
+
+func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
+	lab := pcs.New(t, prepare(t, pcs.Options{}))
+	lab.Deploy()
+	master := lab.AwaitMaster()
+	ports := addLargeCloud(lab)
+	awaitCopies := func(nodes ...*pcs.Node) {
+		for _, node := range nodes {
+			lab.Await("the cloud on "+node.Name, func() error {
+				bindings, err := node.Rows(pcs.SB, "Port_Binding", "tunnel_key")
+				if err == nil && len(bindings) < ports {
+					err = fmt.Errorf("it has %d bindings", len(bindings))
+				}
+				return err
+			})
+		}
+	}
+	awaitCopies(lab.Nodes...)
+	info, err := os.Stat(master.Path(pcs.SBFile))
+	require.NoError(t, err)
+	t.Logf("%d ports, and an SB of %d MB", ports, info.Size()/1e6)
+	require.Greater(t, info.Size(), int64(100e6))
+	promotions := func() int { return strings.Count(lab.AgentLog(), "INFO: promoting") }
+	resynced := func(nodes ...*pcs.Node) {
+		ports += 10
+		lab.AddPorts(10)
+		awaitCopies(nodes...)
+	}
+	ports += 2400 // each router port has a binding too
+
+	start := time.Now()
+	master.PowerOff()
+	next := lab.AwaitMaster(lab.Others(master)...)
+	t.Logf("a new master after %v", time.Since(start).Round(time.Second))
+	resynced(lab.Others(master)...)
+	assert.Equal(t, 2, promotions(), "no second failover while the follower resyncs")
+
+	last := lab.Others(master, next)[0]
+	for _, schema := range []string{testenv.NBSchema, testenv.SBSchema} {
+		last.WriteFile(schema, []byte(testenv.ReadFile(t, testenv.SchemaFile(t, schema, "99.0.0", testenv.AddColumn))), 0o644)
+	}
+	start = time.Now()
+	lab.Move(last)
+	t.Logf("a switchover with an upgrade of both schemas took %v", time.Since(start).Round(time.Second))
+	resynced(next, last)
+
+	assert.Contains(t, last.Run("ovndb-ocf", "inspect", pcs.SBFile), "99.0.0")
+	assert.Equal(t, 3, promotions())
+	assert.Empty(t, lab.Status().Failures)
+	t.Log(lab.AgentLog())
+}

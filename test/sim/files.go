@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+func (s saved) describe() guard.Copy {
+	described := s.data.describe()
+	if s.damaged {
+		described.Damage = "NB is damaged"
+	}
+	return described
+}
+
+// files is agent.Files.
+type files struct{ *node }
+
+func (f files) Survey(context.Context) (survey ovn.Survey, err error) {
+	survey.Copy, survey.Files[ovn.NB].Damaged = saved{f.data, f.damaged}.describe(), f.damaged
+	survey.Copy.Restored = f.restored
+	if f.badImage && f.data.writes != nil {
+		survey.Copy.SchemaFault = "the data violates the installed schema"
+	}
+	return survey, nil
+}
+
+func (f files) ChangedSince(from ovn.Position) (bool, ovn.Position) {
+	now := ovn.Position{Inode: 1}
+	if f.data.writes != nil {
+		now.Offset = int64(f.data.writes.id)
+	}
+	return now != from, now
+}
+
+func (f files) PrepareToServe(ctx context.Context, save ovn.Saver) error {
+	f.needsAcceptance = f.damaged
+	if !f.damaged {
+		return nil
+	}
+	err := save(ctx)
+	f.damaged = false
+	return err
+}
+
+func (f files) PrepareToFollow(ctx context.Context, _ ovn.Pair[*ovsdb.Schema], save ovn.Saver) error {
+	if !f.damaged {
+		return nil
+	}
+	if err := save(ctx); err != nil {
+		return err
+	}
+	f.step()
+	f.checkOverwrite(f.node, blank)
+	f.data, f.damaged = blank, false
+	return nil
+}
+
+func (f files) RollBack(context.Context) (bool, error) {
+	if f.beforeResync == nil {
+		return false, nil
+	}
+	f.step()
+	f.data, f.beforeResync = f.beforeResync, nil
+	return true, nil
+}
+
+func (f files) Settle() error {
+	f.step()
+	f.restored = false
+	return nil
+}
+
+// One directory holds the files here, and nothing deletes them under a server.
+func (files) RewriteFile(context.Context, ovn.DB) error            { return nil }
+func (files) Strays(context.Context) []ovn.Stray                   { return nil }
+func (files) UseStray(context.Context, ovn.Stray, ovn.Saver) error { return nil }
+
+// vault is agent.Vault.
+type vault struct{ *node }
+
+func (v vault) List() (list []snapshot.Snapshot) {
+	for i, s := range slices.Backward(v.snapshots) {
+		list = append(list, snapshot.Snapshot{ID: strconv.Itoa(i), Manifest: snapshot.Manifest{Copy: s.describe()}})
+	}
+	return list
+}
+
+func (v vault) Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error) {
+	if v.step(); v.data != blank || v.damaged {
+		v.snapshots = append(v.snapshots, saved{v.data, v.damaged})
+	}
+	return snapshot.Snapshot{}, nil
+}
+
+func (v vault) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.Pair[bool], save ovn.Saver) error {
+	i, _ := strconv.Atoi(from.ID)
+	source := v.snapshots[i].data
+	if err := save(ctx); err != nil {
+		return err
+	}
+	v.step()
+	if !chosen[ovn.NB] {
+		source = v.data.with(func(c *content) { c.head.Lineages.SB, c.taint = source.head.Lineages.SB, source.taint })
+	}
+	v.checkOverwrite(v.node, source)
+	v.data, v.damaged, v.restored = source, false, true
+	return nil
+}
+
+func (vault) Hazard() string { return "" }

@@ -1,0 +1,268 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// daemons is a node's ovsdb-servers and northd.
+type daemons struct {
+	pid                     int
+	active, listens, frozen bool
+	northdRuns              bool
+	// source is what a backup follows, and peer whom that has connected it to.
+	source netip.Addr
+	peer   *node
+	link   netip.AddrPort
+	// synced stays true after the peer has died, as sync-status does.
+	synced bool
+	// pointedByShell says that the shell agent chose the source, and ours has yet to look.
+	pointedByShell bool
+	// sentAt is when the peer last had something that has yet to arrive.
+	sentAt time.Time
+}
+
+var errDown = errors.New("the server does not answer")
+
+func (n *node) crash() {
+	n.closeListeners()
+	n.daemons = daemons{northdRuns: n.northdRuns}
+}
+
+func (n *node) closeListeners() {
+	n.listens = false
+	for _, follower := range n.nodes {
+		if follower.peer == n {
+			follower.peer = nil
+		}
+	}
+}
+
+func (n *node) point(source netip.Addr) {
+	n.pointedByShell = n.shell
+	if n.active || n.source != source {
+		n.active, n.source, n.peer, n.synced = false, source, nil, false
+	}
+}
+
+// at returns the node whose servers answer at an address.
+func (w *world) at(address netip.Addr) *node {
+	for _, n := range w.nodes {
+		if (address == n.address || address == vip && w.vipOn == n) && n.listens && !n.frozen {
+			return n
+		}
+	}
+	return nil
+}
+
+// replicate connects a backup to whatever answers, which replaces its contents.
+func (n *node) replicate() {
+	if n.pid == 0 || n.active || n.frozen || !n.source.IsValid() {
+		return
+	}
+	if n.peer == nil {
+		if n.peer = n.at(n.source); n.peer == nil || n.cut {
+			n.peer = nil
+			return
+		}
+		if n.peer == n {
+			n.say("    %s follows itself, and turns active", n.name)
+			n.active, n.peer = true, nil
+			return
+		}
+		n.link = netip.AddrPortFrom(n.address, uint16(n.next()))
+		n.checkOverwrite(n, n.peer.data)
+		n.data, n.synced, n.beforeResync = n.peer.data, true, nil
+		n.say("    %s resyncs from %s: %v", n.name, n.peer.name, n.data)
+	}
+	if n.isBehind() && !n.isCutOff() && n.now.Sub(n.sentAt) >= n.lag {
+		n.data = n.peer.data
+	}
+}
+
+func (n *node) isBehind() bool { return n.peer != nil && n.data != n.peer.data }
+
+func (n *node) isCutOff() bool { return n.cut || n.source == vip && n.vipOn != n.peer }
+
+// commit is a write on an active server.
+func (n *node) commit(change func(*content)) {
+	for _, follower := range n.nodes {
+		if follower.peer == n && !follower.isBehind() {
+			follower.sentAt = n.now
+		}
+	}
+	n.data = n.data.with(change)
+	if n.listens {
+		n.tip = n.data
+	}
+}
+
+// servers is agent.Servers.
+type servers struct{ *node }
+
+func (s servers) reach() error {
+	if s.step(); s.pid == 0 || s.frozen {
+		return errDown
+	}
+	return nil
+}
+
+// do runs a change if the servers answer.
+func (s servers) do(change func()) error {
+	err := s.reach()
+	if err == nil {
+		change()
+	}
+	return err
+}
+
+func (s servers) Processes() ovn.Pair[process.ID] {
+	return ovn.Pair[process.ID]{{PID: s.pid}, {PID: s.pid}}
+}
+
+func (s servers) Observe(context.Context) ovn.Observed {
+	seen := ovn.Observation{State: ovn.Backup, Follows: s.source.IsValid(), Source: s.source, Synced: s.synced, Listens: s.listens}
+	switch {
+	case s.pid == 0:
+		seen = ovn.Observation{State: ovn.Down}
+	case s.frozen:
+		seen = ovn.Observation{State: ovn.Frozen}
+	case s.active:
+		seen = ovn.Observation{State: ovn.Active, Listens: s.listens}
+	}
+	return ovn.Observed{seen, seen}
+}
+
+func (s servers) Start(context.Context, ovn.Saver) error {
+	if s.step(); s.pid == 0 {
+		s.pid = s.next()
+	}
+	return nil
+}
+
+func (s servers) Stop(context.Context) error {
+	s.step()
+	s.crash()
+	return nil
+}
+
+func (s servers) Kill(ctx context.Context, _ ovn.DB) error { return s.Stop(ctx) }
+
+func (s servers) Park(ctx context.Context) error {
+	if s.pid == 0 {
+		return nil
+	}
+	return s.Follow(ctx, netip.Addr{})
+}
+
+func (s servers) Follow(_ context.Context, source netip.Addr) error {
+	return s.do(func() {
+		s.closeListeners()
+		s.point(source)
+	})
+}
+
+func (s servers) Activate(context.Context) error {
+	return s.do(func() { s.active, s.source, s.peer = true, netip.Addr{}, nil })
+}
+
+func (s servers) Claim(context.Context, netip.Addr) error { return s.do(s.createGlobalRows) }
+
+func (n *node) createGlobalRows() {
+	if !n.data.head.Lineages.Complete() {
+		n.commit(func(c *content) {
+			if c.head.Lineages.NB == "" {
+				c.head.Lineages.NB = guard.Lineage(fmt.Sprint("nb", n.next()))
+			}
+			c.head.Lineages.SB = guard.Lineage(fmt.Sprint("sb", n.next()))
+		})
+	}
+}
+
+func (s servers) Listen(context.Context) error {
+	return s.do(func() {
+		s.listens = true
+		s.checkPromotion(s.node)
+	})
+}
+
+func (s servers) Stamp(_ context.Context, stamp guard.Stamp) error {
+	if s.pid != 0 && !s.active {
+		return errors.New("the server is read-only")
+	}
+	return s.do(func() { s.commit(func(c *content) { c.head.Stamp = stamp }) })
+}
+
+func (s servers) Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error) {
+	if err := s.Stamp(ctx, last.Next()); err != nil {
+		return last, err
+	}
+	return last.Next(), s.do(func() { s.point(netip.Addr{}) })
+}
+
+func (s servers) Head(context.Context) (guard.Head, error) { return s.data.head, s.reach() }
+
+func (s servers) Counts(context.Context) (guard.Counts, error) { return s.data.counts(), s.reach() }
+
+func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (ovn.Master, error) {
+	switch master := s.at(address); {
+	case s.cut:
+		return ovn.Master{}, context.DeadlineExceeded
+	case master == nil:
+		return ovn.Master{}, syscall.ECONNREFUSED
+	default:
+		return ovn.Master{Head: master.data.head, Counts: master.data.counts(), Writable: master.active}, nil
+	}
+}
+
+func (s servers) OwnAddress() netip.Addr { return s.address }
+
+func (s servers) OwnLink() netip.AddrPort {
+	if s.peer == nil {
+		return netip.AddrPort{}
+	}
+	return s.link
+}
+
+func (s servers) Links() (links []ovn.Link) {
+	for _, follower := range s.nodes {
+		if follower.peer == s.node {
+			behind := follower.isBehind()
+			links = append(links, ovn.Link{Peer: follower.link, Drained: !behind, Stalled: behind && follower.isCutOff()})
+		}
+	}
+	return links
+}
+
+// northd is agent.Northd.
+type northd struct{ *node }
+
+func (n northd) Observe(context.Context) ovn.State {
+	if n.northdRuns {
+		return ovn.Active
+	}
+	return ovn.Down
+}
+
+func (n northd) Start(context.Context) error {
+	n.step()
+	if n.northdRuns = true; n.data.taint == halfEmpty && n.active {
+		n.commit(func(c *content) { c.taint = sound })
+		n.needsAcceptance = true
+	}
+	return nil
+}
+
+func (n northd) Stop(context.Context) error {
+	n.step()
+	n.northdRuns = false
+	return nil
+}

@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"flag"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+var (
+	schedules = flag.Uint64("schedules", 3000, "how many schedules to play")
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
+)
+
+func TestEveryScheduleKeepsThePromises(t *testing.T) {
+	var played, promotions, refusals, failures atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := played.Add(1); i <= *schedules && failures.Load() < 20; i = played.Add(1) {
+				seed := *firstSeed + i - 1
+				result := Run(seed, nil, nil)
+				promotions.Add(uint64(result.Promotions))
+				refusals.Add(uint64(result.Refusals))
+				if result.Violation == "" {
+					continue
+				}
+				var transcript strings.Builder
+				if failures.Add(1) == 1 {
+					Run(seed, nil, &transcript)
+				}
+				t.Errorf("%sseed %d: %.300s\nagain: go test ./test/sim -run Promises -seed %[2]d -schedules 1", &transcript, seed, result.Violation)
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d schedules, %d promotions, %d promotes that failed or were refused", *schedules, promotions.Load(), refusals.Load())
+}
+
+func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
+	for code, broken := range map[guard.Code]string{
+		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",
+		guard.Shrunk: "has shrunk", guard.Inconsistent: "paired with", guard.Schema: "violates", guard.Restored: "beyond the documented bound",
+	} {
+		t.Run(string(code), func(t *testing.T) {
+			t.Parallel()
+			for seed := range uint64(50000) {
+				if violation := Run(seed, []guard.Code{code}, nil).Violation; strings.Contains(violation, broken) {
+					t.Logf("seed %d: %s", seed, violation)
+					require.Empty(t, Run(seed, nil, nil).Violation, "with the rule")
+					return
+				}
+			}
+			t.Error("no schedule needs the rule")
+		})
+	}
+}
+
+func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
+	for seed := range uint64(50) {
+		var first, second strings.Builder
+		Run(seed, nil, &first)
+		Run(seed, nil, &second)
+
+		assert.Contains(t, first.String(), "the faults stop")
+		require.Equal(t, first.String(), second.String(), "seed %d", seed)
+	}
+}

@@ -1,0 +1,130 @@
+// Package sim runs the agent's real actions against a model of Pacemaker, the
+// CIB and ovsdb-server, under seeded faults.
+//
+// The model knows the truth, which the agent never sees: what was acknowledged,
+// and what each fault did. oracle.go holds the agent to the promises with it.
+// Actions of one phase run in a random order, one at a time; NB and SB share one log.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+var (
+	epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	vip   = netip.MustParseAddr("192.0.2.100")
+)
+
+// violation ends a schedule.
+type violation string
+
+// world is one cluster, in one schedule.
+type world struct {
+	*rand.Rand
+	now    time.Time
+	config agent.Config
+	nodes  []*node
+	cib    properties
+	// backups holds what the CIB can go back to.
+	backups  []properties
+	disabled bool
+	vipOn    *node
+	// changed says that the CIB has changed, which aborts a transition.
+	changed bool
+
+	oracle
+	weather
+	serial     int
+	transcript *strings.Builder
+}
+
+type properties struct {
+	witness    *guard.Witness
+	lastMaster guard.Node
+	acceptance *guard.Acceptance
+}
+
+// Result is how a schedule went.
+type Result struct {
+	// Violation is empty if every promise held.
+	Violation  string
+	Promotions int
+	Refusals   int
+}
+
+// Run plays the schedule of a seed with some of the guard's rules switched off.
+// If transcript is not nil, it tells the story there.
+func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) (result Result) {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, transcript: transcript}
+	w.config.Network.MasterIP, w.config.Network.MasterIPOnly = vip, true
+	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
+	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}
+	for i := range byte(3) {
+		w.nodes = append(w.nodes, &node{world: w, name: guard.Node('a' + rune(i)), address: netip.AddrFrom4([4]byte{192, 0, 2, i + 1}), on: true})
+	}
+	defer func() {
+		cause := recover()
+		broken, isViolation := cause.(violation)
+		if cause != nil && !isViolation {
+			broken = violation(fmt.Sprint("panic: ", cause))
+		}
+		result = Result{string(broken), w.promotions, w.refusals}
+	}()
+	w.play()
+	return result
+}
+
+func (w *world) say(format string, args ...any) {
+	if w.transcript != nil {
+		fmt.Fprintf(w.transcript, "%8.2fs  %s\n", w.now.Sub(epoch).Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) fail(format string, args ...any) {
+	w.say("VIOLATION: "+format, args...)
+	panic(violation(fmt.Sprintf(format, args...)))
+}
+
+func (w *world) chance(p float64) bool { return w.Float64() < p }
+
+func (w *world) next() int {
+	w.serial++
+	return w.serial
+}
+
+func (w *world) anyNode() *node { return w.nodes[w.IntN(len(w.nodes))] }
+
+// pass lets time go by, in which servers connect and replicate.
+func (w *world) pass(d time.Duration) {
+	w.now = w.now.Add(d)
+	for _, n := range w.nodes {
+		n.replicate()
+	}
+}
+
+// clock is an action's view of time.
+type clock struct {
+	*world
+	deadline time.Time
+}
+
+func (c clock) Now() time.Time { return c.now }
+
+func (c clock) Sleep(_ context.Context, d time.Duration) error {
+	// Long waits poll less often here than in life, to keep schedules short.
+	if d >= 100*time.Millisecond {
+		d *= 5
+	}
+	if c.pass(d); c.now.After(c.deadline) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
