@@ -42,7 +42,7 @@ func newReplica(w world, env ocf.Env) *replica {
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
-		Node: node, Config: config, Cluster: r.cluster, Servers: r.servers, Files: r.servers,
+		Node: node, Config: config, Remember: r.writeMemory, Cluster: r.cluster, Servers: r.servers, Files: r.servers,
 		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{}, Log: r.log,
 	}
 	return r
@@ -51,6 +51,13 @@ func newReplica(w world, env ocf.Env) *replica {
 func (r *replica) readMemory() agent.Memory {
 	memory, _ := statefile.Read[agent.Memory](r.layout.RunFile("memory")) // the agent copes without
 	return memory
+}
+
+func (r *replica) writeMemory(memory agent.Memory) {
+	if statefile.WriteVolatile(r.layout.RunFile("memory"), memory) != nil {
+		// On a full disk, no memory is better than an outdated one.
+		_ = os.Remove(r.layout.RunFile("memory"))
+	}
 }
 
 // exclusively runs a step with the agent's memory, while no other runs.
@@ -65,10 +72,7 @@ func (r *replica) exclusively(ctx context.Context, step func() error) error {
 	}
 	r.Recall(r.readMemory())
 	err = step()
-	if statefile.WriteVolatile(r.layout.RunFile("memory"), r.Memory) != nil {
-		// On a full disk, no memory is better than an outdated one.
-		_ = os.Remove(r.layout.RunFile("memory"))
-	}
+	r.writeMemory(r.Memory)
 	return err
 }
 

@@ -23,6 +23,8 @@ type Agent struct {
 	Config Config
 	// Memory is what earlier actions left. The caller loads it, and stores it afterwards.
 	Memory Memory
+	// Remember stores it earlier, where the action is likely to be killed.
+	Remember func(Memory)
 
 	Cluster Cluster
 	Servers Servers

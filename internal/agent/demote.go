@@ -89,6 +89,9 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	if laggards, _ := a.laggards(view); len(laggards) > 0 {
 		witness.Floor = witness.Seal
 	}
+	for _, replica := range a.Memory.Leading.Replicas {
+		witness.Undrained = witness.Undrained || replica.Trusted
+	}
 	a.Memory.Draining, a.Memory.Leading, a.Memory.Audited = a.followerHosts(), nil, never
 	report, err := a.report(ctx)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -55,14 +54,14 @@ func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
 	return link, r.Trusted
 }
 
-// noteComingsAndGoings hears of replicas that may sync and leave between two
-// monitors. For one that begins a clean stop, only later writes count against it.
-func (a *Agent) noteComingsAndGoings(n ocf.Notification) {
+// seeOff hears of replicas that are about to stop. One may have synced since the
+// floor passed it, unseen by any monitor. If it has everything now, only later
+// writes count against it.
+func (a *Agent) seeOff(nodes []string) {
 	a.trackReplicas()
-	for node, replica := range a.Memory.Leading.Replicas {
-		stops := slices.Contains(n.Stop, string(node))
-		if stops || slices.Contains(n.Start, string(node)) {
-			replica.Passed, replica.Trusted, replica.Stopped = false, false, stops && (replica.Stopped || !replica.Missed)
+	for _, node := range nodes {
+		if replica := a.Memory.Leading.Replicas[guard.Node(node)]; replica != nil {
+			replica.Passed, replica.Trusted, replica.Stopped = false, false, !replica.Missed
 		}
 	}
 }

@@ -94,7 +94,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 	if err := a.beginTerm(ctx, view, false); err != nil {
 		return view, nil, err
 	}
-	a.Memory.Leading.Unknown = true
+	a.Memory.Leading.Unknown, a.Memory.Leading.Replicas = true, nil
 	reports := view.Reports
 	view, err := a.Cluster.View(ctx)
 	view.Reports = reports

@@ -35,8 +35,8 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		a.awaitFollowers(ctx)
 		return nil
 	case a.Memory.Leading != nil || a.isServing(ctx, n):
-		if a.Memory.Leading != nil {
-			a.noteComingsAndGoings(n)
+		if n.Event == "pre-stop" && a.Memory.Leading != nil {
+			a.seeOff(n.Stop)
 		}
 		// The next monitor looks at who has come or gone.
 		a.Memory.Audited = never

@@ -99,7 +99,9 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 	if written := a.Memory.Score; shown != nil && *shown == score && written != nil && *written == score {
 		return nil
 	}
+	// A new score can make Pacemaker cancel, and so kill, the monitor that wrote it.
 	a.Memory.Score = nil
+	a.Remember(a.Memory)
 	err := a.Cluster.SetScore(ctx, a.Node, score)
 	if err == nil {
 		a.Memory.Score = &score

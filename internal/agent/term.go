@@ -77,8 +77,12 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		Head: guard.Head{Lineages: own.Lineages, Stamp: term.First()}, Synced: true,
 		Leading: &Leading{
 			Since: now, Stamped: now, Floor: witness.Floor, Position: position,
-			Unknown: !continues || !view.Witness.IsSealed() && view.Witness.Master == a.Node,
+			// A term that ended without a seal may have left replicas behind and not said so.
+			Unknown: !continues || !view.Witness.IsSealed() || view.Witness.Undrained,
 		},
+	}
+	if continues && view.Witness.Master != a.Node && view.Witness.Master == view.LastMaster {
+		a.Memory.Leading.Replicas = map[guard.Node]*Replica{view.Witness.Master: {}}
 	}
 	return nil
 }

@@ -19,6 +19,8 @@ type Witness struct {
 	Seal    Stamp   `json:"seal,omitzero"`
 	Counts  Counts  `json:"counts"`
 	Schemas Schemas `json:"schemas,omitzero"`
+	// Undrained says that a follower may lack the seal and still be above the floor.
+	Undrained bool `json:"undrained,omitzero"`
 	// Base is the digest of the copy that the term began with.
 	Base Digest `json:"base,omitzero"`
 }

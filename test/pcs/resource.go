@@ -110,11 +110,12 @@ func (l *Lab) Move(to *Node) {
 	}
 	if l.Bundle != nil {
 		// The crm_resource of Pacemaker 2.1.5 cannot move a bundle's promoted role.
-		l.Run("attrd_updater", "-N", to.Name, "-n", "master-"+Resource, "-U", "100")
-		l.AwaitMaster(to)
-		return
+		for _, other := range l.Others(to) {
+			l.Run("crm_resource", "--ban", "-r", l.Parent(), "-N", other.Name)
+		}
+	} else {
+		l.Run("crm_resource", "--move", "--promoted", "-r", l.Parent(), "-N", to.Name)
 	}
-	l.Run("crm_resource", "--move", "--promoted", "-r", l.Parent(), "-N", to.Name)
 	l.AwaitMaster(to)
 	l.Run("crm_resource", "--clear", "-r", l.Parent())
 }

@@ -20,7 +20,7 @@ type oracle struct {
 	// promotedAt is when the term began, or the CIB last went back.
 	promotedAt time.Time
 	// forgetful says that the CIB has lost what it knew of the cluster.
-	forgetful bool
+	forgetful, wentBack bool
 	// unguarded says that the shell agent made the last promotion.
 	unguarded bool
 	// accepted is the node that the operator has accepted.
@@ -45,6 +45,7 @@ func (w *world) forgetPromises() {
 
 func (w *world) noteCIBWentBack() {
 	w.forgetPromises()
+	w.wentBack = true
 	w.forgetful = w.cib.witness == nil || w.cib.witness.Lineages != w.tip.head.Lineages
 }
 
@@ -128,7 +129,8 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		return "has shrunk since its seal"
 	case data.writes == nil && w.tip != nil && w.tip.writes != nil && w.cibBefore.lastMaster != "" && data.head.Lineages != w.tip.head.Lineages && !w.forgetful:
 		return "is empty"
-	case data.taint != sound:
+	// A CIB that went back can give a term twice, and the two cannot be told apart.
+	case data.taint != sound, w.wentBack && !w.tip.writes.includes(data.writes):
 		w.forgetPromises()
 	case !data.writes.includes(w.protected):
 		return "lacks a write beyond the documented bound"
