@@ -55,3 +55,14 @@ func TestFileThatIsDeletedUnderTheMasterIsWrittenAgain(t *testing.T) {
 	assert.Contains(t, call("inspect", nb).stdout, "10 Logical_Switch_Port")
 	assert.Contains(t, l.log(), "the file of NB was deleted")
 }
+
+func TestMasterWhoseConnectionRowsWereDeletedListensAgain(t *testing.T) {
+	l := newLoner(t)
+	l.must("start", "promote")
+	testenv.Run(t, "ovn-nbctl", "--db=unix:"+l.path("ovnnb_db.sock"), "del-connection")
+
+	assert.Equal(t, 8, l.call("monitor").code)
+
+	l.control("nb", "version")
+	assert.Len(t, l.rows("nb", "Connection", "target"), 1)
+}

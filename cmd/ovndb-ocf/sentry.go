@@ -37,9 +37,11 @@ func sentryCommand(w world) *cli.Command {
 	}
 }
 
+func (r *replica) hasSentry() bool { return process.LockHolder(r.layout.RunFile("sentry")).IsAlive() }
+
 // postSentry starts the sentry unless it runs. The replica works without it, only slower.
 func (r *replica) postSentry(agentPath string) {
-	if process.LockHolder(r.layout.RunFile("sentry")).IsAlive() || !r.env.IsPacemakers() {
+	if r.hasSentry() || !r.env.IsPacemakers() {
 		return
 	}
 	if path, found := process.Find(agentPath); found {
@@ -59,7 +61,8 @@ type post struct{ *replica }
 func (p post) Memory() agent.Memory { return p.readMemory() }
 
 func (p post) Nudge(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, sentryTimeout)
+	// A server that is too busy to answer is awake.
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
 	p.servers.Nudge(ctx)
 }

@@ -94,6 +94,9 @@ func (s shelf) restoreInBundle(ctx context.Context, bundle container.Replica, fr
 	if bundle.DBDir() == "" {
 		return "", errors.New("the bundle maps no directory for the databases; start it, and restore then")
 	}
+	if _, _, live := ovn.FindLive(); live {
+		return "", errors.New("the servers run, but Pacemaker does not show them; start the cluster, or stop the container")
+	}
 	// The host has no OVN, so nothing but the files is touched.
 	servers := &ovn.Servers{Files: ovn.Files{Layout: ovn.Layout{DBDir: bundle.DBDir(), RunDir: bundle.DBDir()}}}
 	sources := ovn.Pair[ovn.Source]{from.Source(ctx, ovn.NB), from.Source(ctx, ovn.SB)}

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -53,6 +55,8 @@ func updateImage(c *cli.Context, w world) error {
 	if agreed, err := w.consent(c, "Update?"); !agreed {
 		return err
 	}
+	// A lost terminal must not end the process that holds the last writes.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	return update.Update{
 		Host: host, Image: image, Patience: c.Duration("timeout"), Carries: carries,
 		Say: func(format string, args ...any) { w.printf(format+"\n", args...) },

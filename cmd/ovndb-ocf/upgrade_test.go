@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -174,4 +176,30 @@ func TestFailingSnapshotsCostAWarningAndNeverTheDatabaseOrAStop(t *testing.T) {
 	l.must("start")
 	assert.Contains(t, l.call("promote").stderr, "no snapshot in")
 	assert.Equal(t, original, testenv.ReadFile(t, nb))
+}
+
+func TestStopSavesTheCopyOfServersThatHaveCrashed(t *testing.T) {
+	l := newLoner(t)
+	testenv.Cloud(t, l.dir, 1, 10)
+
+	l.must("stop")
+
+	assert.Regexp(t, `-stop .* 10 +10 `, l.call("snapshot", "list").stdout)
+}
+
+func TestPromotionThatFailsBeforeItsFirstWriteKeepsTheSeal(t *testing.T) {
+	l := newLoner(t)
+	testenv.Cloud(t, l.dir, 1, 10)
+	l.must("start", "promote", "demote")
+	sealed := l.witness()
+
+	got := callWith(l.env, func(ctx context.Context, program string, args ...string) ([]byte, error) {
+		if program == "crm_attribute" {
+			l.server("nb").Signal(syscall.SIGKILL)
+		}
+		return l.tools(ctx, program, args...)
+	}, "promote")
+
+	assert.Equal(t, 1, got.code)
+	assert.Equal(t, sealed, l.witness())
 }

@@ -42,7 +42,8 @@ func newReplica(w world, env ocf.Env) *replica {
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
-		Node: node, Config: config, Remember: r.writeMemory, Cluster: r.cluster, Servers: r.servers, Files: r.servers,
+		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry,
+		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
 		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{}, Log: r.log,
 	}
 	return r

@@ -25,6 +25,8 @@ type Agent struct {
 	Memory Memory
 	// Remember stores it earlier, where the action is likely to be killed.
 	Remember func(Memory)
+	// HasSentry reports whether a sentry runs, and so will call Repair.
+	HasSentry func() bool
 
 	Cluster Cluster
 	Servers Servers
@@ -60,6 +62,7 @@ type Servers interface {
 	Follow(context.Context, netip.Addr) error
 	Activate(context.Context) error
 	Claim(ctx context.Context, own netip.Addr) error
+	Reclaim(ctx context.Context, own netip.Addr) error
 	Listen(context.Context) error
 	Stamp(context.Context, guard.Stamp) error
 	Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error)

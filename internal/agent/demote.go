@@ -84,11 +84,9 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	a.trackReplicas()
 	// One that the floor has passed may have synced and left again unseen.
 	for _, replica := range a.Memory.Leading.Replicas {
-		replica.Passed = false
+		replica.Raises = 0
 	}
-	if laggards, _ := a.laggards(view); len(laggards) > 0 {
-		witness.Floor = witness.Seal
-	}
+	laggards, _ := a.laggards(view)
 	for _, replica := range a.Memory.Leading.Replicas {
 		witness.Undrained = witness.Undrained || replica.Trusted
 	}
@@ -101,6 +99,9 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, fmt.Errorf("the files do not hold the seal %v, but stamp %v %s", witness.Seal, report.Stamp, report.Damage)
 	}
 	witness.Counts, witness.Schemas = report.Counts, report.Schemas
+	if len(laggards) > 0 {
+		witness.Floor, witness.FloorDigest = witness.Seal, report.Digest
+	}
 	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
 		return false, err
 	}

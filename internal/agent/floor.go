@@ -38,11 +38,16 @@ func (a *Agent) trackReplicas() (news bool) {
 			continue
 		}
 		// Replicated writes are never durable, so a power cut also takes the last few.
-		replica.Missed = replica.Missed || changed || !replica.Stopped && !replica.Passed && !a.isDue(leading.Changed, writeback)
-		news = news || changed || replica.Missed && !replica.Passed
+		replica.Missed = replica.Missed || changed || !replica.Stopped && replica.Raises == 0 && !a.isDue(leading.Changed, writeback)
+		news = news || changed || replica.lags()
 	}
 	return news
 }
+
+// lags reports whether the floor must rise for the replica. At the first raise
+// it may have had all the data after all; the second follows a write that it
+// cannot have, and leaves it behind for good.
+func (r *Replica) lags() bool { return r.Missed && r.Raises < 2 }
 
 // confirm finds the replica's link, if that is alive.
 func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
@@ -61,7 +66,7 @@ func (a *Agent) seeOff(nodes []string) {
 	a.trackReplicas()
 	for _, node := range nodes {
 		if replica := a.Memory.Leading.Replicas[guard.Node(node)]; replica != nil {
-			replica.Passed, replica.Trusted, replica.Stopped = false, false, !replica.Missed
+			replica.Raises, replica.Trusted, replica.Stopped = 0, false, !replica.Missed
 		}
 	}
 }
@@ -91,17 +96,34 @@ func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync 
 		replica.Trusted = running && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
 		switch _, confirmed := replica.confirm(links); {
 		case confirmed:
-			anyInSync, replica.Passed = true, false
+			anyInSync, replica.Raises = true, 0
 		case reported && report.Lineages == view.Witness.Lineages && !report.Stamp.Below(view.Witness.Floor):
-			replica.Passed = false
+			replica.Raises = 0
 			fallthrough
 		default:
-			if replica.Missed && !replica.Passed {
+			if replica.lags() {
 				laggards = append(laggards, node)
 			}
 		}
 	}
 	return laggards, anyInSync
+}
+
+// meetFollowers learns the followers' links as they connect to a new master.
+// Until then, one that left would count as having missed every write of the term.
+func (a *Agent) meetFollowers(view pacemaker.View) {
+	if !view.Witness.Names(a.Node, a.Memory.Head) {
+		return
+	}
+	a.laggards(view)
+	a.trackReplicas()
+	links := a.Servers.Links()
+	for node, replica := range a.Memory.Leading.Replicas {
+		if _, confirmed := replica.confirm(links); !confirmed && view.Hosts[node].Role == pacemaker.Unpromoted {
+			return
+		}
+	}
+	a.Memory.RetryUntil = never
 }
 
 // keepFloor stamps and raises the floor when a replica has missed tenant data,
@@ -119,10 +141,12 @@ func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
 		return err
 	}
 	a.Memory.Head.Stamp, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
-	var err error
-	if witness.Counts, err = a.Servers.Counts(ctx); err != nil {
+	survey, err := a.Files.Survey(ctx)
+	if err != nil {
+		leading.Dirty = true
 		return err
 	}
+	witness.Counts, witness.FloorDigest = survey.Copy.Counts, survey.Copy.Digest
 	a.await(ctx, stampDelivery, func() bool { return a.isDelivered(a.followerHosts(), false) })
 	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
 		leading.Dirty = true
@@ -130,8 +154,9 @@ func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
 	}
 	leading.Floor = witness.Floor
 	for _, node := range laggards {
-		leading.Replicas[node].Missed, leading.Replicas[node].Passed = false, true
-		a.Log.Warnf("%s is not replicating and has missed writes; raised the floor to %v, so it must sync before it is promoted", node, witness.Floor)
+		leading.Replicas[node].Missed = false
+		leading.Replicas[node].Raises++
+		a.Log.Warnf("%s is not replicating and may have missed writes; raised the floor to %v, so it is not promoted without them", node, witness.Floor)
 	}
 	return nil
 }

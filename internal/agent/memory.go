@@ -26,6 +26,8 @@ type Memory struct {
 	WaitingSince time.Time      `json:"waiting_since,omitzero"`
 	// RetryUntil asks the sentry to run repairs without waiting for a monitor.
 	RetryUntil time.Time `json:"retry_until,omitzero"`
+	// FollowAfter leaves a new master to its clients for a moment.
+	FollowAfter time.Time `json:"follow_after,omitzero"`
 
 	Following *Following `json:"following,omitzero"`
 	Leading   *Leading   `json:"leading,omitzero"`
@@ -71,10 +73,10 @@ type Replica struct {
 	// Link is the replica's connection, and Trusted says that it runs but has none to check.
 	Link    netip.AddrPort `json:"link,omitzero"`
 	Trusted bool           `json:"trusted,omitzero"`
-	// Missed says that tenant data changed after it was last confirmed in sync,
-	// and Passed that the floor has since been raised past it.
+	// Missed says that tenant data may have changed without it, since it was last
+	// confirmed in sync or the floor was last raised for it. Raises counts those.
 	Missed bool `json:"missed,omitzero"`
-	Passed bool `json:"passed,omitzero"`
+	Raises int  `json:"raises,omitzero"`
 	// Stopped says that it left by a clean stop.
 	Stopped bool `json:"stopped,omitzero"`
 }

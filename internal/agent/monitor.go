@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
@@ -47,6 +48,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 		a.warn("look after the term", a.lead(ctx, seen))
 	case expected == ocf.Promoted && seen.Any(ovn.Active):
 		return ocf.FailedMaster, fmt.Errorf("the master is half demoted: %v", seen)
+	case seen.IsParked() && a.since(a.Memory.FollowAfter) < 0 && a.since(a.Memory.FollowAfter) >= -headStart:
 	case !a.isSteadyFollower(ctx, seen):
 		err := a.settle(ctx)
 		if err != nil && seen.Any(ovn.Active) && a.observe(ctx).Any(ovn.Active) {
@@ -125,15 +127,21 @@ func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
 	return view.LastMaster == a.Node && a.Memory.Following == nil
 }
 
-// Repair is for the sentry. Between monitors it retries what an unpromoted node
-// is waiting for, so that a wait ends when its cause does.
+// Repair is for the sentry. Between monitors it retries what the node is waiting
+// for, so that a wait ends when its cause does.
 func (a *Agent) Repair(ctx context.Context) error {
-	if a.Memory.Leading != nil || !a.Clock.Now().Before(a.Memory.RetryUntil) || !a.observe(ctx).Both(ovn.Backup) {
+	if !a.Clock.Now().Before(a.Memory.RetryUntil) {
 		return nil
 	}
 	view, err := a.Cluster.View(ctx)
 	if err != nil || view.Hosts[a.Node].Unmanaged {
 		return err
 	}
-	return a.settleIn(ctx, view)
+	switch seen := a.observe(ctx); {
+	case a.Memory.Leading != nil && seen.Both(ovn.Active):
+		a.meetFollowers(a.withReports(ctx, view, guard.Report{}))
+	case a.Memory.Leading == nil && seen.Both(ovn.Backup):
+		return a.settleIn(ctx, view)
+	}
+	return nil
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// cibLag is the longest that this node's CIB is expected to trail a notification.
-	cibLag = 2 * time.Second
+	// headStart is how long clients have a new master to themselves.
+	headStart = 400 * time.Millisecond
 	// sbDelivery bounds a demoted master's wait for a follower that may be dead.
 	sbDelivery = 5 * time.Second
 )
@@ -52,13 +52,10 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		_, err := a.report(ctx)
 		return err
 	case n.Event == "post-promote":
-		// This also comes when the promotion failed or was skipped, so only the CIB
-		// is believed. In case that lags, the sentry looks again.
-		err := a.settle(ctx)
-		if a.Memory.Following == nil && a.Memory.RetryUntil.IsZero() {
-			a.Memory.RetryUntil = a.Clock.Now().Add(cibLag)
-		}
-		return err
+		return a.afterPromotion(ctx)
+	case n.Event == "pre-demote" && following == nil && !slices.Contains(n.Demote, self):
+		// A replica that is not following yet could not be drained.
+		return a.settle(ctx)
 	case n.Event == "post-demote":
 		return a.drain(ctx)
 	case n.Event == "post-start" || n.Event == "post-stop":
@@ -68,6 +65,19 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		}
 		return a.settle(ctx)
 	}
+	return nil
+}
+
+// afterPromotion follows the new master. It also comes when the promotion failed
+// or was skipped, so only the CIB is believed.
+func (a *Agent) afterPromotion(ctx context.Context) error {
+	if !a.HasSentry() {
+		return a.settle(ctx)
+	}
+	// The VIP waits for this notification, and the master's first clients would
+	// wait for its dump to each follower. So the sentry follows, a moment later.
+	a.Memory.Audited, a.Memory.FollowAfter, a.Memory.RetryUntil = never, a.Clock.Now().Add(headStart), never
+	a.retryIf(true)
 	return nil
 }
 

@@ -26,38 +26,53 @@ func (a *Agent) Promote(ctx context.Context) error {
 	// The rest of the time is for backing out.
 	attempt, cancel := share(ctx, 0.9)
 	defer cancel()
-	err := a.promote(attempt, seen)
+	before, err := a.promote(attempt, seen)
 	if err == nil {
 		return nil
 	}
 	// After a failed promote the old score would count again, and bring Pacemaker back here.
 	a.warn("lower the score", a.setScore(ctx, nil, pacemaker.Never))
 	a.warn("park", a.park(ctx))
+	a.warn("put the seal back", a.reseal(ctx, before))
 	return fmt.Errorf("not promoting %s: %w", a.Node, err)
 }
 
-func (a *Agent) promote(ctx context.Context, seen ovn.Observed) error {
+// promote returns the view from before the witness was touched, if it got that far.
+func (a *Agent) promote(ctx context.Context, seen ovn.Observed) (before pacemaker.View, err error) {
 	serving := seen.Both(ovn.Active) && a.Memory.Following == nil
 	if seen.Any(ovn.Down) || seen.Any(ovn.Frozen) {
-		return errors.New(seen.String())
+		return before, errors.New(seen.String())
 	}
 	if !serving {
 		if err := a.park(ctx); err != nil {
-			return err
+			return before, err
 		}
 	}
 	view, verdict, err := a.judge(ctx)
 	if err != nil {
-		return err
+		return before, err
 	}
 	own := view.Reports[a.Node].Copy
 	if !serving || own.Damage != "" {
 		if err := a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err != nil {
-			return err
+			return before, err
 		}
 	}
 	a.announce(view, verdict)
-	return a.takeOver(ctx, view, verdict.Ground == guard.Accepted)
+	return view, a.takeOver(ctx, view, verdict.Ground == guard.Accepted)
+}
+
+// reseal undoes a term that ended before its first write. Restored copies have
+// nothing but the seal to show that they are complete.
+func (a *Agent) reseal(ctx context.Context, before pacemaker.View) error {
+	if !before.Quorate || !before.Witness.IsSealed() || before.LastMaster != before.Witness.Master {
+		return nil
+	}
+	survey, err := a.Files.Survey(ctx)
+	if err != nil || survey.Copy.Fingerprint() != before.Reports[a.Node].Fingerprint() {
+		return err
+	}
+	return errors.Join(a.Cluster.SetLastMaster(ctx, before.LastMaster), a.Cluster.SetWitness(ctx, *before.Witness))
 }
 
 // judge asks the guard, and fails unless it says promote.

@@ -5,25 +5,20 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // Stop returns once every daemon has exited. Nothing else can make it fail,
 // because a failed stop gets the host fenced.
 func (a *Agent) Stop(ctx context.Context) error {
-	ran := a.Servers.Processes() != ovn.Pair[process.ID]{}
 	if err := a.stopDaemons(ctx); err != nil {
 		return err
 	}
 	// In a bundle the files may go with the container, so the snapshot comes first.
-	if ran {
-		ctx, cancel := share(ctx, 0.8)
-		defer cancel()
-		a.warn("roll back", a.rollBack(ctx))
-		a.warn("snapshot at stop", a.saver(snapshot.AtStop)(ctx))
-	}
+	saving, cancel := share(ctx, 0.8)
+	defer cancel()
+	a.warn("roll back", a.rollBack(saving))
+	a.warn("snapshot at stop", a.saver(snapshot.AtStop)(saving))
 	// Pre-stop notify has normally reset the score. Changing it here aborts the
 	// transition at a worse moment.
 	a.warn("reset the score and the report", a.withdraw(ctx))

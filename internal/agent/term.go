@@ -44,12 +44,12 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	// The floor stays where it was until the followers have had time to sync.
 	continues := view.Witness != nil && view.Witness.Lineages.NB == own.Lineages.NB
 	if continues && overrides {
-		witness.Floor = term.First()
+		witness.Floor, witness.FloorDigest = term.First(), own.Digest
 	} else if continues {
-		witness.Floor = view.Witness.Floor
+		witness.Floor, witness.FloorDigest = view.Witness.Floor, view.Witness.FloorDigest
 	}
 	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) {
-		witness.Floor = leading.Floor
+		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
 	// The old seal must be gone before the first write makes it untrue. Without
 	// quorum a new OVN_REPL_INFO voids it, and monitor catches up later.
@@ -74,7 +74,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	now := a.Clock.Now()
 	a.Memory = Memory{
 		Servers: a.Memory.Servers, Score: a.Memory.Score, SnapshotAt: a.Memory.SnapshotAt, SnapshotFault: a.Memory.SnapshotFault,
-		Head: guard.Head{Lineages: own.Lineages, Stamp: term.First()}, Synced: true,
+		Head: guard.Head{Lineages: own.Lineages, Stamp: term.First()}, Synced: true, RetryUntil: now.Add(firstSync),
 		Leading: &Leading{
 			Since: now, Stamped: now, Floor: witness.Floor, Position: position,
 			// A term that ended without a seal may have left replicas behind and not said so.

@@ -143,8 +143,8 @@ func (r Replica) SnapshotDirs(configured string) (dirs []string) {
 		logs := r.hostPath(number, "/var/log")
 		for _, path := range inside {
 			dir := r.hostPath(number, path)
-			if path != configured && strings.HasPrefix(dir, logs+"/") {
-				dir = filepath.Join(logs, snapshot.DirName)
+			if path != configured && strings.HasPrefix(dir, logs+"/") && filepath.Dir(dir) != logs {
+				continue
 			}
 			if dir != "" && !slices.Contains(dirs, dir) {
 				dirs = append(dirs, dir)

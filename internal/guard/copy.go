@@ -92,6 +92,9 @@ type Copy struct {
 	SchemaFault string `json:"schema_fault,omitzero"`
 	// SchemaNewer says which file's schema is newer than the installed one.
 	SchemaNewer string `json:"schema_newer,omitzero"`
+	// Linked says that the files were found in another directory than this OVN's,
+	// so they need not be the ones that the node last ran on.
+	Linked bool `json:"linked,omitzero"`
 	// Restored is set from a restore of a snapshot until the next sync.
 	Restored bool `json:"restored,omitzero"`
 }

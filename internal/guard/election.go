@@ -209,13 +209,15 @@ func (e Election) outranked(node, peer Node) *Reason {
 		return nil
 	case e.trial(peer).succeedsWitness():
 		return because(Outranked, "%s has the last master's new lineage %v, this copy has %v", peer, theirs.Lineages.NB, ours.Lineages.NB)
+	case ours.Digest == theirs.Digest:
+		return nil
 	case ours.Stamp.Below(theirs.Stamp):
 		return because(Outranked, "%s has stamp %v, this copy has %v", peer, theirs.Stamp, ours.Stamp)
-	case theirs.Stamp.Below(ours.Stamp) || ours.Digest == theirs.Digest:
+	case theirs.Stamp.Below(ours.Stamp) || e.isNamedMaster(node):
 		return nil
-	case e.Witness == nil && node == e.LastMaster:
-		return nil
-	case e.Witness == nil && peer == e.LastMaster && theirs.isAtRest():
+	case e.Witness == nil && ours.Linked && !theirs.Linked:
+		return because(Outranked, "this copy (%d ports) was found in another directory, and %s has its own (%d)", ours.Counts.Ports, peer, theirs.Counts.Ports)
+	case e.isNamedMaster(peer) && theirs.isAtRest():
 		return because(Outranked, "%s was the last master and has %d ports, this copy has %d", peer, theirs.Counts.Ports, ours.Counts.Ports)
 	case !ours.Changed.IsZero() && theirs.Changed.Sub(ours.Changed) > clearlyLater:
 		return because(Outranked, "%s changed %v later and has %d ports, this copy has %d",
@@ -224,9 +226,14 @@ func (e Election) outranked(node, peer Node) *Reason {
 	return nil
 }
 
+// isNamedMaster reports whether OVN_REPL_INFO is all that the cluster remembers, and names that node's copy.
+func (e Election) isNamedMaster(node Node) bool {
+	return e.Witness == nil && node == e.LastMaster && !e.Reports[node].Linked
+}
+
 // awaitedBy lists the silent nodes that may still bring a newer copy.
 func (e Election) awaitedBy(node Node) (awaited []Node) {
-	if e.Reports[node].Synced || e.Witness == nil && node == e.LastMaster {
+	if e.Reports[node].Synced || e.isNamedMaster(node) {
 		return nil
 	}
 	for peer, silence := range e.Silent {

@@ -116,12 +116,16 @@ func TestElection(t *testing.T) {
 			Election{Witness: &unsealed, Reports: reports{"a": good(noNetworks)}}, want{"a": promote}},
 		"a vouched cloud may be ahead of northd": {
 			Election{Witness: &unsealed, Reports: reports{"a": good(orphaned)}}, want{"a": promote}},
+		"a copy that has missed only stamps is not behind": {
+			Election{Witness: &Witness{Lineages: cloud, Term: 9, Floor: Stamp{9, 2}, FloorDigest: "same"}, Reports: reports{"a": good(), "b": good(ports(1999))}}, want{"a": promote, "b": "behind"}},
 		"the seal waits for nobody": {
 			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(restored)}, Silent: mayCome}, want{"a": promote, "b": promote}},
 		"the seal is no floor": {
 			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(3, 4), outOfPatience)}}, want{"a": promote, "b": promote}},
 		"a higher term voids the seal": {
-			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(4, 1))}}, want{"a": "outranked", "b": promote}},
+			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(4, 1), ports(2001))}}, want{"a": "outranked", "b": promote}},
+		"a failed promotion's stamp outranks no equal copy": {
+			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(stamp(4, 1))}}, want{"a": promote, "b": promote}},
 		"another last master voids the seal": {
 			Election{Witness: &sealed, LastMaster: "b", Reports: reports{"a": good()}, Silent: mayCome}, want{"a": "absent"}},
 		"growth under the shell agent voids the seal": {
@@ -156,6 +160,8 @@ func TestElection(t *testing.T) {
 
 		"with no witness the last master goes first": {
 			Election{LastMaster: "a", Reports: reports{"a": good(noStamp), "b": good(noStamp, ports(1900))}, Silent: mayCome}, want{"a": promote, "b": "outranked"}},
+		"unless its files are from another directory": {
+			Election{LastMaster: "a", Reports: reports{"a": good(noStamp, ports(1900), func(r *Report) { r.Linked = true }), "b": good(noStamp)}}, want{"a": "outranked", "b": promote}},
 		"unless it is empty": {
 			Election{LastMaster: "a", Reports: reports{"a": blank, "b": good(noStamp)}}, want{"a": "empty", "b": promote}},
 		"two lineages need an operator": {

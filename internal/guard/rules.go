@@ -94,7 +94,7 @@ func differentLineages(have, want Lineages, whose string) *Reason {
 }
 
 func (t trial) behind() *Reason {
-	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.Stamp.Below(t.witness.Floor) {
+	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) {
 		return nil
 	}
 	return because(Behind, "it missed writes: stamp %v, the floor is %v", t.Stamp, t.witness.Floor)

@@ -15,6 +15,9 @@ type Witness struct {
 	Address netip.Addr `json:"address,omitzero"`
 	// Floor is the lowest stamp that may be promoted.
 	Floor Stamp `json:"floor,omitzero"`
+	// FloorDigest is the data as of the floor. A copy that has exactly that has
+	// missed nothing but stamps.
+	FloorDigest Digest `json:"floor_digest,omitzero"`
 	// Seal is the last stamp of a clean demotion. Counts are then exact.
 	Seal    Stamp   `json:"seal,omitzero"`
 	Counts  Counts  `json:"counts"`
@@ -40,7 +43,11 @@ func (w Witness) Encode() string { return encode(w) }
 // Vouches reports whether a copy is undamaged, of the witness's lineages, and
 // at or above the floor. No witness vouches for nothing.
 func (w *Witness) Vouches(c Copy) bool {
-	return w != nil && c.Damage == "" && c.Lineages == w.Lineages && !c.Stamp.Below(w.Floor)
+	return w != nil && c.Damage == "" && c.Lineages == w.Lineages && !w.isAhead(c)
+}
+
+func (w *Witness) isAhead(c Copy) bool {
+	return c.Stamp.Below(w.Floor) && (w.FloorDigest == "" || c.Digest != w.FloorDigest)
 }
 
 // Names reports whether node, holding head, is the master of the witness's term.

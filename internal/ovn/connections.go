@@ -21,7 +21,13 @@ type connection struct{ id, target, role, purpose string }
 
 // Claim gives active servers their global rows, and the Connection rows that
 // make them listen for clients and, unless own is the zero address, for followers.
-func (s *Servers) Claim(ctx context.Context, own netip.Addr) error {
+func (s *Servers) Claim(ctx context.Context, own netip.Addr) error { return s.claim(ctx, own, true) }
+
+// Reclaim brings back the Connection rows that a client has deleted. A target
+// that a client has changed stays until the next promotion.
+func (s *Servers) Reclaim(ctx context.Context, own netip.Addr) error { return s.claim(ctx, own, false) }
+
+func (s *Servers) claim(ctx context.Context, own netip.Addr, retarget bool) error {
 	return onBoth(func(db DB) error {
 		columns := Pair[[]string]{{"_uuid", "target", "external_ids"}, {"_uuid", "target", "external_ids", "role"}}[db]
 		results, err := s.transact(ctx, db, ovsdb.Select(db.global(), "_uuid"), ovsdb.Select("Connection", columns...))
@@ -36,7 +42,7 @@ func (s *Servers) Claim(ctx context.Context, own netip.Addr) error {
 		for _, row := range results[1].Rows {
 			rows = append(rows, connection{row["_uuid"].Text(), row["target"].Text(), row["role"].Text(), row["external_ids"].Get(listenerKey)})
 		}
-		if operations = append(operations, s.Network.planConnections(db, rows, own)...); len(operations) > 0 {
+		if operations = append(operations, s.Network.planConnections(db, rows, own, retarget)...); len(operations) > 0 {
 			_, err = s.transact(ctx, db, append(operations, ovsdb.Durable())...)
 		}
 		return err
@@ -45,7 +51,7 @@ func (s *Servers) Claim(ctx context.Context, own netip.Addr) error {
 
 // planConnections changes only what it must. A client row's probe is left as
 // it is, because Neutron sets its own.
-func (n Network) planConnections(db DB, rows []connection, own netip.Addr) (operations []ovsdb.Operation) {
+func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retarget bool) (operations []ovsdb.Operation) {
 	endpoint, everyRow := n.Endpoints[db], ovsdb.Where{}
 	create := func(purpose string, columns ovsdb.Columns) {
 		columns["external_ids"] = ovsdb.Map(listenerKey, purpose)
@@ -57,14 +63,14 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr) (oper
 	clients, found := endpoint.clientRow(rows, target)
 	if !found {
 		create(forClients, ovsdb.Columns{"target": target, "inactivity_probe": n.ClientProbe})
-	} else if clients.target != target || clients.purpose != forClients {
+	} else if retarget && (clients.target != target || clients.purpose != forClients) {
 		operations = append(operations,
 			ovsdb.Update("Connection", ovsdb.Is(clients.id), ovsdb.Columns{"target": target}),
 			ovsdb.SetKey("Connection", ovsdb.Is(clients.id), "external_ids", listenerKey, forClients))
 	}
 
 	// A listener on every address serves the followers too.
-	wanted := own.IsValid() && n.MasterIPOnly
+	wanted := own.IsValid() && n.MasterIPOnly && (retarget || !found || clients.target == target)
 	for _, row := range rows {
 		switch isIt := own.IsValid() && row.target == endpoint.listener(own); {
 		case row.id == clients.id:

@@ -136,6 +136,9 @@ func (f Files) applyMarks(c *guard.Copy) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if info, err := os.Lstat(f.Layout.File(NB)); err == nil {
+		c.Linked = info.Mode()&fs.ModeSymlink != 0
+	}
 	c.Restored = m.Restored != nil && *m.Restored == c.Head
 	if c.SchemaFault == "" && m.Fingerprint == c.Fingerprint() && m.Schemas == f.schemasKey() {
 		c.SchemaFault = m.FailedUpgrade

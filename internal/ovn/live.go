@@ -3,6 +3,8 @@ package ovn
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -10,6 +12,15 @@ import (
 
 // NoSchemas makes a survey leave the schemas unjudged.
 var NoSchemas Pair[*ovsdb.Schema]
+
+// FileID tells one file from another, through any bind mount. It is empty for a missing file.
+func FileID(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(statOf(info).Dev, ":", inodeOf(info))
+}
 
 // OpenOnHost opens a bundle's copy from its host: the files that the servers
 // have open, or else those in the host's directory, if the bundle maps one.

@@ -14,7 +14,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const pollInterval = 2 * time.Millisecond
+const (
+	pollInterval = 2 * time.Millisecond
+	diskPatience = 8
+)
 
 // ID names one process for all time: the kernel reuses a pid, but not together
 // with a start time. The zero ID is no process.
@@ -168,21 +171,27 @@ var ErrFrozen = errors.New("the process is frozen")
 
 // Watch returns a context that ends with ErrFrozen once the process has been
 // stopped or asleep for the whole of patience. A daemon that owes an answer
-// does not sleep, whereas one that is busy uses the CPU or waits for a disk.
+// does not sleep, whereas one that is busy uses the CPU. One that does nothing
+// but wait for a disk gets diskPatience times as long.
 func (id ID) Watch(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		ticker := time.NewTicker(patience / 10)
 		defer ticker.Stop()
 		var ticks uint64
-		for idle := 0; idle < 10; idle++ {
+		for idle := 0; idle < 10*diskPatience; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
 			}
-			if now, _ := id.Activity(); now.State == 'R' || now.State == 'D' || now.Ticks != ticks {
+			switch now, _ := id.Activity(); {
+			case now.State == 'R' || now.Ticks != ticks:
 				idle, ticks = 0, now.Ticks
+			case now.State == 'D':
+				idle++
+			default:
+				idle += diskPatience
 			}
 		}
 		cancel(ErrFrozen)

@@ -27,7 +27,7 @@ type Post interface {
 	Memory() agent.Memory
 	// ReportCrash tells Pacemaker, and returns true, if a server is gone for good.
 	ReportCrash(context.Context) bool
-	// Repair retries what an unpromoted node is waiting for.
+	// Repair retries what the node is waiting for.
 	Repair(context.Context)
 	// Nudge makes the master open its listeners if the VIP has arrived.
 	Nudge(context.Context)
@@ -53,13 +53,14 @@ func Watch(ctx context.Context, agentPath, memoryPath string, post Post) error {
 		if memoryFile.hasChanged() {
 			memory, pause, repaired = post.Memory(), firstRepair, time.Now()
 		}
+		if memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow {
+			post.Nudge(ctx)
+		}
 		switch {
 		case hasExited(memory.Servers[0]) || hasExited(memory.Servers[1]):
 			if post.ReportCrash(ctx) {
 				return nil
 			}
-		case memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow:
-			post.Nudge(ctx)
 		case time.Now().Before(memory.RetryUntil) && time.Since(repaired) >= pause:
 			post.Repair(ctx)
 			memoryFile.hasChanged()

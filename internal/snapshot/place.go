@@ -85,13 +85,12 @@ func (m Mounts) Places(files ovn.Files) (places []string) {
 		parents = parents[:1]
 	}
 	for i, parent := range parents {
-		place := resolve(filepath.Join(parent, DirName))
-		// Under the bundle's /var/log, one place serves images with either log directory.
-		if mount := m.of(parent); i > 0 && mount != nil && mount.Mountpoint == "/var/log" {
-			place = filepath.Join(mount.Mountpoint, DirName)
-		} else if _, err := os.Stat(parent); i > 0 && err != nil {
+		// The bundle's own /var/log comes last: it changes with the replica's number.
+		_, missing := os.Stat(parent)
+		if mount := m.of(parent); i > 0 && (missing != nil || mount != nil && mount.Mountpoint == "/var/log" && i < len(parents)-1) {
 			continue
 		}
+		place := resolve(filepath.Join(parent, DirName))
 		if m.Lasts(parent) && m.isWritable(parent) && !slices.Contains(places, place) {
 			places = append(places, place)
 		}

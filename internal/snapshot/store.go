@@ -154,7 +154,8 @@ func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Sn
 	snapshots, _ := s.List() // one that cannot be opened is no twin
 	for i, old := range snapshots {
 		same := old.IsGood() && old.Copy.Fingerprint() == survey.Copy.Fingerprint() && old.Copy.Schemas == survey.Copy.Schemas
-		if same && reason != Manual && (i == 0 || !reason.isRoutine()) && old.Verify(ctx) == nil {
+		lasts := reason.isRoutine() && i == 0 || !reason.isRoutine() && !old.Reason.isRoutine()
+		if same && lasts && reason != Manual && old.Verify(ctx) == nil {
 			return old, true
 		}
 	}

@@ -23,7 +23,13 @@ func passed(name, format string, args ...any) Check {
 }
 
 // checkData asks the guard whether the copy would be promoted after a restart.
-func checkData(live guard.Copy, witness *guard.Witness) Check {
+func checkData(live guard.Copy, view pacemaker.View) Check {
+	witness := view.Witness
+	// A seal under a running master is one that the shell agent has written past.
+	if witness.IsSealed() && view.Master() != "" {
+		witness = new(*witness)
+		witness.Seal = guard.Stamp{}
+	}
 	election := guard.Election{Witness: witness, Reports: map[guard.Node]guard.Report{"": {Copy: live}}}
 	if verdict := election.Qualify(""); verdict.Outcome != guard.Promote {
 		return Check{"data", Failed, "the guard would refuse this node's copy: " + verdict.Reasons[0].Message, "let it sync from the master first; see: pcs status --full"}
@@ -31,7 +37,7 @@ func checkData(live guard.Copy, witness *guard.Witness) Check {
 	return passed("data", "this node has %v", live.Counts)
 }
 
-func (f Findings) checks(live guard.Copy, bundle string) Checks {
+func (f Findings) checks(liveFile, bundle string) Checks {
 	agent := passed("agent", "the image has ovndb-ocf %s", f.AgentVersion)
 	if f.AgentVersion == "" {
 		agent = Check{"agent", Failed, "the image does not have this agent, so nothing would guard the promotion",
@@ -40,17 +46,17 @@ func (f Findings) checks(live guard.Copy, bundle string) Checks {
 	if f.NoOVN != "" {
 		return Checks{agent, {"ovs", Failed, f.NoOVN, "use an image with OVN's central daemons, or correct ovn_ctl"}}
 	}
-	return Checks{agent, f.checkStorage(live, bundle), f.checkOVS(), f.checkSchema()}
+	return Checks{agent, f.checkStorage(liveFile, bundle), f.checkOVS(), f.checkSchema()}
 }
 
-func (f Findings) checkStorage(live guard.Copy, bundle string) Check {
-	stray := slices.IndexFunc(f.Strays, func(s ovn.Stray) bool { return s.Copy.Lineages == live.Lineages })
+func (f Findings) checkStorage(liveFile, bundle string) Check {
+	stray := slices.IndexFunc(ovn.KnownDirs, func(dir string) bool { return f.NBFiles[dir] == liveFile })
 	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=HOST_DIR target-dir=%s", bundle, f.DBDir)
 	switch {
-	case f.Mapped && f.Lineages == live.Lineages:
+	case f.Mapped && f.NBFiles[f.DBDir] == liveFile:
 		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
-	case stray >= 0 && f.AgentVersion != "":
-		return Check{storageCheck, Warning, fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, f.Strays[stray].Dir),
+	case stray >= 0 && f.AgentVersion != "" && f.NBFiles[f.DBDir] == "":
+		return Check{storageCheck, Warning, fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, ovn.KnownDirs[stray]),
 			"after the update, map the same host directory there too: " + addMap}
 	case f.Mapped:
 		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it", "update with ovndb-ocf update-image on the master, which carries the data"}

@@ -76,12 +76,12 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 		return Checks{{"data", Failed, err.Error(), "run this on a node where the bundle runs; see: pcs status"}}, nil
 	}
 	defer pair.Close()
-	checks := Checks{checkData(live.Copy, view.Witness)}
+	checks := Checks{checkData(live.Copy, view)}
 	if findings, err := h.probe(ctx, image, pair, live); err != nil {
 		checks = append(checks, Check{"image", Failed, fmt.Sprintf("%s could not be tried: %v", image, err),
 			"see that it runs on this node, and that TMPDIR has room for the databases"})
 	} else {
-		checks = append(checks, findings.checks(live.Copy, h.Replica.Name)...)
+		checks = append(checks, findings.checks(h.liveFileID(), h.Replica.Name)...)
 	}
 	checks = append(checks, h.checkFollowers(ctx, view, live.Copy)...)
 	checks = append(checks, h.checkSpace(live))
@@ -90,6 +90,13 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 			fmt.Sprintf("whether %v have the image, room on their disks and sound files", others), "run this command there too"})
 	}
 	return checks, nil
+}
+
+func (h Host) liveFileID() string {
+	if paths, _, found := ovn.FindLive(); found {
+		return ovn.FileID(paths[ovn.NB])
+	}
+	return ovn.FileID(filepath.Join(h.Replica.DBDir(), ovn.NB.FileName()))
 }
 
 func (h Host) probe(ctx context.Context, image string, pair *ovn.OpenPair, live ovn.Survey) (findings Findings, err error) {

@@ -34,9 +34,9 @@ type Findings struct {
 
 	DBDir  string `json:"db_dir"`
 	Mapped bool   `json:"mapped"`
-	// Lineages are those of the files in DBDir, and Strays the copies in other directories.
-	Lineages guard.Lineages `json:"lineages"`
-	Strays   []ovn.Stray    `json:"strays"`
+	// NBFiles identifies the NB file in DBDir and in each other mapped directory
+	// that has one. A lineage would not tell an old copy from the live one.
+	NBFiles map[string]string `json:"nb_files"`
 
 	// Before and After are the copy around a trial start and upgrade.
 	Before guard.Copy `json:"before"`
@@ -51,14 +51,12 @@ type Findings struct {
 // promote would do to the real one, with the image's own programs.
 func Probe(ctx context.Context, layout ovn.Layout) (f Findings) {
 	f.AgentVersion = agentVersion(ctx)
-	mounts, files := snapshot.ReadMounts(true), ovn.Files{Layout: layout}
+	mounts := snapshot.ReadMounts(true)
 	f.DBDir, f.Mapped = layout.DBDir, mounts.Lasts(layout.DBDir)
-	if found, err := ovn.SurveyFiles(ctx, files.Paths(), ovn.NoSchemas); err == nil {
-		f.Lineages = found.Copy.Lineages
-	}
-	for _, stray := range files.Strays(ctx) {
-		if mounts.Lasts(stray.Dir) {
-			f.Strays = append(f.Strays, stray)
+	f.NBFiles = map[string]string{}
+	for _, dir := range append([]string{layout.DBDir}, layout.OtherDirs...) {
+		if mounts.Lasts(dir) {
+			f.NBFiles[dir] = ovn.FileID(filepath.Join(dir, ovn.NB.FileName()))
 		}
 	}
 	if err := layout.Check(); err != nil {

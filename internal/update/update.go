@@ -56,20 +56,25 @@ func (u Update) Run(ctx context.Context) error {
 		return err
 	}
 	defer old.close()
-	if _, err := u.save(ctx, old); err != nil {
+	first, err := u.save(ctx, old)
+	if err != nil {
 		return err
 	}
 	u.Say("Changing the image from %s to %s. Every replica restarts.", u.Replica.Image, u.Image)
-	if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, u.Image); err != nil {
+	// From here on the operator's Ctrl-C must not drop the only copy.
+	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*u.Patience)
+	defer cancel()
+	if err := u.Cluster.SetImage(steady, u.Replica.Bundle, u.Image); err != nil {
 		return err
 	}
-	// From here on the operator's Ctrl-C must not drop the only copy.
-	if err := old.awaitExit(context.WithoutCancel(ctx), u.Patience); err != nil {
+	if err := old.awaitExit(steady, u.Patience); err != nil {
 		return fmt.Errorf("the old replica did not stop, and the image is now %s; see: pcs status: %w", u.Image, err)
 	}
-	final, err := u.save(context.WithoutCancel(ctx), old)
+	final, err := u.save(steady, old)
 	if err != nil {
-		u.Say("Warning: %v", err)
+		// The manifest still describes the last write, so the proof shows any loss.
+		u.Say("Warning: %v. Writes since %s are in no snapshot here.", err, first.ID)
+		final.ID, final.Dir = first.ID, first.Dir
 	}
 	after, err := u.awaitMaster(ctx, final)
 	switch {
@@ -102,11 +107,15 @@ func (u Update) save(ctx context.Context, files *heldFiles) (snapshot.Snapshot, 
 func (u Update) awaitMaster(ctx context.Context, final snapshot.Snapshot) (pacemaker.View, error) {
 	view, err := u.watch(ctx, true)
 	own := view.Reports[u.Node]
-	if !errors.Is(err, errAllRefused) || !u.Carries || final.ID == "" || own.SchemaFault != "" {
+	if !errors.Is(err, errAllRefused) || !u.Carries || own.SchemaFault != "" {
 		return view, err
 	}
 	u.Say("The new containers do not have the data; loading %s.", final.ID)
-	if err := u.Restore(ctx, final); err != nil {
+	stored, err := snapshot.Open(final.Dir)
+	if err == nil {
+		err = u.Restore(ctx, stored)
+	}
+	if err != nil {
 		return view, err
 	}
 	return u.watch(ctx, false)

@@ -63,7 +63,7 @@ func TestFollowerThatStoppedReplicatingIsNotPromoted(t *testing.T) {
 	stale, current := lab.Others(master)[0], lab.Others(master)[1]
 	stale.CutReplication()
 	lab.AddPorts(500)
-	lab.AwaitLog(stale.Name + " is not replicating and has missed writes")
+	lab.AwaitLog(stale.Name + " is not replicating and may have missed writes")
 
 	master.PowerOff()
 	lab.AwaitMaster(current)

@@ -52,6 +52,8 @@ type Options struct {
 	NoFencing, IPv6, TLS, LoadBalancer, VIPFirst bool
 	// Parameters are further resource parameters, as "name=value".
 	Parameters []string
+	// Patience replaces the usual bound on a wait.
+	Patience time.Duration
 	// Bundle runs the databases in containers.
 	Bundle *Bundle
 }
@@ -195,6 +197,7 @@ func (l *Lab) must(err error) {
 // Await polls until check returns nil, and otherwise fails with its last error.
 func (l *Lab) Await(what string, check func() error) {
 	l.t.Helper()
+	patience := max(l.Patience, patience)
 	deadline := time.Now().Add(patience)
 	for pause := 100 * time.Millisecond; ; pause = min(pause*5/4, time.Second) {
 		err := check()

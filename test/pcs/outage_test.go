@@ -19,7 +19,7 @@ func BenchmarkOutage(b *testing.B) {
 	testenv.Need(b, pcs.Programs...)
 	agent, err := ours()
 	require.NoError(b, err)
-	labs := []*pcs.Lab{pcs.New(b, pcs.Options{Ours: agent, Agent: pcs.ShellAgent}), pcs.New(b, pcs.Options{Ours: agent})}
+	labs := []*pcs.Lab{pcs.New(b, pcs.Options{Ours: agent, Agent: pcs.ShellAgent, Patience: 10 * time.Minute}), pcs.New(b, pcs.Options{Ours: agent})}
 	for _, lab := range labs {
 		lab.Populate(cloudSize)
 	}
@@ -35,7 +35,7 @@ func BenchmarkOutage(b *testing.B) {
 		trials int
 		cause  func(*pcs.Lab, *pcs.Node) (undo func())
 	}{
-		{"switchover", 5, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
+		{"switchover", 7, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
 		{"power loss", 3, func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }},
 		{"NB killed", 3, signal("KILL", "ovsdb-server", "ovnnb_db")},
 		{"northd killed", 1, signal("KILL", "ovn-northd")},

@@ -128,6 +128,9 @@ func (c cluster) SetWitness(_ context.Context, witness guard.Witness) error {
 	}
 	return c.call(func() {
 		c.say("    %s writes the witness: term %d, floor %v, seal %v", c.name, witness.Term, witness.Floor, witness.Seal)
+		if old := c.cib.witness; old == nil || old.Term != witness.Term {
+			c.promotedAt = c.now
+		}
 		c.backups = append(c.backups, c.cib)
 		c.cib.witness, c.changed = &witness, true
 	})

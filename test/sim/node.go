@@ -58,7 +58,8 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 	a := &agent.Agent{
 		Node: n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Vault: vault{n},
 		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
-		Remember: func(memory agent.Memory) { n.memory = copyOf(memory) },
+		HasSentry: func() bool { return n.sentries },
+		Remember:  func(memory agent.Memory) { n.memory = copyOf(memory) },
 	}
 	a.Recall(copyOf(n.memory))
 	if n.fuse = 0; n.chance(n.kills) {

@@ -18,7 +18,7 @@ type oracle struct {
 	// before the master's previous monitor, and sealed the last before a clean demotion.
 	protected, unchecked, sealed *write
 	// promotedAt is when the term began, or the CIB last went back.
-	promotedAt time.Time
+	promotedAt, swappedAt time.Time
 	// forgetful says that the CIB has lost what it knew of the cluster.
 	forgetful, wentBack bool
 	// unguarded says that the shell agent made the last promotion.
@@ -87,7 +87,8 @@ func (w *world) endAction(n *node, action string, ok bool) {
 // followers could all be told and could all reach the master's own address.
 func (w *world) noteDrain() {
 	reachable := !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.isBehind() && n.cut || n.missedDrain })
-	if w.sealed != nil && !w.troubled && reachable {
+	// A node counts as running the shell agent until its first monitor under ours.
+	if w.sealed != nil && !w.troubled && reachable && w.now.Sub(w.swappedAt) > 40*time.Second {
 		w.protected = w.sealed
 	}
 	w.sealed = nil

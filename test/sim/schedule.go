@@ -103,6 +103,7 @@ func (n *node) swapAgent(shell bool) {
 	}
 	n.say("%s now runs the shell agent: %t", n.name, shell)
 	n.forgetPromises()
+	n.swappedAt = n.now
 	if n.shell = shell; shell {
 		// This is the sentry's hand-over.
 		n.listens, n.memory, n.report = n.pid != 0, agent.Memory{}, late[*guard.Report]{}

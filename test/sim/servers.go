@@ -176,6 +176,8 @@ func (s servers) Activate(context.Context) error {
 
 func (s servers) Claim(context.Context, netip.Addr) error { return s.do(s.createGlobalRows) }
 
+func (s servers) Reclaim(context.Context, netip.Addr) error { return s.reach() }
+
 func (n *node) createGlobalRows() {
 	if !n.data.head.Lineages.Complete() {
 		n.commit(func(c *content) {
