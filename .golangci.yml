@@ -23,5 +23,9 @@ linters:
       disable: [require-error, go-require]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The JSON library knows this option, and staticcheck does not yet.
+      - linters: [staticcheck]
+        text: unknown `embed` tag option
 formatters:
   enable: [gofmt]

@@ -159,11 +159,11 @@ func demoteAction(ctx context.Context, r *replica) (ocf.Code, error) {
 }
 
 func notifyAction(ctx context.Context, r *replica) (ocf.Code, error) {
-	if r.configFault != nil {
-		return ocf.Success, nil
+	notification, err := r.env.Notification(), r.configFault
+	if err == nil {
+		err = r.exclusively(ctx, func() error { return r.Notify(ctx, notification) })
 	}
-	notification := r.env.Notification()
-	if err := r.exclusively(ctx, func() error { return r.Notify(ctx, notification) }); err != nil {
+	if err != nil {
 		r.log.Warnf("%s notify: %v; monitor will try again", notification.Event, err)
 	}
 	return ocf.Success, nil

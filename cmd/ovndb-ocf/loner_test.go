@@ -86,9 +86,9 @@ func (l *loner) monitor(role string) result {
 // server finds the process of "nb" or "sb".
 func (l *loner) server(db string) process.ID { return process.Listener(l.path("ovn" + db + "_db.ctl")) }
 
-func (l *loner) control(db, command string, args ...string) string {
+func (l *loner) control(db, command string) string {
 	l.t.Helper()
-	return testenv.Run(l.t, "ovs-appctl", append([]string{"-t", l.path("ovn" + db + "_db.ctl"), command}, args...)...)
+	return testenv.Run(l.t, "ovs-appctl", "-t", l.path("ovn"+db+"_db.ctl"), command)
 }
 
 // transact is a client of "nb" or "sb", at master_ip.

@@ -29,9 +29,9 @@ func (l *loner) wrap(program, script string) {
 	require.NoError(l.t, os.WriteFile(l.path(program), []byte("#!/bin/sh\nPATH=/usr/sbin:/usr/bin:/bin\n"+script+"\n"), 0o700))
 }
 
-func (l *loner) append(name, text string) string {
-	contents := testenv.ReadFile(l.t, l.path(name)) + text
-	testenv.WriteFile(l.t, l.path(name), contents)
+func (l *loner) appendToNB(text string) string {
+	contents := testenv.ReadFile(l.t, l.path("ovnnb_db.db")) + text
+	testenv.WriteFile(l.t, l.path("ovnnb_db.db"), contents)
 	return contents
 }
 
@@ -43,8 +43,8 @@ func TestTornFileIsUpgradedUpToTheTear(t *testing.T) {
 	l := newLoner(t)
 	testenv.Cloud(t, l.dir, 1, 10)
 	last := row("Logical_Switch", 2, `"name":"torn"`)
-	intact := l.append("ovnnb_db.db", row("Logical_Switch", 1, `"name":"whole"`))
-	l.append("ovnnb_db.db", last[:len(last)-20])
+	intact := l.appendToNB(row("Logical_Switch", 1, `"name":"whole"`))
+	l.appendToNB(last[:len(last)-20])
 	l.installSchema(testenv.SchemaFile(t, testenv.NBSchema, "99.0.0", testenv.AddColumn))
 
 	l.must("start")
@@ -64,7 +64,7 @@ func TestUpgradeThatOvsdbToolWouldEmptyIsRefused(t *testing.T) {
 		delete(s.Columns("Copp"), "name")
 		s.Table("Copp")["isRoot"] = true
 	}), testenv.SBSchema, l.dir, 1, 10)
-	original := l.append("ovnnb_db.db", row("Copp", 1, "")+row("Copp", 2, ""))
+	original := l.appendToNB(row("Copp", 1, "") + row("Copp", 2, ""))
 
 	l.must("start")
 	got := l.call("promote")
@@ -145,7 +145,7 @@ func TestStartHealsFromTheNewestGoodSnapshot(t *testing.T) {
 		"missing":   func(l *loner) { os.Remove(l.path("ovnnb_db.db")); os.Remove(l.path("ovnsb_db.db")) },
 		"recreated": func(l *loner) { testenv.Create(l.t, l.path("ovnsb_db.db"), testenv.SBSchema) },
 		"damaged": func(l *loner) {
-			testenv.WriteFile(l.t, l.path("ovnnb_db.db"), strings.Replace(l.append("ovnnb_db.db", ""), `"p7"`, `"q7"`, 1))
+			testenv.WriteFile(l.t, l.path("ovnnb_db.db"), strings.Replace(l.appendToNB(""), `"p7"`, `"q7"`, 1))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -12,6 +12,9 @@ import (
 )
 
 const (
+	// stampInterval is the least time between two stamps that only tenant data
+	// calls for. A stamp costs northd a full recompute before OVN 23.09.
+	stampInterval = 10 * time.Minute
 	// firstSync is how long a new master keeps the floor down while no follower
 	// is in sync. Raising it would leave the master's the only eligible copy.
 	firstSync = time.Minute
@@ -177,4 +180,8 @@ func (a *Agent) isDelivered(hosts []netip.Addr, patient bool) bool {
 	return !slices.ContainsFunc(a.Servers.Links(), func(link ovn.Link) bool {
 		return slices.Contains(hosts, link.Peer.Addr()) && !link.Drained && (patient || !link.Stalled)
 	})
+}
+
+func (a *Agent) isStampDue() bool {
+	return a.Memory.Leading.Dirty && a.isDue(a.Memory.Leading.Stamped, stampInterval)
 }

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -92,14 +91,4 @@ func (a *Agent) retryIf(unsettled bool) {
 	case a.Memory.RetryUntil.IsZero():
 		a.Memory.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
 	}
-}
-
-// lacksSeal reports whether the followed master has sealed its term and the seal has yet to arrive.
-func (a *Agent) lacksSeal(ctx context.Context, view pacemaker.View) bool {
-	following := a.Memory.Following
-	if following == nil || !view.Witness.IsSealed() || !view.Witness.Names(following.Master, following.Head) {
-		return false
-	}
-	head, err := a.Servers.Head(ctx)
-	return errors.Is(err, context.DeadlineExceeded) || err == nil && !view.Witness.SealIsIn(head)
 }

@@ -36,18 +36,10 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 			return err
 		}
 	}
-	term := max(a.election(view).NextTerm(), own.Stamp.Term+1, a.Memory.Head.Stamp.Term+1)
-	witness := guard.Witness{
-		Lineages: own.Lineages, Term: term, Master: a.Node, Address: address,
-		Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest,
-	}
-	// The floor stays where it was until the followers have had time to sync.
-	continues := view.Witness != nil && view.Witness.Lineages.NB == own.Lineages.NB
-	if continues && overrides {
-		witness.Floor, witness.FloorDigest = term.First(), own.Digest
-	} else if continues {
-		witness.Floor, witness.FloorDigest = view.Witness.Floor, view.Witness.FloorDigest
-	}
+	// A client may have overwritten the stamp, and a restored CIB the floor.
+	own.Stamp.Term = max(own.Stamp.Term, a.Memory.Head.Stamp.Term)
+	witness := a.election(view).NextWitness(a.Node, own, overrides)
+	witness.Address = address
 	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
@@ -67,31 +59,27 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		return err
 	}
 	_, position := a.Files.ChangedSince(ovn.Position{})
-	if err := a.Servers.Stamp(ctx, term.First()); err != nil {
+	if err := a.Servers.Stamp(ctx, witness.Term.First()); err != nil {
 		return fmt.Errorf("stamp: %w", err)
 	}
 	a.warn("drop the marks of the last term", a.Files.Settle())
-	now := a.Clock.Now()
-	a.Memory = Memory{
-		Servers: a.Memory.Servers, Score: a.Memory.Score, SnapshotAt: a.Memory.SnapshotAt, SnapshotFault: a.Memory.SnapshotFault,
-		Head: guard.Head{Lineages: own.Lineages, Stamp: term.First()}, Synced: true, RetryUntil: now.Add(firstSync),
-		Leading: &Leading{
-			Since: now, Stamped: now, Floor: witness.Floor, Position: position,
-			// A term that ended without a seal may have left replicas behind and not said so.
-			Unknown: !continues || !view.Witness.IsSealed() || view.Witness.Undrained,
-		},
-	}
-	if continues && view.Witness.Master != a.Node && view.Witness.Master == view.LastMaster {
-		a.Memory.Leading.Replicas = map[guard.Node]*Replica{view.Witness.Master: {}}
-	}
+	a.rememberTerm(witness, view, position)
 	return nil
 }
 
-// isRecorded reports whether the witness and the stamp describe the running
-// master. A restored CIB, a client that overwrote the stamp, "ovsdb-client
-// restore" and a promotion by the shell agent each leave them at odds.
-func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
-	witness, leading := view.Witness, a.Memory.Leading
-	return witness.Names(a.Node, head) && !witness.IsSealed() && !head.Stamp.Below(witness.Floor) &&
-		(leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp) && !witness.Floor.Below(leading.Floor))
+func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, position ovn.Position) {
+	now, last := a.Clock.Now(), before.Witness
+	leading := &Leading{Since: now, Stamped: now, Floor: witness.Floor, Position: position, Unknown: true}
+	if last != nil && last.Lineages.NB == witness.Lineages.NB {
+		// A term that ended without a seal may have left replicas behind and not
+		// said so, but its own master has missed nothing yet.
+		leading.Unknown = !last.IsSealed() || last.Undrained
+		if last.Master != a.Node && last.Master == before.LastMaster {
+			leading.Replicas = map[guard.Node]*Replica{last.Master: {}}
+		}
+	}
+	a.Memory = Memory{
+		Servers: a.Memory.Servers, Score: a.Memory.Score, SnapshotAt: a.Memory.SnapshotAt, SnapshotFault: a.Memory.SnapshotFault,
+		Head: guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()}, Synced: true, RetryUntil: now.Add(firstSync), Leading: leading,
+	}
 }

@@ -84,16 +84,26 @@ func (e Election) Qualify(node Node) Verdict {
 	return Verdict{Outcome: Promote, Ground: Sound, Preference: min(e.preference(node), Ordinary)}
 }
 
-// NextTerm returns a term above every term in the evidence.
-func (e Election) NextTerm() Term {
-	var term Term
-	if e.Witness != nil {
-		term = e.Witness.Term
-	}
+// NextWitness returns the witness of a term that node begins with a copy. The
+// floor stays where it was, so that followers which have yet to sync can still
+// take over, unless the copy is to override all others.
+func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
+	next := Witness{Lineages: own.Lineages, Term: own.Stamp.Term, Master: node, Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest}
 	for _, report := range e.Reports {
-		term = max(term, report.Stamp.Term)
+		next.Term = max(next.Term, report.Stamp.Term)
 	}
-	return term + 1
+	if e.Witness != nil {
+		next.Term = max(next.Term, e.Witness.Term)
+	}
+	next.Term++
+	switch {
+	case e.Witness == nil || e.Witness.Lineages.NB != own.Lineages.NB:
+	case overrides:
+		next.Floor, next.FloorDigest = next.Term.First(), own.Digest
+	default:
+		next.Floor, next.FloorDigest = e.Witness.Floor, e.Witness.FloorDigest
+	}
+	return next
 }
 
 func (e Election) nodes() []Node { return slices.Sorted(maps.Keys(e.Reports)) }

@@ -37,11 +37,14 @@ func HasOwnData(own Copy, w *Witness) bool {
 	return w == nil || own.Damage != "" || own.Lineages != w.Lineages || own.Digest != w.Base
 }
 
-// MayAdopt says why a running master must make way instead of entering the
-// witness, or returns nil. Only emptiness counts, and a later term on a second
+// MayAdopt says why a running master must not enter the witness, or returns nil.
+// Of the copy's faults only emptiness counts, and a later term on a second
 // master: any other copy has been serving clients, so it has writes that no
 // follower has.
 func (e Election) MayAdopt(master Node) *Reason {
+	if e.WitnessFault != nil {
+		return &e.refusals(master)[0]
+	}
 	own := e.Reports[master]
 	empty := own.Counts.NBIsEmpty() && !e.Witness.Vouches(own.Copy) && !e.Witness.Names(master, own.Head)
 	for _, peer := range e.nodes() {

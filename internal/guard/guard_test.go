@@ -190,10 +190,13 @@ func TestRefusalNamesBothValuesAndTheNextCommand(t *testing.T) {
 	assert.Equal(t, "NB is empty (0 ports), the cluster had 2000 (empty); see: ovndb-ocf accept n2 --dry-run", verdict.Explain("n2"))
 }
 
-func TestNextTermIsAboveEveryTermSeen(t *testing.T) {
-	assert.EqualValues(t, 1, Election{}.NextTerm())
-	assert.EqualValues(t, 4, Election{Witness: &sealed}.NextTerm())
-	assert.EqualValues(t, 8, Election{Witness: &sealed, Reports: reports{"b": good(stamp(7, 1))}}.NextTerm())
+func TestNextTermIsAboveEveryTermSeenAndKeepsTheFloor(t *testing.T) {
+	election := Election{Witness: &sealed, Reports: reports{"b": good(stamp(7, 1))}}
+
+	assert.EqualValues(t, 1, Election{}.NextWitness("a", blank.Copy, false).Term)
+	assert.Equal(t, Witness{Lineages: cloud, Term: 8, Master: "a", Floor: sealed.Floor, Counts: full, Base: "same"}, election.NextWitness("a", good().Copy, false))
+	assert.Equal(t, Stamp{8, 1}, election.NextWitness("a", good().Copy, true).Floor, "an accepted copy")
+	assert.Zero(t, election.NextWitness("a", good(foreign).Copy, true).Floor)
 }
 
 func TestUnguardedMasterIsCheckedBeforeItIsFollowed(t *testing.T) {

@@ -56,24 +56,31 @@ type marks struct {
 type cachedSurvey struct {
 	Key    string `json:"key"`
 	Survey Survey `json:"survey"`
+	// Inodes are those of the files, and Whole says that every record was checked.
+	Inodes Pair[uint64] `json:"inodes"`
+	Whole  bool         `json:"whole"`
 }
 
-// Survey describes the copy.
+// Survey describes the copy. Each resync adds the whole database to a log again,
+// and elections wait for surveys, so what an earlier one has checked and a
+// resync has since replaced is passed over.
 func (f Files) Survey(ctx context.Context) (Survey, error) {
-	pair, survey, err := f.OpenSurveyed(ctx)
+	pair, survey, err := f.open(ctx, false)
 	if err == nil {
 		pair.Close()
 	}
 	return survey, err
 }
 
-// OpenSurveyed opens the copy and describes exactly what it has opened.
-func (f Files) OpenSurveyed(ctx context.Context) (*OpenPair, Survey, error) {
+// OpenSurveyed opens the copy and describes exactly what it has opened, every record checked.
+func (f Files) OpenSurveyed(ctx context.Context) (*OpenPair, Survey, error) { return f.open(ctx, true) }
+
+func (f Files) open(ctx context.Context, whole bool) (*OpenPair, Survey, error) {
 	if err := f.finishReplacement(); err != nil {
 		return nil, Survey{}, err
 	}
 	pair := Open(f.Paths())
-	survey, err := f.survey(ctx, pair)
+	survey, err := f.survey(ctx, pair, whole)
 	if err == nil {
 		err = f.applyMarks(&survey.Copy)
 	}
@@ -84,17 +91,32 @@ func (f Files) OpenSurveyed(ctx context.Context) (*OpenPair, Survey, error) {
 	return pair, survey, nil
 }
 
-func (f Files) survey(ctx context.Context, pair *OpenPair) (Survey, error) {
+func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, error) {
 	key := fmt.Sprint(identity(pair.infos[NB]), identity(pair.infos[SB]), pair.errs, f.schemasKey())
 	cache := f.Layout.RunFile("survey")
-	if cached, err := statefile.Read[cachedSurvey](cache); err == nil && cached.Key == key {
+	cached, _ := statefile.Read[cachedSurvey](cache) // without it, everything is read
+	if cached.Key == key && (cached.Whole || !whole) {
 		return cached.Survey, nil
+	}
+	var inodes Pair[uint64]
+	for db, info := range pair.infos {
+		if info == nil {
+			continue
+		}
+		if inodes[db] = inodeOf(info); !whole && inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
+			pair.from[db] = cached.Survey.Files[db].RefilledAt
+		}
 	}
 	installed, err := f.installed()
 	if err != nil {
 		return Survey{}, err
 	}
 	survey, err := pair.Survey(ctx, installed)
+	if whole = pair.from == (Pair[int64]{}); err == nil && !whole && (survey.Copy.Damage != "" || !survey.Copy.Lineages.Complete()) {
+		// The file may have been overwritten in place.
+		pair.from, whole = Pair[int64]{}, true
+		survey, err = pair.Survey(ctx, installed)
+	}
 	if err != nil || survey.Copy.Unreadable {
 		return survey, err
 	}
@@ -103,7 +125,7 @@ func (f Files) survey(ctx context.Context, pair *OpenPair) (Survey, error) {
 	if pair.Files[NB] != nil {
 		_ = pair.Files[NB].Sync() // a read-only mount refuses, and has nothing to lose
 	}
-	_ = statefile.WriteVolatile(cache, cachedSurvey{key, survey}) // it only saves time
+	_ = statefile.WriteVolatile(cache, cachedSurvey{key, survey, inodes, whole}) // it only saves time
 	return survey, nil
 }
 

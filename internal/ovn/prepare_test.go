@@ -234,3 +234,24 @@ func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
 
 	assert.True(t, slices.ContainsFunc(master.Links(), func(l Link) bool { return l.Peer == link }))
 }
+
+func TestSurveyThatPassesOverOldResyncsAgreesWithAWholeOne(t *testing.T) {
+	network := newNetwork(t)
+	master, follower := newNode(t, network, installed(), 20), newNode(t, network, installed(), 10)
+	serve(t, master)
+	requireReplicates(t, master, follower)
+	require.NoError(t, master.Stamp(t.Context(), guard.Stamp{Term: 1, Seq: 2}))
+	require.Eventually(t, func() bool { return surveyOf(t, follower).Stamp.Seq == 2 }, time.Minute, 10*time.Millisecond)
+	require.NoError(t, follower.Stop(t.Context()))
+	quick := surveyOf(t, follower)
+	follower.ForgetSurvey()
+	assert.Equal(t, surveyOf(t, follower), quick)
+
+	t.Log("a snapshot still sees damage in the part that was passed over")
+	testenv.WriteFile(t, follower.path(NB), strings.Replace(testenv.ReadFile(t, follower.path(NB)), `"p7"`, `"q7"`, 1))
+	assert.Empty(t, surveyOf(t, follower).Damage)
+	pair, whole, err := follower.OpenSurveyed(t.Context())
+	require.NoError(t, err)
+	pair.Close()
+	assert.Contains(t, whole.Copy.Damage, "checksum")
+}

@@ -26,35 +26,38 @@ type Contents struct {
 	// WipedAt is the offset of the last record if that deleted every row, as
 	// the first half of a resync does, and otherwise 0.
 	WipedAt int64
+	// RefilledAt is the offset of the second half of the last resync, or 0.
+	// Nothing before it bears on the rows.
+	RefilledAt int64
 }
 
-// Read replays an NB or SB file, keeping the chosen columns.
-func Read(ctx context.Context, r io.ReaderAt, size int64, keep func(table, column string) bool) (*Contents, error) {
-	c := new(Contents)
+// read replays an NB or SB file, keeping the chosen columns. From is 0, or an earlier read's RefilledAt.
+func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table, column string) bool) (*Contents, error) {
+	c := &Contents{RefilledAt: from}
 	var err error
 	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{
-		Keep:    func(table, column string) bool { return table == NB.global() || keep != nil && keep(table, column) },
-		Observe: c.observe,
+		Keep: func(table, column string) bool { return table == NB.global() || keep != nil && keep(table, column) },
+		From: from, Observe: c.observe,
 	})
 	return c, err
 }
 
-// ReadFile is Read for a path.
+// ReadFile replays an NB or SB file, keeping the chosen columns.
 func ReadFile(ctx context.Context, path string, keep func(table, column string) bool) (*Contents, error) {
 	f, info, err := ovsdb.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return Read(ctx, f, info.Size(), keep)
+	return read(ctx, f, 0, info.Size(), keep)
 }
 
 func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
-	if record.Index > 1 && slices.ContainsFunc(record.Tables, isTenantTable) {
+	if !record.First && slices.ContainsFunc(record.Tables, isTenantTable) {
 		c.Changed = record.Date.UTC()
 	}
-	if len(record.Tables) > 0 {
-		c.WipedAt = 0
+	if len(record.Tables) > 0 && c.WipedAt > 0 {
+		c.WipedAt, c.RefilledAt = 0, record.Offset
 	}
 	for _, global := range []string{NB.global(), SB.global()} {
 		if !slices.Contains(record.Tables, global) {

@@ -29,8 +29,10 @@ type FileSurvey struct {
 	// Outdated says that the installed schema is an upgrade for the file.
 	Outdated bool `json:"outdated,omitzero"`
 	// Length is how much of the file is worth keeping: all of it but a torn tail.
-	Length  int64 `json:"length"`
-	WipedAt int64 `json:"wiped_at,omitzero"`
+	Length int64 `json:"length"`
+	// WipedAt and RefilledAt are those of Contents.
+	WipedAt    int64 `json:"wiped_at,omitzero"`
+	RefilledAt int64 `json:"refilled_at,omitzero"`
 }
 
 // OpenPair holds both files open, so that a compaction or a deletion cannot
@@ -40,6 +42,8 @@ type OpenPair struct {
 	paths Pair[string]
 	infos Pair[fs.FileInfo]
 	errs  Pair[error]
+	// from is where a survey may begin to replay each file.
+	from Pair[int64]
 }
 
 // Open opens a pair of files. A file that will not open shows in the survey.
@@ -113,7 +117,7 @@ func (p part) condition() FileSurvey {
 		HasDiffs: p.HasDiffs, Outdated: p.outdated, Length: p.Size,
 	}
 	if !file.Damaged {
-		file.WipedAt, file.Torn = p.WipedAt, p.Intact < p.Size
+		file.WipedAt, file.RefilledAt, file.Torn = p.WipedAt, p.RefilledAt, p.Intact < p.Size
 		// If the tail was all the data there was, somebody may want to dig in it.
 		if p.Lineage != "" {
 			file.Length = p.Intact
@@ -162,7 +166,7 @@ func (p *OpenPair) replay(ctx context.Context, db DB, installed *ovsdb.Schema) (
 			}
 		}
 	}
-	return Read(ctx, p.Files[db], p.infos[db].Size(), keep)
+	return read(ctx, p.Files[db], p.from[db], p.infos[db].Size(), keep)
 }
 
 func isUpgrade(from, to *ovsdb.Schema) bool {

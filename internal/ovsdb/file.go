@@ -46,7 +46,7 @@ func (d *Damage) Error() string { return fmt.Sprintf("at byte %d, %v", d.Offset,
 
 // Record describes one transaction in a file.
 type Record struct {
-	Index  int   // 1 for the first after the schema
+	First  bool  // in the file, as the one that a compaction writes is
 	Offset int64 // of its header
 	Date   time.Time
 	Tables []string // those that it changed; valid until the next record
@@ -58,6 +58,9 @@ type Record struct {
 type Options struct {
 	// Keep chooses the columns whose values are wanted. All are checked.
 	Keep func(table, column string) bool
+	// From skips the records before that offset, unchecked. An earlier read must
+	// have found a record there that began with an empty database.
+	From int64
 	// Observe is called after each sound transaction.
 	Observe func(*Database, Record)
 }
@@ -92,7 +95,7 @@ func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*Fil
 	}
 	// Records are applied while they stream past, before their checksum is
 	// known. Damage is rare, so starting again is cheaper than an undo log.
-	before, err := replay(r, file.Intact, Options{Keep: options.Keep})
+	before, err := replay(r, file.Intact, Options{Keep: options.Keep, From: options.From})
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +124,7 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	schema, err := log.schema()
 	if err == nil {
 		file.Database = newDatabase(schema, options.Keep)
+		log.skipTo(options.From)
 		err = file.applyAll(log, options)
 	}
 	file.Format, file.Intact = log.format, log.offset
@@ -135,7 +139,7 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 
 func (f *File) applyAll(log *recordLog, options Options) error {
 	txn := transaction{db: f.Database, datumParser: datumParser{dec: new(jsontext.Decoder)}}
-	for index := 1; ; index++ {
+	for first := options.From == 0; ; first = false {
 		offset := log.offset
 		err := log.next(func(body io.Reader, length int64) error {
 			return txn.apply(body, func() (bool, error) { return log.isDiff(offset, length) })
@@ -147,7 +151,7 @@ func (f *File) applyAll(log *recordLog, options Options) error {
 		}
 		f.HasDiffs = f.HasDiffs || txn.flagged
 		if options.Observe != nil {
-			options.Observe(f.Database, Record{Index: index, Offset: offset, Date: txn.date, Tables: txn.tables})
+			options.Observe(f.Database, Record{First: first, Offset: offset, Date: txn.date, Tables: txn.tables})
 		}
 	}
 	for _, name := range sortedKeys(f.tables) {

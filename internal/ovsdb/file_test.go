@@ -3,7 +3,6 @@ package ovsdb
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -166,7 +165,7 @@ func TestReadFailureIsAnErrorAndNotAnEmptyDatabase(t *testing.T) {
 
 	_, err := Read(t.Context(), disk, disk.Size(), Options{})
 
-	assert.True(t, errors.Is(err, syscall.EIO), "%v", err)
+	assert.ErrorIs(t, err, syscall.EIO)
 }
 
 func TestOpenDoesNotBlockOnAFIFO(t *testing.T) {

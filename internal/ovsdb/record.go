@@ -23,7 +23,7 @@ const (
 var (
 	headerPattern = regexp.MustCompile(`^OVSDB (JSON|CLUSTER) ([0-9]{1,20}) ([0-9a-fA-F]{40})\n`)
 	// headerStart matches what is left of a header that was cut short.
-	headerStart = regexp.MustCompile(`^OVSDB [A-Z]+( [0-9]*( [0-9a-fA-F]{0,40})?)?$`)
+	headerStart = regexp.MustCompile(`^(O|OV|OVS|OVSD|OVSDB|OVSDB [A-Z]*( [0-9]*( [0-9a-fA-F]{0,40})?)?)$`)
 
 	errTorn     = errors.New("the record is cut short")
 	errChecksum = errors.New("the record fails its checksum")
@@ -85,6 +85,13 @@ func withoutPadding(file io.ReaderAt, size int64) (int64, error) {
 	return 0, nil
 }
 
+func (l *recordLog) skipTo(offset int64) {
+	if offset > l.offset {
+		l.offset = offset
+		l.in.Reset(io.NewSectionReader(l.file, offset, max(l.end-offset, 0)))
+	}
+}
+
 // next hands the next record's body to read, and moves on if both it and the
 // checksum pass. It returns io.EOF after the last record and errTorn for a last
 // record that is cut short.
@@ -136,7 +143,7 @@ func (l *recordLog) header() (start, length int64, sum []byte, err error) {
 	}
 	match := headerPattern.FindSubmatch(text)
 	if match == nil {
-		if len(text) < maxHeaderSize && (bytes.HasPrefix([]byte("OVSDB "), text) || headerStart.Match(text)) {
+		if len(text) < maxHeaderSize && headerStart.Match(text) {
 			return 0, 0, nil, errTorn
 		}
 		return 0, 0, nil, errors.New("there is no OVSDB record header")

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -66,7 +67,7 @@ func killAtStep(t *testing.T, operation, dir string, step int) (killed bool) {
 	for pid := victim.Process.Pid; ; {
 		var status unix.WaitStatus
 		thread, err := unix.Wait4(-pid, &status, unix.WALL, nil)
-		if err == unix.EINTR { //nolint:errorlint // it is a bare errno
+		if errors.Is(err, unix.EINTR) {
 			continue
 		}
 		require.NoError(t, err)

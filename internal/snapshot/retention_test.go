@@ -38,7 +38,7 @@ func TestRetention(t *testing.T) {
 
 	assert.Equal(t, "32", surplusOf(two, full, full, full, full), "by count")
 	assert.Equal(t, "3", surplusOf(Retention{Count: 9, Bytes: 35}, full, full, full, full), "by size")
-	assert.Equal(t, "", surplusOf(Retention{Count: 1, Bytes: 1}, full), "never the only one")
+	assert.Empty(t, surplusOf(Retention{Count: 1, Bytes: 1}, full), "never the only one")
 	assert.Equal(t, "21", surplusOf(two, damaged, damaged, damaged, full), "never the last good one")
 	assert.Equal(t, "421", surplusOf(two, small, small, small, full, full), "never the one before a collapse")
 	assert.Equal(t, "21", surplusOf(two, full, full, full, of(2000, BeforeFollowing)), "routine ones first")

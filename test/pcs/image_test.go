@@ -132,7 +132,7 @@ func TestImageWhoseSchemaTheDataViolatesNeverServes(t *testing.T) {
 	lab.Disable()
 	lab.Enable()
 	lab.AwaitImage(pcs.ViolatedImage, master)
-	master = lab.AwaitMaster(lab.Others(master)...)
+	lab.AwaitMaster(lab.Others(master)...)
 	writer.AwaitWrites()
 
 	t.Log("forced on all, nobody is promoted and the files keep their schema")

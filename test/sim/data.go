@@ -17,7 +17,8 @@ type write struct {
 }
 
 func (w *write) includes(other *write) bool {
-	for ; w != nil && other != nil && w.id > other.id; w = w.after {
+	for w != nil && other != nil && w.id > other.id {
+		w = w.after
 	}
 	return other == nil || w == other
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -126,7 +125,7 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		return "violates the installed schema"
 	case data.taint == halfEmpty || data.taint == mismatched || data.taint == foreign && knowsCluster && witness.Lineages != data.head.Lineages:
 		return "is " + string(data.taint)
-	case data.taint == shrunk && witness.SealIsIn(data.head) && w.cibBefore.lastMaster == witness.Master && w.tip.head.Stamp == witness.Seal && !w.anyHasTermAbove(n, witness.Term):
+	case data.taint == shrunk && w.sealStands(n, data):
 		return "has shrunk since its seal"
 	case data.writes == nil && w.tip != nil && w.tip.writes != nil && w.cibBefore.lastMaster != "" && data.head.Lineages != w.tip.head.Lineages && !w.forgetful:
 		return "is empty"
@@ -139,8 +138,11 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 	return ""
 }
 
-func (w *world) anyHasTermAbove(except *node, term guard.Term) bool {
-	return slices.ContainsFunc(w.nodes, func(n *node) bool { return n != except && n.data.head.Stamp.Term > term })
+// sealStands reports whether a copy has the seal, and nothing has overtaken that.
+func (w *world) sealStands(holder *node, data *content) bool {
+	witness := w.cibBefore.witness
+	return witness.SealIsIn(data.head) && w.cibBefore.lastMaster == witness.Master && w.tip.head.Stamp == witness.Seal &&
+		!slices.ContainsFunc(w.nodes, func(n *node) bool { return n != holder && n.data.head.Stamp.Term > witness.Term })
 }
 
 // checkOverwrite runs when a guarded node's copy is about to be replaced.

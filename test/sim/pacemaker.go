@@ -26,12 +26,14 @@ func (w *world) master() *node {
 	return nil
 }
 
+func (n *node) isWanted() bool { return n.on && !n.standby && !n.disabled && n.isQuorate() }
+
 // schedule plans from the scores as they are now, stale ones included.
 func (w *world) schedule() (p plan) {
 	master, best := w.master(), pacemaker.Score(-1)
 	for _, i := range w.Perm(len(w.nodes)) {
 		n := w.nodes[i]
-		wanted, runs := n.on && !n.standby && !w.disabled && w.isQuorate(), n.role != pacemaker.Stopped
+		wanted, runs := n.isWanted(), n.role != pacemaker.Stopped
 		restarts := n.role == pacemaker.Failed
 		if runs && (!wanted || restarts) {
 			p.stop = append(p.stop, n)
@@ -186,7 +188,8 @@ func (w *world) monitor() {
 			continue
 		}
 		n.monitored = w.now
-		code, finished := ocf.Success, true
+		var code ocf.Code
+		finished := true
 		if n.shell {
 			code = n.monitorShell()
 		} else {

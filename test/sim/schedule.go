@@ -161,11 +161,15 @@ func (w *world) fault() {
 		w.cib = w.backups[w.IntN(len(w.backups))]
 		w.say("FAULT: the CIB goes back to %+v", w.cib.witness)
 		w.noteCIBWentBack()
-	case kind == 11 && w.mixed && !n.damaged && !n.badImage && n.data.taint == sound && n.data.writes != nil:
+	case kind == 11 && w.mixed && n.isUnspoiled():
 		n.swapAgent(!n.shell)
 	default:
 		w.restartAll(func(*node) {})
 	}
+}
+
+func (n *node) isUnspoiled() bool {
+	return !n.damaged && !n.badImage && n.data.taint == sound && n.data.writes != nil
 }
 
 // spoilDisk is what can happen to a stopped node's files. Under the shell agent
