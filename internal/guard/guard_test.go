@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 var (
@@ -292,5 +294,5 @@ func TestUnreadableWitnessIsAnError(t *testing.T) {
 		assert.Error(t, err, text)
 	}
 	_, err := ParseWitness(`{"v":2,"term":"anything"}`)
-	assert.ErrorIs(t, err, ErrNewerFormat)
+	assert.ErrorIs(t, err, versioned.ErrNewer)
 }

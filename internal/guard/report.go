@@ -3,6 +3,8 @@ package guard
 import (
 	"net/netip"
 	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 // Report is what a node says of its copy.
@@ -30,10 +32,10 @@ type Report struct {
 }
 
 // ParseReport reads what Encode wrote.
-func ParseReport(text string) (Report, error) { return decode[Report](text) }
+func ParseReport(text string) (Report, error) { return versioned.Decode[Report](text) }
 
 // Encode returns the report's stored form.
-func (r Report) Encode() string { return encode(r) }
+func (r Report) Encode() string { return versioned.Encode(r) }
 
 // isAtRest reports whether the copy still is as the report describes it.
 func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }

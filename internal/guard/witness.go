@@ -3,6 +3,8 @@ package guard
 import (
 	"errors"
 	"net/netip"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 // Witness is the cluster's memory of its databases. It is a lower bound: a
@@ -30,7 +32,7 @@ type Witness struct {
 
 // ParseWitness reads what Encode wrote.
 func ParseWitness(text string) (Witness, error) {
-	w, err := decode[Witness](text)
+	w, err := versioned.Decode[Witness](text)
 	if err == nil && (!w.Lineages.Complete() || w.Term == 0) {
 		err = errors.New("it lacks its lineages or its term")
 	}
@@ -38,7 +40,7 @@ func ParseWitness(text string) (Witness, error) {
 }
 
 // Encode returns the witness's stored form.
-func (w Witness) Encode() string { return encode(w) }
+func (w Witness) Encode() string { return versioned.Encode(w) }
 
 // Vouches reports whether a copy is undamaged, of the witness's lineages, and
 // at or above the floor. No witness vouches for nothing.
@@ -71,10 +73,10 @@ type Acceptance struct {
 }
 
 // ParseAcceptance reads what Encode wrote.
-func ParseAcceptance(text string) (Acceptance, error) { return decode[Acceptance](text) }
+func ParseAcceptance(text string) (Acceptance, error) { return versioned.Decode[Acceptance](text) }
 
 // Encode returns the acceptance's stored form.
-func (a Acceptance) Encode() string { return encode(a) }
+func (a Acceptance) Encode() string { return versioned.Encode(a) }
 
 func (a *Acceptance) covers(node Node, c Copy) bool {
 	return a != nil && a.Node == node && a.Copy == c.Fingerprint() && !c.Unreadable

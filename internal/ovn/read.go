@@ -53,7 +53,7 @@ func ReadFile(ctx context.Context, path string, keep func(table, column string) 
 }
 
 func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
-	if !record.First && slices.ContainsFunc(record.Tables, isTenantTable) {
+	if !record.First && slices.ContainsFunc(record.Tables, isTenantTable) && isPlausible(record.Date) {
 		c.Changed = record.Date.UTC()
 	}
 	if len(record.Tables) > 0 && c.WipedAt > 0 {
@@ -76,6 +76,9 @@ func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 		}
 	}
 }
+
+// isPlausible keeps out a date that JSON could not carry in a report.
+func isPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year() < 9999 }
 
 func stampIn(externalIDs ovsdb.Datum) guard.Stamp {
 	stamp, _ := guard.ParseStamp(externalIDs.Get(stampKey)) // what is no stamp counts as none

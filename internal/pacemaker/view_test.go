@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 const (
@@ -107,7 +108,7 @@ func TestNobodyIsAwaitedOnceEveryReplicaHasReported(t *testing.T) {
 func TestUnreadableWitnessIsAFaultAndNotAbsent(t *testing.T) {
 	assert.NoError(t, cibParts{}.view(t).WitnessFault)
 	assert.Error(t, cibParts{properties: pair("ovndb-witness", "")}.view(t).WitnessFault)
-	assert.ErrorIs(t, cibParts{properties: pair("ovndb-witness", `{"v":2}`)}.view(t).WitnessFault, guard.ErrNewerFormat)
+	assert.ErrorIs(t, cibParts{properties: pair("ovndb-witness", `{"v":2}`)}.view(t).WitnessFault, versioned.ErrNewer)
 }
 
 func TestReportSurvivesTheAttributeManager(t *testing.T) {

@@ -10,21 +10,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/renameio/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
-
-// version is that of every JSON file. A release may add members without raising it.
-const version = 1
-
-// ErrNewer marks a file from a newer release, which must be left alone.
-var ErrNewer = errors.New("it was written by a newer ovndb-ocf")
-
-type versioned[T any] struct {
-	Version int `json:"v"`
-	Value   T   `json:",embed"`
-}
 
 // Read reads a JSON file.
 func Read[T any](path string) (value T, err error) {
@@ -32,50 +21,26 @@ func Read[T any](path string) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	var header versioned[struct{}]
-	var whole versioned[T]
-	switch err = json.Unmarshal(text, &header); {
-	case err != nil:
-	case header.Version > version:
-		err = fmt.Errorf("%w (format %d)", ErrNewer, header.Version)
-	case header.Version < 1:
-		err = errors.New("it has no format version")
-	default:
-		err = json.Unmarshal(text, &whole)
-	}
-	if err != nil {
+	if value, err = versioned.Decode[T](string(text)); err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}
-	return whole.Value, nil
-}
-
-func encode[T any](value T) ([]byte, error) {
-	text, err := json.Marshal(versioned[T]{version, value}, jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
-	return append(text, '\n'), err
+	return value, nil
 }
 
 // Write replaces a JSON file durably, unless a newer release wrote it.
 func Write[T any](path string, value T) error {
-	if _, err := Read[struct{}](path); errors.Is(err, ErrNewer) {
-		return err
-	}
-	text, err := encode(value)
-	if err != nil {
+	if _, err := Read[struct{}](path); errors.Is(err, versioned.ErrNewer) {
 		return err
 	}
 	return Replace(path, 0o600, func(w io.Writer) error {
-		_, err := w.Write(text)
+		_, err := io.WriteString(w, versioned.Encode(value)+"\n")
 		return err
 	})
 }
 
 // WriteVolatile replaces a JSON file that means nothing after a reboot.
 func WriteVolatile[T any](path string, value T) error {
-	text, err := encode(value)
-	if err != nil {
-		return err
-	}
-	return ReplaceVolatile(path, 0o600, text)
+	return ReplaceVolatile(path, 0o600, []byte(versioned.Encode(value)+"\n"))
 }
 
 // ReplaceVolatile replaces a file without waiting for the disk. Two processes

@@ -125,11 +125,14 @@ lost:
 	}
 }
 
-// addLargeCloud adds 2,400 switches with 22,000 ports, ACLs and routers.
-func addLargeCloud(lab *pcs.Lab) (ports int) {
+const largeSwitches, largePorts = 4200, 22000
+
+// addLargeCloud adds switches with ports, ACLs and routers.
+func addLargeCloud(lab *pcs.Lab) {
+	ports := 0
 	var operations []ovsdb.Operation
 	var routerPorts [][2]string
-	for s := range 2400 {
+	for s := range largeSwitches {
 		subnet := fmt.Sprintf("10.%d.%d", s>>8, s&255)
 		name, routerPort, acl := fmt.Sprint("s", s), fmt.Sprint("rp", s), fmt.Sprint("acl", s)
 		members := [][2]string{ovsdb.Named(name + "r")}
@@ -137,7 +140,7 @@ func addLargeCloud(lab *pcs.Lab) (ports int) {
 			ovsdb.Insert("ACL", acl, ovsdb.Columns{"direction": "to-lport", "priority": 1002, "match": "ip4.src == " + subnet + ".0/24", "action": "allow-related"}),
 			ovsdb.Insert("Logical_Router_Port", routerPort, ovsdb.Columns{"name": routerPort, "mac": fmt.Sprintf("fa:16:3f:00:%02x:%02x", s>>8, s&255), "networks": subnet + ".254/24"}),
 			ovsdb.Insert("Logical_Switch_Port", name+"r", ovsdb.Columns{"name": name + "r", "type": "router", "addresses": "router", "options": ovsdb.Map("router-port", routerPort)}))
-		for ports++; ports < (s+1)*22000/2400; ports++ {
+		for ports++; ports < (s+1)*largePorts/largeSwitches; ports++ {
 			port, address := fmt.Sprint("p", ports), fmt.Sprintf("fa:16:3e:00:%02x:%02x %s.%d", ports>>8, ports&255, subnet, len(members))
 			operations = append(operations, ovsdb.Insert("Logical_Switch_Port", port, ovsdb.Columns{"name": port, "addresses": address}))
 			members = append(members, ovsdb.Named(port))
@@ -149,19 +152,19 @@ func addLargeCloud(lab *pcs.Lab) (ports int) {
 		}
 	}
 	lab.Transact(pcs.NB, operations...)
-	return ports
 }
 
 func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 	lab := pcs.New(t, prepare(t, pcs.Options{}))
 	lab.Deploy()
 	master := lab.AwaitMaster()
-	ports := addLargeCloud(lab)
+	addLargeCloud(lab)
+	wanted := largePorts + largeSwitches // each router port has a binding too
 	awaitCopies := func(nodes ...*pcs.Node) {
 		for _, node := range nodes {
 			lab.Await("the cloud on "+node.Name, func() error {
 				bindings, err := node.Rows(pcs.SB, "Port_Binding", "tunnel_key")
-				if err == nil && len(bindings) < ports {
+				if err == nil && len(bindings) < wanted {
 					err = fmt.Errorf("it has %d bindings", len(bindings))
 				}
 				return err
@@ -171,15 +174,14 @@ func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 	awaitCopies(lab.Nodes...)
 	info, err := os.Stat(master.Path(pcs.SBFile))
 	require.NoError(t, err)
-	t.Logf("%d ports, and an SB of %d MB", ports, info.Size()/1e6)
+	t.Logf("%d ports, and an SB of %d MB", largePorts, info.Size()/1e6)
 	require.Greater(t, info.Size(), int64(100e6))
 	promotions := func() int { return strings.Count(lab.AgentLog(), "INFO: promoting") }
 	resynced := func(nodes ...*pcs.Node) {
-		ports += 10
+		wanted += 10
 		lab.AddPorts(10)
 		awaitCopies(nodes...)
 	}
-	ports += 2400 // each router port has a binding too
 
 	start := time.Now()
 	master.PowerOff()

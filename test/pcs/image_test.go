@@ -37,6 +37,15 @@ func bundledCloud(t *testing.T, bundle pcs.Bundle, setup ...func(*pcs.Lab)) (lab
 	return lab, lab.Populate(cloudSize)
 }
 
+// local is the name that TripleO moves from image to image on each node.
+const local = pcs.Image("localhost/ovn:pcmklatest")
+
+func tagLocally(lab *pcs.Lab) {
+	for _, node := range lab.Nodes {
+		node.Tag(pcs.Image1, local)
+	}
+}
+
 // assertNothingLost lets the writer write on, then looks for each of its writes on every node.
 func assertNothingLost(t *testing.T, lab *pcs.Lab, writer *pcs.Writer) {
 	t.Helper()
@@ -114,12 +123,7 @@ func TestUpdateImageCarriesTheShellAgentsDataOffTheContainersLayer(t *testing.T)
 }
 
 func TestImageWhoseSchemaTheDataViolatesNeverServes(t *testing.T) {
-	const local = pcs.Image("localhost/ovn:pcmklatest")
-	lab, master := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, func(lab *pcs.Lab) {
-		for _, node := range lab.Nodes {
-			node.Tag(pcs.Image1, local)
-		}
-	})
+	lab, master := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, tagLocally)
 	writer := lab.StartWriter()
 
 	t.Log("preflight refuses it, and so does update-image")
@@ -153,12 +157,7 @@ func TestImageWhoseSchemaTheDataViolatesNeverServes(t *testing.T) {
 }
 
 func TestNodeByNodeUpgradeAndItsRollbackNeverStopReplication(t *testing.T) {
-	const local = pcs.Image("localhost/ovn:pcmklatest")
-	lab, _ := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, func(lab *pcs.Lab) {
-		for _, node := range lab.Nodes {
-			node.Tag(pcs.Image1, local)
-		}
-	})
+	lab, _ := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, tagLocally)
 	writer := lab.StartWriter()
 	update := func(node *pcs.Node, image pcs.Image) {
 		t.Logf("%s takes %s", node, image)
