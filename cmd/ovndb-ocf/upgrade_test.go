@@ -74,12 +74,15 @@ func TestUpgradeThatOvsdbToolWouldEmptyIsRefused(t *testing.T) {
 	assert.Equal(t, original, testenv.ReadFile(t, l.path("ovnnb_db.db")))
 }
 
-func TestExitCodeOfConvertIsNeverTrusted(t *testing.T) {
+func TestUpgradeThatTheServerDoesNotLoadWholeIsUndone(t *testing.T) {
 	l := newLoner(t)
 	nb, _ := testenv.Cloud(t, l.dir, 1, 10)
 	original := testenv.ReadFile(t, nb)
 	l.installSchema(testenv.SchemaFile(t, testenv.NBSchema, "99.0.0", testenv.AddColumn))
-	l.wrap("ovsdb-tool", `rm "$2" && exec ovsdb-tool create "$2" "$3"`)
+	// This server silently finds no rows in a file of the new schema.
+	l.wrap("ovsdb-server", `for file; do :; done
+		! grep -qs novelty "$file" || sed -i '3,$d' "$file"
+		exec ovsdb-server "$@"`)
 
 	l.must("start")
 	got := l.call("promote")

@@ -24,7 +24,7 @@ func (a *Agent) Promote(ctx context.Context) error {
 		return ocf.Errorf(ocf.NotRunning, "not promoting %s: %v", a.Node, seen)
 	}
 	// The rest of the time is for backing out.
-	attempt, cancel := share(ctx, 0.9)
+	attempt, cancel := share(ctx, 0.95)
 	defer cancel()
 	before, err := a.promote(attempt, seen)
 	if err == nil {

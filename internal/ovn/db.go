@@ -42,21 +42,31 @@ func isTenantTable(table string) bool { return table != NB.global() && table != 
 
 // onBoth runs a step for NB and SB at the same time.
 func onBoth(step func(DB) error) error {
-	var failures Pair[error]
-	var steps sync.WaitGroup
-	for _, db := range Both {
-		steps.Go(func() {
+	on := func(db DB) func() error {
+		return func() error {
+			if err := step(db); err != nil {
+				return fmt.Errorf("%v: %w", db, err)
+			}
+			return nil
+		}
+	}
+	return concurrently(on(NB), on(SB))
+}
+
+func concurrently(steps ...func() error) error {
+	failures := make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, step := range steps {
+		running.Go(func() {
 			// A panic here would bypass main's handler, and exit with a code that bans the node.
 			defer func() {
 				if cause := recover(); cause != nil {
-					failures[db] = fmt.Errorf("%v: internal error: %v", db, cause)
+					failures[i] = fmt.Errorf("internal error: %v", cause)
 				}
 			}()
-			if err := step(db); err != nil {
-				failures[db] = fmt.Errorf("%v: %w", db, err)
-			}
+			failures[i] = step()
 		})
 	}
-	steps.Wait()
-	return errors.Join(failures[:]...)
+	running.Wait()
+	return errors.Join(failures...)
 }

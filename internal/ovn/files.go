@@ -98,12 +98,16 @@ func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, 
 	if cached.Key == key && (cached.Whole || !whole) {
 		return cached.Survey, nil
 	}
+	// A snapshot needs no verdict on the schemas, which is most of the work.
+	if whole {
+		return pair.Survey(ctx, NoSchemas)
+	}
 	var inodes Pair[uint64]
 	for db, info := range pair.infos {
 		if info == nil {
 			continue
 		}
-		if inodes[db] = inodeOf(info); !whole && inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
+		if inodes[db] = inodeOf(info); inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
 			pair.from[db] = cached.Survey.Files[db].RefilledAt
 		}
 	}

@@ -2,6 +2,7 @@ package ovn
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -127,10 +128,8 @@ func (l Layout) Check() error {
 			return fmt.Errorf("OVN is not installed, or ovn_ctl is wrong: %w", err)
 		}
 	}
-	for _, name := range []string{"ovsdb-server", "ovsdb-tool"} {
-		if _, found := process.Find(name, l.BinDirs...); !found {
-			return fmt.Errorf("%s is not installed", name)
-		}
+	if _, found := process.Find("ovsdb-server", l.BinDirs...); !found {
+		return errors.New("ovsdb-server is not installed")
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -22,10 +21,8 @@ func (s *Servers) replace(ctx context.Context, journal replacement, save Saver, 
 		return nil
 	}
 	defer s.discardStaged()
-	if err := save(ctx); err != nil {
-		return err
-	}
-	if err := onChosen(journal.Replace, stage); err != nil {
+	// Each takes seconds on a large SB, and a promotion has only so many.
+	if err := concurrently(func() error { return save(ctx) }, func() error { return onChosen(journal.Replace, stage) }); err != nil {
 		return err
 	}
 	return s.restart(ctx, journal.Replace, func() error { return s.commit(journal) })
@@ -61,27 +58,7 @@ func (s *Servers) PrepareToServe(ctx context.Context, save Saver) error {
 	if err != nil {
 		return err
 	}
-	installed, err := s.installed()
-	if err != nil {
-		return err
-	}
-	var journal replacement
-	for db, file := range survey.Files {
-		// A copy that was accepted despite its schema is served as it is.
-		journal.Replace[db] = file.Damaged || file.Outdated && survey.Copy.SchemaFault == ""
-	}
-	err = s.replace(ctx, journal, save, func(db DB) error {
-		original, err := readWhole(ctx, s.path(db))
-		switch {
-		case err != nil:
-			return err
-		case original.Database == nil || original.Schema.Name != db.Name():
-			return s.stage(db, ovsdb.NewDatabase(installed[db]).Write)
-		case survey.Copy.SchemaFault != "":
-			return s.stageRewrite(ctx, db, original.Database, nil)
-		}
-		return s.stageRewrite(ctx, db, original.Database, installed[db])
-	})
+	err = s.upgrade(ctx, survey, save)
 	if errors.As(err, new(lossError)) {
 		err = errors.Join(fmt.Errorf("the upgrade would lose data: %w", err), s.markFailedUpgrade(survey.Copy, err))
 	}
@@ -91,6 +68,65 @@ func (s *Servers) PrepareToServe(ctx context.Context, save Saver) error {
 	return s.load(ctx, survey.Copy)
 }
 
+func (s *Servers) upgrade(ctx context.Context, survey Survey, save Saver) error {
+	// A copy that was accepted despite its schema is served as it is.
+	fits := survey.Copy.SchemaFault == ""
+	var journal replacement
+	for db, file := range survey.Files {
+		journal.Replace[db] = file.Damaged || file.Outdated && fits
+	}
+	if journal.Replace == (Pair[bool]{}) {
+		return nil
+	}
+	installed, err := s.installed()
+	if err != nil {
+		return err
+	}
+	var rows Pair[map[string]int]
+	err = s.replace(ctx, journal, save, func(db DB) error {
+		original, err := readWhole(ctx, s.path(db), survey.Files[db].RefilledAt)
+		if err == nil {
+			err = errors.Join(removeFiles(s.previous(db)), s.keepPrevious(db))
+		}
+		switch {
+		case err != nil:
+			return err
+		case original.Database == nil || original.Schema.Name != db.Name():
+			return s.stage(db, ovsdb.NewDatabase(installed[db]).Write)
+		}
+		if rows[db] = original.Counts(); fits && survey.Files[db].Outdated {
+			return s.stageRewrite(ctx, db, original.Database, installed[db])
+		}
+		return s.stageRewrite(ctx, db, original.Database, original.Schema)
+	})
+	if err != nil {
+		return err
+	}
+	// ovsdb-server has the last word, and says nothing when it drops rows.
+	if err = onChosen(journal.Replace, func(db DB) error { return s.server(db).hasRows(ctx, rows[db]) }); errors.As(err, new(lossError)) {
+		err = errors.Join(err, s.replace(ctx, journal, alreadySaved, s.stagePrevious))
+	}
+	return err
+}
+
+func alreadySaved(context.Context) error { return nil }
+
+func (s server) hasRows(ctx context.Context, want map[string]int) error {
+	for table, count := range want {
+		if count == 0 {
+			continue
+		}
+		results, err := s.transact(ctx, ovsdb.Select(table, "_uuid"))
+		if err != nil {
+			return err
+		}
+		if loaded := len(results[0].Rows); loaded != count {
+			return lossError{fmt.Errorf("ovsdb-server loaded %d of the %d rows of %s", loaded, count, table)}
+		}
+	}
+	return nil
+}
+
 // markFailedUpgrade makes later reports say what only a real conversion showed.
 func (f Files) markFailedUpgrade(c guard.Copy, cause error) error {
 	m := marks{FailedUpgrade: fmt.Sprintf("the upgrade lost data: %.200v", cause), Fingerprint: c.Fingerprint(), Schemas: f.schemasKey()}
@@ -98,15 +134,6 @@ func (f Files) markFailedUpgrade(c guard.Copy, cause error) error {
 		m.Restored = &c.Head
 	}
 	return statefile.Write(f.sidecar("marks"), m)
-}
-
-func (f Files) convertStaged(ctx context.Context, db DB) error {
-	staged := f.staged(db)
-	defer os.Remove(lockOf(staged))
-	if _, err := process.Run(ctx, f.Layout.program("ovsdb-tool"), "convert", staged, f.Layout.Schema(db)); err != nil {
-		return err
-	}
-	return errors.Join(f.inheritOwner(db), statefile.Sync(staged))
 }
 
 // load restarts the servers if they hold something other than their files, as
@@ -158,10 +185,8 @@ func (s *Servers) PrepareToFollow(ctx context.Context, master Pair[*ovsdb.Schema
 		detached[db] = !journal.Replace[db] && !s.server(db).process().HasOpen(s.path(db))
 	}
 	err = s.replace(ctx, journal, save, func(db DB) error {
-		if exists(s.path(db)) && !exists(s.previous(db)) {
-			if err := os.Link(s.path(db), s.previous(db)); err != nil {
-				return err
-			}
+		if err := s.keepPrevious(db); err != nil {
+			return err
 		}
 		return s.stage(db, ovsdb.NewDatabase(master[db]).Write)
 	})
@@ -199,11 +224,11 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 		journal.Replace[db] = file.WipedAt > 0 || lineages[db] == "" && !file.Damaged && exists(s.previous(db))
 	}
 	// The files that go hold no row, so there is nothing to save.
-	err = s.replace(ctx, journal, func(context.Context) error { return nil }, func(db DB) error {
+	err = s.replace(ctx, journal, alreadySaved, func(db DB) error {
 		if length := survey.Files[db].WipedAt; length > 0 {
 			return s.stage(db, CopyOf(s.path(db), length))
 		}
-		return errors.Join(removeFiles(s.staged(db)), os.Link(s.previous(db), s.staged(db)))
+		return s.stagePrevious(db)
 	})
 	if rolledBack := journal.Replace != (Pair[bool]{}); err != nil || !rolledBack {
 		return false, err

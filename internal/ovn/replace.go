@@ -42,7 +42,7 @@ type replacement struct {
 
 func (f Files) staged(db DB) string { return f.path(db) + ".staged" }
 
-// previous is where a file waits while its successor has yet to sync.
+// previous is where a file waits while its successor has yet to sync or to serve.
 func (f Files) previous(db DB) string { return f.path(db) + ".previous" }
 
 // stage writes a file's successor beside it.
@@ -103,36 +103,46 @@ func (f Files) discardStaged() {
 	}
 }
 
-// readWhole reads every value of a file, up to any damage.
-func readWhole(ctx context.Context, path string) (*Contents, error) {
-	return ReadFile(ctx, path, ovsdb.KeepAll)
+// readWhole reads every value of a file, up to any damage. See read for from.
+func readWhole(ctx context.Context, path string, from int64) (*Contents, error) {
+	f, info, err := ovsdb.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return read(ctx, f, from, info.Size(), ovsdb.KeepAll)
 }
 
-// stageRewrite stages the file's rows in the form that every OVS reads, without
-// damage or torn tail, and converted to schema if that is an upgrade.
+// stageRewrite stages a database's rows in the form that every OVS reads, in a
+// schema that they fit, and compares the result with them row by row.
+// "ovsdb-tool convert" is too slow for a promotion, and can exit 0 with no rows.
 func (f Files) stageRewrite(ctx context.Context, db DB, original *ovsdb.Database, schema *ovsdb.Schema) error {
-	if err := f.stage(db, original.Write); err != nil {
+	if err := f.stage(db, func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
 		return err
 	}
-	if isUpgrade(original.Schema, schema) {
-		if err := f.convertStaged(ctx, db); err != nil {
-			return err
-		}
-	}
-	// ovsdb-tool exits 0 after dropping every row, so only the rows are believed.
-	result, err := readWhole(ctx, f.staged(db))
+	result, err := readWhole(ctx, f.staged(db), 0)
 	switch {
 	case err != nil:
 		return err
 	case result.Damage != nil:
 		return lossError{result.Damage}
-	case isUpgrade(original.Schema, schema) && !result.Schema.Equal(schema):
-		return lossError{fmt.Errorf("the schema is still %s", result.Schema.Version)}
 	}
 	if err := original.SameRows(result.Database); err != nil {
 		return lossError{err}
 	}
 	return nil
+}
+
+// keepPrevious gives a file a second name, under which it outlasts its replacement.
+func (f Files) keepPrevious(db DB) error {
+	if !exists(f.path(db)) || exists(f.previous(db)) {
+		return nil
+	}
+	return os.Link(f.path(db), f.previous(db))
+}
+
+func (f Files) stagePrevious(db DB) error {
+	return errors.Join(removeFiles(f.staged(db)), os.Link(f.previous(db), f.staged(db)))
 }
 
 // lossError is a rewrite that ran to its end and did not keep the data.

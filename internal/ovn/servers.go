@@ -42,11 +42,11 @@ func (s *Servers) Start(ctx context.Context, save Saver) error {
 	}
 	if journal.Replace != (Pair[bool]{}) && !s.Layout.ReadsDiffs(ctx) {
 		err := s.replace(ctx, journal, save, func(db DB) error {
-			original, err := readWhole(ctx, s.path(db))
+			original, err := readWhole(ctx, s.path(db), 0)
 			if err != nil {
 				return err
 			}
-			return s.stageRewrite(ctx, db, original.Database, nil)
+			return s.stageRewrite(ctx, db, original.Database, original.Schema)
 		})
 		if err != nil {
 			return fmt.Errorf("rewrite the files for an OVS older than 2.15: %w", err)

@@ -46,7 +46,11 @@ func (db *Database) columnFits(table *Table, from *field, to *Column, held map[r
 			}
 			continue
 		}
-		value := row.value(from.Column)
+		// A column that was never set stays so, unless it must now have a value.
+		value := row.Get(from.Name)
+		if to.Type.Min > 0 {
+			value = row.value(from.Column)
+		}
 		if from.Type.Key.Kind != to.Type.Key.Kind || from.Type.Value.Kind != to.Type.Value.Kind {
 			if value != "" {
 				return errors.New("the column changes its type")

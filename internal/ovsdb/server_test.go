@@ -124,15 +124,16 @@ func TestFitsPredictsWhatConversionDoes(t *testing.T) {
 		change   func(testenv.Schema)
 		obstacle string
 	}{
-		"a new column":          {column("colour", "string"), ""},
-		"an unused column goes": {func(s testenv.Schema) { delete(s.Columns("Pen"), "tags") }, ""},
-		"an empty table goes":   {func(s testenv.Schema) { delete(s["tables"].(map[string]any), "Keeper") }, ""},
-		"a used column goes":    {func(s testenv.Schema) { delete(s.Columns("Pen"), "kind") }, "Pen.kind: the column and its values"},
-		"a new index":           {func(s testenv.Schema) { s.Table("Pen")["indexes"] = [][]string{{"size"}} }, "same size"},
-		"a row limit":           {func(s testenv.Schema) { s.Table("Pen")["maxRows"] = 1 }, "at most 1"},
-		"a narrower range":      {column("size", key(map[string]any{"type": "integer", "maxInteger": 9})), "50 is not allowed"},
-		"a narrower enum":       {column("kind", key(map[string]any{"type": "string", "enum": "dry"})), `"wet" is not allowed`},
-		"a reference weakens":   {column("animals", key(map[string]any{"type": "uuid", "refTable": "Animal", "refType": "weak"})), "nothing refers to"},
+		"a new column":            {column("colour", "string"), ""},
+		"a column turns optional": {column("slope", key(map[string]any{"type": "real"})), ""},
+		"an unused column goes":   {func(s testenv.Schema) { delete(s.Columns("Pen"), "tags") }, ""},
+		"an empty table goes":     {func(s testenv.Schema) { delete(s["tables"].(map[string]any), "Keeper") }, ""},
+		"a used column goes":      {func(s testenv.Schema) { delete(s.Columns("Pen"), "kind") }, "Pen.kind: the column and its values"},
+		"a new index":             {func(s testenv.Schema) { s.Table("Pen")["indexes"] = [][]string{{"size"}} }, "same size"},
+		"a row limit":             {func(s testenv.Schema) { s.Table("Pen")["maxRows"] = 1 }, "at most 1"},
+		"a narrower range":        {column("size", key(map[string]any{"type": "integer", "maxInteger": 9})), "50 is not allowed"},
+		"a narrower enum":         {column("kind", key(map[string]any{"type": "string", "enum": "dry"})), `"wet" is not allowed`},
+		"a reference weakens":     {column("animals", key(map[string]any{"type": "uuid", "refTable": "Animal", "refType": "weak"})), "nothing refers to"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			schemaPath := testenv.SchemaFile(t, zooPath, "2.0.0", c.change)
@@ -149,6 +150,9 @@ func TestFitsPredictsWhatConversionDoes(t *testing.T) {
 			assert.Equal(t, c.obstacle == "", kept, "what ovsdb-tool did")
 			if c.obstacle == "" {
 				assert.NoError(t, predicted)
+				var ours bytes.Buffer
+				require.NoError(t, original.WriteAs(&ours, target))
+				assert.NoError(t, converted.SameRows(read(t, ours.String()).Database), "our conversion beside ovsdb-tool's")
 			} else {
 				assert.ErrorContains(t, predicted, c.obstacle)
 			}

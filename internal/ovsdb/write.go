@@ -11,10 +11,14 @@ import (
 
 // Write writes the database as a compacted standalone file that every OVS
 // reads. The database must have been read with KeepAll.
-func (db *Database) Write(w io.Writer) error {
+func (db *Database) Write(w io.Writer) error { return db.WriteAs(w, db.Schema) }
+
+// WriteAs is Write in another schema, which the database Fits. A column that
+// was never set takes that schema's default, as it does with ovsdb-tool.
+func (db *Database) WriteAs(w io.Writer, schema *Schema) error {
 	out := bufio.NewWriterSize(w, bufferSize)
 	err := writeRecord(out, func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "%s\n", db.Schema.JSON())
+		_, err := fmt.Fprintf(w, "%s\n", schema.JSON())
 		return err
 	})
 	if err == nil && !db.IsEmpty() {
