@@ -31,6 +31,9 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	if code, settled, err := a.diagnose(seen, expected); settled {
 		return code, err
 	}
+	// Repairs may wait on a busy server, and must end well before the timeout does.
+	ctx, cancel := share(ctx, 0.75)
+	defer cancel()
 	if expected == ocf.AnyRole {
 		// A probe follows a cleanup or a restart of Pacemaker, which may have erased the score.
 		a.Memory.Audited, a.Memory.Score = never, nil

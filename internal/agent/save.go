@@ -34,10 +34,8 @@ func (a *Agent) savePeriodically(ctx context.Context) {
 	case a.Memory.SnapshotAt.IsZero():
 		// The first comes soon after a start, but not in the transition that made it.
 		a.Memory.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
-	case interval > 0 && a.isDue(a.Memory.SnapshotAt, interval):
+	case interval > 0 && ctx.Err() == nil && a.isDue(a.Memory.SnapshotAt, interval):
 		fault := a.Memory.SnapshotFault
-		ctx, cancel := share(ctx, 0.8)
-		defer cancel()
 		a.warn("periodic snapshot", a.saver(snapshot.Periodic)(ctx))
 		if a.Memory.SnapshotFault != fault {
 			a.Memory.Audited = never
