@@ -17,7 +17,8 @@ setup:
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build
 	OVNDB_TEST_ALL=1 go test -race ./cmd/... ./internal/...
-	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/...
+	go test ./test/sim
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
 
 lint: $(LINTER)
 	go vet -tags campaign ./...

@@ -190,3 +190,17 @@ func TestNodeByNodeUpgradeAndItsRollbackNeverStopReplication(t *testing.T) {
 	assert.NotContains(t, lab.AgentLog(), "a server is active although")
 	assertUneventful(t, lab)
 }
+
+func TestCrashInABundleIsReportedAtOnce(t *testing.T) {
+	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.Image1, OnHost: true})
+	// A follower's monitor is the slowest, so it is unlikely to come first.
+	victim := lab.Others(master)[0]
+
+	victim.Signal("KILL", victim.Pids("ovsdb-server", "ovnsb_db")...)
+
+	lab.AwaitLog("an ovsdb-server has exited; telling Pacemaker")
+	grow(lab, new(cloudSize))
+	assert.NotContains(t, lab.AgentLog(), "sentry: report a crash")
+	assert.Empty(t, lab.Fenced())
+	t.Log(lab.Status().Failures)
+}

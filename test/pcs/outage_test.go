@@ -2,6 +2,8 @@ package pcs_test
 
 import (
 	"errors"
+	"flag"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -11,6 +13,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
+
+var outageFaults = flag.String("outages", "", "a pattern for the faults that BenchmarkOutage tries")
 
 // BenchmarkOutage reports the median time for which writes stop, under both
 // agents. Their clusters run side by side, and only one has a fault at a time.
@@ -36,11 +40,14 @@ func BenchmarkOutage(b *testing.B) {
 		cause  func(*pcs.Lab, *pcs.Node) (undo func())
 	}{
 		{"switchover", 7, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
-		{"power loss", 3, func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }},
+		{"power loss", 5, func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }},
 		{"NB killed", 3, signal("KILL", "ovsdb-server", "ovnnb_db")},
 		{"northd killed", 1, signal("KILL", "ovn-northd")},
 		{"NB frozen", 1, signal("STOP", "ovsdb-server", "ovnnb_db")},
 	} {
+		if !regexp.MustCompile(*outageFaults).MatchString(fault.name) {
+			continue
+		}
 		var medians [2]float64
 		var fenced [2]int
 		for i, lab := range labs {
