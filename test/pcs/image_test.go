@@ -22,15 +22,20 @@ var images = sync.OnceValues(func() (pcs.Images, error) {
 	return pcs.BuildImages(scratch, agent)
 })
 
-// bundledCloud is cloud in a bundle. Setup may prepare the nodes before it is deployed.
-func bundledCloud(t *testing.T, bundle pcs.Bundle, setup ...func(*pcs.Lab)) (lab *pcs.Lab, master *pcs.Node) {
+func prepareBundle(t *testing.T, bundle pcs.Bundle, size int) pcs.Options {
 	t.Helper()
-	options := prepare(t, pcs.Options{Bundle: &bundle})
+	options := prepare(t, pcs.Options{Bundle: &bundle, Size: size})
 	testenv.Need(t, pcs.BundlePrograms...)
 	var err error
 	bundle.Images, err = images()
 	require.NoError(t, err)
-	lab = pcs.New(t, options)
+	return options
+}
+
+// bundledCloud is cloud in a bundle. Setup may prepare the nodes before it is deployed.
+func bundledCloud(t *testing.T, bundle pcs.Bundle, setup ...func(*pcs.Lab)) (lab *pcs.Lab, master *pcs.Node) {
+	t.Helper()
+	lab = pcs.New(t, prepareBundle(t, bundle, 3))
 	for _, step := range setup {
 		step(lab)
 	}
@@ -192,15 +197,17 @@ func TestNodeByNodeUpgradeAndItsRollbackNeverStopReplication(t *testing.T) {
 }
 
 func TestCrashInABundleIsReportedAtOnce(t *testing.T) {
-	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.Image1, OnHost: true})
-	// A follower's monitor is the slowest, so it is unlikely to come first.
-	victim := lab.Others(master)[0]
+	lab := pcs.New(t, prepareBundle(t, pcs.Bundle{Image: pcs.Image1, OnHost: true}, 1))
+	master := lab.Populate(10)
+	// Only the sentry can report the crash within the test's patience.
+	lab.Pcs("resource update %s op monitor interval=1h role=Promoted timeout=60s", pcs.Resource)
+	lab.AwaitMaster()
 
-	victim.Signal("KILL", victim.Pids("ovsdb-server", "ovnsb_db")...)
+	master.Signal("KILL", master.Pids("ovsdb-server", "ovnsb_db")...)
 
-	lab.AwaitLog("an ovsdb-server has exited; telling Pacemaker")
-	grow(lab, new(cloudSize))
-	assert.NotContains(t, lab.AgentLog(), "sentry: report a crash")
+	lab.AwaitPorts(10)
+	lab.AwaitMaster()
+	grow(lab, new(10))
+	assert.Contains(t, fmt.Sprint(lab.Status().Failures), "asyncmon")
 	assert.Empty(t, lab.Fenced())
-	t.Log(lab.Status().Failures)
 }
