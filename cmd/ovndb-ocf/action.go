@@ -84,6 +84,9 @@ func dispatch(name, self string, w world) (code ocf.Code, err error) {
 		fmt.Errorf("the timeout of %v is up: %w", timeout, context.DeadlineExceeded))
 	defer cancel()
 	r := newReplica(w, w.env)
+	if r.Config.Raft != nil {
+		return raftAction(ctx, name, r)
+	}
 	code, err = actions[name](ctx, r)
 	if healthy := err == nil && code != ocf.NotRunning; healthy && r.configFault == nil && (name == "start" || name == "monitor") {
 		r.postSentry(self)
@@ -107,6 +110,10 @@ func startAction(ctx context.Context, r *replica) (ocf.Code, error) {
 func stopAction(ctx context.Context, r *replica) (ocf.Code, error) {
 	if err := r.dismissSentry(ctx); err != nil {
 		r.log.Warnf("stop the sentry: %v", err)
+	}
+	// The mode may have been changed under running members.
+	if err := r.inRaft().Dismiss(ctx); err != nil {
+		return 0, err
 	}
 	// An operator's command may hold the lock, and stop cannot wait for it to the end.
 	patience, cancel := context.WithTimeout(ctx, r.env.Timeout()/3)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 // version is set by the Makefile.
@@ -76,7 +77,7 @@ func newApp(w world) *cli.App {
 			`"ovndb-ocf usage" lists the actions that Pacemaker runs.`,
 		Commands: []*cli.Command{
 			acceptCommand(w), checkCommand(w), inspectCommand(w), snapshotCommand(w), preflightCommand(w), updateImageCommand(w),
-			sentryCommand(w), probeCommand(w),
+			diffCommand(w), eventsCommand(w), raftCommand(w), sentryCommand(w), memberCommand(w), probeCommand(w),
 		},
 		Reader: w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
 		ExitErrHandler: func(*cli.Context, error) {},
@@ -123,7 +124,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 		switch arg := args[i]; {
 		case arg == "--":
 			return slices.Concat(flags, operands, args[i+1:])
-		case len(arg) < 2 || arg[0] != '-':
+		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
 			operands = append(operands, arg)
 		case takesValue(command, strings.TrimLeft(arg, "-")):
 			if i++; i == len(args) {

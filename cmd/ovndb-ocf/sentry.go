@@ -88,6 +88,11 @@ func (p post) ReportCrash(ctx context.Context) (crashed bool) {
 			return err
 		}
 		p.log.Warnf("an ovsdb-server has exited; telling Pacemaker")
+		if p.env.IsInBundle() {
+			// A guest node may not fail a resource. Without its score it is demoted at
+			// once, and the first monitor of its new role fails.
+			return p.Withdraw(ctx)
+		}
 		return p.cluster.Fail(ctx, p.env.Node())
 	})
 	return crashed

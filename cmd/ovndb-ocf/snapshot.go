@@ -14,7 +14,7 @@ import (
 
 func snapshotCommand(w world) *cli.Command {
 	common := func(more ...cli.Flag) []cli.Flag {
-		return append(more, resourceFlag(), &cli.StringFlag{Name: "dir", Usage: "use the snapshots in `DIR`, not the resource's"})
+		return append(more, resourceFlag(), storeFlag())
 	}
 	with := func(run func(*cli.Context, shelf) error) cli.ActionFunc {
 		return func(c *cli.Context) error {
@@ -75,6 +75,13 @@ func newShelf(s site, dir string) shelf {
 	return result
 }
 
+func (s shelf) dirs() (dirs []string) {
+	for _, store := range s.stores {
+		dirs = append(dirs, store.Dir)
+	}
+	return dirs
+}
+
 func (s shelf) list() (all []snapshot.Snapshot, faults []error) {
 	for _, store := range s.stores {
 		snapshots, more := store.List()
@@ -84,8 +91,9 @@ func (s shelf) list() (all []snapshot.Snapshot, faults []error) {
 	return all, faults
 }
 
-func (s shelf) find(name string) (snapshot.Snapshot, error) {
-	if name = strings.TrimSpace(name); strings.Contains(name, "/") {
+// find takes "latest" for the newest snapshot that is good, or that has the wanted databases if any are named.
+func (s shelf) find(name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
+	if name = strings.TrimSpace(name); strings.Contains(name, "/") || snapshot.IsIn(name) {
 		found, err := snapshot.Open(filepath.Clean(name))
 		if err != nil {
 			return found, usageError("%s is not a snapshot's directory: %v", name, err)
@@ -94,7 +102,7 @@ func (s shelf) find(name string) (snapshot.Snapshot, error) {
 	}
 	all, _ := s.list() // "verify" reports those that cannot be opened
 	matches := slices.DeleteFunc(all, func(s snapshot.Snapshot) bool {
-		return name == "" || !strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name)) && (!strings.EqualFold(name, "latest") || !s.IsGood())
+		return name == "" || !strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name)) && (!strings.EqualFold(name, "latest") || !s.IsGood(wanted...))
 	})
 	switch {
 	case len(matches) == 0:
@@ -119,7 +127,7 @@ func listSnapshots(c *cli.Context, s shelf) error {
 	}
 	all, faults := s.list()
 	for _, fault := range faults {
-		fmt.Fprintln(s.world.stderr, "ovndb-ocf: warning:", printable(fault.Error()))
+		s.world.warnf("%v", fault)
 	}
 	if c.Bool("json") {
 		return s.world.printJSON(all)

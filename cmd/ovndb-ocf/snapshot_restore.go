@@ -30,6 +30,12 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 	if !from.IsGood() {
 		return fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %s%s", from.ID, from.Copy.Damage, from.Copy.Missing)
 	}
+	if s.runsRaft() {
+		return errors.New("this node is a Raft member, whose file must not go back in time; see: ovndb-ocf raft recover --help")
+	}
+	if from.IsClustered() {
+		return fmt.Errorf("%s is a Raft member's; found from it with raft recover, or make standalone files with: ovndb-ocf recover", from.ID)
+	}
 	if err := from.Verify(c.Context); err != nil {
 		return err
 	}

@@ -29,7 +29,9 @@ type replica struct {
 
 func newReplica(w world, env ocf.Env) *replica {
 	config, err := agent.ParseConfig(env)
-	if err == nil {
+	if err == nil && config.Raft != nil {
+		err = env.CheckPlainClone()
+	} else if err == nil {
 		err = env.CheckClone()
 	}
 	r := &replica{configFault: err, env: env, log: ocf.NewLog(env, w.stderr), layout: ovn.FindLayout(config.Ctl, env)}
@@ -44,7 +46,8 @@ func newReplica(w world, env ocf.Env) *replica {
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
-		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{}, Log: r.log,
+		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{},
+		Log: journal{r.log, node, func() string { return r.vault.Stores()[0].Dir }},
 	}
 	return r
 }

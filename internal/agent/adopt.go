@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
@@ -63,7 +64,7 @@ func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) 
 // adopt begins a term on servers that are already serving.
 func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.View, error) {
 	own := before.Reports[a.Node]
-	a.Log.Infof("recording the running master (lineage %v, stamp %v, %v) in the witness", own.Lineages.NB, own.Stamp, own.Counts)
+	a.Log.Record(events.Promotion, evidenceIn(before), "recording the running master (lineage %v, stamp %v, %v) in the witness", own.Lineages.NB, own.Stamp, own.Counts)
 	if err := a.beginTerm(ctx, before, false); err != nil {
 		return before, err
 	}

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -107,6 +108,8 @@ type Vault interface {
 type Log interface {
 	Infof(format string, args ...any)
 	Warnf(format string, args ...any)
+	// Record logs a decision, and keeps it with its evidence. See package events.
+	Record(kind events.Kind, evidence any, format string, args ...any)
 }
 
 // Clock is time.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -14,12 +15,15 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // Config is the resource's parameters.
 type Config struct {
-	Ctl          string
+	Ctl string
+	// Raft is nil for active/backup.
+	Raft         *RaftConfig
 	Network      ovn.Network
 	ManageNorthd bool
 	Policy       guard.Policy
@@ -32,6 +36,28 @@ type Config struct {
 	// directories. It is set when the environment has chosen another.
 	KeepOffStrays bool
 }
+
+// RaftConfig is the parameters of mode=raft.
+type RaftConfig struct {
+	// Peers is empty if they are the cluster's nodes.
+	Peers         []raft.Peer
+	Ports         ovn.Pair[uint16]
+	ElectionTimer uint64
+}
+
+func setMode(config *Config, text string) error {
+	switch strings.NewReplacer("/", "-", "_", "-").Replace(strings.ToLower(text)) {
+	case "raft":
+		config.Raft = new(RaftConfig)
+	case "active-backup":
+	default:
+		return errors.New("want active-backup or raft")
+	}
+	return nil
+}
+
+// inRaft returns the parameters of mode=raft, which are checked but dropped in the other mode.
+func (c *Config) inRaft() *RaftConfig { return cmp.Or(c.Raft, new(RaftConfig)) }
 
 // setter stores a parsed value in the field that it is given.
 func setter[T any](parse func(string) (T, error), field func(*Config) *T) func(*Config, string) error {
@@ -52,6 +78,9 @@ func parsePath(text string) (string, error) {
 }
 
 func parseAddress(text string) (netip.Addr, error) {
+	if text == "" {
+		return netip.Addr{}, nil
+	}
 	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = text[1 : len(text)-1]
 	}
@@ -62,7 +91,7 @@ func parseAddress(text string) (netip.Addr, error) {
 	return address.Unmap(), nil
 }
 
-func integerIn[T int | int64 | uint16](low, high T) func(string) (T, error) {
+func integerIn[T int | int64 | uint16 | uint64](low, high T) func(string) (T, error) {
 	return func(text string) (T, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		if err != nil || n < int64(low) || n > int64(high) {
@@ -70,13 +99,6 @@ func integerIn[T int | int64 | uint16](low, high T) func(string) (T, error) {
 		}
 		return T(n), nil
 	}
-}
-
-func parseIsTLS(text string) (bool, error) {
-	if text = strings.ToLower(text); text != "tcp" && text != "ssl" {
-		return false, errors.New("want tcp or ssl")
-	}
-	return text == "ssl", nil
 }
 
 var (
@@ -121,6 +143,9 @@ func setReplicationAddress(config *Config, text string) error {
 // error is not nil, with defaults in place of bad values.
 func ParseConfig(env ocf.Env) (Config, error) {
 	config, err := ocf.Parse(env, Parameters)
+	if config.Raft == nil && !config.Network.MasterIP.IsValid() {
+		err = cmp.Or(err, ocf.Errorf(ocf.ErrConfigured, "parameter master_ip is required"))
+	}
 	if endpoints := config.Network.Endpoints; err == nil && endpoints[ovn.NB].Port == endpoints[ovn.SB].Port {
 		err = ocf.Errorf(ocf.ErrConfigured, "parameters nb_master_port and sb_master_port are both %d", endpoints[ovn.NB].Port)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -105,7 +106,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
 		return false, err
 	}
-	a.Log.Infof("demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
+	a.Log.Record(events.Demotion, witness, "demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
 	a.warn("lower the score", a.lowerScore(ctx, view))
 	return true, nil
 }

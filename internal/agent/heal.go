@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
@@ -34,20 +35,20 @@ func (a *Agent) heal(ctx context.Context) error {
 	}
 	var snapshots []snapshot.Snapshot
 	for _, s := range a.Vault.List() {
-		if woundsFor(s.Copy).Any() {
+		if !s.IsClustered() && woundsFor(s.Copy).Any() {
 			snapshots = append(snapshots, s)
 		}
 	}
 	stray, found := a.bestStray(ctx, view, woundsFor)
 	if found && (len(snapshots) == 0 || !stray.Copy.Stamp.Below(snapshots[0].Copy.Stamp)) {
-		a.Log.Warnf("the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
+		a.Log.Record(events.Heal, stray.Copy, "the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
 			stray.Dir, stray.Copy.Stamp, stray.Copy.Counts.Ports)
 		return a.Files.UseStray(ctx, stray, a.saver(snapshot.BeforeRestore))
 	}
 	for _, s := range snapshots {
 		wounds := woundsFor(s.Copy)
 		if err = a.Vault.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
-			a.Log.Warnf("healed the copy (%d ports) from snapshot %s (stamp %v, %d ports)",
+			a.Log.Record(events.Heal, map[string]guard.Copy{"was": survey.Copy, "snapshot": s.Copy}, "healed the copy (%d ports) from snapshot %s (stamp %v, %d ports)",
 				survey.Copy.Counts.Ports, s.ID, s.Copy.Stamp, s.Copy.Counts.Ports)
 			return nil
 		}
@@ -74,7 +75,7 @@ func (a *Agent) rollBack(ctx context.Context) error {
 	return a.replacing(func() error {
 		rolledBack, err := a.Files.RollBack(ctx)
 		if rolledBack {
-			a.Log.Warnf("a resync was cut off and left a database empty; rolled it back to its previous contents")
+			a.Log.Record(events.Heal, nil, "a resync was cut off and left a database empty; rolled it back to its previous contents")
 		}
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -40,7 +41,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	}
 	for db, server := range seen {
 		if server.FileIsGone {
-			a.Log.Warnf("the file of %v was deleted; writing it again from the server's memory", ovn.DB(db))
+			a.Log.Record(events.Heal, nil, "the file of %v was deleted; writing it again from the server's memory", ovn.DB(db))
 			a.warn("rewrite the file", a.Files.RewriteFile(ctx, ovn.DB(db)))
 		}
 	}

@@ -19,7 +19,7 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 	self, running := string(a.Node), a.Servers.Processes()
 	switch {
 	case n.Event == "pre-stop" && slices.Contains(n.Stop, self):
-		return a.withdraw(ctx)
+		return a.Withdraw(ctx)
 	case running[ovn.NB] == process.ID{} || running[ovn.SB] == process.ID{}:
 	case n.Event == "post-demote" && slices.Contains(n.Demote, self):
 		a.awaitFollowers(ctx)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 type parameter = ocf.Parameter[Config]
@@ -18,9 +19,9 @@ type parameter = ocf.Parameter[Config]
 // resource restarts every replica.
 var Parameters = slices.Concat([]parameter{
 	{
-		Name: "master_ip", Type: "string", Required: true,
+		Name: "master_ip", Type: "string",
 		Summary: "Address at which clients reach the master",
-		Details: "A VIP that is colocated with the promoted role, or a load balancer's. IPv4, or IPv6 with or without brackets.",
+		Details: "Required, unless mode is raft. A VIP that is colocated with the promoted role, or a load balancer's. IPv4, or IPv6 with or without brackets.",
 		Set:     setter(parseAddress, func(c *Config) *netip.Addr { return &c.Network.MasterIP }),
 	},
 	{
@@ -53,6 +54,34 @@ var Parameters = slices.Concat([]parameter{
 		Set:     setter(integerIn(0, math.MaxInt32), func(c *Config) *int { return &c.Network.FollowerProbe }),
 	},
 }, endpointParameters(ovn.NB, "6641"), endpointParameters(ovn.SB, "6642"), []parameter{
+	{
+		// The parameters of Raft come after it, because they go where it makes room.
+		Name: "mode", Type: "string", Default: "active-backup",
+		Summary: "How the databases replicate, active-backup or raft",
+		Details: "raft needs a plain clone and no VIP. Clients are given every node's address, at the master ports.",
+		Set:     setMode,
+	},
+	{
+		Name: "raft_peers", Type: "string",
+		Summary: "Addresses or names of the members, in mode raft",
+		Details: "Unset, they are the names of the nodes that may run the resource, which needs no change when a node is replaced.",
+		Set:     setter(raft.ParsePeers, func(c *Config) *[]raft.Peer { return &c.inRaft().Peers }),
+	},
+	{
+		Name: "nb_raft_port", Type: "integer", Default: "6643",
+		Summary: "Port at which the members of NB talk, in mode raft",
+		Set:     setter(raft.ParsePort, func(c *Config) *uint16 { return &c.inRaft().Ports[ovn.NB] }),
+	},
+	{
+		Name: "sb_raft_port", Type: "integer", Default: "6644",
+		Summary: "Port at which the members of SB talk, in mode raft",
+		Set:     setter(raft.ParsePort, func(c *Config) *uint16 { return &c.inRaft().Ports[ovn.SB] }),
+	},
+	{
+		Name: "raft_election_timer", Type: "integer", Default: "5000",
+		Summary: "Election timer of a new Raft cluster, in milliseconds",
+		Set:     setter(integerIn[uint64](100, 600_000), func(c *Config) *uint64 { return &c.inRaft().ElectionTimer }),
+	},
 	{
 		Name: "replication_address", Type: "string", Default: "auto",
 		Summary: "Which of the master's addresses followers replicate from",
@@ -99,7 +128,7 @@ func endpointParameters(db ovn.DB, port string) []parameter {
 		{
 			Name: short + "_master_protocol", Type: "string", Default: "tcp",
 			Summary: "Protocol of " + name + ", tcp or ssl",
-			Set:     setter(parseIsTLS, func(c *Config) *bool { return &c.Network.Endpoints[db].TLS }),
+			Set:     setter(ovn.ParseIsTLS, func(c *Config) *bool { return &c.Network.Endpoints[db].TLS }),
 		},
 		{
 			Name: "ovn_" + short + "_db_privkey", Type: "string", Default: "/etc/openvswitch/ovn" + short + "-privkey.pem",

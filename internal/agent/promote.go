@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -31,6 +32,7 @@ func (a *Agent) Promote(ctx context.Context) error {
 		return nil
 	}
 	// After a failed promote the old score would count again, and bring Pacemaker back here.
+	a.Log.Record(events.Refusal, nil, "the promotion failed: %v", err)
 	a.warn("lower the score", a.setScore(ctx, nil, pacemaker.Never))
 	a.warn("park", a.park(ctx))
 	a.warn("put the seal back", a.reseal(ctx, before))
@@ -101,9 +103,9 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 // announce logs the decision, and any loss that it may bring.
 func (a *Agent) announce(view pacemaker.View, verdict guard.Verdict) {
 	own, witness := view.Reports[a.Node], view.Witness
-	a.Log.Infof("promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
+	a.Log.Record(events.Promotion, evidenceIn(view), "promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
 	if witness != nil && verdict.Ground != guard.Sealed && (witness.Master != a.Node || !witness.Vouches(own.Copy)) {
-		a.Log.Warnf("possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone",
+		a.Log.Record(events.Loss, nil, "possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone",
 			witness.Master, own.Stamp, a.Node)
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
@@ -72,6 +74,17 @@ func (a *Agent) election(view pacemaker.View) guard.Election {
 	return election
 }
 
+// evidence is what the guard went by, for the decision log.
+type evidence struct {
+	Witness    *guard.Witness              `json:"witness,omitzero"`
+	LastMaster guard.Node                  `json:"last_master,omitzero"`
+	Reports    map[guard.Node]guard.Report `json:"reports"`
+}
+
+func evidenceIn(view pacemaker.View) evidence {
+	return evidence{view.Witness, view.LastMaster, view.Reports}
+}
+
 // show publishes the score and the texts for "pcs status --full". It writes
 // only what has changed, since each change aborts the running transition.
 func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.Score, status string) error {
@@ -81,8 +94,10 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 	}
 	err := a.setScore(ctx, host.Score, score)
 	if status = ocf.ASCII(status); status != host.Status {
-		if status != "" {
+		if strings.HasPrefix(status, "waiting") {
 			a.Log.Warnf("%s", status)
+		} else if status != "" {
+			a.Log.Record(events.Refusal, evidenceIn(view), "%s", status)
 		}
 		err = errors.Join(err, a.Cluster.SetStatus(ctx, a.Node, status))
 	}
@@ -109,9 +124,9 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 	return err
 }
 
-// withdraw takes the node out of the running. The host's attributes outlast
+// Withdraw takes the node out of the running. The host's attributes outlast
 // the servers, and could otherwise describe a disk that has been emptied since.
-func (a *Agent) withdraw(ctx context.Context) error {
+func (a *Agent) Withdraw(ctx context.Context) error {
 	a.Memory.Audited, a.Memory.RetryUntil = never, never
 	return errors.Join(a.setScore(ctx, a.Memory.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -24,7 +25,11 @@ const (
 func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, error) {
 	replace := func() error {
 		return a.replacing(func() error {
-			return a.Vault.Restore(ctx, from, ovn.Pair[bool]{true, true}, a.saver(snapshot.BeforeRestore))
+			err := a.Vault.Restore(ctx, from, ovn.Pair[bool]{true, true}, a.saver(snapshot.BeforeRestore))
+			if err == nil {
+				a.Log.Record(events.Override, from.Copy, "an operator restored snapshot %s (%v)", from.ID, from.Copy.Counts)
+			}
+			return err
 		})
 	}
 	seen := a.Servers.Observe(ctx)
@@ -55,10 +60,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	case err != nil || failure != nil && !serving:
 		return "", errors.Join(failure, err)
 	case !serving:
-		a.Log.Warnf("an operator restored snapshot %s", from.ID)
 		return RestoredAndAccepted, Accept(ctx, a.Cluster, a.Node, report.Copy)
-	case failure == nil:
-		a.Log.Warnf("an operator restored snapshot %s on the master", from.ID)
 	}
 	if err = a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err == nil {
 		err = a.takeOver(ctx, a.withReports(ctx, view, report), failure == nil)

@@ -22,7 +22,7 @@ func (a *Agent) Start(ctx context.Context) error {
 		}
 	}
 	a.Memory = Memory{}
-	a.warn("reset the score and the report", a.withdraw(ctx))
+	a.warn("reset the score and the report", a.Withdraw(ctx))
 	a.warn("heal the copy", a.heal(ctx))
 	if err := a.replacing(func() error { return a.Servers.Start(ctx, a.saver(snapshot.BeforeRewrite)) }); err != nil {
 		return fmt.Errorf("start ovsdb-server: %w", err)

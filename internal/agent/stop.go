@@ -21,7 +21,7 @@ func (a *Agent) Stop(ctx context.Context) error {
 	a.warn("snapshot at stop", a.saver(snapshot.AtStop)(saving))
 	// Pre-stop notify has normally reset the score. Changing it here aborts the
 	// transition at a worse moment.
-	a.warn("reset the score and the report", a.withdraw(ctx))
+	a.warn("reset the score and the report", a.Withdraw(ctx))
 	a.Memory = Memory{}
 	return nil
 }

@@ -15,7 +15,7 @@ const clearlyLater = 2 * time.Second
 type Policy struct {
 	// Patience bounds a copy's wait for absent nodes and for better copies.
 	Patience time.Duration
-	// Disabled switches rules off. Only tests set it, to show that each is needed.
+	// Disabled switches rules off. Tests set it, to show that each is needed.
 	Disabled []Code
 }
 

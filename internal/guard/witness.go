@@ -28,6 +28,8 @@ type Witness struct {
 	Undrained bool `json:"undrained,omitzero"`
 	// Base is the digest of the copy that the term began with.
 	Base Digest `json:"base,omitzero"`
+	// Clusters is set while the databases run under Raft.
+	Clusters Clusters `json:"clusters,omitzero"`
 }
 
 // ParseWitness reads what Encode wrote.

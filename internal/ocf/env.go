@@ -123,6 +123,14 @@ func (e Env) hosts(list string) []string {
 	return names
 }
 
+// CheckPlainClone checks that the resource is not promotable.
+func (e Env) CheckPlainClone() error {
+	if promotable, _ := ParseBool(e.meta("promotable")); promotable || cmp.Or(e.meta("promoted_max"), e.meta("master_max"), "0") != "0" { // anything unclear is not true
+		return Errorf(ErrConfigured, "mode=raft needs a plain clone, and %s is promotable", e.Resource())
+	}
+	return nil
+}
+
 // CheckClone checks the meta-attributes that the agent depends on. Tools that
 // call it outside a cluster pass none, and so pass.
 func (e Env) CheckClone() error {

@@ -30,11 +30,10 @@ type xmlText struct {
 }
 
 type xmlParameter struct {
-	Name     string  `xml:"name,attr"`
-	Required string  `xml:"required,attr,omitempty"`
-	Long     xmlText `xml:"longdesc"`
-	Short    xmlText `xml:"shortdesc"`
-	Content  struct {
+	Name    string  `xml:"name,attr"`
+	Long    xmlText `xml:"longdesc"`
+	Short   xmlText `xml:"shortdesc"`
+	Content struct {
 		Type    string `xml:"type,attr"`
 		Default string `xml:"default,attr,omitempty"`
 	} `xml:"content"`
@@ -58,9 +57,6 @@ func (m MetaData[C]) Write(w io.Writer) error {
 	for _, p := range m.Parameters {
 		parameter := xmlParameter{Name: p.Name, Long: xmlText{"en", p.description()}, Short: xmlText{"en", p.Summary}}
 		parameter.Content.Type, parameter.Content.Default = p.Type, p.Default
-		if p.Required {
-			parameter.Required = "1"
-		}
 		document.Parameters = append(document.Parameters, parameter)
 	}
 	text, err := xml.MarshalIndent(document, "", "  ")

@@ -12,11 +12,10 @@ import (
 type Parameter[C any] struct {
 	Name string
 	// Type is the meta-data type: "string", "integer" or "boolean".
-	Type     string
-	Default  string
-	Required bool
-	Summary  string
-	Details  string
+	Type    string
+	Default string
+	Summary string
+	Details string
 	// Set stores a value, or says what a valid one looks like.
 	Set func(config *C, value string) error
 }
@@ -26,11 +25,9 @@ type Parameter[C any] struct {
 func Parse[C any](env Env, table []Parameter[C]) (config C, err error) {
 	for _, p := range table {
 		value := cmp.Or(strings.TrimSpace(env("OCF_RESKEY_"+p.Name)), p.Default)
-		if value == "" && p.Required {
-			err = cmp.Or(err, Errorf(ErrConfigured, "parameter %s is required", p.Name))
-		} else if invalid := p.Set(&config, value); invalid != nil {
+		if invalid := p.Set(&config, value); invalid != nil {
 			err = cmp.Or(err, Errorf(ErrConfigured, "parameter %s=%.50q: %w", p.Name, value, invalid))
-			_ = p.Set(&config, p.Default) // a required parameter has no default to fall back on
+			_ = p.Set(&config, p.Default) // every default is valid
 		}
 	}
 	return config, err
@@ -53,9 +50,7 @@ func Reference[C any](table []Parameter[C]) string {
 	page.WriteString("| Parameter | Default | Meaning |\n| --- | --- | --- |\n")
 	for _, p := range table {
 		fallback := "`" + p.Default + "`"
-		if p.Required {
-			fallback = "required"
-		} else if p.Default == "" {
+		if p.Default == "" {
 			fallback = "none"
 		}
 		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", p.Name, fallback, p.description())

@@ -30,13 +30,13 @@ func (s *Servers) Reclaim(ctx context.Context, own netip.Addr) error { return s.
 func (s *Servers) claim(ctx context.Context, own netip.Addr, retarget bool) error {
 	return onBoth(func(db DB) error {
 		columns := Pair[[]string]{{"_uuid", "target", "external_ids"}, {"_uuid", "target", "external_ids", "role"}}[db]
-		results, err := s.transact(ctx, db, ovsdb.Select(db.global(), "_uuid"), ovsdb.Select("Connection", columns...))
+		results, err := s.transact(ctx, db, ovsdb.Select(db.Global(), "_uuid"), ovsdb.Select("Connection", columns...))
 		if err != nil {
 			return err
 		}
 		var operations []ovsdb.Operation
 		if len(results[0].Rows) == 0 {
-			operations = append(operations, ovsdb.Insert(db.global(), "global", ovsdb.Columns{}))
+			operations = append(operations, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
 		}
 		var rows []connection
 		for _, row := range results[1].Rows {
@@ -56,10 +56,10 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retar
 	create := func(purpose string, columns ovsdb.Columns) {
 		columns["external_ids"] = ovsdb.Map(listenerKey, purpose)
 		operations = append(operations,
-			ovsdb.Insert("Connection", purpose, columns), ovsdb.AddRef(db.global(), everyRow, "connections", ovsdb.Named(purpose)))
+			ovsdb.Insert("Connection", purpose, columns), ovsdb.AddRef(db.Global(), everyRow, "connections", ovsdb.Named(purpose)))
 	}
 
-	target := endpoint.listener(n.clientAddress())
+	target := endpoint.Listener(n.clientAddress())
 	clients, found := endpoint.clientRow(rows, target)
 	if !found {
 		create(forClients, ovsdb.Columns{"target": target, "inactivity_probe": n.ClientProbe})
@@ -72,16 +72,16 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retar
 	// A listener on every address serves the followers too.
 	wanted := own.IsValid() && n.MasterIPOnly && (retarget || !found || clients.target == target)
 	for _, row := range rows {
-		switch isIt := own.IsValid() && row.target == endpoint.listener(own); {
+		switch isIt := own.IsValid() && row.target == endpoint.Listener(own); {
 		case row.id == clients.id:
 		case isIt && (row.purpose != forFollowers || wanted && row.role == clients.role):
 			wanted = false
 		case row.purpose == forFollowers:
-			operations = append(operations, ovsdb.RemoveRef(db.global(), everyRow, "connections", ovsdb.Ref(row.id)))
+			operations = append(operations, ovsdb.RemoveRef(db.Global(), everyRow, "connections", ovsdb.Ref(row.id)))
 		}
 	}
 	if wanted {
-		columns := ovsdb.Columns{"target": endpoint.listener(own), "inactivity_probe": n.probeOfFollowers()}
+		columns := ovsdb.Columns{"target": endpoint.Listener(own), "inactivity_probe": n.probeOfFollowers()}
 		if clients.role != "" {
 			columns["role"] = clients.role
 		}

@@ -29,16 +29,26 @@ func (db DB) String() string { return Pair[string]{"NB", "SB"}[db] }
 func (db DB) Name() string { return Pair[string]{"OVN_Northbound", "OVN_Southbound"}[db] }
 
 // FileName returns the name of the database's file.
-func (db DB) FileName() string { return "ovn" + db.short() + "_db.db" }
+func (db DB) FileName() string { return "ovn" + db.Short() + "_db.db" }
 
-func (db DB) short() string { return strings.ToLower(db.String()) }
+// Short returns "nb" or "sb", as in file names and options.
+func (db DB) Short() string { return strings.ToLower(db.String()) }
 
-// global returns the table whose one row gives the database its lineage.
-func (db DB) global() string { return db.String() + "_Global" }
+// Global returns the table whose one row gives the database its lineage.
+func (db DB) Global() string { return db.String() + "_Global" }
+
+// Other returns the database that this one is paired with.
+func (db DB) Other() DB { return NB + SB - db }
+
+// ConnectionsRemote makes a server listen on the targets of its Connection
+// rows, with their probes and roles. A plain remote would have no RBAC.
+func (db DB) ConnectionsRemote() string {
+	return "db:" + db.Name() + "," + db.Global() + ",connections"
+}
 
 // isTenantTable tells NB's networks from its housekeeping, which Neutron and
 // this agent write even while nobody changes a network.
-func isTenantTable(table string) bool { return table != NB.global() && table != "Connection" }
+func isTenantTable(table string) bool { return table != NB.Global() && table != "Connection" }
 
 // onBoth runs a step for NB and SB at the same time.
 func onBoth(step func(DB) error) error {

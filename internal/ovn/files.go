@@ -1,6 +1,7 @@
 package ovn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,7 @@ func (f Files) open(ctx context.Context, whole bool) (*OpenPair, Survey, error) 
 	pair := Open(f.Paths())
 	survey, err := f.survey(ctx, pair, whole)
 	if err == nil {
+		survey.holdBackClustered()
 		err = f.applyMarks(&survey.Copy)
 	}
 	if err != nil {
@@ -89,6 +91,17 @@ func (f Files) open(ctx context.Context, whole bool) (*OpenPair, Survey, error) 
 		return nil, Survey{}, err
 	}
 	return pair, survey, nil
+}
+
+// holdBackClustered keeps an active/backup server off a Raft member's file, on
+// which it would rejoin that cluster. Like a damaged one, it is rewritten once accepted.
+func (s *Survey) holdBackClustered() {
+	for db, file := range s.Files {
+		if file.Clustered {
+			s.Files[db].Damaged = true
+			s.Copy.Damage = cmp.Or(s.Copy.Damage, fmt.Sprintf("%v is a Raft member's file, and mode is not raft", DB(db)))
+		}
+	}
 }
 
 func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, error) {

@@ -29,7 +29,7 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 			continue
 		}
 		seen = append(seen, paths[NB])
-		if process.LockHolder(lockOf(paths[NB])).IsAlive() || process.LockHolder(lockOf(paths[SB])).IsAlive() {
+		if process.LockHolder(LockOf(paths[NB])).IsAlive() || process.LockHolder(LockOf(paths[SB])).IsAlive() {
 			continue
 		}
 		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {
@@ -45,8 +45,8 @@ func isSameFile(a, b string) bool {
 	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
 }
 
-// lockOf returns the file that OVS locks in a database's stead.
-func lockOf(path string) string {
+// LockOf returns the file that OVS locks in a database's stead.
+func LockOf(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".~lock~")
 }
 
@@ -99,7 +99,7 @@ func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver)
 	// Writers are stopped before the save, so that it has their last write.
 	return s.restart(ctx, journal.Replace, func() error {
 		for _, db := range Both {
-			if holder := process.LockHolder(lockOf(s.path(db))); journal.Replace[db] && holder.IsAlive() {
+			if holder := process.LockHolder(LockOf(s.path(db))); journal.Replace[db] && holder.IsAlive() {
 				return fmt.Errorf("not restoring: process %d has %s open", holder.PID, s.path(db))
 			}
 		}

@@ -99,24 +99,31 @@ func exists(path string) bool {
 func (l Layout) File(db DB) string { return filepath.Join(l.DBDir, db.FileName()) }
 
 // Schema returns the path of an installed schema.
-func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db.short()+".ovsschema") }
+func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db.Short()+".ovsschema") }
 
 // RunFile returns the path of one of the agent's own files that last no longer
 // than the daemons.
 func (l Layout) RunFile(name string) string { return filepath.Join(l.RunDir, "ovndb-ocf."+name) }
 
-func (l Layout) daemonFile(db DB, suffix string) string {
-	return filepath.Join(l.RunDir, "ovn"+db.short()+"_db."+suffix)
+// DaemonFile returns the path of a server's "sock", "ctl" or "pid".
+func (l Layout) DaemonFile(db DB, suffix string) string {
+	return filepath.Join(l.RunDir, "ovn"+db.Short()+"_db."+suffix)
 }
 
 func (l Layout) activeConf(db DB) string {
-	return filepath.Join(l.EtcDir, "ovn"+db.short()+"-active.conf")
+	return filepath.Join(l.EtcDir, "ovn"+db.Short()+"-active.conf")
 }
 
 // standIn is the empty database that a server runs on while its own file is damaged.
-func (l Layout) standIn(db DB) string { return l.RunFile("stand-in-" + db.short()) }
+func (l Layout) standIn(db DB) string { return l.RunFile("stand-in-" + db.Short()) }
 
-func (l Layout) program(name string) string {
+// LogFile returns the path of a server's log.
+func (l Layout) LogFile(db DB) string {
+	return filepath.Join(l.LogDir, "ovsdb-server-"+db.Short()+".log")
+}
+
+// Program returns the path of one of OVS's programs.
+func (l Layout) Program(name string) string {
 	path, _ := process.Find(name, l.BinDirs...) // running it reports a missing program
 	return path
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Network is how clients and followers reach the master.
@@ -32,6 +33,14 @@ type Endpoint struct {
 	Key, Cert, CACert string
 }
 
+// ParseIsTLS reads "tcp" or "ssl".
+func ParseIsTLS(text string) (bool, error) {
+	if text = strings.ToLower(text); text != "tcp" && text != "ssl" {
+		return false, errors.New("want tcp or ssl")
+	}
+	return text == "ssl", nil
+}
+
 func (e Endpoint) protocol() string {
 	if e.TLS {
 		return "ssl"
@@ -39,20 +48,20 @@ func (e Endpoint) protocol() string {
 	return "tcp"
 }
 
-// remote returns the OVSDB target that connects to host.
-func (e Endpoint) remote(host netip.Addr) string {
+// Remote returns the OVSDB target that connects to host.
+func (e Endpoint) Remote(host netip.Addr) string {
 	return e.protocol() + ":" + netip.AddrPortFrom(host, e.Port).String()
 }
 
-// listener returns the OVSDB target that listens on host.
-func (e Endpoint) listener(host netip.Addr) string {
+// Listener returns the OVSDB target that listens on host.
+func (e Endpoint) Listener(host netip.Addr) string {
 	if host.Is6() {
 		return fmt.Sprintf("p%s:%d:[%s]", e.protocol(), e.Port, host)
 	}
 	return fmt.Sprintf("p%s:%d:%s", e.protocol(), e.Port, host)
 }
 
-// TLSConfig loads the credentials, and returns nil for plain TCP.
+// TLSConfig loads the credentials for either end of a connection, and returns nil for plain TCP.
 func (e Endpoint) TLSConfig() (*tls.Config, error) {
 	if !e.TLS {
 		return nil, nil
@@ -71,6 +80,7 @@ func (e Endpoint) TLSConfig() (*tls.Config, error) {
 	}
 	return &tls.Config{
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
+		Certificates:         []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert,
 		// OVS trusts whatever its CA has signed, under any name, and deployments rely on that.
 		InsecureSkipVerify: true,
 		VerifyConnection:   func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) },
@@ -79,7 +89,7 @@ func (e Endpoint) TLSConfig() (*tls.Config, error) {
 
 func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
 	if len(chain) == 0 {
-		return errors.New("the server sent no certificate")
+		return errors.New("the peer sent no certificate")
 	}
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
 	for _, intermediate := range chain[1:] {

@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // Northd is the node's ovn-northd.
-type Northd struct{ Layout Layout }
+type Northd struct {
+	Layout Layout
+	// Options are further options of ovn-ctl.
+	Options []string
+}
 
 func (n Northd) pidFile() string { return filepath.Join(n.Layout.RunDir, "ovn-northd.pid") }
 
@@ -45,7 +50,7 @@ func (n Northd) Observe(ctx context.Context) State {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*frozenAfter)
 	defer cancel()
-	err := session(ctx, socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+	err := Session(ctx, socket, func(ctx context.Context, conn *ovsdb.Conn) error {
 		_, err := conn.Control(ctx, "version")
 		return err
 	})
@@ -64,7 +69,7 @@ func (n Northd) Start(ctx context.Context) error {
 	if err := n.removeLeftovers(); err != nil {
 		return err
 	}
-	if err := process.Launch(ctx, n.Layout.Ctl, "--ovn-manage-ovsdb=no", "start_northd"); err != nil {
+	if err := process.Launch(ctx, n.Layout.Ctl, slices.Concat(n.Options, []string{"--ovn-manage-ovsdb=no", "start_northd"})...); err != nil {
 		return err
 	}
 	if !n.Process().IsAlive() {

@@ -99,7 +99,7 @@ func (s server) observe(ctx context.Context) Observation {
 	case !alive:
 		return Observation{State: Down}
 	case activity.State == 'R' || activity.State == 'D':
-		if !exists(s.daemonFile(s.db, "ctl")) {
+		if !exists(s.DaemonFile(s.db, "ctl")) {
 			return Observation{State: Busy}
 		}
 	}

@@ -197,11 +197,12 @@ func (s *Servers) PrepareToFollow(ctx context.Context, master Pair[*ovsdb.Schema
 }
 
 func (f Files) hasSchema(db DB, want *ovsdb.Schema) bool {
-	schema, err := schemaAt(f.path(db))
+	schema, err := SchemaAt(f.path(db))
 	return err == nil && schema.Equal(want)
 }
 
-func schemaAt(path string) (*ovsdb.Schema, error) {
+// SchemaAt reads the schema of a standalone file.
+func SchemaAt(path string) (*ovsdb.Schema, error) {
 	file, info, err := ovsdb.Open(path)
 	if err != nil {
 		return nil, err

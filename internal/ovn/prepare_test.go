@@ -178,7 +178,7 @@ func TestSealIsTheLastRecordEvenUnderBusyClients(t *testing.T) {
 	const clients = 8
 	acknowledged, started := make(chan int), make(chan struct{}, clients)
 	for range clients {
-		conn, err := master.Network.Endpoints[NB].dial(t.Context(), loopback)
+		conn, err := master.Network.Endpoints[NB].Dial(t.Context(), loopback)
 		require.NoError(t, err)
 		defer conn.Close()
 		go func() {

@@ -19,7 +19,7 @@ type transactor func(ctx context.Context, db DB, operations ...ovsdb.Operation) 
 func (transact transactor) head(ctx context.Context) (head guard.Head, err error) {
 	lineages := Pair[*guard.Lineage]{&head.Lineages.NB, &head.Lineages.SB}
 	err = onBoth(func(db DB) error {
-		results, err := transact(ctx, db, ovsdb.Select(db.global(), "_uuid", "external_ids"))
+		results, err := transact(ctx, db, ovsdb.Select(db.Global(), "_uuid", "external_ids"))
 		if err != nil {
 			return err
 		}
@@ -35,24 +35,36 @@ func (transact transactor) head(ctx context.Context) (head guard.Head, err error
 }
 
 func (transact transactor) counts(ctx context.Context) (guard.Counts, error) {
-	var tables Pair[[]string]
-	countsOf(func(db DB, table string) int {
-		tables[db] = append(tables[db], table)
-		return 0
-	})
-	rows := Pair[map[string]int]{{}, {}}
-	err := onBoth(func(db DB) error {
-		var selects []ovsdb.Operation
-		for _, table := range tables[db] {
-			selects = append(selects, ovsdb.Select(table, "_uuid"))
-		}
-		results, err := transact(ctx, db, selects...)
-		for i, result := range results {
-			rows[db][tables[db][i]] = len(result.Rows)
-		}
+	var rows Pair[map[string]int]
+	err := onBoth(func(db DB) (err error) {
+		rows[db], err = transact.countRows(ctx, db)
 		return err
 	})
 	return countsOf(func(db DB, table string) int { return rows[db][table] }), err
+}
+
+// countRows counts the rows of the tables that make up a database's size.
+func (transact transactor) countRows(ctx context.Context, db DB) (map[string]int, error) {
+	var tables []string
+	var selects []ovsdb.Operation
+	db.Counts(func(table string) int {
+		tables, selects = append(tables, table), append(selects, ovsdb.Select(table, "_uuid"))
+		return 0
+	})
+	results, err := transact(ctx, db, selects...)
+	rows := map[string]int{}
+	for i, result := range results {
+		rows[tables[i]] = len(result.Rows)
+	}
+	return rows, err
+}
+
+// AskCounts asks a server for the size of one database.
+func AskCounts(ctx context.Context, conn *ovsdb.Conn, db DB) (guard.Counts, error) {
+	rows, err := transactor(func(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+		return conn.Transact(ctx, db.Name(), operations...)
+	}).countRows(ctx, db)
+	return db.Counts(func(table string) int { return rows[table] }), err
 }
 
 func (s *Servers) transact(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
@@ -90,7 +102,7 @@ func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (ma
 		}
 	}()
 	err = onBoth(func(db DB) (err error) {
-		if conns[db], err = s.Network.Endpoints[db].dial(ctx, address); err == nil {
+		if conns[db], err = s.Network.Endpoints[db].Dial(ctx, address); err == nil {
 			master.Schemas[db], err = conns[db].Schema(ctx, db.Name())
 		}
 		return err
@@ -115,7 +127,8 @@ func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (ma
 	return master, err
 }
 
-func (e Endpoint) dial(ctx context.Context, host netip.Addr) (*ovsdb.Conn, error) {
+// Dial connects to the database at a host.
+func (e Endpoint) Dial(ctx context.Context, host netip.Addr) (*ovsdb.Conn, error) {
 	config, err := e.TLSConfig()
 	if err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package ovn
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -36,7 +38,7 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 	c := &Contents{RefilledAt: from}
 	var err error
 	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{
-		Keep: func(table, column string) bool { return table == NB.global() || keep != nil && keep(table, column) },
+		Keep: func(table, column string) bool { return table == NB.Global() || keep != nil && keep(table, column) },
 		From: from, Observe: c.observe,
 	})
 	return c, err
@@ -52,6 +54,15 @@ func ReadFile(ctx context.Context, path string, keep func(table, column string) 
 	return read(ctx, f, 0, info.Size(), keep)
 }
 
+// ReadSource is ReadFile of what a Source writes, with every column.
+func ReadSource(ctx context.Context, source Source) (*Contents, error) {
+	var text bytes.Buffer
+	if err := source(&text); err != nil {
+		return nil, err
+	}
+	return read(ctx, bytes.NewReader(text.Bytes()), 0, int64(text.Len()), ovsdb.KeepAll)
+}
+
 func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 	if !record.First && slices.ContainsFunc(record.Tables, isTenantTable) && isPlausible(record.Date) {
 		c.Changed = record.Date.UTC()
@@ -59,7 +70,7 @@ func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 	if len(record.Tables) > 0 && c.WipedAt > 0 {
 		c.WipedAt, c.RefilledAt = 0, record.Offset
 	}
-	for _, global := range []string{NB.global(), SB.global()} {
+	for _, global := range []string{NB.Global(), SB.Global()} {
 		if !slices.Contains(record.Tables, global) {
 			continue
 		}
@@ -75,6 +86,12 @@ func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 			c.WipedAt = record.Offset
 		}
 	}
+}
+
+// NameOf returns what people call a row, or "" if it has no name.
+func NameOf(row ovsdb.Row) string {
+	name := cmp.Or(row.Get("name"), row.Get("logical_port"), row.Get("target"), row.Get("match"), row.Get("ip_prefix"), row.Get("logical_ip"))
+	return cmp.Or(name.Text(), row.Get("external_ids").Get("name"))
 }
 
 // isPlausible keeps out a date that JSON could not carry in a report.

@@ -57,15 +57,16 @@ func (f Files) stage(db DB, source Source) error {
 	if err := statefile.Create(path, 0o640, source); err != nil {
 		return err
 	}
-	return f.inheritOwner(db)
+	return InheritOwner(f.path(db), path)
 }
 
-func (f Files) inheritOwner(db DB) error {
-	old, err := os.Stat(f.path(db))
+// InheritOwner gives a file's successor its owner and mode.
+func InheritOwner(path, successor string) error {
+	old, err := os.Stat(path)
 	if err != nil || !old.Mode().IsRegular() || os.Geteuid() != 0 {
 		return nil //nolint:nilerr // there is no owner to inherit
 	}
-	return errors.Join(os.Chown(f.staged(db), int(statOf(old).Uid), int(statOf(old).Gid)), os.Chmod(f.staged(db), old.Mode().Perm()))
+	return errors.Join(os.Chown(successor, int(statOf(old).Uid), int(statOf(old).Gid)), os.Chmod(successor, old.Mode().Perm()))
 }
 
 // commit puts staged files in place. Their servers must be stopped.

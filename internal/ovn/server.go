@@ -35,14 +35,14 @@ type server struct {
 // process finds the server by its socket, or by the lock on its pid file while
 // it is still loading. The number in that file may belong to a stranger.
 func (s server) process() process.ID {
-	if id := process.Listener(s.daemonFile(s.db, "ctl")); id != (process.ID{}) {
+	if id := process.Listener(s.DaemonFile(s.db, "ctl")); id != (process.ID{}) {
 		return id
 	}
-	return process.LockHolder(s.daemonFile(s.db, "pid"))
+	return process.LockHolder(s.DaemonFile(s.db, "pid"))
 }
 
-// session connects to a daemon's socket, and gives up on it if it is frozen.
-func session(ctx context.Context, socket string, use func(context.Context, *ovsdb.Conn) error) error {
+// Session connects to a daemon's socket, and gives up on it if it is frozen.
+func Session(ctx context.Context, socket string, use func(context.Context, *ovsdb.Conn) error) error {
 	conn, err := ovsdb.Dial(ctx, "unix", socket, nil)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func session(ctx context.Context, socket string, use func(context.Context, *ovsd
 }
 
 func (s server) control(ctx context.Context, command string, args ...string) (reply string, err error) {
-	err = session(ctx, s.daemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) error {
+	err = Session(ctx, s.DaemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) error {
 		reply, err = conn.Control(ctx, command, args...)
 		return err
 	})
@@ -69,7 +69,7 @@ func (s server) do(ctx context.Context, command string, args ...string) error {
 }
 
 func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) (results []ovsdb.Result, err error) {
-	err = session(ctx, s.daemonFile(s.db, "sock"), func(ctx context.Context, conn *ovsdb.Conn) error {
+	err = Session(ctx, s.DaemonFile(s.db, "sock"), func(ctx context.Context, conn *ovsdb.Conn) error {
 		results, err = conn.Transact(ctx, s.db.Name(), operations...)
 		return err
 	})
@@ -87,19 +87,11 @@ func (s server) syncStatus(ctx context.Context) (ovsdb.SyncStatus, error) {
 // listeners returns every remote but the unix socket.
 func (s server) listeners(ctx context.Context) ([]string, error) {
 	reply, err := s.control(ctx, "ovsdb-server/list-remotes")
-	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool {
-		return remote == "" || strings.HasPrefix(remote, "punix:")
-	}), err
-}
-
-// connectionsRemote makes a server listen on the targets of its Connection
-// rows, with their probes and roles. A plain remote would have no RBAC.
-func (s server) connectionsRemote() string {
-	return "db:" + s.db.Name() + "," + s.db.global() + ",connections"
+	return ovsdb.NetworkRemotes(reply), err
 }
 
 func (s server) openListeners(ctx context.Context) error {
-	if err := s.do(ctx, "add-remote", s.connectionsRemote()); err != nil {
+	if err := s.do(ctx, "add-remote", s.db.ConnectionsRemote()); err != nil {
 		return err
 	}
 	// The server binds after it has answered, and before it answers again.
@@ -174,29 +166,29 @@ func isAtLeast(banner string, version ovsdb.Version) bool {
 // crashed master back as master with no check.
 func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) error {
 	// A pid file that nobody has locked is a leftover, and an empty one stops the server.
-	if err := removeFiles(s.daemonFile(s.db, "pid")); err != nil {
+	if err := removeFiles(s.DaemonFile(s.db, "pid")); err != nil {
 		return err
 	}
 	args := []string{
-		"-vconsole:err", "-vfile:info", "--log-file=" + s.LogDir + "/ovsdb-server-" + s.db.short() + ".log",
-		"--remote=punix:" + s.daemonFile(s.db, "sock"), "--unixctl=" + s.daemonFile(s.db, "ctl"),
-		"--pidfile=" + s.daemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
+		"-vconsole:err", "-vfile:info", "--log-file=" + s.LogFile(s.db),
+		"--remote=punix:" + s.DaemonFile(s.db, "sock"), "--unixctl=" + s.DaemonFile(s.db, "ctl"),
+		"--pidfile=" + s.DaemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
 	}
-	return process.Launch(ctx, s.program("ovsdb-server"), slices.Concat(args, s.tlsOptions(schema), []string{file})...)
+	return process.Launch(ctx, s.Program("ovsdb-server"), slices.Concat(args, s.TLSOptions(s.db, s.Endpoint, schema), []string{file})...)
 }
 
-// tlsOptions takes from the SSL table whatever the parameters do not give.
-func (s server) tlsOptions(schema *ovsdb.Schema) (options []string) {
-	script, _ := os.ReadFile(s.Ctl) // without it, the newest option is left out
+// TLSOptions returns a server's options for TLS. It takes from the SSL table whatever the parameters do not give.
+func (l Layout) TLSOptions(db DB, e Endpoint, schema *ovsdb.Schema) (options []string) {
+	script, _ := os.ReadFile(l.Ctl) // without it, the newest option is left out
 	for _, o := range []struct{ option, column, file string }{
-		{"private-key", "private_key", s.Key}, {"certificate", "certificate", s.Cert}, {"ca-cert", "ca_cert", s.CACert},
+		{"private-key", "private_key", e.Key}, {"certificate", "certificate", e.Cert}, {"ca-cert", "ca_cert", e.CACert},
 		{"ssl-protocols", "ssl_protocols", ""}, {"ssl-ciphers", "ssl_ciphers", ""}, {"ssl-ciphersuites", "ssl_ciphersuites", ""},
 	} {
 		supported := o.option != "ssl-ciphersuites" || strings.Contains(string(script), "--"+o.option)
-		if s.TLS && o.file != "" {
+		if e.TLS && o.file != "" {
 			options = append(options, "--"+o.option+"="+o.file)
 		} else if supported && schema.HasColumn("SSL", o.column) {
-			options = append(options, "--"+o.option+"=db:"+s.db.Name()+",SSL,"+o.column)
+			options = append(options, "--"+o.option+"=db:"+db.Name()+",SSL,"+o.column)
 		}
 	}
 	return options
@@ -207,7 +199,7 @@ func (s server) stop(ctx context.Context) error {
 		return err
 	}
 	// Best effort: these do no harm, and a read-only disk must not fail a stop.
-	_ = removeFiles(s.daemonFile(s.db, "pid"), s.daemonFile(s.db, "ctl"), s.daemonFile(s.db, "sock"), s.standIn(s.db))
+	_ = removeFiles(s.DaemonFile(s.db, "pid"), s.DaemonFile(s.db, "ctl"), s.DaemonFile(s.db, "sock"), s.standIn(s.db))
 	return nil
 }
 

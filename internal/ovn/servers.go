@@ -57,7 +57,7 @@ func (s *Servers) Start(ctx context.Context, save Saver) error {
 
 // ReadsDiffs reports whether the installed OVS reads "_is_diff" records.
 func (l Layout) ReadsDiffs(ctx context.Context) bool {
-	banner, _ := process.Run(ctx, l.program("ovsdb-server"), "--version") // the old form suits every version
+	banner, _ := process.Run(ctx, l.Program("ovsdb-server"), "--version") // the old form suits every version
 	return isAtLeast(string(banner), "2.15.0")
 }
 
@@ -71,7 +71,7 @@ func (s *Servers) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	raiseFileLimit()
+	RaiseFileLimit()
 	return onBoth(func(db DB) error {
 		if s.server(db).process() != (process.ID{}) {
 			return nil
@@ -80,7 +80,7 @@ func (s *Servers) launch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		schema, err := schemaAt(file)
+		schema, err := SchemaAt(file)
 		if err != nil {
 			return err
 		}
@@ -106,8 +106,8 @@ func (s *Servers) fileToOpen(db DB, file FileSurvey) (string, error) {
 	return path, statefile.Replace(path, 0o640, ovsdb.NewDatabase(schema).Write)
 }
 
-// raiseFileLimit lets SB hold a connection to every hypervisor.
-func raiseFileLimit() {
+// RaiseFileLimit lets SB hold a connection to every hypervisor.
+func RaiseFileLimit() {
 	const wanted = 8192
 	var limit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
@@ -165,8 +165,8 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 		if err := server.closeListeners(ctx); err != nil {
 			return err
 		}
-		s.noteSource(db, server.remote(s.Network.MasterIP))
-		if err := server.follow(ctx, server.remote(master)); err != nil {
+		s.noteSource(db, server.Remote(s.Network.MasterIP))
+		if err := server.follow(ctx, server.Remote(master)); err != nil {
 			return err
 		}
 		// OVS before 2.13 has no such command, and probes every 5 s.

@@ -16,7 +16,7 @@ func stampComment(stamp guard.Stamp) string { return "ovndb-ocf: stamp " + stamp
 
 func (s server) stamp(ctx context.Context, stamp guard.Stamp) error {
 	results, err := s.transact(ctx,
-		ovsdb.SetKey(NB.global(), ovsdb.Where{}, "external_ids", stampKey, stamp.String()), ovsdb.Comment(stampComment(stamp)))
+		ovsdb.SetKey(NB.Global(), ovsdb.Where{}, "external_ids", stampKey, stamp.String()), ovsdb.Comment(stampComment(stamp)))
 	if err == nil && results[0].Count != 1 {
 		err = errors.New("NB has no global row to stamp")
 	}
@@ -80,7 +80,7 @@ func (s server) without(ctx context.Context, gentle bool, step func() error) err
 func (s *Servers) trySeal(ctx context.Context, seal guard.Stamp) (isLast bool, err error) {
 	nb := s.server(NB)
 	_, before := s.ChangedSince(Position{})
-	err = session(ctx, nb.daemonFile(NB, "ctl"), func(ctx context.Context, ctl *ovsdb.Conn) error {
+	err = Session(ctx, nb.DaemonFile(NB, "ctl"), func(ctx context.Context, ctl *ovsdb.Conn) error {
 		if _, err := ctl.Control(ctx, "ovsdb-server/disconnect-active-ovsdb-server"); err != nil {
 			return err
 		}

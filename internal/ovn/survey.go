@@ -33,6 +33,9 @@ type FileSurvey struct {
 	// WipedAt and RefilledAt are those of Contents.
 	WipedAt    int64 `json:"wiped_at,omitzero"`
 	RefilledAt int64 `json:"refilled_at,omitzero"`
+	// Clustered says that it is a Raft member's file, and Cluster of which cluster, if it knows.
+	Clustered bool            `json:"clustered,omitzero"`
+	Cluster   guard.ClusterID `json:"cluster,omitzero"`
 }
 
 // OpenPair holds both files open, so that a compaction or a deletion cannot
@@ -104,6 +107,24 @@ func countsOf(count func(db DB, table string) int) guard.Counts {
 	}
 }
 
+// Counts returns one database's share of a copy's counts.
+func (db DB) Counts(count func(table string) int) guard.Counts {
+	return countsOf(func(of DB, table string) int {
+		if of != db {
+			return 0
+		}
+		return count(table)
+	})
+}
+
+// Share returns one database's share of a copy: its lineage and its counts.
+func (db DB) Share(c guard.Copy) (guard.Lineage, guard.Counts) {
+	if db == NB {
+		return c.Lineages.NB, guard.Counts{Switches: c.Counts.Switches, Routers: c.Counts.Routers, Ports: c.Counts.Ports}
+	}
+	return c.Lineages.SB, guard.Counts{Datapaths: c.Counts.Datapaths, Bindings: c.Counts.Bindings}
+}
+
 // part is one file's share of a survey. Its Database is never nil.
 type part struct {
 	*Contents
@@ -115,6 +136,9 @@ func (p part) condition() FileSurvey {
 	file := FileSurvey{
 		Missing: p.missing != "", Damaged: p.damage != "", Unreadable: p.Unreadable,
 		HasDiffs: p.HasDiffs, Outdated: p.outdated, Length: p.Size,
+	}
+	if p.Membership != nil {
+		file.Clustered, file.Cluster = true, guard.ClusterID(p.Membership.Cluster)
 	}
 	if !file.Damaged {
 		file.WipedAt, file.RefilledAt, file.Torn = p.WipedAt, p.RefilledAt, p.Intact < p.Size
@@ -146,7 +170,7 @@ func (p *OpenPair) read(ctx context.Context, db DB, installed *ovsdb.Schema) par
 	if contents.Damage != nil {
 		result.damage = fmt.Sprintf("%v is damaged: %.200v", db, contents.Damage)
 	}
-	if installed != nil {
+	if installed != nil && len(contents.Schema.Tables) > 0 {
 		result.judgeSchema(db, installed)
 	}
 	return result
@@ -160,7 +184,8 @@ func (p *OpenPair) replay(ctx context.Context, db DB, installed *ovsdb.Schema) (
 	// many times larger, so it is otherwise read for two columns alone.
 	keep := ovsdb.KeepAll
 	if db == SB {
-		if schema, err := ovsdb.SchemaOf(p.Files[db], p.infos[db].Size()); err != nil || !isUpgrade(schema, installed) {
+		// A clustered file's schema is known only once it has been read.
+		if schema, err := ovsdb.SchemaOf(p.Files[db], p.infos[db].Size()); installed == nil || err == nil && !isUpgrade(schema, installed) {
 			keep = func(table, column string) bool {
 				return table == "Datapath_Binding" && column == "external_ids" || table == "Port_Binding" && column == "logical_port"
 			}

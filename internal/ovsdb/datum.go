@@ -47,6 +47,22 @@ func (d Datum) Get(key string) string {
 	return ""
 }
 
+// String returns the value as people read it: "a, b" or "key=value".
+func (d Datum) String() string {
+	return strings.NewReplacer("\t", "=", "\n", ", ").Replace(strings.TrimSuffix(string(d), "\n"))
+}
+
+// Without returns the elements that another value lacks.
+func (d Datum) Without(other Datum) Datum {
+	var out strings.Builder
+	for line := range strings.Lines(string(d)) {
+		if at := searchKey(string(other), keyOf(line)); !strings.HasPrefix(string(other[at:]), line) {
+			out.WriteString(line)
+		}
+	}
+	return Datum(out.String())
+}
+
 // Int returns the first element of an integer column, or 0 if there is none.
 func (d Datum) Int() int {
 	n, _ := strconv.Atoi(d.Text())

@@ -9,8 +9,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Format is a file's storage model.
@@ -34,6 +32,8 @@ type File struct {
 	Damage *Damage
 	// HasDiffs says that OVS before 2.15 would take the file for empty.
 	HasDiffs bool
+	// Membership is set for a clustered file whose header is sound.
+	Membership *Membership
 }
 
 // Damage is the first fault in a file.
@@ -99,7 +99,9 @@ func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*Fil
 	if err != nil {
 		return nil, err
 	}
-	file.Database = before.Database
+	if file.Database = before.Database; before.Database == nil {
+		file.Membership = nil
+	}
 	return file, nil
 }
 
@@ -121,11 +123,10 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 		return nil, err
 	}
 	file := &File{Size: size}
-	schema, err := log.schema()
-	if err == nil {
-		file.Database = newDatabase(schema, options.Keep)
-		log.skipTo(options.From)
-		err = file.applyAll(log, options)
+	if log.isClustered() {
+		err = file.replayClustered(log, options)
+	} else {
+		err = file.replayStandalone(log, options)
 	}
 	file.Format, file.Intact = log.format, log.offset
 	if errors.As(err, new(ioError)) {
@@ -137,23 +138,33 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	return file, nil
 }
 
-func (f *File) applyAll(log *recordLog, options Options) error {
-	txn := transaction{db: f.Database, datumParser: datumParser{dec: new(jsontext.Decoder)}}
+func (f *File) replayStandalone(log *recordLog, options Options) error {
+	schema, err := log.schema()
+	if err != nil {
+		return err
+	}
+	f.Database = newDatabase(schema, options.Keep)
+	log.skipTo(options.From)
+	txn := newTransaction(f.Database)
 	for first := options.From == 0; ; first = false {
 		offset := log.offset
-		err := log.next(func(body io.Reader, length int64) error {
-			return txn.apply(body, func() (bool, error) { return log.isDiff(offset, length) })
+		err := log.next(func(body io.Reader, start, length int64) error {
+			return txn.apply(body, func() (bool, error) { return outline(io.NewSectionReader(log.file, start, length), new(Record)) })
 		})
 		if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
-			break
+			return f.finish()
 		} else if err != nil {
 			return err
 		}
 		f.HasDiffs = f.HasDiffs || txn.flagged
 		if options.Observe != nil {
-			options.Observe(f.Database, Record{First: first, Offset: offset, Date: txn.date, Tables: txn.tables})
+			options.Observe(f.Database, txn.record(first, offset))
 		}
 	}
+}
+
+// finish makes the checks that are too costly for every record.
+func (f *File) finish() error {
 	for _, name := range sortedKeys(f.tables) {
 		f.dropDanglingWeakRefs(f.tables[name])
 		if err := f.tables[name].checkIndexes(f.tables[name].schema); err != nil {
@@ -164,17 +175,11 @@ func (f *File) applyAll(log *recordLog, options Options) error {
 }
 
 func (l *recordLog) schema() (schema *Schema, err error) {
-	err = l.next(func(body io.Reader, length int64) error {
+	err = l.next(func(body io.Reader, _, length int64) error {
 		if l.format == Clustered {
 			return errors.New("it is a clustered database, not a standalone one")
 		}
-		if length > maxSchemaSize {
-			return fmt.Errorf("the first record has %d bytes", length)
-		}
-		text, err := io.ReadAll(body)
-		if err == nil {
-			schema, err = ParseSchema(text)
-		}
+		schema, err = parseSchemaFrom(body, length)
 		return err
 	})
 	if errors.Is(err, io.EOF) {
@@ -186,7 +191,18 @@ func (l *recordLog) schema() (schema *Schema, err error) {
 	return schema, nil
 }
 
-// SchemaOf reads only the schema of a database file.
+func parseSchemaFrom(r io.Reader, length int64) (*Schema, error) {
+	if length > maxSchemaSize {
+		return nil, fmt.Errorf("the schema has %d bytes", length)
+	}
+	text, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSchema(text)
+}
+
+// SchemaOf reads only the schema of a standalone file.
 func SchemaOf(r io.ReaderAt, size int64) (*Schema, error) {
 	log, err := newRecordLog(r, 0, size)
 	if err != nil {

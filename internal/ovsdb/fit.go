@@ -115,24 +115,10 @@ func (db *Database) SameRows(other *Database) error {
 			if !exists {
 				return fmt.Errorf("%s row %s is missing", name, id)
 			}
-			if column := differingColumn(row, twin, table, other.tables[name]); column != "" {
-				return fmt.Errorf("%s row %s differs in %s", name, id, column)
+			if columns := differingColumns(row, twin, table, other.tables[name]); len(columns) > 0 {
+				return fmt.Errorf("%s row %s differs in %s", name, id, columns[0])
 			}
 		}
 	}
 	return nil
-}
-
-func differingColumn(a, b Row, aTable, bTable *Table) string {
-	for _, side := range []struct {
-		row, twin Row
-		twinTable *Table
-	}{{a, b, bTable}, {b, a, aTable}} {
-		for _, c := range side.row {
-			if f := side.twinTable.fields[c.field.Name]; f == nil || side.twin.value(f.Column) != c.value {
-				return c.field.Name
-			}
-		}
-	}
-	return ""
 }

@@ -85,6 +85,13 @@ func withoutPadding(file io.ReaderAt, size int64) (int64, error) {
 	return 0, nil
 }
 
+// isClustered looks at the start of a file.
+func (l *recordLog) isClustered() bool {
+	const magic = "OVSDB CLUSTER "
+	start, _ := l.in.Peek(len(magic)) // the first record reports a failure
+	return string(start) == magic
+}
+
 func (l *recordLog) skipTo(offset int64) {
 	if offset > l.offset {
 		l.offset = offset
@@ -95,7 +102,7 @@ func (l *recordLog) skipTo(offset int64) {
 // next hands the next record's body to read, and moves on if both it and the
 // checksum pass. It returns io.EOF after the last record and errTorn for a last
 // record that is cut short.
-func (l *recordLog) next(read func(body io.Reader, length int64) error) error {
+func (l *recordLog) next(read func(body io.Reader, start, length int64) error) error {
 	start, length, want, err := l.header()
 	if err != nil {
 		return err
@@ -107,7 +114,7 @@ func (l *recordLog) next(read func(body io.Reader, length int64) error) error {
 	hash := sha1.New()
 	var readErr, hashErr error
 	if length <= bufferSize {
-		readErr = read(io.TeeReader(body, hash), length)
+		readErr = read(io.TeeReader(body, hash), start, length)
 		_, hashErr = io.Copy(hash, body)
 	} else {
 		// A compacted database is one huge record: sum it on another core.
@@ -116,7 +123,7 @@ func (l *recordLog) next(read func(body io.Reader, length int64) error) error {
 			_, err := io.CopyBuffer(hash, io.NewSectionReader(l.file, start, length), make([]byte, bufferSize))
 			done <- err
 		}()
-		readErr = read(body, length)
+		readErr = read(body, start, length)
 		hashErr = <-done
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -40,6 +41,37 @@ func Dial(ctx context.Context, network, address string, config *tls.Config) (*Co
 	return &Conn{conn: conn, dec: jsontext.NewDecoder(conn, lenient)}, nil
 }
 
+// Accept wraps the server's end of a connection, and reads no more than limit bytes of it.
+func Accept(conn net.Conn, limit int64) *Conn {
+	return &Conn{conn: conn, dec: jsontext.NewDecoder(io.LimitReader(conn, limit), lenient)}
+}
+
+// Answer waits for one call, and replies as Control expects if it is of that method.
+func (c *Conn) Answer(method string, reply func() string) error {
+	var m message
+	if err := json.UnmarshalDecode(c.dec, &m); err != nil || m.Method != method {
+		return err
+	}
+	return c.send(map[string]any{"id": m.ID, "result": reply(), "error": nil})
+}
+
+// Overhear waits for a message that nobody asked for, and returns its method and first parameter.
+func (c *Conn) Overhear(ctx context.Context) (method string, parameter map[string]string, err error) {
+	defer c.interruptAtEnd(ctx)()
+	var m struct {
+		Method string              `json:"method"`
+		Params []map[string]string `json:"params"`
+	}
+	if err = json.UnmarshalDecode(c.dec, &m); len(m.Params) > 0 {
+		parameter = m.Params[0]
+	}
+	return m.Method, parameter, err
+}
+
+func (c *Conn) interruptAtEnd(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
+}
+
 // Close closes the connection.
 func (c *Conn) Close() error { return c.conn.Close() }
 
@@ -66,7 +98,7 @@ type message struct {
 }
 
 func (c *Conn) call(ctx context.Context, method string, params, result any) error {
-	defer context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })()
+	defer c.interruptAtEnd(ctx)()
 	c.lastID++
 	reply, err := c.exchange(map[string]any{"id": c.lastID, "method": method, "params": params})
 	switch {

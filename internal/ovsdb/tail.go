@@ -17,7 +17,7 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 	}
 	for err == nil {
 		record := Record{Offset: log.offset}
-		err = log.next(func(body io.Reader, _ int64) error {
+		err = log.next(func(body io.Reader, _, _ int64) error {
 			if _, err := outline(body, &record); err != nil {
 				return err
 			}
@@ -32,16 +32,6 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 		err = nil
 	}
 	return log.offset, err
-}
-
-// isDiff looks ahead for the "_is_diff" flag of the record at offset.
-func (l *recordLog) isDiff(offset, length int64) (bool, error) {
-	header := make([]byte, maxHeaderSize)
-	n, err := l.file.ReadAt(header, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return false, err
-	}
-	return outline(io.NewSectionReader(l.file, offset+int64(len(headerPattern.Find(header[:n]))), length), new(Record))
 }
 
 // outline reads a record's top-level members and passes over its rows.

@@ -66,6 +66,16 @@ func SetKey(table string, where Where, column, key, value string) Operation {
 	return mutate(table, where, [3]any{column, "delete", key}, [3]any{column, "insert", Map(key, value)})
 }
 
+// AddKey sets one key of a map, unless it has a value already.
+func AddKey(table string, where Where, column, key, value string) Operation {
+	return mutate(table, where, [3]any{column, "insert", Map(key, value)})
+}
+
+// RemoveKey removes one key of a map, if it has that value.
+func RemoveKey(table string, where Where, column, key, value string) Operation {
+	return mutate(table, where, [3]any{column, "delete", Map(key, value)})
+}
+
 func mutate(table string, where Where, mutations ...[3]any) Operation {
 	return Operation{"op": "mutate", "table": table, "where": where, "mutations": mutations}
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // transaction applies one record after another to a database.
@@ -28,6 +30,15 @@ type transaction struct {
 type rowRef struct {
 	table *Table
 	id    UUID
+}
+
+func newTransaction(db *Database) *transaction {
+	return &transaction{db: db, datumParser: datumParser{dec: new(jsontext.Decoder)}}
+}
+
+// record describes the transaction that was applied last.
+func (t *transaction) record(first bool, offset int64) Record {
+	return Record{First: first, Offset: offset, Date: t.date, Tables: t.tables}
 }
 
 func (t *transaction) apply(body io.Reader, lookAhead func() (bool, error)) error {

@@ -3,6 +3,7 @@ package ovsdb
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -10,6 +11,11 @@ import (
 func (c *Conn) Control(ctx context.Context, command string, args ...string) (reply string, err error) {
 	err = c.call(ctx, command, args, &reply)
 	return reply, err
+}
+
+// NetworkRemotes picks from the reply to ovsdb-server/list-remotes all but the unix sockets.
+func NetworkRemotes(reply string) []string {
+	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool { return remote == "" || strings.HasPrefix(remote, "punix:") })
 }
 
 // SyncStatus is a server's part in active/backup replication.

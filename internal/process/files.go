@@ -27,6 +27,17 @@ func FindOpen(program, name string) (id ID, path string) {
 	return ID{}, ""
 }
 
+// Option returns the value of a "--name=value" on the process's command line, or "".
+func (id ID) Option(name string) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", id.PID)) // a process that has gone has no options
+	for arg := range strings.SplitSeq(string(text), "\x00") {
+		if value, found := strings.CutPrefix(arg, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
 // HasOpen reports whether the process has the file that is now at path open.
 // Where /proc hides the process's files, it says yes.
 func (id ID) HasOpen(path string) bool {

@@ -5,6 +5,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -13,6 +14,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
@@ -54,6 +56,8 @@ type Manifest struct {
 type File struct {
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
+	// Cluster is set for a Raft member's file.
+	Cluster guard.ClusterID `json:"cluster_id,omitzero"`
 }
 
 // Snapshot is one snapshot on disk.
@@ -62,6 +66,12 @@ type Snapshot struct {
 	Dir      string `json:"dir"`
 	Bytes    int64  `json:"bytes"`
 	Manifest `json:",embed"`
+}
+
+// IsIn reports whether a directory is a snapshot's.
+func IsIn(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, manifestName))
+	return err == nil && dir != ""
 }
 
 // Open reads the manifest of the snapshot in a directory.
@@ -80,8 +90,25 @@ func (s Snapshot) path(db ovn.DB) string { return filepath.Join(s.Dir, db.FileNa
 
 func (s Snapshot) file(db ovn.DB) *File { return ovn.Pair[*File]{s.NB, s.SB}[db] }
 
-// IsGood reports whether the snapshot holds a whole, undamaged copy.
-func (s Snapshot) IsGood() bool { return s.Copy.Damage == "" && s.Copy.Lineages.Complete() }
+// Cluster returns the Raft cluster that one of the files belonged to, or "".
+func (s Snapshot) Cluster(db ovn.DB) guard.ClusterID { return cmp.Or(s.file(db), new(File)).Cluster }
+
+// IsClustered reports whether it holds a Raft member's file.
+func (s Snapshot) IsClustered() bool { return s.Cluster(ovn.NB)+s.Cluster(ovn.SB) != "" }
+
+// Has reports whether a database's file existed.
+func (s Snapshot) Has(db ovn.DB) bool { return s.file(db) != nil }
+
+// IsGood reports whether the snapshot is undamaged and holds some databases, or if none are named, both.
+func (s Snapshot) IsGood(dbs ...ovn.DB) bool {
+	if len(dbs) == 0 {
+		dbs = ovn.Both[:]
+	}
+	return s.Copy.Damage == "" && !slices.ContainsFunc(dbs, func(db ovn.DB) bool {
+		lineage, _ := db.Share(s.Copy)
+		return lineage == ""
+	})
+}
 
 // Source returns a function that writes one database out, and fails unless its
 // size and checksum are the manifest's.
@@ -109,7 +136,7 @@ func (s Snapshot) extract(ctx context.Context, db ovn.DB, w io.Writer) error {
 		return err
 	}
 	got, err := copySummed(ctx, w, io.LimitReader(plain, want.Size+1))
-	if err == nil && got != *want {
+	if err == nil && (got.Size != want.Size || got.SHA256 != want.SHA256) {
 		err = errors.New("the contents do not match the manifest's checksum")
 	}
 	return err

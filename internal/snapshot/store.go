@@ -53,6 +53,16 @@ func (s Store) List() (snapshots []Snapshot, faults []error) {
 	return snapshots, faults
 }
 
+// ListAll returns the snapshots of several stores that can be opened, newest first.
+func ListAll(stores []Store) (all []Snapshot) {
+	for _, store := range stores {
+		snapshots, _ := store.List() // "snapshot verify" reports the others
+		all = append(all, snapshots...)
+	}
+	SortNewestFirst(all)
+	return all
+}
+
 // SortNewestFirst sorts snapshots by the time they were taken.
 func SortNewestFirst(snapshots []Snapshot) {
 	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(b.Taken.Compare(a.Taken), cmp.Compare(b.ID, a.ID)) })
@@ -101,7 +111,7 @@ func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Sur
 		if *file, err = s.compress(ctx, ovn.DB(db), io.NewSectionReader(pair.Files[db], 0, survey.Files[db].Length)); err != nil {
 			return err
 		}
-		if (*file).Size != survey.Files[db].Length {
+		if (*file).Cluster = survey.Files[db].Cluster; (*file).Size != survey.Files[db].Length {
 			return fmt.Errorf("%v was cut short while it was being saved", ovn.DB(db))
 		}
 	}
@@ -153,7 +163,9 @@ func (s Store) lock(ctx context.Context) (unlock func(), err error) {
 func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Snapshot, bool) {
 	snapshots, _ := s.List() // one that cannot be opened is no twin
 	for i, old := range snapshots {
-		same := old.IsGood() && old.Copy.Fingerprint() == survey.Copy.Fingerprint() && old.Copy.Schemas == survey.Copy.Schemas
+		same := old.Copy.Fingerprint() == survey.Copy.Fingerprint() && old.Copy.Schemas == survey.Copy.Schemas
+		same = same && old.Cluster(ovn.NB) == survey.Files[ovn.NB].Cluster && old.Cluster(ovn.SB) == survey.Files[ovn.SB].Cluster
+		same = same && (old.IsGood() || old.IsClustered() && old.Copy.Damage == "")
 		lasts := reason.isRoutine() && i == 0 || !reason.isRoutine() && !old.Reason.isRoutine()
 		if same && lasts && reason != Manual && old.Verify(ctx) == nil {
 			return old, true

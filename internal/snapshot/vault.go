@@ -33,14 +33,7 @@ func (v Vault) Stores() (stores []Store) {
 }
 
 // List returns the snapshots that can be opened, newest first.
-func (v Vault) List() (all []Snapshot) {
-	for _, store := range v.Stores() {
-		snapshots, _ := store.List() // "snapshot verify" reports the others
-		all = append(all, snapshots...)
-	}
-	SortNewestFirst(all)
-	return all
-}
+func (v Vault) List() []Snapshot { return ListAll(v.Stores()) }
 
 // Save takes a snapshot of the copy. A blank copy yields the zero Snapshot.
 func (v Vault) Save(ctx context.Context, reason Reason) (Snapshot, error) {

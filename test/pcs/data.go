@@ -20,14 +20,25 @@ const (
 
 const portsPerSwitch = 100
 
-// Dial connects to a database at master_ip, from beside the bridge.
-func (l *Lab) Dial(ctx context.Context, port uint16) (conn *ovsdb.Conn, err error) {
+// Dial connects to a database from beside the bridge: at master_ip, or under Raft at each node in turn.
+func (l *Lab) Dial(ctx context.Context, port uint16) (*ovsdb.Conn, error) {
+	if !l.Raft {
+		return l.dialAt(ctx, l.MasterIP(), port)
+	}
+	l.mutex.Lock()
+	l.dials++
+	node := l.Nodes[l.dials%len(l.Nodes)]
+	l.mutex.Unlock()
+	return l.dialAt(ctx, node.Address(), port)
+}
+
+func (l *Lab) dialAt(ctx context.Context, address netip.Addr, port uint16) (conn *ovsdb.Conn, err error) {
 	config, err := l.clientTLS()
 	if err != nil {
 		return nil, err
 	}
 	err = l.bridge.inside(func() error {
-		conn, err = ovsdb.Dial(ctx, "tcp", netip.AddrPortFrom(l.MasterIP(), port).String(), config)
+		conn, err = ovsdb.Dial(ctx, "tcp", netip.AddrPortFrom(address, port).String(), config)
 		return err
 	})
 	return conn, err

@@ -208,6 +208,6 @@ func TestCrashInABundleIsReportedAtOnce(t *testing.T) {
 	lab.AwaitPorts(10)
 	lab.AwaitMaster()
 	grow(lab, new(10))
-	assert.Contains(t, fmt.Sprint(lab.Status().Failures), "asyncmon")
+	assert.Contains(t, fmt.Sprint(lab.Status().Failures), "SB is not running")
 	assert.Empty(t, lab.Fenced())
 }

@@ -54,6 +54,8 @@ type Options struct {
 	Parameters []string
 	// Patience replaces the usual bound on a wait.
 	Patience time.Duration
+	// Raft makes the resource a plain clone in mode=raft. Bare nodes have no Corosync and no Pacemaker.
+	Raft, Bare bool
 	// Bundle runs the databases in containers.
 	Bundle *Bundle
 }
@@ -71,6 +73,7 @@ type Lab struct {
 
 	mutex  sync.Mutex
 	fenced []string
+	dials  int
 }
 
 // New boots a cluster with no resource, and waits for quorum.
@@ -111,6 +114,9 @@ func (l *Lab) Boot(nodes ...*Node) {
 	for _, node := range nodes {
 		node.PowerOn()
 	}
+	if l.Bare {
+		return
+	}
 	l.Await("quorum", func() error {
 		status, err := nodes[0].status()
 		for _, node := range nodes {
@@ -141,7 +147,7 @@ func (l *Lab) keepLogs() {
 	if err != nil {
 		return
 	}
-	if node := l.anyNode(); node != nil {
+	if node := l.anyNode(); node != nil && !l.Bare {
 		status, _ := node.Try("crm_mon", "-1", "-rfA")
 		cib, _ := node.Try("cibadmin", "-Q")
 		_ = os.WriteFile(filepath.Join(kept, "cib.xml"), []byte(cib), 0o600)

@@ -1,7 +1,10 @@
 package pcs_test
 
 import (
+	"fmt"
 	"os"
+	"regexp"
+	"strings"
 	"sync"
 	"testing"
 
@@ -62,4 +65,37 @@ func grow(lab *pcs.Lab, ports *int, nodes ...*pcs.Node) {
 	lab.AddPorts(10)
 	*ports += 10
 	lab.AwaitPorts(*ports, nodes...)
+}
+
+// expect returns a check of a command's output, whether or not the command failed.
+func expect(pattern string) func(string, error) error {
+	return func(out string, _ error) error {
+		if !regexp.MustCompile(pattern).MatchString(out) {
+			return fmt.Errorf("%q is not in:\n%s", pattern, out)
+		}
+		return nil
+	}
+}
+
+// runAdvice waits until a status command names a problem, and then types the command that it prints for that.
+func runAdvice(t *testing.T, lab *pcs.Lab, node *pcs.Node, code string, status ...string) {
+	t.Helper()
+	advice := regexp.MustCompile(`(?m)^` + code + `: .*\n(?:On (.*):\n)?    (.*)\n`)
+	var out string
+	lab.Await("the problem "+code, func() error {
+		var err error
+		if out, err = node.Try(append([]string{"ovndb-ocf"}, status...)...); err == nil {
+			return fmt.Errorf("it exits 0:\n%s", out)
+		}
+		return expect(advice.String())(out, nil)
+	})
+	match := advice.FindStringSubmatch(out)
+	for _, named := range lab.Nodes {
+		if match[1] == named.Name || match[1] == named.Address().String() {
+			node = named
+		}
+	}
+	t.Logf("%s\n%s types: %s", out, node, match[2])
+	out, err := node.TryWith(strings.NewReader("yes\n"), "sh", "-c", match[2])
+	require.NoError(t, err, out)
 }

@@ -33,6 +33,14 @@ func (n *Node) String() string { return n.Name }
 // IP returns the node's own IPv4 address.
 func (n *Node) IP() netip.Addr { return ipv4(n.Number) }
 
+// Address returns the node's own address in the lab's family.
+func (n *Node) Address() netip.Addr {
+	if n.lab.IPv6 {
+		return ipv6(n.Number)
+	}
+	return n.IP()
+}
+
 // Path returns where the host sees a file of the node's /var/lib or /var/log.
 // While the node is off, that goes for /usr and /etc too.
 func (n *Node) Path(path string) string { return filepath.Join(n.lab.dir, n.Name, path) }

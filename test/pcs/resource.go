@@ -19,6 +19,11 @@ func (l *Lab) Parent() string {
 // Deploy creates the resource with TripleO's timeouts, and its VIP, using pcs.
 func (l *Lab) Deploy() {
 	l.t.Helper()
+	if l.Raft {
+		l.Pcs("resource create %s ocf:ovn:ovndb-servers mode=raft manage_northd=yes raft_election_timer=2000 --no-default-ops "+
+			"op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s clone", Resource)
+		return
+	}
 	const draft = "/run/draft.xml"
 	if l.Bundle != nil {
 		for _, node := range l.Nodes {

@@ -189,6 +189,11 @@ func (l *Lab) AwaitStopped(nodes ...*Node) {
 func (l *Lab) AgentLog() string {
 	var lines []string
 	for _, node := range l.Nodes {
+		text, _ := os.ReadFile(node.Path(memberLog))
+		for line := range strings.Lines(string(text)) {
+			when, message, _ := strings.Cut(line, " ")
+			lines = append(lines, when+" "+node.Name+" "+message)
+		}
 		_ = filepath.WalkDir(node.Path("/var/log/pacemaker"), func(path string, _ fs.DirEntry, _ error) error {
 			if strings.HasSuffix(path, ".log") {
 				text, _ := os.ReadFile(path)

@@ -43,6 +43,9 @@ var newCredentials = sync.OnceValues(func() (credentials, error) {
 	return credentials{encode("CERTIFICATE", ca), encode("CERTIFICATE", cert), encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}, err
 })
 
+// TLSFlags are the flags that give ovndb-ocf a node's credentials.
+const TLSFlags = "--private-key " + keyPath + " --certificate " + certPath + " --ca-cert " + caPath
+
 func (n *Node) installCredentials() {
 	files, err := newCredentials()
 	n.lab.must(err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
@@ -49,6 +50,8 @@ func (n *node) step() {
 func (n *node) Infof(format string, args ...any) {
 	n.say("    "+string(n.name)+" logs: "+format, args...)
 }
+func (n *node) Record(_ events.Kind, _ any, format string, args ...any) { n.Infof(format, args...) }
+
 func (n *node) Warnf(format string, args ...any) {
 	n.say("    "+string(n.name)+" warns: "+format, args...)
 }

@@ -24,4 +24,4 @@ mount --bind "$disk/var/lib" /var/lib
 touch /run/booted
 
 export PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log
-exec tini -- sh -c '(corosync && exec pacemakerd) </dev/null & exec cat'
+exec tini -- sh -c '{{if not .Bare}}(corosync && exec pacemakerd) </dev/null & {{end}}exec cat'

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+)
+
+type logger interface {
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
+}
+
+// journal is a log that also keeps decisions, beside the snapshots, where they outlive a container.
+type journal struct {
+	logger
+	node guard.Node
+	// dir is called only for a decision, which a steady monitor never makes.
+	dir func() string
+}
+
+func (j journal) Record(kind events.Kind, evidence any, format string, args ...any) {
+	event := events.Event{Time: time.Now().UTC(), Node: j.node, Kind: kind, Message: fmt.Sprintf(format, args...)}
+	if kind.IsRoutine() {
+		j.Infof("%s", event.Message)
+	} else {
+		j.Warnf("%s", event.Message)
+	}
+	if err := events.Append(j.dir(), event, evidence); err != nil {
+		j.Warnf("write the decision log: %v", err)
+	}
+}
+
+// streamLog is the log of a process in the foreground.
+type streamLog struct{ io.Writer }
+
+func (l streamLog) Infof(format string, args ...any) { l.write("INFO", format, args) }
+func (l streamLog) Warnf(format string, args ...any) { l.write("WARNING", format, args) }
+
+func (l streamLog) write(level, format string, args []any) {
+	fmt.Fprintf(l, "%s ovndb-ocf: %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), level, ocf.ASCII(fmt.Sprintf(format, args...)))
+}
+
+// warningLog is the log of an operator's command, which reports its own results.
+type warningLog struct{ world }
+
+func (warningLog) Infof(string, ...any)               {}
+func (l warningLog) Warnf(format string, args ...any) { l.warnf(format, args...) }

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+func raftRunCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name: "run", ArgsUsage: "[OVN-CTL OPTION...]",
+		Usage: "run one database in the foreground, in place of ovn-ctl run_nb_ovsdb",
+		Description: "It starts on a member's file, joins the cluster that answers, founds one if every peer has\n" +
+			"no data, and otherwise waits and says why. The same line is right on every node and at\n" +
+			"every start. It also takes ovn-ctl's options, such as --db-nb-cluster-local-addr=IP.\n\n" +
+			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
+		Flags: memberFlags(
+			&cli.BoolFlag{Name: "bootstrap", Usage: "found a cluster although peers are silent, as on a first deployment"},
+			&cli.DurationFlag{Name: "bootstrap-wait", Value: 5 * time.Second, Usage: "how long silent peers get before that"},
+			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
+			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
+			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
+		),
+		Action: func(c *cli.Context) error { return raftRun(c, w) },
+	}
+}
+
+func raftRun(c *cli.Context, w world) error {
+	options := raft.CtlOptions(c.Args().Slice())
+	db, known := options.DB()
+	if c.IsSet("db") {
+		var err error
+		if db, err = parseDB(c.String("db")); err != nil {
+			return err
+		}
+	} else if !known {
+		return usageError("--db nb or --db sb is missing; see: ovndb-ocf raft run --help")
+	}
+	layout := ovn.FindLayout(ovn.DefaultCtl, w.env)
+	config, optionsFile := raft.DefaultConfig(db, layout), c.String("options-file")
+	if !c.IsSet("peers") {
+		optionsFile = cmp.Or(optionsFile, usualOptionsFile())
+	}
+	if err := configure(c, &config, optionsFile, options); err != nil {
+		return err
+	}
+	if config.BootstrapWait = c.Duration("bootstrap-wait"); c.IsSet("bootstrap") {
+		config.Bootstrap = c.Bool("bootstrap")
+	}
+	// With no peers, a replaced founder could ask nobody, and would found again.
+	if len(config.Peers) == 0 {
+		return usageError("the peers are missing: give --peers, or an --options-file whose OVN_NORTHD_OPTS lists them")
+	}
+	if err := config.Locate(c.Context); err != nil {
+		return usageError("%v; give --address", err)
+	}
+	if err := config.Check(); err != nil {
+		return usageError("%v", err)
+	}
+	defaults, _ := agent.ParseConfig(func(string) string { return "" }) // only master_ip is missing
+	store := snapshot.Store{Dir: cmp.Or(c.String("snapshot-dir"), storeBeside(config.File)), Retention: defaults.Retention}
+	name := guard.Node(w.env.Host())
+	node := raft.Node{
+		Config: config, Layout: layout, Name: name, Stores: []snapshot.Store{store},
+		Log: journal{streamLog{w.stderr}, name, func() string { return store.Dir }},
+	}
+	return serveMember(c.Context, w, node, c.Duration("snapshot-interval"))
+}
+
+func serveMember(ctx context.Context, w world, node raft.Node, snapshotInterval time.Duration) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, passedSignals...)
+	defer signal.Stop(signals)
+	return node.Run(ctx, raft.Service{SnapshotInterval: snapshotInterval, Signals: signals, Output: w.stderr})
+}
+
+// passedSignals reach the server as they are. SIGINT and SIGTERM end the context, which stops it.
+var passedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+)
+
+func raftStatusCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "status",
+		Usage: "ask every peer, and name a split, a ghost or lost quorum",
+		Description: "It finds the peers from \"raft run\", Pacemaker, OSP17's options file or the local server, and\n" +
+			"works on a cluster that ovn-ctl started. Exits 0 if the cluster is healthy, and 1 if not.\n\n" +
+			"Example: ovndb-ocf raft status --peers 192.0.2.1,192.0.2.2,192.0.2.3",
+		Flags: memberFlags(jsonFlag(), resourceFlag()),
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return usageError("raft status takes its peers from --peers, not %q", c.Args().First())
+			}
+			s, err := findSiteOrDefaults(c, w)
+			if err != nil {
+				return err
+			}
+			nodes, err := raftNodes(c, s)
+			if err != nil {
+				return err
+			}
+			status := askRaft(c.Context, nodes)
+			if len(status.Databases) == 0 {
+				return usageError("no member runs here, and nothing lists the peers; give --peers")
+			}
+			if c.Bool("json") {
+				err = w.printJSON(status)
+			} else {
+				status.print(w)
+			}
+			if err == nil && !status.Healthy {
+				return cli.Exit("", exitFailure)
+			}
+			return err
+		},
+	}
+}
+
+type raftStatus struct {
+	Healthy   bool           `json:"healthy"`
+	Databases []raftDatabase `json:"databases"`
+}
+
+type raftDatabase struct {
+	DB       string          `json:"db"`
+	Peers    []guard.Answer  `json:"peers"`
+	Members  []guard.Seat    `json:"members"`
+	Problems []guard.Problem `json:"problems"`
+	Warnings []string        `json:"warnings"`
+
+	name string
+}
+
+func askRaft(ctx context.Context, nodes []raft.Node) (status raftStatus) {
+	status.Healthy = true
+	for _, node := range nodes {
+		census := node.Census(ctx)
+		if len(census.Answers) == 0 {
+			continue
+		}
+		db := raftDatabase{DB: census.DB, Peers: census.Answers, Members: census.Seats, name: node.DB.String()}
+		db.Problems, db.Warnings = census.Diagnose()
+		if len(census.Seats) == 0 {
+			db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
+		} else if len(census.Answers) == 1 {
+			db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
+		}
+		status.Databases, status.Healthy = append(status.Databases, db), status.Healthy && len(db.Problems) == 0
+	}
+	return status
+}
+
+func (s raftStatus) print(w world) {
+	for _, db := range s.Databases {
+		rows := [][]string{{db.name, "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
+		for _, peer := range db.Peers {
+			row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
+			if peer.Standing == guard.Member {
+				row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
+			}
+			rows = append(rows, row)
+		}
+		w.printTable(rows)
+		for _, warning := range db.Warnings {
+			w.printLabelled(yellow, "warning", "%s", warning)
+		}
+		for _, problem := range db.Problems {
+			w.printProblem(problem)
+		}
+		w.printf("\n")
+	}
+	if s.Healthy {
+		w.printLabelled(green, "healthy", "one cluster for each database, with every member connected.")
+	}
+}
+
+func roleOf(member guard.Answer) string {
+	switch {
+	case member.Leader:
+		return "leader"
+	case member.Connected:
+		return "follower"
+	}
+	return "no leader"
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+)
+
+// moment is a time as people give it. "12:00:05" means all of that second, so
+// that a time which history has printed includes the change that it stands for.
+type moment struct{ first, last time.Time }
+
+var (
+	agoPattern  = regexp.MustCompile(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
+	agoUnits    = regexp.MustCompile(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
+	timePattern = regexp.MustCompile(`^(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?:[T _]+(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
+)
+
+func timeFlag(c *cli.Context, name string) (moment, error) {
+	if !c.IsSet(name) {
+		return moment{}, nil
+	}
+	m, err := parseMoment(c.String(name), time.Now())
+	if err != nil {
+		return m, usageError("--%s %q: %v", name, c.String(name), err)
+	}
+	return m, nil
+}
+
+// parseMoment reads a date with its year first, a Unix time, or an age. A time without a zone is in now's.
+func parseMoment(text string, now time.Time) (moment, error) {
+	text = strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, " \t\r\n\"'")), " "))
+	if match := timePattern.FindStringSubmatch(text); match != nil {
+		return parseDate(match, now.Location())
+	}
+	if n, err := strconv.ParseInt(strings.TrimPrefix(text, "@"), 10, 64); err == nil && n > 1e11 {
+		return moment{time.UnixMilli(n), time.UnixMilli(n)}, nil
+	} else if err == nil && n > 1e8 {
+		return moment{time.Unix(n, 0), time.Unix(n, 1e9-1)}, nil
+	}
+	if match := agoPattern.FindStringSubmatch(text); match != nil && !strings.Contains(text, "MS") {
+		age := strings.ToLower(agoUnits.ReplaceAllString(strings.ReplaceAll(match[1], " ", ""), "$1$2"))
+		days, rest, hasDays := strings.Cut(age, "d")
+		if !hasDays {
+			days, rest = "0", age
+		}
+		wholeDays, dayErr := strconv.ParseUint(days, 10, 15)
+		if d, err := time.ParseDuration("0s" + rest); err == nil && dayErr == nil {
+			at := now.Add(-d - time.Duration(wholeDays)*24*time.Hour)
+			return moment{at, at}, nil
+		}
+	}
+	return moment{}, errors.New(`want a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
+}
+
+func parseDate(match []string, local *time.Location) (moment, error) {
+	padded := func(digits string) string { return fmt.Sprintf("%02s", digits) }
+	text := fmt.Sprintf("%s-%s-%s %s:%s:%s%s", match[1], match[2], match[3], padded(match[4]), padded(match[5]), padded(match[6]), match[7])
+	zone := strings.ReplaceAll(match[8], ":", "")
+	at, err := time.ParseInLocation(time.DateTime, text, local)
+	if zone != "" {
+		if zone[0] != '+' && zone[0] != '-' {
+			zone = "+00"
+		}
+		at, err = time.Parse(time.DateTime+"-0700", text+(zone + "00")[:5])
+	}
+	switch {
+	case err != nil:
+		return moment{}, errors.New("there is no such date or time")
+	case zone == "" && at.Format(time.DateTime) != text[:len(time.DateTime)],
+		zone == "" && (at.Add(time.Hour).Hour() == at.Hour() || at.Add(-time.Hour).Hour() == at.Hour()):
+		return moment{}, errors.New("the clocks changed then, so that is ambiguous; add its offset, such as +01:00")
+	case match[6] != "" && match[7] == "":
+		return moment{at, at.Add(time.Second - 1)}, nil
+	}
+	return moment{at, at}, nil
+}

@@ -1,0 +1,227 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+)
+
+// enlistWait is how long start waits for a node that is waiting for its peers.
+// They may be started only by a later transition, which this one holds up.
+const enlistWait = 20 * time.Second
+
+// Raft is the agent in mode=raft: a plain clone that keeps what "raft run" does
+// running for each database.
+type Raft struct {
+	*Agent
+	Layout ovn.Layout
+	// Spawn starts the process that runs one database.
+	Spawn func(ovn.DB) error
+}
+
+// Member returns the configuration of one database on this node.
+func (c Config) Member(ctx context.Context, db ovn.DB, layout ovn.Layout, self guard.Node, view pacemaker.View) (raft.Config, error) {
+	member := raft.DefaultConfig(db, layout)
+	member.Client, member.Peers, member.ElectionTimer = c.Network.Endpoints[db], c.Raft.Peers, c.Raft.ElectionTimer
+	if !member.Client.TLS {
+		member.Client = ovn.Endpoint{Port: member.Client.Port}
+	}
+	member.Raft = member.Client
+	member.Raft.Port = c.Raft.Ports[db]
+	if len(member.Peers) > 0 {
+		if err := member.Locate(ctx); err != nil {
+			return member, fmt.Errorf("parameter raft_peers: %w", err)
+		}
+		return member, member.Check()
+	}
+	for _, node := range view.Nodes() {
+		if view.Hosts[node].MayRun {
+			member.Peers = append(member.Peers, raft.Peer{Host: string(node)})
+		}
+	}
+	if err := member.SetAddress(ctx, string(self)); err != nil || member.Address.IsLoopback() && len(member.Peers) > 1 {
+		return member, errors.Join(fmt.Errorf("the name %s gives no address that peers can reach; set raft_peers", self), err)
+	}
+	return member, member.Check()
+}
+
+func (r Raft) runner(db ovn.DB) process.ID {
+	_, lock := raft.RunFile(r.Layout, db)
+	return process.LockHolder(lock)
+}
+
+func (r Raft) members(ctx context.Context) (members ovn.Pair[raft.Config], view pacemaker.View, err error) {
+	if view, err = r.Cluster.View(ctx); err != nil {
+		return members, view, err
+	}
+	for _, db := range ovn.Both {
+		if members[db], err = r.Config.Member(ctx, db, r.Layout, r.Node, view); err != nil {
+			return members, view, &ocf.Error{Code: ocf.ErrArgs, Err: err}
+		}
+	}
+	return members, view, nil
+}
+
+// Start succeeds although the node is still waiting: a failed start would ban it
+// for good, whereas a failed monitor has it try again.
+func (r Raft) Start(ctx context.Context) error {
+	members, _, err := r.members(ctx)
+	if err != nil {
+		return err
+	}
+	for _, db := range ovn.Both {
+		if r.runner(db).IsAlive() {
+			continue
+		}
+		if err := errors.Join(r.Servers.Kill(ctx, db), r.Spawn(db)); err != nil {
+			return err
+		}
+	}
+	waiting, cancel := share(ctx, 0.8)
+	defer cancel()
+	began := r.Clock.Now()
+	r.await(waiting, time.Hour, func() bool {
+		// A server that runs is loading or joining, which a restart would only begin anew.
+		runs := members[ovn.NB].Server().IsAlive() && members[ovn.SB].Server().IsAlive()
+		return !runs && r.isDue(began, enlistWait) || !slices.ContainsFunc(members[:], func(m raft.Config) bool {
+			status, err := m.Status(waiting)
+			return err != nil || status.Joining
+		})
+	})
+	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
+		return errors.New("a member ended at once; see the log")
+	}
+	_, err = r.Monitor(ctx)
+	r.warn("not ready", err)
+	return nil
+}
+
+// Stop returns once every daemon has exited.
+func (r Raft) Stop(ctx context.Context) error { return errors.Join(r.Dismiss(ctx), r.stopDaemons(ctx)) }
+
+// Dismiss ends the processes that run the members, with time for their last snapshots.
+func (r Raft) Dismiss(ctx context.Context) (err error) {
+	for _, db := range ovn.Both {
+		if runner := r.runner(db); runner.IsAlive() {
+			err = errors.Join(err, runner.End(ctx, time.Hour))
+		}
+	}
+	return err
+}
+
+// Monitor fails for a node that is no member of the witness's clusters. Lost
+// quorum is only shown, since no restart brings it back.
+func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
+	switch nb, sb := r.runner(ovn.NB).IsAlive(), r.runner(ovn.SB).IsAlive(); {
+	case !nb && !sb && r.Servers.Processes() == ovn.Pair[process.ID]{}:
+		return ocf.NotRunning, nil
+	case !nb || !sb:
+		return ocf.ErrGeneric, errors.New("a Raft member has ended; see the log")
+	}
+	ctx, cancel := share(ctx, 0.75)
+	defer cancel()
+	members, view, err := r.members(ctx)
+	if err != nil {
+		r.warn("look at the cluster", err)
+		return ocf.Success, nil
+	}
+	var statuses ovn.Pair[ovsdb.ClusterStatus]
+	var shown string
+	for db, member := range members {
+		if statuses[db], err = judgeMember(ctx, member, view.Witness); err != nil {
+			shown = "not ready: " + err.Error()
+			break
+		} else if !statuses[db].Connected && ctx.Err() == nil {
+			shown = fmt.Sprintf("%v has no leader; see: ovndb-ocf raft status", member.DB)
+		}
+	}
+	if shown = ocf.ASCII(shown); shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
+		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
+	}
+	if err != nil {
+		return ocf.ErrGeneric, err
+	}
+	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
+		r.warn("record the clusters", r.recordClusters(ctx, members, statuses, view))
+		r.keepNorthd(ctx, members)
+	}
+	return ocf.Success, nil
+}
+
+// judgeMember says why a server is no member. One that is busy until ctx ends has no fault and no status.
+func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness) (ovsdb.ClusterStatus, error) {
+	status, err := member.Status(ctx)
+	witnessed := raft.ClusterIn(witness, member.DB)
+	switch {
+	case ctx.Err() != nil:
+		return ovsdb.ClusterStatus{}, nil
+	case errors.Is(err, process.ErrFrozen):
+		return status, fmt.Errorf("%v is frozen", member.DB)
+	case err != nil || status.Joining:
+		answer := member.AskSelf(ctx)
+		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
+	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
+		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, guard.ClusterID(status.Cluster), witnessed)
+	}
+	return status, nil
+}
+
+// recordClusters puts the IDs in a witness that has none, unless a peer answers with another.
+func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View) error {
+	witness := *cmp.Or(view.Witness, &guard.Witness{Term: 1})
+	if witness.Clusters.NB != "" && witness.Clusters.SB != "" || !view.Quorate || view.WitnessFault != nil {
+		return view.WitnessFault
+	}
+	for db, member := range members {
+		for _, cluster := range guard.ClustersIn(member.AskPeers(ctx)) {
+			if cluster.ID() != guard.ClusterID(statuses[db].Cluster) {
+				return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
+			}
+		}
+	}
+	head, err := r.Servers.Head(ctx)
+	if err != nil || !head.Lineages.Complete() {
+		return err
+	}
+	if witness.Counts, err = r.Servers.Counts(ctx); err != nil {
+		return err
+	}
+	// Raft's writes carry no stamp, so a seal would vouch for a copy that lacks them.
+	witness.Lineages, witness.Seal = head.Lineages, guard.Stamp{}
+	witness.Clusters = guard.Clusters{NB: guard.ClusterID(statuses[ovn.NB].Cluster), SB: guard.ClusterID(statuses[ovn.SB].Cluster)}
+	return r.Cluster.SetWitness(ctx, witness)
+}
+
+// keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.
+func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
+	northd := ovn.Northd{Layout: r.Layout}
+	if !r.Config.ManageNorthd || northd.Observe(ctx) == ovn.Active {
+		return
+	}
+	for _, member := range members {
+		var remotes []string
+		for _, peer := range member.Peers {
+			if address, err := peer.Resolve(ctx, netip.IPv4Unspecified()); err == nil {
+				remotes = append(remotes, member.Client.Remote(address))
+			}
+		}
+		northd.Options = append(northd.Options, "--ovn-northd-"+member.DB.Short()+"-db="+strings.Join(remotes, ","))
+		if e := member.Client; e.TLS {
+			northd.Options = append(northd.Options, "--ovn-northd-ssl-key="+e.Key, "--ovn-northd-ssl-cert="+e.Cert, "--ovn-northd-ssl-ca-cert="+e.CACert)
+		}
+	}
+	r.warn("start northd", errors.Join(northd.Stop(ctx), northd.Start(ctx)))
+}

@@ -1,0 +1,164 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// ClusterID names a Raft cluster. NB and SB each have their own.
+type ClusterID string
+
+// String returns the four digits by which OVS names a cluster.
+func (id ClusterID) String() string { return fmt.Sprintf("%.4s", string(id)) }
+
+// Clusters holds the IDs of a pair of Raft clusters.
+type Clusters struct {
+	NB ClusterID `json:"nb,omitzero"`
+	SB ClusterID `json:"sb,omitzero"`
+}
+
+// Standing is a node's part in Raft.
+type Standing string
+
+// The standings.
+const (
+	// Silent is a node of which nothing is known. Silence proves nothing.
+	Silent Standing = "silent"
+	// Mute is a node on which something runs that cannot be asked.
+	Mute Standing = "mute"
+	// Unclustered is a node that serves a standalone database.
+	Unclustered Standing = "standalone"
+	// Waiting is a node that has no usable member file, and runs no server.
+	Waiting Standing = "waiting"
+	Joining Standing = "joining"
+	Member  Standing = "member"
+)
+
+// Answer is what one node says of one database under Raft.
+type Answer struct {
+	Address  netip.Addr `json:"address"`
+	Standing Standing   `json:"standing"`
+	// Note says why the node is silent, mute or waiting.
+	Note string `json:"note,omitzero"`
+
+	Cluster   ClusterID `json:"cluster_id,omitzero"`
+	Server    string    `json:"server_id,omitzero"`
+	Index     int       `json:"index,omitzero"`
+	Leader    bool      `json:"leader"`
+	Connected bool      `json:"connected"`
+	Lineage   Lineage   `json:"lineage,omitzero"`
+	Schema    string    `json:"schema,omitzero"`
+	// Counts are those of the one database: a member's, or a waiting node's standalone file's.
+	Counts Counts `json:"counts"`
+
+	// The rest is a waiting node's. Node is its name in Pacemaker, and Copy its standalone pair.
+	Node Node  `json:"node,omitzero"`
+	Copy *Copy `json:"copy,omitzero"`
+	// PastCluster says what on the node shows that a cluster has existed, and PastData
+	// that networks have.
+	PastCluster string `json:"past_cluster,omitzero"`
+	PastData    string `json:"past_data,omitzero"`
+	// Bootstrap is its leave to found although peers are silent. Claims says that it is about to.
+	Bootstrap bool `json:"bootstrap,omitzero"`
+	Claims    bool `json:"claims,omitzero"`
+}
+
+// Size sums the counts.
+func (c Counts) Size() int { return c.Switches + c.Routers + c.Ports + c.Datapaths + c.Bindings }
+
+// Brief gives the counts of one database.
+func (c Counts) Brief() string {
+	switch {
+	case c.Size() == 0:
+		return "no networks"
+	case c.Datapaths+c.Bindings > 0:
+		return fmt.Sprintf("%d datapaths, %d bindings", c.Datapaths, c.Bindings)
+	}
+	return fmt.Sprintf("%d switches, %d routers, %d ports", c.Switches, c.Routers, c.Ports)
+}
+
+// Cluster is the members that answered with one ID, the most advanced first.
+type Cluster []Answer
+
+// ClustersIn groups members by cluster, the largest data first.
+func ClustersIn(answers []Answer) (clusters []Cluster) {
+	members := having(answers, Member)
+	slices.SortStableFunc(members, func(a, b Answer) int { return cmp.Compare(b.Index, a.Index) })
+	for _, member := range members {
+		if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == member.Cluster }); i >= 0 {
+			clusters[i] = append(clusters[i], member)
+		} else {
+			clusters = append(clusters, Cluster{member})
+		}
+	}
+	slices.SortStableFunc(clusters, func(a, b Cluster) int { return cmp.Compare(b.size(), a.size()) })
+	return clusters
+}
+
+// ID returns the cluster's ID, which is empty for no cluster.
+func (c Cluster) ID() ClusterID {
+	if len(c) == 0 {
+		return ""
+	}
+	return c[0].Cluster
+}
+
+func (c Cluster) size() int { return c[0].Counts.Size() }
+
+// HasQuorum reports whether the cluster takes writes.
+func (c Cluster) HasQuorum() bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Connected })
+}
+
+// Has reports whether a node is among the members that answered.
+func (c Cluster) Has(address netip.Addr) bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Address == address })
+}
+
+func (c Cluster) String() string {
+	return fmt.Sprintf("%v on %s (%s)", c.ID(), addresses(c), c[0].Counts.Brief())
+}
+
+// TrueCluster picks the cloud's cluster from those of a split, and says why. It
+// returns nil if the data does not tell. The number of members never counts:
+// two wiped nodes outvote the survivor.
+func TrueCluster(clusters []Cluster, witnessed ClusterID) (Cluster, string) {
+	if len(clusters) == 1 {
+		return clusters[0], "it is the only one"
+	}
+	if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed }); i >= 0 {
+		return clusters[i], "the witness names it"
+	}
+	if len(clusters) == 0 {
+		return nil, ""
+	}
+	largest, next := clusters[0], clusters[1]
+	if largest[0].Lineage != next[0].Lineage || largest[0].Lineage == "" {
+		if largest.size() > 0 && largest.size() >= 2*next.size() {
+			return largest, fmt.Sprintf("it has %s, and the next has %s", largest[0].Counts.Brief(), next[0].Counts.Brief())
+		}
+		return nil, ""
+	}
+	// One lineage under two IDs is a cluster and its refounded successor.
+	live := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return c[0].Lineage != largest[0].Lineage || !c.HasQuorum() })
+	if len(live) == 1 {
+		return live[0], "it carries on the same data, and the other has no quorum"
+	}
+	return nil, ""
+}
+
+func having(answers []Answer, standings ...Standing) []Answer {
+	return slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !slices.Contains(standings, a.Standing) })
+}
+
+func addresses(answers []Answer) string {
+	var texts []string
+	for _, answer := range answers {
+		texts = append(texts, answer.Address.String())
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, ", ")
+}

@@ -1,0 +1,62 @@
+package ovsdb
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Difference is a row that two databases do not share.
+type Difference struct {
+	Table string
+	ID    UUID
+	// A and B are the row on either side, where InA and InB say that it exists.
+	A, B     Row
+	InA, InB bool
+	// Columns are those that differ, if both sides have the row.
+	Columns []string
+}
+
+// Diff compares two databases that were read with KeepAll, whatever their
+// schemas. It leaves out ephemeral columns, which never reach a standalone file.
+func Diff(a, b *Database) (differences []Difference) {
+	for name, table := range a.tables {
+		other := cmp.Or(b.tables[name], new(Table))
+		for id, row := range table.rows {
+			twin, shared := other.rows[id]
+			if !shared {
+				differences = append(differences, Difference{Table: name, ID: id, A: row, InA: true})
+			} else if columns := differingColumns(row, twin, table, other); len(columns) > 0 {
+				differences = append(differences, Difference{name, id, row, twin, true, true, columns})
+			}
+		}
+	}
+	for name, table := range b.tables {
+		other := cmp.Or(a.tables[name], new(Table))
+		for id, row := range table.rows {
+			if _, shared := other.rows[id]; !shared {
+				differences = append(differences, Difference{Table: name, ID: id, B: row, InB: true})
+			}
+		}
+	}
+	slices.SortFunc(differences, func(x, y Difference) int {
+		return cmp.Or(strings.Compare(x.Table, y.Table), slices.Compare(x.ID[:], y.ID[:]))
+	})
+	return differences
+}
+
+func differingColumns(a, b Row, aTable, bTable *Table) (columns []string) {
+	compare := func(row, twin Row, twinTable *Table) {
+		for _, c := range row {
+			f := twinTable.fields[c.field.Name]
+			if c.field.Ephemeral || f != nil && (f.Ephemeral || twin.value(f.Column) == c.value) {
+				continue
+			}
+			columns = append(columns, c.field.Name)
+		}
+	}
+	compare(a, b, bTable)
+	compare(b, a, aTable)
+	slices.Sort(columns)
+	return slices.Compact(columns)
+}

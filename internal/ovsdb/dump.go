@@ -1,0 +1,73 @@
+package ovsdb
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Databases lists the databases that the server has open.
+func (c *Conn) Databases(ctx context.Context) (names []string, err error) {
+	err = c.call(ctx, "list_dbs", []string{}, &names)
+	return names, err
+}
+
+// Dump reads every row of a database, in one transaction.
+func (c *Conn) Dump(ctx context.Context, database string) (*Database, error) {
+	schema, err := c.Schema(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	tables, params := sortedKeys(schema.Tables), []any{database}
+	for _, table := range tables {
+		params = append(params, Select(table, append(sortedKeys(schema.Tables[table].Columns), "_uuid")...))
+	}
+	var results []struct {
+		Rows  []jsontext.Value `json:"rows"`
+		Error string           `json:"error"`
+	}
+	if err := c.call(ctx, "transact", params, &results); err != nil {
+		return nil, err
+	}
+	if len(results) != len(tables) {
+		return nil, fmt.Errorf("dump: %d results for %d tables", len(results), len(tables))
+	}
+	db := NewDatabase(schema)
+	txn := newTransaction(db)
+	for i, result := range results {
+		if result.Error != "" {
+			return nil, ServerError(result.Error)
+		}
+		for _, row := range result.Rows {
+			if err := txn.selectedRow(db.tables[tables[i]], row); err != nil {
+				return nil, fmt.Errorf("dump %s: %w", tables[i], err)
+			}
+		}
+	}
+	return db, nil
+}
+
+// selectedRow adds a row as "select" gives it, with its UUID among its columns.
+func (t *transaction) selectedRow(table *Table, text jsontext.Value) (err error) {
+	var id UUID
+	var row Row
+	t.dec.Reset(bytes.NewBuffer(text), lenient)
+	for err = expect(t.dec, '{'); err == nil && t.dec.PeekKind() != '}'; {
+		var name []byte
+		if name, err = readName(t.dec); err != nil {
+			break
+		}
+		if f := table.fields[string(name)]; f != nil {
+			row, err = t.writeColumn(row, f, false)
+		} else if string(name) != "_uuid" {
+			err = errors.New("a row has a column that was not asked for")
+		} else if _, err = t.read(&Type{Key: Base{Kind: KindUUID}}); err == nil {
+			id, _ = parseUUID(t.datum().Text()) // read has checked it
+		}
+	}
+	table.rows[id] = row
+	return err
+}

@@ -1,0 +1,168 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+)
+
+const (
+	// askTimeout leaves a large SB the time to count its rows.
+	askTimeout = 10 * time.Second
+	// greetingTimeout is how long a joiner takes, at most, to speak on a new connection to its Raft port.
+	greetingTimeout = 300 * time.Millisecond
+)
+
+// AskPeers asks every peer but this node, once each.
+func (c Config) AskPeers(ctx context.Context) []guard.Answer {
+	answers := make([]guard.Answer, len(c.Peers))
+	var asking sync.WaitGroup
+	for i, peer := range c.Peers {
+		asking.Go(func() {
+			if address, err := peer.Resolve(ctx, c.Address); err != nil {
+				answers[i] = guard.Answer{Standing: guard.Silent, Note: err.Error()}
+			} else if answers[i].Address = address; address != c.Address {
+				answers[i] = c.ask(ctx, address, c.clientOf(peer))
+			}
+		})
+	}
+	asking.Wait()
+	answers = slices.DeleteFunc(answers, func(a guard.Answer) bool { return a.Standing == "" })
+	slices.SortStableFunc(answers, func(a, b guard.Answer) int { return a.Address.Compare(b.Address) })
+	return slices.CompactFunc(answers, func(a, b guard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })
+}
+
+// ask tries the client port before the Raft port. A founder opens the second
+// before its herald leaves the first, so in this order it never seems silent.
+func (c Config) ask(ctx context.Context, address netip.Addr, client ovn.Endpoint) guard.Answer {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	conn, err := client.Dial(ctx, address)
+	if err == nil {
+		defer conn.Close()
+		return c.question(ctx, conn, address)
+	}
+	answer := guard.Answer{Address: address, Standing: guard.Silent, Note: causeOf(err)}
+	if !errors.As(err, new(*net.OpError)) {
+		answer.Standing = guard.Mute
+	}
+	if conn, err = c.Raft.Dial(ctx, address); err != nil {
+		return answer
+	}
+	defer conn.Close()
+	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
+	defer cancel()
+	if method, request, _ := conn.Overhear(greeting); method == "add_server_request" { // a member says nothing
+		return joiner(guard.Answer{Address: address, Cluster: guard.ClusterID(request["cluster"]), Server: request["from"]})
+	}
+	answer.Standing, answer.Note = guard.Mute, fmt.Sprintf("its Raft port is open, but its client port %d is not", client.Port)
+	return answer
+}
+
+func causeOf(err error) string {
+	if errno := syscall.Errno(0); errors.As(err, &errno) {
+		return errno.Error()
+	}
+	return err.Error()
+}
+
+func joiner(answer guard.Answer) guard.Answer {
+	answer.Standing, answer.Note = guard.Joining, "it has not been admitted yet"
+	if answer.Cluster != "" {
+		answer.PastCluster = fmt.Sprintf("begun to join cluster %v", answer.Cluster)
+	}
+	return answer
+}
+
+// question asks whatever is at the other end: a herald, or a server.
+func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr) guard.Answer {
+	var answer guard.Answer
+	reply, err := conn.Control(ctx, heraldMethod)
+	if err == nil {
+		answer, err = versioned.Decode[guard.Answer](reply)
+	} else if errors.As(err, new(ovsdb.ServerError)) {
+		answer, err = c.questionServer(ctx, conn)
+	}
+	if err != nil {
+		answer = guard.Answer{Standing: guard.Mute, Note: "it takes connections, but " + causeOf(err)}
+	}
+	answer.Address = address
+	return answer
+}
+
+func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (guard.Answer, error) {
+	results, err := conn.Transact(ctx, "_Server", ovsdb.Select("Database", "name", "model", "connected", "leader", "cid", "sid", "index"))
+	if err != nil {
+		return guard.Answer{}, err
+	}
+	i := slices.IndexFunc(results[0].Rows, func(row map[string]ovsdb.Datum) bool { return row["name"].Text() == c.DB.Name() })
+	if i < 0 {
+		return guard.Answer{}, fmt.Errorf("it does not serve %s", c.DB.Name())
+	}
+	row := results[0].Rows[i]
+	answer := guard.Answer{Standing: guard.Member, Server: row["sid"].Text(), Index: row["index"].Int(), Connected: row["connected"].Text() == "true"}
+	if id := row["cid"].Text(); id != (ovsdb.UUID{}).String() {
+		answer.Cluster = guard.ClusterID(id)
+	}
+	answer.Leader = answer.Connected && row["leader"].Text() == "true"
+	switch {
+	case row["model"].Text() != "clustered":
+		answer = guard.Answer{Standing: guard.Unclustered, Note: "it serves a standalone database; stop that first"}
+	// An ID does not prove that a server has data. An index does.
+	case answer.Index == 0:
+		return joiner(answer), nil
+	}
+	if results, err = conn.Transact(ctx, c.DB.Name(), ovsdb.Select(c.DB.Global(), "_uuid")); err != nil {
+		return answer, err
+	}
+	for _, row := range results[0].Rows {
+		answer.Lineage = guard.Lineage(row["_uuid"].Text())
+	}
+	schema, err := conn.Schema(ctx, c.DB.Name())
+	if err == nil {
+		answer.Schema = string(schema.Version)
+		answer.Counts, err = ovn.AskCounts(ctx, conn, c.DB)
+	}
+	return answer, err
+}
+
+// AskSelf asks this node's server, or else whatever stands in for it.
+func (c Config) AskSelf(ctx context.Context) (answer guard.Answer) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	err := ovn.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+		answer = c.question(ctx, conn, c.Address)
+		return nil
+	})
+	if err != nil {
+		return c.ask(ctx, c.Address, c.Client)
+	}
+	return answer
+}
+
+// dump reads a member's whole database.
+func (c Config) dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, error) {
+	client := c.Client
+	for _, peer := range c.Peers {
+		if found, _ := peer.Resolve(ctx, c.Address); found == address { // one without an address is not this one
+			client = c.clientOf(peer)
+		}
+	}
+	conn, err := client.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Dump(ctx, c.DB.Name())
+}

@@ -1,0 +1,220 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+const (
+	slowestRound = 2 * time.Second
+	// reminder is how often a wait that goes on is logged again.
+	reminder = time.Minute
+)
+
+// holding is what a node found in one file.
+type holding struct {
+	file string
+	// membership is set if a server can run on the file, and own otherwise describes the node.
+	membership *ovsdb.Membership
+	own        guard.Answer
+}
+
+// enlist returns once the node has a file that a server can run on: a member's,
+// or one that joins a known cluster. Until the server is a member, the herald stays.
+func (r *runner) enlist(ctx context.Context) (err error) {
+	var held *holding
+	began := time.Now()
+	for pause := tick / 2; ; pause = min(pause*3/2, slowestRound) {
+		// An operator's command may have replaced the file.
+		if held == nil || held.file != ovn.FileID(r.File) {
+			if held, err = r.examine(ctx); err != nil {
+				return err
+			}
+		}
+		var plan guard.Plan
+		muster, fault := r.recall(ctx, held.own)
+		if m := held.membership; m != nil && (muster.Witnessed == "" || muster.Witnessed == guard.ClusterID(m.Cluster)) {
+			r.joining = m.Joining
+			return r.announce(guard.ClusterID(m.Cluster))
+		}
+		if err := r.proclaim(held.own); err != nil {
+			return err
+		}
+		switch m := held.membership; {
+		case fault != nil:
+			plan = guard.Staying("the witness cannot be read: %v", fault)
+		case m != nil && !m.Joining:
+			plan = guard.Staying("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", guard.ClusterID(m.Cluster), muster.Witnessed)
+		default:
+			muster.Peers, muster.Patient = r.AskPeers(ctx), time.Since(began) < r.BootstrapWait
+			plan = muster.Decide()
+		}
+		held.own.Claims, held.own.Note = plan.Step == guard.Claim || plan.Step == guard.Found, plan.Why
+		r.herald.say(held.own)
+		switch plan.Step {
+		case guard.Stay:
+			r.remind(reminder, "%v waits: %s", r.DB, plan.Why)
+		case guard.Claim:
+			pause = tick / 4
+		default:
+			if done, err := r.carryOut(ctx, plan, muster, held.file); done || err != nil {
+				return err
+			}
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *runner) recall(ctx context.Context, own guard.Answer) (muster guard.Muster, err error) {
+	if muster.Own = own; r.Witness != nil {
+		muster.Witness, muster.LastMaster, err = r.Witness(ctx)
+		muster.Witnessed = ClusterIn(muster.Witness, r.DB)
+	}
+	return muster, err
+}
+
+func (r *runner) examine(ctx context.Context) (*holding, error) {
+	defer debug.FreeOSMemory()
+	held := &holding{file: ovn.FileID(r.File)}
+	contents, err := r.read(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	if r.isUsable(ctx, contents) {
+		held.membership = contents.Membership
+	}
+	held.own, err = r.describe(ctx, contents)
+	return held, err
+}
+
+// isUsable reports whether a file is this node's own, and a server can run on it.
+// The server would cut a damaged log short, and so forget its votes and promises.
+func (r *runner) isUsable(ctx context.Context, contents *ovn.Contents) bool {
+	if contents == nil || contents.Damage != nil || contents.Membership == nil {
+		return false
+	}
+	m := contents.Membership
+	address := r.addressOf(ctx, m.Address)
+	return !m.Left && m.Cluster != "" && (address == r.Address || !address.IsValid()) && (!m.Joining || guard.ClusterID(m.Cluster) != r.abandoned)
+}
+
+// describe says what a node without a usable file has.
+func (r *runner) describe(ctx context.Context, contents *ovn.Contents) (guard.Answer, error) {
+	own := guard.Answer{Address: r.Address, Node: r.Name, Standing: guard.Waiting, Note: "it is asking its peers", Bootstrap: r.Bootstrap}
+	switch {
+	case contents == nil:
+	case contents.Membership != nil && contents.Membership.Joining && contents.Membership.Cluster == "", contents.Size == 0:
+		// It was meant to join, or was cut short: either way there may be a cluster.
+		own.Bootstrap = false
+	case contents.Membership != nil:
+		own.PastCluster = fmt.Sprintf("a file of cluster %v that it cannot run on", guard.ClusterID(contents.Membership.Cluster))
+	case contents.Format == ovsdb.Clustered:
+		own.PastCluster = "a member's file that is damaged"
+	case contents.Damage != nil && (contents.Database == nil || r.DB.Counts(contents.Count).Size() == 0):
+		own.PastData = "a file that is damaged"
+	default:
+		survey, err := ovn.SurveyFiles(ctx, r.standalonePaths(), ovn.NoSchemas)
+		if err != nil {
+			return own, err
+		}
+		own.Copy = &survey.Copy
+		own.Lineage, own.Counts = r.DB.Share(survey.Copy)
+	}
+	for _, s := range slices.Backward(snapshot.ListAll(r.Stores)) {
+		if s.Cluster(r.DB) != "" {
+			own.PastCluster = fmt.Sprintf("the snapshot %s of cluster %v", s.ID, s.Cluster(r.DB))
+		}
+		if lineage, counts := r.DB.Share(s.Copy); counts.Size() > 0 && own.Counts.Size() == 0 {
+			own.PastData, own.Lineage = fmt.Sprintf("the snapshot %s with %s", s.ID, counts.Brief()), lineage
+		}
+	}
+	return own, nil
+}
+
+// standalonePaths returns the pair as active/backup left it. The other database
+// may have moved to Raft already, and both must judge by the same evidence.
+func (r *runner) standalonePaths() ovn.Pair[string] {
+	paths, other := r.paths(), r.DB.Other()
+	asides, _ := filepath.Glob(paths[other] + asideSuffix + "*") // a name that is no pattern has none
+	for _, path := range slices.Backward(append(asides, paths[other])) {
+		if _, err := ovn.SchemaAt(path); err == nil {
+			paths[other] = path
+			break
+		}
+	}
+	return paths
+}
+
+// carryOut joins or founds, unless the file has changed since it was described.
+func (r *runner) carryOut(ctx context.Context, plan guard.Plan, muster guard.Muster, described string) (done bool, err error) {
+	unlock, err := r.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if described != ovn.FileID(r.File) {
+		return false, nil
+	}
+	kind, verb := events.Join, "joining"
+	if r.joining = plan.Step == guard.Join; r.joining {
+		err = r.stageJoin(ctx, plan.Cluster)
+	} else {
+		kind, verb = events.Founding, "founding a cluster"
+		err = r.found(ctx, muster.Own)
+	}
+	if err != nil {
+		return false, err
+	}
+	aside, err := r.commit()
+	if err != nil {
+		return false, err
+	}
+	if aside != "" {
+		r.Log.Warnf("%v: the old file is now %s", r.DB, aside)
+	}
+	r.Log.Record(kind, append(muster.Peers, muster.Own), "%v: %s: %s", r.DB, verb, plan.Why)
+	if r.joining {
+		return true, r.announce(plan.Cluster.ID())
+	}
+	return true, nil
+}
+
+func (r *runner) found(ctx context.Context, own guard.Answer) error {
+	if own.Copy == nil {
+		return r.stageFounding(ctx, nil, r.ElectionTimer)
+	}
+	contents, err := r.read(ctx, ovsdb.KeepAll)
+	if err != nil || contents == nil {
+		return fmt.Errorf("read the standalone copy: %w", err)
+	}
+	return r.stageFounding(ctx, contents.Database, r.ElectionTimer)
+}
+
+// announce has the herald speak for a server that is about to join. A member needs none.
+func (r *runner) announce(cluster guard.ClusterID) error {
+	if !r.joining {
+		return nil
+	}
+	return r.proclaim(joiner(guard.Answer{Address: r.Address, Cluster: cluster}))
+}
+
+func (r *runner) proclaim(answer guard.Answer) (err error) {
+	if r.herald == nil {
+		r.herald, err = r.postHerald(answer)
+	} else {
+		r.herald.say(answer)
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package raft
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// Source is what a cluster is founded anew from.
+type Source struct {
+	Name string
+	*ovn.Contents
+}
+
+// OpenSource reads a database file, which is the node's own if the path is empty.
+func (n Node) OpenSource(ctx context.Context, path string) (Source, error) {
+	n.File = cmp.Or(path, n.File)
+	contents, err := n.read(ctx, ovsdb.KeepAll)
+	if err != nil {
+		return Source{}, err
+	}
+	return n.source(n.File, contents)
+}
+
+// OpenSnapshot reads one database of a snapshot.
+func (n Node) OpenSnapshot(ctx context.Context, from snapshot.Snapshot) (Source, error) {
+	contents, err := ovn.ReadSource(ctx, from.Source(ctx, n.DB))
+	if err != nil {
+		return Source{}, err
+	}
+	return n.source("snapshot "+from.ID, contents)
+}
+
+func (n Node) source(name string, contents *ovn.Contents) (Source, error) {
+	if contents == nil || contents.Database == nil || contents.IsEmpty() {
+		return Source{}, fmt.Errorf("%s holds no %v; run this on a survivor, or see: ovndb-ocf snapshot list", name, n.DB)
+	}
+	return Source{name, contents}, nil
+}
+
+// Answer describes the source as a member that holds it would.
+func (s Source) Answer(db ovn.DB) guard.Answer {
+	answer := guard.Answer{Lineage: s.Lineage, Counts: db.Counts(s.Count)}
+	if m := s.Membership; m != nil {
+		answer.Cluster, answer.Index = guard.ClusterID(m.Cluster), int(m.Index)
+	}
+	return answer
+}
+
+// Refound makes this node the only member of a new cluster with a source's rows, UUIDs included.
+func (n Node) Refound(ctx context.Context, source Source) (Mended, error) {
+	timer := n.ElectionTimer
+	if source.Membership != nil {
+		timer = cmp.Or(timer, source.Membership.ElectionTimer)
+	}
+	mended, err := n.replace(ctx, func() error { return n.stageFounding(ctx, source.Database, timer) })
+	if err != nil {
+		return mended, err
+	}
+	n.Log.Record(events.Override, source.Answer(n.DB), "%v: an operator founded a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
+	founded, err := n.read(ctx, nil)
+	if founded != nil && founded.Membership != nil {
+		mended.Founded = guard.ClusterID(founded.Membership.Cluster)
+	}
+	return mended, err
+}

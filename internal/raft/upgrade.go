@@ -1,0 +1,108 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// upgradeKey, in the global row's external_ids, names the server that is converting.
+const upgradeKey = "ovndb-ocf:upgrade"
+
+// upgrade is the progress of the online upgrade to the installed schema.
+type upgrade struct {
+	done    bool
+	retryAt time.Time
+	// holder is the last server seen to have the key, since heldSince.
+	holder    string
+	heldSince time.Time
+}
+
+// upgradeIfDue converts the cluster from any member, leader or not, whose schema is newer.
+func (t *tender) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) error {
+	if t.NoUpgrade || t.upgrade.done || time.Now().Before(t.upgrade.retryAt) {
+		return nil
+	}
+	installed, err := ovsdb.ReadSchema(t.Schema)
+	if err != nil {
+		return err
+	}
+	// A member that has just started may not have applied another's conversion yet. Its own write comes after that.
+	if due, err := t.isOutdated(ctx, installed); err != nil || !due {
+		return err
+	}
+	if mine, err := t.claimUpgrade(ctx, status.Server); err != nil || !mine {
+		return err
+	}
+	defer t.transact(ctx, ovsdb.RemoveKey(t.DB.Global(), ovsdb.Where{}, "external_ids", upgradeKey, status.Server)) //nolint:errcheck // the claim expires
+	if due, err := t.isOutdated(ctx, installed); err != nil || !due {
+		return err
+	}
+	t.upgrade.retryAt = time.Now().Add(peerAudit)
+	if err := t.convert(ctx, installed); err != nil {
+		t.Log.Record(events.Refusal, nil, "%v is not upgraded to schema %s: %v", t.DB, installed.Version, err)
+		t.upgrade.retryAt = time.Now().Add(time.Hour)
+	}
+	return nil
+}
+
+func (t *tender) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
+	err = ovn.Session(ctx, t.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+		live, err := conn.Schema(ctx, t.DB.Name())
+		if err == nil {
+			due = live.Version.Compare(installed.Version) < 0
+			t.upgrade.done = !due
+		}
+		return err
+	})
+	return due, err
+}
+
+// claimUpgrade goes through Raft, so that members which start together convert once.
+func (t *tender) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
+	global := t.DB.Global()
+	operations := []ovsdb.Operation{ovsdb.AddKey(global, ovsdb.Where{}, "external_ids", upgradeKey, server), ovsdb.Select(global, "external_ids")}
+	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > choreTimeout {
+		operations = append([]ovsdb.Operation{ovsdb.RemoveKey(global, ovsdb.Where{}, "external_ids", upgradeKey, t.upgrade.holder)}, operations...)
+	}
+	results, err := t.transact(ctx, operations...)
+	if err != nil {
+		return false, err
+	}
+	for _, row := range results[len(results)-1].Rows {
+		if holder := row["external_ids"].Get(upgradeKey); holder != t.upgrade.holder {
+			t.upgrade.holder, t.upgrade.heldSince = holder, time.Now()
+		}
+	}
+	return t.upgrade.holder == server, nil
+}
+
+// convert checks first, because the server drops unknown tables and columns without a word.
+func (t *tender) convert(ctx context.Context, installed *ovsdb.Schema) error {
+	defer debug.FreeOSMemory()
+	contents, err := ovn.ReadFile(ctx, t.File, ovsdb.KeepAll)
+	if err != nil {
+		return err
+	} else if contents.Damage != nil {
+		return contents.Damage
+	}
+	if err := contents.Fits(installed); err != nil {
+		return err
+	}
+	if _, err := t.save(ctx, snapshot.BeforeRewrite); err != nil {
+		return fmt.Errorf("no snapshot: %w", err)
+	}
+	if _, err := process.Run(ctx, t.Layout.Program("ovsdb-client"), "convert", "unix:"+t.Socket, t.Schema); err != nil {
+		return err
+	}
+	t.upgrade.done = true
+	t.Log.Record(events.Upgrade, nil, "%v is upgraded from schema %s to %s", t.DB, contents.Schema.Version, installed.Version)
+	return nil
+}
