@@ -1,15 +1,17 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PREFIX ?= /usr/local
 OCF_ROOT ?= /usr/lib/ocf
+ARCHS ?= amd64 arm64
 
 LINTER_VERSION := v2.12.2
 LINTER := .tools/$(LINTER_VERSION)/golangci-lint
-AGENT := $(DESTDIR)$(OCF_ROOT)/resource.d/ovn/ovndb-servers
+NFPM_VERSION := v2.48.0
+NFPM := .tools/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup test lint fuzz simulate chaos scale outage demo install clean
+.PHONY: build setup test lint fuzz simulate chaos scale outage demo dist docs install clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o bin/ovndb-ocf ./cmd/ovndb-ocf
+	scripts/build $(VERSION) bin/ovndb-ocf
 
 setup:
 	@scripts/setup
@@ -26,6 +28,9 @@ lint: $(LINTER)
 
 $(LINTER):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+
+$(NFPM):
+	GOBIN=$(abspath $(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzFile -fuzztime 2m ./internal/ovsdb
@@ -48,13 +53,16 @@ outage: setup
 demo: setup build
 	go run ./test/pcs/demo
 
-# Each file arrives by rename, because Pacemaker may run the agent at any moment.
+dist: $(NFPM)
+	NFPM=$(NFPM) scripts/dist $(VERSION) $(ARCHS)
+
+docs:
+	go run ./cmd/ovndb-ocf reference markdown >docs/commands.md
+	go test ./internal/agent -run Reference -update
+
 install: build
-	install -D -m 755 bin/ovndb-ocf $(DESTDIR)$(PREFIX)/bin/ovndb-ocf
-	install -D -m 755 bin/ovndb-ocf $(dir $(AGENT)).ovndb-servers.new
-	@if { [ -L $(AGENT) ] || grep -qsI '^#!' $(AGENT); } && [ ! -e $(dir $(AGENT)).ovndb-servers.orig ]; then \
-		cp -Pv $(AGENT) $(dir $(AGENT)).ovndb-servers.orig; fi
-	mv -f $(dir $(AGENT)).ovndb-servers.new $(AGENT)
+	scripts/stage bin/ovndb-ocf bin/ovndb-ocf $(DESTDIR)$(PREFIX) $(PREFIX)
+	bin/ovndb-ocf install --ocf-root $(DESTDIR)$(OCF_ROOT)
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -66,7 +67,9 @@ func accept(c *cli.Context, w world) error {
 	if err := agent.Accept(ctx, site.cluster, node, view.Reports[node].Copy); err != nil {
 		return err
 	}
-	w.printf("Accepted. Pacemaker will now promote %s; see: pcs status --full\n", node)
+	recorder := journal{quietLog{}, site.node, func() string { return newShelf(site, "").stores[0].Dir }}
+	recorder.Record(events.Override, view.Reports[node], "an operator accepted the copy on %s (stamp %v, %v)", node, view.Reports[node].Stamp, view.Reports[node].Counts)
+	w.printf("Accepted. Pacemaker will now promote %s; see: ovndb-ocf status\n", node)
 	return nil
 }
 

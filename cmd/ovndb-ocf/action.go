@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -30,15 +28,19 @@ var actions = map[string]action{
 }
 
 // isAction tells a call of the resource agent from an operator's command.
-func isAction(args []string, app *cli.App, env ocf.Env) bool {
-	asAgent := env.IsPresent() || filepath.Base(args[0]) == "ovndb-servers"
+func isAction(args []string, w world) bool {
+	byName := filepath.Base(args[0]) == "ovndb-servers"
+	asAgent := w.env.IsPresent() || byName
 	if len(args) < 2 {
 		return asAgent
 	}
 	switch name := args[1]; {
+	case name == "status":
+		// It is both, and an operator's shell may have OCF_ROOT.
+		return len(args) == 2 && (w.env.NamesResource() || byName && w.env.IsPresent())
 	case actions[name] != nil || name == "validate-all" || name == "meta-data" || name == "usage":
 		return true
-	case app.Command(name) != nil || strings.HasPrefix(name, "-"):
+	case newApp(w).Command(name) != nil || strings.HasPrefix(name, "-"):
 		return false
 	}
 	return asAgent

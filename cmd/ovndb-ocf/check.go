@@ -55,8 +55,9 @@ func check(c *cli.Context, w world) error {
 			return usageError("--%s-schema is the schema of %q, not of %s", flag, schema.Name, db.Name())
 		}
 	}
+	done := w.progress("reading")
 	survey, err := ovn.SurveyFiles(c.Context, paths, schemas)
-	if err != nil {
+	if done(); err != nil {
 		return err
 	}
 	verdict := guard.Check(survey.Copy)

@@ -31,14 +31,26 @@ type inspection struct {
 	Rows          map[string]int `json:"rows"`
 	Damage        *string        `json:"damage"`
 	TornBytes     int64          `json:"torn_bytes"`
+	Raft          *raftFile      `json:"raft"`
+}
+
+type raftFile struct {
+	Cluster string `json:"cluster_id"`
+	Server  string `json:"server_id"`
+	Address string `json:"address"`
+	Index   uint64 `json:"index"`
+	// State is "member", "joining" or "left".
+	State   string            `json:"state"`
+	Members map[string]string `json:"members"`
 }
 
 func inspect(c *cli.Context, w world) error {
 	if c.NArg() != 1 {
 		return usageError("inspect takes one FILE; see: ovndb-ocf inspect --help")
 	}
+	done := w.progress("reading")
 	contents, err := ovn.ReadFile(c.Context, c.Args().First(), nil)
-	if err != nil {
+	if done(); err != nil {
 		return usageError("%v", err)
 	}
 	result := describe(contents)
@@ -65,6 +77,14 @@ func describe(contents *ovn.Contents) inspection {
 		result.Database, result.SchemaVersion = &contents.Schema.Name, orNull(string(contents.Schema.Version))
 		result.Rows = contents.Counts()
 	}
+	if m := contents.Membership; m != nil {
+		result.Raft = &raftFile{m.Cluster, m.Server, m.Address, m.Index, "member", m.Servers}
+		if m.Joining {
+			result.Raft.State = "joining"
+		} else if m.Left {
+			result.Raft.State = "left"
+		}
+	}
 	if !contents.Stamp.IsZero() {
 		result.Stamp = new(contents.Stamp.String())
 	}
@@ -88,6 +108,9 @@ func (i inspection) print(w world) {
 			line.value = new("none")
 		}
 		w.printf("%-9s %s\n", line.label, *line.value)
+	}
+	if r := i.Raft; r != nil {
+		w.printf("%-9s %s: server %.4s at %s, cluster %.4s of %d members, index %d\n", "raft", r.State, r.Server, r.Address, r.Cluster, len(r.Members), r.Index)
 	}
 	if i.TornBytes > 0 {
 		w.printf("%-9s %d bytes of an unfinished last record, as a crash leaves\n", "torn", i.TornBytes)

@@ -45,8 +45,8 @@ func (l streamLog) write(level, format string, args []any) {
 	fmt.Fprintf(l, "%s ovndb-ocf: %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), level, ocf.ASCII(fmt.Sprintf(format, args...)))
 }
 
-// warningLog is the log of an operator's command, which reports its own results.
-type warningLog struct{ world }
+// quietLog is the log of an operator's command, which reports its own results.
+type quietLog struct{}
 
-func (warningLog) Infof(string, ...any)               {}
-func (l warningLog) Warnf(format string, args ...any) { l.warnf(format, args...) }
+func (quietLog) Infof(string, ...any) {}
+func (quietLog) Warnf(string, ...any) {}

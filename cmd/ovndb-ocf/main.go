@@ -50,10 +50,10 @@ func run(args []string, w world) (code int) {
 			code = exitFailure
 		}
 	}()
-	app := newApp(w)
-	if isAction(args, app, w.env) {
+	if isAction(args, w) {
 		return int(runAction(args, w))
 	}
+	app := newApp(w)
 	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer cancel()
 	err := app.RunContext(ctx, flagsFirst(app, args))
@@ -72,12 +72,14 @@ func run(args []string, w world) (code int) {
 func newApp(w world) *cli.App {
 	app := &cli.App{
 		Name: "ovndb-ocf", Version: version,
-		Usage: "keep OVN's databases safe under Pacemaker",
+		Usage: "keep OVN's databases safe, under Pacemaker or Raft",
 		Description: "Installed as ocf:ovn:ovndb-servers, this program is also the resource agent.\n" +
-			`"ovndb-ocf usage" lists the actions that Pacemaker runs.`,
+			`"ovndb-ocf usage" lists the actions that Pacemaker runs.` + "\n\nExample: ovndb-ocf status",
 		Commands: []*cli.Command{
-			acceptCommand(w), checkCommand(w), inspectCommand(w), snapshotCommand(w), preflightCommand(w), updateImageCommand(w),
-			diffCommand(w), eventsCommand(w), raftCommand(w), sentryCommand(w), memberCommand(w), probeCommand(w),
+			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w),
+			inspectCommand(w), checkCommand(w), historyCommand(w), recoverCommand(w), diffCommand(w), snapshotCommand(w),
+			preflightCommand(w), updateImageCommand(w), raftCommand(w), installCommand(w), uninstallCommand(w), completionCommand(w),
+			sentryCommand(w), memberCommand(w), probeCommand(w), referenceCommand(w),
 		},
 		Reader: w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
 		ExitErrHandler: func(*cli.Context, error) {},

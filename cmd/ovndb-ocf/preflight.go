@@ -76,6 +76,7 @@ func preflight(c *cli.Context, w world, image string) (site, update.Host, update
 	}
 	ctx, cancel := context.WithTimeout(c.Context, preflightTimeout)
 	defer cancel()
+	defer w.progress("trying the image")()
 	checks, err := host.Preflight(ctx, image)
 	return s, host, checks, err
 }

@@ -24,6 +24,7 @@ import (
 func raftCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "raft", Usage: "run, examine and mend the members of a Raft cluster", Action: unknownCommand,
+		Description: "Example: ovndb-ocf raft status",
 		Subcommands: []*cli.Command{raftRunCommand(w), raftStatusCommand(w), raftRepairCommand(w), raftRemoveCommand(w), raftRecoverCommand(w)},
 	}
 }
@@ -155,7 +156,7 @@ func (s site) raftNode(c *cli.Context, db ovn.DB) (node raft.Node, err error) {
 	if node.Stores == nil {
 		node.Stores = []snapshot.Store{{Dir: storeBeside(node.File), Retention: s.config.Retention}}
 	}
-	node.Log = journal{warningLog{s.world}, s.node, func() string { return node.Stores[0].Dir }}
+	node.Log = journal{quietLog{}, s.node, func() string { return node.Stores[0].Dir }}
 	return node, nil
 }
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 func raftStatusCommand(w world) *cli.Command {
@@ -31,16 +33,16 @@ func raftStatusCommand(w world) *cli.Command {
 			if err != nil {
 				return err
 			}
-			status := askRaft(c.Context, nodes)
-			if len(status.Databases) == 0 {
+			result := askRaft(c.Context, nodes)
+			if len(result.Databases) == 0 {
 				return usageError("no member runs here, and nothing lists the peers; give --peers")
 			}
 			if c.Bool("json") {
-				err = w.printJSON(status)
+				err = w.printJSON(result)
 			} else {
-				status.print(w)
+				result.print(w)
 			}
-			if err == nil && !status.Healthy {
+			if err == nil && !result.Healthy {
 				return cli.Exit("", exitFailure)
 			}
 			return err
@@ -49,60 +51,46 @@ func raftStatusCommand(w world) *cli.Command {
 }
 
 type raftStatus struct {
-	Healthy   bool           `json:"healthy"`
-	Databases []raftDatabase `json:"databases"`
+	Healthy   bool              `json:"healthy"`
+	Databases []status.Database `json:"databases"`
 }
 
-type raftDatabase struct {
-	DB       string          `json:"db"`
-	Peers    []guard.Answer  `json:"peers"`
-	Members  []guard.Seat    `json:"members"`
-	Problems []guard.Problem `json:"problems"`
-	Warnings []string        `json:"warnings"`
-
-	name string
-}
-
-func askRaft(ctx context.Context, nodes []raft.Node) (status raftStatus) {
-	status.Healthy = true
+func askRaft(ctx context.Context, nodes []raft.Node) raftStatus {
+	result := raftStatus{Healthy: true}
 	for _, node := range nodes {
-		census := node.Census(ctx)
-		if len(census.Answers) == 0 {
-			continue
+		if census := node.Census(ctx); len(census.Answers) > 0 {
+			db := status.Diagnose(census)
+			result.Databases, result.Healthy = append(result.Databases, db), result.Healthy && len(db.Problems) == 0
 		}
-		db := raftDatabase{DB: census.DB, Peers: census.Answers, Members: census.Seats, name: node.DB.String()}
-		db.Problems, db.Warnings = census.Diagnose()
-		if len(census.Seats) == 0 {
-			db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
-		} else if len(census.Answers) == 1 {
-			db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
-		}
-		status.Databases, status.Healthy = append(status.Databases, db), status.Healthy && len(db.Problems) == 0
 	}
-	return status
+	return result
 }
 
 func (s raftStatus) print(w world) {
 	for _, db := range s.Databases {
-		rows := [][]string{{db.name, "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
-		for _, peer := range db.Peers {
-			row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
-			if peer.Standing == guard.Member {
-				row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
-			}
-			rows = append(rows, row)
-		}
-		w.printTable(rows)
-		for _, warning := range db.Warnings {
-			w.printLabelled(yellow, "warning", "%s", warning)
-		}
+		w.printPeers(db)
 		for _, problem := range db.Problems {
 			w.printProblem(problem)
 		}
 		w.printf("\n")
 	}
 	if s.Healthy {
-		w.printLabelled(green, "healthy", "one cluster for each database, with every member connected.")
+		w.printLabelled(green, "healthy", "each database is one cluster, with every member connected.")
+	}
+}
+
+func (w world) printPeers(db status.Database) {
+	rows := [][]string{{strings.ToUpper(db.DB), "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
+	for _, peer := range db.Peers {
+		row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
+		if peer.Standing == guard.Member {
+			row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
+		}
+		rows = append(rows, row)
+	}
+	w.printTable(rows)
+	for _, warning := range db.Warnings {
+		w.printLabelled(yellow, "warning", "%s", warning)
 	}
 }
 

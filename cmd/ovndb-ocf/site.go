@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -30,7 +31,9 @@ type site struct {
 	node guard.Node
 	// inContainer says that the command runs inside the bundle.
 	inContainer bool
-	world       world
+	// fault says why the running cluster was not asked, if it was not.
+	fault error
+	world world
 }
 
 // findSite needs a running cluster.
@@ -50,8 +53,12 @@ func findSiteOrDefaults(c *cli.Context, w world) (site, error) {
 	if err == nil {
 		return found, nil
 	}
-	if cib, err := pacemaker.StoredCIB(); err == nil {
-		if found, err := siteIn(c.Context, c, w, cib); err == nil {
+	if errors.Is(err, pacemaker.ErrSeveral) {
+		return site{}, err
+	}
+	if cib, missing := pacemaker.StoredCIB(); missing == nil {
+		if found, missing := siteIn(c.Context, c, w, cib); missing == nil {
+			found.fault = err
 			return found, nil
 		}
 	}
@@ -59,7 +66,7 @@ func findSiteOrDefaults(c *cli.Context, w world) (site, error) {
 		return site{}, err
 	}
 	cib, _ := pacemaker.ParseCIB([]byte("<cib/>")) // it is valid
-	bare := site{cib: cib, node: guard.Node(w.env.Host()), cluster: pacemaker.Cluster{Run: w.run}, world: w}
+	bare := site{cib: cib, node: guard.Node(w.env.Host()), cluster: pacemaker.Cluster{Run: w.run}, fault: err, world: w}
 	bare.config, _ = agent.ParseConfig(bare.env) // only master_ip is missing
 	return bare, nil
 }

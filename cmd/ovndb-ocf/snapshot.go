@@ -27,6 +27,7 @@ func snapshotCommand(w world) *cli.Command {
 	}
 	return &cli.Command{
 		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
+		Description: "Example: ovndb-ocf snapshot list",
 		Subcommands: []*cli.Command{
 			{
 				Name: "list", Usage: "list the snapshots, newest first", Description: "Example: ovndb-ocf snapshot list",
@@ -42,9 +43,10 @@ func snapshotCommand(w world) *cli.Command {
 				Flags:       common(jsonFlag()), Action: with(verifySnapshots),
 			},
 			{
-				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT",
-				Description: "SNAPSHOT is an ID, the start of one, \"latest\", or a snapshot's directory. On a running cluster,\n" +
-					"run this on the master, or on any node if there is none. Row UUIDs are kept.\n\n" +
+				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT | FILE [FILE]",
+				Description: "SNAPSHOT is an ID, the start of one, \"latest\", or a snapshot's directory. FILE is a\n" +
+					"standalone NB or SB, such as recover writes. On a running cluster, run this on the master, or\n" +
+					"on any node if there is none. Row UUIDs are kept.\n\n" +
 					"Example: ovndb-ocf snapshot restore 20260101T1200",
 				Flags: common(consentFlags()...), Action: with(restoreSnapshot),
 			},
@@ -159,8 +161,9 @@ func takeSnapshot(c *cli.Context, s shelf) error {
 	if survey.Files[ovn.NB].Missing && survey.Files[ovn.SB].Missing {
 		return fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
 	}
+	done := s.world.progress("saving")
 	taken, err := s.stores[0].Take(c.Context, pair, survey, s.node, snapshot.Manual)
-	if err != nil {
+	if done(); err != nil {
 		return err
 	}
 	if c.Bool("json") {
@@ -190,6 +193,7 @@ func verifySnapshots(c *cli.Context, s shelf) (err error) {
 	for _, fault := range faults {
 		results = append(results, verification{Fault: fault.Error()})
 	}
+	done := s.world.progress("verifying")
 	for _, one := range chosen {
 		result := verification{ID: one.ID, OK: true}
 		if err := one.Verify(c.Context); err != nil {
@@ -197,6 +201,7 @@ func verifySnapshots(c *cli.Context, s shelf) (err error) {
 		}
 		results = append(results, result)
 	}
+	done()
 	if c.Bool("json") {
 		err = s.world.printJSON(results)
 	} else if len(results) == 0 {

@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -20,13 +24,11 @@ import (
 const restoreTimeout = 10 * time.Minute
 
 func restoreSnapshot(c *cli.Context, s shelf) error {
-	if c.NArg() != 1 {
-		return usageError("snapshot restore takes one SNAPSHOT; see: ovndb-ocf snapshot list")
-	}
-	from, err := s.find(c.Args().First())
+	from, discard, err := s.restoreSource(c)
 	if err != nil {
 		return err
 	}
+	defer discard()
 	if !from.IsGood() {
 		return fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %s%s", from.ID, from.Copy.Damage, from.Copy.Missing)
 	}
@@ -41,7 +43,8 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 	}
 	view := s.view()
 	if master := view.Master(); master != "" && master != s.node && view.Hosts[s.node].Role != pacemaker.Stopped {
-		return fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
+		return fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first",
+			cmp.Or(map[bool]string{true: "the files"}[from.Reason == snapshot.Imported], from.Dir), master)
 	}
 	pair, current, err := s.openCopy(c)
 	if err != nil {
@@ -49,16 +52,77 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 	}
 	pair.Close()
 	s.world.printf("Now on %s: lineage %v, stamp %v, %v\n", s.node, current.Copy.Lineages.NB, current.Copy.Stamp, current.Copy.Counts)
-	s.world.printf("Snapshot %s: lineage %v, stamp %v, %v\n", from.ID, from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
-	s.world.printf("Every change since %s is undone. The present copy is saved first.\n", from.Taken.Local().Format(time.RFC1123))
+	s.world.printf("From %s: lineage %v, stamp %v, %v\n", strings.Join(c.Args().Slice(), " and "), from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
+	if from.Reason == snapshot.Imported {
+		s.world.printf("Whatever that lacks is undone. The present copy is saved first.\n")
+	} else {
+		s.world.printf("Every change since %s is undone. The present copy is saved first.\n", from.Taken.Local().Format(time.RFC1123))
+	}
 	if agreed, err := s.world.consent(c, "Restore it?"); !agreed {
 		return err
 	}
+	done := s.world.progress("restoring")
 	outcome, err := s.restore(c.Context, from)
-	if err == nil {
+	if err == nil && outcome == agent.RestoredAtRest {
+		outcome, err = s.chooseRestored(c.Context, from)
+	}
+	if done(); err == nil {
 		s.world.printf("Restored. %s\n", outcome)
 	}
 	return err
+}
+
+// restoreSource finds a snapshot, or makes a temporary one of some files and the node's own for the rest.
+func (s shelf) restoreSource(c *cli.Context) (from snapshot.Snapshot, discard func(), err error) {
+	operands := c.Args().Slice()
+	if len(operands) == 0 || len(operands) > 2 {
+		return from, nil, usageError("snapshot restore takes one SNAPSHOT, or one or two files; see: ovndb-ocf snapshot list")
+	}
+	if info, err := os.Stat(operands[0]); len(operands) == 1 && (err != nil || info.IsDir()) {
+		from, err = s.find(operands[0])
+		return from, func() {}, err
+	}
+	own, _, err := s.openCopy(c)
+	if err != nil {
+		return from, nil, err
+	}
+	own.Close()
+	paths := ovn.Pair[string]{own.Path(ovn.NB), own.Path(ovn.SB)}
+	var given ovn.Pair[bool]
+	for _, path := range operands {
+		schema, err := ovn.SchemaAt(path)
+		db := slices.IndexFunc(ovn.Both[:], func(db ovn.DB) bool { return err == nil && db.Name() == schema.Name })
+		if db < 0 || given[db] {
+			return from, nil, usageError("%s: %v", path, cmp.Or(err, errors.New("want one NB, one SB, or one of each")))
+		}
+		paths[db], given[db] = path, true
+	}
+	dir, err := os.MkdirTemp("", "ovndb-import-")
+	if err != nil {
+		return from, nil, err
+	}
+	discard = func() { os.RemoveAll(dir) }
+	if from, err = (snapshot.Store{Dir: dir, Retention: s.config.Retention}).TakeFiles(c.Context, paths, s.node, snapshot.Imported); err == nil && !from.IsGood() {
+		err = fmt.Errorf("that is no whole, undamaged copy: %s; give a sound file for each of NB and SB",
+			cmp.Or(from.Copy.Damage, "a file is missing, or has no global row"))
+	}
+	if err != nil {
+		discard()
+	}
+	return from, discard, err
+}
+
+// chooseRestored makes a stopped node the next master, under either agent, if there is none.
+// The shell agent would otherwise promote its last master, and overwrite the restored copy.
+func (s shelf) chooseRestored(ctx context.Context, from snapshot.Snapshot) (agent.Restored, error) {
+	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
+	defer cancel()
+	view, unknown := s.cluster.View(ctx)
+	if s.fault != nil || unknown != nil || view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
+		return agent.RestoredAtRest, nil //nolint:nilerr // that outcome says what is left to do
+	}
+	return agent.RestoredAndChosen, errors.Join(
+		s.cluster.SetAcceptance(ctx, &guard.Acceptance{Node: s.node, Copy: from.Copy.Fingerprint()}), s.cluster.SetLastMaster(ctx, s.node))
 }
 
 func (s shelf) restore(ctx context.Context, from snapshot.Snapshot) (outcome agent.Restored, err error) {

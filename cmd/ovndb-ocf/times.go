@@ -35,6 +35,9 @@ func timeFlag(c *cli.Context, name string) (moment, error) {
 // parseMoment reads a date with its year first, a Unix time, or an age. A time without a zone is in now's.
 func parseMoment(text string, now time.Time) (moment, error) {
 	text = strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, " \t\r\n\"'")), " "))
+	if text == "NOW" {
+		return moment{now, now}, nil
+	}
 	if match := timePattern.FindStringSubmatch(text); match != nil {
 		return parseDate(match, now.Location())
 	}

@@ -57,7 +57,7 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	}
 	view.Reports = map[guard.Node]guard.Report{a.Node: report}
 	verdict := a.election(view).Qualify(a.Node)
-	status := statusFor(a.Node, verdict)
+	status := statusFor(verdict)
 	switch {
 	case errors.Is(obstacle, errUnreachable):
 		if status = "waiting: cannot reach the master, " + string(master); status != view.Hosts[a.Node].Status {

@@ -94,8 +94,8 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 		verdict = a.election(view).Decide()[a.Node]
 		return verdict.Outcome != guard.Wait
 	}) || verdict.Outcome != guard.Promote {
-		a.warn("show the verdict", a.show(ctx, view, pacemaker.Never, statusFor(a.Node, verdict)))
-		return view, verdict, errors.New(verdict.Explain(a.Node))
+		a.warn("show the verdict", a.show(ctx, view, pacemaker.Never, statusFor(verdict)))
+		return view, verdict, errors.New(verdict.Explain())
 	}
 	return view, verdict, nil
 }

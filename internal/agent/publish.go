@@ -29,12 +29,12 @@ func ScoreFor(verdict guard.Verdict) pacemaker.Score {
 	return followerScore + pacemaker.Score(verdict.Preference)
 }
 
-func statusFor(node guard.Node, verdict guard.Verdict) string {
+func statusFor(verdict guard.Verdict) string {
 	switch verdict.Outcome {
 	case guard.Refuse:
-		return "refused: " + verdict.Explain(node)
+		return "refused: " + verdict.Explain()
 	case guard.Wait:
-		return "waiting: " + verdict.Explain(node)
+		return "waiting: " + verdict.Explain()
 	}
 	return ""
 }

@@ -16,7 +16,8 @@ type Restored string
 // The ends of a restore.
 const (
 	RestoredAndServing  Restored = "The master serves it, and the followers are replicating it."
-	RestoredAndAccepted Restored = "Pacemaker will now promote this node; see: pcs status --full"
+	RestoredAndAccepted Restored = "Pacemaker will now promote this node; see: ovndb-ocf status"
+	RestoredAndChosen   Restored = "The replica is stopped, and becomes the master when the resource starts."
 	RestoredAtRest      Restored = "The replica is stopped. Once it runs it follows a master, if there is one; if not, see: ovndb-ocf accept"
 )
 

@@ -81,7 +81,7 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 	verdict := a.election(view).Decide()[a.Node]
 	// These two can change with the peers' next reports, or with time.
 	a.retryIf(verdict.Outcome == guard.Wait || verdict.Has(guard.Shrunk))
-	return a.show(ctx, view, ScoreFor(verdict), statusFor(a.Node, verdict))
+	return a.show(ctx, view, ScoreFor(verdict), statusFor(verdict))
 }
 
 func (a *Agent) retryIf(unsettled bool) {

@@ -189,7 +189,7 @@ func TestLastMasterIsPreferredAndANewerSchemaIsNot(t *testing.T) {
 func TestRefusalNamesBothValuesAndTheNextCommand(t *testing.T) {
 	verdict := Election{Witness: &sealed, Reports: reports{"n2": blank}}.Decide()["n2"]
 
-	assert.Equal(t, "NB is empty (0 ports), the cluster had 2000 (empty); see: ovndb-ocf accept n2 --dry-run", verdict.Explain("n2"))
+	assert.Equal(t, "NB is empty (0 ports), the cluster had 2000 (empty); see: ovndb-ocf status", verdict.Explain())
 }
 
 func TestNextTermIsAboveEveryTermSeenAndKeepsTheFloor(t *testing.T) {

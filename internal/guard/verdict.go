@@ -84,15 +84,10 @@ func (v Verdict) Has(code Code) bool {
 	return slices.ContainsFunc(v.Reasons, func(r Reason) bool { return r.Code == code })
 }
 
-// Explain gives the verdict on a node in one sentence, with what to do next.
-func (v Verdict) Explain(node Node) string {
+// Explain gives the verdict in one sentence, with what to run next.
+func (v Verdict) Explain() string {
 	if v.Outcome == Promote {
 		return string(v.Ground)
 	}
-	reason := v.Reasons[0]
-	next := "see: ovndb-ocf accept " + string(node) + " --dry-run"
-	if reason.Code == BadWitness {
-		next = "see: crm_attribute -n ovndb-witness -G"
-	}
-	return fmt.Sprintf("%s (%s); %s", reason.Message, reason.Code, next)
+	return fmt.Sprintf("%s (%s); see: ovndb-ocf status", v.Reasons[0].Message, v.Reasons[0].Code)
 }

@@ -40,9 +40,10 @@ func (e Env) or(name, fallback string) string { return cmp.Or(e(name), fallback)
 func (e Env) meta(name string) string { return e("OCF_RESKEY_CRM_meta_" + name) }
 
 // IsPresent reports whether this is the environment of a resource agent at all.
-func (e Env) IsPresent() bool {
-	return e("OCF_ROOT")+e("OCF_RESOURCE_INSTANCE")+e("OCF_RESKEY_master_ip") != ""
-}
+func (e Env) IsPresent() bool { return e("OCF_ROOT") != "" || e.NamesResource() }
+
+// NamesResource reports whether the environment is that of one resource's action.
+func (e Env) NamesResource() bool { return e("OCF_RESOURCE_INSTANCE")+e("OCF_RESKEY_master_ip") != "" }
 
 // IsPacemakers reports whether a running cluster has scheduled the action.
 func (e Env) IsPacemakers() bool { return e.meta("on_node") != "" }

@@ -55,7 +55,7 @@ func (m MetaData[C]) Write(w io.Writer) error {
 		Long: xmlText{"en", m.Details}, Short: xmlText{"en", m.Summary}, Actions: m.Actions,
 	}
 	for _, p := range m.Parameters {
-		parameter := xmlParameter{Name: p.Name, Long: xmlText{"en", p.description()}, Short: xmlText{"en", p.Summary}}
+		parameter := xmlParameter{Name: p.Name, Long: xmlText{"en", p.Description()}, Short: xmlText{"en", p.Summary}}
 		parameter.Content.Type, parameter.Content.Default = p.Type, p.Default
 		document.Parameters = append(document.Parameters, parameter)
 	}

@@ -53,9 +53,10 @@ func Reference[C any](table []Parameter[C]) string {
 		if p.Default == "" {
 			fallback = "none"
 		}
-		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", p.Name, fallback, p.description())
+		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", p.Name, fallback, p.Description())
 	}
 	return page.String()
 }
 
-func (p Parameter[C]) description() string { return strings.TrimSpace(p.Summary + ". " + p.Details) }
+// Description returns the summary and the details.
+func (p Parameter[C]) Description() string { return strings.TrimSpace(p.Summary + ". " + p.Details) }

@@ -90,6 +90,35 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retar
 	return operations
 }
 
+// WidenConnections readies active/backup's rows for Raft, where every member
+// listens and there is no VIP. The clients' row keeps its protocol, role and
+// probe, and moves to every address of a family. The followers' row goes.
+func (e Endpoint) WidenConnections(db DB, data *ovsdb.Database, family netip.Addr) error {
+	var rows []connection
+	for id, row := range data.Rows("Connection") {
+		rows = append(rows, connection{id: id.String(), target: row.Get("target").Text(), purpose: row.Get("external_ids").Get(listenerKey)})
+	}
+	everywhere := Network{MasterIP: family}.clientAddress()
+	clients, found := e.clientRow(rows, e.Listener(everywhere))
+	if !found || strings.Count(clients.target, ":") < 2 {
+		return nil
+	}
+	e.TLS = strings.HasPrefix(clients.target, "pssl:")
+	changes := ovsdb.Changes{"Connection": {clients.id: {"target": e.Listener(everywhere)}}, db.Global(): {}}
+	kept := [][2]string{}
+	for _, row := range rows {
+		if row.purpose == forFollowers {
+			changes["Connection"][row.id] = nil
+		} else {
+			kept = append(kept, ovsdb.Ref(row.id))
+		}
+	}
+	for id := range data.Rows(db.Global()) {
+		changes[db.Global()][id.String()] = ovsdb.Columns{"connections": []any{"set", kept}}
+	}
+	return data.Apply(changes)
+}
+
 // probeOfFollowers is the more patient of the two probes: a follower answers
 // nothing while it loads a large dump, and would be dropped again and again.
 func (n Network) probeOfFollowers() int {

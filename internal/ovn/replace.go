@@ -121,7 +121,12 @@ func (f Files) stageRewrite(ctx context.Context, db DB, original *ovsdb.Database
 	if err := f.stage(db, func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
 		return err
 	}
-	result, err := readWhole(ctx, f.staged(db), 0)
+	return HasRows(ctx, f.staged(db), original)
+}
+
+// HasRows says how a file differs from a database that was written to it, if it does.
+func HasRows(ctx context.Context, path string, original *ovsdb.Database) error {
+	result, err := readWhole(ctx, path, 0)
 	switch {
 	case err != nil:
 		return err
@@ -148,3 +153,20 @@ func (f Files) stagePrevious(db DB) error {
 
 // lossError is a rewrite that ran to its end and did not keep the data.
 type lossError struct{ error }
+
+// WriteNew writes a database to a file that must not exist. The file gets its
+// name only once it has been read back and compared row by row.
+func WriteNew(ctx context.Context, path string, rows *ovsdb.Database) error {
+	partial := fmt.Sprintf("%s.partial-%d", path, os.Getpid())
+	if err := statefile.Create(partial, 0o600, rows.Write); err != nil {
+		return err
+	}
+	defer os.Remove(partial)
+	if err := HasRows(ctx, partial, rows); err != nil {
+		return err
+	}
+	if err := os.Link(partial, path); err != nil {
+		return err
+	}
+	return statefile.Sync(filepath.Dir(path))
+}

@@ -58,6 +58,12 @@ func Open(paths Pair[string]) *OpenPair {
 	return pair
 }
 
+// Path returns the path that a file was opened by.
+func (p *OpenPair) Path(db DB) string { return p.paths[db] }
+
+// Err says why a file would not open.
+func (p *OpenPair) Err(db DB) error { return p.errs[db] }
+
 // Close closes the files.
 func (p *OpenPair) Close() {
 	for _, f := range p.Files {
@@ -105,6 +111,11 @@ func countsOf(count func(db DB, table string) int) guard.Counts {
 		Switches: count(NB, "Logical_Switch"), Routers: count(NB, "Logical_Router"), Ports: count(NB, "Logical_Switch_Port"),
 		Datapaths: count(SB, "Datapath_Binding"), Bindings: count(SB, "Port_Binding"),
 	}
+}
+
+// CountsIn returns the counts of either database.
+func CountsIn(db *ovsdb.Database) guard.Counts {
+	return countsOf(func(_ DB, table string) int { return db.Count(table) })
 }
 
 // Counts returns one database's share of a copy's counts.

@@ -17,12 +17,12 @@ func (db *Database) Write(w io.Writer) error { return db.WriteAs(w, db.Schema) }
 // was never set takes that schema's default, as it does with ovsdb-tool.
 func (db *Database) WriteAs(w io.Writer, schema *Schema) error {
 	out := bufio.NewWriterSize(w, bufferSize)
-	err := writeRecord(out, func(w io.Writer) error {
+	err := writeRecord(out, "JSON", func(w io.Writer) error {
 		_, err := fmt.Fprintf(w, "%s\n", schema.JSON())
 		return err
 	})
 	if err == nil && !db.IsEmpty() {
-		err = writeRecord(out, db.writeRows)
+		err = writeRecord(out, "JSON", func(w io.Writer) error { return db.writeRows(w, "\n") })
 	}
 	if err != nil {
 		return err
@@ -32,12 +32,12 @@ func (db *Database) WriteAs(w io.Writer, schema *Schema) error {
 
 // writeRecord runs body twice, once to learn the header, so that no record has
 // to fit in memory.
-func writeRecord(w io.Writer, body func(io.Writer) error) error {
+func writeRecord(w io.Writer, magic string, body func(io.Writer) error) error {
 	hash, length := sha1.New(), byteCounter(0)
 	if err := body(io.MultiWriter(hash, &length)); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(w, "OVSDB JSON %d %x\n", length, hash.Sum(nil)); err != nil {
+	if _, err := fmt.Fprintf(w, "OVSDB %s %d %x\n", magic, length, hash.Sum(nil)); err != nil {
 		return err
 	}
 	return body(w)
@@ -50,7 +50,7 @@ func (c *byteCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (db *Database) writeRows(w io.Writer) error {
+func (db *Database) writeRows(w io.Writer, suffix string) error {
 	text := []byte{'{'}
 	for _, name := range sortedKeys(db.tables) {
 		table := db.tables[name]
@@ -73,7 +73,7 @@ func (db *Database) writeRows(w io.Writer) error {
 		}
 		text = append(trimComma(text), "},"...)
 	}
-	_, err := w.Write(append(trimComma(text), "}\n"...))
+	_, err := w.Write(append(trimComma(text), "}"+suffix...))
 	return err
 }
 

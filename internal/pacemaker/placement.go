@@ -36,6 +36,15 @@ func (c *CIB) mayRun(r Resource, attributes map[string]string) bool {
 	return invited || !optIn
 }
 
+// isBanned looks for the constraints that "pcs resource ban" and "move" leave, and "clear" removes.
+func (c *CIB) isBanned(r Resource, node string) bool {
+	return slices.ContainsFunc(c.root.all("configuration/constraints/rsc_location"), func(e *element) bool {
+		id := e.attr("id")
+		return r.isNamedBy(e.attr("rsc")) && (strings.HasPrefix(id, "cli-ban-") && e.attr("node") == node ||
+			strings.HasPrefix(id, "cli-prefer-") && e.attr("role") != "Started" && e.attr("node") != node)
+	})
+}
+
 // holds evaluates a constraint's node, a rule or an expression.
 func holds(e *element, attributes map[string]string) (result, known bool) {
 	switch e.XMLName.Local {

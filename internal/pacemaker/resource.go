@@ -31,6 +31,9 @@ func (c *CIB) resources() (resources []Resource) {
 	return resources
 }
 
+// ErrSeveral says that the cluster has more than one such resource.
+var ErrSeveral = errors.New("choose one with --resource")
+
 // Resource finds a resource by its own or its parent's name. With no name it
 // finds the cluster's only ovndb-servers resource.
 func (c *CIB) Resource(name string) (Resource, error) {
@@ -41,7 +44,7 @@ func (c *CIB) Resource(name string) (Resource, error) {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return Resource{}, fmt.Errorf("both %q and %q are ovndb-servers resources; choose one with --resource", matches[0].ID, matches[1].ID)
+		return Resource{}, fmt.Errorf("both %q and %q are ovndb-servers resources; %w", matches[0].ID, matches[1].ID, ErrSeveral)
 	case name != "":
 		return Resource{}, fmt.Errorf("the cluster has no clone or bundle of a resource %q", name)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
@@ -30,6 +31,8 @@ type Host struct {
 	Gone bool
 	// MayRun says that constraints allow it a replica.
 	MayRun bool
+	// Banned says that a ban or a move keeps the replica, or its promotion, off the host.
+	Banned bool
 	// Unmanaged says that Pacemaker leaves the host's replica alone.
 	Unmanaged bool
 	Role      Role
@@ -44,6 +47,8 @@ type View struct {
 	Quorate bool
 	// IgnoresQuorum says that Pacemaker promotes without quorum.
 	IgnoresQuorum bool
+	// Disabled says that an operator has stopped the resource.
+	Disabled bool
 	// Replicas is how many may run, or 0 for one on each host.
 	Replicas int
 	Hosts    map[guard.Node]Host
@@ -64,6 +69,7 @@ func (c *CIB) View(resource string) View {
 	view := View{
 		Quorate:       isTrue(c.root.attr("have-quorum")),
 		IgnoresQuorum: properties["no-quorum-policy"] == "ignore",
+		Disabled:      strings.EqualFold(r.meta("target-role"), "Stopped"),
 		Replicas:      r.replicas(),
 		Hosts:         map[guard.Node]Host{},
 		LastMaster:    guard.Node(properties[lastMasterProperty.name]),
@@ -102,6 +108,7 @@ func (c *CIB) View(resource string) View {
 			continue
 		}
 		host.MayRun = missing == nil && c.mayRun(r, attributes)
+		host.Banned = c.isBanned(r, name)
 		view.Hosts[guard.Node(name)] = host
 	}
 	return view
@@ -135,6 +142,12 @@ func (v View) IsUnguarded(node guard.Node) bool {
 	_, reported := v.Reports[node]
 	host := v.Hosts[node]
 	return !reported && host.Online && host.Score != nil && *host.Score >= 0
+}
+
+// IsFull reports whether as many replicas run as may.
+func (v View) IsFull() bool {
+	running := slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return v.Hosts[node].Role == Stopped })
+	return v.Replicas > 0 && len(running) >= v.Replicas
 }
 
 // Election returns the view as evidence for the guard, without time and policy.

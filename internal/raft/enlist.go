@@ -192,14 +192,22 @@ func (r *runner) carryOut(ctx context.Context, plan guard.Plan, muster guard.Mus
 }
 
 func (r *runner) found(ctx context.Context, own guard.Answer) error {
+	founding := ovsdb.Founding{Index: 1, ElectionTimer: r.ElectionTimer}
 	if own.Copy == nil {
-		return r.stageFounding(ctx, nil, r.ElectionTimer)
+		schema, err := ovsdb.ReadSchema(r.Schema)
+		if err != nil {
+			return err
+		}
+		return r.stageFounding(ctx, ovsdb.NewDatabase(schema), founding)
 	}
 	contents, err := r.read(ctx, ovsdb.KeepAll)
 	if err != nil || contents == nil {
 		return fmt.Errorf("read the standalone copy: %w", err)
 	}
-	return r.stageFounding(ctx, contents.Database, r.ElectionTimer)
+	if err := r.Client.WidenConnections(r.DB, contents.Database, r.Address); err != nil {
+		return err
+	}
+	return r.stageFounding(ctx, contents.Database, founding)
 }
 
 // announce has the herald speak for a server that is about to join. A member needs none.

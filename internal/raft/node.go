@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
@@ -156,15 +155,6 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapsh
 	return n.Stores[0].Take(ctx, pair, survey, n.Name, reason)
 }
 
-// stage has ovsdb-tool write the file's successor.
-func (n Node) stage(ctx context.Context, args ...string) error {
-	if err := os.Remove(n.staged()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	_, err := process.Run(ctx, n.Layout.Program("ovsdb-tool"), args...)
-	return err
-}
-
 func (n Node) staged() string { return n.realFile() + ".staged" }
 
 func (n Node) realFile() string {
@@ -182,42 +172,29 @@ func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
 			args = append(args, n.Raft.Remote(member.Address))
 		}
 	}
-	return n.stage(ctx, args...)
-}
-
-// stageFounding stages a new cluster of one that holds a database's rows, or
-// none if that is nil, and compares the result with them row by row.
-func (n Node) stageFounding(ctx context.Context, rows *ovsdb.Database, electionTimer uint64) error {
-	seed := n.Schema
-	if rows != nil {
-		// "ovsdb-tool cluster-to-standalone" overlooks a conversion in the log, so the rows are written here.
-		seed = n.realFile() + ".seed"
-		defer os.Remove(seed)
-		if err := statefile.Replace(seed, 0o600, rows.Write); err != nil {
-			return err
-		}
-	}
-	args := []string{"create-cluster", n.staged(), seed, n.Raft.Remote(n.Address)}
-	if electionTimer > 0 {
-		if help, _ := process.Run(ctx, n.Layout.Program("ovsdb-tool"), "--help"); strings.Contains(string(help), "--election-timer") {
-			args = slices.Insert(args, 0, fmt.Sprint("--election-timer=", electionTimer))
-		} else {
-			n.Log.Warnf("%v: this OVS cannot found a cluster with an election timer; see: ovs-appctl cluster/change-election-timer", n.DB)
-		}
-	}
-	if err := n.stage(ctx, args...); err != nil || rows == nil {
+	if err := os.Remove(n.staged()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	result, err := ovn.ReadFile(ctx, n.staged(), ovsdb.KeepAll)
-	if err == nil && result.Damage != nil {
-		err = result.Damage
-	} else if err == nil {
-		err = rows.SameRows(result.Database)
+	_, err := process.Run(ctx, n.Layout.Program("ovsdb-tool"), args...)
+	return err
+}
+
+// stageFounding stages a new cluster of one that holds a database's rows, and
+// compares the result with them row by row.
+func (n Node) stageFounding(ctx context.Context, rows *ovsdb.Database, founding ovsdb.Founding) error {
+	founding.Address = n.Raft.Remote(n.Address)
+	err := statefile.Replace(n.staged(), 0o640, func(w io.Writer) error { return rows.WriteFounding(w, founding) })
+	if err == nil {
+		err = ovn.HasRows(ctx, n.staged(), rows)
 	}
 	if err != nil {
-		return fmt.Errorf("the new cluster's file does not hold the data: %w", err)
+		return fmt.Errorf("write the new cluster's file: %w", err)
 	}
-	return nil
+	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.staged()); err != nil && founding.ElectionTimer > 0 {
+		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
+		return n.stageFounding(ctx, rows, ovsdb.Founding{Index: founding.Index})
+	}
+	return err
 }
 
 // asideSuffix, and then the time, ends the name of a file that was set aside.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -55,11 +56,15 @@ func (s Source) Answer(db ovn.DB) guard.Answer {
 
 // Refound makes this node the only member of a new cluster with a source's rows, UUIDs included.
 func (n Node) Refound(ctx context.Context, source Source) (Mended, error) {
-	timer := n.ElectionTimer
-	if source.Membership != nil {
-		timer = cmp.Or(timer, source.Membership.ElectionTimer)
+	// A client shuns a server whose index is below one that it has seen, until it is restarted.
+	// The clock in milliseconds is above any that the old cluster can have reached.
+	founding := ovsdb.Founding{Index: uint64(time.Now().UnixMilli()), ElectionTimer: n.ElectionTimer}
+	if m := source.Membership; m != nil {
+		founding.Index, founding.ElectionTimer = max(founding.Index, m.Index+1), cmp.Or(n.ElectionTimer, m.ElectionTimer)
+	} else if err := n.Client.WidenConnections(n.DB, source.Database, n.Address); err != nil {
+		return Mended{}, err
 	}
-	mended, err := n.replace(ctx, func() error { return n.stageFounding(ctx, source.Database, timer) })
+	mended, err := n.replace(ctx, func() error { return n.stageFounding(ctx, source.Database, founding) })
 	if err != nil {
 		return mended, err
 	}

@@ -34,6 +34,8 @@ const (
 	Periodic Reason = "periodic"
 	AtStop   Reason = "stop"
 	Manual   Reason = "manual"
+	// Imported holds files that an operator has restored.
+	Imported Reason = "import"
 	// The others precede something that replaces the copy.
 	BeforeFollowing Reason = "overwrite"
 	BeforeRewrite   Reason = "conversion"

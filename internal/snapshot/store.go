@@ -100,6 +100,16 @@ func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, 
 	return Open(dir)
 }
 
+// TakeFiles is Take of a pair of paths.
+func (s Store) TakeFiles(ctx context.Context, paths ovn.Pair[string], node guard.Node, reason Reason) (Snapshot, error) {
+	pair, survey, err := ovn.OpenFiles(ctx, paths)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	defer pair.Close()
+	return s.Take(ctx, pair, survey, node, reason)
+}
+
 func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey) (err error) {
 	if err := os.Mkdir(s.Dir, 0o700); err != nil {
 		return err

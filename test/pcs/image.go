@@ -76,7 +76,7 @@ func cachedRootfs() (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	project, err := projectDir()
+	project, err := ProjectDir()
 	if err != nil {
 		return "", err
 	}

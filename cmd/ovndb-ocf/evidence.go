@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+// masterTimeout leaves a large master the time to count its rows.
+const masterTimeout = 10 * time.Second
+
+// gatherStatus changes nothing, and does without whatever it cannot reach.
+func gatherStatus(c *cli.Context, w world) (status.Status, error) {
+	s, err := findSiteOrDefaults(c, w)
+	if err != nil {
+		return status.Status{}, err
+	}
+	shelf := newShelf(s, "")
+	e := status.Evidence{Now: time.Now(), Node: s.node, Resource: s.resource.Parent, Fault: s.fault, View: s.view(), Policy: s.config.Policy}
+	e.Snapshots, _ = shelf.list() // "snapshot verify" reports those that cannot be opened
+	if err := shelf.readOwn(c, &e); err != nil {
+		return status.Status{}, err
+	}
+	if s.runsRaft() {
+		nodes, err := raftNodes(c, s)
+		if err != nil {
+			return status.Status{}, err
+		}
+		e.Raft = askRaft(c.Context, nodes).Databases
+	} else if s.fault == nil {
+		ctx, cancel := context.WithTimeout(c.Context, clusterTimeout)
+		defer cancel()
+		if e.View = s.cluster.WithReports(ctx, e.View); e.View.Master() != "" {
+			e.Master, e.MasterFault = s.askMaster(ctx)
+		}
+	}
+	return e.Judge(), nil
+}
+
+func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
+	pair, survey, err := s.openCopy(c)
+	if err != nil {
+		return c.Err() // a bundle's host may have no files at all
+	}
+	defer pair.Close()
+	if errors.Is(pair.Err(ovn.NB), fs.ErrPermission) {
+		return fmt.Errorf("%w; run this as root", pair.Err(ovn.NB))
+	}
+	if survey.Files[ovn.NB].Missing && survey.Files[ovn.SB].Missing {
+		return nil
+	}
+	e.Own, e.NBFile = &survey.Copy, pair.Path(ovn.NB)
+	if bundle, onHost := s.bundle(); onHost && ovn.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == ovn.FileID(e.NBFile) {
+		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
+	}
+	if history, err := ovn.OpenHistory(c.Context, e.NBFile); err == nil {
+		defer history.Close()
+		if loss, found := history.Unhealed(); found {
+			e.Loss = &loss
+		}
+	}
+	return nil
+}
+
+// askMaster goes the way that clients go. A host that lacks the credentials finds no fault.
+func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
+	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
+	defer cancel()
+	network := s.config.Network
+	master, err := (&ovn.Servers{Network: network}).Ask(ctx, network.MasterIP, true)
+	switch {
+	case errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded):
+		return nil, fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)
+	case err != nil:
+		return nil, nil //nolint:nilerr // see above
+	case !master.Writable:
+		return nil, fmt.Errorf("a read-only server answers at master_ip, %v", network.MasterIP)
+	}
+	schemas := guard.Schemas{NB: string(master.Schemas[ovn.NB].Version), SB: string(master.Schemas[ovn.SB].Version)}
+	return &guard.Copy{Head: master.Head, Counts: master.Counts, Schemas: schemas}, nil
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+const (
+	chartWidth, chartHeight = 60, 8
+	// exactTime is a form that --at takes back.
+	exactTime = "2006-01-02T15:04:05.000Z07:00"
+)
+
+func historyCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name: "history", ArgsUsage: "FILE",
+		Usage: "chart the counts over a file's log, and mark each wipe or collapse",
+		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" +
+			"Example: ovndb-ocf history /var/lib/ovn/ovnnb_db.db",
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: func(c *cli.Context) error { return history(c, w) },
+	}
+}
+
+type historyResult struct {
+	Database string      `json:"database"`
+	Points   []ovn.Point `json:"points"`
+	Marks    []ovn.Mark  `json:"marks"`
+	Damage   *string     `json:"damage"`
+}
+
+func isDatabase(path string) bool {
+	_, err := ovn.SchemaAt(path)
+	return err == nil || ovsdb.IsClustered(path)
+}
+
+func openHistory(c *cli.Context, w world) (*ovn.History, error) {
+	if c.NArg() != 1 {
+		return nil, usageError("%s takes one FILE; see: ovndb-ocf %[1]s --help", c.Command.Name)
+	}
+	done := w.progress("reading " + c.Args().First())
+	h, err := ovn.OpenHistory(c.Context, c.Args().First())
+	if done(); err != nil {
+		return nil, usageError("%v", err)
+	}
+	if h.Database == nil {
+		h.Close()
+		return nil, fmt.Errorf("%s holds no database: %w", c.Args().First(), h.Damage)
+	}
+	return h, nil
+}
+
+func history(c *cli.Context, w world) error {
+	h, err := openHistory(c, w)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	if c.Bool("json") {
+		return w.printJSON(historyResult{h.Schema.Name, h.Points, h.Marks, describe(h.Contents).Damage})
+	}
+	if len(h.Points) == 0 {
+		w.printf("%s has no transaction in its log.\n", h.Schema.Name)
+	} else {
+		printChart(w, h)
+	}
+	for _, mark := range h.Marks {
+		w.printLabelled(red, string(mark.Kind), "at %s, from %s to %s", mark.Time.Local().Format(exactTime), mark.Before.Brief(), mark.After.Brief())
+	}
+	if h.Damage != nil {
+		w.printLabelled(red, "damage", "%v; the log is shown up to there", h.Damage)
+	}
+	if len(h.Marks) > 0 || h.Damage != nil {
+		w.printf("To get back what it had before:\n    ovndb-ocf recover %s --output recovered.db\n", status.Word(c.Args().First()))
+	} else {
+		w.printf("There is no wipe or collapse since the file was created or compacted.\n")
+	}
+	return nil
+}
+
+// printChart gives each change the same width, since a wipe takes no time. A
+// column that stands for several shows the lowest, so that no loss is hidden.
+func printChart(w world, h *ovn.History) {
+	label, value := "ports", func(c guard.Counts) int { return c.Ports }
+	if h.Schema.Name == ovn.SB.Name() {
+		label, value = "port bindings", func(c guard.Counts) int { return c.Bindings }
+	}
+	top, columns, marks := 1, make([]int, chartWidth), []byte(strings.Repeat(" ", chartWidth))
+	for i, point := range h.Points {
+		top = max(top, value(point.Counts))
+		from := i * chartWidth / len(h.Points)
+		for x := from; x < max((i+1)*chartWidth/len(h.Points), from+1); x++ {
+			if isShared := i > 0 && x == (i-1)*chartWidth/len(h.Points); !isShared || value(point.Counts) < columns[x] {
+				columns[x] = value(point.Counts)
+			}
+		}
+		for _, mark := range h.Marks {
+			if point.Starts(mark) {
+				marks[from] = '^'
+			}
+		}
+	}
+	w.printf("%s: %s after each of %d changes\n", h.Schema.Name, label, len(h.Points))
+	for y := chartHeight; y > 0; y-- {
+		line := []byte(strings.Repeat(" ", chartWidth))
+		for x, count := range columns {
+			if count*chartHeight > top*(y-1) {
+				line[x] = '#'
+			}
+		}
+		w.printf("%7s |%s\n", map[int]string{chartHeight: fmt.Sprint(top)}[y], strings.TrimRight(string(line), " "))
+	}
+	w.printf("%7d +%s\n", 0, strings.Repeat("-", chartWidth))
+	if len(h.Marks) > 0 {
+		w.printf("%9s%s\n", "", strings.TrimRight(string(marks), " "))
+	}
+	date := func(t time.Time) string {
+		if t.IsZero() {
+			return "undated"
+		}
+		return t.Local().Format(time.RFC3339)
+	}
+	w.printf("%9s%-30s%30s\n", "", date(h.Points[0].Time), date(h.End()))
+	w.printf("Now: %s.\n", h.Points[len(h.Points)-1].Counts.Brief())
+}

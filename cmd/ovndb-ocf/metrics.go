@@ -1,0 +1,40 @@
+package main
+
+import (
+	"io"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+func metricsCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "metrics",
+		Usage: "print the status in Prometheus's text format",
+		Description: "It is for node_exporter's textfile collector, and exits 0 whatever the cluster's state.\n\n" +
+			"Example: ovndb-ocf metrics --output /var/lib/prometheus/node-exporter/ovndb.prom",
+		Flags: []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"}, resourceFlag()},
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return usageError("metrics takes its file from --output, not %q", c.Args().First())
+			}
+			now, err := gatherStatus(c, w)
+			if err != nil {
+				return err
+			}
+			write := func(out io.Writer) error {
+				_, err := io.WriteString(out, now.Metrics(time.Now()))
+				return err
+			}
+			if c.String("output") == "" {
+				return write(w.stdout)
+			}
+			if isDatabase(c.String("output")) {
+				return usageError("--output %s is a database", c.String("output"))
+			}
+			return statefile.Replace(c.String("output"), 0o644, write)
+		},
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+func recoverCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name: "recover", ArgsUsage: "FILE",
+		Usage: "write the state before the last wipe, or at a time, to a new file",
+		Description: "It never touches FILE, and never overwrites another. From a damaged file it salvages what\n" +
+			"precedes the damage. The result is a standalone file with the same row UUIDs.\n\n" +
+			"Example: ovndb-ocf recover ovnnb_db.db --output nb.db --at \"2026-01-31 12:00:05\"",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "the new `FILE`"},
+			&cli.StringFlag{Name: "at", Usage: "the `TIME`: a date with its year first, an age such as 2h, or now"},
+		},
+		Action: func(c *cli.Context) error { return recoverFile(c, w) },
+	}
+}
+
+func recoverFile(c *cli.Context, w world) error {
+	output := c.String("output")
+	at, err := timeFlag(c, "at")
+	if err != nil {
+		return err
+	} else if output == "" {
+		return usageError("--output FILE is missing; see: ovndb-ocf recover --help")
+	} else if _, err := os.Lstat(output); !errors.Is(err, fs.ErrNotExist) {
+		return usageError("%s exists, and is never overwritten; choose another --output", output)
+	}
+	h, err := openHistory(c, w)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	offset, what, err := chooseState(h, at)
+	if err != nil {
+		return err
+	}
+	done := w.progress("writing " + output)
+	state, err := h.Before(c.Context, offset)
+	switch {
+	case err != nil:
+	case state.Database == nil || state.IsEmpty():
+		err = fmt.Errorf("nothing was written: the database had no rows %s", what)
+	case state.Damage != nil:
+		err = fmt.Errorf("nothing was written: the database was not sound %s: %w", what, state.Damage)
+	default:
+		err = ovn.WriteNew(c.Context, output, state.Database)
+	}
+	if done(); err != nil {
+		return err
+	}
+	counts := ovn.CountsIn(state.Database)
+	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, counts.Brief())
+	for _, mark := range h.Marks {
+		if counts.HasCollapsedFrom(mark.Before) {
+			w.printf("It had %s before the %s at %s; for that state, add: --at %s\n",
+				mark.Before.Brief(), mark.Kind, mark.Time.Local().Format(exactTime), mark.Whole.Local().Format(exactTime))
+		}
+	}
+	w.printf("To load it, with its row UUIDs, on the master or with the resource disabled:\n    ovndb-ocf snapshot restore %s\n", status.Word(output))
+	return nil
+}
+
+// chooseState returns the offset of the first record to leave out.
+func chooseState(h *ovn.History, at moment) (offset int64, what string, err error) {
+	if !at.last.IsZero() {
+		offset, reaches := h.OffsetAfter(at.last)
+		if !reaches {
+			return 0, "", fmt.Errorf("the log begins at %s, when the file was created or compacted; try another node's file, or a snapshot",
+				h.Points[0].Time.Local().Format(exactTime))
+		} else if h.Damage != nil && offset == h.Intact {
+			return offset, fmt.Sprintf("before the damage at byte %d", offset), nil
+		}
+		return offset, "at " + at.first.Local().Format(exactTime), nil
+	}
+	mark, unhealed := h.Unhealed()
+	if h.Damage != nil && !unhealed {
+		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil
+	} else if len(h.Marks) == 0 {
+		return 0, "", errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
+	} else if !unhealed {
+		mark = h.Marks[len(h.Marks)-1]
+		for _, earlier := range slices.Backward(h.Marks) {
+			if earlier.Kind == ovn.Wipe {
+				mark = earlier
+				break
+			}
+		}
+	}
+	return mark.Offset, fmt.Sprintf("before the %s at %s", mark.Kind, mark.Time.Local().Format(exactTime)), nil
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+func statusCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "status",
+		Usage: "say what every node holds, what is wrong, and what to type",
+		Description: "Run it on any controller, or in the bundle. It also works under the shell agent, and when\n" +
+			"Pacemaker is down. Exits 0 if all is well, 1 for a warning, 2 if the databases do not serve\n" +
+			"or have lost their networks, and 3 if it cannot tell.\n\n" +
+			"Example: ovndb-ocf status --watch",
+		Flags: []cli.Flag{
+			jsonFlag(), &cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "show it again whenever it changes"},
+			&cli.DurationFlag{Name: "interval", Value: 3 * time.Second, Usage: "the time between looks, with --watch"}, resourceFlag(),
+		},
+		Action: func(c *cli.Context) error { return showStatus(c, w) },
+	}
+}
+
+func showStatus(c *cli.Context, w world) error {
+	if c.Args().Present() || c.Duration("interval") <= 0 {
+		return usageError("status takes no operand, and a positive --interval; see: ovndb-ocf status --help")
+	}
+	for shown := []byte(nil); ; {
+		now, err := gatherStatus(c, w)
+		if c.Err() != nil {
+			return nil //nolint:nilerr // an interrupt is how --watch ends
+		} else if err != nil {
+			return cli.Exit(err.Error(), int(status.Unknown))
+		}
+		var plain bytes.Buffer
+		if err := (world{stdout: &plain, env: w.env}).printStatus(c, now); err != nil {
+			return err
+		}
+		if !bytes.Equal(plain.Bytes(), shown) {
+			if c.Bool("watch") && !c.Bool("json") {
+				if isTerminal(w.stdout) {
+					fmt.Fprint(w.stdout, "\x1b[H\x1b[2J")
+				}
+				w.printf("As of %s:\n", time.Now().Format(time.RFC3339))
+			}
+			if err := w.printStatus(c, now); err != nil {
+				return err
+			}
+		}
+		if shown = plain.Bytes(); !c.Bool("watch") && now.Level != status.Healthy {
+			return cli.Exit("", int(now.Level))
+		} else if !c.Bool("watch") || (agent.SystemClock{}).Sleep(c.Context, c.Duration("interval")) != nil {
+			return nil
+		}
+	}
+}
+
+func (w world) printStatus(c *cli.Context, s status.Status) error {
+	if c.Bool("json") {
+		return w.printJSON(s)
+	}
+	for _, db := range s.Raft {
+		w.printPeers(db)
+		w.printf("\n")
+	}
+	if s.Raft == nil {
+		w.printNodes(s.Nodes)
+	}
+	if witness := s.Witness; witness != nil && s.Raft != nil {
+		w.printf("Witness:  clusters %v and %v\n", witness.Clusters.NB, witness.Clusters.SB)
+	} else if witness != nil {
+		w.printf("Witness:  term %d on %s, floor %v, seal %v, %d ports at its last update\n", witness.Term, witness.Master, witness.Floor, witness.Seal, witness.Counts.Ports)
+	} else if s.Resource != "" {
+		w.printf("Witness:  none\n")
+	}
+	if s.Snapshot != nil {
+		w.printf("Snapshot: %s on %s, with %d ports\n\n", s.Snapshot.ID, s.Node, s.Snapshot.Counts.Ports)
+	} else {
+		w.printf("Snapshot: none on %s\n\n", s.Node)
+	}
+	if len(s.Problems) == 0 {
+		w.printLabelled(green, "healthy", "%s.", s.Summary)
+		return nil
+	}
+	// The gravest comes last, where the eye is.
+	for _, lesser := range s.Problems[1:] {
+		w.printLabelled(yellow, "also", "%s.", lesser.Message)
+	}
+	w.printProblem(s.Problems[0].Problem)
+	return nil
+}
+
+func (w world) printNodes(nodes []status.Row) {
+	rows := [][]string{{"NODE", "ROLE", "STAMP", "SWITCHES", "PORTS", "BINDINGS", "SCHEMAS", "REPLICATION", "VERDICT"}}
+	footnote := ""
+	for _, node := range nodes {
+		row := []string{string(node.Node), node.Role, "-", "-", "-", "-", "-", cmp.Or(node.Replication, "-"), cmp.Or(string(node.Verdict), "-")}
+		if c, mark := node.Copy, ""; c != nil {
+			if node.Reported {
+				mark, footnote = "*", "* as last reported; it has replicated since\n"
+			}
+			copy(row[2:], []string{
+				c.Stamp.String(), fmt.Sprint(c.Counts.Switches, mark), fmt.Sprint(c.Counts.Ports, mark), fmt.Sprint(c.Counts.Bindings, mark),
+				cmp.Or(c.Schemas.NB, "-") + "/" + cmp.Or(c.Schemas.SB, "-"),
+			})
+		}
+		var notes []string
+		for _, reason := range node.Reasons {
+			notes = append(notes, string(reason.Code))
+		}
+		if node.Agent == "shell" {
+			notes = append(notes, "shell agent")
+		}
+		if len(notes) > 0 {
+			row[8] += " (" + strings.Join(notes, ", ") + ")"
+		}
+		rows = append(rows, row)
+	}
+	w.printTable(rows)
+	w.printf("%s\n", footnote)
+}

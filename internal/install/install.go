@@ -1,0 +1,79 @@
+// Package install switches which program Pacemaker runs as ocf:ovn:ovndb-servers.
+// Each switch is one rename, because Pacemaker may run the agent at any moment.
+package install
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// Slot is the agent's place under an OCF root.
+type Slot struct{ Root string }
+
+// Path returns where Pacemaker looks for the agent.
+func (s Slot) Path() string { return filepath.Join(s.Root, "resource.d/ovn/ovndb-servers") }
+
+// Original returns where the agent that was there waits. Pacemaker lists no name that begins with a dot.
+func (s Slot) Original() string { return filepath.Join(s.Root, "resource.d/ovn/.ovndb-servers.orig") }
+
+// IsOurs reports whether the agent is a binary, which the shell agent never is.
+func (s Slot) IsOurs() bool {
+	f, err := os.Open(s.Path())
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 4)) // an unreadable file is not ours
+	return bytes.Equal(start, []byte("\x7fELF"))
+}
+
+// IsTaken reports whether another agent is in place. A link counts even if it dangles.
+func (s Slot) IsTaken() bool { return isThere(s.Path()) && !s.IsOurs() }
+
+// HasOriginal reports whether an agent was kept.
+func (s Slot) HasOriginal() bool { return isThere(s.Original()) }
+
+func isThere(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Install puts a copy of a program in place. A copy, unlike a link, still works
+// where the directory is mapped into a container.
+func (s Slot) Install(program io.Reader) error {
+	if err := os.MkdirAll(filepath.Dir(s.Path()), 0o755); err != nil {
+		return err
+	}
+	if s.IsTaken() {
+		// A package upgrade has brought the shell agent back, and that one is now the original.
+		if s.HasOriginal() {
+			if err := os.Rename(s.Original(), s.Original()+".old"); err != nil {
+				return err
+			}
+		}
+		if err := errors.Join(os.RemoveAll(s.Original()), os.Link(s.Path(), s.Original())); err != nil {
+			return err
+		}
+	}
+	return statefile.Replace(s.Path(), 0o755, func(w io.Writer) error {
+		_, err := io.Copy(w, program)
+		return err
+	})
+}
+
+// Uninstall puts the original back, or leaves no agent if there was none.
+func (s Slot) Uninstall() error {
+	switch {
+	case !s.IsOurs() && s.HasOriginal():
+		return os.Rename(s.Original(), s.Original()+".old")
+	case s.HasOriginal():
+		return statefile.Rename(s.Original(), s.Path())
+	}
+	return os.Remove(s.Path())
+}

@@ -1,0 +1,41 @@
+package status
+
+import (
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Database is one database under Raft.
+type Database struct {
+	DB       string          `json:"db"`
+	Peers    []guard.Answer  `json:"peers"`
+	Members  []guard.Seat    `json:"members"`
+	Problems []guard.Problem `json:"problems"`
+	Warnings []string        `json:"warnings"`
+}
+
+// Diagnose judges one database under Raft.
+func Diagnose(census guard.Census) Database {
+	db := Database{DB: census.DB, Peers: census.Answers, Members: census.Seats}
+	db.Problems, db.Warnings = census.Diagnose()
+	if len(census.Seats) == 0 {
+		db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
+	} else if len(census.Answers) == 1 {
+		db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
+	}
+	return db
+}
+
+func raftProblems(databases []Database) (problems []Problem) {
+	for _, db := range databases {
+		for _, p := range db.Problems {
+			level := Warning
+			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; p.Code == guard.Split || p.Code == guard.NoQuorum {
+				level = Critical
+			}
+			problems = append(problems, Problem{level, p})
+		}
+	}
+	return problems
+}
