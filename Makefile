@@ -2,11 +2,12 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PREFIX ?= /usr/local
 OCF_ROOT ?= /usr/lib/ocf
 ARCHS ?= amd64 arm64
+TOOLS ?= .tools
 
 LINTER_VERSION := v2.12.2
-LINTER := .tools/$(LINTER_VERSION)/golangci-lint
+LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
-NFPM := .tools/$(NFPM_VERSION)/nfpm
+NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
 .PHONY: build setup test lint fuzz simulate chaos scale outage demo dist docs install clean
 

@@ -122,6 +122,7 @@ func TestEmptyShellMasterDoesNotWipeOurFollowers(t *testing.T) {
 }
 
 func TestEachWayToReachTheMasterPassesAFailover(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]pcs.Options{
 		"TLS": {TLS: true}, "IPv6": {IPv6: true}, "load balancer": {LoadBalancer: true},
 		"VIP first":                           {VIPFirst: true},

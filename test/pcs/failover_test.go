@@ -29,6 +29,7 @@ func switchOver(lab *pcs.Lab, master *pcs.Node, turn int) (undo func()) {
 }
 
 func TestPlannedSwitchoversUnderPacketLossLoseNothing(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]pcs.Options{"VIP last": {}, "VIP first": {VIPFirst: true}, "load balancer": {LoadBalancer: true}} {
 		t.Run(name, func(t *testing.T) {
 			lab, master := cloud(t, options)

@@ -1,6 +1,7 @@
 package pcs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,7 +41,7 @@ func BuildImages(dir string, ours Agent) (Images, error) {
 	if err != nil {
 		return "", err
 	}
-	layers, err := imageLayers(ours)
+	layers, err := imageLayers()
 	if err != nil {
 		return "", err
 	}
@@ -59,9 +60,25 @@ func BuildImages(dir string, ours Agent) (Images, error) {
 	if err := podman("import", rootfs, base); err != nil {
 		return "", err
 	}
+	// Our images get the agent as a user's would.
+	const guarded = "localhost/ovn:guarded"
+	project, err := ProjectDir()
+	if err == nil {
+		err = copyFile(string(ours), filepath.Join(dir, "contexts/guarded/ovndb-ocf"))
+	}
+	if err == nil {
+		err = podman("build", "-q", "--pull-never", "--isolation=chroot", "--build-arg", "BASE="+base, "-t", guarded,
+			"-f", filepath.Join(project, "packaging/Containerfile"), filepath.Join(dir, "contexts/guarded"))
+	}
+	if err != nil {
+		return "", err
+	}
 	for image, files := range layers {
-		context := filepath.Join(dir, "contexts", strings.ReplaceAll(string(image), ":", "-"))
-		if err := writeContext(context, base, image, files); err != nil {
+		context, from := filepath.Join(dir, "contexts", strings.ReplaceAll(string(image), ":", "-")), guarded
+		if files[AgentPath] != "" {
+			from = base
+		}
+		if err := writeContext(context, from, image, files); err != nil {
 			return "", err
 		}
 		if err := podman("build", "-q", "--pull-never", "--layers=false", "-t", string(image), context); err != nil {
@@ -69,6 +86,11 @@ func BuildImages(dir string, ours Agent) (Images, error) {
 		}
 	}
 	return Images(store), nil
+}
+
+func copyFile(from, to string) error {
+	contents, err := os.ReadFile(from)
+	return errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o755), os.WriteFile(to, contents, 0o755))
 }
 
 func cachedRootfs() (string, error) {
@@ -87,7 +109,7 @@ func cachedRootfs() (string, error) {
 
 type imageFiles map[string]string
 
-func imageLayers(ours Agent) (layers map[Image]imageFiles, err error) {
+func imageLayers() (layers map[Image]imageFiles, err error) {
 	check := func(text string, failure error) string {
 		if err == nil {
 			err = failure
@@ -99,17 +121,16 @@ func imageLayers(ours Agent) (layers map[Image]imageFiles, err error) {
 		return check(string(text), err)
 	}
 	const library = "/usr/share/ovn/scripts/ovn-lib"
-	agent, shell := read(string(ours)), read(string(ShellAgent))
+	shell := read(string(ShellAgent))
 	uniqueTypes := func(s testenv.Schema) { s.Table("Logical_Switch_Port")["indexes"] = [][]string{{"name"}, {"type"}} }
 	layers = map[Image]imageFiles{
-		ShellImage: {AgentPath: shell}, ShellImage2: {AgentPath: shell}, Image1: {AgentPath: agent}, Image2: {AgentPath: agent},
-		MovedImage: {AgentPath: agent, library: strings.ReplaceAll(read(library), "'"+DBDir+"'", "'/etc/ovn'")},
+		ShellImage: {AgentPath: shell}, ShellImage2: {AgentPath: shell}, Image1: {}, Image2: {},
+		MovedImage: {library: strings.ReplaceAll(read(library), "'"+DBDir+"'", "'/etc/ovn'")},
 		NewerImage: {
-			AgentPath:        agent,
 			testenv.NBSchema: check(testenv.DeriveSchema(testenv.NBSchema, "99.0.0", testenv.AddColumn)),
 			testenv.SBSchema: check(testenv.DeriveSchema(testenv.SBSchema, "99.0.0", testenv.AddColumn)),
 		},
-		ViolatedImage: {AgentPath: agent, testenv.NBSchema: check(testenv.DeriveSchema(testenv.NBSchema, "99.0.0", uniqueTypes))},
+		ViolatedImage: {testenv.NBSchema: check(testenv.DeriveSchema(testenv.NBSchema, "99.0.0", uniqueTypes))},
 	}
 	return layers, err
 }

@@ -141,6 +141,7 @@ func TestCloudWithNoNetworksIsNotRefused(t *testing.T) {
 }
 
 func TestFollowerThatTrailsACrashedMasterIsPromoted(t *testing.T) {
+	t.Parallel()
 	for name, noFencing := range map[string]bool{"with fencing": false, "without": true} {
 		t.Run(name, func(t *testing.T) {
 			lab, master := cloud(t, pcs.Options{NoFencing: noFencing, Parameters: []string{"peer_wait=1h"}})

@@ -47,6 +47,7 @@ func TestPowerCutWithTheMastersDiskLost(t *testing.T) {
 }
 
 func TestBlankClusterWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
 	for name, before := range map[string]pcs.Agent{"after this agent": "", "after the shell agent": pcs.ShellAgent} {
 		t.Run(name, func(t *testing.T) {
 			lab, _ := cloud(t, pcs.Options{Agent: before})

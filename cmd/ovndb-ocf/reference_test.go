@@ -1,0 +1,70 @@
+package main
+
+import (
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+func TestCommandReferenceMatchesTheProgram(t *testing.T) {
+	assert.Equal(t, call("reference", "markdown").stdout, testenv.ReadFile(t, "../../docs/commands.md"), "run: make docs")
+}
+
+func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
+	pages := testenv.ReadFile(t, "../../docs/json.md") + testenv.ReadFile(t, "../../docs/formats.md")
+	var visit func(reflect.Type)
+	visit = func(kind reflect.Type) {
+		switch kind.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map:
+			visit(kind.Elem())
+		case reflect.Struct:
+			for field := range kind.Fields() {
+				if tag, tagged := field.Tag.Lookup("json"); tagged {
+					name, _, _ := strings.Cut(tag, ",")
+					assert.True(t, name == "" || strings.Contains(pages, "`"+name+"`"), "%v has %s", kind, name)
+					visit(field.Type)
+				}
+			}
+		}
+	}
+	for _, output := range []any{
+		status.Status{}, raftStatus{}, events.Event{}, historyResult{}, diffResult{}, inspection{}, checkResult{}, preflightResult{}, snapshot.Snapshot{}, verification{},
+	} {
+		visit(reflect.TypeOf(output))
+	}
+	for _, file := range []string{"guard/verdict.go", "guard/diagnosis.go", "status/advice.go"} {
+		for _, code := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(testenv.ReadFile(t, "../../internal/"+file), -1) {
+			assert.True(t, strings.Contains(testenv.ReadFile(t, "../../docs/runbook.md"), "`"+code[1]+"`"), "the runbook has no %s", code[1])
+		}
+	}
+}
+
+func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
+	for _, e := range append(entriesOf("", newApp(world{}).Commands), entry{}) {
+		got := call(append(strings.Fields(e.name), "--help")...)
+
+		assert.Zero(t, got.code)
+		assert.Regexp(t, `Example: .*ovndb-ocf `+e.name, got.stdout)
+	}
+}
+
+func TestManPagesAndCompletionWork(t *testing.T) {
+	testenv.Need(t, "mandoc")
+	for page, word := range map[string]string{"man8": "--bootstrap-wait", "man7": "listen_on_master_ip_only"} {
+		path := testenv.WriteFile(t, filepath.Join(t.TempDir(), page), call("reference", page).stdout)
+		assert.Contains(t, testenv.Run(t, "sh", "-c", `mandoc -W error -T ascii "$0" >"$0.txt" && sed 's/.\x08//g' "$0.txt"`, path), word)
+	}
+	for line, want := range map[string]string{"ovndb-ocf ra": "raft", "ovndb-ocf raft rep": "repair", "ovndb-ocf recover x --o": "--output"} {
+		script := call("completion", "bash").stdout + `COMP_WORDS=($0) COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _ovndb_ocf; echo "${COMPREPLY[*]}"`
+		assert.Equal(t, want+"\n", testenv.Run(t, "bash", "-c", script, line))
+	}
+}

@@ -1,0 +1,90 @@
+package guard
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func host(n byte) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, n}) }
+
+func blankAt(n byte, changes ...func(*Answer)) Answer {
+	answer := Answer{Address: host(n), Standing: Waiting}
+	for _, change := range changes {
+		change(&answer)
+	}
+	return answer
+}
+
+func memberAt(n byte, cluster ClusterID, ports int, connected bool) Answer {
+	return Answer{
+		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}), Lineage: Lineage(cluster),
+		Index: 10, Connected: connected, Counts: Counts{Ports: ports},
+	}
+}
+
+func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
+	standing := func(s Standing) func(*Answer) { return func(a *Answer) { a.Standing = s } }
+	silent, bootstrap, claims := standing(Silent), func(a *Answer) { a.Bootstrap = true }, func(a *Answer) { a.Claims = true }
+	holds := func(lineage Lineage, term Term) func(*Answer) {
+		return func(a *Answer) {
+			a.Counts = Counts{Switches: 10, Ports: 100}
+			a.Copy = &Copy{Head: Head{Lineages{lineage, "sb"}, term.First()}, Counts: Counts{10, 0, 100, 10, 100}, Digest: Digest(term.First().String())}
+		}
+	}
+	for name, c := range map[string]struct {
+		muster Muster
+		step   Step
+		why    string
+	}{
+		"one cluster answers":          {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}}, Join, "cluster a"},
+		"two clusters answer":          {Muster{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, Stay, "raft repair"},
+		"the survivor has no quorum":   {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}}, Stay, "raft recover"},
+		"the witness names another":    {Muster{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"}, Stay, "witness names a"},
+		"an empty cluster, and a copy": {Muster{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, Stay, "is empty"},
+		"all blank, the lowest":        {Muster{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
+		"all blank, having claimed":    {Muster{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Found, "none has data"},
+		"all blank, another":           {Muster{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, Stay, "192.0.2.1 is to found"},
+		"another has claimed first":    {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, Stay, "is founding"},
+		"two claim at once":            {Muster{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
+		"silence":                      {Muster{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, Stay, "no answer from 192.0.2.3"},
+		"silence and --bootstrap":      {Muster{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Claim, "--bootstrap"},
+		"a peer cannot be asked":       {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Mute))}}, Stay, "may hold"},
+		"a peer is still standalone":   {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, Stay, "may hold"},
+		"a peer's snapshot":            {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, Stay, "has it"},
+		"the witness alone":            {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, Stay, "witness"},
+		"the later stamp founds":       {Muster{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, Stay, "192.0.2.2 is to found"},
+		"copies of two clouds":         {Muster{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, Stay, "(foreign)"},
+	} {
+		plan := c.muster.Decide()
+
+		assert.Equal(t, c.step, plan.Step, name)
+		assert.Contains(t, plan.Why, c.why, name)
+	}
+}
+
+func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
+	refounded := memberAt(1, "new", 90, true)
+	refounded.Lineage = "old"
+	for want, answers := range map[ClusterID][]Answer{
+		"a":   {memberAt(1, "b", 3, true), memberAt(2, "b", 3, true), memberAt(3, "a", 100, false)},
+		"new": {refounded, memberAt(2, "old", 100, false)},
+		"":    {memberAt(1, "a", 100, true), memberAt(2, "a", 100, true), memberAt(3, "b", 70, true)},
+	} {
+		cluster, _ := TrueCluster(ClustersIn(answers), "")
+
+		assert.Equal(t, want, cluster.ID())
+	}
+}
+
+func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
+	own, ahead := memberAt(1, "a", 100, false), memberAt(2, "a", 100, false)
+	ahead.Index++
+	refusal := func(peer Answer) error { return Census{Answers: []Answer{own, peer}}.MayRefound(own.Address, own) }
+
+	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has the newer copy")
+	assert.ErrorContains(t, refusal(memberAt(2, "a", 100, true)), "has quorum")
+	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
+	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
+}

@@ -1,0 +1,76 @@
+package raft
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+)
+
+func TestPeersAreTakenAsPeopleTypeThem(t *testing.T) {
+	peers, err := ParsePeers(" 192.0.2.1, TCP:192.0.2.2:6641;'[FD00::3]'\r\nfd00:0::4 ssl:[fd00::5]:6642,,Ctl-6.example:7000,")
+
+	require.NoError(t, err)
+	assert.Equal(t, []Peer{
+		{"192.0.2.1", "", 0}, {"192.0.2.2", "tcp", 6641}, {"fd00::3", "", 0}, {"fd00::4", "", 0}, {"fd00::5", "ssl", 6642}, {"ctl-6.example", "", 7000},
+	}, peers)
+	for _, bad := range []string{"192.0.2.256", "192.0.2", "0.0.0.0", "192.0.2.0/24", "tcp:fd00::1:6641", "tcp:192.0.2.1:0", "unix:/x", "[fd00::1", "$(reboot)", "tcp:", "-x"} {
+		_, err := ParsePeers("192.0.2.1," + bad)
+		assert.ErrorContains(t, err, bad)
+	}
+}
+
+const osp17 = `# Ansible managed
+OVN_NB_DB_OPTS="--db-nb-cluster-local-addr=[fd00::2] --db-nb-cluster-remote-addr=[fd00::1]"
+OVN_SB_DB_OPTS="--db-sb-create-insecure-remote=no --db-sb-cluster-local-proto=ssl --db-sb-cluster-local-addr=[fd00::1] \
+  --db-sb-cluster-local-port=6644 --db-sb-addr=[fd00::1] --db-sb-port=6642 --db-sb-election-timer=16000
+  --ovn-sb-db-ssl-key=/k --ovn-sb-db-ssl-cert=/c --ovn-sb-db-ssl-ca-cert=/ca --ovn-sb-log='-vconsole:info -vfile:off'" # the founder
+OVN_NORTHD_OPTS="-p /k --ovnnb-db=ssl:[fd00::1]:6641,ssl:[fd00::2]:6641 --ovnsb-db=ssl:[fd00::1]:6642,ssl:[fd00::2]:6642"
+`
+
+func configFrom(t *testing.T, file string, db ovn.DB) (Config, error) {
+	config := DefaultConfig(db, ovn.Layout{})
+	options, err := ParseOptionsFile(file, db)
+	if err == nil {
+		err = options.Apply(t.Context(), &config)
+	}
+	return config, err
+}
+
+func TestOptionsFileOfOSP17(t *testing.T) {
+	for _, file := range []string{osp17, "\ufeff" + strings.ReplaceAll(osp17, "\n", "\r\n"), strings.ReplaceAll(osp17, "\nOVN_", "\n\n  export OVN_")} {
+		sb, err := configFrom(t, file, ovn.SB)
+		require.NoError(t, err)
+		nb, err := configFrom(t, file, ovn.NB)
+		require.NoError(t, err)
+
+		assert.Equal(t, netip.MustParseAddr("fd00::1"), sb.Address)
+		assert.Equal(t, []Peer{{"fd00::1", "ssl", 6642}, {"fd00::2", "ssl", 6642}}, sb.Peers)
+		assert.Equal(t, ovn.Endpoint{Port: 6644, TLS: true, Key: "/k", Cert: "/c", CACert: "/ca"}, sb.Raft)
+		assert.True(t, sb.Client.TLS)
+		assert.EqualValues(t, 16000, sb.ElectionTimer)
+		assert.Equal(t, []string{"-vconsole:info", "-vfile:off"}, sb.ServerOptions)
+		assert.False(t, sb.PlainListener.IsValid())
+		assert.True(t, sb.Bootstrap, "it names no remote")
+		assert.False(t, nb.Bootstrap)
+	}
+}
+
+func TestBadOptionsFileIsNamed(t *testing.T) {
+	for file, cause := range map[string]string{
+		``:                                  "does not set OVN_NB_DB_OPTS",
+		`OVN_NB_DB_OPTS="--db-nb-port=6641`: "is not NAME=",
+		`OVN_NB_DB_OPTS="--db-nb-port=x"`:   "--db-nb-port=x: want a port",
+		`OVN_NB_DB_OPTS="--db-nb-sync-from-addr=x"`:      "--db-nb-sync-from-addr",
+		`OVN_NB_DB_OPTS="--db-nb-addr=$(hostname -i)"`:   "needs a shell",
+		`OVN_NB_DB_OPTS=--db-nb-cluster-local-proto=udp`: "want tcp or ssl",
+	} {
+		_, err := configFrom(t, file, ovn.NB)
+
+		assert.ErrorContains(t, err, cause)
+	}
+}
