@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup test lint fuzz simulate chaos scale outage demo dist docs install clean
+.PHONY: build setup test lint fuzz simulate chaos scale bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -47,6 +47,10 @@ chaos: setup
 
 scale: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
+
+ROWS ?= .
+bench: setup
+	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Cost.*$(ROWS)' -benchtime 1x
 
 outage: setup
 	OVNDB_TEST_ALL=1 go test -timeout 1h -v ./test/pcs -run '^$$' -bench Outage -benchtime 1x

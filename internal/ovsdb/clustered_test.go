@@ -17,10 +17,15 @@ func TestClusteredReaderAgreesWithTheRealServer(t *testing.T) {
 	testenv.NeedOVN(t)
 	r, dir := rand.New(rand.NewPCG(1, 0)), testenv.Dir(t)
 	path := filepath.Join(dir, "zoo.db")
-	testenv.Run(t, "ovsdb-tool", "create-cluster", path, zooPath, "unix:"+dir+"/raft")
+	// OVS 3.1 cannot replay a diff that is larger than its set may be, and a cluster then hangs.
+	unbound := func(s testenv.Schema) { s.Columns("Pen")["gates"].(map[string]any)["type"].(map[string]any)["max"] = "unlimited" }
+	testenv.Run(t, "ovsdb-tool", "create-cluster", path, testenv.SchemaFile(t, zooPath, "8.0.0", unbound), "unix:"+dir+"/raft")
 	socket, control := testenv.Serve(t, path)
 	testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, "Zoo", "connected")
-	newer := testenv.SchemaFile(t, zooPath, "9.0.0", func(s testenv.Schema) { s.Columns("Pen")["novelty"] = map[string]any{"type": "string"} })
+	newer := testenv.SchemaFile(t, zooPath, "9.0.0", func(s testenv.Schema) {
+		unbound(s)
+		s.Columns("Pen")["novelty"] = map[string]any{"type": "string"}
+	})
 
 	var file *File
 	for round := range 9 {

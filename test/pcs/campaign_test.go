@@ -14,7 +14,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
@@ -125,40 +124,13 @@ lost:
 	}
 }
 
-const largeSwitches, largePorts = 4200, 22000
-
-// addLargeCloud adds switches with ports, ACLs and routers.
-func addLargeCloud(lab *pcs.Lab) {
-	ports := 0
-	var operations []ovsdb.Operation
-	var routerPorts [][2]string
-	for s := range largeSwitches {
-		subnet := fmt.Sprintf("10.%d.%d", s>>8, s&255)
-		name, routerPort, acl := fmt.Sprint("s", s), fmt.Sprint("rp", s), fmt.Sprint("acl", s)
-		members := [][2]string{ovsdb.Named(name + "r")}
-		operations = append(operations,
-			ovsdb.Insert("ACL", acl, ovsdb.Columns{"direction": "to-lport", "priority": 1002, "match": "ip4.src == " + subnet + ".0/24", "action": "allow-related"}),
-			ovsdb.Insert("Logical_Router_Port", routerPort, ovsdb.Columns{"name": routerPort, "mac": fmt.Sprintf("fa:16:3f:00:%02x:%02x", s>>8, s&255), "networks": subnet + ".254/24"}),
-			ovsdb.Insert("Logical_Switch_Port", name+"r", ovsdb.Columns{"name": name + "r", "type": "router", "addresses": "router", "options": ovsdb.Map("router-port", routerPort)}))
-		for ports++; ports < (s+1)*largePorts/largeSwitches; ports++ {
-			port, address := fmt.Sprint("p", ports), fmt.Sprintf("fa:16:3e:00:%02x:%02x %s.%d", ports>>8, ports&255, subnet, len(members))
-			operations = append(operations, ovsdb.Insert("Logical_Switch_Port", port, ovsdb.Columns{"name": port, "addresses": address}))
-			members = append(members, ovsdb.Named(port))
-		}
-		operations = append(operations, ovsdb.Insert("Logical_Switch", name, ovsdb.Columns{"name": name, "ports": []any{"set", members}, "acls": ovsdb.Named(acl)}))
-		if routerPorts = append(routerPorts, ovsdb.Named(routerPort)); len(routerPorts) == 5 {
-			operations = append(operations, ovsdb.Insert("Logical_Router", "r"+name, ovsdb.Columns{"name": "r" + name, "ports": []any{"set", routerPorts}}))
-			routerPorts = nil
-		}
-	}
-	lab.Transact(pcs.NB, operations...)
-}
+const largeSwitches, largePorts = 4400, 22000
 
 func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 	lab := pcs.New(t, prepare(t, pcs.Options{}))
 	lab.Deploy()
 	master := lab.AwaitMaster()
-	addLargeCloud(lab)
+	lab.Transact(pcs.NB, pcs.Tenants(0, largeSwitches, largePorts/largeSwitches)...)
 	wanted := largePorts + largeSwitches // each router port has a binding too
 	awaitCopies := func(nodes ...*pcs.Node) {
 		for _, node := range nodes {

@@ -47,7 +47,7 @@ func (l *Lab) dialAt(ctx context.Context, address netip.Addr, port uint16) (conn
 // Transact runs a transaction as a client would, once the master takes connections.
 func (l *Lab) Transact(database string, operations ...ovsdb.Operation) []ovsdb.Result {
 	l.t.Helper()
-	ctx, cancel := context.WithTimeout(l.ctx, patience)
+	ctx, cancel := context.WithTimeout(l.ctx, max(l.Patience, patience))
 	defer cancel()
 	var conn *ovsdb.Conn
 	l.Await("master_ip to answer", func() (err error) {

@@ -126,3 +126,30 @@ func (l *Lab) Move(to *Node) {
 }
 
 func names(nodes []*Node) string { return strings.Trim(fmt.Sprint(nodes), "[]") }
+
+// AsPacemaker returns the command that runs an action on the node, or in its
+// container, with the environment that Pacemaker gives. The wrapper is a static
+// program that gets the agent's command line. Meta holds further "name=value" pairs.
+func (n *Node) AsPacemaker(wrapper []byte, action string, meta ...string) []string {
+	lab := n.lab
+	lab.t.Helper()
+	command, path, node := []string{"env"}, "/run/wrapper", n.Name
+	meta = append(meta, "timeout=60000", "notify=true", "promoted_max=1", fmt.Sprint("clone_max=", lab.Size))
+	if lab.Bundle == nil {
+		n.WriteFile(path, wrapper, 0o755)
+	} else {
+		pid := n.Pids("pacemaker-remoted")[0]
+		n.WriteFile("/proc/"+pid+"/root"+path, wrapper, 0o755)
+		command = []string{"nsenter", "--target", pid, "--mount", "--uts", "--ipc", "--pid", "env"}
+		node = strings.Replace(strings.TrimSpace(n.Run("podman", "ps", "--format", "{{.Names}}")), "-podman-", "-", 1)
+		meta = append(meta, "container_attribute_target=host", "physical_host="+n.Name)
+	}
+	command = append(command, "OCF_ROOT=/usr/lib/ocf", "OCF_RESOURCE_INSTANCE="+Resource, "OCF_RESOURCE_TYPE=ovndb-servers", "HA_LOGFILE=/var/log/pacemaker/pacemaker.log")
+	for _, parameter := range lab.parameters() {
+		command = append(command, "OCF_RESKEY_"+parameter)
+	}
+	for _, pair := range append(meta, "on_node="+node) {
+		command = append(command, "OCF_RESKEY_CRM_meta_"+pair)
+	}
+	return append(command, path, AgentPath, action)
+}
