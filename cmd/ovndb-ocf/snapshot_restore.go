@@ -14,7 +14,6 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -112,8 +111,7 @@ func (s shelf) restoreSource(c *cli.Context) (from snapshot.Snapshot, discard fu
 	return from, discard, err
 }
 
-// chooseRestored makes a stopped node the next master, under either agent, if there is none.
-// The shell agent would otherwise promote its last master, and overwrite the restored copy.
+// chooseRestored makes a stopped node the next master, if there is none.
 func (s shelf) chooseRestored(ctx context.Context, from snapshot.Snapshot) (agent.Restored, error) {
 	ctx, cancel := context.WithTimeout(ctx, clusterTimeout)
 	defer cancel()
@@ -121,8 +119,7 @@ func (s shelf) chooseRestored(ctx context.Context, from snapshot.Snapshot) (agen
 	if s.fault != nil || unknown != nil || view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
 		return agent.RestoredAtRest, nil //nolint:nilerr // that outcome says what is left to do
 	}
-	return agent.RestoredAndChosen, errors.Join(
-		s.cluster.SetAcceptance(ctx, &guard.Acceptance{Node: s.node, Copy: from.Copy.Fingerprint()}), s.cluster.SetLastMaster(ctx, s.node))
+	return agent.RestoredAndChosen, agent.Choose(ctx, s.cluster, view, s.node, from.Copy)
 }
 
 func (s shelf) restore(ctx context.Context, from snapshot.Snapshot) (outcome agent.Restored, err error) {
