@@ -33,9 +33,9 @@ $(LINTER):
 $(NFPM):
 	GOBIN=$(abspath $(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
 
+FUZZTIME ?= 1m
 fuzz:
-	go test -run '^$$' -fuzz FuzzFile -fuzztime 2m ./internal/ovsdb
-	go test -run '^$$' -fuzz FuzzRecord -fuzztime 2m ./internal/ovsdb
+	for target in File Record Clustered Scanner; do go test -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) ./internal/ovsdb || exit; done
 
 simulate:
 	go test ./test/sim -run Promises -v -schedules 100000

@@ -17,6 +17,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 // restoreTimeout bounds a restore, during which monitors only presume.
@@ -56,6 +57,9 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 		s.world.printf("Whatever that lacks is undone. The present copy is saved first.\n")
 	} else {
 		s.world.printf("Every change since %s is undone. The present copy is saved first.\n", from.Taken.Local().Format(time.RFC1123))
+	}
+	if rivals := view.UnguardedRivalsOf(s.node); len(rivals) > 0 && view.Quorate && s.fault == nil && view.Master() == "" && view.Hosts[s.node].Role == pacemaker.Stopped {
+		s.world.printf("The shell agent could promote another copy over it, so the resource is banned from %v.\n", rivals)
 	}
 	if agreed, err := s.world.consent(c, "Restore it?"); !agreed {
 		return err
@@ -119,7 +123,15 @@ func (s shelf) chooseRestored(ctx context.Context, from snapshot.Snapshot) (agen
 	if s.fault != nil || unknown != nil || view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
 		return agent.RestoredAtRest, nil //nolint:nilerr // that outcome says what is left to do
 	}
-	return agent.RestoredAndChosen, agent.Choose(ctx, s.cluster, view, s.node, from.Copy)
+	err := agent.Accept(ctx, s.cluster, s.node, from.Copy)
+	rivals := view.UnguardedRivalsOf(s.node)
+	if len(rivals) == 0 {
+		return agent.RestoredAndChosen, err
+	}
+	for _, rival := range rivals {
+		err = errors.Join(err, s.cluster.Ban(ctx, s.resource, rival))
+	}
+	return agent.Restored(fmt.Sprintf("Start the resource, and once this node is the master, run: pcs resource clear %s", status.Word(s.resource.Parent))), err
 }
 
 func (s shelf) restore(ctx context.Context, from snapshot.Snapshot) (outcome agent.Restored, err error) {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"strconv"
 )
 
 // Membership is a server's place in a Raft cluster, as its file records it.
@@ -40,7 +38,7 @@ type raftRecord struct {
 	offset int64
 
 	name, cluster, server, address, note string
-	remotes                              []string
+	joining                              bool
 	servers                              map[string]string
 	index, timer                         uint64
 
@@ -57,11 +55,11 @@ func (f *File) replayClustered(log *recordLog, options Options) error {
 	if err != nil {
 		return fmt.Errorf("no Raft header: %w", err)
 	}
-	if header.name == "" || header.server == "" || header.remotes == nil && (header.schema == nil || header.cluster == "") {
+	if header.name == "" || header.server == "" || !header.joining && (header.schema == nil || header.cluster == "") {
 		log.offset = 0
 		return errors.New("the Raft header is incomplete")
 	}
-	f.Membership = &Membership{Cluster: header.cluster, Server: header.server, Address: header.address, Joining: header.remotes != nil}
+	f.Membership = &Membership{Cluster: header.cluster, Server: header.server, Address: header.address, Joining: header.joining}
 	f.Database = NewDatabase(&Schema{Name: header.name})
 	if f.Membership.Joining {
 		log.offset = log.end
@@ -157,84 +155,65 @@ func (db *Database) converted(schema *Schema) *Database {
 func (l *recordLog) nextRaftRecord() (r raftRecord, err error) {
 	r.offset = l.offset
 	err = l.next(func(body io.Reader, start, _ int64) error {
-		dec := jsontext.NewDecoder(body, lenient)
-		for err = expect(dec, '{'); err == nil && dec.PeekKind() != '}'; {
-			err = r.readMember(dec, io.NewSectionReader(l.file, start, l.end-start))
+		s := newScanner(body)
+		for s.expect('{'); s.more('}'); {
+			r.readMember(s, io.NewSectionReader(l.file, start, l.end-start))
 		}
-		if err == nil {
-			_, err = io.Copy(io.Discard, body)
-		}
-		return err
+		s.end()
+		return s.err
 	})
 	return r, err
 }
 
-func (r *raftRecord) readMember(dec *jsontext.Decoder, body io.ReaderAt) error {
-	name, err := readName(dec)
-	if err != nil {
-		return err
-	}
-	var into any
-	switch string(name) {
+func (r *raftRecord) readMember(s *scanner, body io.ReaderAt) {
+	var err error
+	switch string(s.key()) {
 	case "data", "prev_data":
-		return r.readData(dec, body)
+		// It is [schema, rows], and either may be null.
+		s.expect('[')
+		if schema := locateObject(s, body); schema != nil {
+			r.schema, err = parseSchemaFrom(schema, schema.Size())
+		}
+		s.expect(',')
+		r.rows = locateObject(s, body)
+		s.expect(']')
 	case "name":
-		into = &r.name
+		r.name = string(s.word())
 	case "cluster_id":
-		into = &r.cluster
+		r.cluster = string(s.word())
 	case "server_id":
-		into = &r.server
+		r.server = string(s.word())
 	case "local_address":
-		into = &r.address
+		r.address = string(s.word())
 	case "note":
-		into = &r.note
+		r.note = string(s.word())
 	case "remote_addresses":
-		into = &r.remotes
+		r.joining = true
+		s.skip(1)
 	case "servers", "prev_servers":
-		into = &r.servers
+		r.servers = map[string]string{}
+		for s.expect('{'); s.more('}'); {
+			id := string(s.key())
+			r.servers[id] = string(s.word())
+		}
 	case "index", "prev_index":
-		into = &r.index
+		r.index, err = strconv.ParseUint(string(s.literal()), 10, 63)
 	case "election_timer", "prev_election_timer":
-		into = &r.timer
+		r.timer, err = strconv.ParseUint(string(s.literal()), 10, 63)
 	default:
-		return skipValue(dec)
+		s.skip(1)
 	}
-	return json.UnmarshalDecode(dec, into)
-}
-
-// readData reads [schema, rows], either of which may be null. It only notes where the rows are.
-func (r *raftRecord) readData(dec *jsontext.Decoder, body io.ReaderAt) error {
-	if err := expect(dec, '['); err != nil {
-		return err
-	}
-	schema, err := locateObject(dec, body)
-	if schema != nil {
-		r.schema, err = parseSchemaFrom(schema, schema.Size())
-	}
-	if err == nil {
-		r.rows, err = locateObject(dec, body)
-	}
-	if err != nil {
-		return err
-	}
-	return expect(dec, ']')
+	s.fail(err)
 }
 
 // locateObject passes over an object and returns its text, or nil for a null.
-func locateObject(dec *jsontext.Decoder, body io.ReaderAt) (*io.SectionReader, error) {
-	if dec.PeekKind() == 'n' {
-		return nil, dec.SkipValue()
+func locateObject(s *scanner, body io.ReaderAt) *io.SectionReader {
+	if s.null() {
+		return nil
 	}
-	err := expect(dec, '{')
-	start := dec.InputOffset() - 1
-	for err == nil && dec.PeekKind() != '}' {
-		err = skipValue(dec)
+	start := s.offset()
+	if s.skip(2); s.err != nil {
+		return nil
 	}
-	if err == nil {
-		err = expect(dec, '}')
-	}
-	if err != nil {
-		return nil, err
-	}
-	return io.NewSectionReader(body, start, dec.InputOffset()-start), nil
+	return io.NewSectionReader(body, start, s.offset()-start)
 }

@@ -18,7 +18,9 @@ func TestClusteredReaderAgreesWithTheRealServer(t *testing.T) {
 	r, dir := rand.New(rand.NewPCG(1, 0)), testenv.Dir(t)
 	path := filepath.Join(dir, "zoo.db")
 	// OVS 3.1 cannot replay a diff that is larger than its set may be, and a cluster then hangs.
-	unbound := func(s testenv.Schema) { s.Columns("Pen")["gates"].(map[string]any)["type"].(map[string]any)["max"] = "unlimited" }
+	unbound := func(s testenv.Schema) {
+		s.Columns("Pen")["gates"].(map[string]any)["type"].(map[string]any)["max"] = "unlimited"
+	}
 	testenv.Run(t, "ovsdb-tool", "create-cluster", path, testenv.SchemaFile(t, zooPath, "8.0.0", unbound), "unix:"+dir+"/raft")
 	socket, control := testenv.Serve(t, path)
 	testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, "Zoo", "connected")

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash/maphash"
 	"iter"
 	"maps"
 	"slices"
@@ -24,14 +25,19 @@ type Table struct {
 	Name   string
 	schema *TableSchema
 	fields map[string]*field
-	rows   map[UUID]Row
-	refs   map[UUID]int // strong references to each row that has any
+	// start stands before the first column of a row.
+	start field
+	rows  map[UUID]Row
+	refs  map[UUID]int // strong references to each row that has any
 }
 
 // field is a column as one replay sees it.
 type field struct {
 	*Column
-	kept               bool
+	rank int // among the table's columns, by name
+	kept bool
+	// follower is the column that came next in the last row. Rows mostly list theirs in one order.
+	follower           *field
 	keyRefs, valueRefs *Table // the targets of strong references
 }
 
@@ -53,8 +59,9 @@ func newDatabase(schema *Schema, keep func(table, column string) bool) *Database
 	}
 	for _, table := range db.tables {
 		indexed := slices.Concat(table.schema.Indexes...)
-		for name, column := range table.schema.Columns {
-			f := &field{Column: column}
+		for rank, name := range sortedKeys(table.schema.Columns) {
+			column := table.schema.Columns[name]
+			f := &field{Column: column, rank: rank}
 			if column.Type.Key.isStrongRef() {
 				f.keyRefs = db.tables[column.Type.Key.RefTable]
 			}
@@ -117,6 +124,14 @@ func (r Row) find(column string) (int, bool) {
 	return slices.BinarySearchFunc(r, column, func(c cell, name string) int { return strings.Compare(c.field.Name, name) })
 }
 
+// place is find for a field of the row's own table, and compares no text.
+func (r Row) place(f *field) (i int, found bool) {
+	for i < len(r) && r[i].field.rank < f.rank {
+		i++
+	}
+	return i, i < len(r) && r[i].field == f
+}
+
 // value is Get with the default spelled out.
 func (r Row) value(column *Column) Datum {
 	if i, found := r.find(column.Name); found {
@@ -126,7 +141,7 @@ func (r Row) value(column *Column) Datum {
 }
 
 func (r Row) with(f *field, value Datum) Row {
-	i, found := r.find(f.Name)
+	i, found := r.place(f)
 	switch isDefault := value == f.Type.zero; {
 	case found && isDefault:
 		return slices.Delete(r, i, i+1)
@@ -195,13 +210,19 @@ func (db *Database) has(table, atom string) (exists bool) {
 // checkIndexes finds two rows that one of a schema's indexes cannot tell apart.
 func (t *Table) checkIndexes(schema *TableSchema) error {
 	for _, index := range schema.Indexes {
-		seen := make(map[string]struct{}, len(t.rows))
+		// Rows seldom clash, so their keys are summed, and only compared if two sums are equal.
+		seed, sums := maphash.MakeSeed(), make([]uint64, 0, len(t.rows))
 		var key []byte
 		for _, row := range t.rows {
-			key = key[:0]
-			for _, name := range index {
-				key = append(append(key, row.value(schema.Columns[name])...), 0)
-			}
+			key = row.appendKey(key[:0], index, schema)
+			sums = append(sums, maphash.Bytes(seed, key))
+		}
+		if slices.Sort(sums); len(slices.Compact(sums)) == len(t.rows) {
+			continue
+		}
+		seen := make(map[string]struct{}, len(t.rows))
+		for _, row := range t.rows {
+			key = row.appendKey(key[:0], index, schema)
 			if _, taken := seen[string(key)]; taken {
 				return fmt.Errorf("two %s rows have the same %s", t.Name, strings.Join(index, " and "))
 			}
@@ -209,6 +230,13 @@ func (t *Table) checkIndexes(schema *TableSchema) error {
 		}
 	}
 	return nil
+}
+
+func (r Row) appendKey(key []byte, index []string, schema *TableSchema) []byte {
+	for _, name := range index {
+		key = append(append(key, r.value(schema.Columns[name])...), 0)
+	}
+	return key
 }
 
 func (t *Table) sortedIDs() []UUID {

@@ -51,23 +51,19 @@ func (c *Conn) Dump(ctx context.Context, database string) (*Database, error) {
 }
 
 // selectedRow adds a row as "select" gives it, with its UUID among its columns.
-func (t *transaction) selectedRow(table *Table, text jsontext.Value) (err error) {
+func (t *transaction) selectedRow(table *Table, text jsontext.Value) error {
 	var id UUID
 	var row Row
-	t.dec.Reset(bytes.NewBuffer(text), lenient)
-	for err = expect(t.dec, '{'); err == nil && t.dec.PeekKind() != '}'; {
-		var name []byte
-		if name, err = readName(t.dec); err != nil {
-			break
-		}
-		if f := table.fields[string(name)]; f != nil {
-			row, err = t.writeColumn(row, f, false)
+	t.reset(bytes.NewReader(text))
+	for t.expect('{'); t.more('}'); {
+		if name := t.key(); table.fields[string(name)] != nil {
+			row = t.writeColumn(row, table.fields[string(name)], false)
 		} else if string(name) != "_uuid" {
-			err = errors.New("a row has a column that was not asked for")
-		} else if _, err = t.read(&Type{Key: Base{Kind: KindUUID}}); err == nil {
+			t.fail(errors.New("a row has a column that was not asked for"))
+		} else if t.read(&Type{Key: Base{Kind: KindUUID}}); t.err == nil {
 			id, _ = parseUUID(t.datum().Text()) // read has checked it
 		}
 	}
 	table.rows[id] = row
-	return err
+	return t.err
 }

@@ -75,8 +75,9 @@ func ReadSchema(path string) (*Schema, error) {
 
 // ParseSchema parses a schema's JSON.
 func ParseSchema(text []byte) (*Schema, error) {
-	if err := skipValue(jsontext.NewDecoder(bytes.NewReader(text), lenient)); err != nil {
-		return nil, err
+	nesting := newScanner(bytes.NewReader(text))
+	if nesting.skip(0); nesting.err != nil {
+		return nil, nesting.err
 	}
 	s := &Schema{text: bytes.Clone(text)}
 	if err := json.Unmarshal(text, s, lenient); err != nil {
@@ -110,6 +111,9 @@ func (s *Schema) link(table *TableSchema) error {
 	for name, column := range table.Columns {
 		if column == nil || column.Type.Key.Kind == "" {
 			return fmt.Errorf("column %q has no type", name)
+		}
+		if plainLength([]byte(name)) < len(name) {
+			return fmt.Errorf("%.60q is no name for a column", name)
 		}
 		column.Name = name
 		for _, target := range []string{column.Type.Key.RefTable, column.Type.Value.RefTable} {

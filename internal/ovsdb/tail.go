@@ -3,8 +3,6 @@ package ovsdb
 import (
 	"errors"
 	"io"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Tail visits the records between from and size without replaying them, and
@@ -36,23 +34,18 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 
 // outline reads a record's top-level members and passes over its rows.
 func outline(body io.Reader, record *Record) (isDiff bool, err error) {
-	dec := jsontext.NewDecoder(body, lenient)
-	for err = expect(dec, '{'); err == nil && dec.PeekKind() != '}'; {
-		var text []byte
-		if text, err = readName(dec); err != nil {
-			break
-		}
-		switch name, kind := string(text), dec.PeekKind(); {
-		case name == "_comment" && kind == '"':
-			text, err = readName(dec)
-			record.Comment = string(text)
+	s := newScanner(body)
+	for s.expect('{'); s.more('}'); {
+		switch name, first := string(s.key()), s.peek(); {
+		case name == "_comment" && first == '"':
+			record.Comment = string(s.word())
 			continue
 		case name == "_is_diff":
-			isDiff = kind == 't'
-		case kind == '{':
+			isDiff = first == 't'
+		case first == '{':
 			record.Tables = append(record.Tables, name)
 		}
-		err = skipValue(dec)
+		s.skip(1)
 	}
-	return isDiff, err
+	return isDiff, s.err
 }

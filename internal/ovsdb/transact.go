@@ -3,11 +3,6 @@ package ovsdb
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Operation is one step of a transaction (RFC 7047, section 5.2).
@@ -117,33 +112,35 @@ func (c *Conn) Transact(ctx context.Context, database string, operations ...Oper
 
 // UnmarshalJSON reads a value of a reply, where no schema is at hand.
 func (d *Datum) UnmarshalJSON(text []byte) error {
-	var value any
-	if err := json.Unmarshal(text, &value, lenient); err != nil {
-		return err
-	}
-	elements, isMap := []any{value}, false
-	if tagged, ok := value.([]any); ok && len(tagged) == 2 && tagged[0] != "uuid" {
-		elements, _ = tagged[1].([]any)
-		isMap = tagged[0] == "map"
-	}
-	lines := make([]string, len(elements))
-	for i, element := range elements {
-		if pair, ok := element.([]any); ok && isMap && len(pair) == 2 {
-			lines[i] = replyAtom(pair[0]) + "\t" + replyAtom(pair[1]) + "\n"
-		} else {
-			lines[i] = replyAtom(element) + "\n"
+	p := datumParser{scanner: scanner{buf: text}}
+	if p.peek() != '[' {
+		p.anyAtom('\n')
+	} else if tag := string(p.tag()); tag == "uuid" {
+		p.uuid('\n')
+	} else {
+		p.expect(',')
+		for p.expect('['); p.more(']'); {
+			if tag == "map" {
+				p.expect('[')
+				p.anyAtom('\t')
+				p.expect(',')
+			}
+			if p.anyAtom('\n'); tag == "map" {
+				p.expect(']')
+			}
 		}
 	}
-	slices.Sort(lines)
-	*d = Datum(strings.Join(lines, ""))
-	return nil
+	*d = p.datum()
+	return p.err
 }
 
-func replyAtom(value any) string {
-	if ref, ok := value.([]any); ok && len(ref) == 2 {
-		id, _ := parseUUID(fmt.Sprint(ref[1])) // a malformed one reads as zero
-		return id.String()
+func (p *datumParser) anyAtom(end byte) {
+	switch p.peek() {
+	case '[':
+		p.atom(&Base{Kind: KindUUID}, end)
+	case '"':
+		p.atom(&Base{Kind: KindString}, end)
+	default:
+		p.lines = append(append(p.lines, p.literal()...), end)
 	}
-	text, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true)) // it came from JSON
-	return string(text)
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"strconv"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // transaction applies one record after another to a database.
@@ -25,6 +23,7 @@ type transaction struct {
 	lookAhead       func() (bool, error)
 
 	suspects []rowRef // missing rows that had references at some point
+	newRow   Row      // where a row grows before it gets memory of its exact size
 }
 
 type rowRef struct {
@@ -32,9 +31,7 @@ type rowRef struct {
 	id    UUID
 }
 
-func newTransaction(db *Database) *transaction {
-	return &transaction{db: db, datumParser: datumParser{dec: new(jsontext.Decoder)}}
-}
+func newTransaction(db *Database) *transaction { return &transaction{db: db} }
 
 // record describes the transaction that was applied last.
 func (t *transaction) record(first bool, offset int64) Record {
@@ -44,89 +41,68 @@ func (t *transaction) record(first bool, offset int64) Record {
 func (t *transaction) apply(body io.Reader, lookAhead func() (bool, error)) error {
 	*t = transaction{
 		datumParser: t.datumParser, db: t.db, lookAhead: lookAhead,
-		tables: t.tables[:0], suspects: t.suspects[:0],
+		tables: t.tables[:0], suspects: t.suspects[:0], newRow: t.newRow,
 	}
-	t.dec.Reset(body, lenient)
-	if err := expect(t.dec, '{'); err != nil {
-		return err
+	if t.reset(body); t.peek() == 0 && t.err == nil {
+		return io.EOF
 	}
-	for t.dec.PeekKind() != '}' {
-		if err := t.member(); err != nil {
-			return err
-		}
+	for t.expect('{'); t.more('}'); {
+		t.member()
 	}
-	if err := expect(t.dec, '}'); err != nil {
-		return err
-	}
-	if _, err := t.dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.Join(errors.New("text follows the record's JSON"), err)
+	if t.end(); t.err != nil {
+		return t.err
 	}
 	return t.commit()
 }
 
-func (t *transaction) member() error {
-	name, err := readName(t.dec)
-	if err != nil {
-		return err
-	}
+func (t *transaction) member() {
+	name := t.key()
 	if table := t.db.tables[string(name)]; table != nil {
 		t.tables = append(t.tables, table.Name)
-		return t.table(table)
+		t.table(table)
+		return
 	}
 	switch string(name) {
 	case "_comment":
-		return skipValue(t.dec)
+		t.skip(1)
 	case "_date":
-		raw, err := readScalar(t.dec)
-		if err != nil {
-			return err
+		ms, err := strconv.ParseInt(string(t.literal()), 10, 64)
+		if t.date = time.UnixMilli(ms); err != nil {
+			t.fail(errors.New("_date is no integer"))
 		}
-		ms, err := strconv.ParseInt(string(raw), 10, 64)
-		if err != nil {
-			return errors.New("_date is no integer")
-		}
-		t.date = time.UnixMilli(ms)
-		return nil
 	case "_is_diff":
-		kind := t.dec.PeekKind()
-		if kind != 't' && kind != 'f' {
-			return errors.New("_is_diff is no boolean")
+		value := t.literal()[0]
+		if t.flagged, t.diffKnown, t.diff = true, true, value == 't'; value != 't' && value != 'f' {
+			t.fail(errors.New("_is_diff is no boolean"))
 		}
-		t.flagged, t.diffKnown, t.diff = true, true, kind == 't'
-		return t.dec.SkipValue()
+	default:
+		t.failf("the schema has no table %.60q", name)
 	}
-	return fmt.Errorf("the schema has no table %.60q", name)
 }
 
-func (t *transaction) table(table *Table) error {
-	if err := expect(t.dec, '{'); err != nil {
-		return err
-	}
-	for t.dec.PeekKind() != '}' {
-		name, err := readName(t.dec)
-		if err != nil {
-			return err
-		}
+func (t *transaction) table(table *Table) {
+	for t.expect('{'); t.more('}'); {
+		name := t.key()
 		id, ok := parseUUID(name)
 		if !ok {
-			return fmt.Errorf("%s row %.40q has no UUID", table.Name, name)
+			t.failf("%s row %.40q has no UUID", table.Name, name)
+			return
 		}
-		if t.dec.PeekKind() == 'n' {
-			err = t.deleteRow(table, id)
+		if t.null() {
+			t.deleteRow(table, id)
 		} else {
-			err = t.writeRow(table, id)
+			t.writeRow(table, id)
 		}
-		if err != nil {
-			return fmt.Errorf("%s row %s: %w", table.Name, id, err)
+		if t.err != nil {
+			t.err = fmt.Errorf("%s row %s: %w", table.Name, id, t.err)
 		}
 	}
-	return expect(t.dec, '}')
 }
 
-func (t *transaction) deleteRow(table *Table, id UUID) error {
+func (t *transaction) deleteRow(table *Table, id UUID) {
 	row, exists := table.rows[id]
 	if !exists {
-		return errors.New("it is deleted but does not exist")
+		t.fail(errors.New("it is deleted but does not exist"))
 	}
 	for _, c := range row {
 		t.refer(c.field, c.value, -1)
@@ -135,62 +111,72 @@ func (t *transaction) deleteRow(table *Table, id UUID) error {
 	if table.refs[id] > 0 {
 		t.suspects = append(t.suspects, rowRef{table, id})
 	}
-	return t.dec.SkipValue()
 }
 
-func (t *transaction) writeRow(table *Table, id UUID) (err error) {
+func (t *transaction) writeRow(table *Table, id UUID) {
 	row, exists := table.rows[id]
 	if exists && !t.diffKnown {
-		if t.diff, err = t.lookAhead(); err != nil {
-			return err
-		}
-		t.diffKnown = true
+		isDiff, err := t.lookAhead()
+		t.diff, t.diffKnown = isDiff, true
+		t.fail(err)
 	}
-	if err := expect(t.dec, '{'); err != nil {
-		return err
+	if !exists {
+		row = t.newRow[:0]
 	}
-	for t.dec.PeekKind() != '}' {
-		name, err := readName(t.dec)
-		if err != nil {
-			return err
+	f := &table.start
+	for t.expect('{'); t.more('}'); {
+		if f.follower == nil || !t.skipKey(f.follower.Name) {
+			name := t.key()
+			if f.follower = table.fields[string(name)]; f.follower == nil {
+				t.failf("the schema has no column %.60q", name)
+				return
+			}
 		}
-		f := table.fields[string(name)]
-		if f == nil {
-			return fmt.Errorf("the schema has no column %.60q", name)
-		}
+		f = f.follower
 		// New rows, and columns of at most one element, hold plain values even in a diff.
-		if row, err = t.writeColumn(row, f, exists && t.diff && f.Type.Max > 1); err != nil {
-			return fmt.Errorf("column %s: %w", f.Name, err)
+		if row = t.writeColumn(row, f, exists && t.diff && f.Type.Max > 1); t.err != nil {
+			t.err = fmt.Errorf("column %s: %w", f.Name, t.err)
 		}
+	}
+	if !exists {
+		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
 	}
 	table.rows[id] = row
-	return expect(t.dec, '}')
 }
 
-func (t *transaction) writeColumn(row Row, f *field, isDiff bool) (Row, error) {
-	n, err := t.read(&f.Type)
-	if err == nil && !isDiff {
-		err = f.Type.allowsCount(n)
+func (t *transaction) writeColumn(row Row, f *field, isDiff bool) Row {
+	t.discards = !f.kept
+	n := t.read(&f.Type)
+	if !isDiff {
+		t.fail(f.Type.allowsCount(n))
 	}
-	if err != nil || !f.kept {
-		return row, err
+	if t.err != nil || !f.kept {
+		return row
 	}
 	value := t.datum()
 	if n > 1 && value.hasDuplicateKey() {
-		return nil, errors.New("a key occurs twice")
+		t.fail(errors.New("a key occurs twice"))
+		return row
 	}
 	if isDiff {
 		value = row.value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
-		return row.with(f, value), f.Type.allowsCount(value.Len())
+		t.fail(f.Type.allowsCount(value.Len()))
+	} else if f.hasRefs() {
+		if i, found := row.place(f); found {
+			t.refer(f, row[i].value, -1)
+		}
+		t.refer(f, value, +1)
 	}
-	t.refer(f, row.Get(f.Name), -1)
-	t.refer(f, value, +1)
-	return row.with(f, value), nil
+	return row.with(f, value)
 }
 
 // refer counts the strong references in a value.
 func (t *transaction) refer(f *field, value Datum, delta int) {
 	if !f.hasRefs() {
+		return
+	}
+	if len(value) == uuidLength+1 && !f.Type.isMap() {
+		t.referTo(f.keyRefs, string(value[:uuidLength]), delta)
 		return
 	}
 	for key, value := range value.pairs() {

@@ -44,6 +44,8 @@ type Base struct {
 	RefTable string
 	Weak     bool
 
+	// constrained is false for a string that may be any.
+	constrained            bool
 	enum                   map[string]bool
 	minInteger, maxInteger int64
 	minReal, maxReal       float64
@@ -121,14 +123,15 @@ func (b *Base) UnmarshalJSON(text []byte) error {
 		minReal: long.MinReal, maxReal: long.MaxReal,
 		minLength: long.MinLength, maxLength: long.MaxLength,
 	}
+	b.constrained = b.Kind != KindString || b.minLength > 0 || b.maxLength < math.MaxInt
 	if long.Enum == nil {
 		return nil
 	}
-	parser := datumParser{dec: jsontext.NewDecoder(bytes.NewReader(long.Enum))}
-	if _, err := parser.read(&Type{Key: *b}); err != nil {
-		return fmt.Errorf("enum: %w", err)
+	parser := datumParser{scanner: *newScanner(bytes.NewReader(long.Enum))}
+	if parser.read(&Type{Key: *b}); parser.err != nil {
+		return fmt.Errorf("enum: %w", parser.err)
 	}
-	b.enum = map[string]bool{}
+	b.enum, b.constrained = map[string]bool{}, true
 	for atom := range parser.datum().pairs() {
 		b.enum[atom] = true
 	}

@@ -1,7 +1,5 @@
 package ovsdb
 
-import "encoding/hex"
-
 // UUID identifies a row.
 type UUID [16]byte
 
@@ -14,34 +12,36 @@ func parseUUID[T ~string | ~[]byte](text T) (id UUID, ok bool) {
 	if len(text) != uuidLength || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
 		return id, false
 	}
-	for i, at := range uuidDigits {
-		high, low := hexValue(text[at]), hexValue(text[at+1])
-		if high|low > 0xf {
-			return UUID{}, false
-		}
-		id[i] = high<<4 | low
+	var seen byte
+	for i, at := range &uuidDigits {
+		high, low := hexValues[text[at]], hexValues[text[at+1]]
+		id[i], seen = high<<4|low, seen|high|low
+	}
+	if seen > 0xf {
+		return UUID{}, false
 	}
 	return id, true
 }
 
-func hexValue(c byte) byte {
-	switch {
-	case '0' <= c && c <= '9':
-		return c - '0'
-	case 'a' <= c|0x20 && c|0x20 <= 'f':
-		return (c | 0x20) - 'a' + 10
+const hexDigits = "0123456789abcdef"
+
+// hexValues has 0xff for what is no digit.
+var hexValues = func() (values [256]byte) {
+	for c := range values {
+		values[c] = 0xff
 	}
-	return 0xff
-}
+	for value, digit := range []byte(hexDigits) {
+		values[digit], values["0123456789ABCDEF"[value]] = byte(value), byte(value)
+	}
+	return values
+}()
 
 func (id UUID) appendText(dst []byte) []byte {
-	for i := range id {
-		if i == 4 || i == 6 || i == 8 || i == 10 {
-			dst = append(dst, '-')
-		}
-		dst = hex.AppendEncode(dst, id[i:i+1])
+	text := [uuidLength]byte{8: '-', 13: '-', 18: '-', 23: '-'}
+	for i, at := range &uuidDigits {
+		text[at], text[at+1] = hexDigits[id[i]>>4], hexDigits[id[i]&0xf]
 	}
-	return dst
+	return append(dst, text[:]...)
 }
 
 func (id UUID) String() string { return string(id.appendText(nil)) }

@@ -162,6 +162,12 @@ func (c Cluster) setProperty(ctx context.Context, p property, change ...string) 
 	return nil
 }
 
+// Ban keeps a resource off a host until "pcs resource clear".
+func (c Cluster) Ban(ctx context.Context, r Resource, node guard.Node) error {
+	_, err := c.Run(ctx, "crm_resource", "--ban", "-r", r.Parent, "-N", string(node))
+	return err
+}
+
 // Fail tells Pacemaker that the replica on a node, or guest node, has failed.
 func (c Cluster) Fail(ctx context.Context, node string) error {
 	_, err := c.Run(ctx, "crm_resource", "--fail", "-r", c.Resource, "-N", node)

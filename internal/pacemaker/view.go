@@ -144,6 +144,17 @@ func (v View) IsUnguarded(node guard.Node) bool {
 	return !reported && host.Online && host.Score != nil && *host.Score >= 0
 }
 
+// UnguardedRivalsOf lists the other hosts of a stopped resource, if they may run
+// the shell agent when it starts. That one leaves its scores behind, and no witness.
+func (v View) UnguardedRivalsOf(self guard.Node) []guard.Node {
+	rivals := slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return node == self || !v.Hosts[node].MayRun })
+	isLeftover := func(node guard.Node) bool { return v.Hosts[node].Role == Stopped && v.IsUnguarded(node) }
+	if v.Witness != nil && !slices.ContainsFunc(rivals, isLeftover) {
+		return nil
+	}
+	return rivals
+}
+
 // IsFull reports whether as many replicas run as may.
 func (v View) IsFull() bool {
 	running := slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return v.Hosts[node].Role == Stopped })

@@ -51,6 +51,13 @@ func tagLocally(lab *pcs.Lab) {
 	}
 }
 
+// slowWriter spares a machine that runs several bundles: northd recomputes everything for each write.
+func slowWriter(lab *pcs.Lab) *pcs.Writer {
+	writer := lab.StartWriter()
+	writer.SetPause(400 * time.Millisecond)
+	return writer
+}
+
 // assertNothingLost lets the writer write on, then looks for each of its writes on every node.
 func assertNothingLost(t *testing.T, lab *pcs.Lab, writer *pcs.Writer) {
 	t.Helper()
@@ -62,7 +69,7 @@ func assertNothingLost(t *testing.T, lab *pcs.Lab, writer *pcs.Writer) {
 func TestRetagWithTheDatabasesOnTheContainersLayerLosesNothing(t *testing.T) {
 	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.Image1})
 	assert.Contains(t, lab.Status().Attributes[master.Name]["ovndb-warning"], "on the container's own layer")
-	writer := lab.StartWriter()
+	writer := slowWriter(lab)
 
 	for _, image := range []pcs.Image{pcs.Image2, pcs.MovedImage} {
 		start := time.Now()
@@ -78,7 +85,7 @@ func TestRetagWithTheDatabasesOnTheContainersLayerLosesNothing(t *testing.T) {
 
 func TestRetagWithTheDatabasesOnTheHostLosesNothing(t *testing.T) {
 	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.ShellImage, OnHost: true})
-	writer := lab.StartWriter()
+	writer := slowWriter(lab)
 
 	t.Log("preflight works under the shell agent, and says what it cannot see")
 	follower := lab.Others(master)[0]
@@ -113,7 +120,7 @@ func TestRetagWithTheDatabasesOnTheHostLosesNothing(t *testing.T) {
 
 func TestUpdateImageCarriesTheShellAgentsDataOffTheContainersLayer(t *testing.T) {
 	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.ShellImage})
-	writer := lab.StartWriter()
+	writer := slowWriter(lab)
 
 	out, err := master.Try("ovndb-ocf", "preflight", "--image", string(pcs.ShellImage2), "--json")
 	require.Error(t, err)
@@ -129,7 +136,7 @@ func TestUpdateImageCarriesTheShellAgentsDataOffTheContainersLayer(t *testing.T)
 
 func TestImageWhoseSchemaTheDataViolatesNeverServes(t *testing.T) {
 	lab, master := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, tagLocally)
-	writer := lab.StartWriter()
+	writer := slowWriter(lab)
 
 	t.Log("preflight refuses it, and so does update-image")
 	out, err := master.Try("ovndb-ocf", "update-image", string(pcs.ViolatedImage), "--yes")
@@ -163,7 +170,7 @@ func TestImageWhoseSchemaTheDataViolatesNeverServes(t *testing.T) {
 
 func TestNodeByNodeUpgradeAndItsRollbackNeverStopReplication(t *testing.T) {
 	lab, _ := bundledCloud(t, pcs.Bundle{Image: local, OnHost: true}, tagLocally)
-	writer := lab.StartWriter()
+	writer := slowWriter(lab)
 	update := func(node *pcs.Node, image pcs.Image) {
 		t.Logf("%s takes %s", node, image)
 		lab.Pcs("resource ban %s %s", lab.Parent(), node)

@@ -1,5 +1,5 @@
-// Command demo replays two ways to lose a cloud's network on real clusters,
-// under OVN's shell agent and under ours, and prints the outcomes side by side.
+// Command demo replays three ways to lose a cloud's network on real clusters,
+// under OVN's own scripts and under ovndb-ocf, and prints the outcomes side by side.
 package main
 
 import (
@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"text/tabwriter"
@@ -26,7 +25,8 @@ var began = time.Now()
 type story struct {
 	name    string
 	options pcs.Options
-	fault   func(*story, *pcs.Lab, *pcs.Node)
+	// plot returns the outcome, a cell for each row of the table.
+	plot func(*story, *pcs.Lab) []string
 
 	outcome  []string
 	failed   bool
@@ -65,36 +65,8 @@ func (s *story) cleanUp() {
 
 func (s *story) tell() {
 	defer s.cleanUp()
-	lab := pcs.New(s, s.options)
-	master := lab.Populate(ports)
-	s.Logf("three nodes have %d ports each, and %s is the master", ports, master)
-	s.fault(s, lab, master)
-	master = lab.AwaitMaster()
-	lab.AwaitEqualCopies()
-	var counts []string
-	for _, node := range lab.Nodes {
-		held, err := node.Ports()
-		if err != nil {
-			s.Fatalf("%v", err)
-		}
-		counts = append(counts, fmt.Sprint(len(held)))
-	}
-	s.outcome = []string{strings.Join(counts, " / "), master.Name, fmt.Sprint(len(lab.Status().Failures))}
+	s.outcome = s.plot(s, pcs.New(s, s.options))
 	s.Logf("done")
-}
-
-func wipeTheMaster(s *story, lab *pcs.Lab, master *pcs.Node) {
-	s.Logf("restarting with the files of %s gone", master)
-	lab.Disable()
-	master.Wipe()
-	lab.Enable()
-}
-
-func retagTo(image pcs.Image) func(*story, *pcs.Lab, *pcs.Node) {
-	return func(s *story, lab *pcs.Lab, _ *pcs.Node) {
-		s.Logf("pcs resource bundle update ovn-dbs-bundle container image=%s", image)
-		lab.Retag(image)
-	}
 }
 
 func main() {
@@ -124,20 +96,28 @@ func run() error {
 	bundle := func(image pcs.Image) pcs.Options {
 		return pcs.Options{Ours: ours, Bundle: &pcs.Bundle{Images: images, Image: image}}
 	}
+	bare := pcs.Options{Ours: ours, Raft: true, Bare: true}
 	stories := []*story{
-		{name: "shell agent, wiped master", options: pcs.Options{Ours: ours, Agent: pcs.ShellAgent}, fault: wipeTheMaster},
-		{name: "ovndb-ocf, wiped master", options: pcs.Options{Ours: ours}, fault: wipeTheMaster},
-		{name: "shell agent, new image tag", options: bundle(pcs.ShellImage), fault: retagTo(pcs.ShellImage2)},
-		{name: "ovndb-ocf, new image tag", options: bundle(pcs.Image1), fault: retagTo(pcs.Image2)},
+		{name: "shell agent, wiped master", options: pcs.Options{Ours: ours, Agent: pcs.ShellAgent}, plot: underPacemaker(wipeTheMaster)},
+		{name: "ovndb-ocf, wiped master", options: pcs.Options{Ours: ours}, plot: underPacemaker(wipeTheMaster)},
+		{name: "shell agent, new image tag", options: bundle(pcs.ShellImage), plot: underPacemaker(retagTo(pcs.ShellImage2))},
+		{name: "ovndb-ocf, new image tag", options: bundle(pcs.Image1), plot: underPacemaker(retagTo(pcs.Image2))},
+		{name: "ovn-ctl, replaced founder", options: bare, plot: replaceTheFounder((*pcs.Node).RunStockMembers)},
+		{name: "ovndb-ocf, replaced founder", options: bare, plot: replaceTheFounder(runOurMembers)},
 	}
 	if err := tellAll(stories); err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprint(table, "\n\tshell agent\tovndb-ocf\n")
-	for i, title := range []string{"The master restarts with no files", "A new image tag, databases not mapped"} {
-		fmt.Fprintf(table, "%s\t\t\n", title)
-		for row, label := range []string{fmt.Sprintf("ports left of %d, by node", ports), "master", "failed actions in pcs status"} {
+	fmt.Fprint(table, "\n\tOVN's scripts\tovndb-ocf\n")
+	left := fmt.Sprintf("ports left of %d, by node", ports)
+	for i, rows := range [][]string{
+		{"The master restarts with no files", left, "failed actions in pcs status"},
+		{"A new image tag, databases not mapped", left, "failed actions in pcs status"},
+		{"The Raft founder is replaced", left, "NB clusters that answer"},
+	} {
+		fmt.Fprintf(table, "%s\t\t\n", rows[0])
+		for row, label := range rows[1:] {
 			fmt.Fprintf(table, "  %s\t%s\t%s\n", label, stories[2*i].outcome[row], stories[2*i+1].outcome[row])
 		}
 	}
