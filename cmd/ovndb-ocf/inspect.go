@@ -31,7 +31,7 @@ type inspection struct {
 	Rows          map[string]int `json:"rows"`
 	Damage        *string        `json:"damage"`
 	TornBytes     int64          `json:"torn_bytes"`
-	Raft          *raftFile      `json:"raft"`
+	Raft          *raftFile      `json:"raft,omitzero"`
 }
 
 type raftFile struct {

@@ -56,8 +56,8 @@ func TestRestoreOnAStoppedNodeAsksAndSavesWhatItReplaces(t *testing.T) {
 	require.Equal(t, 0, got.code, got.stderr)
 	assert.Equal(t, old, testenv.ReadFile(t, nb))
 	assert.Regexp(t, `-restore .* 30 +30 `, l.call("snapshot", "list").stdout)
-	l.must("start")
-	assert.Contains(t, l.attributes["ovndb-status"], "(restored)")
+	l.must("start", "promote")
+	assert.Contains(t, l.log(), "an operator accepted this copy")
 }
 
 func TestSpoiledSnapshotIsReportedAndNeverRestored(t *testing.T) {
