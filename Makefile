@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup test lint fuzz simulate chaos scale bench outage demo dist docs install clean
+.PHONY: build setup test lint fuzz simulate chaos switchovers scale bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -44,6 +44,9 @@ SEED ?= 1
 FAULTS ?= 100
 chaos: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
+
+switchovers: setup
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run PlannedSwitchovers -switchovers 7
 
 scale: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
@@ -55,6 +56,11 @@ func installCommand(w world) *cli.Command {
 	}
 }
 
+func isModeRaft(c *cli.Context, w world) bool {
+	s, _ := findSiteOrDefaults(c, w) // no resource has no mode
+	return s.config.Raft != nil
+}
+
 func uninstallCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "uninstall",
@@ -70,6 +76,8 @@ func uninstallCommand(w world) *cli.Command {
 			case !slot.IsOurs() && !slot.HasOriginal():
 				w.printf("%s is not this program, so there is nothing to do.\n", slot.Path())
 				return nil
+			case !c.IsSet("ocf-root") && isModeRaft(c, w):
+				return errors.New("the resource has mode=raft, which the shell agent cannot run; go back to active/backup first")
 			case !slot.IsOurs():
 				w.printf("Another agent is in place already. It stays, and package upgrades no longer replace it.\n")
 			case exists(slot.Original()):

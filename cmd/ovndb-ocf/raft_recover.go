@@ -44,9 +44,12 @@ func raftRecover(c *cli.Context, w world) error {
 		if err != nil {
 			return err
 		}
-		census := node.Census(c.Context)
-		if err := census.MayRefound(node.Address, source.Answer(node.DB)); err != nil && !c.Bool("force") {
-			refusal = fmt.Errorf("nothing was changed: %v: %w", node.DB, err)
+		census, err := node.CensusWithFile(c.Context)
+		if err != nil {
+			return err
+		}
+		if err := census.MayRefound(node.Describe(source)); err != nil && !c.Bool("force") {
+			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", node.DB, err)
 			// Often only one of the two has lost its quorum.
 			if cluster, _ := guard.TrueCluster(guard.ClustersIn(census.Answers), census.Witnessed); !cluster.HasQuorum() {
 				return refusal
@@ -101,7 +104,11 @@ func printRecovery(w world, node raft.Node, source raft.Source, census guard.Cen
 	}
 	for _, peer := range census.Answers {
 		switch {
+		case peer.Address == node.Address && peer.Counts.Size() > 0:
+			w.printf("  - This node's present file (%s) is set aside.\n", peer.Counts.Brief())
 		case peer.Address == node.Address:
+		case peer.Standing == guard.Waiting && peer.Counts.Size() > 0:
+			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
 		case peer.Standing == guard.Member:
 			w.printf("  - %v stays in cluster %v until you run there: ovndb-ocf raft repair\n", peer.Address, peer.Cluster)
 		case peer.Standing == guard.Silent || peer.Standing == guard.Mute:

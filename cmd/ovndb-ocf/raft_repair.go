@@ -28,7 +28,7 @@ func raftRepair(c *cli.Context, w world) error {
 		return usageError("raft repair takes no operand")
 	}
 	keep := strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " ")))
-	_, nodes, err := mendingNodes(c, w)
+	s, nodes, err := mendingNodes(c, w)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,10 @@ func raftRepair(c *cli.Context, w world) error {
 				elsewhere = errors.New("a stray cluster remains; run this on its other nodes too")
 			}
 		}
-		if rejoins = rejoins || plan.Rejoins; plan.Rejoins {
+		if plan.Overrides {
+			w.printf("%v: the witness names another cluster, and is changed to this one.\n", nodes[i].DB)
+		}
+		if rejoins = rejoins || plan.Rejoins || plan.Overrides; plan.Rejoins {
 			w.printf("%v: this node saves its file and joins. The true cluster lacks %d of its rows.\n", nodes[i].DB, len(plan.OnlyHere))
 			printRows(w, byTable(nodes[i].DB.Name(), plan.OnlyHere), false)
 		}
@@ -58,12 +61,17 @@ func raftRepair(c *cli.Context, w world) error {
 		w.printf("There is nothing to repair on this node.\n")
 		return elsewhere
 	}
-	if agreed, err := w.consent(c, "Rejoin?"); !agreed {
+	if agreed, err := w.consent(c, "Repair?"); !agreed {
 		return err
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
 	for i, node := range nodes {
+		if plans[i].Overrides {
+			if err := s.recordCluster(ctx, node.DB, plans[i].True.ID()); err != nil {
+				return err
+			}
+		}
 		if !plans[i].Rejoins {
 			continue
 		}

@@ -109,7 +109,7 @@ func TestTimesAreTakenAsPeopleTypeThem(t *testing.T) {
 	now := noon.Add(26 * time.Hour).In(berlin)
 	for _, text := range []string{
 		"2026-01-31T12:00:00Z", " '2026-01-31  13:00' ", "2026/01/31 13:00:00", "2026-01-31t07:00:00.000-05:00", "2026-01-31 12:00 utc",
-		"20260131T120000.000Z", "@1769860800", "1769860800000", "26h", "1d2h", "-26h", "1 day 120 minutes ago",
+		"20260131T120000.000Z", "20260131130000", "2026-01-31-13:00", "@1769860800", "1769860800000", "26h", "1d2h", "-26h", "1 day 120 minutes ago",
 	} {
 		got, err := parseMoment(text, now)
 

@@ -3,12 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // moment is a time as people give it. "12:00:05" means all of that second, so
@@ -16,9 +17,9 @@ import (
 type moment struct{ first, last time.Time }
 
 var (
-	agoPattern  = regexp.MustCompile(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
-	agoUnits    = regexp.MustCompile(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
-	timePattern = regexp.MustCompile(`^(\d{4})[-/.]?(\d\d)[-/.]?(\d\d)(?:[T _]+(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$`)
+	agoPattern  = pattern.Lazy(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
+	agoUnits    = pattern.Lazy(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
+	timePattern = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
 )
 
 func timeFlag(c *cli.Context, name string) (moment, error) {
@@ -26,6 +27,9 @@ func timeFlag(c *cli.Context, name string) (moment, error) {
 		return moment{}, nil
 	}
 	m, err := parseMoment(c.String(name), time.Now())
+	if err == nil && m.first.After(time.Now()) {
+		err = fmt.Errorf("that is %s, which is in the future", m.first.Local().Format(time.RFC3339))
+	}
 	if err != nil {
 		return m, usageError("--%s %q: %v", name, c.String(name), err)
 	}
@@ -38,7 +42,7 @@ func parseMoment(text string, now time.Time) (moment, error) {
 	if text == "NOW" {
 		return moment{now, now}, nil
 	}
-	if match := timePattern.FindStringSubmatch(text); match != nil {
+	if match := timePattern().FindStringSubmatch(text); match != nil {
 		return parseDate(match, now.Location())
 	}
 	if n, err := strconv.ParseInt(strings.TrimPrefix(text, "@"), 10, 64); err == nil && n > 1e11 {
@@ -46,8 +50,8 @@ func parseMoment(text string, now time.Time) (moment, error) {
 	} else if err == nil && n > 1e8 {
 		return moment{time.Unix(n, 0), time.Unix(n, 1e9-1)}, nil
 	}
-	if match := agoPattern.FindStringSubmatch(text); match != nil && !strings.Contains(text, "MS") {
-		age := strings.ToLower(agoUnits.ReplaceAllString(strings.ReplaceAll(match[1], " ", ""), "$1$2"))
+	if match := agoPattern().FindStringSubmatch(text); match != nil && !strings.Contains(text, "MS") {
+		age := strings.ToLower(agoUnits().ReplaceAllString(strings.ReplaceAll(match[1], " ", ""), "$1$2"))
 		days, rest, hasDays := strings.Cut(age, "d")
 		if !hasDays {
 			days, rest = "0", age

@@ -72,7 +72,8 @@ type Servers interface {
 	Counts(context.Context) (guard.Counts, error)
 	Ask(ctx context.Context, address netip.Addr, inDepth bool) (ovn.Master, error)
 	OwnAddress() netip.Addr
-	OwnLink() netip.AddrPort
+	OwnLinks() ovn.Pair[ovn.Link]
+	Recheck(ovn.Link) (ovn.Link, bool)
 	Links() []ovn.Link
 }
 

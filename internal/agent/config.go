@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -101,21 +100,17 @@ func integerIn[T int | int64 | uint16 | uint64](low, high T) func(string) (T, er
 	}
 }
 
-var (
-	durationPattern = regexp.MustCompile(`^(\d{1,7})\s*([a-z]*)$`)
-	durationUnits   = map[string]time.Duration{
-		"ms": time.Millisecond, "msec": time.Millisecond, "": time.Second, "s": time.Second, "sec": time.Second,
-		"m": time.Minute, "min": time.Minute, "h": time.Hour, "hr": time.Hour,
-	}
-)
+var durationUnits = map[string]time.Duration{
+	"ms": time.Millisecond, "msec": time.Millisecond, "": time.Second, "s": time.Second, "sec": time.Second,
+	"m": time.Minute, "min": time.Minute, "h": time.Hour, "hr": time.Hour,
+}
 
 // parseDuration reads a time as Pacemaker does: a number with a unit, or seconds.
 func parseDuration(text string) (time.Duration, error) {
-	if match := durationPattern.FindStringSubmatch(strings.ToLower(text)); match != nil {
-		n, _ := strconv.Atoi(match[1]) // the pattern allows only digits
-		if unit, known := durationUnits[match[2]]; known && time.Duration(n) <= 366*24*time.Hour/unit {
-			return time.Duration(n) * unit, nil
-		}
+	suffix := strings.TrimLeft(text, "0123456789")
+	n, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 32)
+	if unit, known := durationUnits[strings.ToLower(strings.TrimSpace(suffix))]; err == nil && known && time.Duration(n) <= 366*24*time.Hour/unit {
+		return time.Duration(n) * unit, nil
 	}
 	return 0, errors.New("want a time such as 90s, 10min or 1h")
 }

@@ -50,7 +50,7 @@ func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View) bool {
 
 // isGone tells a master that will never send its seal from one behind a lossy link.
 func (a *Agent) isGone(ctx context.Context, following *Following) bool {
-	if a.Servers.OwnLink().IsValid() {
+	if a.ownLink().IsValid() {
 		return false
 	}
 	_, err := a.Servers.Ask(ctx, following.Address, false)

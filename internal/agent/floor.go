@@ -33,11 +33,11 @@ func (a *Agent) trackReplicas() (news bool) {
 	if changed {
 		leading.Dirty, leading.Changed = true, a.Clock.Now()
 	}
-	links := a.Servers.Links()
+	links := a.replicaLinks()
 	for _, replica := range leading.Replicas {
 		if link, confirmed := replica.confirm(links); confirmed {
 			// What is still on its way is lost if the link breaks.
-			*replica = Replica{Link: replica.Link, Trusted: replica.Trusted, Missed: !link.Drained && (changed || replica.Missed)}
+			*replica = Replica{Link: replica.Link, Local: link.Local, Trusted: replica.Trusted, Missed: !link.Drained && (changed || replica.Missed)}
 			continue
 		}
 		// Replicated writes are never durable, so a power cut also takes the last few.
@@ -45,6 +45,18 @@ func (a *Agent) trackReplicas() (news bool) {
 		news = news || changed || replica.lags()
 	}
 	return news
+}
+
+// replicaLinks lists all of the host's connections only if a replica's is not where it was.
+func (a *Agent) replicaLinks() (links []ovn.Link) {
+	for _, replica := range a.Memory.Leading.Replicas {
+		if link, found := a.Servers.Recheck(ovn.Link{DB: ovn.NB, Local: replica.Local, Peer: replica.Link}); found {
+			links = append(links, link)
+		} else if replica.Link.IsValid() {
+			return a.Servers.Links()
+		}
+	}
+	return links
 }
 
 // lags reports whether the floor must rise for the replica. At the first raise

@@ -28,14 +28,23 @@ var errUnreachable = errors.New("unreachable")
 // isSteadyFollower reports whether nothing has changed since the last look at the cluster.
 func (a *Agent) isSteadyFollower(ctx context.Context, seen ovn.Observed) bool {
 	following := a.Memory.Following
-	if following == nil || !following.Link.IsValid() || a.isDue(a.Memory.Audited, followerAudit) {
+	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.Memory.Audited, followerAudit) {
 		return false
 	}
-	if !seen.Follow(following.Address) || seen[ovn.NB].Listens || seen[ovn.SB].Listens || a.Servers.OwnLink() != following.Link {
+	if !seen.Follow(following.Address) || seen[ovn.NB].Listens || seen[ovn.SB].Listens || !a.isStillLinked(following) {
 		return false
 	}
 	head, err := a.Servers.Head(ctx)
 	return err == nil && head == a.Memory.Head
+}
+
+// ownLink returns this end of NB's replication connection, or the zero address if either database lacks one.
+func (a *Agent) ownLink() netip.AddrPort { return a.Servers.OwnLinks()[ovn.NB].Local }
+
+func (a *Agent) isStillLinked(following *Following) bool {
+	_, nb := a.Servers.Recheck(following.Links[ovn.NB])
+	_, sb := a.Servers.Recheck(following.Links[ovn.SB])
+	return nb && sb || a.ownLink() == following.Links[ovn.NB].Local
 }
 
 // follow replicates from the master once it has passed the check, and publishes
@@ -76,7 +85,10 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if a.Memory.Head, err = a.Servers.Head(ctx); err != nil {
 		return err
 	}
-	a.Memory.Following.Head, a.Memory.Following.Link = a.Memory.Head, report.Link
+	links := a.Servers.OwnLinks()
+	if a.Memory.Following.Head = a.Memory.Head; links[ovn.NB].Local == report.Link {
+		a.Memory.Following.Links = links
+	}
 	// A stamp that arrived after the survey is not in the report yet.
 	if a.Memory.Head == report.Head || a.Memory.Head.Stamp.IsZero() {
 		a.Memory.Audited = a.Clock.Now()
@@ -88,7 +100,7 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 // passed the check, at its best address.
 func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guard.Node) bool {
 	following := a.Memory.Following
-	if following == nil || following.Master != master || !a.Servers.OwnLink().IsValid() {
+	if following == nil || following.Master != master || !a.ownLink().IsValid() {
 		return false
 	}
 	seen := a.observe(ctx)
@@ -125,7 +137,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	// Servers that the shell agent left following this master need no resync.
-	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.Servers.OwnLink().IsValid() {
+	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.ownLink().IsValid() {
 		if err := a.makeWay(ctx, view, master, theirs); err != nil {
 			return err
 		}
@@ -136,7 +148,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	a.Log.Infof("following %s at %v (stamp %v)", master, address, theirs.Head.Stamp)
-	a.await(ctx, linkTimeout, func() bool { return a.Servers.OwnLink().IsValid() })
+	a.await(ctx, linkTimeout, func() bool { return a.ownLink().IsValid() })
 	return nil
 }
 

@@ -46,8 +46,8 @@ type Following struct {
 	Address netip.Addr `json:"address"`
 	// Head is the master's when it passed the check, or as last replicated.
 	Head guard.Head `json:"head"`
-	// Link is the connection that the report names. It is set once the copy has synced.
-	Link netip.AddrPort `json:"link,omitzero"`
+	// Links are the connections, of which the report names NB's. They are set once the copy has synced.
+	Links ovn.Pair[ovn.Link] `json:"links,omitzero"`
 }
 
 // Leading is a master's memory of its term.
@@ -73,6 +73,8 @@ type Replica struct {
 	// Link is the replica's connection, and Trusted says that it runs but has none to check.
 	Link    netip.AddrPort `json:"link,omitzero"`
 	Trusted bool           `json:"trusted,omitzero"`
+	// Local is this end of the link, once that has been found.
+	Local netip.AddrPort `json:"local,omitzero"`
 	// Missed says that tenant data may have changed without it, since it was last
 	// confirmed in sync or the floor was last raised for it. Raises counts those.
 	Missed bool `json:"missed,omitzero"`

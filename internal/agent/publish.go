@@ -51,7 +51,7 @@ func (a *Agent) report(ctx context.Context) (guard.Report, error) {
 		Predecessor: memory.Predecessor, WaitingSince: memory.WaitingSince,
 	}
 	if following := memory.Following; following != nil {
-		report.Follows, report.Link = following.Master, a.Servers.OwnLink()
+		report.Follows, report.Link = following.Master, a.ownLink()
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
 	}
 	if !report.HoldsData() {

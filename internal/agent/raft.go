@@ -151,6 +151,9 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	if shown = ocf.ASCII(shown); shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
 		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
 	}
+	if hazard := ocf.ASCII(r.Vault.Hazard()); hazard != view.Hosts[r.Node].Warning && ctx.Err() == nil {
+		r.warn("show the warning", r.Cluster.SetWarning(ctx, r.Node, hazard))
+	}
 	if err != nil {
 		return ocf.ErrGeneric, err
 	}
@@ -219,7 +222,10 @@ func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
 			}
 		}
 		northd.Options = append(northd.Options, "--ovn-northd-"+member.DB.Short()+"-db="+strings.Join(remotes, ","))
-		if e := member.Client; e.TLS {
+		if e := member.Client; e.TLS && !northd.TakesCredentials() {
+			r.Log.Warnf("this ovn-ctl cannot give northd a key; set manage_northd=no, and run northd as a resource of its own")
+			return
+		} else if e.TLS {
 			northd.Options = append(northd.Options, "--ovn-northd-ssl-key="+e.Key, "--ovn-northd-ssl-cert="+e.Cert, "--ovn-northd-ssl-ca-cert="+e.CACert)
 		}
 	}

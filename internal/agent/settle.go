@@ -39,7 +39,7 @@ func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
 		return a.follow(ctx, view, master)
 	}
 	// A master that is being demoted still sends its last writes.
-	if f := a.Memory.Following; f == nil || !view.Hosts[f.Master].Online || !a.Servers.OwnLink().IsValid() && !a.lacksSeal(ctx, view) {
+	if f := a.Memory.Following; f == nil || !view.Hosts[f.Master].Online || !a.ownLink().IsValid() && !a.lacksSeal(ctx, view) {
 		if err := a.park(ctx); err != nil {
 			return err
 		}

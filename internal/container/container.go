@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -22,11 +22,11 @@ const AgentPath = "/usr/lib/ocf/resource.d/ovn/ovndb-servers"
 
 // imagePattern allows any image reference, and nothing that Pacemaker's
 // container agents, which are shell scripts, could take for something else.
-var imagePattern = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]*$`)
+var imagePattern = pattern.Lazy(`^[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]*$`)
 
 // CheckImageName refuses what cannot be an image's name.
 func CheckImageName(image string) error {
-	if !imagePattern.MatchString(image) {
+	if !imagePattern().MatchString(image) {
 		return fmt.Errorf("%q is not the name of an image, such as registry.example/ovn:16.2", image)
 	}
 	return nil

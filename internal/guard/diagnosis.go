@@ -63,6 +63,8 @@ func (c Census) Diagnose() (problems []Problem, warnings []string) {
 	cluster, _ := TrueCluster(clusters, c.Witnessed)
 	recoverCommand := "ovndb-ocf raft recover --db " + c.DB
 	switch {
+	case len(having(c.Answers, Mute)) > 0 && !cluster.HasQuorum():
+		// Those may well have quorum, and are named below.
 	case len(clusters) == 0:
 		problems = append(problems, Problem{NoQuorum, "no member answers; start the members, and only if they are gone for good, refound",
 			recoverCommand, "the node with the newest copy"})
@@ -127,16 +129,28 @@ func (c Census) deadSeats() (problems []Problem) {
 }
 
 // MayRefound says why a node must not found a new cluster from a source, or returns nil.
-func (c Census) MayRefound(self netip.Addr, source Answer) error {
+func (c Census) MayRefound(source Answer) error {
 	for _, cluster := range ClustersIn(c.Answers) {
 		best := cluster[0]
-		isStray := best.Lineage != source.Lineage && source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size()
+		isStray := best.Lineage != source.Lineage &&
+			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
 		switch {
-		case isStray || best.Address == self && !cluster.HasQuorum():
+		case isStray:
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:
-			return fmt.Errorf("%v has the newer copy (index %d, %s); run this there", best.Address, best.Index, best.Counts.Brief())
+			return fmt.Errorf("%v has a newer copy (index %d, %s); found from that one's own file", best.Address, best.Index, best.Counts.Brief())
+		}
+	}
+	for _, node := range having(c.Answers, Mute, Unclustered) {
+		return fmt.Errorf("%v may hold the cloud's data: %s", node.Address, node.Note)
+	}
+	for _, node := range having(c.Answers, Waiting) {
+		switch {
+		case source.Counts.Size() == 0 && node.PastData != "":
+			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
+		case source.Cluster == "" && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
+			return fmt.Errorf("%v has a larger standalone copy (%s); run this there", node.Address, node.Counts.Brief())
 		}
 	}
 	return nil

@@ -59,11 +59,26 @@ func (m Muster) Decide() Plan {
 		return Staying("no member answers, and the witness names cluster %v; start a member, or see: ovndb-ocf raft recover", m.Witnessed)
 	}
 	for _, node := range m.all() {
+		if node.Sees != "" && node.Address != m.Own.Address {
+			return Staying("%v can reach %s, and this node cannot", node.Address, node.Sees)
+		}
 		if node.PastCluster != "" {
 			return Staying("no member answers, and %v has %s; start a member, or see: ovndb-ocf raft recover", node.Address, node.PastCluster)
 		}
 	}
 	return m.found()
+}
+
+// Sighting returns what the node must tell its peers in Sees. It passes on no
+// peer's word, which would then outlive its cause.
+func (m Muster) Sighting() string {
+	for _, cluster := range ClustersIn(m.Peers) {
+		return "cluster " + cluster.String()
+	}
+	for _, peer := range having(m.Peers, Mute, Unclustered) {
+		return "a server on " + peer.Address.String()
+	}
+	return ""
 }
 
 func (m Muster) all() []Answer { return append([]Answer{m.Own}, m.Peers...) }
@@ -72,10 +87,10 @@ func (m Muster) join(cluster Cluster) Plan {
 	switch {
 	case m.Witnessed != "" && m.Witnessed != cluster.ID():
 		return Staying("cluster %v answers, but the witness names %v; see: ovndb-ocf raft status", cluster, m.Witnessed)
-	case cluster.size() == 0 && m.Own.Counts.Size() > 0 && m.Own.Lineage != cluster[0].Lineage:
-		return Staying("cluster %v is empty, and this node's file has %s; see: ovndb-ocf raft recover", cluster, m.Own.Counts.Brief())
+	case cluster.size() == 0 && m.Own.Counts.Size() > 0 && m.Own.Lineage != cluster[0].Lineage, cluster[0].Counts.HasCollapsedFrom(m.Own.Counts):
+		return Staying("cluster %v has far less than this node's file (%s); move that away to join, or see: ovndb-ocf raft recover", cluster, m.Own.Counts.Brief())
 	case cluster.size() == 0 && m.Own.PastData != "" && m.Own.Lineage != cluster[0].Lineage:
-		return Staying("cluster %v is empty, and this node has %s; see: ovndb-ocf raft recover --snapshot latest", cluster, m.Own.PastData)
+		return Staying("cluster %v is empty, and this node has %s; to found from that, see: ovndb-ocf raft recover --help", cluster, m.Own.PastData)
 	case !cluster.HasQuorum():
 		return Staying("cluster %v has no quorum, so nothing can join it; start its other members, or run there: ovndb-ocf raft recover", cluster)
 	}
@@ -116,14 +131,14 @@ func (m Muster) candidates() ([]Answer, string) {
 	waiting, silent := having(m.all(), Waiting), having(m.Peers, Silent)
 	holders := slices.DeleteFunc(slices.Clone(waiting), func(a Answer) bool { return a.Counts.Size() == 0 })
 	if len(holders) > 0 && len(silent) > 0 {
-		return nil, fmt.Sprintf("%s may hold a better standalone copy than %s and does not answer; start it, or see: ovndb-ocf raft recover",
+		return nil, fmt.Sprintf("%s may hold a better standalone copy than %s and does not answer; start it, or if it is gone, see on the best of those: ovndb-ocf raft recover",
 			addresses(silent), addresses(holders))
 	} else if len(holders) > 0 {
 		return m.bestCopies(holders)
 	}
 	for _, node := range waiting {
 		if node.PastData != "" {
-			return nil, fmt.Sprintf("no node has networks, but %v has %s; see there: ovndb-ocf raft recover --snapshot latest", node.Address, node.PastData)
+			return nil, fmt.Sprintf("no node has networks, but %v has %s; to found from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
 		}
 	}
 	switch {

@@ -61,6 +61,8 @@ type Answer struct {
 	// that networks have.
 	PastCluster string `json:"past_cluster,omitzero"`
 	PastData    string `json:"past_data,omitzero"`
+	// Sees names a cluster, or a server that may be one, which this node can reach and a peer may not.
+	Sees string `json:"sees,omitzero"`
 	// Bootstrap is its leave to found although peers are silent. Claims says that it is about to.
 	Bootstrap bool `json:"bootstrap,omitzero"`
 	Claims    bool `json:"claims,omitzero"`
@@ -137,7 +139,9 @@ func TrueCluster(clusters []Cluster, witnessed ClusterID) (Cluster, string) {
 	}
 	largest, next := clusters[0], clusters[1]
 	if largest[0].Lineage != next[0].Lineage || largest[0].Lineage == "" {
-		if largest.size() > 0 && largest.size() >= 2*next.size() {
+		// northd can empty the true SB and fill a stray one, but gives the stray no history.
+		isUpstart := largest[0].Counts.Datapaths > 0 && largest[0].Index < next[0].Index
+		if largest.size() > 0 && largest.size() >= 2*next.size() && !isUpstart {
 			return largest, fmt.Sprintf("it has %s, and the next has %s", largest[0].Counts.Brief(), next[0].Counts.Brief())
 		}
 		return nil, ""

@@ -42,7 +42,7 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"two clusters answer":          {Muster{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, Stay, "raft repair"},
 		"the survivor has no quorum":   {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}}, Stay, "raft recover"},
 		"the witness names another":    {Muster{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"}, Stay, "witness names a"},
-		"an empty cluster, and a copy": {Muster{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, Stay, "is empty"},
+		"an empty cluster, and a copy": {Muster{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, Stay, "far less"},
 		"all blank, the lowest":        {Muster{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
 		"all blank, having claimed":    {Muster{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Found, "none has data"},
 		"all blank, another":           {Muster{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, Stay, "192.0.2.1 is to found"},
@@ -53,6 +53,7 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"a peer cannot be asked":       {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Mute))}}, Stay, "may hold"},
 		"a peer is still standalone":   {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, Stay, "may hold"},
 		"a peer's snapshot":            {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, Stay, "has it"},
+		"a peer sees the survivor":     {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}}, Stay, "can reach it"},
 		"the witness alone":            {Muster{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, Stay, "witness"},
 		"the later stamp founds":       {Muster{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, Stay, "192.0.2.2 is to found"},
 		"copies of two clouds":         {Muster{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, Stay, "(foreign)"},
@@ -67,6 +68,10 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
 	refounded := memberAt(1, "new", 90, true)
 	refounded.Lineage = "old"
+	emptied, refilled := memberAt(1, "true", 0, true), memberAt(2, "stray", 0, true)
+	emptied.Index, refilled.Counts.Datapaths = 9000, 50
+	doubtful, _ := TrueCluster(ClustersIn([]Answer{emptied, refilled}), "")
+	assert.Nil(t, doubtful, "an SB that northd has filled")
 	for want, answers := range map[ClusterID][]Answer{
 		"a":   {memberAt(1, "b", 3, true), memberAt(2, "b", 3, true), memberAt(3, "a", 100, false)},
 		"new": {refounded, memberAt(2, "old", 100, false)},
@@ -81,10 +86,14 @@ func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
 func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	own, ahead := memberAt(1, "a", 100, false), memberAt(2, "a", 100, false)
 	ahead.Index++
-	refusal := func(peer Answer) error { return Census{Answers: []Answer{own, peer}}.MayRefound(own.Address, own) }
+	refusal := func(peer Answer) error { return Census{Answers: []Answer{own, peer}}.MayRefound(own) }
 
-	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has the newer copy")
+	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has a newer copy")
 	assert.ErrorContains(t, refusal(memberAt(2, "a", 100, true)), "has quorum")
+	assert.ErrorContains(t, refusal(Answer{Address: host(2), Standing: Mute}), "may hold")
+	assert.ErrorContains(t, Census{Answers: []Answer{ahead}}.MayRefound(Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}), "newer", "its own snapshot")
+	larger := blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
+	assert.ErrorContains(t, Census{Answers: []Answer{larger}}.MayRefound(Answer{Counts: Counts{Ports: 1}}), "larger standalone copy")
 	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
 	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
 }

@@ -143,10 +143,24 @@ func (e Endpoint) clientRow(rows []connection, target string) (connection, bool)
 	return connection{}, false
 }
 
-// isOnPort reports whether a target listens on the endpoint's port for other hosts.
-func (e Endpoint) isOnPort(target string) bool {
+// hostOf returns the address on which a target listens, if it does on the
+// endpoint's port. The zero address is every IPv4 one.
+func (e Endpoint) hostOf(target string) (address netip.Addr, onPort bool) {
 	method, rest, _ := strings.Cut(target, ":")
 	port, host, _ := strings.Cut(rest, ":")
-	address, _ := netip.ParseAddr(strings.Trim(host, "[]")) // no host is every address
-	return (method == "ptcp" || method == "pssl") && port == fmt.Sprint(e.Port) && !address.IsLoopback()
+	address, _ = netip.ParseAddr(strings.Trim(host, "[]")) // no host is every address
+	return address, (method == "ptcp" || method == "pssl") && port == fmt.Sprint(e.Port)
+}
+
+// isOnPort reports whether a target listens on the endpoint's port for other hosts.
+func (e Endpoint) isOnPort(target string) bool {
+	address, onPort := e.hostOf(target)
+	return onPort && !address.IsLoopback()
+}
+
+// IsReachedBy reports whether a target listens on the endpoint's port at an address.
+func (e Endpoint) IsReachedBy(target string, at netip.Addr) bool {
+	address, onPort := e.hostOf(target)
+	isEveryIPv4 := !address.IsValid() || address == netip.IPv4Unspecified()
+	return onPort && (address == at || address == netip.IPv6Unspecified() || isEveryIPv4 && at.Is4())
 }

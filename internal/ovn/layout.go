@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -48,7 +47,7 @@ func FindLayout(ctl string, getenv func(string) string) Layout {
 		project, prefix = "openvswitch", "OVS_"
 	}
 	dir := func(name, fallback string) string {
-		return cmp.Or(getenv(prefix+name), firstGroup(`\$\{`+prefix+name+`-'([^']+)'\}`, library), fallback)
+		return cmp.Or(getenv(prefix+name), quotedAfter(library, "${"+prefix+name+"-'"), fallback)
 	}
 	layout := Layout{
 		Ctl:     ctl,
@@ -56,7 +55,7 @@ func FindLayout(ctl string, getenv func(string) string) Layout {
 		LogDir:  dir("LOGDIR", "/var/log/"+project),
 		DataDir: dir("PKGDATADIR", "/usr/share/"+project),
 		EtcDir:  filepath.Join(dir("SYSCONFDIR", "/etc"), project),
-		DBDir:   cmp.Or(firstGroup(`(?m)^\s*(?:ovn_)?dbdir='([^']+)'`, library), "/etc/"+project),
+		DBDir:   cmp.Or(quotedAfter(library, "ovn_dbdir='", "dbdir='"), "/etc/"+project),
 	}
 	if getenv(prefix+"SYSCONFDIR") != "" {
 		layout.DBDir = layout.EtcDir
@@ -83,9 +82,13 @@ func readLibrary(ctl string) (text string, split bool) {
 	return "", !strings.Contains(ctl, "/openvswitch/")
 }
 
-func firstGroup(pattern, text string) string {
-	if match := regexp.MustCompile(pattern).FindStringSubmatch(text); match != nil {
-		return match[1]
+// quotedAfter returns the text between a prefix that ends in a single quote, and the next one.
+func quotedAfter(text string, prefixes ...string) string {
+	for _, prefix := range prefixes {
+		if _, rest, found := strings.Cut(text, prefix); found {
+			value, _, _ := strings.Cut(rest, "'")
+			return value
+		}
 	}
 	return ""
 }

@@ -3,12 +3,17 @@ package ovn
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
+
+// northdGrace is short because northd heeds SIGTERM only after a recompute, and keeps nothing that SIGKILL could lose.
+const northdGrace = 20 * time.Millisecond
 
 // Northd is the node's ovn-northd.
 type Northd struct {
@@ -50,11 +55,7 @@ func (n Northd) Observe(ctx context.Context) State {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*frozenAfter)
 	defer cancel()
-	err := Session(ctx, socket, func(ctx context.Context, conn *ovsdb.Conn) error {
-		_, err := conn.Control(ctx, "version")
-		return err
-	})
-	if errors.Is(err, process.ErrFrozen) {
+	if _, err := Control(ctx, socket, "version"); errors.Is(err, process.ErrFrozen) {
 		return Frozen
 	}
 	return Active
@@ -78,9 +79,15 @@ func (n Northd) Start(ctx context.Context) error {
 	return nil
 }
 
+// TakesCredentials reports whether ovn-ctl can give northd a key, which it cannot in OVS 2.12 and before 2.11.4.
+func (n Northd) TakesCredentials() bool {
+	script, _ := os.ReadFile(n.Layout.Ctl) // Start reports a missing script
+	return strings.Contains(string(script), "OVN_NORTHD_SSL_KEY")
+}
+
 // Stop returns once northd has exited.
 func (n Northd) Stop(ctx context.Context) error {
-	if err := stopDaemon(ctx, n.Process); err != nil {
+	if err := stopDaemon(ctx, n.Process, northdGrace); err != nil {
 		return err
 	}
 	_ = n.removeLeftovers() // Start removes them too

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -67,18 +68,21 @@ func (o Observed) String() string {
 func (s *Servers) Observe(ctx context.Context) (seen Observed) {
 	_ = onBoth(func(db DB) error {
 		seen[db] = s.server(db).observe(ctx)
-		seen[db].FileIsGone = seen[db].State != Down && !exists(s.path(db))
+		seen[db].FileIsGone = seen[db].State != Down && !exists(s.Layout.File(db))
 		return nil
 	})
 	return seen
 }
 
 func (s server) observe(ctx context.Context) Observation {
-	status, err := s.syncStatus(ctx)
+	var status ovsdb.SyncStatus
 	var listeners []string
-	if err == nil {
-		listeners, err = s.listeners(ctx)
-	}
+	err := Session(ctx, s.DaemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) (err error) {
+		if status, err = conn.SyncStatus(ctx); err == nil {
+			listeners, err = conn.NetworkRemotes(ctx)
+		}
+		return err
+	})
 	switch {
 	case err == nil && status.Active:
 		return Observation{State: Active, Listens: len(listeners) > 0}
@@ -104,44 +108,4 @@ func (s server) observe(ctx context.Context) Observation {
 		}
 	}
 	return Observation{State: Frozen}
-}
-
-// Link is a connection to one of the master's ports.
-type Link struct {
-	DB   DB
-	Peer netip.AddrPort
-	// Drained says that the peer has received all that was sent, and Stalled
-	// that it has stopped receiving.
-	Drained, Stalled bool
-}
-
-// Links lists the connections to this node's database ports. The kernel is
-// asked because sync-status goes on saying "replicating" after a link has died.
-func (s *Servers) Links() (links []Link) {
-	for _, socket := range process.Established() {
-		for _, db := range Both {
-			if socket.Local.Port() == s.Network.Endpoints[db].Port {
-				links = append(links, Link{db, socket.Remote, socket.Unacknowledged == 0, socket.Retransmits > 0})
-			}
-		}
-	}
-	return links
-}
-
-// OwnLink returns a follower's end of its NB replication connection, or the
-// zero address if either database lacks one.
-func (s *Servers) OwnLink() netip.AddrPort {
-	var ends Pair[netip.AddrPort]
-	sockets := process.Established()
-	for db, id := range s.Processes() {
-		for _, socket := range id.Owned(sockets) {
-			if socket.Remote.Port() == s.Network.Endpoints[db].Port {
-				ends[db] = socket.Local
-			}
-		}
-	}
-	if !ends[SB].IsValid() {
-		return netip.AddrPort{}
-	}
-	return ends[NB]
 }

@@ -222,7 +222,7 @@ func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
 	require.NoError(t, master.Claim(t.Context(), loopback))
 	require.NoError(t, master.Listen(t.Context()))
 	requireReplicates(t, master, follower)
-	link := follower.OwnLink()
+	link := follower.OwnLinks()[NB].Local
 	follower.Processes()[NB].Signal(syscall.SIGSTOP)
 
 	// A client that is silent for as long is dropped by the clients' probe.

@@ -4,22 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 const (
 	// parkedSource is what a parked server follows. Nothing can ever listen there.
 	parkedSource = "unix:/dev/null/parked"
-	// frozenAfter is how long a daemon may owe an answer while it does no work.
-	frozenAfter = 3 * time.Second
 	// exitGrace is how long a daemon has between SIGTERM and SIGKILL. Its
 	// writes are in the file already, so nothing is lost by the second.
 	exitGrace = 2 * time.Second
@@ -41,24 +37,8 @@ func (s server) process() process.ID {
 	return process.LockHolder(s.DaemonFile(s.db, "pid"))
 }
 
-// Session connects to a daemon's socket, and gives up on it if it is frozen.
-func Session(ctx context.Context, socket string, use func(context.Context, *ovsdb.Conn) error) error {
-	conn, err := ovsdb.Dial(ctx, "unix", socket, nil)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := process.Identify(conn.PeerPID()).Watch(ctx, frozenAfter)
-	defer cancel()
-	return use(ctx, conn)
-}
-
-func (s server) control(ctx context.Context, command string, args ...string) (reply string, err error) {
-	err = Session(ctx, s.DaemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) error {
-		reply, err = conn.Control(ctx, command, args...)
-		return err
-	})
-	return reply, err
+func (s server) control(ctx context.Context, command string, args ...string) (string, error) {
+	return Control(ctx, s.DaemonFile(s.db, "ctl"), command, args...)
 }
 
 func (s server) do(ctx context.Context, command string, args ...string) error {
@@ -68,26 +48,16 @@ func (s server) do(ctx context.Context, command string, args ...string) error {
 	return nil
 }
 
-func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) (results []ovsdb.Result, err error) {
-	err = Session(ctx, s.DaemonFile(s.db, "sock"), func(ctx context.Context, conn *ovsdb.Conn) error {
-		results, err = conn.Transact(ctx, s.db.Name(), operations...)
-		return err
-	})
-	return results, err
+func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+	return Transact(ctx, s.DaemonFile(s.db, "sock"), s.db, operations...)
 }
 
 func (s server) syncStatus(ctx context.Context) (ovsdb.SyncStatus, error) {
-	reply, err := s.control(ctx, "ovsdb-server/sync-status")
-	if err != nil {
-		return ovsdb.SyncStatus{}, err
-	}
-	return ovsdb.ParseSyncStatus(reply)
+	return Ask(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).SyncStatus)
 }
 
-// listeners returns every remote but the unix socket.
 func (s server) listeners(ctx context.Context) ([]string, error) {
-	reply, err := s.control(ctx, "ovsdb-server/list-remotes")
-	return ovsdb.NetworkRemotes(reply), err
+	return Ask(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).NetworkRemotes)
 }
 
 func (s server) openListeners(ctx context.Context) error {
@@ -155,11 +125,11 @@ func (s server) activate(ctx context.Context) error {
 // in their old mode.
 func (s server) dropClients(ctx context.Context) error { return s.do(ctx, "reconnect") }
 
-var versionPattern = regexp.MustCompile(`\d+\.\d+\.\d+`)
+var versionPattern = pattern.Lazy(`\d+\.\d+\.\d+`)
 
 // isAtLeast reads the output of "--version" or of the "version" command.
 func isAtLeast(banner string, version ovsdb.Version) bool {
-	return ovsdb.Version(versionPattern.FindString(banner)).Compare(version) >= 0
+	return ovsdb.Version(versionPattern().FindString(banner)).Compare(version) >= 0
 }
 
 // start runs the server parked, without OVS's monitor, which would bring a
@@ -174,20 +144,18 @@ func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) er
 		"--remote=punix:" + s.DaemonFile(s.db, "sock"), "--unixctl=" + s.DaemonFile(s.db, "ctl"),
 		"--pidfile=" + s.DaemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
 	}
-	return process.Launch(ctx, s.Program("ovsdb-server"), slices.Concat(args, s.TLSOptions(s.db, s.Endpoint, schema), []string{file})...)
+	return process.Launch(ctx, s.Program("ovsdb-server"), slices.Concat(args, s.TLSOptions(ctx, s.db, s.Endpoint, schema), []string{file})...)
 }
 
 // TLSOptions returns a server's options for TLS. It takes from the SSL table whatever the parameters do not give.
-func (l Layout) TLSOptions(db DB, e Endpoint, schema *ovsdb.Schema) (options []string) {
-	script, _ := os.ReadFile(l.Ctl) // without it, the newest option is left out
+func (l Layout) TLSOptions(ctx context.Context, db DB, e Endpoint, schema *ovsdb.Schema) (options []string) {
 	for _, o := range []struct{ option, column, file string }{
 		{"private-key", "private_key", e.Key}, {"certificate", "certificate", e.Cert}, {"ca-cert", "ca_cert", e.CACert},
 		{"ssl-protocols", "ssl_protocols", ""}, {"ssl-ciphers", "ssl_ciphers", ""}, {"ssl-ciphersuites", "ssl_ciphersuites", ""},
 	} {
-		supported := o.option != "ssl-ciphersuites" || strings.Contains(string(script), "--"+o.option)
 		if e.TLS && o.file != "" {
 			options = append(options, "--"+o.option+"="+o.file)
-		} else if supported && schema.HasColumn("SSL", o.column) {
+		} else if schema.HasColumn("SSL", o.column) && (o.column != "ssl_ciphersuites" || l.serverIsAtLeast(ctx, "3.5.0")) {
 			options = append(options, "--"+o.option+"=db:"+db.Name()+",SSL,"+o.column)
 		}
 	}
@@ -195,7 +163,7 @@ func (l Layout) TLSOptions(db DB, e Endpoint, schema *ovsdb.Schema) (options []s
 }
 
 func (s server) stop(ctx context.Context) error {
-	if err := stopDaemon(ctx, s.process); err != nil {
+	if err := stopDaemon(ctx, s.process, exitGrace); err != nil {
 		return err
 	}
 	// Best effort: these do no harm, and a read-only disk must not fail a stop.
@@ -204,11 +172,11 @@ func (s server) stop(ctx context.Context) error {
 }
 
 // stopDaemon returns once find finds nothing.
-func stopDaemon(ctx context.Context, find func() process.ID) error {
+func stopDaemon(ctx context.Context, find func() process.ID, grace time.Duration) error {
 	for id := find(); id != (process.ID{}); id = find() {
 		supervisor := id.Supervisor()
 		supervisor.Signal(syscall.SIGKILL)
-		if err := errors.Join(id.End(ctx, exitGrace), supervisor.Wait(ctx)); err != nil {
+		if err := errors.Join(id.End(ctx, grace), supervisor.Wait(ctx)); err != nil {
 			return err
 		}
 	}

@@ -56,9 +56,11 @@ func (s *Servers) Start(ctx context.Context, save Saver) error {
 }
 
 // ReadsDiffs reports whether the installed OVS reads "_is_diff" records.
-func (l Layout) ReadsDiffs(ctx context.Context) bool {
-	banner, _ := process.Run(ctx, l.Program("ovsdb-server"), "--version") // the old form suits every version
-	return isAtLeast(string(banner), "2.15.0")
+func (l Layout) ReadsDiffs(ctx context.Context) bool { return l.serverIsAtLeast(ctx, "2.15.0") }
+
+func (l Layout) serverIsAtLeast(ctx context.Context, version ovsdb.Version) bool {
+	banner, _ := process.Run(ctx, l.Program("ovsdb-server"), "--version") // what suits old versions suits all
+	return isAtLeast(string(banner), version)
 }
 
 func (s *Servers) launch(ctx context.Context) error {
@@ -123,7 +125,7 @@ func RaiseFileLimit() {
 func (s *Servers) noteSource(db DB, source string) {
 	if source == "" {
 		_ = os.Remove(s.Layout.activeConf(db))
-	} else if text, _ := os.ReadFile(s.Layout.activeConf(db)); string(text) != source+"\n" {
+	} else {
 		_ = statefile.ReplaceVolatile(s.Layout.activeConf(db), 0o644, []byte(source+"\n"))
 	}
 }

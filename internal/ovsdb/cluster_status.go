@@ -2,8 +2,9 @@ package ovsdb
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // ClusterStatus is a server's view of its Raft cluster.
@@ -25,15 +26,15 @@ type ClusterMember struct {
 }
 
 var (
-	memberLine = regexp.MustCompile(`^\s+([0-9a-f]{4}) \(\S+ at (\S+)\)( \(self\))?`)
-	fullID     = regexp.MustCompile(`[0-9a-f-]{36}`)
+	memberLine = pattern.Lazy(`^\s+([0-9a-f]{4}) \(\S+ at (\S+)\)( \(self\))?`)
+	fullID     = pattern.Lazy(`[0-9a-f-]{36}`)
 )
 
 // ParseClusterStatus parses the reply to cluster/status.
 func ParseClusterStatus(reply string) (status ClusterStatus, err error) {
 	values := map[string]string{}
 	for line := range strings.Lines(reply) {
-		if match := memberLine.FindStringSubmatch(line); match != nil {
+		if match := memberLine().FindStringSubmatch(line); match != nil {
 			status.Members = append(status.Members, ClusterMember{match[1], match[2], match[3] != ""})
 		} else if key, value, found := strings.Cut(line, ":"); found {
 			values[key] = strings.TrimSpace(value)
@@ -43,7 +44,7 @@ func ParseClusterStatus(reply string) (status ClusterStatus, err error) {
 	if state == "" || role == "" {
 		return status, fmt.Errorf("cluster/status names no status or role: %.80q", reply)
 	}
-	status.Cluster, status.Server = fullID.FindString(values["Cluster ID"]), fullID.FindString(values["Server ID"])
+	status.Cluster, status.Server = fullID().FindString(values["Cluster ID"]), fullID().FindString(values["Server ID"])
 	status.Joining, status.Left = state == "joining cluster", state == "left cluster"
 	// Without quorum, OVS 2.11 still says "cluster member" and names the last leader.
 	status.Connected = state == "cluster member" && role != "candidate" && values["Leader"] != "unknown"

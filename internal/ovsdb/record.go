@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // MaxRecordSize is the longest record that a header may announce.
@@ -21,9 +22,9 @@ const (
 )
 
 var (
-	headerPattern = regexp.MustCompile(`^OVSDB (JSON|CLUSTER) ([0-9]{1,20}) ([0-9a-fA-F]{40})\n`)
+	headerPattern = pattern.Lazy(`^OVSDB (JSON|CLUSTER) ([0-9]{1,20}) ([0-9a-fA-F]{40})\n`)
 	// headerStart matches what is left of a header that was cut short.
-	headerStart = regexp.MustCompile(`^(O|OV|OVS|OVSD|OVSDB|OVSDB [A-Z]*( [0-9]*( [0-9a-fA-F]{0,40})?)?)$`)
+	headerStart = pattern.Lazy(`^(O|OV|OVS|OVSD|OVSDB|OVSDB [A-Z]*( [0-9]*( [0-9a-fA-F]{0,40})?)?)$`)
 
 	errTorn     = errors.New("the record is cut short")
 	errChecksum = errors.New("the record fails its checksum")
@@ -148,9 +149,9 @@ func (l *recordLog) header() (start, length int64, sum []byte, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return 0, 0, nil, err
 	}
-	match := headerPattern.FindSubmatch(text)
+	match := headerPattern().FindSubmatch(text)
 	if match == nil {
-		if len(text) < maxHeaderSize && headerStart.Match(text) {
+		if len(text) < maxHeaderSize && headerStart().Match(text) {
 			return 0, 0, nil, errTorn
 		}
 		return 0, 0, nil, errors.New("there is no OVSDB record header")

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"regexp"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // MaxNesting is the deepest JSON that a record may hold. Real files reach 9.
@@ -224,9 +224,7 @@ func (s *scanner) skipKey(name string) bool {
 	return found
 }
 
-var literalPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?)$`)
-})
+var literalPattern = pattern.Lazy(`^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?)$`)
 
 // literal returns the next number, true, false or null, valid until the next call.
 func (s *scanner) literal() []byte {

@@ -13,9 +13,19 @@ func (c *Conn) Control(ctx context.Context, command string, args ...string) (rep
 	return reply, err
 }
 
-// NetworkRemotes picks from the reply to ovsdb-server/list-remotes all but the unix sockets.
-func NetworkRemotes(reply string) []string {
-	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool { return remote == "" || strings.HasPrefix(remote, "punix:") })
+// NetworkRemotes lists a server's remotes, but not its unix sockets.
+func (c *Conn) NetworkRemotes(ctx context.Context) ([]string, error) {
+	reply, err := c.Control(ctx, "ovsdb-server/list-remotes")
+	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool { return remote == "" || strings.HasPrefix(remote, "punix:") }), err
+}
+
+// SyncStatus asks a server for its part in active/backup replication.
+func (c *Conn) SyncStatus(ctx context.Context) (SyncStatus, error) {
+	reply, err := c.Control(ctx, "ovsdb-server/sync-status")
+	if err != nil {
+		return SyncStatus{}, err
+	}
+	return ParseSyncStatus(reply)
 }
 
 // SyncStatus is a server's part in active/backup replication.

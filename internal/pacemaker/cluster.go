@@ -5,12 +5,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -34,7 +34,7 @@ func scoreAttribute(resource string) string { return "master-" + resource }
 // reportEncoding has no character that any attrd_updater escapes or expands.
 var (
 	reportEncoding = base64.RawURLEncoding
-	reportValue    = regexp.MustCompile(`value="([A-Za-z0-9_-]+)"`)
+	reportValue    = pattern.Lazy(`value="([A-Za-z0-9_-]+)"`)
 )
 
 // Cluster reaches Pacemaker on behalf of one resource.
@@ -89,7 +89,7 @@ func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node
 
 func (c Cluster) report(ctx context.Context, node guard.Node) (guard.Report, error) {
 	out, err := c.Run(ctx, "attrd_updater", "-N", string(node), "-n", reportAttribute, "-Q")
-	match := reportValue.FindSubmatch(out)
+	match := reportValue().FindSubmatch(out)
 	if err != nil || match == nil {
 		return guard.Report{}, errors.Join(errors.New("no report"), err)
 	}

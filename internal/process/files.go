@@ -2,8 +2,10 @@ package process
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,6 +45,11 @@ func (id ID) Option(name string) string {
 func (id ID) HasOpen(path string) bool {
 	files := id.openFiles()
 	return files[path] != "" || len(files) == 0
+}
+
+// OpenPaths lists the files that the process has open, by its own names for them.
+func (id ID) OpenPaths() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(id.openFiles())), func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 // openFiles maps what the process has open to a path under /proc that opens it too.

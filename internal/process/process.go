@@ -169,13 +169,15 @@ func (id ID) End(ctx context.Context, grace time.Duration) error {
 // ErrFrozen says that a process neither answers nor works.
 var ErrFrozen = errors.New("the process is frozen")
 
-// Watch returns a context that ends with ErrFrozen once the process has been
+// Watch returns a context that ends with ErrFrozen once a process has been
 // stopped or asleep for the whole of patience. A daemon that owes an answer
 // does not sleep, whereas one that is busy uses the CPU. One that does nothing
 // but wait for a disk gets diskPatience times as long.
-func (id ID) Watch(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+func Watch(ctx context.Context, pid int, patience time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
+	// Nearly every answer comes before the first look.
+	timer := time.AfterFunc(patience/10, func() {
+		id := Identify(pid)
 		ticker := time.NewTicker(patience / 10)
 		defer ticker.Stop()
 		var ticks uint64
@@ -195,6 +197,9 @@ func (id ID) Watch(ctx context.Context, patience time.Duration) (context.Context
 			}
 		}
 		cancel(ErrFrozen)
-	}()
-	return ctx, func() { cancel(nil) }
+	})
+	return ctx, func() {
+		timer.Stop()
+		cancel(nil)
+	}
 }

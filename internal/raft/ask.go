@@ -138,16 +138,21 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (guard.Ans
 }
 
 // AskSelf asks this node's server, or else whatever stands in for it.
-func (c Config) AskSelf(ctx context.Context) (answer guard.Answer) {
+func (c Config) AskSelf(ctx context.Context) guard.Answer {
+	if answer := c.askServer(ctx); answer.Standing != guard.Silent {
+		return answer
+	}
+	return c.ask(ctx, c.Address, c.Client)
+}
+
+func (c Config) askServer(ctx context.Context) guard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	err := ovn.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+	answer := guard.Answer{Address: c.Address, Standing: guard.Silent, Note: "its server does not run"}
+	_ = ovn.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error { // it fails only where there is no server
 		answer = c.question(ctx, conn, c.Address)
 		return nil
 	})
-	if err != nil {
-		return c.ask(ctx, c.Address, c.Client)
-	}
 	return answer
 }
 

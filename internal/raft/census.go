@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // Discover completes a configuration from the server that runs here, or from
@@ -13,6 +15,7 @@ import (
 // It returns the members that this node knows, and their cluster.
 func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, cluster guard.ClusterID) {
 	if status, err := n.Status(ctx); err == nil {
+		n.File = n.servedFile()
 		members, cluster = status.Members, guard.ClusterID(status.Cluster)
 	} else if contents, _ := n.read(ctx, nil); contents != nil && contents.Membership != nil && !contents.Membership.Left { // the peers may still answer
 		m := contents.Membership
@@ -45,6 +48,30 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 	}
 	_ = n.Locate(ctx) // a node that is none of the peers can still ask them
 	return members, cluster
+}
+
+// servedFile returns the file that the server has open, which need not be the usual one.
+func (n Node) servedFile() string {
+	server := n.Server()
+	for _, path := range append([]string{n.realFile()}, server.OpenPaths()...) {
+		if process.LockHolder(ovn.LockOf(path)) == server && ovsdb.IsClustered(path) {
+			return path
+		}
+	}
+	return n.File
+}
+
+// CensusWithFile is Census in which this node's file answers if no server runs on it. It may be the only true copy.
+func (n *Node) CensusWithFile(ctx context.Context) (guard.Census, error) {
+	census := n.Census(ctx)
+	if census.SeatsOf == "" || census.Has(n.Address, guard.Member) {
+		return census, nil
+	}
+	own, err := n.read(ctx, nil)
+	if own != nil && own.Membership != nil && !own.Membership.Joining {
+		census.Answers = append(census.Answers, n.Describe(Source{Contents: own}))
+	}
+	return census, err
 }
 
 // Census asks this node and every peer.

@@ -49,11 +49,12 @@ type Config struct {
 	BootstrapWait time.Duration `json:"-"`
 	// ElectionTimer is a new cluster's, in milliseconds, or 0 for OVS's default.
 	ElectionTimer uint64 `json:"-"`
-	// PlainListener, NoConnections and NoUpgrade are ovn-ctl's create-insecure-remote,
-	// and the reverse of its use-remote-in-db and cluster-schema-upgrade.
+	// These are ovn-ctl's create-insecure-remote, the reverse of its use-remote-in-db
+	// and cluster-schema-upgrade, and its disable-file-column-diff.
 	PlainListener netip.Addr `json:"-"`
 	NoConnections bool       `json:"-"`
 	NoUpgrade     bool       `json:"-"`
+	NoDiffs       bool       `json:"-"`
 	// ServerOptions go to ovsdb-server as they are.
 	ServerOptions []string `json:"-"`
 }

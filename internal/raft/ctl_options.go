@@ -5,22 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // OptionsFiles are where OSP17 keeps ovn-ctl's options: in its containers, and on their host.
 var OptionsFiles = []string{"/etc/sysconfig/ovn_cluster", "/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster"}
 
-var ctlOptionPattern = regexp.MustCompile(`^--(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|no-monitor$)`)
+var ctlOptionPattern = pattern.Lazy(`^--(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|no-monitor$)`)
 
 // IsCtlOption reports whether an argument is meant for ovn-ctl.
-func IsCtlOption(arg string) bool { return ctlOptionPattern.MatchString(arg) }
+func IsCtlOption(arg string) bool { return ctlOptionPattern().MatchString(arg) }
 
 // CtlOptions are ovn-ctl's options and command.
 type CtlOptions []string
@@ -138,7 +138,7 @@ var ctlSetters = map[string]func(*Config, string) error{
 
 	"db-X-use-remote-in-db":          setIf(false, func(c *Config) { c.NoConnections = true }),
 	"db-cluster-schema-upgrade":      setIf(false, func(c *Config) { c.NoUpgrade = true }),
-	"ovsdb-disable-file-column-diff": setIf(true, func(c *Config) { c.ServerOptions = append(c.ServerOptions, "--disable-file-column-diff") }),
+	"ovsdb-disable-file-column-diff": setIf(true, func(c *Config) { c.NoDiffs = true }),
 }
 
 func set(store func(*Config, string)) func(*Config, string) error {
@@ -161,8 +161,8 @@ func setIf(wanted bool, store func(*Config)) func(*Config, string) error {
 }
 
 var (
-	assignment = regexp.MustCompile(`^(?:export\s+)?(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\n#"']*)[ \t]*(?:#.*)?(?:\n|$)`)
-	optionWord = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
+	assignment = pattern.Lazy(`^(?:export\s+)?(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\n#"']*)[ \t]*(?:#.*)?(?:\n|$)`)
+	optionWord = pattern.Lazy(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
 )
 
 // ParseOptionsFile reads a file of shell assignments as data. It returns the
@@ -172,7 +172,7 @@ func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
 	variables := map[string][]string{}
 	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
 		line, after, _ := strings.Cut(rest, "\n")
-		match := assignment.FindStringSubmatch(rest)
+		match := assignment().FindStringSubmatch(rest)
 		switch {
 		case line[0] == '#':
 			rest = after
@@ -185,7 +185,7 @@ func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
 			value = strings.ReplaceAll(value[1:len(value)-1], `\"`, `"`)
 		}
 		variables[name] = nil
-		for _, word := range optionWord.FindAllString(value, -1) {
+		for _, word := range optionWord().FindAllString(value, -1) {
 			variables[name] = append(variables[name], strings.NewReplacer(`"`, "", "'", "").Replace(word))
 		}
 	}

@@ -47,7 +47,7 @@ func (r *runner) enlist(ctx context.Context) (err error) {
 			r.joining = m.Joining
 			return r.announce(guard.ClusterID(m.Cluster))
 		}
-		if err := r.proclaim(held.own); err != nil {
+		if err := r.proclaim(fixed(held.own)); err != nil {
 			return err
 		}
 		switch m := held.membership; {
@@ -57,10 +57,10 @@ func (r *runner) enlist(ctx context.Context) (err error) {
 			plan = guard.Staying("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", guard.ClusterID(m.Cluster), muster.Witnessed)
 		default:
 			muster.Peers, muster.Patient = r.AskPeers(ctx), time.Since(began) < r.BootstrapWait
-			plan = muster.Decide()
+			plan, held.own.Sees = muster.Decide(), muster.Sighting()
 		}
 		held.own.Claims, held.own.Note = plan.Step == guard.Claim || plan.Step == guard.Found, plan.Why
-		r.herald.say(held.own)
+		r.herald.say(fixed(held.own))
 		switch plan.Step {
 		case guard.Stay:
 			r.remind(reminder, "%v waits: %s", r.DB, plan.Why)
@@ -215,10 +215,10 @@ func (r *runner) announce(cluster guard.ClusterID) error {
 	if !r.joining {
 		return nil
 	}
-	return r.proclaim(joiner(guard.Answer{Address: r.Address, Cluster: cluster}))
+	return r.proclaim(fixed(joiner(guard.Answer{Address: r.Address, Cluster: cluster})))
 }
 
-func (r *runner) proclaim(answer guard.Answer) (err error) {
+func (r *runner) proclaim(answer func() guard.Answer) (err error) {
 	if r.herald == nil {
 		r.herald, err = r.postHerald(answer)
 	} else {

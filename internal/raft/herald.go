@@ -19,14 +19,14 @@ const (
 	maxRequestSize = 4 << 10
 )
 
-// herald holds the client port while the node is no member, so that peers can
+// herald holds the client port while no server does, so that peers can
 // tell "no data" from silence. It serves no database, and drops any real client.
 type herald struct {
 	listener net.Listener
-	answer   atomic.Pointer[guard.Answer]
+	answer   atomic.Pointer[func() guard.Answer]
 }
 
-func (c Config) postHerald(answer guard.Answer) (*herald, error) {
+func (c Config) postHerald(answer func() guard.Answer) (*herald, error) {
 	config, err := c.Client.TLSConfig()
 	if err != nil {
 		return nil, err
@@ -44,7 +44,9 @@ func (c Config) postHerald(answer guard.Answer) (*herald, error) {
 	return h, nil
 }
 
-func (h *herald) say(answer guard.Answer) { h.answer.Store(&answer) }
+func fixed(answer guard.Answer) func() guard.Answer { return func() guard.Answer { return answer } }
+
+func (h *herald) say(answer func() guard.Answer) { h.answer.Store(&answer) }
 
 func (h *herald) serve() {
 	for {
@@ -59,7 +61,7 @@ func (h *herald) serve() {
 			defer conn.Close()
 			// Whoever gets no answer takes the node for mute, and asks again.
 			_ = conn.SetDeadline(time.Now().Add(askTimeout))
-			_ = ovsdb.Accept(conn, maxRequestSize).Answer(heraldMethod, func() string { return versioned.Encode(*h.answer.Load()) })
+			_ = ovsdb.Accept(conn, maxRequestSize).Answer(heraldMethod, func() string { return versioned.Encode((*h.answer.Load())()) })
 		}()
 	}
 }

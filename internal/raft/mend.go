@@ -9,7 +9,9 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // Mended is the end of a repair or a recovery.
@@ -37,6 +39,9 @@ func (n Node) replace(ctx context.Context, stage func() error) (mended Mended, e
 	if !n.Server().IsAlive() {
 		mended.Aside, err = n.commit()
 		return mended, err
+	}
+	if _, unserved := n.Status(ctx); unserved == nil && process.LockHolder(ovn.LockOf(n.realFile())) != n.Server() {
+		return mended, fmt.Errorf("the server does not have %s open; run this where it runs", n.File)
 	}
 	listeners, err := n.listeners(ctx)
 	if err != nil {

@@ -64,20 +64,12 @@ func (c Config) Server() process.ID {
 	return process.LockHolder(c.PidFile)
 }
 
-func (c Config) control(ctx context.Context, command string, args ...string) (reply string, err error) {
-	err = ovn.Session(ctx, c.Control, func(ctx context.Context, conn *ovsdb.Conn) error {
-		reply, err = conn.Control(ctx, command, args...)
-		return err
-	})
-	return reply, err
+func (c Config) control(ctx context.Context, command string, args ...string) (string, error) {
+	return ovn.Control(ctx, c.Control, command, args...)
 }
 
-func (c Config) transact(ctx context.Context, operations ...ovsdb.Operation) (results []ovsdb.Result, err error) {
-	err = ovn.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
-		results, err = conn.Transact(ctx, c.DB.Name(), operations...)
-		return err
-	})
-	return results, err
+func (c Config) transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+	return ovn.Transact(ctx, c.Socket, c.DB, operations...)
 }
 
 // Status asks the server for its view of the cluster.
@@ -89,10 +81,8 @@ func (c Config) Status(ctx context.Context) (ovsdb.ClusterStatus, error) {
 	return ovsdb.ParseClusterStatus(reply)
 }
 
-// listeners returns every remote but the unix socket.
 func (c Config) listeners(ctx context.Context) ([]string, error) {
-	reply, err := c.control(ctx, "ovsdb-server/list-remotes")
-	return ovsdb.NetworkRemotes(reply), err
+	return ovn.Ask(ctx, c.Control, (*ovsdb.Conn).NetworkRemotes)
 }
 
 func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {

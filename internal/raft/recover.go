@@ -45,9 +45,9 @@ func (n Node) source(name string, contents *ovn.Contents) (Source, error) {
 	return Source{name, contents}, nil
 }
 
-// Answer describes the source as a member that holds it would.
-func (s Source) Answer(db ovn.DB) guard.Answer {
-	answer := guard.Answer{Lineage: s.Lineage, Counts: db.Counts(s.Count)}
+// Describe returns what this node would answer as a member that holds a source.
+func (n Node) Describe(s Source) guard.Answer {
+	answer := guard.Answer{Address: n.Address, Standing: guard.Member, Lineage: s.Lineage, Counts: n.DB.Counts(s.Count)}
 	if m := s.Membership; m != nil {
 		answer.Cluster, answer.Index = guard.ClusterID(m.Cluster), int(m.Index)
 	}
@@ -68,7 +68,7 @@ func (n Node) Refound(ctx context.Context, source Source) (Mended, error) {
 	if err != nil {
 		return mended, err
 	}
-	n.Log.Record(events.Override, source.Answer(n.DB), "%v: an operator founded a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
+	n.Log.Record(events.Override, n.Describe(source), "%v: an operator founded a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
 	founded, err := n.read(ctx, nil)
 	if founded != nil && founded.Membership != nil {
 		mended.Founded = guard.ClusterID(founded.Membership.Cluster)

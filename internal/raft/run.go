@@ -95,7 +95,7 @@ func (n Node) Run(ctx context.Context, service Service) error {
 
 // serve runs the server until it exits, the context ends, or it must join again.
 func (r *runner) serve(ctx context.Context) error {
-	server, err := r.start()
+	server, err := r.start(ctx)
 	if err != nil {
 		return err
 	}
@@ -137,17 +137,24 @@ func (r *runner) passSignals(ctx context.Context, server process.ID) {
 
 // start gives the server no listener but its socket. One that joins replays the
 // cluster's history from an empty database, which no client may see.
-func (r *runner) start() (*exec.Cmd, error) {
+func (r *runner) start(ctx context.Context) (*exec.Cmd, error) {
 	schema, err := ovsdb.ReadSchema(r.Schema)
 	if err != nil {
 		return nil, err
+	}
+	// The server exits if an option names a column that the cluster's schema, which may be older, lacks.
+	if table := schema.Tables["SSL"]; table != nil {
+		delete(table.Columns, "ssl_ciphersuites")
+	}
+	if r.NoDiffs && r.Layout.ReadsDiffs(ctx) {
+		r.ServerOptions, r.NoDiffs = append(r.ServerOptions, "--disable-file-column-diff"), false
 	}
 	// A pid file that nobody has locked is a leftover, and an empty one stops the server.
 	_ = os.Remove(r.PidFile)
 	ovn.RaiseFileLimit()
 	server := exec.Command(r.Layout.Program("ovsdb-server"), slices.Concat(
 		[]string{"-vconsole:err", "-vfile:info", "--log-file=" + r.LogFile, "--remote=punix:" + r.Socket, "--unixctl=" + r.Control, "--pidfile=" + r.PidFile},
-		r.Layout.TLSOptions(r.DB, r.credentials(), schema), r.ServerOptions, []string{r.File})...)
+		r.Layout.TLSOptions(ctx, r.DB, r.credentials(), schema), r.ServerOptions, []string{r.File})...)
 	server.Stdout, server.Stderr = r.Output, r.Output
 	// Its own group keeps a terminal's signal from reaching it twice.
 	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

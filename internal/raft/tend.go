@@ -83,8 +83,7 @@ func (t *tender) round(ctx context.Context) error {
 	if t.joining && !status.Connected {
 		return nil
 	}
-	t.herald.dismiss()
-	t.herald, t.joining, t.hasServed = nil, false, true
+	t.joining, t.hasServed = false, true
 	if err := t.listen(ctx, status); err != nil || !status.Connected {
 		return err
 	}
@@ -110,7 +109,7 @@ func (t *tender) awaitAdmission(ctx context.Context, cluster guard.ClusterID) er
 // listen opens the listeners of the Connection rows. RBAC exists only through
 // those rows, so a plain listener stands in while there is not one, and no longer.
 func (t *tender) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
-	results, err := t.transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid"), ovsdb.Select("Connection", "_uuid"))
+	results, err := t.transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid"), ovsdb.Select("Connection", "target"))
 	if err != nil {
 		return err
 	}
@@ -124,6 +123,17 @@ func (t *tender) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
 	wanted := map[string]bool{t.DB.ConnectionsRemote(): !t.NoConnections, t.Client.Listener(t.Address): t.standsIn}
 	if t.PlainListener.IsValid() {
 		wanted[ovn.Endpoint{Port: t.Client.Port}.Listener(t.PlainListener)] = true
+	}
+	if t.standsIn || t.PlainListener.IsValid() || !t.NoConnections && slices.ContainsFunc(results[1].Rows, func(row map[string]ovsdb.Datum) bool {
+		return t.Client.IsReachedBy(row["target"].Text(), t.Address)
+	}) {
+		t.herald.dismiss()
+		t.herald = nil
+	} else {
+		t.remind(time.Hour, "%v: no Connection row listens on %s, so only peers are answered there", t.DB, t.Client.Remote(t.Address))
+		if err := t.proclaim(func() guard.Answer { return t.askServer(context.WithoutCancel(ctx)) }); err != nil {
+			t.remind(time.Hour, "%v: peers cannot ask this node: %v", t.DB, err)
+		}
 	}
 	open, err := t.listeners(ctx)
 	for remote, want := range wanted {

@@ -3,6 +3,7 @@
 package statefile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -43,9 +44,12 @@ func WriteVolatile[T any](path string, value T) error {
 	return ReplaceVolatile(path, 0o600, []byte(versioned.Encode(value)+"\n"))
 }
 
-// ReplaceVolatile replaces a file without waiting for the disk. Two processes
+// ReplaceVolatile replaces a file that differs, without waiting for the disk. Two processes
 // must not do so at once.
 func ReplaceVolatile(path string, mode fs.FileMode, contents []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, contents) {
+		return nil
+	}
 	if err := os.WriteFile(path+".tmp", contents, mode); err != nil {
 		return err
 	}

@@ -71,16 +71,24 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 		if master != "" {
 			problems = append(problems, e.problemsOf(row)...)
 		}
-		if code := Notice; row.Warning != "" {
-			if snapshot.IsHazard(row.Warning) {
-				code = Throwaway
-			}
-			problems = append(problems, problem(Warning, code, "", "on %s, %s", row.Node, row.Warning))
-		}
 	}
+	problems = append(problems, e.warnings()...)
 	if len(shell) > 0 {
 		problems = append(problems, problem(Warning, Unguarded, "ovndb-ocf install",
 			"the shell agent runs on %s and promotes any copy; in a bundle, change the image instead", strings.Join(shell, ", ")).on(guard.Node(shell[0])))
+	}
+	return problems
+}
+
+// warnings passes on the nodes' standing warnings.
+func (e Evidence) warnings() (problems []Problem) {
+	for _, node := range e.View.Nodes() {
+		if code, warning := Notice, e.View.Hosts[node].Warning; warning != "" {
+			if snapshot.IsHazard(warning) {
+				code = Throwaway
+			}
+			problems = append(problems, problem(Warning, code, "", "on %s, %s", node, warning))
+		}
 	}
 	return problems
 }

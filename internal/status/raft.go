@@ -27,8 +27,8 @@ func Diagnose(census guard.Census) Database {
 	return db
 }
 
-func raftProblems(databases []Database) (problems []Problem) {
-	for _, db := range databases {
+func (e Evidence) raftProblems() (problems []Problem) {
+	for _, db := range e.Raft {
 		for _, p := range db.Problems {
 			level := Warning
 			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; p.Code == guard.Split || p.Code == guard.NoQuorum {
@@ -37,5 +37,10 @@ func raftProblems(databases []Database) (problems []Problem) {
 			problems = append(problems, Problem{level, p})
 		}
 	}
-	return problems
+	if e.Resource != "" && e.Fault != nil {
+		problems = append(problems, problem(Warning, NoPacemaker, "pcs cluster start", "Pacemaker does not answer on %s", e.Node))
+	} else if e.View.WitnessFault != nil {
+		problems = append(problems, e.badWitness())
+	}
+	return append(problems, e.warnings()...)
 }

@@ -115,7 +115,7 @@ func (e Evidence) Judge() Status {
 		s.Snapshot = &Snapshot{newest.ID, newest.Taken, e.Own != nil && e.Own.Fingerprint() == newest.Copy.Fingerprint(), newest.Copy.Counts}
 	}
 	if e.Raft != nil {
-		s.Mode, s.Summary, s.Problems = "raft", "each database is one cluster, with every member connected", raftProblems(e.Raft)
+		s.Mode, s.Summary, s.Problems = "raft", "each database is one cluster, with every member connected", e.raftProblems()
 	} else {
 		s.Master, s.Nodes = e.View.Master(), e.rows()
 		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", e.problems(s.Nodes)

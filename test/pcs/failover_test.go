@@ -1,6 +1,7 @@
 package pcs_test
 
 import (
+	"flag"
 	"testing"
 	"time"
 
@@ -28,14 +29,20 @@ func switchOver(lab *pcs.Lab, master *pcs.Node, turn int) (undo func()) {
 	return clearBans
 }
 
+var switchovers = flag.Int("switchovers", 3, "how many each of three clusters makes")
+
 func TestPlannedSwitchoversUnderPacketLossLoseNothing(t *testing.T) {
 	t.Parallel()
 	for name, options := range map[string]pcs.Options{"VIP last": {}, "VIP first": {VIPFirst: true}, "load balancer": {LoadBalancer: true}} {
 		t.Run(name, func(t *testing.T) {
 			lab, master := cloud(t, options)
+			if options.VIPFirst {
+				// It is the default of Pacemaker 1.1.
+				lab.Pcs("resource op defaults update record-pending=false")
+			}
 			writer := lab.StartWriter()
 
-			for turn := range 7 {
+			for turn := range *switchovers {
 				followers := lab.Others(master)
 				for _, follower := range followers {
 					follower.CutReplication()

@@ -418,6 +418,9 @@ func TestOSP17NeedsOneChangedLine(t *testing.T) {
 	assert.Contains(t, founder.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "cluster/status", pcs.SB), "Election timer: 3000")
 	lab.AddPorts(10)
 
+	t.Log("a row that covers no member's address still leaves them able to answer their peers")
+	founder.Run("ovn-nbctl", "--no-leader-only", "set-connection", "ptcp:6641:127.0.0.1")
+	lab.AwaitLog("NB: no Connection row listens on tcp:192.0.2.2:6641")
 	founder.Replace()
 	start(founder)
 

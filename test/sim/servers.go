@@ -227,11 +227,20 @@ func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (ovn.Master,
 
 func (s servers) OwnAddress() netip.Addr { return s.address }
 
-func (s servers) OwnLink() netip.AddrPort {
-	if s.peer == nil {
-		return netip.AddrPort{}
+func (s servers) OwnLinks() (links ovn.Pair[ovn.Link]) {
+	if s.peer != nil {
+		links[ovn.NB].Local, links[ovn.SB].Local = s.link, s.link
 	}
-	return s.link
+	return links
+}
+
+func (s servers) Recheck(link ovn.Link) (ovn.Link, bool) {
+	for _, live := range s.Links() {
+		if live.Peer == link.Peer {
+			return live, true
+		}
+	}
+	return link, s.peer != nil && link.Local == s.link
 }
 
 func (s servers) Links() (links []ovn.Link) {

@@ -1,0 +1,58 @@
+package ovn
+
+import (
+	"net/netip"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Link is a connection to one of the master's ports, as seen from either end.
+type Link struct {
+	DB    DB             `json:"db"`
+	Local netip.AddrPort `json:"local"`
+	Peer  netip.AddrPort `json:"peer"`
+	// Drained says that the peer has received all that was sent, and Stalled
+	// that it has stopped receiving.
+	Drained bool `json:"-"`
+	Stalled bool `json:"-"`
+}
+
+func linkOn(db DB, socket process.Socket) Link {
+	return Link{db, socket.Local, socket.Remote, socket.Unacknowledged == 0, socket.Retransmits > 0}
+}
+
+// Links lists the connections to this node's database ports. The kernel is
+// asked because sync-status goes on saying "replicating" after a link has died.
+func (s *Servers) Links() (links []Link) {
+	for _, socket := range process.Established() {
+		for _, db := range Both {
+			if socket.Local.Port() == s.Network.Endpoints[db].Port {
+				links = append(links, linkOn(db, socket))
+			}
+		}
+	}
+	return links
+}
+
+// OwnLinks returns a follower's two replication connections, or none if either database lacks one.
+func (s *Servers) OwnLinks() (links Pair[Link]) {
+	sockets := process.Established()
+	for db, id := range s.Processes() {
+		for _, socket := range id.Owned(sockets) {
+			if socket.Remote.Port() == s.Network.Endpoints[db].Port {
+				links[db] = linkOn(DB(db), socket)
+			}
+		}
+	}
+	if !links[NB].Local.IsValid() || !links[SB].Local.IsValid() {
+		return Pair[Link]{}
+	}
+	return links
+}
+
+// Recheck looks at one known link again, at a fraction of the cost of the others.
+// If it says false, they decide.
+func (s *Servers) Recheck(link Link) (Link, bool) {
+	socket, found := process.Lookup(link.Local, link.Peer)
+	return linkOn(link.DB, socket), found
+}
