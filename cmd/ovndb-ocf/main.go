@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -39,6 +40,10 @@ type world struct {
 }
 
 func main() {
+	// A monitor mostly waits, and waking a second thread costs it more than that saves.
+	if len(os.Args) == 2 && os.Args[1] == "monitor" {
+		runtime.GOMAXPROCS(1)
+	}
 	os.Exit(run(os.Args, world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, process.Run}))
 }
 

@@ -54,6 +54,7 @@ type Cluster interface {
 // Servers is the node's two ovsdb-servers. See ovn.Servers.
 type Servers interface {
 	Processes() ovn.Pair[process.ID]
+	AreRunning(ovn.Pair[process.ID]) bool
 	Observe(context.Context) ovn.Observed
 	Start(context.Context, ovn.Saver) error
 	Stop(context.Context) error

@@ -85,7 +85,9 @@ type Replica struct {
 
 // Recall takes over what an earlier action left, if it is about the servers that run now.
 func (a *Agent) Recall(memory Memory) {
-	if running := a.Servers.Processes(); memory.Servers == running {
+	if a.Servers.AreRunning(memory.Servers) {
+		a.Memory = memory
+	} else if running := a.Servers.Processes(); memory.Servers == running {
 		a.Memory = memory
 	} else {
 		a.Memory = Memory{Servers: running}

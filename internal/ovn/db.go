@@ -67,7 +67,7 @@ func concurrently(steps ...func() error) error {
 	failures := make([]error, len(steps))
 	var running sync.WaitGroup
 	for i, step := range steps {
-		running.Go(func() {
+		run := func() {
 			// A panic here would bypass main's handler, and exit with a code that bans the node.
 			defer func() {
 				if cause := recover(); cause != nil {
@@ -75,7 +75,12 @@ func concurrently(steps ...func() error) error {
 				}
 			}()
 			failures[i] = step()
-		})
+		}
+		if i < len(steps)-1 {
+			running.Go(run)
+		} else {
+			run()
+		}
 	}
 	running.Wait()
 	return errors.Join(failures...)

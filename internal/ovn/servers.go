@@ -29,6 +29,11 @@ func (s *Servers) Processes() Pair[process.ID] {
 	return Pair[process.ID]{s.server(NB).process(), s.server(SB).process()}
 }
 
+// AreRunning reports whether two servers that were identified before still run, without waking them.
+func (*Servers) AreRunning(known Pair[process.ID]) bool {
+	return known[NB].IsAlive() && known[SB].IsAlive()
+}
+
 // Start starts, parked, the servers that do not run.
 func (s *Servers) Start(ctx context.Context, save Saver) error {
 	survey, err := s.Survey(ctx)

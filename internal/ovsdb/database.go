@@ -209,15 +209,19 @@ func (db *Database) has(table, atom string) (exists bool) {
 
 // checkIndexes finds two rows that one of a schema's indexes cannot tell apart.
 func (t *Table) checkIndexes(schema *TableSchema) error {
-	for _, index := range schema.Indexes {
-		// Rows seldom clash, so their keys are summed, and only compared if two sums are equal.
-		seed, sums := maphash.MakeSeed(), make([]uint64, 0, len(t.rows))
-		var key []byte
+	// Rows seldom clash, so their keys are summed in one pass, and only compared if two sums are equal.
+	seed, sums := maphash.MakeSeed(), make([][]uint64, len(schema.Indexes))
+	var key []byte
+	if len(sums) > 0 {
 		for _, row := range t.rows {
-			key = row.appendKey(key[:0], index, schema)
-			sums = append(sums, maphash.Bytes(seed, key))
+			for i, index := range schema.Indexes {
+				key = row.appendKey(key[:0], index, schema)
+				sums[i] = append(sums[i], maphash.Bytes(seed, key))
+			}
 		}
-		if slices.Sort(sums); len(slices.Compact(sums)) == len(t.rows) {
+	}
+	for i, index := range schema.Indexes {
+		if slices.Sort(sums[i]); len(slices.Compact(sums[i])) == len(t.rows) {
 			continue
 		}
 		seen := make(map[string]struct{}, len(t.rows))

@@ -110,6 +110,16 @@ func TestDamageIsNamedAndWhatPrecedesItIsKept(t *testing.T) {
 	}
 }
 
+func TestEverySpellingOfAValueIsTheSame(t *testing.T) {
+	usual := `{"Pen":{"$A":{"size":7,"animals":["uuid","$C"],"notes":["map",[["k","v"],["l","é/"]]]}},"Animal":{"$C":{}}}`
+	unusual := `{ "Pen" : {"$A":{ "size" : 7.0,"animals":["set",[["uuid","` + strings.ToUpper(idC) + `"]]],"notes":["map",[["l","\u00e9\/"], [ "k","v" ]]]}},"Animal":{"$C":{}}}`
+
+	file := read(t, zooFile(t, unusual))
+
+	require.Nil(t, file.Damage)
+	assert.NoError(t, read(t, zooFile(t, usual)).SameRows(file.Database))
+}
+
 func TestDuplicateIndexIsDamage(t *testing.T) {
 	file := read(t, zooFile(t, `{"Pen":{"$A":{"name":"a"},"$B":{"name":"a"}}}`))
 

@@ -32,17 +32,24 @@ func (p *datumParser) read(t *Type) (n int) {
 		p.atom(&t.Key, '\n')
 		return 1
 	}
+	isRef := t.Key.Kind == KindUUID && !t.isMap()
+	if isRef && p.usualUUID('\n') {
+		return 1
+	}
 	switch tag := p.tag(); {
-	case string(tag) == "uuid" && t.Key.Kind == KindUUID && !t.isMap():
+	case string(tag) == "uuid" && isRef:
 		p.uuid('\n')
 		return 1
 	case string(tag) != "map" && t.isMap(), string(tag) != "set" && !t.isMap():
 		p.failf("a %.20q does not fit the column's type", tag)
 	}
 	p.expect(',')
+	isAnyText := !t.Key.constrained && !t.Value.constrained
 	for p.expect('['); p.more(']'); n++ {
 		if !t.isMap() {
 			p.atom(&t.Key, '\n')
+			continue
+		} else if isAnyText && p.usualPair() {
 			continue
 		}
 		p.expect('[')
@@ -55,6 +62,42 @@ func (p *datumParser) read(t *Type) (n int) {
 	return n
 }
 
+// usualUUID reads a reference in one step if it is spelled as OVS does it, and
+// otherwise reads nothing. Such references and pairs are half of a file.
+func (p *datumParser) usualUUID(end byte) bool {
+	const before, after = `["uuid","`, `"]`
+	rest := p.buf[p.at:]
+	if len(rest) < len(before)+uuidLength+len(after) || string(rest[:len(before)]) != before {
+		return false
+	}
+	text := rest[len(before):][:uuidLength]
+	if string(rest[len(before)+uuidLength:][:len(after)]) != after || !isCanonicalUUID(text) {
+		return false
+	}
+	p.lines, p.at = append(append(p.lines, text...), end), p.at+len(before)+uuidLength+len(after)
+	return true
+}
+
+// usualPair does the same for ["key","value"] with no escape.
+func (p *datumParser) usualPair() bool {
+	rest := p.buf[p.at:]
+	if len(rest) < len(`["",""]`) || rest[0] != '[' || rest[1] != '"' {
+		return false
+	}
+	middle := 2 + plainLength(rest[2:])
+	if len(rest) < middle+3 || string(rest[middle:middle+3]) != `","` {
+		return false
+	}
+	last := middle + 3 + plainLength(rest[middle+3:])
+	if len(rest) < last+2 || string(rest[last:last+2]) != `"]` {
+		return false
+	}
+	if p.at += last + 2; !p.discards {
+		p.lines = append(append(append(append(p.lines, rest[1:middle+1]...), '\t'), rest[middle+2:last+1]...), '\n')
+	}
+	return true
+}
+
 // tag reads the start of ["set", ...], ["map", ...] or ["uuid", ...].
 func (p *datumParser) tag() []byte {
 	p.expect('[')
@@ -65,6 +108,8 @@ func (p *datumParser) tag() []byte {
 func (p *datumParser) atom(b *Base, end byte) {
 	start := len(p.lines)
 	switch isString := p.peek() == '"'; {
+	case b.Kind == KindUUID && p.usualUUID(end):
+		return
 	case b.Kind == KindUUID:
 		if tag := p.tag(); string(tag) != "uuid" {
 			p.failf("found a %.20q where a uuid belongs", tag)
@@ -81,6 +126,10 @@ func (p *datumParser) atom(b *Base, end byte) {
 		p.failf("%.40q is no %s", p.word(), b.Kind)
 	default:
 		raw, fits := p.literal(), false
+		if n, isUsual := smallNumber(raw); isUsual && b.Kind == KindInteger && b.enum == nil && b.minInteger <= n && n <= b.maxInteger {
+			p.lines = append(append(p.lines, raw...), end)
+			return
+		}
 		if p.lines, fits = appendLiteral(p.lines, raw, b.Kind); !fits {
 			p.failf("%.40s is no %s", string(raw), b.Kind)
 		}
@@ -105,6 +154,17 @@ func (p *datumParser) uuid(end byte) {
 	p.expect(']')
 }
 
+// smallNumber reads a literal that is only a few digits, and so is canonical.
+func smallNumber(raw []byte) (n int64, ok bool) {
+	for _, c := range raw {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, len(raw) < 18
+}
+
 func appendLiteral(dst, raw []byte, kind Kind) ([]byte, bool) {
 	switch kind {
 	case KindBoolean:
@@ -125,6 +185,9 @@ func appendLiteral(dst, raw []byte, kind Kind) ([]byte, bool) {
 // datum returns the last value read.
 func (p *datumParser) datum() Datum {
 	text := string(p.lines)
+	if strings.IndexByte(text, '\n') == len(text)-1 {
+		return Datum(text)
+	}
 	previous := ""
 	for line := range strings.Lines(text) {
 		// OVS writes elements in order, mostly the same as ours.

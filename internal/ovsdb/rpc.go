@@ -1,8 +1,10 @@
 package ovsdb
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -48,24 +50,22 @@ func Accept(conn net.Conn, limit int64) *Conn {
 
 // Answer waits for one call, and replies as Control expects if it is of that method.
 func (c *Conn) Answer(method string, reply func() string) error {
-	var m message
-	if err := json.UnmarshalDecode(c.dec, &m); err != nil || m.Method != method {
+	m, err := c.receive()
+	if err != nil || m.method != method || len(m.id) == 0 {
 		return err
 	}
-	return c.send(map[string]any{"id": m.ID, "result": reply(), "error": nil})
+	return c.reply(m, quote(reply()))
 }
 
 // Overhear waits for a message that nobody asked for, and returns its method and first parameter.
 func (c *Conn) Overhear(ctx context.Context) (method string, parameter map[string]string, err error) {
 	defer c.interruptAtEnd(ctx)()
-	var m struct {
-		Method string              `json:"method"`
-		Params []map[string]string `json:"params"`
+	m, err := c.receive()
+	var params []map[string]string
+	if err == nil && json.Unmarshal(m.params, &params) == nil && len(params) > 0 {
+		parameter = params[0]
 	}
-	if err = json.UnmarshalDecode(c.dec, &m); len(m.Params) > 0 {
-		parameter = m.Params[0]
-	}
-	return m.Method, parameter, err
+	return m.method, parameter, err
 }
 
 func (c *Conn) interruptAtEnd(ctx context.Context) (stop func() bool) {
@@ -89,59 +89,84 @@ func (c *Conn) PeerPID() (pid int) {
 	return pid
 }
 
+// message is any of JSON-RPC's. Its members are JSON, or empty if they are absent.
 type message struct {
-	ID     jsontext.Value `json:"id"`
-	Method string         `json:"method"`
-	Params jsontext.Value `json:"params"`
-	Result jsontext.Value `json:"result"`
-	Error  jsontext.Value `json:"error"`
+	method                     string
+	id, params, result, failed jsontext.Value
+}
+
+// receive reads by tokens, which spares a monitor the cost of setting up reflection.
+func (c *Conn) receive() (m message, err error) {
+	if token, err := c.dec.ReadToken(); err != nil || token.Kind() != '{' {
+		return m, cmp.Or(err, errors.New("the peer does not speak JSON-RPC"))
+	}
+	for c.dec.PeekKind() != '}' {
+		token, err := c.dec.ReadToken()
+		if err != nil {
+			return m, err
+		}
+		name := token.String()
+		value, err := c.dec.ReadValue()
+		if err != nil {
+			return m, err
+		}
+		switch value = value.Clone(); name {
+		case "method":
+			m.method = unquote(string(value))
+		case "id":
+			m.id = value
+		case "params":
+			m.params = value
+		case "result":
+			m.result = value
+		case "error":
+			m.failed = value
+		}
+	}
+	_, err = c.dec.ReadToken()
+	return m, err
+}
+
+func (c *Conn) reply(to message, result []byte) error {
+	_, err := fmt.Fprintf(c.conn, `{"id":%s,"result":%s,"error":null}`, to.id, result)
+	return err
+}
+
+func quote(text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // it mends invalid UTF-8
+	return quoted
+}
+
+// exchange makes one call, with its parameters and its result as JSON.
+func (c *Conn) exchange(ctx context.Context, method string, params []byte) (jsontext.Value, error) {
+	defer c.interruptAtEnd(ctx)()
+	c.lastID++
+	_, err := fmt.Fprintf(c.conn, `{"id":%d,"method":%s,"params":%s}`, c.lastID, quote(method), params)
+	for err == nil {
+		var m message
+		switch m, err = c.receive(); {
+		case err != nil:
+		case m.method == "echo":
+			err = c.reply(m, m.params)
+		case m.method != "" || string(m.id) != strconv.Itoa(c.lastID):
+		case len(m.failed) > 0 && m.failed.Kind() != 'n':
+			return nil, fmt.Errorf("%s: %w", method, ServerError(strings.TrimSpace(unquote(string(m.failed)))))
+		default:
+			return m.result, nil
+		}
+	}
+	return nil, fmt.Errorf("%s: %w", method, cmp.Or(context.Cause(ctx), err))
 }
 
 func (c *Conn) call(ctx context.Context, method string, params, result any) error {
-	defer c.interruptAtEnd(ctx)()
-	c.lastID++
-	reply, err := c.exchange(map[string]any{"id": c.lastID, "method": method, "params": params})
-	switch {
-	case err != nil && ctx.Err() != nil:
-		err = context.Cause(ctx)
-	case err != nil:
-	case len(reply.Error) > 0 && reply.Error.Kind() != 'n':
-		err = ServerError(strings.TrimSpace(unquote(string(reply.Error))))
-	default:
-		err = json.Unmarshal(reply.Result, result, lenient)
+	text, err := json.Marshal(params)
+	if err == nil {
+		text, err = c.exchange(ctx, method, text)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", method, err)
+		return err
 	}
-	return nil
-}
-
-func (c *Conn) exchange(request map[string]any) (message, error) {
-	if err := c.send(request); err != nil {
-		return message{}, err
-	}
-	for {
-		var m message
-		if err := json.UnmarshalDecode(c.dec, &m); err != nil {
-			return m, err
-		}
-		switch {
-		case m.Method == "echo":
-			if err := c.send(map[string]any{"id": m.ID, "result": m.Params, "error": nil}); err != nil {
-				return m, err
-			}
-		case m.Method == "" && string(m.ID) == strconv.Itoa(c.lastID):
-			return m, nil
-		}
-	}
-}
-
-func (c *Conn) send(m map[string]any) error {
-	text, err := json.Marshal(m)
-	if err == nil {
-		_, err = c.conn.Write(text)
-	}
-	return err
+	return json.Unmarshal(text, result, lenient)
 }
 
 // Schema returns the schema of a database that the server has open.

@@ -8,9 +8,13 @@ import (
 )
 
 // Control runs a command on a control socket, as ovs-appctl does.
-func (c *Conn) Control(ctx context.Context, command string, args ...string) (reply string, err error) {
-	err = c.call(ctx, command, args, &reply)
-	return reply, err
+func (c *Conn) Control(ctx context.Context, command string, args ...string) (string, error) {
+	params := []byte{'['}
+	for _, arg := range args {
+		params = append(append(params, quote(arg)...), ',')
+	}
+	reply, err := c.exchange(ctx, command, append(trimComma(params), ']'))
+	return unquote(string(reply)), err
 }
 
 // NetworkRemotes lists a server's remotes, but not its unix sockets.

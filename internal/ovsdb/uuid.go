@@ -23,6 +23,17 @@ func parseUUID[T ~string | ~[]byte](text T) (id UUID, ok bool) {
 	return id, true
 }
 
+// isCanonicalUUID reports whether appendText would give the same text.
+func isCanonicalUUID(text []byte) bool {
+	var seen byte
+	for _, at := range &uuidDigits {
+		high, low := text[at], text[at+1]
+		// Digits and small letters have the bit 0x20, and capitals lack it.
+		seen |= hexValues[high] | hexValues[low] | ^(high&low)&0x20
+	}
+	return seen <= 0xf && text[8] == '-' && text[13] == '-' && text[18] == '-' && text[23] == '-'
+}
+
 const hexDigits = "0123456789abcdef"
 
 // hexValues has 0xff for what is no digit.

@@ -32,17 +32,21 @@ func Encode[T any](value T) string {
 
 // Decode reads what Encode wrote.
 func Decode[T any](text string) (value T, err error) {
-	var header envelope[struct{}]
-	switch err := json.Unmarshal([]byte(text), &header); {
-	case err != nil:
-		return value, errors.New("it is not valid JSON")
-	case header.Version > current:
-		return value, fmt.Errorf("%w (format %d)", ErrNewer, header.Version)
-	case header.Version < 1:
-		return value, errors.New("it has no format version")
-	}
 	var whole envelope[T]
-	if err := json.Unmarshal([]byte(text), &whole); err != nil {
+	if err = json.Unmarshal([]byte(text), &whole); err != nil {
+		// A newer format may not fit, and must still be known for what it is.
+		var header envelope[struct{}]
+		if json.Unmarshal([]byte(text), &header) != nil {
+			return value, errors.New("it is not valid JSON")
+		}
+		whole.Version = header.Version
+	}
+	switch {
+	case whole.Version > current:
+		return value, fmt.Errorf("%w (format %d)", ErrNewer, whole.Version)
+	case whole.Version < 1:
+		return value, errors.New("it has no format version")
+	case err != nil:
 		return value, err
 	}
 	return whole.Value, nil

@@ -227,6 +227,8 @@ func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (ovn.Master,
 
 func (s servers) OwnAddress() netip.Addr { return s.address }
 
+func (s servers) AreRunning(known ovn.Pair[process.ID]) bool { return known == s.Processes() }
+
 func (s servers) OwnLinks() (links ovn.Pair[ovn.Link]) {
 	if s.peer != nil {
 		links[ovn.NB].Local, links[ovn.SB].Local = s.link, s.link
