@@ -18,10 +18,10 @@ setup:
 	@scripts/setup
 
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
-test: setup build
-	OVNDB_TEST_ALL=1 go test -race ./cmd/... ./internal/...
-	go test ./test/sim
-	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
+test: setup build $(NFPM)
+	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
+	go test -count=1 ./test/sim
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 5 -v ./test/pcs
 
 lint: $(LINTER)
 	go vet -tags campaign ./...

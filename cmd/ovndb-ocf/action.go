@@ -105,6 +105,7 @@ func startAction(ctx context.Context, r *replica) (ocf.Code, error) {
 	}
 	return ocf.Success, r.exclusively(ctx, func() error {
 		r.servers.ForgetSurvey()
+		r.ExpectsPostStart = len(r.env.Notification().Start) > 0
 		return r.Start(ctx)
 	})
 }

@@ -82,7 +82,7 @@ func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
 	case errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)
 	case err != nil:
-		return nil, nil //nolint:nilerr // see above
+		return nil, nil
 	case !master.Writable:
 		return nil, fmt.Errorf("a read-only server answers at master_ip, %v", network.MasterIP)
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -86,18 +85,14 @@ func chooseState(h *ovn.History, at moment) (offset int64, what string, err erro
 		return offset, "at " + at.first.Local().Format(exactTime), nil
 	}
 	mark, unhealed := h.Unhealed()
-	if h.Damage != nil && !unhealed {
+	switch {
+	case unhealed:
+	case h.Damage != nil:
 		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil
-	} else if len(h.Marks) == 0 {
+	case len(h.Marks) == 0:
 		return 0, "", errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
-	} else if !unhealed {
+	default:
 		mark = h.Marks[len(h.Marks)-1]
-		for _, earlier := range slices.Backward(h.Marks) {
-			if earlier.Kind == ovn.Wipe {
-				mark = earlier
-				break
-			}
-		}
 	}
 	return mark.Offset, fmt.Sprintf("before the %s at %s", mark.Kind, mark.Time.Local().Format(exactTime)), nil
 }

@@ -43,8 +43,17 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 	}
 	for _, file := range []string{"guard/verdict.go", "guard/diagnosis.go", "status/advice.go"} {
 		for _, code := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(testenv.ReadFile(t, "../../internal/"+file), -1) {
-			assert.True(t, strings.Contains(testenv.ReadFile(t, "../../docs/runbook.md"), "`"+code[1]+"`"), "the runbook has no %s", code[1])
+			assert.Contains(t, testenv.ReadFile(t, "../../docs/runbook.md"), "| `"+code[1]+"` |")
 		}
+	}
+}
+
+func TestArchitecturePageNamesRealCode(t *testing.T) {
+	steps := regexp.MustCompile("`(\\S+\\.go)`: `(\\w+)`").FindAllStringSubmatch(testenv.ReadFile(t, "../../docs/architecture.md"), -1)
+
+	assert.NotEmpty(t, steps)
+	for _, step := range steps {
+		assert.Regexp(t, `(?m)^func (\(.*\) )?`+step[2]+`\(`, testenv.ReadFile(t, "../../"+step[1]), step[0])
 	}
 }
 

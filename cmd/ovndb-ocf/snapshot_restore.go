@@ -121,7 +121,7 @@ func (s shelf) chooseRestored(ctx context.Context, from snapshot.Snapshot) (agen
 	defer cancel()
 	view, unknown := s.cluster.View(ctx)
 	if s.fault != nil || unknown != nil || view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
-		return agent.RestoredAtRest, nil //nolint:nilerr // that outcome says what is left to do
+		return agent.RestoredAtRest, nil
 	}
 	err := agent.Accept(ctx, s.cluster, s.node, from.Copy)
 	rivals := view.UnguardedRivalsOf(s.node)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
@@ -35,7 +35,7 @@ func showStatus(c *cli.Context, w world) error {
 	}
 	for shown := []byte(nil); ; {
 		now, err := gatherStatus(c, w)
-		if c.Err() != nil {
+		if c.Err() != nil && c.Bool("watch") {
 			return nil //nolint:nilerr // an interrupt is how --watch ends
 		} else if err != nil {
 			return cli.Exit(err.Error(), int(status.Unknown))
@@ -55,11 +55,10 @@ func showStatus(c *cli.Context, w world) error {
 				return err
 			}
 		}
-		if shown = plain.Bytes(); !c.Bool("watch") && now.Level != status.Healthy {
+		if shown = plain.Bytes(); !c.Bool("watch") {
 			return cli.Exit("", int(now.Level))
-		} else if !c.Bool("watch") || (agent.SystemClock{}).Sleep(c.Context, c.Duration("interval")) != nil {
-			return nil
 		}
+		_ = process.Sleep(c.Context, c.Duration("interval")) // the next round sees an interrupt
 	}
 }
 

@@ -26,6 +26,8 @@ type Agent struct {
 	Memory Memory
 	// Remember stores it earlier, where the action is likely to be killed.
 	Remember func(Memory)
+	// ExpectsPostStart says that Pacemaker plans to notify this node once every replica has started.
+	ExpectsPostStart bool
 	// HasSentry reports whether a sentry runs, and so will call Repair.
 	HasSentry func() bool
 
@@ -128,14 +130,7 @@ type SystemClock struct{}
 func (SystemClock) Now() time.Time { return time.Now() }
 
 // Sleep waits.
-func (SystemClock) Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}
+func (SystemClock) Sleep(ctx context.Context, d time.Duration) error { return process.Sleep(ctx, d) }
 
 func (a *Agent) since(t time.Time) time.Duration { return a.Clock.Now().Sub(t) }
 

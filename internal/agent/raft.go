@@ -170,7 +170,7 @@ func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness
 	witnessed := raft.ClusterIn(witness, member.DB)
 	switch {
 	case ctx.Err() != nil:
-		return ovsdb.ClusterStatus{}, nil
+		return ovsdb.ClusterStatus{}, nil //nolint:nilerr // busy is not dead
 	case errors.Is(err, process.ErrFrozen):
 		return status, fmt.Errorf("%v is frozen", member.DB)
 	case err != nil || status.Joining:

@@ -29,6 +29,17 @@ func (a *Agent) Start(ctx context.Context) error {
 	}
 	// A failed start bans the node for good, so trouble with the cluster's
 	// tools is left for the next monitor.
-	a.warn("join the cluster", a.settle(ctx))
+	a.warn("join the cluster", a.arrive(ctx))
 	return nil
+}
+
+// arrive leaves the election to post-start notify. A bundle's replicas start one
+// after another, and each new score would make Pacemaker plan and notify anew.
+func (a *Agent) arrive(ctx context.Context) error {
+	if view, err := a.Cluster.View(ctx); err == nil && view.Master() == "" && a.ExpectsPostStart {
+		a.Memory.WaitingSince = a.Clock.Now()
+		_, err := a.report(ctx)
+		return err
+	}
+	return a.settle(ctx)
 }

@@ -36,12 +36,12 @@ func Ask[T any](ctx context.Context, socket string, question func(*ovsdb.Conn, c
 func Control(ctx context.Context, socket, command string, args ...string) (string, error) {
 	return Ask(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) (string, error) {
 		return conn.Control(ctx, command, args...)
-	}) //nolint:revive // it is a method's order
+	})
 }
 
 // Transact runs one transaction on a database's socket.
 func Transact(ctx context.Context, socket string, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return Ask(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) { //nolint:revive // it is a method's order
+	return Ask(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) {
 		return conn.Transact(ctx, db.Name(), operations...)
 	})
 }

@@ -137,13 +137,21 @@ func (id ID) Signal(signal syscall.Signal) {
 	}
 }
 
+// Sleep returns early, with an error, if the context ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
 // Wait waits until the process has exited.
 func (id ID) Wait(ctx context.Context) error {
 	for id.IsAlive() {
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("process %d has not exited: %w", id.PID, context.Cause(ctx))
-		case <-time.After(pollInterval):
+		if err := Sleep(ctx, pollInterval); err != nil {
+			return fmt.Errorf("process %d has not exited: %w", id.PID, err)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -71,7 +72,7 @@ func (r *runner) enlist(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := process.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

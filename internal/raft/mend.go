@@ -87,7 +87,7 @@ func (n Node) awaitMembership(ctx context.Context) error {
 				return nil
 			}
 		}
-		if ended := sleep(ctx, pause); ended != nil {
+		if ended := process.Sleep(ctx, pause); ended != nil {
 			return errors.Join(ended, err)
 		}
 	}
@@ -105,7 +105,7 @@ func (n Node) Remove(ctx context.Context, seat guard.Seat) error {
 			return nil
 		}
 		_, err = n.control(ctx, "cluster/kick", n.DB.Name(), seat.ID)
-		if ended := sleep(ctx, kickPause/2); ended != nil {
+		if ended := process.Sleep(ctx, kickPause/2); ended != nil {
 			return fmt.Errorf("member %s is still listed: %w", seat.ID, errors.Join(ended, err))
 		}
 	}

@@ -133,16 +133,17 @@ func (n Node) paths() (paths ovn.Pair[string]) {
 }
 
 // save snapshots the node's pair of files, unless this database has nothing to save.
-func (n Node) save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapshot, error) {
+func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 	pair, survey, err := ovn.OpenFiles(ctx, n.paths())
 	if err != nil {
-		return snapshot.Snapshot{}, err
+		return err
 	}
 	defer pair.Close()
 	if lineage, counts := n.DB.Share(survey.Copy); lineage == "" && counts.Size() == 0 {
-		return snapshot.Snapshot{}, nil
+		return nil
 	}
-	return n.Stores[0].Take(ctx, pair, survey, n.Name, reason)
+	_, err = n.Stores[0].Take(ctx, pair, survey, n.Name, reason)
+	return err
 }
 
 func (n Node) staged() string { return n.realFile() + ".staged" }

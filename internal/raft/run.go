@@ -118,7 +118,7 @@ func (r *runner) serve(ctx context.Context) error {
 	if err := <-exited; byItself && err != nil {
 		return fmt.Errorf("ovsdb-server has failed (%w); see %s", err, r.LogFile)
 	}
-	if _, err := r.save(ctx, snapshot.AtStop); err != nil {
+	if err := r.save(ctx, snapshot.AtStop); err != nil {
 		r.Log.Warnf("%v: no snapshot at stop: %v", r.DB, err)
 	}
 	return verdict
@@ -172,14 +172,5 @@ func (r *runner) remind(interval time.Duration, format string, args ...any) {
 	if last, said := r.reminded[text]; !said || time.Since(last) >= interval {
 		r.reminded[text] = time.Now()
 		r.Log.Warnf("%s", text)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }

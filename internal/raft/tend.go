@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -39,7 +40,7 @@ type tender struct {
 // tend returns nil when the context ends, or errEnlistAgain.
 func (t *tender) tend(ctx context.Context) error {
 	t.audited = time.Now()
-	for pause := tick / 5; sleep(ctx, pause) == nil; {
+	for pause := tick / 5; process.Sleep(ctx, pause) == nil; {
 		err := t.round(ctx)
 		switch {
 		case errors.Is(err, errEnlistAgain):
@@ -154,7 +155,7 @@ func (t *tender) chores(ctx context.Context, status ovsdb.ClusterStatus) error {
 		// The first comes at once: it is how the node remembers the cluster if it loses its file.
 		t.nextSnapshot = time.Now().Add(t.SnapshotInterval)
 		defer debug.FreeOSMemory()
-		if _, err := t.save(ctx, snapshot.Periodic); err != nil {
+		if err := t.save(ctx, snapshot.Periodic); err != nil {
 			t.nextSnapshot = time.Now().Add(min(t.SnapshotInterval, peerAudit))
 			return fmt.Errorf("no snapshot: %w", err)
 		}

@@ -96,7 +96,7 @@ func (t *tender) convert(ctx context.Context, installed *ovsdb.Schema) error {
 	if err := contents.Fits(installed); err != nil {
 		return err
 	}
-	if _, err := t.save(ctx, snapshot.BeforeRewrite); err != nil {
+	if err := t.save(ctx, snapshot.BeforeRewrite); err != nil {
 		return fmt.Errorf("no snapshot: %w", err)
 	}
 	if _, err := process.Run(ctx, t.Layout.Program("ovsdb-client"), "convert", "unix:"+t.Socket, t.Schema); err != nil {

@@ -40,7 +40,7 @@ type Post interface {
 func Watch(ctx context.Context, agentPath, memoryPath string, post Post) error {
 	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
 	memory, pause, repaired := post.Memory(), firstRepair, time.Now()
-	for (agent.SystemClock{}).Sleep(ctx, tick) == nil {
+	for process.Sleep(ctx, tick) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
 			if kind := firstBytes(agentPath); bytes.HasPrefix(kind, []byte("#!")) {

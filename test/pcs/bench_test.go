@@ -148,10 +148,10 @@ func appendWipe(b *testing.B, path string) {
 	testenv.WriteFile(b, path+".wiped", contents+testenv.Record(fmt.Sprintf(`{%s,"_date":%d}`, strings.Join(tables, ","), time.Now().UnixMilli())))
 }
 
-func onHost(b *testing.B, wantCode int, command ...string) func() sample {
+func onHost(b *testing.B, command ...string) func() sample {
 	timer, err := stopwatch()
 	require.NoError(b, err)
-	return func() sample { return parseSample(b, testenv.Run(b, timer, command...), wantCode) }
+	return func() sample { return parseSample(b, testenv.Run(b, timer, command...), 0) }
 }
 
 func BenchmarkCostInspect(b *testing.B) {
@@ -159,8 +159,8 @@ func BenchmarkCostInspect(b *testing.B) {
 	info, err := os.Stat(sb)
 	require.NoError(b, err)
 
-	m := inTurn(7, onHost(b, 0, agent, "inspect", sb), onHost(b, 0, "sha1sum", sb),
-		onHost(b, 0, "ovsdb-tool", "query", sb, `["OVN_Southbound",{"op":"select","table":"SB_Global","where":[]}]`))
+	m := inTurn(7, onHost(b, agent, "inspect", sb), onHost(b, "sha1sum", sb),
+		onHost(b, "ovsdb-tool", "query", sb, `["OVN_Southbound",{"op":"select","table":"SB_Global","where":[]}]`))
 
 	speed, memory := ratio(m[2].time, m[0].time), ratio(m[2].kB, m[0].kB)
 	report(speed >= 12 && memory >= 10 && info.Size() >= 30e6, "inspect of a %d MB SB: %v; ovsdb-tool query %v: %.1f times faster, 1/%.1f of the memory; %.1f times sha1sum's %v",
@@ -175,7 +175,7 @@ func BenchmarkCostAtTenTimesTheSize(b *testing.B) {
 		"recover DIR/ovnsb_db.db.wiped --output OUT/recovered", "snapshot take --dir OUT/snapshots",
 	} {
 		in := func(dir string) func() sample {
-			run := onHost(b, 0, slices.Concat([]string{"env", "OVN_DBDIR=" + dir, agent}, strings.Fields(strings.NewReplacer("DIR", dir, "OUT", out).Replace(work)))...)
+			run := onHost(b, slices.Concat([]string{"env", "OVN_DBDIR=" + dir, agent}, strings.Fields(strings.NewReplacer("DIR", dir, "OUT", out).Replace(work)))...)
 			return func() sample {
 				defer os.RemoveAll(out + "/recovered")
 				defer os.RemoveAll(out + "/snapshots")

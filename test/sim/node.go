@@ -59,7 +59,8 @@ func (n *node) Warnf(format string, args ...any) {
 // act runs one of the agent's actions as its command does. A killed one leaves no memory.
 func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error)) (code ocf.Code, finished bool) {
 	a := &agent.Agent{
-		Node: n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Vault: vault{n},
+		ExpectsPostStart: true,
+		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Vault: vault{n},
 		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
 		HasSentry: func() bool { return n.sentries },
 		Remember:  func(memory agent.Memory) { n.memory = copyOf(memory) },

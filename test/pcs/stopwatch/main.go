@@ -23,7 +23,7 @@ func main() {
 		os.Exit(1)
 	}
 	// Until it is reaped, /proc still shows the page faults of the children that it waited for.
-	for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:revive,errorlint // it is a bare errno
+	for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:revive // it only retries
 	}
 	elapsed := time.Since(start)
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid))
