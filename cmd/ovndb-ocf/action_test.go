@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -287,4 +288,21 @@ func TestDamagedFileIsUntouchedUntilItIsAcceptedAndSaved(t *testing.T) {
 	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 10)
 	assert.NotContains(t, l.properties, "ovndb-accept")
 	assert.Equal(t, damaged, testenv.Run(t, "sh", "-c", `zcat "$0"/ovndb-snapshots/*/ovnnb_db.db.gz`, l.dir))
+}
+
+func TestRaftMembersFilesServeActiveBackupOnlyOnceAccepted(t *testing.T) {
+	l := newLoner(t)
+	nb, sb := testenv.Cloud(t, l.path("standalone"), 1, 10)
+	for _, file := range []string{nb, sb} {
+		testenv.Run(t, "ovsdb-tool", "create-cluster", l.path(filepath.Base(file)), file, "unix:"+file+".raft")
+	}
+	l.must("start")
+	assert.Contains(t, l.call("promote").stderr, "is a Raft member's file")
+
+	host, _ := os.Hostname()
+	require.Zero(t, l.call("accept", host, "--yes").code)
+	l.must("promote")
+
+	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 10)
+	assert.Regexp(t, `format +standalone`, l.call("inspect", l.path("ovnsb_db.db")).stdout)
 }

@@ -88,7 +88,7 @@ func chooseState(h *ovn.History, at moment) (offset int64, what string, err erro
 	switch {
 	case unhealed:
 	case h.Damage != nil:
-		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil
+		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil //nolint:nilerr // damage is what is being salvaged from
 	case len(h.Marks) == 0:
 		return 0, "", errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
 	default:

@@ -36,7 +36,7 @@ func showStatus(c *cli.Context, w world) error {
 	for shown := []byte(nil); ; {
 		now, err := gatherStatus(c, w)
 		if c.Err() != nil && c.Bool("watch") {
-			return nil //nolint:nilerr // an interrupt is how --watch ends
+			return nil // an interrupt is how --watch ends
 		} else if err != nil {
 			return cli.Exit(err.Error(), int(status.Unknown))
 		}

@@ -168,7 +168,7 @@ var (
 // ParseOptionsFile reads a file of shell assignments as data. It returns the
 // database's own options, and the list of peers from northd's.
 func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
-	text = strings.NewReplacer("\ufeff", "", "\\\r\n", " ", "\\\n", " ", "\r", "").Replace(text)
+	text = strings.NewReplacer("\ufeff", "", "\\\r\n", " ", "\\\n", " ", "\r", "\n", "\u00a0", " ").Replace(text)
 	variables := map[string][]string{}
 	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
 		line, after, _ := strings.Cut(rest, "\n")
