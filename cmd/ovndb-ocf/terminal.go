@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,29 +11,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
-
-func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
-
-func resourceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "resource", Usage: "the resource's `NAME`, if the cluster has more than one"}
-}
-
-func storeFlag() cli.Flag {
-	return &cli.StringFlag{Name: "dir", Usage: "use the snapshots in `DIR`, not the resource's"}
-}
-
-// consentFlags are those of every command that can lose data.
-func consentFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask"},
-		&cli.BoolFlag{Name: "dry-run", Usage: "show the plan and change nothing"},
-	}
-}
 
 // printable keeps values from files and from the CIB from steering the terminal.
 func printable(text string) string {
@@ -136,30 +115,4 @@ func (w world) printJSON(value any) error {
 		_, err = fmt.Fprintf(w.stdout, "%s\n", text)
 	}
 	return err
-}
-
-// consent returns true if the command may go ahead, false after a dry run, and
-// an error if the operator said no.
-func (w world) consent(c *cli.Context, question string) (bool, error) {
-	if c.Bool("dry-run") {
-		w.printf("Dry run: nothing was changed.\n")
-		return false, nil
-	}
-	if c.Bool("yes") {
-		return true, nil
-	}
-	w.printf("%s [y/N] ", question)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(w.stdin).ReadString('\n') // no answer is no
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return true, nil
-		}
-	case <-c.Done():
-	}
-	return false, errors.New("nothing was changed; answer yes, or pass --yes")
 }

@@ -37,7 +37,7 @@ type Agent struct {
 	Northd  Northd
 	Vault   Vault
 	Clock   Clock
-	Log     Log
+	Log     events.Log
 }
 
 // Cluster is Pacemaker. See pacemaker.Cluster.
@@ -106,14 +106,6 @@ type Vault interface {
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
 	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], ovn.Saver) error
 	Hazard() string
-}
-
-// Log is where decisions go. See ocf.Log.
-type Log interface {
-	Infof(format string, args ...any)
-	Warnf(format string, args ...any)
-	// Record logs a decision, and keeps it with its evidence. See package events.
-	Record(kind events.Kind, evidence any, format string, args ...any)
 }
 
 // Clock is time.

@@ -45,6 +45,14 @@ const (
 // IsRoutine reports whether a healthy cluster makes such decisions.
 func (k Kind) IsRoutine() bool { return k != Refusal && k != Loss && k != Heal && k != Override }
 
+// Log is where the agent and a Raft node say what they do.
+type Log interface {
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
+	// Record logs a decision, and keeps it with its evidence.
+	Record(kind Kind, evidence any, format string, args ...any)
+}
+
 // Event is one decision.
 type Event struct {
 	Time    time.Time  `json:"time"`

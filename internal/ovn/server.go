@@ -53,11 +53,11 @@ func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) ([]
 }
 
 func (s server) syncStatus(ctx context.Context) (ovsdb.SyncStatus, error) {
-	return Ask(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).SyncStatus)
+	return Inquire(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).SyncStatus)
 }
 
 func (s server) listeners(ctx context.Context) ([]string, error) {
-	return Ask(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).NetworkRemotes)
+	return Inquire(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).NetworkRemotes)
 }
 
 func (s server) openListeners(ctx context.Context) error {

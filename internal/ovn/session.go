@@ -23,8 +23,8 @@ func Session(ctx context.Context, socket string, use func(context.Context, *ovsd
 	return use(ctx, conn)
 }
 
-// Ask is a Session for one question.
-func Ask[T any](ctx context.Context, socket string, question func(*ovsdb.Conn, context.Context) (T, error)) (answer T, err error) {
+// Inquire is a Session for one question.
+func Inquire[T any](ctx context.Context, socket string, question func(*ovsdb.Conn, context.Context) (T, error)) (answer T, err error) {
 	err = Session(ctx, socket, func(ctx context.Context, conn *ovsdb.Conn) error {
 		answer, err = question(conn, ctx)
 		return err
@@ -34,14 +34,14 @@ func Ask[T any](ctx context.Context, socket string, question func(*ovsdb.Conn, c
 
 // Control runs one command on a control socket.
 func Control(ctx context.Context, socket, command string, args ...string) (string, error) {
-	return Ask(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) (string, error) {
+	return Inquire(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) (string, error) {
 		return conn.Control(ctx, command, args...)
 	})
 }
 
 // Transact runs one transaction on a database's socket.
 func Transact(ctx context.Context, socket string, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return Ask(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) {
+	return Inquire(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) {
 		return conn.Transact(ctx, db.Name(), operations...)
 	})
 }

@@ -30,14 +30,7 @@ type Node struct {
 	Stores []snapshot.Store
 	// Witness reads Pacemaker's memory of the databases. It is nil without Pacemaker.
 	Witness func(context.Context) (witness *guard.Witness, lastMaster guard.Node, err error)
-	Log     Log
-}
-
-// Log is where decisions go.
-type Log interface {
-	Infof(format string, args ...any)
-	Warnf(format string, args ...any)
-	Record(kind events.Kind, evidence any, format string, args ...any)
+	Log     events.Log
 }
 
 // ClusterIn returns the witness's cluster for a database, or "".
@@ -82,7 +75,7 @@ func (c Config) Status(ctx context.Context) (ovsdb.ClusterStatus, error) {
 }
 
 func (c Config) listeners(ctx context.Context) ([]string, error) {
-	return ovn.Ask(ctx, c.Control, (*ovsdb.Conn).NetworkRemotes)
+	return ovn.Inquire(ctx, c.Control, (*ovsdb.Conn).NetworkRemotes)
 }
 
 func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {

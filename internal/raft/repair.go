@@ -2,11 +2,9 @@ package raft
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -27,18 +25,17 @@ type Repair struct {
 	OnlyHere []ovsdb.Difference
 }
 
-// PlanRepair changes nothing. Keep is the start of a cluster's ID, if an
-// operator has chosen. Trusted is the true NB of a split, for SB.
+// PlanRepair changes nothing. See guard.Census.Choose for keep and trusted.
 func (n *Node) PlanRepair(ctx context.Context, keep []string, trusted guard.Cluster) (plan Repair, err error) {
 	census, err := n.CensusWithFile(ctx)
 	if err != nil {
 		return plan, err
 	}
 	clusters := guard.ClustersIn(census.Answers)
-	if plan.True, plan.Why, err = choose(clusters, census.Witnessed, keep, trusted); err != nil {
+	if plan.True, plan.Why, err = census.Choose(keep, trusted); err != nil {
 		return plan, err
 	}
-	plan.Overrides = len(keep) > 0 && census.Witnessed != "" && census.Witnessed != plan.True.ID() && isKept(plan.True, keep)
+	plan.Overrides = census.Witnessed != "" && census.Witnessed != plan.True.ID() && plan.True.IsAmong(keep)
 	plan.Strays = slices.DeleteFunc(clusters, func(c guard.Cluster) bool { return c.ID() == plan.True.ID() })
 	isCutOff := slices.ContainsFunc(census.Answers, func(a guard.Answer) bool { return a.Address == n.Address && a.Standing == guard.Member && !a.Connected })
 	plan.Rejoins = census.SeatsOf != "" && census.SeatsOf != plan.True.ID() || isCutOff && n.Server().IsAlive() && plan.True.HasQuorum()
@@ -63,35 +60,6 @@ func (n *Node) PlanRepair(ctx context.Context, keep []string, trusted guard.Clus
 
 func connected(cluster guard.Cluster) netip.Addr {
 	return cluster[slices.IndexFunc(cluster, func(a guard.Answer) bool { return a.Connected })].Address
-}
-
-func isKept(cluster guard.Cluster, keep []string) bool {
-	return slices.ContainsFunc(keep, func(start string) bool { return strings.HasPrefix(string(cluster.ID()), start) })
-}
-
-func choose(clusters []guard.Cluster, witnessed guard.ClusterID, keep []string, trusted guard.Cluster) (guard.Cluster, string, error) {
-	if len(clusters) == 0 {
-		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
-	}
-	for _, cluster := range clusters {
-		if isKept(cluster, keep) {
-			return cluster, "an operator chose it", nil
-		}
-	}
-	if len(keep) > 0 && len(clusters) > 1 {
-		return nil, "", fmt.Errorf("--keep names neither %v nor %v", clusters[0], clusters[1])
-	}
-	// northd fills a stray SB as readily as the true one.
-	beside := slices.DeleteFunc(slices.Clone(clusters), func(c guard.Cluster) bool {
-		return !slices.ContainsFunc(trusted, func(a guard.Answer) bool { return c.Has(a.Address) })
-	})
-	if len(beside) == 1 && witnessed == "" {
-		return beside[0], "it runs where the true NB does", nil
-	}
-	if cluster, why := guard.TrueCluster(clusters, witnessed); cluster != nil {
-		return cluster, why, nil
-	}
-	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
 }
 
 // Rejoin sets this node's file aside, and joins a cluster.

@@ -1,0 +1,71 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// TrueCluster picks the cloud's cluster from those of a split, and says why. It
+// returns nil if the data does not tell. The number of members never counts:
+// two wiped nodes outvote the survivor.
+func TrueCluster(clusters []Cluster, witnessed ClusterID) (Cluster, string) {
+	if len(clusters) == 1 {
+		return clusters[0], "it is the only one"
+	}
+	if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed }); i >= 0 {
+		return clusters[i], "the witness names it"
+	}
+	if len(clusters) == 0 {
+		return nil, ""
+	}
+	largest, next := clusters[0], clusters[1]
+	if largest[0].Lineage != next[0].Lineage || largest[0].Lineage == "" {
+		// northd can empty the true SB and fill a stray one, but gives the stray no history.
+		isUpstart := largest[0].Counts.Datapaths > 0 && largest[0].Index < next[0].Index
+		if largest.size() > 0 && largest.size() >= 2*next.size() && !isUpstart {
+			return largest, fmt.Sprintf("it has %s, and the next has %s", largest[0].Counts.Brief(), next[0].Counts.Brief())
+		}
+		return nil, ""
+	}
+	// One lineage under two IDs is a cluster and its refounded successor.
+	live := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return c[0].Lineage != largest[0].Lineage || !c.HasQuorum() })
+	if len(live) == 1 {
+		return live[0], "it carries on the same data, and the other has no quorum"
+	}
+	return nil, ""
+}
+
+// IsAmong reports whether one of some texts begins the cluster's ID.
+func (c Cluster) IsAmong(starts []string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(string(c.ID()), start) })
+}
+
+// Choose is TrueCluster for a repair, where an operator may have named the one to
+// keep. For SB, trusted is the true NB of a split.
+func (c Census) Choose(keep []string, trusted Cluster) (Cluster, string, error) {
+	clusters, witnessed := ClustersIn(c.Answers), c.Witnessed
+	if len(clusters) == 0 {
+		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
+	}
+	for _, cluster := range clusters {
+		if cluster.IsAmong(keep) {
+			return cluster, "an operator chose it", nil
+		}
+	}
+	if len(keep) > 0 && len(clusters) > 1 {
+		return nil, "", fmt.Errorf("--keep names neither %v nor %v", clusters[0], clusters[1])
+	}
+	// northd fills a stray SB as readily as the true one.
+	beside := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
+		return !slices.ContainsFunc(trusted, func(a Answer) bool { return c.Has(a.Address) })
+	})
+	if len(beside) == 1 && witnessed == "" {
+		return beside[0], "it runs where the true NB does", nil
+	}
+	if cluster, why := TrueCluster(clusters, witnessed); cluster != nil {
+		return cluster, why, nil
+	}
+	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
+}
