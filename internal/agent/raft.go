@@ -20,8 +20,11 @@ import (
 )
 
 // enlistWait is how long start waits for a node that is waiting for its peers.
-// They may be started only by a later transition, which this one holds up.
-const enlistWait = 20 * time.Second
+// Pacemaker may start them only once it has returned.
+const enlistWait = 8 * time.Second
+
+// errWaiting marks a node that has no member's file, and asks its peers.
+var errWaiting = errors.New("waiting")
 
 // Raft is the agent in mode=raft: a plain clone that keeps what "raft run" does
 // running for each database.
@@ -94,11 +97,12 @@ func (r Raft) Start(ctx context.Context) error {
 	defer cancel()
 	began := r.Clock.Now()
 	r.await(waiting, time.Hour, func() bool {
-		// A server that runs is loading or joining, which a restart would only begin anew.
-		runs := members[ovn.NB].Server().IsAlive() && members[ovn.SB].Server().IsAlive()
-		return !runs && r.isDue(began, enlistWait) || !slices.ContainsFunc(members[:], func(m raft.Config) bool {
-			status, err := m.Status(waiting)
-			return err != nil || status.Joining
+		return !slices.ContainsFunc(members[:], func(m raft.Config) bool {
+			if status, err := m.Status(waiting); err == nil && !status.Joining {
+				return false
+			}
+			// A restart would only begin a load, a join or a founding anew.
+			return !r.isDue(began, enlistWait) || m.Server().IsAlive() || m.AskSelf(waiting).Claims
 		})
 	})
 	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
@@ -154,7 +158,11 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	if hazard := ocf.ASCII(r.Vault.Hazard()); hazard != view.Hosts[r.Node].Warning && ctx.Err() == nil {
 		r.warn("show the warning", r.Cluster.SetWarning(ctx, r.Node, hazard))
 	}
-	if err != nil {
+	// A busy Pacemaker starts one replica at a time. Failing now would have it
+	// restart this one, again and again, ahead of the peers that it waits for.
+	if errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
+		return ocf.Success, nil
+	} else if err != nil {
 		return ocf.ErrGeneric, err
 	}
 	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
@@ -175,6 +183,9 @@ func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness
 		return status, fmt.Errorf("%v is frozen", member.DB)
 	case err != nil || status.Joining:
 		answer := member.AskSelf(ctx)
+		if answer.Standing == guard.Waiting {
+			return status, fmt.Errorf("%v is %w: %s", member.DB, errWaiting, answer.Note)
+		}
 		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
 	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
 		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, guard.ClusterID(status.Cluster), witnessed)

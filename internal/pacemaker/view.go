@@ -42,6 +42,9 @@ type Host struct {
 	Status, Warning string
 }
 
+// IsToStart reports whether Pacemaker has yet to start the host's replica.
+func (h Host) IsToStart() bool { return h.Online && h.MayRun && !h.Gone && h.Role == Stopped }
+
 // View is what the cluster knows that concerns the resource.
 type View struct {
 	Quorate bool

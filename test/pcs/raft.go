@@ -74,11 +74,11 @@ func (n *Node) RunStockMembers(founder *Node) {
 	}
 }
 
-// RunNorthd starts a northd that uses the first three nodes.
+// RunNorthd starts a northd that knows every node.
 func (n *Node) RunNorthd() {
 	lab := n.lab
 	lab.t.Helper()
-	options := "--ovnnb-db=" + lab.Remotes(NBPort, lab.Nodes[:3]...) + " --ovnsb-db=" + lab.Remotes(SBPort, lab.Nodes[:3]...)
+	options := "--ovnnb-db=" + lab.Remotes(NBPort, lab.Nodes...) + " --ovnsb-db=" + lab.Remotes(SBPort, lab.Nodes...)
 	if lab.TLS {
 		options += " " + TLSFlags
 	}

@@ -441,6 +441,8 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	lab.Pcs("resource delete vip")
 	lab.Pcs("resource delete %s", pcs.Resource)
 	lab.Others(master)[0].Wipe()
+	// So a loaded Pacemaker behaves, and so it starts a bundle's replicas.
+	lab.Pcs("property set batch-limit=1")
 	lab.Raft = true
 	lab.Deploy()
 	ids := lab.AwaitCluster(lab.Nodes...)
