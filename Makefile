@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup test lint fuzz simulate chaos switchovers scale bench outage demo dist docs install clean
+.PHONY: build setup test lint fuzz simulate chaos updates switchovers scale bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -21,7 +21,7 @@ setup:
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
 	go test -count=1 ./test/sim
-	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 5 -v ./test/pcs
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
 
 lint: $(LINTER)
 	go vet -tags campaign ./...
@@ -44,6 +44,9 @@ SEED ?= 1
 FAULTS ?= 100
 chaos: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
+
+updates: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run 'OnTheHost|SchemaTheDataViolates|NodeByNode'
 
 switchovers: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run PlannedSwitchovers -switchovers 7

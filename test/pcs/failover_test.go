@@ -41,6 +41,7 @@ func TestPlannedSwitchoversUnderPacketLossLoseNothing(t *testing.T) {
 				lab.Pcs("resource op defaults update record-pending=false")
 			}
 			writer := lab.StartWriter()
+			writer.SetPause(100 * time.Millisecond)
 
 			for turn := range *switchovers {
 				followers := lab.Others(master)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,7 @@ func selectAll(table string) ovsdb.Operation { return ovsdb.Select(table, "_uuid
 func TestDailyOperationsAreNotRefused(t *testing.T) {
 	lab, master := cloud(t, pcs.Options{})
 	writer := lab.StartWriter()
+	writer.SetPause(200 * time.Millisecond)
 
 	t.Log("move")
 	target := lab.Others(master)[0]
