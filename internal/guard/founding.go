@@ -141,8 +141,10 @@ func (m Muster) candidates() ([]Answer, string) {
 			return nil, fmt.Sprintf("no node has networks, but %v has %s; to found from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
 		}
 	}
-	switch {
-	case m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != "":
+	switch hadMaster := m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != ""; {
+	case hadMaster && len(silent) > 0:
+		return nil, fmt.Sprintf("no answer from %s, which may hold the last master's copy; start it", addresses(silent))
+	case hadMaster:
 		return nil, "no node has networks, but the cluster had a master before; see: ovndb-ocf raft recover"
 	case len(silent) == 0:
 		return waiting, "every node answers, and none has data"
