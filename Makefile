@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup test lint fuzz simulate chaos updates switchovers scale bench outage demo dist docs install clean
+.PHONY: build setup tools test lint fuzz simulate chaos updates switchovers scale bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -26,6 +26,8 @@ test: setup build $(NFPM)
 lint: $(LINTER)
 	go vet -tags campaign ./...
 	$(LINTER) run
+
+tools: $(LINTER) $(NFPM)
 
 $(LINTER):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
@@ -46,7 +48,7 @@ chaos: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
 
 updates: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run 'OnTheHost|SchemaTheDataViolates|NodeByNode'
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode'
 
 switchovers: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run PlannedSwitchovers -switchovers 7

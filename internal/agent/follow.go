@@ -77,7 +77,9 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	case !synced && verdict.Outcome != guard.Promote:
 		status = "waiting: syncing from " + string(master)
 	}
-	settled := obstacle == nil && synced && report.Link.IsValid()
+	// The shell agent writes no stamp, so nothing else would tell that its empty cloud has filled.
+	mayFill := verdict.Has(guard.Empty) || verdict.Has(guard.Inconsistent)
+	settled := obstacle == nil && synced && report.Link.IsValid() && !mayFill
 	a.retryIf(!settled)
 	if err := a.show(ctx, view, ScoreFor(verdict), status); err != nil || !settled {
 		return err

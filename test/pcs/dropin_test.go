@@ -70,6 +70,9 @@ func TestMixedClusterFailsOverBothWays(t *testing.T) {
 	shell.Install(pcs.ShellAgent)
 	lab.Deploy()
 	lab.AwaitMaster(shell)
+	for _, node := range guarded {
+		lab.AwaitLog(node.Name + ": WARNING: refused: NB is empty")
+	}
 	ports := cloudSize
 	lab.AddPorts(ports)
 	lab.AwaitPorts(ports)

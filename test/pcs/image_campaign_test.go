@@ -125,3 +125,19 @@ func TestNodeByNodeUpgradeAndItsRollbackNeverStopReplication(t *testing.T) {
 	assert.NotContains(t, lab.AgentLog(), "a server is active although")
 	assertUneventful(t, lab)
 }
+
+func TestUpdateImageCarriesTheShellAgentsDataOffTheContainersLayer(t *testing.T) {
+	lab, master := bundledCloud(t, pcs.Bundle{Image: pcs.ShellImage})
+	writer := slowWriter(lab)
+
+	out, err := master.Try("ovndb-ocf", "preflight", "--image", string(pcs.ShellImage2), "--json")
+	require.Error(t, err)
+	assert.Regexp(t, `"name": "agent",\s+"status": "failed"`, out)
+	assert.Regexp(t, `"name": "storage",\s+"status": "failed",\s+"message": "/var/lib/ovn is on the container's own layer`, out)
+
+	out = master.Run("ovndb-ocf", "update-image", string(pcs.Image1), "--yes")
+
+	t.Log(out)
+	assert.Contains(t, out, "NB has every row and value that it had")
+	assertNothingLost(t, lab, writer)
+}
