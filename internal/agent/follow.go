@@ -95,7 +95,21 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if a.Memory.Head == report.Head || a.Memory.Head.Stamp.IsZero() {
 		a.Memory.Audited = a.Clock.Now()
 	}
+	a.shedResyncs(ctx)
 	return nil
+}
+
+// shedResyncs has SB compacted once most of its log is copies that a resync has
+// replaced. A restart replays them all, and a failover waits for that restart.
+// NB's log stays: it is small, and "recover" needs it.
+func (a *Agent) shedResyncs(ctx context.Context) {
+	survey, err := a.Files.Survey(ctx)
+	if sb := survey.Files[ovn.SB]; err != nil || 5*sb.RefilledAt <= 3*sb.Length {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
+	defer cancel()
+	_ = a.Files.RewriteFile(ctx, ovn.SB) // the server carries on alone
 }
 
 // isLinkedTo reports whether the servers are connected to the master that
