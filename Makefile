@@ -37,7 +37,7 @@ $(NFPM):
 
 FUZZTIME ?= 1m
 fuzz:
-	for target in File Record Clustered Scanner; do go test -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) ./internal/ovsdb || exit; done
+	for target in File Record Clustered Scanner; do go test -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/ovsdb || exit; done
 
 simulate:
 	go test ./test/sim -run Promises -v -schedules 100000
