@@ -67,7 +67,7 @@ func accept(c *cli.Context, w world) error {
 	if err := agent.Accept(ctx, site.cluster, node, view.Reports[node].Copy); err != nil {
 		return err
 	}
-	recorder := journal{quietLog{}, site.node, func() string { return newShelf(site, "").stores[0].Dir }}
+	recorder := decisionLog{quietLog{}, site.node, func() string { return newShelf(site, "").stores[0].Dir }}
 	recorder.Record(events.Override, view.Reports[node], "an operator accepted the copy on %s (stamp %v, %v)", node, view.Reports[node].Stamp, view.Reports[node].Counts)
 	w.printf("Accepted. Pacemaker will now promote %s; see: ovndb-ocf status\n", node)
 	return nil

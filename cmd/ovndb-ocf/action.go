@@ -138,7 +138,7 @@ func monitorAction(ctx context.Context, r *replica) (code ocf.Code, err error) {
 		// every replica the moment this agent took its place.
 		if r.env.IsProbe() || r.servers.Processes() != (ovn.Pair[process.ID]{}) {
 			r.log.Warnf("only watching, until this is mended: %v", r.configFault)
-			return r.Inspect(ctx, r.env.Role())
+			return r.Watch(ctx, r.env.Role())
 		}
 		return 0, r.configFault
 	}

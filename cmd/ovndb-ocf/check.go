@@ -1,8 +1,6 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -40,7 +38,7 @@ func check(c *cli.Context, w world) error {
 	var paths ovn.Pair[string]
 	var schemas ovn.Pair[*ovsdb.Schema]
 	for _, db := range ovn.Both {
-		flag := strings.ToLower(db.String())
+		flag := db.Short()
 		if paths[db] = c.String(flag); paths[db] == "" {
 			return usageError("--%s FILE is missing; see: ovndb-ocf check --help", flag)
 		}

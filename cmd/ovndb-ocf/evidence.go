@@ -77,7 +77,7 @@ func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
 	network := s.config.Network
-	master, err := (&ovn.Servers{Network: network}).Ask(ctx, network.MasterIP, true)
+	master, err := network.AskMaster(ctx)
 	switch {
 	case errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)

@@ -33,7 +33,7 @@ func historyCommand(w world) *cli.Command {
 type historyResult struct {
 	Database string      `json:"database"`
 	Points   []ovn.Point `json:"points"`
-	Marks    []ovn.Mark  `json:"marks"`
+	Marks    []ovn.Loss  `json:"marks"`
 	Damage   *string     `json:"damage"`
 }
 
@@ -65,20 +65,20 @@ func history(c *cli.Context, w world) error {
 	}
 	defer h.Close()
 	if c.Bool("json") {
-		return w.printJSON(historyResult{h.Schema.Name, h.Points, h.Marks, describe(h.Contents).Damage})
+		return w.printJSON(historyResult{h.Schema.Name, h.Points, h.Losses, describe(h.Contents).Damage})
 	}
 	if len(h.Points) == 0 {
 		w.printf("%s has no transaction in its log.\n", h.Schema.Name)
 	} else {
 		printChart(w, h)
 	}
-	for _, mark := range h.Marks {
-		w.printLabelled(red, string(mark.Kind), "at %s, from %s to %s", mark.Time.Local().Format(exactTime), mark.Before.Brief(), mark.After.Brief())
+	for _, loss := range h.Losses {
+		w.printLabelled(red, string(loss.Kind), "at %s, from %s to %s", loss.Time.Local().Format(exactTime), loss.Before.Brief(), loss.After.Brief())
 	}
 	if h.Damage != nil {
 		w.printLabelled(red, "damage", "%v; the log is shown up to there", h.Damage)
 	}
-	if len(h.Marks) > 0 || h.Damage != nil {
+	if len(h.Losses) > 0 || h.Damage != nil {
 		w.printf("To get back what it had before:\n    ovndb-ocf recover %s --output recovered.db\n", status.Word(c.Args().First()))
 	} else {
 		w.printf("There is no wipe or collapse since the file was created or compacted.\n")
@@ -102,8 +102,8 @@ func printChart(w world, h *ovn.History) {
 				columns[x] = value(point.Counts)
 			}
 		}
-		for _, mark := range h.Marks {
-			if point.Starts(mark) {
+		for _, loss := range h.Losses {
+			if point.Starts(loss) {
 				marks[from] = '^'
 			}
 		}
@@ -119,7 +119,7 @@ func printChart(w world, h *ovn.History) {
 		w.printf("%7s |%s\n", map[int]string{chartHeight: fmt.Sprint(top)}[y], strings.TrimRight(string(line), " "))
 	}
 	w.printf("%7d +%s\n", 0, strings.Repeat("-", chartWidth))
-	if len(h.Marks) > 0 {
+	if len(h.Losses) > 0 {
 		w.printf("%9s%s\n", "", strings.TrimRight(string(marks), " "))
 	}
 	date := func(t time.Time) string {

@@ -19,7 +19,7 @@ func slotOf(c *cli.Context, w world) (install.Slot, error) {
 	if c.Args().Present() {
 		return install.Slot{}, usageError("%s takes no operand; see: ovndb-ocf %[1]s --help", c.Command.Name)
 	}
-	return install.Slot{Root: cmp.Or(c.String("ocf-root"), w.env("OCF_ROOT"), "/usr/lib/ocf")}, nil
+	return install.Slot{Root: cmp.Or(c.String("ocf-root"), w.env("OCF_ROOT"), install.DefaultRoot)}, nil
 }
 
 func installCommand(w world) *cli.Command {

@@ -156,7 +156,7 @@ func (s site) raftNode(c *cli.Context, db ovn.DB) (node raft.Node, err error) {
 	if node.Stores == nil {
 		node.Stores = []snapshot.Store{{Dir: storeBeside(node.File), Retention: s.config.Retention}}
 	}
-	node.Log = journal{quietLog{}, s.node, func() string { return node.Stores[0].Dir }}
+	node.Log = decisionLog{quietLog{}, s.node, func() string { return node.Stores[0].Dir }}
 	return node, nil
 }
 

@@ -73,7 +73,7 @@ func raftRun(c *cli.Context, w world) error {
 	name := guard.Node(w.env.Host())
 	node := raft.Node{
 		Config: config, Layout: layout, Name: name, Stores: []snapshot.Store{store},
-		Log: journal{streamLog{w.stderr}, name, func() string { return store.Dir }},
+		Log: decisionLog{streamLog{w.stderr}, name, func() string { return store.Dir }},
 	}
 	return serveMember(c.Context, w, node, c.Duration("snapshot-interval"))
 }

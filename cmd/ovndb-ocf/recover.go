@@ -62,10 +62,10 @@ func recoverFile(c *cli.Context, w world) error {
 	}
 	counts := ovn.CountsIn(state.Database)
 	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, counts.Brief())
-	for _, mark := range h.Marks {
-		if counts.HasCollapsedFrom(mark.Before) {
+	for _, loss := range h.Losses {
+		if counts.HasCollapsedFrom(loss.Before) {
 			w.printf("It had %s before the %s at %s; for that state, add: --at %s\n",
-				mark.Before.Brief(), mark.Kind, mark.Time.Local().Format(exactTime), mark.Whole.Local().Format(exactTime))
+				loss.Before.Brief(), loss.Kind, loss.Time.Local().Format(exactTime), loss.Whole.Local().Format(exactTime))
 		}
 	}
 	w.printf("To load it, with its row UUIDs, on the master or with the resource disabled:\n    ovndb-ocf snapshot restore %s\n", status.Word(output))
@@ -84,15 +84,15 @@ func chooseState(h *ovn.History, at moment) (offset int64, what string, err erro
 		}
 		return offset, "at " + at.first.Local().Format(exactTime), nil
 	}
-	mark, unhealed := h.Unhealed()
+	loss, unhealed := h.Unhealed()
 	switch {
 	case unhealed:
 	case h.Damage != nil:
 		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil //nolint:nilerr // damage is what is being salvaged from
-	case len(h.Marks) == 0:
+	case len(h.Losses) == 0:
 		return 0, "", errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
 	default:
-		mark = h.Marks[len(h.Marks)-1]
+		loss = h.Losses[len(h.Losses)-1]
 	}
-	return mark.Offset, fmt.Sprintf("before the %s at %s", mark.Kind, mark.Time.Local().Format(exactTime)), nil
+	return loss.Offset, fmt.Sprintf("before the %s at %s", loss.Kind, loss.Time.Local().Format(exactTime)), nil
 }

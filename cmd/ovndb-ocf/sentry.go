@@ -67,9 +67,9 @@ func (p post) Nudge(ctx context.Context) {
 	p.servers.Nudge(ctx)
 }
 
-func (p post) Repair(ctx context.Context) {
+func (p post) Retry(ctx context.Context) {
 	defer debug.FreeOSMemory()
-	p.do(ctx, "repair", p.replica.Repair)
+	p.do(ctx, "retry", p.replica.Retry)
 }
 
 func (p post) HandOver(ctx context.Context) {

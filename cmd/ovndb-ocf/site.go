@@ -78,7 +78,7 @@ func siteIn(ctx context.Context, c *cli.Context, w world, cib *pacemaker.CIB) (s
 	}
 	s := site{cib: cib, resource: resource, cluster: pacemaker.Cluster{Resource: resource.ID, Run: w.run}, world: w}
 	if _, bundled := resource.Bundle(); bundled {
-		s.inContainer = w.env.IsInBundle() || exists("/run/.containerenv") || exists("/.dockerenv") && !exists("/var/lib/pacemaker/cib/cib.xml")
+		s.inContainer = w.env.IsInBundle() || exists("/run/.containerenv") || exists("/.dockerenv") && !exists(pacemaker.StoredPath)
 	}
 	if s.node, err = findNode(s.view(), w.env.Host()); err != nil {
 		name, _ := w.run(ctx, "crm_node", "-n") // without it, commands that need the name say so

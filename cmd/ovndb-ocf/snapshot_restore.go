@@ -43,8 +43,11 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 	}
 	view := s.view()
 	if master := view.Master(); master != "" && master != s.node && view.Hosts[s.node].Role != pacemaker.Stopped {
-		return fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first",
-			cmp.Or(map[bool]string{true: "the files"}[from.Reason == snapshot.Imported], from.Dir), master)
+		what := from.Dir
+		if from.Reason == snapshot.Imported {
+			what = "the files"
+		}
+		return fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first", what, master)
 	}
 	pair, current, err := s.openCopy(c)
 	if err != nil {

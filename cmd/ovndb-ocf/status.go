@@ -115,7 +115,7 @@ func (w world) printNodes(nodes []status.Row) {
 		for _, reason := range node.Reasons {
 			notes = append(notes, string(reason.Code))
 		}
-		if node.Agent == "shell" {
+		if node.Agent == status.ShellAgent {
 			notes = append(notes, "shell agent")
 		}
 		if len(notes) > 0 {

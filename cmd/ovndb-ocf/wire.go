@@ -47,7 +47,7 @@ func newReplica(w world, env ocf.Env) *replica {
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
 		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{},
-		Log: journal{r.log, node, func() string { return r.vault.Stores()[0].Dir }},
+		Log: decisionLog{r.log, node, func() string { return r.vault.Stores()[0].Dir }},
 	}
 	return r
 }

@@ -43,7 +43,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 // restore" and a promotion by the shell agent each leave them at odds.
 func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
 	witness, leading := view.Witness, a.Memory.Leading
-	return witness.Names(a.Node, head) && !witness.IsSealed() && !head.Stamp.Below(witness.Floor) &&
+	return witness.Guards(a.Node, head) && !head.Stamp.Below(witness.Floor) &&
 		(leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp) && !witness.Floor.Below(leading.Floor))
 }
 

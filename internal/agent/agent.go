@@ -28,7 +28,7 @@ type Agent struct {
 	Remember func(Memory)
 	// ExpectsPostStart says that Pacemaker plans to notify this node once every replica has started.
 	ExpectsPostStart bool
-	// HasSentry reports whether a sentry runs, and so will call Repair.
+	// HasSentry reports whether a sentry runs, and so will call Retry.
 	HasSentry func() bool
 
 	Cluster Cluster
@@ -65,8 +65,8 @@ type Servers interface {
 	Park(context.Context) error
 	Follow(context.Context, netip.Addr) error
 	Activate(context.Context) error
-	Claim(ctx context.Context, own netip.Addr) error
-	Reclaim(ctx context.Context, own netip.Addr) error
+	SetConnections(ctx context.Context, own netip.Addr) error
+	MendConnections(ctx context.Context, own netip.Addr) error
 	Listen(context.Context) error
 	Stamp(context.Context, guard.Stamp) error
 	Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error)
@@ -88,7 +88,7 @@ type Files interface {
 	PrepareToFollow(context.Context, ovn.Pair[*ovsdb.Schema], ovn.Saver) error
 	RollBack(context.Context) (bool, error)
 	RewriteFile(context.Context, ovn.DB) error
-	Settle() error
+	DropMarks() error
 	Strays(context.Context) []ovn.Stray
 	UseStray(context.Context, ovn.Stray, ovn.Saver) error
 }

@@ -150,7 +150,7 @@ func ParseConfig(env ocf.Env) (Config, error) {
 // CheckCredentials checks that this node has the files that ssl needs.
 func CheckCredentials(config Config) error {
 	for db, endpoint := range config.Network.Endpoints {
-		prefix := "ovn_" + strings.ToLower(ovn.DB(db).String()) + "_db_"
+		prefix := "ovn_" + ovn.DB(db).Short() + "_db_"
 		for _, file := range [][2]string{{"privkey", endpoint.Key}, {"cert", endpoint.Cert}, {"cacert", endpoint.CACert}} {
 			if _, err := os.ReadFile(file[1]); err != nil && endpoint.TLS {
 				return ocf.Errorf(ocf.ErrInstalled, "parameter %s%s: %w", prefix, file[0], err)

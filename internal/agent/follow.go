@@ -176,7 +176,7 @@ func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node)
 	var failures error
 	for _, address := range a.addressesOf(view, master) {
 		theirs, err := a.Servers.Ask(ctx, address, false)
-		if err == nil && !isGuarded(view, master, theirs.Head) {
+		if err == nil && !view.Witness.Guards(master, theirs.Head) {
 			if theirs, err = a.Servers.Ask(ctx, address, true); err == nil && !theirs.Writable {
 				err = errors.New("it is read-only")
 			}
@@ -189,10 +189,6 @@ func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node)
 	return netip.Addr{}, ovn.Master{}, failures
 }
 
-func isGuarded(view pacemaker.View, master guard.Node, head guard.Head) bool {
-	return view.Witness.Names(master, head) && !view.Witness.IsSealed()
-}
-
 // makeWay readies the copy to be overwritten by the master's.
 func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.Node, theirs ovn.Master) error {
 	if err := a.park(ctx); err != nil {
@@ -203,7 +199,7 @@ func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	own, witness := survey.Copy, view.Witness
-	if !isGuarded(view, master, theirs.Head) {
+	if !witness.Guards(master, theirs.Head) {
 		if reason := guard.MayFollow(own, master, theirs.Head, theirs.Counts, witness); reason != nil {
 			return fmt.Errorf("%s (%s); to serve this copy instead: pcs node standby %s", reason.Message, reason.Code, master)
 		}
@@ -229,7 +225,7 @@ func (a *Agent) noteProgress(ctx context.Context, seen ovn.Observed) bool {
 		return false
 	}
 	a.Memory.Synced = true
-	a.warn("drop the files from before the sync", a.Files.Settle())
+	a.warn("drop the files from before the sync", a.Files.DropMarks())
 	if head, err := a.Servers.Head(ctx); err == nil && head.Lineages != following.Head.Lineages {
 		a.Memory.Predecessor = following.Head.Lineages
 	}

@@ -21,7 +21,7 @@ func (a *Agent) heal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c := survey.Copy; c.Damage == "" && !c.Counts.NBIsEmpty() && c.Counts.Datapaths > 0 {
+	if !survey.Copy.MayNeedHealing() {
 		return nil
 	}
 	// An unknown witness might vouch for the copy.
@@ -62,8 +62,7 @@ func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor fu
 		return best, false
 	}
 	for _, stray := range a.Files.Strays(ctx) {
-		newer := best.Copy.Stamp.Below(stray.Copy.Stamp) || best.Copy.Stamp == stray.Copy.Stamp && stray.Copy.Changed.After(best.Copy.Changed)
-		if woundsFor(stray.Copy).NB && (!found || newer) {
+		if woundsFor(stray.Copy).NB && (!found || stray.Copy.IsNewerThan(best.Copy)) {
 			best, found = stray, true
 		}
 	}

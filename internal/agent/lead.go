@@ -44,7 +44,7 @@ func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 	case obstacle != nil:
 		return a.show(ctx, view, pacemaker.Never, fmt.Sprintf("stepping down: %s (%s)", obstacle.Message, obstacle.Code))
 	}
-	a.warn("mend the Connection rows", a.Servers.Reclaim(ctx, view.Witness.Address))
+	a.warn("mend the Connection rows", a.Servers.MendConnections(ctx, view.Witness.Address))
 	if !listens {
 		a.Log.Warnf("the master had no listener; opening it")
 		a.warn("listen", a.Servers.Listen(ctx))

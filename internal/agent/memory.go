@@ -24,7 +24,7 @@ type Memory struct {
 	Synced       bool           `json:"synced,omitzero"`
 	Predecessor  guard.Lineages `json:"predecessor,omitzero"`
 	WaitingSince time.Time      `json:"waiting_since,omitzero"`
-	// RetryUntil asks the sentry to run repairs without waiting for a monitor.
+	// RetryUntil asks the sentry to call Retry without waiting for a monitor.
 	RetryUntil time.Time `json:"retry_until,omitzero"`
 	// FollowAfter leaves a new master to its clients for a moment.
 	FollowAfter time.Time `json:"follow_after,omitzero"`

@@ -64,8 +64,8 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	return code, nil
 }
 
-// Inspect is Monitor without repairs, for a configuration that cannot be trusted.
-func (a *Agent) Inspect(ctx context.Context, expected ocf.Role) (ocf.Code, error) {
+// Watch is Monitor without repairs, for a configuration that cannot be trusted.
+func (a *Agent) Watch(ctx context.Context, expected ocf.Role) (ocf.Code, error) {
 	seen := a.observe(ctx)
 	code, settled, err := a.diagnose(seen, expected)
 	if !settled && seen.Any(ovn.Active) {
@@ -131,9 +131,9 @@ func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
 	return view.LastMaster == a.Node && a.Memory.Following == nil
 }
 
-// Repair is for the sentry. Between monitors it retries what the node is waiting
+// Retry is for the sentry. Between monitors it retries what the node is waiting
 // for, so that a wait ends when its cause does.
-func (a *Agent) Repair(ctx context.Context) error {
+func (a *Agent) Retry(ctx context.Context) error {
 	if !a.Clock.Now().Before(a.Memory.RetryUntil) {
 		return nil
 	}

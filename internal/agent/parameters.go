@@ -1,10 +1,10 @@
 package agent
 
 import (
+	"fmt"
 	"math"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
@@ -53,7 +53,7 @@ var Parameters = slices.Concat([]parameter{
 		Details: "0 turns probes off. OVS before 2.13 always uses 5000.",
 		Set:     setter(integerIn(0, math.MaxInt32), func(c *Config) *int { return &c.Network.FollowerProbe }),
 	},
-}, endpointParameters(ovn.NB, "6641"), endpointParameters(ovn.SB, "6642"), []parameter{
+}, endpointParameters(ovn.NB), endpointParameters(ovn.SB), []parameter{
 	{
 		// The parameters of Raft come after it, because they go where it makes room.
 		Name: "mode", Type: "string", Default: "active-backup",
@@ -117,11 +117,11 @@ var Parameters = slices.Concat([]parameter{
 	},
 })
 
-func endpointParameters(db ovn.DB, port string) []parameter {
-	name, short := db.String(), strings.ToLower(db.String())
+func endpointParameters(db ovn.DB) []parameter {
+	name, short := db.String(), db.Short()
 	return []parameter{
 		{
-			Name: short + "_master_port", Type: "integer", Default: port,
+			Name: short + "_master_port", Type: "integer", Default: fmt.Sprint(raft.ClientPorts[db]),
 			Summary: "Port of " + name + " on the master",
 			Set:     setter(integerIn[uint16](1, math.MaxUint16), func(c *Config) *uint16 { return &c.Network.Endpoints[db].Port }),
 		},

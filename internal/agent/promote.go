@@ -104,7 +104,7 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 func (a *Agent) announce(view pacemaker.View, verdict guard.Verdict) {
 	own, witness := view.Reports[a.Node], view.Witness
 	a.Log.Record(events.Promotion, evidenceIn(view), "promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
-	if witness != nil && verdict.Ground != guard.Sealed && (witness.Master != a.Node || !witness.Vouches(own.Copy)) {
+	if a.election(view).MayLoseWrites(a.Node, verdict) {
 		a.Log.Record(events.Loss, nil, "possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone",
 			witness.Master, own.Stamp, a.Node)
 	}

@@ -141,7 +141,7 @@ func (a *Agent) Retire(ctx context.Context) error {
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {
 	return slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool {
 		host := view.Hosts[node]
-		return node != self && host.Score != nil && *host.Score >= 0 && (host.Role == pacemaker.Unpromoted || host.Role == pacemaker.Promoted)
+		return node != self && host.Score != nil && *host.Score >= 0 && host.IsHealthy()
 	})
 }
 

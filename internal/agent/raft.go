@@ -200,10 +200,8 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config],
 		return view.WitnessFault
 	}
 	for db, member := range members {
-		for _, cluster := range guard.ClustersIn(member.AskPeers(ctx)) {
-			if cluster.ID() != guard.ClusterID(statuses[db].Cluster) {
-				return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
-			}
+		if len(guard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
+			return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
 		}
 	}
 	head, err := r.Servers.Head(ctx)

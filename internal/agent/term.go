@@ -17,7 +17,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		if err := a.Servers.Activate(ctx); err != nil {
 			return fmt.Errorf("activate: %w", err)
 		}
-		if err := a.Servers.Claim(ctx, address); err != nil {
+		if err := a.Servers.SetConnections(ctx, address); err != nil {
 			return fmt.Errorf("write the Connection rows: %w", err)
 		}
 		return nil
@@ -62,7 +62,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	if err := a.Servers.Stamp(ctx, witness.Term.First()); err != nil {
 		return fmt.Errorf("stamp: %w", err)
 	}
-	a.warn("drop the marks of the last term", a.Files.Settle())
+	a.warn("drop the marks of the last term", a.Files.DropMarks())
 	a.rememberTerm(witness, view, position)
 	return nil
 }

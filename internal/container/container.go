@@ -10,15 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
-
-// AgentPath is where an image has the resource agent.
-const AgentPath = "/usr/lib/ocf/resource.d/ovn/ovndb-servers"
 
 // imagePattern allows any image reference, and nothing that Pacemaker's
 // container agents, which are shell scripts, could take for something else.
@@ -53,7 +51,7 @@ func (r Replica) Exec(ctx context.Context, env []string, args ...string) ([]byte
 	for _, variable := range env {
 		command = append(command, "-e", variable)
 	}
-	return r.Run(ctx, r.Runtime, slices.Concat(command, []string{r.Container(r.Number), AgentPath}, args)...)
+	return r.Run(ctx, r.Runtime, slices.Concat(command, []string{r.Container(r.Number), install.AgentPath}, args)...)
 }
 
 // Visit runs one of the host's static programs in a new container of an image,

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -44,7 +45,7 @@ func TestDockerCommands(t *testing.T) {
 		"docker inspect --type=image --format={{.Id}} new:2",
 		"docker run --rm --net=none --user=root --security-opt label=disable --entrypoint /.ovndb-ocf -e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS " +
 			"-v DATA:/etc/openvswitch:ro -v DATA:/extra:ro -v /dev/null:/.ovndb-ocf:ro -v /scratch:/in new:2 probe",
-		"docker exec --user=root -e A=b ovn-dbs-bundle-docker-1 " + AgentPath + " snapshot list",
+		"docker exec --user=root -e A=b ovn-dbs-bundle-docker-1 " + install.AgentPath + " snapshot list",
 		"pcs resource bundle update ovn-dbs-bundle container image=new:2",
 	}, *commands)
 }

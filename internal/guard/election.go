@@ -73,6 +73,21 @@ func (e Election) Decide() map[Node]Verdict {
 	return verdicts
 }
 
+// RefusesAll reports whether every copy is refused, and no other may come.
+func (e Election) RefusesAll() bool {
+	for _, silence := range e.Silent {
+		if silence != Gone {
+			return false
+		}
+	}
+	for _, verdict := range e.Decide() {
+		if verdict.Outcome != Refuse {
+			return false
+		}
+	}
+	return len(e.Reports) > 0
+}
+
 // Qualify judges the copy of a node whose master is alive. Nothing is being
 // elected, so it asks only whether the copy could take over.
 func (e Election) Qualify(node Node) Verdict {
@@ -82,6 +97,11 @@ func (e Election) Qualify(node Node) Verdict {
 		return Verdict{Outcome: Refuse, Reasons: reasons}
 	}
 	return Verdict{Outcome: Promote, Ground: Sound, Preference: min(e.preference(node), Ordinary)}
+}
+
+// QualifyLive is Qualify for a copy that is in use and that no node has reported.
+func QualifyLive(c Copy, w *Witness) Verdict {
+	return Election{Witness: w, Reports: map[Node]Report{"": {Copy: c}}}.Qualify("")
 }
 
 // NextWitness returns the witness of a term that node begins with a copy. The

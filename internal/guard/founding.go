@@ -103,7 +103,7 @@ func (m Muster) found() Plan {
 		return Staying("%s", why)
 	}
 	founder := slices.MinFunc(candidates, func(a, b Answer) int {
-		return cmp.Or(cmp.Compare(b.Counts.Size(), a.Counts.Size()), first(a.Bootstrap, b.Bootstrap), a.Address.Compare(b.Address))
+		return cmp.Or(cmp.Compare(b.Counts.Size(), a.Counts.Size()), trueFirst(a.Bootstrap, b.Bootstrap), a.Address.Compare(b.Address))
 	})
 	rival := slices.IndexFunc(m.Peers, func(a Answer) bool { return a.Claims })
 	switch {
@@ -117,7 +117,7 @@ func (m Muster) found() Plan {
 	return Plan{Step: Found, Why: why}
 }
 
-func first(a, b bool) int {
+func trueFirst(a, b bool) int {
 	if a == b {
 		return 0
 	} else if a {

@@ -29,3 +29,13 @@ func Heals(source, own Copy, damaged Wounds, w *Witness) Wounds {
 	}
 	return wounds
 }
+
+// MayNeedHealing is false for a copy that no source could heal, whatever the witness says.
+func (c Copy) MayNeedHealing() bool {
+	return c.Damage != "" || c.Counts.NBIsEmpty() || c.Counts.Datapaths == 0
+}
+
+// IsNewerThan orders two sources by stamp, then by their last change.
+func (c Copy) IsNewerThan(other Copy) bool {
+	return other.Stamp.Below(c.Stamp) || other.Stamp == c.Stamp && c.Changed.After(other.Changed)
+}

@@ -6,6 +6,13 @@ import (
 	"slices"
 )
 
+// MayLoseWrites reports whether a promotion on that verdict can undo writes that
+// the last master acknowledged. Only its own copy, or the seal, has them all.
+func (e Election) MayLoseWrites(node Node, verdict Verdict) bool {
+	w := e.Witness
+	return w != nil && verdict.Ground != Sealed && (w.Master != node || !w.Vouches(e.Reports[node].Copy))
+}
+
 // Losses says, a sentence each, what promoting the copy on node would cost.
 func (e Election) Losses(node Node) (losses []string) {
 	own := e.Reports[node]

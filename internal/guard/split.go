@@ -37,20 +37,34 @@ func TrueCluster(clusters []Cluster, witnessed ClusterID) (Cluster, string) {
 	return nil, ""
 }
 
-// IsAmong reports whether one of some texts begins the cluster's ID.
-func (c Cluster) IsAmong(starts []string) bool {
+// RivalsOf returns the clusters that answer beside one.
+func RivalsOf(id ClusterID, answers []Answer) []Cluster {
+	return slices.DeleteFunc(ClustersIn(answers), func(c Cluster) bool { return c.ID() == id })
+}
+
+// SuccessorOf returns the cluster that has taken the place of one that a node is
+// joining, or nil. It is the only one that answers, and has quorum and networks.
+func SuccessorOf(id ClusterID, peers []Answer) Cluster {
+	if clusters := ClustersIn(peers); len(clusters) == 1 && clusters[0].ID() != id && clusters[0].HasQuorum() && clusters[0].size() > 0 {
+		return clusters[0]
+	}
+	return nil
+}
+
+// isAmong reports whether one of some texts begins the cluster's ID.
+func (c Cluster) isAmong(starts []string) bool {
 	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(string(c.ID()), start) })
 }
 
-// Choose is TrueCluster for a repair, where an operator may have named the one to
+// choose is TrueCluster for a repair, where an operator may have named the one to
 // keep. For SB, trusted is the true NB of a split.
-func (c Census) Choose(keep []string, trusted Cluster) (Cluster, string, error) {
+func (c Census) choose(keep []string, trusted Cluster) (Cluster, string, error) {
 	clusters, witnessed := ClustersIn(c.Answers), c.Witnessed
 	if len(clusters) == 0 {
 		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
 	}
 	for _, cluster := range clusters {
-		if cluster.IsAmong(keep) {
+		if cluster.isAmong(keep) {
 			return cluster, "an operator chose it", nil
 		}
 	}

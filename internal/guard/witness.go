@@ -59,6 +59,9 @@ func (w *Witness) Names(node Node, head Head) bool {
 	return w != nil && w.Master == node && w.Lineages == head.Lineages && w.Term == head.Stamp.Term
 }
 
+// Guards reports whether node is that master, and its term goes on.
+func (w *Witness) Guards(node Node, head Head) bool { return w.Names(node, head) && !w.IsSealed() }
+
 // IsSealed reports whether the last master was demoted cleanly.
 func (w *Witness) IsSealed() bool { return w != nil && !w.Seal.IsZero() }
 

@@ -13,11 +13,18 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
+// The usual OCF root, and the agent's place there.
+const (
+	DefaultRoot = "/usr/lib/ocf"
+	AgentPath   = DefaultRoot + agentInRoot
+	agentInRoot = "/resource.d/ovn/ovndb-servers"
+)
+
 // Slot is the agent's place under an OCF root.
 type Slot struct{ Root string }
 
 // Path returns where Pacemaker looks for the agent.
-func (s Slot) Path() string { return filepath.Join(s.Root, "resource.d/ovn/ovndb-servers") }
+func (s Slot) Path() string { return filepath.Join(s.Root, agentInRoot) }
 
 // Original returns where the agent that was there waits. Pacemaker lists no name that begins with a dot.
 func (s Slot) Original() string { return filepath.Join(s.Root, "resource.d/ovn/.ovndb-servers.orig") }

@@ -19,15 +19,19 @@ const (
 
 type connection struct{ id, target, role, purpose string }
 
-// Claim gives active servers their global rows, and the Connection rows that
+// SetConnections gives active servers their global rows, and the Connection rows that
 // make them listen for clients and, unless own is the zero address, for followers.
-func (s *Servers) Claim(ctx context.Context, own netip.Addr) error { return s.claim(ctx, own, true) }
+func (s *Servers) SetConnections(ctx context.Context, own netip.Addr) error {
+	return s.writeConnections(ctx, own, true)
+}
 
-// Reclaim brings back the Connection rows that a client has deleted. A target
+// MendConnections brings back the Connection rows that a client has deleted. A target
 // that a client has changed stays until the next promotion.
-func (s *Servers) Reclaim(ctx context.Context, own netip.Addr) error { return s.claim(ctx, own, false) }
+func (s *Servers) MendConnections(ctx context.Context, own netip.Addr) error {
+	return s.writeConnections(ctx, own, false)
+}
 
-func (s *Servers) claim(ctx context.Context, own netip.Addr, retarget bool) error {
+func (s *Servers) writeConnections(ctx context.Context, own netip.Addr, retarget bool) error {
 	return onBoth(func(db DB) error {
 		columns := Pair[[]string]{{"_uuid", "target", "external_ids"}, {"_uuid", "target", "external_ids", "role"}}[db]
 		results, err := s.transact(ctx, db, ovsdb.Select(db.Global(), "_uuid"), ovsdb.Select("Connection", columns...))
@@ -42,7 +46,7 @@ func (s *Servers) claim(ctx context.Context, own netip.Addr, retarget bool) erro
 		for _, row := range results[1].Rows {
 			rows = append(rows, connection{row["_uuid"].Text(), row["target"].Text(), row["role"].Text(), row["external_ids"].Get(listenerKey)})
 		}
-		if operations = append(operations, s.Network.planConnections(db, rows, own, retarget)...); len(operations) > 0 {
+		if operations = append(operations, s.planConnections(db, rows, own, retarget)...); len(operations) > 0 {
 			_, err = s.transact(ctx, db, append(operations, ovsdb.Durable())...)
 		}
 		return err

@@ -2,10 +2,10 @@
 package ovn
 
 import (
-	"errors"
 	"fmt"
 	"strings"
-	"sync"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 )
 
 // DB is one of the two databases.
@@ -52,36 +52,10 @@ func isTenantTable(table string) bool { return table != NB.Global() && table != 
 
 // onBoth runs a step for NB and SB at the same time.
 func onBoth(step func(DB) error) error {
-	on := func(db DB) func() error {
-		return func() error {
-			if err := step(db); err != nil {
-				return fmt.Errorf("%v: %w", db, err)
-			}
-			return nil
+	return parallel.Each(len(Both), func(i int) error {
+		if err := step(Both[i]); err != nil {
+			return fmt.Errorf("%v: %w", Both[i], err)
 		}
-	}
-	return concurrently(on(NB), on(SB))
-}
-
-func concurrently(steps ...func() error) error {
-	failures := make([]error, len(steps))
-	var running sync.WaitGroup
-	for i, step := range steps {
-		run := func() {
-			// A panic here would bypass main's handler, and exit with a code that bans the node.
-			defer func() {
-				if cause := recover(); cause != nil {
-					failures[i] = fmt.Errorf("internal error: %v", cause)
-				}
-			}()
-			failures[i] = step()
-		}
-		if i < len(steps)-1 {
-			running.Go(run)
-		} else {
-			run()
-		}
-	}
-	running.Wait()
-	return errors.Join(failures...)
+		return nil
+	})
 }

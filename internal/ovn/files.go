@@ -185,8 +185,8 @@ func (f Files) applyMarks(c *guard.Copy) error {
 	return nil
 }
 
-// Settle records that the copy is now the master's, or in step with it.
-func (f Files) Settle() error {
+// DropMarks records that the copy is now the master's, or in step with it.
+func (f Files) DropMarks() error {
 	return removeFiles(f.sidecar("marks"), f.previous(NB), f.previous(SB))
 }
 

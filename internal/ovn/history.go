@@ -22,7 +22,7 @@ type History struct {
 	*Contents
 	// Points has the first record, and each that changed the counts or the lineage.
 	Points []Point
-	Marks  []Mark
+	Losses []Loss
 
 	file    *os.File
 	records []dated
@@ -42,23 +42,23 @@ type Point struct {
 	offset  int64
 }
 
-// Starts reports whether a mark's loss began at the point.
-func (p Point) Starts(mark Mark) bool { return p.offset == mark.Offset }
+// Starts reports whether a loss began at the point.
+func (p Point) Starts(loss Loss) bool { return p.offset == loss.Offset }
 
-// MarkKind is a way to lose data.
-type MarkKind string
+// LossKind is a way to lose data.
+type LossKind string
 
-// The kinds of mark.
+// The kinds of loss.
 const (
 	// Wipe leaves no network, Collapse under half of them, and Replacement another cloud's.
-	Wipe        MarkKind = "wipe"
-	Collapse    MarkKind = "collapse"
-	Replacement MarkKind = "replacement"
+	Wipe        LossKind = "wipe"
+	Collapse    LossKind = "collapse"
+	Replacement LossKind = "replacement"
 )
 
-// Mark is a loss of data.
-type Mark struct {
-	Kind MarkKind `json:"kind"`
+// Loss is a fall in the counts that the log shows.
+type Loss struct {
+	Kind LossKind `json:"kind"`
 	// Time is that of the first record that lost rows, and Whole that of the record before it.
 	Time   time.Time    `json:"time"`
 	Whole  time.Time    `json:"last_good"`
@@ -78,7 +78,7 @@ func OpenHistory(ctx context.Context, path string) (*History, error) {
 		file.Close()
 		return nil, err
 	}
-	h.mark()
+	h.findLosses()
 	return h, nil
 }
 
@@ -111,7 +111,7 @@ func (h *History) End() time.Time {
 	return h.records[len(h.records)-1].time
 }
 
-func (h *History) mark() {
+func (h *History) findLosses() {
 	// Peaks holds the points that may yet be the last before a loss, the largest first.
 	var peaks []int
 	falling := false
@@ -123,12 +123,12 @@ func (h *History) mark() {
 		for len(peaks) > 1 && point.Time.Sub(h.Points[peaks[0]+1].Time) > collapseWindow {
 			peaks = peaks[1:]
 		}
-		previous, from, kind := h.Points[i-1], peaks[0], MarkKind("")
+		previous, from, kind := h.Points[i-1], peaks[0], LossKind("")
 		replaced := point.lineage != previous.lineage && previous.lineage != "" && previous.Counts.Size() > 0
 		falling = falling && !replaced && point.Counts.Size() <= previous.Counts.Size() && point.Time.Sub(previous.Time) < resyncTime
 		switch {
 		case falling:
-			h.Marks[len(h.Marks)-1].After = point.Counts
+			h.Losses[len(h.Losses)-1].After = point.Counts
 		case point.Counts.Size() == 0 && previous.Counts.Size() > 0:
 			kind, from = Wipe, i-1
 		case replaced:
@@ -138,7 +138,7 @@ func (h *History) mark() {
 		}
 		if kind != "" {
 			first := h.Points[from+1]
-			h.Marks = append(h.Marks, Mark{kind, first.Time, h.timeBefore(first.offset), h.Points[from].Counts, point.Counts, first.offset})
+			h.Losses = append(h.Losses, Loss{kind, first.Time, h.timeBefore(first.offset), h.Points[from].Counts, point.Counts, first.offset})
 		}
 		for len(peaks) > 0 && (kind != "" || falling || h.Points[peaks[len(peaks)-1]].Counts.Size() <= point.Counts.Size()) {
 			peaks = peaks[:len(peaks)-1]
@@ -152,13 +152,13 @@ func (h *History) timeBefore(offset int64) time.Time {
 }
 
 // Unhealed returns the last loss that the file has not made up for.
-func (h *History) Unhealed() (Mark, bool) {
-	for _, mark := range slices.Backward(h.Marks) {
-		if now := h.Points[len(h.Points)-1].Counts; now.Size() == 0 || now.HasCollapsedFrom(mark.Before) {
-			return mark, true
+func (h *History) Unhealed() (Loss, bool) {
+	for _, loss := range slices.Backward(h.Losses) {
+		if now := h.Points[len(h.Points)-1].Counts; now.Size() == 0 || now.HasCollapsedFrom(loss.Before) {
+			return loss, true
 		}
 	}
-	return Mark{}, false
+	return Loss{}, false
 }
 
 // OffsetAfter returns where the first record that is later than a time begins,

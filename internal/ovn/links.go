@@ -26,7 +26,7 @@ func linkOn(db DB, socket process.Socket) Link {
 func (s *Servers) Links() (links []Link) {
 	for _, socket := range process.Established() {
 		for _, db := range Both {
-			if socket.Local.Port() == s.Network.Endpoints[db].Port {
+			if socket.Local.Port() == s.Endpoints[db].Port {
 				links = append(links, linkOn(db, socket))
 			}
 		}
@@ -39,7 +39,7 @@ func (s *Servers) OwnLinks() (links Pair[Link]) {
 	sockets := process.Established()
 	for db, id := range s.Processes() {
 		for _, socket := range id.Owned(sockets) {
-			if socket.Remote.Port() == s.Network.Endpoints[db].Port {
+			if socket.Remote.Port() == s.Endpoints[db].Port {
 				links[db] = linkOn(DB(db), socket)
 			}
 		}

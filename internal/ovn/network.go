@@ -110,9 +110,9 @@ func (n Network) clientAddress() netip.Addr {
 	return netip.IPv4Unspecified()
 }
 
-// ownAddress returns the address at which followers can reach this node
+// OwnAddress returns the address at which followers can reach this node
 // wherever the VIP is, or the zero address if there is none.
-func (n Network) ownAddress() netip.Addr {
+func (n Network) OwnAddress() netip.Addr {
 	if n.ReplicateViaMasterIP {
 		return netip.Addr{}
 	}

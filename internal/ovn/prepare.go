@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -22,7 +23,7 @@ func (s *Servers) replace(ctx context.Context, journal replacement, save Saver, 
 	}
 	defer s.discardStaged()
 	// Each takes seconds on a large SB, and a promotion has only so many.
-	if err := concurrently(func() error { return save(ctx) }, func() error { return onChosen(journal.Replace, stage) }); err != nil {
+	if err := parallel.Do(func() error { return save(ctx) }, func() error { return onChosen(journal.Replace, stage) }); err != nil {
 		return err
 	}
 	return s.restart(ctx, journal.Replace, func() error { return s.commit(journal) })
@@ -84,7 +85,7 @@ func (s *Servers) upgrade(ctx context.Context, survey Survey, save Saver) error 
 	}
 	var rows Pair[map[string]int]
 	err = s.replace(ctx, journal, save, func(db DB) error {
-		original, err := readWhole(ctx, s.path(db), survey.Files[db].RefilledAt)
+		original, err := readFrom(ctx, s.path(db), survey.Files[db].RefilledAt, ovsdb.KeepAll)
 		if err == nil {
 			err = errors.Join(removeFiles(s.previous(db)), s.keepPrevious(db))
 		}

@@ -54,7 +54,7 @@ func serve(t *testing.T, s *Servers) {
 	require.NoError(t, s.Start(ctx, unsaved))
 	require.NoError(t, s.PrepareToServe(ctx, unsaved))
 	require.NoError(t, s.Activate(ctx))
-	require.NoError(t, s.Claim(ctx, netip.Addr{}))
+	require.NoError(t, s.SetConnections(ctx, netip.Addr{}))
 	require.NoError(t, s.Listen(ctx))
 }
 
@@ -219,7 +219,7 @@ func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
 	network.MasterIP, network.ClientProbe, network.FollowerProbe = netip.MustParseAddr("127.0.0.2"), 1000, 60000
 	master, follower := newNode(t, network, installed(), 20), newNode(t, network, installed(), 1)
 	serve(t, master)
-	require.NoError(t, master.Claim(t.Context(), loopback))
+	require.NoError(t, master.SetConnections(t.Context(), loopback))
 	require.NoError(t, master.Listen(t.Context()))
 	requireReplicates(t, master, follower)
 	link := follower.OwnLinks()[NB].Local

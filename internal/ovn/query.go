@@ -92,7 +92,7 @@ type Master struct {
 
 // Ask asks the servers at an address what they hold, and in depth also how much
 // and whether they take writes. It changes nothing.
-func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (master Master, err error) {
+func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (master Master, err error) {
 	var conns Pair[*ovsdb.Conn]
 	defer func() {
 		for _, conn := range conns {
@@ -102,7 +102,7 @@ func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (ma
 		}
 	}()
 	err = onBoth(func(db DB) (err error) {
-		if conns[db], err = s.Network.Endpoints[db].Dial(ctx, address); err == nil {
+		if conns[db], err = n.Endpoints[db].Dial(ctx, address); err == nil {
 			master.Schemas[db], err = conns[db].Schema(ctx, db.Name())
 		}
 		return err
@@ -126,6 +126,9 @@ func (s *Servers) Ask(ctx context.Context, address netip.Addr, inDepth bool) (ma
 	}
 	return master, err
 }
+
+// AskMaster asks in depth, the way that clients go.
+func (n Network) AskMaster(ctx context.Context) (Master, error) { return n.Ask(ctx, n.MasterIP, true) }
 
 // Dial connects to the database at a host.
 func (e Endpoint) Dial(ctx context.Context, host netip.Addr) (*ovsdb.Conn, error) {

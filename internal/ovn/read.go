@@ -46,12 +46,16 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 
 // ReadFile replays an NB or SB file, keeping the chosen columns.
 func ReadFile(ctx context.Context, path string, keep func(table, column string) bool) (*Contents, error) {
+	return readFrom(ctx, path, 0, keep)
+}
+
+func readFrom(ctx context.Context, path string, from int64, keep func(table, column string) bool) (*Contents, error) {
 	f, info, err := ovsdb.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return read(ctx, f, 0, info.Size(), keep)
+	return read(ctx, f, from, info.Size(), keep)
 }
 
 // ReadSource is ReadFile of what a Source writes, with every column.

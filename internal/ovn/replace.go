@@ -104,16 +104,6 @@ func (f Files) discardStaged() {
 	}
 }
 
-// readWhole reads every value of a file, up to any damage. See read for from.
-func readWhole(ctx context.Context, path string, from int64) (*Contents, error) {
-	f, info, err := ovsdb.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return read(ctx, f, from, info.Size(), ovsdb.KeepAll)
-}
-
 // stageRewrite stages a database's rows in the form that every OVS reads, in a
 // schema that they fit, and compares the result with them row by row.
 // "ovsdb-tool convert" is too slow for a promotion, and can exit 0 with no rows.
@@ -126,7 +116,7 @@ func (f Files) stageRewrite(ctx context.Context, db DB, original *ovsdb.Database
 
 // HasRows says how a file differs from a database that was written to it, if it does.
 func HasRows(ctx context.Context, path string, original *ovsdb.Database) error {
-	result, err := readWhole(ctx, path, 0)
+	result, err := ReadFile(ctx, path, ovsdb.KeepAll)
 	switch {
 	case err != nil:
 		return err

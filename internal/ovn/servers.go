@@ -19,10 +19,10 @@ import (
 // from what it observes, so it can be repeated after an action was killed.
 type Servers struct {
 	Files
-	Network Network
+	Network
 }
 
-func (s *Servers) server(db DB) server { return server{db, s.Layout, s.Network.Endpoints[db]} }
+func (s *Servers) server(db DB) server { return server{db, s.Layout, s.Endpoints[db]} }
 
 // Processes identifies the servers that run.
 func (s *Servers) Processes() Pair[process.ID] {
@@ -47,7 +47,7 @@ func (s *Servers) Start(ctx context.Context, save Saver) error {
 	}
 	if journal.Replace != (Pair[bool]{}) && !s.Layout.ReadsDiffs(ctx) {
 		err := s.replace(ctx, journal, save, func(db DB) error {
-			original, err := readWhole(ctx, s.path(db), 0)
+			original, err := ReadFile(ctx, s.path(db), ovsdb.KeepAll)
 			if err != nil {
 				return err
 			}
@@ -172,12 +172,12 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 		if err := server.closeListeners(ctx); err != nil {
 			return err
 		}
-		s.noteSource(db, server.Remote(s.Network.MasterIP))
+		s.noteSource(db, server.Remote(s.MasterIP))
 		if err := server.follow(ctx, server.Remote(master)); err != nil {
 			return err
 		}
 		// OVS before 2.13 has no such command, and probes every 5 s.
-		err := server.do(ctx, "set-active-ovsdb-server-probe-interval", strconv.Itoa(s.Network.FollowerProbe))
+		err := server.do(ctx, "set-active-ovsdb-server-probe-interval", strconv.Itoa(s.FollowerProbe))
 		if errors.As(err, new(ovsdb.ServerError)) {
 			return nil
 		}
@@ -201,7 +201,7 @@ func (s *Servers) Listen(ctx context.Context) error {
 			return err
 		}
 		// ovsdb-server only logs a port that is taken.
-		address := netip.AddrPortFrom(s.Network.clientAddress(), server.Port)
+		address := netip.AddrPortFrom(s.clientAddress(), server.Port)
 		if isTaken(address) && !server.process().ListensOn(address.Port()) {
 			return fmt.Errorf("another process listens on %v", address)
 		}
@@ -220,7 +220,7 @@ func isTaken(address netip.AddrPort) bool {
 // HandOver gives unpromoted servers the listeners that the shell agent expects
 // them to have: its promote adds none. Behind a load balancer it restarts them instead.
 func (s *Servers) HandOver(ctx context.Context) error {
-	if !s.Network.MasterIPOnly {
+	if !s.MasterIPOnly {
 		return nil
 	}
 	return s.onRunning(func(server server) error { return server.openListeners(ctx) })
@@ -240,7 +240,3 @@ func (s *Servers) RewriteFile(ctx context.Context, db DB) error {
 	}
 	return s.server(db).do(ctx, "compact")
 }
-
-// OwnAddress returns where followers reach this node, or the zero address if
-// they must use master_ip.
-func (s *Servers) OwnAddress() netip.Addr { return s.Network.ownAddress() }

@@ -23,9 +23,12 @@ type element struct {
 	Children []*element `xml:",any"`
 }
 
+// StoredPath is where Pacemaker keeps the configuration, on a host and never in a bundle.
+const StoredPath = "/var/lib/pacemaker/cib/cib.xml"
+
 // StoredCIB reads the configuration that Pacemaker keeps on disk. It has no status.
 func StoredCIB() (*CIB, error) {
-	text, err := os.ReadFile("/var/lib/pacemaker/cib/cib.xml")
+	text, err := os.ReadFile(StoredPath)
 	if err != nil {
 		return nil, err
 	}

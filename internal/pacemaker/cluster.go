@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -70,20 +70,18 @@ func (c Cluster) WithReports(ctx context.Context, view View) View {
 // Reports reads the reports of some hosts. A host whose report is missing or
 // cannot be read is left out, so the guard takes it for silent.
 func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node]guard.Report {
-	reports := map[guard.Node]guard.Report{}
-	var mutex sync.Mutex
-	var queries sync.WaitGroup
+	found, faults := make([]guard.Report, len(nodes)), make([]error, len(nodes))
 	// Each host is asked by name: inside an agent, --all returns only the local value on 2.1.5.
-	for _, node := range nodes {
-		queries.Go(func() {
-			if report, err := c.report(ctx, node); err == nil {
-				mutex.Lock()
-				defer mutex.Unlock()
-				reports[node] = report
-			}
-		})
+	_ = parallel.Each(len(nodes), func(i int) error {
+		found[i], faults[i] = c.report(ctx, nodes[i])
+		return nil
+	})
+	reports := map[guard.Node]guard.Report{}
+	for i, node := range nodes {
+		if faults[i] == nil {
+			reports[node] = found[i]
+		}
 	}
-	queries.Wait()
 	return reports
 }
 

@@ -158,6 +158,14 @@ func (v View) UnguardedRivalsOf(self guard.Node) []guard.Node {
 	return rivals
 }
 
+// IsHealthy reports whether the host's replica runs, in either role, and has not failed.
+func (h Host) IsHealthy() bool { return h.Role == Unpromoted || h.Role == Promoted }
+
+// Healthy counts such replicas.
+func (v View) Healthy() int {
+	return len(slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return !v.Hosts[node].IsHealthy() }))
+}
+
 // IsFull reports whether as many replicas run as may.
 func (v View) IsFull() bool {
 	running := slices.DeleteFunc(v.Nodes(), func(node guard.Node) bool { return v.Hosts[node].Role == Stopped })

@@ -7,13 +7,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
@@ -27,17 +27,14 @@ const (
 // AskPeers asks every peer but this node, once each.
 func (c Config) AskPeers(ctx context.Context) []guard.Answer {
 	answers := make([]guard.Answer, len(c.Peers))
-	var asking sync.WaitGroup
-	for i, peer := range c.Peers {
-		asking.Go(func() {
-			if address, err := peer.Resolve(ctx, c.Address); err != nil {
-				answers[i] = guard.Answer{Standing: guard.Silent, Note: err.Error()}
-			} else if answers[i].Address = address; address != c.Address {
-				answers[i] = c.ask(ctx, address, c.clientOf(peer))
-			}
-		})
-	}
-	asking.Wait()
+	_ = parallel.Each(len(c.Peers), func(i int) error {
+		if address, err := c.Peers[i].Resolve(ctx, c.Address); err != nil {
+			answers[i] = guard.Answer{Standing: guard.Silent, Note: err.Error()}
+		} else if answers[i].Address = address; address != c.Address {
+			answers[i] = c.ask(ctx, address, c.clientOf(c.Peers[i]))
+		}
+		return nil
+	})
 	answers = slices.DeleteFunc(answers, func(a guard.Answer) bool { return a.Standing == "" })
 	slices.SortStableFunc(answers, func(a, b guard.Answer) int { return a.Address.Compare(b.Address) })
 	return slices.CompactFunc(answers, func(a, b guard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })

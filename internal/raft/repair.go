@@ -13,38 +13,20 @@ import (
 
 // Repair is the plan for one database of a split.
 type Repair struct {
-	// True is the cloud's cluster, and Why says how that is known.
-	True   guard.Cluster
-	Why    string
-	Strays []guard.Cluster
-	// Overrides says that the operator's choice is not the witness's.
-	Overrides bool
-	// Rejoins says that this node must leave what it has. OnlyHere then holds, as
-	// the A side, its rows that the true cluster lacks or has otherwise.
-	Rejoins  bool
+	guard.Repair
+	// OnlyHere holds, as the A side, the rows of a node that rejoins which the
+	// true cluster lacks or has otherwise.
 	OnlyHere []ovsdb.Difference
 }
 
-// PlanRepair changes nothing. See guard.Census.Choose for keep and trusted.
+// PlanRepair changes nothing. See guard.Census.PlanRepair for keep and trusted.
 func (n *Node) PlanRepair(ctx context.Context, keep []string, trusted guard.Cluster) (plan Repair, err error) {
 	census, err := n.CensusWithFile(ctx)
 	if err != nil {
 		return plan, err
 	}
-	clusters := guard.ClustersIn(census.Answers)
-	if plan.True, plan.Why, err = census.Choose(keep, trusted); err != nil {
+	if plan.Repair, err = census.PlanRepair(n.Address, n.Server().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
 		return plan, err
-	}
-	plan.Overrides = census.Witnessed != "" && census.Witnessed != plan.True.ID() && plan.True.IsAmong(keep)
-	plan.Strays = slices.DeleteFunc(clusters, func(c guard.Cluster) bool { return c.ID() == plan.True.ID() })
-	isCutOff := slices.ContainsFunc(census.Answers, func(a guard.Answer) bool { return a.Address == n.Address && a.Standing == guard.Member && !a.Connected })
-	plan.Rejoins = census.SeatsOf != "" && census.SeatsOf != plan.True.ID() || isCutOff && n.Server().IsAlive() && plan.True.HasQuorum()
-	switch {
-	case (plan.Rejoins || len(plan.Strays) > 0) && !plan.True.HasQuorum():
-		return plan, fmt.Errorf("the true cluster %v has no quorum, so nothing can join it; start its members, or first run on %v: ovndb-ocf raft recover --db %s",
-			plan.True, plan.True[0].Address, n.DB.Short())
-	case !plan.Rejoins:
-		return plan, nil
 	}
 	own, err := n.read(ctx, ovsdb.KeepAll)
 	if err != nil || own == nil || own.Database == nil {

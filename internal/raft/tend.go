@@ -97,9 +97,9 @@ func (t *tender) awaitAdmission(ctx context.Context, cluster guard.ClusterID) er
 	if t.joining = true; time.Since(t.audited) < joinAudit {
 		return nil
 	}
-	clusters := guard.ClustersIn(t.AskPeers(ctx))
-	if t.audited = time.Now(); len(clusters) == 1 && clusters[0].ID() != cluster && clusters[0].HasQuorum() && clusters[0][0].Counts.Size() > 0 {
-		t.Log.Warnf("%v: cluster %v does not answer, and %v does", t.DB, cluster, clusters[0])
+	successor := guard.SuccessorOf(cluster, t.AskPeers(ctx))
+	if t.audited = time.Now(); successor != nil {
+		t.Log.Warnf("%v: cluster %v does not answer, and %v does", t.DB, cluster, successor)
 		t.abandoned = cluster
 		return errEnlistAgain
 	}
@@ -138,8 +138,13 @@ func (t *tender) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
 	}
 	open, err := t.listeners(ctx)
 	for remote, want := range wanted {
-		if command := map[bool]string{true: "add-remote", false: "remove-remote"}[want]; err == nil && want != slices.Contains(open, remote) {
-			_, err = t.control(ctx, "ovsdb-server/"+command, remote)
+		switch isOpen := slices.Contains(open, remote); {
+		case err != nil:
+			return err
+		case want && !isOpen:
+			_, err = t.control(ctx, "ovsdb-server/add-remote", remote)
+		case !want && isOpen:
+			_, err = t.control(ctx, "ovsdb-server/remove-remote", remote)
 		}
 	}
 	return err
@@ -170,10 +175,8 @@ func (t *tender) chores(ctx context.Context, status ovsdb.ClusterStatus) error {
 // audit only warns: a member never leaves its cluster on its own judgement.
 func (t *tender) audit(ctx context.Context, status ovsdb.ClusterStatus) {
 	peers := t.AskPeers(ctx)
-	for _, cluster := range guard.ClustersIn(peers) {
-		if cluster.ID() != guard.ClusterID(status.Cluster) {
-			t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, cluster)
-		}
+	for _, rival := range guard.RivalsOf(guard.ClusterID(status.Cluster), peers) {
+		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
 	}
 	if len(status.Members) != len(peers)+1 {
 		t.remind(time.Hour, "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status", t.DB, len(status.Members), len(peers)+1)

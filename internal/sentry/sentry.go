@@ -15,8 +15,8 @@ import (
 
 const (
 	tick = 100 * time.Millisecond
-	// Repairs come quickly at first, when a sync or a VIP is about to arrive, and then thin out.
-	firstRepair, slowestRepair = 500 * time.Millisecond, 4 * time.Second
+	// Retries come quickly at first, when a sync or a VIP is about to arrive, and then thin out.
+	firstRetry, slowestRetry = 500 * time.Millisecond, 4 * time.Second
 	// vipWindow is how long after a promotion the VIP may still be on its way.
 	vipWindow = 20 * time.Second
 )
@@ -27,8 +27,8 @@ type Post interface {
 	Memory() agent.Memory
 	// ReportCrash tells Pacemaker, and returns true, if a server is gone for good.
 	ReportCrash(context.Context) bool
-	// Repair retries what the node is waiting for.
-	Repair(context.Context)
+	// Retry retries what the node is waiting for.
+	Retry(context.Context)
 	// Nudge makes the master open its listeners if the VIP has arrived.
 	Nudge(context.Context)
 	// HandOver readies the servers for the shell agent.
@@ -39,7 +39,7 @@ type Post interface {
 // A new agent's next monitor starts its own sentry.
 func Watch(ctx context.Context, agentPath, memoryPath string, post Post) error {
 	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
-	memory, pause, repaired := post.Memory(), firstRepair, time.Now()
+	memory, pause, retried := post.Memory(), firstRetry, time.Now()
 	for process.Sleep(ctx, tick) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
@@ -51,7 +51,7 @@ func Watch(ctx context.Context, agentPath, memoryPath string, post Post) error {
 			}
 		}
 		if memoryFile.hasChanged() {
-			memory, pause, repaired = post.Memory(), firstRepair, time.Now()
+			memory, pause, retried = post.Memory(), firstRetry, time.Now()
 		}
 		if memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow {
 			post.Nudge(ctx)
@@ -61,10 +61,10 @@ func Watch(ctx context.Context, agentPath, memoryPath string, post Post) error {
 			if post.ReportCrash(ctx) {
 				return nil
 			}
-		case time.Now().Before(memory.RetryUntil) && time.Since(repaired) >= pause:
-			post.Repair(ctx)
+		case time.Now().Before(memory.RetryUntil) && time.Since(retried) >= pause:
+			post.Retry(ctx)
 			memoryFile.hasChanged()
-			memory, pause, repaired = post.Memory(), min(2*pause, slowestRepair), time.Now()
+			memory, pause, retried = post.Memory(), min(2*pause, slowestRetry), time.Now()
 		}
 	}
 	return nil

@@ -65,7 +65,7 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 	}
 	var shell []string
 	for _, row := range rows {
-		if row.Agent == "shell" {
+		if row.Agent == ShellAgent {
 			shell = append(shell, string(row.Node))
 		}
 		if master != "" {
@@ -98,7 +98,7 @@ func (e Evidence) problemsOf(row Row) []Problem {
 	switch {
 	case row.InSync != nil && !*row.InSync:
 		return []Problem{problem(Warning, OutOfSync, "ovndb-ocf events", "%s cannot take over: %s", row.Node, cmp.Or(row.Status, "it is "+row.Replication)).on(row.Node)}
-	case row.Status != "" && row.Agent != "":
+	case row.Status != "" && row.Agent != NoAgent:
 		return []Problem{problem(Warning, Notice, "ovndb-ocf events", "%s is %s", row.Node, row.Status).on(row.Node)}
 	case row.Replication == "" && e.View.Hosts[row.Node].MayRun && !e.View.IsFull():
 		return []Problem{e.bringBack(Warning, Stopped, row, fmt.Sprintf("%s is %s, so it has no current copy", row.Node, row.Role))}
@@ -128,7 +128,7 @@ func (e Evidence) badWitness() Problem {
 
 // whyNoMaster suggests what loses least: a node that may have everything, then a snapshot, and last an override.
 func (e Evidence) whyNoMaster(rows []Row) Problem {
-	held := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Agent != "ovndb-ocf" })
+	held := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Agent != OurAgent })
 	slices.SortStableFunc(held, byMerit)
 	switch {
 	case !e.View.Quorate && !e.View.IgnoresQuorum:
@@ -145,14 +145,14 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 		}
 	}
 	for _, row := range rows {
-		if host := e.View.Hosts[row.Node]; host.Banned && (row.Verdict == guard.Promote || row.Agent == "") {
+		if host := e.View.Hosts[row.Node]; host.Banned && (row.Verdict == guard.Promote || row.Agent == NoAgent) {
 			return problem(Critical, code, "pcs resource clear "+Word(e.Resource), "%s; %s is banned", message, row.Node)
-		} else if row.Verdict == guard.Promote && row.Agent != "" || row.Agent == "shell" {
+		} else if row.Verdict == guard.Promote && row.Agent != NoAgent || row.Agent == ShellAgent {
 			return problem(Critical, NoMaster, "pcs status --full", "there is no master, although %s may be promoted; Pacemaker is at work, or a constraint or a failure holds it back", row.Node)
 		}
 	}
 	for _, row := range rows {
-		if row.Agent == "" && e.View.Hosts[row.Node].MayRun && !e.View.IsFull() {
+		if row.Agent == NoAgent && e.View.Hosts[row.Node].MayRun && !e.View.IsFull() {
 			if len(held) > 0 {
 				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: ovndb-ocf accept %s)", message, row.Node, row.Role, Word(held[0].Node))
 			}
@@ -168,10 +168,7 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 // byMerit puts first the copy whose promotion would lose least.
 func byMerit(a, b Row) int {
 	isWhole := func(r Row) bool { return r.Copy.Damage == "" && !r.Copy.Counts.NBIsEmpty() }
-	if isWhole(a) != isWhole(b) {
-		return map[bool]int{true: -1, false: 1}[isWhole(a)]
-	}
-	return cmp.Or(b.Copy.Stamp.Compare(a.Copy.Stamp), cmp.Compare(b.Copy.Counts.Size(), a.Copy.Counts.Size()))
+	return cmp.Or(cmp.Compare(bit(isWhole(b)), bit(isWhole(a))), b.Copy.Stamp.Compare(a.Copy.Stamp), cmp.Compare(b.Copy.Counts.Size(), a.Copy.Counts.Size()))
 }
 
 func (e Evidence) lastResort(best Row, code guard.Code, message string) Problem {

@@ -26,7 +26,7 @@ func (e *exposition) gauge(name, help string, labels ...string) func(value int64
 	}
 }
 
-func flag(value bool) int64 {
+func bit(value bool) int64 {
 	if value {
 		return 1
 	}
@@ -42,20 +42,20 @@ func (s Status) Metrics(now time.Time) string {
 	var e exposition
 	e.gauge("metrics_timestamp_seconds", "When these metrics were gathered.")(now.Unix())
 	e.gauge("status_level", "0 healthy, 1 warning, 2 critical, 3 unknown.")(int64(s.Level))
-	e.gauge("collapse", "Whether NB has recently lost most of its rows.")(flag(s.has(Collapse)))
-	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(flag(s.has(Throwaway)))
+	e.gauge("collapse", "Whether NB has recently lost most of its rows.")(bit(s.has(Collapse)))
+	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(bit(s.has(Throwaway)))
 	taken, current := time.Unix(0, 0), false
 	if s.Snapshot != nil {
 		taken, current = s.Snapshot.Taken, s.Snapshot.Current
 	}
 	e.gauge("snapshot_timestamp_seconds", "When this node's newest good snapshot was taken, or 0.")(taken.Unix())
-	e.gauge("snapshot_current", "Whether this node's copy is unchanged since that snapshot.")(flag(current))
+	e.gauge("snapshot_current", "Whether this node's copy is unchanged since that snapshot.")(bit(current))
 	if s.Raft != nil {
 		s.raftMetrics(&e)
 		return e.String()
 	}
-	if e.gauge("pacemaker_up", "Whether Pacemaker answers on this node.")(flag(s.Pacemaker)); s.Pacemaker {
-		e.gauge("master_present", "Whether a node is promoted.")(flag(s.Master != ""))
+	if e.gauge("pacemaker_up", "Whether Pacemaker answers on this node.")(bit(s.Pacemaker)); s.Pacemaker {
+		e.gauge("master_present", "Whether a node is promoted.")(bit(s.Master != ""))
 	}
 	refused := e.gauge("copy_refused", "Whether the guard refuses a node's copy, by its weightiest reason.", "node", "reason")
 	for _, row := range s.Nodes {
@@ -68,7 +68,7 @@ func (s Status) Metrics(now time.Time) string {
 	inSync := e.gauge("follower_in_sync", "Whether a follower replicates from the master.", "node")
 	for _, row := range s.Nodes {
 		if row.InSync != nil {
-			inSync(flag(*row.InSync), string(row.Node))
+			inSync(bit(*row.InSync), string(row.Node))
 		}
 	}
 	rows := e.gauge("rows", "The size of this node's copy.", "kind")
@@ -90,7 +90,7 @@ func (s Status) raftMetrics(e *exposition) {
 	}{
 		{"raft_clusters", "The number of clusters that answer. More than 1 is a split.", func(db Database) int64 { return int64(len(guard.ClustersIn(db.Peers))) }},
 		{"raft_quorum", "Whether the true cluster takes writes.", func(db Database) int64 {
-			return flag(!slices.ContainsFunc(db.Problems, func(p guard.Problem) bool { return p.Code == guard.NoQuorum }))
+			return bit(!slices.ContainsFunc(db.Problems, func(p guard.Problem) bool { return p.Code == guard.NoQuorum }))
 		}},
 		{"raft_problems", "The number of problems that raft status names.", func(db Database) int64 { return int64(len(db.Problems)) }},
 	} {

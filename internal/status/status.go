@@ -43,7 +43,7 @@ type Evidence struct {
 	// Own is this node's files, if it has any, and NBFile the path of one. Loss is one that NB's log shows.
 	Own    *guard.Copy
 	NBFile string
-	Loss   *ovn.Mark
+	Loss   *ovn.Loss
 	// Master is what the master answers, or MasterFault why it does not.
 	Master      *guard.Copy
 	MasterFault error
@@ -88,13 +88,22 @@ type Snapshot struct {
 	Counts  guard.Counts `json:"counts"`
 }
 
+// Agent is what runs a node's replica.
+type Agent string
+
+// The agents.
+const (
+	NoAgent    Agent = ""
+	OurAgent   Agent = "ovndb-ocf"
+	ShellAgent Agent = "shell"
+)
+
 // Row is one node.
 type Row struct {
 	Node guard.Node `json:"node"`
 	// Role is Pacemaker's, or "standby", "offline" or "unknown".
-	Role string `json:"role"`
-	// Agent is "ovndb-ocf", "shell", or "" if the replica does not run.
-	Agent string      `json:"agent"`
+	Role  string      `json:"role"`
+	Agent Agent       `json:"agent"`
 	Copy  *guard.Copy `json:"copy"`
 	// Reported says that the copy has moved on since it was described.
 	Reported    bool           `json:"reported"`
@@ -146,17 +155,17 @@ func (e Evidence) rows() (rows []Row) {
 		verdict := verdicts[node]
 		switch {
 		case reported:
-			row.Agent, row.Copy, row.Reported = "ovndb-ocf", &report.Copy, report.Follows != "" || report.Serves
+			row.Agent, row.Copy, row.Reported = OurAgent, &report.Copy, report.Follows != "" || report.Serves
 			if master != "" {
 				verdict = election.Qualify(node)
 			}
 		case e.View.IsUnguarded(node):
-			row.Agent = "shell"
+			row.Agent = ShellAgent
 		}
 		if live := e.liveCopy(node); live != nil && (row.Copy == nil || row.Reported) {
 			if row.Copy, row.Reported = live, false; !reported {
 				// What the guard would say, although nothing acts on it.
-				verdict = guard.Election{Witness: e.View.Witness, Reports: map[guard.Node]guard.Report{node: {Copy: *live}}}.Qualify(node)
+				verdict = guard.QualifyLive(*live, e.View.Witness)
 			}
 		}
 		if node == master && reported {
@@ -197,7 +206,7 @@ func replicationOf(row Row, report guard.Report, master guard.Node) (text string
 		return "master", nil
 	case row.Role != string(pacemaker.Unpromoted):
 		return "", nil
-	case row.Agent == "shell":
+	case row.Agent == ShellAgent:
 		return "unknown", nil
 	case master == "":
 		return "parked", nil

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -30,8 +30,7 @@ func checkData(live guard.Copy, view pacemaker.View) Check {
 		witness = new(*witness)
 		witness.Seal = guard.Stamp{}
 	}
-	election := guard.Election{Witness: witness, Reports: map[guard.Node]guard.Report{"": {Copy: live}}}
-	if verdict := election.Qualify(""); verdict.Outcome != guard.Promote {
+	if verdict := guard.QualifyLive(live, witness); verdict.Outcome != guard.Promote {
 		return Check{"data", Failed, "the guard would refuse this node's copy: " + verdict.Reasons[0].Message, "let it sync from the master first; see: pcs status --full"}
 	}
 	return passed("data", "this node has %v", live.Counts)
@@ -41,7 +40,7 @@ func (f Findings) checks(liveFile, bundle string) Checks {
 	agent := passed("agent", "the image has ovndb-ocf %s", f.AgentVersion)
 	if f.AgentVersion == "" {
 		agent = Check{"agent", Failed, "the image does not have this agent, so nothing would guard the promotion",
-			"add a layer that copies ovndb-ocf to " + container.AgentPath}
+			"add a layer that copies ovndb-ocf to " + install.AgentPath}
 	}
 	if f.NoOVN != "" {
 		return Checks{agent, {"ovs", Failed, f.NoOVN, "use an image with OVN's central daemons, or correct ovn_ctl"}}
@@ -102,7 +101,7 @@ func (h Host) checkFollowers(ctx context.Context, view pacemaker.View, live guar
 		}
 		switch {
 		case node == master || !host.MayRun:
-		case host.Role != pacemaker.Unpromoted && view.Replicas > 0 && running(view) >= view.Replicas:
+		case host.Role != pacemaker.Unpromoted && view.Replicas > 0 && view.Healthy() >= view.Replicas:
 		case host.Role != pacemaker.Unpromoted:
 			checks = append(checks, failed("its replica is "+string(host.Role)))
 		case !reported && node == h.Node:
@@ -122,15 +121,6 @@ func (h Host) checkFollowers(ctx context.Context, view pacemaker.View, live guar
 	return checks
 }
 
-func running(view pacemaker.View) (count int) {
-	for _, host := range view.Hosts {
-		if host.Role == pacemaker.Unpromoted || host.Role == pacemaker.Promoted {
-			count++
-		}
-	}
-	return count
-}
-
 // checkOwnSync compares a follower under the shell agent with its master. Under
 // load they differ by moments, so it passes once they have been seen to agree.
 func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
@@ -140,7 +130,7 @@ func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
 	var master ovn.Master
 	for range attempts {
 		var err error
-		if master, err = (&ovn.Servers{Network: h.Network}).Ask(ctx, h.Network.MasterIP, true); err != nil {
+		if master, err = h.Network.AskMaster(ctx); err != nil {
 			return Check{"followers", Unchecked, fmt.Sprintf("the master cannot be asked from the host: %v", err), "run this command on the master"}
 		}
 		before := own.Counts.Ports

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -99,9 +99,9 @@ func agentVersion(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if os.Getenv("OCF_ROOT") == "" {
-		os.Setenv("OCF_ROOT", filepath.Join(container.AgentPath, "../../.."))
+		os.Setenv("OCF_ROOT", install.DefaultRoot)
 	}
-	text, err := process.Run(ctx, container.AgentPath, "meta-data")
+	text, err := process.Run(ctx, install.AgentPath, "meta-data")
 	var metaData struct {
 		Name    string `xml:"name,attr"`
 		Version string `xml:"version,attr"`

@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -139,10 +140,8 @@ func (u Update) watch(ctx context.Context, mayGiveUp bool) (view pacemaker.View,
 		if mayGiveUp && isEveryCopyRefused(view) {
 			return view, errAllRefused
 		}
-		select {
-		case <-ctx.Done():
-			return view, context.Cause(ctx)
-		case <-time.After(pollInterval):
+		if err := process.Sleep(ctx, pollInterval); err != nil {
+			return view, err
 		}
 	}
 }
@@ -162,18 +161,12 @@ func describe(view pacemaker.View) string {
 }
 
 func isEveryCopyRefused(view pacemaker.View) bool {
-	election := view.Election()
-	for _, silence := range election.Silent {
-		if silence != guard.Gone {
+	for node := range view.Reports {
+		if view.Hosts[node].Role != pacemaker.Unpromoted {
 			return false
 		}
 	}
-	for node, verdict := range election.Decide() {
-		if verdict.Outcome != guard.Refuse || view.Hosts[node].Role != pacemaker.Unpromoted {
-			return false
-		}
-	}
-	return len(view.Reports) > 0
+	return view.Election().RefusesAll()
 }
 
 // prove compares the copy that the new master began with, which the witness
@@ -209,7 +202,7 @@ func (u Update) askMaster(ctx context.Context) (master ovn.Master, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if master, err = (&ovn.Servers{Network: u.Network}).Ask(ctx, u.Network.MasterIP, true); err == nil || ctx.Err() != nil {
+		if master, err = u.Network.AskMaster(ctx); err == nil || ctx.Err() != nil {
 			return master, err
 		}
 		time.Sleep(pollInterval)

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 )
 
 // AgentPath is where Pacemaker looks for the agent.
-const AgentPath = "/usr/lib/ocf/resource.d/ovn/ovndb-servers"
+const AgentPath = install.AgentPath
 
 // Node is one machine of a lab. Its disk outlasts its power.
 type Node struct {

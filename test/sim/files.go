@@ -71,7 +71,7 @@ func (f files) RollBack(context.Context) (bool, error) {
 	return true, nil
 }
 
-func (f files) Settle() error {
+func (f files) DropMarks() error {
 	f.step()
 	f.restored = false
 	return nil

@@ -171,7 +171,7 @@ func (w *world) notify(event string, p plan) {
 	}
 }
 
-// monitor runs the monitors that are due, and the sentries' repairs.
+// monitor runs the monitors that are due, and the sentries' retries.
 func (w *world) monitor() {
 	for _, n := range w.nodes {
 		role, want, interval := ocf.Unpromoted, ocf.Success, 30*time.Second
@@ -183,7 +183,7 @@ func (w *world) monitor() {
 		}
 		if w.now.Sub(n.monitored) < interval {
 			if !n.shell && w.sentries && w.now.Before(n.memory.RetryUntil) {
-				n.act(func(ctx context.Context, a *agent.Agent) (ocf.Code, error) { return ocf.Success, a.Repair(ctx) })
+				n.act(func(ctx context.Context, a *agent.Agent) (ocf.Code, error) { return ocf.Success, a.Retry(ctx) })
 			}
 			continue
 		}

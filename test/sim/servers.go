@@ -174,9 +174,9 @@ func (s servers) Activate(context.Context) error {
 	return s.do(func() { s.active, s.source, s.peer = true, netip.Addr{}, nil })
 }
 
-func (s servers) Claim(context.Context, netip.Addr) error { return s.do(s.createGlobalRows) }
+func (s servers) SetConnections(context.Context, netip.Addr) error { return s.do(s.createGlobalRows) }
 
-func (s servers) Reclaim(context.Context, netip.Addr) error { return s.reach() }
+func (s servers) MendConnections(context.Context, netip.Addr) error { return s.reach() }
 
 func (n *node) createGlobalRows() {
 	if !n.data.head.Lineages.Complete() {

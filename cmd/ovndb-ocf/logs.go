@@ -15,15 +15,15 @@ type logger interface {
 	Warnf(format string, args ...any)
 }
 
-// journal is a log that also keeps decisions, beside the snapshots, where they outlive a container.
-type journal struct {
+// decisionLog is a log that also keeps decisions, beside the snapshots, where they outlive a container.
+type decisionLog struct {
 	logger
 	node guard.Node
 	// dir is called only for a decision, which a steady monitor never makes.
 	dir func() string
 }
 
-func (j journal) Record(kind events.Kind, evidence any, format string, args ...any) {
+func (j decisionLog) Record(kind events.Kind, evidence any, format string, args ...any) {
 	event := events.Event{Time: time.Now().UTC(), Node: j.node, Kind: kind, Message: fmt.Sprintf(format, args...)}
 	if kind.IsRoutine() {
 		j.Infof("%s", event.Message)
