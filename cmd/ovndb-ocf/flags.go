@@ -1,11 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"errors"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
@@ -18,36 +20,51 @@ func storeFlag() cli.Flag {
 	return &cli.StringFlag{Name: "dir", Usage: "use the snapshots in `DIR`, not the resource's"}
 }
 
-// consentFlags are those of every command that can lose data.
-func consentFlags() []cli.Flag {
-	return []cli.Flag{
-		&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask"},
-		&cli.BoolFlag{Name: "dry-run", Usage: "show the plan and change nothing"},
+// flagsFirst lets flags follow operands, as in "inspect FILE --json".
+func flagsFirst(app *cli.App, args []string) []string {
+	var command *cli.Command
+	at := 1
+	for choices := app.Commands; at < len(args); at++ {
+		i := slices.IndexFunc(choices, func(c *cli.Command) bool { return c.HasName(args[at]) })
+		if i < 0 {
+			break
+		}
+		command, choices = choices[i], choices[i].Subcommands
 	}
+	if command == nil || len(command.Subcommands) > 0 {
+		return args
+	}
+	flags, operands := slices.Clone(args[:at]), []string{"--"}
+	for i := at; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return slices.Concat(flags, operands, args[i+1:])
+		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
+			operands = append(operands, arg)
+		case takesValue(command, strings.TrimLeft(arg, "-")):
+			if i++; i == len(args) {
+				return append(flags, arg)
+			}
+			flags = append(flags, arg, args[i])
+		default:
+			flags = append(flags, arg)
+		}
+	}
+	return append(flags, operands...)
 }
 
-// consent returns true if the command may go ahead, false after a dry run, and
-// an error if the operator said no.
-func (w world) consent(c *cli.Context, question string) (bool, error) {
-	if c.Bool("dry-run") {
-		w.printf("Dry run: nothing was changed.\n")
-		return false, nil
-	}
-	if c.Bool("yes") {
-		return true, nil
-	}
-	w.printf("%s [y/N] ", question)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(w.stdin).ReadString('\n') // no answer is no
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return true, nil
+func takesValue(command *cli.Command, name string) bool {
+	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
+		valued, ok := flag.(cli.DocGenerationFlag)
+		return ok && valued.TakesValue() && slices.Contains(flag.Names(), name)
+	})
+}
+
+func parseDB(text string) (ovn.DB, error) {
+	for _, db := range ovn.Both {
+		if name := strings.TrimSpace(text); strings.EqualFold(name, db.Short()) || strings.EqualFold(name, db.Name()) {
+			return db, nil
 		}
-	case <-c.Done():
 	}
-	return false, errors.New("nothing was changed; answer yes, or pass --yes")
+	return 0, usageError("--db is %q; want nb or sb", text)
 }

@@ -2,21 +2,11 @@ package main
 
 import (
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
-)
-
-const (
-	chartWidth, chartHeight = 60, 8
-	// exactTime is a form that --at takes back.
-	exactTime = "2006-01-02T15:04:05.000Z07:00"
 )
 
 func historyCommand(w world) *cli.Command {
@@ -35,11 +25,6 @@ type historyResult struct {
 	Points   []ovn.Point `json:"points"`
 	Marks    []ovn.Loss  `json:"marks"`
 	Damage   *string     `json:"damage"`
-}
-
-func isDatabase(path string) bool {
-	_, err := ovn.SchemaAt(path)
-	return err == nil || ovsdb.IsClustered(path)
 }
 
 func openHistory(c *cli.Context, w world) (*ovn.History, error) {
@@ -84,50 +69,4 @@ func history(c *cli.Context, w world) error {
 		w.printf("There is no wipe or collapse since the file was created or compacted.\n")
 	}
 	return nil
-}
-
-// printChart gives each change the same width, since a wipe takes no time. A
-// column that stands for several shows the lowest, so that no loss is hidden.
-func printChart(w world, h *ovn.History) {
-	label, value := "ports", func(c guard.Counts) int { return c.Ports }
-	if h.Schema.Name == ovn.SB.Name() {
-		label, value = "port bindings", func(c guard.Counts) int { return c.Bindings }
-	}
-	top, columns, marks := 1, make([]int, chartWidth), []byte(strings.Repeat(" ", chartWidth))
-	for i, point := range h.Points {
-		top = max(top, value(point.Counts))
-		from := i * chartWidth / len(h.Points)
-		for x := from; x < max((i+1)*chartWidth/len(h.Points), from+1); x++ {
-			if isShared := i > 0 && x == (i-1)*chartWidth/len(h.Points); !isShared || value(point.Counts) < columns[x] {
-				columns[x] = value(point.Counts)
-			}
-		}
-		for _, loss := range h.Losses {
-			if point.Starts(loss) {
-				marks[from] = '^'
-			}
-		}
-	}
-	w.printf("%s: %s after each of %d changes\n", h.Schema.Name, label, len(h.Points))
-	for y := chartHeight; y > 0; y-- {
-		line := []byte(strings.Repeat(" ", chartWidth))
-		for x, count := range columns {
-			if count*chartHeight > top*(y-1) {
-				line[x] = '#'
-			}
-		}
-		w.printf("%7s |%s\n", map[int]string{chartHeight: fmt.Sprint(top)}[y], strings.TrimRight(string(line), " "))
-	}
-	w.printf("%7d +%s\n", 0, strings.Repeat("-", chartWidth))
-	if len(h.Losses) > 0 {
-		w.printf("%9s%s\n", "", strings.TrimRight(string(marks), " "))
-	}
-	date := func(t time.Time) string {
-		if t.IsZero() {
-			return "undated"
-		}
-		return t.Local().Format(time.RFC3339)
-	}
-	w.printf("%9s%-30s%30s\n", "", date(h.Points[0].Time), date(h.End()))
-	w.printf("Now: %s.\n", h.Points[len(h.Points)-1].Counts.Brief())
 }

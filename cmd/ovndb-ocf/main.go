@@ -12,14 +12,12 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 // version is set by the Makefile.
@@ -110,44 +108,4 @@ func unknownCommand(c *cli.Context) error {
 		return usageError("a command is missing; see: %s --help", c.Command.HelpName)
 	}
 	return usageError("there is no command %q; see: %s --help", c.Args().First(), c.Command.HelpName)
-}
-
-// flagsFirst lets flags follow operands, as in "inspect FILE --json".
-func flagsFirst(app *cli.App, args []string) []string {
-	var command *cli.Command
-	at := 1
-	for choices := app.Commands; at < len(args); at++ {
-		i := slices.IndexFunc(choices, func(c *cli.Command) bool { return c.HasName(args[at]) })
-		if i < 0 {
-			break
-		}
-		command, choices = choices[i], choices[i].Subcommands
-	}
-	if command == nil || len(command.Subcommands) > 0 {
-		return args
-	}
-	flags, operands := slices.Clone(args[:at]), []string{"--"}
-	for i := at; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "--":
-			return slices.Concat(flags, operands, args[i+1:])
-		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
-			operands = append(operands, arg)
-		case takesValue(command, strings.TrimLeft(arg, "-")):
-			if i++; i == len(args) {
-				return append(flags, arg)
-			}
-			flags = append(flags, arg, args[i])
-		default:
-			flags = append(flags, arg)
-		}
-	}
-	return append(flags, operands...)
-}
-
-func takesValue(command *cli.Command, name string) bool {
-	return slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool {
-		valued, ok := flag.(cli.DocGenerationFlag)
-		return ok && valued.TakesValue() && slices.Contains(flag.Names(), name)
-	})
 }

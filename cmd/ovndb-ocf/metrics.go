@@ -6,6 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
@@ -37,4 +39,9 @@ func metricsCommand(w world) *cli.Command {
 			return statefile.Replace(c.String("output"), 0o644, write)
 		},
 	}
+}
+
+func isDatabase(path string) bool {
+	_, err := ovn.SchemaAt(path)
+	return err == nil || ovsdb.IsClustered(path)
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
@@ -115,17 +114,4 @@ func printRecovery(w world, node raft.Node, source raft.Source, census guard.Cen
 			w.printf("  - %v does not answer. Writes that only it has are lost, and if it returns with its file it needs: ovndb-ocf raft repair\n", peer.Address)
 		}
 	}
-}
-
-// recordCluster tells the witness, under Pacemaker, which cluster is the cloud's now.
-func (s site) recordCluster(ctx context.Context, db ovn.DB, cluster guard.ClusterID) error {
-	if s.config.Raft == nil {
-		return nil
-	}
-	view, err := s.cluster.View(ctx)
-	if err != nil || view.Witness == nil {
-		return err
-	}
-	*ovn.Pair[*guard.ClusterID]{&view.Witness.Clusters.NB, &view.Witness.Clusters.SB}[db] = cluster
-	return s.cluster.SetWitness(ctx, *view.Witness)
 }

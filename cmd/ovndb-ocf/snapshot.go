@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -52,75 +50,6 @@ func snapshotCommand(w world) *cli.Command {
 			},
 		},
 	}
-}
-
-// shelf is the snapshots that an operator's command can reach.
-type shelf struct {
-	site
-	// stores has the one for new snapshots first.
-	stores []snapshot.Store
-}
-
-func newShelf(s site, dir string) shelf {
-	var dirs []string
-	if bundle, onHost := s.bundle(); dir != "" {
-		dirs = []string{dir}
-	} else if onHost {
-		dirs = bundle.SnapshotDirs(s.config.SnapshotDir)
-	} else {
-		return shelf{s, s.replica().vault.Stores()}
-	}
-	result := shelf{site: s}
-	for _, dir := range dirs {
-		result.stores = append(result.stores, snapshot.Store{Dir: dir, Retention: s.config.Retention})
-	}
-	return result
-}
-
-func (s shelf) dirs() (dirs []string) {
-	for _, store := range s.stores {
-		dirs = append(dirs, store.Dir)
-	}
-	return dirs
-}
-
-func (s shelf) list() (all []snapshot.Snapshot, faults []error) {
-	for _, store := range s.stores {
-		snapshots, more := store.List()
-		all, faults = append(all, snapshots...), append(faults, more...)
-	}
-	snapshot.SortNewestFirst(all)
-	return all, faults
-}
-
-// find takes "latest" for the newest snapshot that is good, or that has the wanted databases if any are named.
-func (s shelf) find(name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
-	if name = strings.TrimSpace(name); strings.Contains(name, "/") || snapshot.IsIn(name) {
-		found, err := snapshot.Open(filepath.Clean(name))
-		if err != nil {
-			return found, usageError("%s is not a snapshot's directory: %v", name, err)
-		}
-		return found, nil
-	}
-	all, _ := s.list() // "verify" reports those that cannot be opened
-	matches := slices.DeleteFunc(all, func(s snapshot.Snapshot) bool {
-		return name == "" || !strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name)) && (!strings.EqualFold(name, "latest") || !s.IsGood(wanted...))
-	})
-	switch {
-	case len(matches) == 0:
-		return snapshot.Snapshot{}, usageError("no snapshot matches %q; see: ovndb-ocf snapshot list", name)
-	case !strings.EqualFold(name, "latest") && matches[len(matches)-1].ID != matches[0].ID:
-		return snapshot.Snapshot{}, usageError("%q matches both %s and %s", name, matches[0].ID, matches[len(matches)-1].ID)
-	}
-	return matches[0], nil
-}
-
-// openCopy opens the node's databases, wherever they are.
-func (s shelf) openCopy(c *cli.Context) (*ovn.OpenPair, ovn.Survey, error) {
-	if bundle, onHost := s.bundle(); onHost {
-		return ovn.OpenOnHost(c.Context, bundle.DBDir())
-	}
-	return ovn.OpenFiles(c.Context, s.replica().servers.Paths())
 }
 
 func listSnapshots(c *cli.Context, s shelf) error {

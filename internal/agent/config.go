@@ -3,18 +3,14 @@ package agent
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/netip"
 	"os"
-	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -36,28 +32,6 @@ type Config struct {
 	KeepOffStrays bool
 }
 
-// RaftConfig is the parameters of mode=raft.
-type RaftConfig struct {
-	// Peers is empty if they are the cluster's nodes.
-	Peers         []raft.Peer
-	Ports         ovn.Pair[uint16]
-	ElectionTimer uint64
-}
-
-func setMode(config *Config, text string) error {
-	switch strings.NewReplacer("/", "-", "_", "-").Replace(strings.ToLower(text)) {
-	case "raft":
-		config.Raft = new(RaftConfig)
-	case "active-backup":
-	default:
-		return errors.New("want active-backup or raft")
-	}
-	return nil
-}
-
-// inRaft returns the parameters of mode=raft, which are checked but dropped in the other mode.
-func (c *Config) inRaft() *RaftConfig { return cmp.Or(c.Raft, new(RaftConfig)) }
-
 // setter stores a parsed value in the field that it is given.
 func setter[T any](parse func(string) (T, error), field func(*Config) *T) func(*Config, string) error {
 	return func(config *Config, text string) error {
@@ -67,57 +41,6 @@ func setter[T any](parse func(string) (T, error), field func(*Config) *T) func(*
 		}
 		return err
 	}
-}
-
-func parsePath(text string) (string, error) {
-	if text != "" && !filepath.IsAbs(text) {
-		return "", errors.New("want an absolute path")
-	}
-	return text, nil
-}
-
-func parseAddress(text string) (netip.Addr, error) {
-	if text == "" {
-		return netip.Addr{}, nil
-	}
-	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		text = text[1 : len(text)-1]
-	}
-	address, err := netip.ParseAddr(text)
-	if err != nil || address.IsUnspecified() || address.IsMulticast() || address.Zone() != "" {
-		return netip.Addr{}, errors.New("want one IPv4 or IPv6 address, with no port or prefix")
-	}
-	return address.Unmap(), nil
-}
-
-func integerIn[T int | int64 | uint16 | uint64](low, high T) func(string) (T, error) {
-	return func(text string) (T, error) {
-		n, err := strconv.ParseInt(text, 10, 64)
-		if err != nil || n < int64(low) || n > int64(high) {
-			return 0, fmt.Errorf("want a whole number from %d to %d", low, high)
-		}
-		return T(n), nil
-	}
-}
-
-var durationUnits = map[string]time.Duration{
-	"ms": time.Millisecond, "msec": time.Millisecond, "": time.Second, "s": time.Second, "sec": time.Second,
-	"m": time.Minute, "min": time.Minute, "h": time.Hour, "hr": time.Hour,
-}
-
-// parseDuration reads a time as Pacemaker does: a number with a unit, or seconds.
-func parseDuration(text string) (time.Duration, error) {
-	suffix := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 32)
-	if unit, known := durationUnits[strings.ToLower(strings.TrimSpace(suffix))]; err == nil && known && time.Duration(n) <= 366*24*time.Hour/unit {
-		return time.Duration(n) * unit, nil
-	}
-	return 0, errors.New("want a time such as 90s, 10min or 1h")
-}
-
-func parseMegabytes(text string) (int64, error) {
-	n, err := integerIn[int64](1, 1<<30)(text)
-	return n << 20, err
 }
 
 func setReplicationAddress(config *Config, text string) error {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
@@ -20,9 +19,6 @@ const (
 
 // maxBusy is how long a server may work without answering before it counts as failed.
 const maxBusy = 5 * time.Minute
-
-// never is the time of something that has not happened.
-var never time.Time
 
 // Monitor returns the replica's state, and repairs what other actions missed.
 // A repair that fails is tried again by the next monitor, and is no failure of
@@ -129,23 +125,4 @@ func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
 		return a.Memory.Following == nil
 	}
 	return view.LastMaster == a.Node && a.Memory.Following == nil
-}
-
-// Retry is for the sentry. Between monitors it retries what the node is waiting
-// for, so that a wait ends when its cause does.
-func (a *Agent) Retry(ctx context.Context) error {
-	if !a.Clock.Now().Before(a.Memory.RetryUntil) {
-		return nil
-	}
-	view, err := a.Cluster.View(ctx)
-	if err != nil || view.Hosts[a.Node].Unmanaged {
-		return err
-	}
-	switch seen := a.observe(ctx); {
-	case a.Memory.Leading != nil && seen.Both(ovn.Active):
-		a.meetFollowers(a.withReports(ctx, view, guard.Report{}))
-	case a.Memory.Leading == nil && seen.Both(ovn.Backup):
-		return a.settleIn(ctx, view)
-	}
-	return nil
 }

@@ -2,15 +2,11 @@ package agent
 
 import (
 	"context"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
-
-// retryWindow is how long, beyond the guard's patience, the sentry keeps retrying.
-const retryWindow = time.Minute
 
 // settle brings an unpromoted node into line with the cluster: it follows the
 // master if there is one, and otherwise stands for election.
@@ -82,13 +78,4 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 	// These two can change with the peers' next reports, or with time.
 	a.retryIf(verdict.Outcome == guard.Wait || verdict.Has(guard.Shrunk))
 	return a.show(ctx, view, ScoreFor(verdict), statusFor(verdict))
-}
-
-func (a *Agent) retryIf(unsettled bool) {
-	switch {
-	case !unsettled:
-		a.Memory.RetryUntil = never
-	case a.Memory.RetryUntil.IsZero():
-		a.Memory.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
-	}
 }

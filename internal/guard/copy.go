@@ -35,27 +35,6 @@ type Head struct {
 	Stamp    Stamp    `json:"stamp,omitzero"`
 }
 
-// Counts is the size of a copy.
-type Counts struct {
-	Switches  int `json:"switches"`
-	Routers   int `json:"routers"`
-	Ports     int `json:"ports"`
-	Datapaths int `json:"datapaths"`
-	Bindings  int `json:"bindings"`
-}
-
-// NBIsEmpty reports whether NB describes no network.
-func (c Counts) NBIsEmpty() bool { return c.Switches == 0 && c.Routers == 0 }
-
-// SBIsEmpty reports whether SB has nothing although NB has switches. Routers
-// do not count: a disabled one has no datapath.
-func (c Counts) SBIsEmpty() bool { return c.Datapaths == 0 && c.Switches > 0 }
-
-func (c Counts) String() string {
-	return fmt.Sprintf("%d switches, %d routers, %d ports, %d datapaths, %d bindings",
-		c.Switches, c.Routers, c.Ports, c.Datapaths, c.Bindings)
-}
-
 // Schemas holds the schema versions of a pair of databases.
 type Schemas struct {
 	NB string `json:"nb,omitzero"`

@@ -68,20 +68,6 @@ type Answer struct {
 	Claims    bool `json:"claims,omitzero"`
 }
 
-// Size sums the counts.
-func (c Counts) Size() int { return c.Switches + c.Routers + c.Ports + c.Datapaths + c.Bindings }
-
-// Brief gives the counts of one database.
-func (c Counts) Brief() string {
-	switch {
-	case c.Size() == 0:
-		return "no networks"
-	case c.Datapaths+c.Bindings > 0:
-		return fmt.Sprintf("%d datapaths, %d bindings", c.Datapaths, c.Bindings)
-	}
-	return fmt.Sprintf("%d switches, %d routers, %d ports", c.Switches, c.Routers, c.Ports)
-}
-
 // Cluster is the members that answered with one ID, the most advanced first.
 type Cluster []Answer
 

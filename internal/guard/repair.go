@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // Repair is the guard's plan for one node of a split.
@@ -34,4 +36,82 @@ func (c Census) PlanRepair(self netip.Addr, runs bool, keep []string, trusted Cl
 			plan.True, plan.True[0].Address, c.DB)
 	}
 	return plan, nil
+}
+
+// MayRefound says why a node must not found a new cluster from a source, or returns nil.
+func (c Census) MayRefound(source Answer) error {
+	for _, cluster := range ClustersIn(c.Answers) {
+		best := cluster[0]
+		isStray := best.Lineage != source.Lineage &&
+			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
+		switch {
+		case isStray:
+		case cluster.HasQuorum():
+			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
+		case best.Cluster != source.Cluster || best.Index > source.Index:
+			return fmt.Errorf("%v has a newer copy (index %d, %s); found from that one's own file", best.Address, best.Index, best.Counts.Brief())
+		}
+	}
+	for _, node := range having(c.Answers, Mute, Unclustered) {
+		return fmt.Errorf("%v may hold the cloud's data: %s", node.Address, node.Note)
+	}
+	for _, node := range having(c.Answers, Waiting) {
+		switch {
+		case source.Counts.Size() == 0 && node.PastData != "":
+			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
+		case source.Cluster == "" && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
+			return fmt.Errorf("%v has a larger standalone copy (%s); run this there", node.Address, node.Counts.Brief())
+		}
+	}
+	return nil
+}
+
+// MayRemove says why a seat must stay, or returns nil.
+func (c Census) MayRemove(seat Seat) error {
+	live := 0
+	for _, other := range c.Seats {
+		if other != seat && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
+			live++
+		}
+	}
+	switch left := len(c.Seats) - 1; {
+	case 2*live <= left || left == 0:
+		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
+	case c.IsLive(seat):
+		return fmt.Errorf("member %s at %v still runs; stop it first", seat.ID, seat.Address)
+	}
+	return nil
+}
+
+// isAmong reports whether one of some texts begins the cluster's ID.
+func (c Cluster) isAmong(starts []string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(string(c.ID()), start) })
+}
+
+// choose is TrueCluster for a repair, where an operator may have named the one to
+// keep. For SB, trusted is the true NB of a split.
+func (c Census) choose(keep []string, trusted Cluster) (Cluster, string, error) {
+	clusters, witnessed := ClustersIn(c.Answers), c.Witnessed
+	if len(clusters) == 0 {
+		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
+	}
+	for _, cluster := range clusters {
+		if cluster.isAmong(keep) {
+			return cluster, "an operator chose it", nil
+		}
+	}
+	if len(keep) > 0 && len(clusters) > 1 {
+		return nil, "", fmt.Errorf("--keep names neither %v nor %v", clusters[0], clusters[1])
+	}
+	// northd fills a stray SB as readily as the true one.
+	beside := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
+		return !slices.ContainsFunc(trusted, func(a Answer) bool { return c.Has(a.Address) })
+	})
+	if len(beside) == 1 && witnessed == "" {
+		return beside[0], "it runs where the true NB does", nil
+	}
+	if cluster, why := TrueCluster(clusters, witnessed); cluster != nil {
+		return cluster, why, nil
+	}
+	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// handful is the difference in rows that proves nothing, however small the cloud.
-const handful = 5
-
 // trial is one copy with the evidence that bears on it.
 type trial struct {
 	Report
@@ -118,37 +115,6 @@ func (t trial) shrunk() *Reason {
 	}
 	return nil
 }
-
-// first finds the first pair of counts that meets a test.
-func (c Counts) first(other Counts, test func(a, b int) bool) (name string, a, b int, found bool) {
-	for _, pair := range []struct {
-		name string
-		a, b int
-	}{
-		{"ports", c.Ports, other.Ports}, {"switches", c.Switches, other.Switches},
-		{"datapaths", c.Datapaths, other.Datapaths}, {"routers", c.Routers, other.Routers},
-		{"bindings", c.Bindings, other.Bindings},
-	} {
-		if test(pair.a, pair.b) {
-			return pair.name, pair.a, pair.b, true
-		}
-	}
-	return "", 0, 0, false
-}
-
-func (c Counts) collapsedFrom(before Counts) (name string, have, had int, collapsed bool) {
-	before.Routers, before.Bindings = 0, 0
-	return c.first(before, func(have, had int) bool { return losesMost(had-have, had) })
-}
-
-// HasCollapsedFrom reports whether over half of the switches, ports or
-// datapaths are gone, and more than a handful.
-func (c Counts) HasCollapsedFrom(before Counts) bool {
-	_, _, _, collapsed := c.collapsedFrom(before)
-	return collapsed
-}
-
-func losesMost(lost, of int) bool { return lost > handful && 2*lost > of }
 
 func (t trial) inconsistent() *Reason {
 	switch {

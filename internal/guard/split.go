@@ -1,10 +1,8 @@
 package guard
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // TrueCluster picks the cloud's cluster from those of a split, and says why. It
@@ -49,37 +47,4 @@ func SuccessorOf(id ClusterID, peers []Answer) Cluster {
 		return clusters[0]
 	}
 	return nil
-}
-
-// isAmong reports whether one of some texts begins the cluster's ID.
-func (c Cluster) isAmong(starts []string) bool {
-	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(string(c.ID()), start) })
-}
-
-// choose is TrueCluster for a repair, where an operator may have named the one to
-// keep. For SB, trusted is the true NB of a split.
-func (c Census) choose(keep []string, trusted Cluster) (Cluster, string, error) {
-	clusters, witnessed := ClustersIn(c.Answers), c.Witnessed
-	if len(clusters) == 0 {
-		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
-	}
-	for _, cluster := range clusters {
-		if cluster.isAmong(keep) {
-			return cluster, "an operator chose it", nil
-		}
-	}
-	if len(keep) > 0 && len(clusters) > 1 {
-		return nil, "", fmt.Errorf("--keep names neither %v nor %v", clusters[0], clusters[1])
-	}
-	// northd fills a stray SB as readily as the true one.
-	beside := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
-		return !slices.ContainsFunc(trusted, func(a Answer) bool { return c.Has(a.Address) })
-	})
-	if len(beside) == 1 && witnessed == "" {
-		return beside[0], "it runs where the true NB does", nil
-	}
-	if cluster, why := TrueCluster(clusters, witnessed); cluster != nil {
-		return cluster, why, nil
-	}
-	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
 }

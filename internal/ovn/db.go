@@ -59,3 +59,12 @@ func onBoth(step func(DB) error) error {
 		return nil
 	})
 }
+
+func onChosen(chosen Pair[bool], step func(DB) error) error {
+	return onBoth(func(db DB) error {
+		if !chosen[db] {
+			return nil
+		}
+		return step(db)
+	})
+}

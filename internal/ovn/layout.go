@@ -93,11 +93,6 @@ func quotedAfter(text string, prefixes ...string) string {
 	return ""
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // File returns the path of a database.
 func (l Layout) File(db DB) string { return filepath.Join(l.DBDir, db.FileName()) }
 

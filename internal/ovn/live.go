@@ -3,24 +3,9 @@ package ovn
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
-
-// NoSchemas makes a survey leave the schemas unjudged.
-var NoSchemas Pair[*ovsdb.Schema]
-
-// FileID tells one file from another, through any bind mount. It is empty for a missing file.
-func FileID(path string) string {
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(statOf(info).Dev, ":", inodeOf(info))
-}
 
 // OpenOnHost opens a bundle's copy from its host: the files that the servers
 // have open, or else those in the host's directory, if the bundle maps one.
@@ -32,17 +17,6 @@ func OpenOnHost(ctx context.Context, dbDir string) (*OpenPair, Survey, error) {
 		paths = Files{Layout{DBDir: dbDir}}.Paths()
 	}
 	return OpenFiles(ctx, paths)
-}
-
-// OpenFiles opens a pair of files and describes exactly what it has opened.
-func OpenFiles(ctx context.Context, paths Pair[string]) (*OpenPair, Survey, error) {
-	pair := Open(paths)
-	survey, err := pair.Survey(ctx, NoSchemas)
-	if err != nil {
-		pair.Close()
-		return nil, survey, err
-	}
-	return pair, survey, nil
 }
 
 // FindLive finds the databases that this host's servers have open, even on a

@@ -1,15 +1,9 @@
 package ovn
 
 import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 )
 
 // Network is how clients and followers reach the master.
@@ -24,79 +18,6 @@ type Network struct {
 	// is false, that address is in ReplicationNetwork, or else on the way to MasterIP.
 	ReplicateViaMasterIP bool
 	ReplicationNetwork   netip.Prefix
-}
-
-// Endpoint is one database's port and credentials.
-type Endpoint struct {
-	Port              uint16
-	TLS               bool
-	Key, Cert, CACert string
-}
-
-// ParseIsTLS reads "tcp" or "ssl".
-func ParseIsTLS(text string) (bool, error) {
-	if text = strings.ToLower(text); text != "tcp" && text != "ssl" {
-		return false, errors.New("want tcp or ssl")
-	}
-	return text == "ssl", nil
-}
-
-func (e Endpoint) protocol() string {
-	if e.TLS {
-		return "ssl"
-	}
-	return "tcp"
-}
-
-// Remote returns the OVSDB target that connects to host.
-func (e Endpoint) Remote(host netip.Addr) string {
-	return e.protocol() + ":" + netip.AddrPortFrom(host, e.Port).String()
-}
-
-// Listener returns the OVSDB target that listens on host.
-func (e Endpoint) Listener(host netip.Addr) string {
-	if host.Is6() {
-		return fmt.Sprintf("p%s:%d:[%s]", e.protocol(), e.Port, host)
-	}
-	return fmt.Sprintf("p%s:%d:%s", e.protocol(), e.Port, host)
-}
-
-// TLSConfig loads the credentials for either end of a connection, and returns nil for plain TCP.
-func (e Endpoint) TLSConfig() (*tls.Config, error) {
-	if !e.TLS {
-		return nil, nil
-	}
-	pair, err := tls.LoadX509KeyPair(e.Cert, e.Key)
-	if err != nil {
-		return nil, err
-	}
-	authorities, err := os.ReadFile(e.CACert)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("%s holds no certificate", e.CACert)
-	}
-	return &tls.Config{
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
-		Certificates:         []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert,
-		// OVS trusts whatever its CA has signed, under any name, and deployments rely on that.
-		InsecureSkipVerify: true,
-		VerifyConnection:   func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) },
-	}, nil
-}
-
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	if len(chain) == 0 {
-		return errors.New("the peer sent no certificate")
-	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}}
-	for _, intermediate := range chain[1:] {
-		options.Intermediates.AddCert(intermediate)
-	}
-	_, err := chain[0].Verify(options)
-	return err
 }
 
 // clientAddress returns the address on which the master listens for clients.

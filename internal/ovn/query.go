@@ -129,14 +129,3 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 
 // AskMaster asks in depth, the way that clients go.
 func (n Network) AskMaster(ctx context.Context) (Master, error) { return n.Ask(ctx, n.MasterIP, true) }
-
-// Dial connects to the database at a host.
-func (e Endpoint) Dial(ctx context.Context, host netip.Addr) (*ovsdb.Conn, error) {
-	config, err := e.TLSConfig()
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	return ovsdb.Dial(ctx, "tcp", netip.AddrPortFrom(host, e.Port).String(), config)
-}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
@@ -104,31 +106,6 @@ func (f Files) discardStaged() {
 	}
 }
 
-// stageRewrite stages a database's rows in the form that every OVS reads, in a
-// schema that they fit, and compares the result with them row by row.
-// "ovsdb-tool convert" is too slow for a promotion, and can exit 0 with no rows.
-func (f Files) stageRewrite(ctx context.Context, db DB, original *ovsdb.Database, schema *ovsdb.Schema) error {
-	if err := f.stage(db, func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
-		return err
-	}
-	return HasRows(ctx, f.staged(db), original)
-}
-
-// HasRows says how a file differs from a database that was written to it, if it does.
-func HasRows(ctx context.Context, path string, original *ovsdb.Database) error {
-	result, err := ReadFile(ctx, path, ovsdb.KeepAll)
-	switch {
-	case err != nil:
-		return err
-	case result.Damage != nil:
-		return lossError{result.Damage}
-	}
-	if err := original.SameRows(result.Database); err != nil {
-		return lossError{err}
-	}
-	return nil
-}
-
 // keepPrevious gives a file a second name, under which it outlasts its replacement.
 func (f Files) keepPrevious(db DB) error {
 	if !exists(f.path(db)) || exists(f.previous(db)) {
@@ -141,22 +118,34 @@ func (f Files) stagePrevious(db DB) error {
 	return errors.Join(removeFiles(f.staged(db)), os.Link(f.previous(db), f.staged(db)))
 }
 
-// lossError is a rewrite that ran to its end and did not keep the data.
-type lossError struct{ error }
+// Saver saves the copy. Whatever replaces a file calls it first, and gives up if it fails.
+type Saver func(context.Context) error
 
-// WriteNew writes a database to a file that must not exist. The file gets its
-// name only once it has been read back and compared row by row.
-func WriteNew(ctx context.Context, path string, rows *ovsdb.Database) error {
-	partial := fmt.Sprintf("%s.partial-%d", path, os.Getpid())
-	if err := statefile.Create(partial, 0o600, rows.Write); err != nil {
+// replace stages files, stops their servers, swaps the files in, and starts
+// again those servers that were running, parked.
+func (s *Servers) replace(ctx context.Context, journal replacement, save Saver, stage func(DB) error) error {
+	if journal.Replace == (Pair[bool]{}) {
+		return nil
+	}
+	defer s.discardStaged()
+	// Each takes seconds on a large SB, and a promotion has only so many.
+	if err := parallel.Do(func() error { return save(ctx) }, func() error { return onChosen(journal.Replace, stage) }); err != nil {
 		return err
 	}
-	defer os.Remove(partial)
-	if err := HasRows(ctx, partial, rows); err != nil {
-		return err
-	}
-	if err := os.Link(partial, path); err != nil {
-		return err
-	}
-	return statefile.Sync(filepath.Dir(path))
+	return s.restart(ctx, journal.Replace, func() error { return s.commit(journal) })
 }
+
+// restart runs a step while the chosen servers are stopped.
+func (s *Servers) restart(ctx context.Context, chosen Pair[bool], step func() error) error {
+	wasRunning := s.Processes() != Pair[process.ID]{}
+	err := onChosen(chosen, func(db DB) error { return s.server(db).stop(ctx) })
+	if err == nil {
+		err = step()
+	}
+	if wasRunning {
+		err = errors.Join(err, s.launch(ctx))
+	}
+	return err
+}
+
+func alreadySaved(context.Context) error { return nil }

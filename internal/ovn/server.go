@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -125,13 +124,6 @@ func (s server) activate(ctx context.Context) error {
 // in their old mode.
 func (s server) dropClients(ctx context.Context) error { return s.do(ctx, "reconnect") }
 
-var versionPattern = pattern.Lazy(`\d+\.\d+\.\d+`)
-
-// isAtLeast reads the output of "--version" or of the "version" command.
-func isAtLeast(banner string, version ovsdb.Version) bool {
-	return ovsdb.Version(versionPattern().FindString(banner)).Compare(version) >= 0
-}
-
 // start runs the server parked, without OVS's monitor, which would bring a
 // crashed master back as master with no check.
 func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) error {
@@ -145,21 +137,6 @@ func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) er
 		"--pidfile=" + s.DaemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
 	}
 	return process.Launch(ctx, s.Program("ovsdb-server"), slices.Concat(args, s.TLSOptions(ctx, s.db, s.Endpoint, schema), []string{file})...)
-}
-
-// TLSOptions returns a server's options for TLS. It takes from the SSL table whatever the parameters do not give.
-func (l Layout) TLSOptions(ctx context.Context, db DB, e Endpoint, schema *ovsdb.Schema) (options []string) {
-	for _, o := range []struct{ option, column, file string }{
-		{"private-key", "private_key", e.Key}, {"certificate", "certificate", e.Cert}, {"ca-cert", "ca_cert", e.CACert},
-		{"ssl-protocols", "ssl_protocols", ""}, {"ssl-ciphers", "ssl_ciphers", ""}, {"ssl-ciphersuites", "ssl_ciphersuites", ""},
-	} {
-		if e.TLS && o.file != "" {
-			options = append(options, "--"+o.option+"="+o.file)
-		} else if schema.HasColumn("SSL", o.column) && (o.column != "ssl_ciphersuites" || l.serverIsAtLeast(ctx, "3.5.0")) {
-			options = append(options, "--"+o.option+"=db:"+db.Name()+",SSL,"+o.column)
-		}
-	}
-	return options
 }
 
 func (s server) stop(ctx context.Context) error {

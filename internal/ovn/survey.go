@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -36,41 +34,6 @@ type FileSurvey struct {
 	// Clustered says that it is a Raft member's file, and Cluster of which cluster, if it knows.
 	Clustered bool            `json:"clustered,omitzero"`
 	Cluster   guard.ClusterID `json:"cluster,omitzero"`
-}
-
-// OpenPair holds both files open, so that a compaction or a deletion cannot
-// change what is read from them.
-type OpenPair struct {
-	Files Pair[*os.File]
-	paths Pair[string]
-	infos Pair[fs.FileInfo]
-	errs  Pair[error]
-	// from is where a survey may begin to replay each file.
-	from Pair[int64]
-}
-
-// Open opens a pair of files. A file that will not open shows in the survey.
-func Open(paths Pair[string]) *OpenPair {
-	pair := &OpenPair{paths: paths}
-	for db, path := range paths {
-		pair.Files[db], pair.infos[db], pair.errs[db] = ovsdb.Open(path)
-	}
-	return pair
-}
-
-// Path returns the path that a file was opened by.
-func (p *OpenPair) Path(db DB) string { return p.paths[db] }
-
-// Err says why a file would not open.
-func (p *OpenPair) Err(db DB) error { return p.errs[db] }
-
-// Close closes the files.
-func (p *OpenPair) Close() {
-	for _, f := range p.Files {
-		if f != nil {
-			f.Close()
-		}
-	}
 }
 
 // SurveyFiles surveys a pair of files. See OpenPair.Survey.
@@ -104,36 +67,6 @@ func (p *OpenPair) Survey(ctx context.Context, installed Pair[*ovsdb.Schema]) (S
 	}
 	c.OrphanDatapaths, c.OrphanBindings = orphans(nb.Database, sb.Database)
 	return Survey{c, Pair[FileSurvey]{nb.condition(), sb.condition()}}, nil
-}
-
-func countsOf(count func(db DB, table string) int) guard.Counts {
-	return guard.Counts{
-		Switches: count(NB, "Logical_Switch"), Routers: count(NB, "Logical_Router"), Ports: count(NB, "Logical_Switch_Port"),
-		Datapaths: count(SB, "Datapath_Binding"), Bindings: count(SB, "Port_Binding"),
-	}
-}
-
-// CountsIn returns the counts of either database.
-func CountsIn(db *ovsdb.Database) guard.Counts {
-	return countsOf(func(_ DB, table string) int { return db.Count(table) })
-}
-
-// Counts returns one database's share of a copy's counts.
-func (db DB) Counts(count func(table string) int) guard.Counts {
-	return countsOf(func(of DB, table string) int {
-		if of != db {
-			return 0
-		}
-		return count(table)
-	})
-}
-
-// Share returns one database's share of a copy: its lineage and its counts.
-func (db DB) Share(c guard.Copy) (guard.Lineage, guard.Counts) {
-	if db == NB {
-		return c.Lineages.NB, guard.Counts{Switches: c.Counts.Switches, Routers: c.Counts.Routers, Ports: c.Counts.Ports}
-	}
-	return c.Lineages.SB, guard.Counts{Datapaths: c.Counts.Datapaths, Bindings: c.Counts.Bindings}
 }
 
 // part is one file's share of a survey. Its Database is never nil.
@@ -205,59 +138,5 @@ func (p *OpenPair) replay(ctx context.Context, db DB, installed *ovsdb.Schema) (
 	return read(ctx, p.Files[db], p.from[db], p.infos[db].Size(), keep)
 }
 
-func isUpgrade(from, to *ovsdb.Schema) bool {
-	return to != nil && from.Version.Compare(to.Version) <= 0 && !from.Equal(to)
-}
-
-func (p *part) judgeSchema(db DB, installed *ovsdb.Schema) {
-	if p.outdated = isUpgrade(p.Schema, installed); p.outdated {
-		if err := p.Fits(installed); err != nil {
-			p.schemaFault = fmt.Sprintf("%v cannot go from schema %s to %s: %v", db, p.Schema.Version, installed.Version, err)
-		}
-		return
-	}
-	if p.Schema.Equal(installed) {
-		return
-	}
-	p.schemaNewer = fmt.Sprintf("%v has schema %s, newer than the installed %s", db, p.Schema.Version, installed.Version)
-	// SB's unknown tables are northd's own output, and nobody misses them.
-	if ignored := p.TablesUnknownTo(installed); db == NB && len(ignored) > 0 {
-		p.schemaFault = p.schemaNewer + ", and this OVN would ignore " + abridge(ignored)
-	} else if needed := installed.ColumnsMissingFrom(p.Schema); len(needed) > 0 {
-		p.schemaFault = p.schemaNewer + ", and lacks " + abridge(needed)
-	}
-}
-
-func abridge(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-// orphans counts the SB rows that northd would delete because NB lacks their rows.
-func orphans(nb, sb *ovsdb.Database) (datapaths, bindings int) {
-	networks, ports := map[string]bool{}, map[string]bool{}
-	for _, table := range []string{"Logical_Switch", "Logical_Router"} {
-		for id := range nb.Rows(table) {
-			networks[id.String()] = true
-		}
-		for _, port := range nb.Rows(table + "_Port") {
-			ports[port.Get("name").Text()] = true
-		}
-	}
-	for _, datapath := range sb.Rows("Datapath_Binding") {
-		ids := datapath.Get("external_ids")
-		if !networks[cmp.Or(ids.Get("logical-switch"), ids.Get("logical-router"))] {
-			datapaths++
-		}
-	}
-	for _, binding := range sb.Rows("Port_Binding") {
-		name := binding.Get("logical_port").Text()
-		if !ports[name] && !ports[strings.TrimPrefix(name, "cr-")] {
-			bindings++
-		}
-	}
-	return datapaths, bindings
-}
+// NoSchemas makes a survey leave the schemas unjudged.
+var NoSchemas Pair[*ovsdb.Schema]

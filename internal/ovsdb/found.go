@@ -2,8 +2,6 @@ package ovsdb
 
 import (
 	"bufio"
-	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -86,22 +84,4 @@ func mustEncode(value any) jsontext.Value {
 		panic(err) // it came from JSON
 	}
 	return text
-}
-
-func randomUUID() (id UUID) {
-	rand.Read(id[:])
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return id
-}
-
-// Changes maps tables to rows by UUID, and those to their new Columns, or to nil to delete them.
-type Changes map[string]map[string]Columns
-
-// Apply changes the database in memory, as a record of a file would.
-func (db *Database) Apply(changes Changes) error {
-	text, err := json.Marshal(changes, json.FormatNilMapAsNull(true))
-	if err != nil {
-		return err
-	}
-	return newTransaction(db).apply(bytes.NewReader(text), func() (bool, error) { return false, nil })
 }

@@ -1,11 +1,14 @@
 package ovsdb
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // transaction applies one record after another to a database.
@@ -218,9 +221,14 @@ func (t *transaction) commit() error {
 	return nil
 }
 
-func (t *Table) checkMaxRows(schema *TableSchema) error {
-	if schema.MaxRows > 0 && len(t.rows) > schema.MaxRows {
-		return fmt.Errorf("%s has %d rows, but at most %d are allowed", t.Name, len(t.rows), schema.MaxRows)
+// Changes maps tables to rows by UUID, and those to their new Columns, or to nil to delete them.
+type Changes map[string]map[string]Columns
+
+// Apply changes the database in memory, as a record of a file would.
+func (db *Database) Apply(changes Changes) error {
+	text, err := json.Marshal(changes, json.FormatNilMapAsNull(true))
+	if err != nil {
+		return err
 	}
-	return nil
+	return newTransaction(db).apply(bytes.NewReader(text), func() (bool, error) { return false, nil })
 }

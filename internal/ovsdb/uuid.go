@@ -1,5 +1,7 @@
 package ovsdb
 
+import "crypto/rand"
+
 // UUID identifies a row.
 type UUID [16]byte
 
@@ -56,3 +58,9 @@ func (id UUID) appendText(dst []byte) []byte {
 }
 
 func (id UUID) String() string { return string(id.appendText(nil)) }
+
+func randomUUID() (id UUID) {
+	rand.Read(id[:])
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	return id
+}

@@ -6,28 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 )
-
-// FindOpen finds a running program that has a file of that name open, in
-// whichever container. The path that it returns opens the file from here.
-func FindOpen(program, name string) (id ID, path string) {
-	comms, _ := filepath.Glob("/proc/[0-9]*/comm") // the pattern is valid
-	for _, comm := range comms {
-		if text, _ := os.ReadFile(comm); strings.TrimSpace(string(text)) != program {
-			continue
-		}
-		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(comm)))
-		id := Identify(pid)
-		for target, path := range id.openFiles() {
-			if filepath.Base(target) == name {
-				return id, path
-			}
-		}
-	}
-	return ID{}, ""
-}
 
 // Option returns the value of a "--name=value" on the process's command line, or "".
 func (id ID) Option(name string) string {

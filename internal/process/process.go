@@ -3,7 +3,6 @@ package process
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -14,10 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	pollInterval = 2 * time.Millisecond
-	diskPatience = 8
-)
+const pollInterval = 2 * time.Millisecond
 
 // ID names one process for all time: the kernel reuses a pid, but not together
 // with a start time. The zero ID is no process.
@@ -59,52 +55,6 @@ func stat(pid int) (id ID, activity Activity) {
 func Identify(pid int) ID {
 	id, _ := stat(pid)
 	return id
-}
-
-// Listener returns the process that listens on a unix socket, or the zero ID.
-// The kernel answers even for a process that is frozen.
-func Listener(socket string) ID {
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	if err != nil {
-		return ID{}
-	}
-	defer unix.Close(fd)
-	if unix.Connect(fd, &unix.SockaddrUnix{Name: socket}) != nil {
-		return ID{}
-	}
-	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return ID{}
-	}
-	return Identify(int(peer.Pid))
-}
-
-// LockHolder returns the process that has an fcntl lock on a file, or the zero
-// ID. Unlike the number in a pid file, the lock dies with its owner.
-func LockHolder(path string) ID {
-	f, err := os.Open(path)
-	if err != nil {
-		return ID{}
-	}
-	defer f.Close()
-	lock := unix.Flock_t{Type: unix.F_WRLCK}
-	if unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
-		return ID{}
-	}
-	return Identify(int(lock.Pid))
-}
-
-// HoldLock takes the lock that LockHolder looks for, until the file is closed.
-func HoldLock(path string) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.FcntlFlock(f.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("lock %s: %w", path, err)
-	}
-	return f, nil
 }
 
 // Activity returns what the process is doing, and false if it has exited.
@@ -172,42 +122,4 @@ func (id ID) End(ctx context.Context, grace time.Duration) error {
 	}
 	id.Signal(unix.SIGKILL)
 	return id.Wait(ctx)
-}
-
-// ErrFrozen says that a process neither answers nor works.
-var ErrFrozen = errors.New("the process is frozen")
-
-// Watch returns a context that ends with ErrFrozen once a process has been
-// stopped or asleep for the whole of patience. A daemon that owes an answer
-// does not sleep, whereas one that is busy uses the CPU. One that does nothing
-// but wait for a disk gets diskPatience times as long.
-func Watch(ctx context.Context, pid int, patience time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	// Nearly every answer comes before the first look.
-	timer := time.AfterFunc(patience/10, func() {
-		id := Identify(pid)
-		ticker := time.NewTicker(patience / 10)
-		defer ticker.Stop()
-		var ticks uint64
-		for idle := 0; idle < 10*diskPatience; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-			}
-			switch now, _ := id.Activity(); {
-			case now.State == 'R' || now.Ticks != ticks:
-				idle, ticks = 0, now.Ticks
-			case now.State == 'D':
-				idle++
-			default:
-				idle += diskPatience
-			}
-		}
-		cancel(ErrFrozen)
-	})
-	return ctx, func() {
-		timer.Stop()
-		cancel(nil)
-	}
 }

@@ -25,8 +25,6 @@ var (
 	Ports       = ovn.Pair[uint16]{6643, 6644}
 )
 
-const resolveTimeout = 3 * time.Second
-
 // Config describes one database on one node.
 type Config struct {
 	DB      ovn.DB     `json:"db"`
@@ -66,85 +64,6 @@ func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 		File: layout.File(db), Schema: layout.Schema(db), LogFile: layout.LogFile(db),
 		Socket: layout.DaemonFile(db, "sock"), Control: layout.DaemonFile(db, "ctl"), PidFile: layout.DaemonFile(db, "pid"),
 	}
-}
-
-// Peer is a node as an operator names it.
-type Peer struct {
-	// Host is an address or a name.
-	Host string `json:"host"`
-	// Protocol and Port are set if it was given as a remote.
-	Protocol string `json:"protocol,omitzero"`
-	Port     uint16 `json:"port,omitzero"`
-}
-
-// ParsePeers reads addresses, names and remotes, parted by commas or spaces.
-func ParsePeers(text string) (peers []Peer, err error) {
-	for _, word := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",; \t\r\n\"'\u00a0", r) }) {
-		peer, err := ParsePeer(word)
-		if err != nil {
-			return nil, err
-		}
-		peers = append(peers, peer)
-	}
-	return peers, nil
-}
-
-// ParsePeer reads HOST, HOST:PORT or tcp:HOST:PORT. An IPv6 address needs brackets only before a port.
-func ParsePeer(text string) (peer Peer, err error) {
-	rest := strings.ToLower(strings.Trim(text, " \t\r\n\"'"))
-	if protocol, after, _ := strings.Cut(rest, ":"); protocol == "tcp" || protocol == "ssl" {
-		peer.Protocol, rest = protocol, after
-		if _, err := netip.ParseAddr(rest); err == nil && strings.Contains(rest, ":") {
-			return peer, fmt.Errorf("%q is ambiguous: put the IPv6 address in brackets, as in tcp:[fd00::1]:6641", text)
-		}
-	}
-	if host, port, err := net.SplitHostPort(rest); err == nil {
-		if peer.Port, err = ParsePort(port); err != nil {
-			return peer, fmt.Errorf("%q: %w", text, err)
-		}
-		rest = host
-	} else if strings.HasPrefix(rest, "[") && strings.HasSuffix(rest, "]") {
-		rest = rest[1 : len(rest)-1]
-	}
-	address, notAddress := netip.ParseAddr(rest)
-	switch {
-	case notAddress == nil && !address.IsUnspecified() && !address.IsMulticast() && address.Zone() == "":
-		peer.Host = address.Unmap().String()
-	case notAddress != nil && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789._-") == "" && strings.Trim(rest, "0123456789.") != "" && rest[0] != '-':
-		peer.Host = rest
-	default:
-		return peer, fmt.Errorf("%q is not one node's address, name, or tcp:HOST:PORT", text)
-	}
-	return peer, nil
-}
-
-// ParsePort reads a TCP port.
-func ParsePort(text string) (uint16, error) {
-	port, err := strconv.ParseUint(strings.TrimSpace(text), 10, 16)
-	if err != nil || port == 0 {
-		return 0, errors.New("want a port from 1 to 65535")
-	}
-	return uint16(port), nil
-}
-
-// Resolve returns the peer's address: like, if it has that one, and otherwise one of like's family if it can.
-func (p Peer) Resolve(ctx context.Context, like netip.Addr) (netip.Addr, error) {
-	if address, err := netip.ParseAddr(p.Host); err == nil {
-		return address, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, resolveTimeout)
-	defer cancel()
-	found, err := net.DefaultResolver.LookupNetIP(ctx, "ip", p.Host)
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	for i := range found {
-		found[i] = found[i].Unmap()
-	}
-	if slices.Contains(found, like) {
-		return like, nil
-	}
-	return found[max(slices.IndexFunc(found, func(a netip.Addr) bool { return a.Is6() == like.Is6() }), 0)], nil
 }
 
 // clientOf returns where a peer takes questions. A list may have been copied
@@ -206,4 +125,35 @@ func (c *Config) SetCredentials(key, cert, caCert string) {
 	for _, endpoint := range []*ovn.Endpoint{&c.Client, &c.Raft} {
 		endpoint.Key, endpoint.Cert, endpoint.CACert = cmp.Or(key, endpoint.Key), cmp.Or(cert, endpoint.Cert), cmp.Or(caCert, endpoint.CACert)
 	}
+}
+
+// SetAddress takes this node's address or name.
+func (c *Config) SetAddress(ctx context.Context, text string) error {
+	peer, err := ParsePeer(text)
+	if err == nil && peer.Port != 0 {
+		err = fmt.Errorf("%q has a port; give the address alone", text)
+	}
+	if err == nil {
+		c.Address, err = peer.Resolve(ctx, netip.IPv4Unspecified())
+	}
+	return err
+}
+
+// AddPeers adds a list of peers. Client remotes also tell whether clients use TLS.
+func (c *Config) AddPeers(text string) error {
+	peers, err := ParsePeers(text)
+	for _, peer := range peers {
+		if c.Peers = append(c.Peers, peer); peer.Protocol == "ssl" {
+			c.Client.TLS = true
+		}
+	}
+	return err
+}
+
+// SetElectionTimer takes milliseconds.
+func (c *Config) SetElectionTimer(text string) (err error) {
+	if c.ElectionTimer, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64); err != nil || c.ElectionTimer < 100 || c.ElectionTimer > 600_000 {
+		return errors.New("want milliseconds from 100 to 600000")
+	}
+	return nil
 }

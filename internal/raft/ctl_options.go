@@ -2,20 +2,15 @@ package raft
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
-
-// OptionsFiles are where OSP17 keeps ovn-ctl's options: in its containers, and on their host.
-var OptionsFiles = []string{"/etc/sysconfig/ovn_cluster", "/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster"}
 
 var ctlOptionPattern = pattern.Lazy(`^--(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|no-monitor$)`)
 
@@ -80,37 +75,6 @@ func (o CtlOptions) Apply(ctx context.Context, c *Config) error {
 	return nil
 }
 
-// SetAddress takes this node's address or name.
-func (c *Config) SetAddress(ctx context.Context, text string) error {
-	peer, err := ParsePeer(text)
-	if err == nil && peer.Port != 0 {
-		err = fmt.Errorf("%q has a port; give the address alone", text)
-	}
-	if err == nil {
-		c.Address, err = peer.Resolve(ctx, netip.IPv4Unspecified())
-	}
-	return err
-}
-
-// AddPeers adds a list of peers. Client remotes also tell whether clients use TLS.
-func (c *Config) AddPeers(text string) error {
-	peers, err := ParsePeers(text)
-	for _, peer := range peers {
-		if c.Peers = append(c.Peers, peer); peer.Protocol == "ssl" {
-			c.Client.TLS = true
-		}
-	}
-	return err
-}
-
-// SetElectionTimer takes milliseconds.
-func (c *Config) SetElectionTimer(text string) (err error) {
-	if c.ElectionTimer, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64); err != nil || c.ElectionTimer < 100 || c.ElectionTimer > 600_000 {
-		return errors.New("want milliseconds from 100 to 600000")
-	}
-	return nil
-}
-
 // ctlSetters is keyed by option, with X for "nb" or "sb".
 var ctlSetters = map[string]func(*Config, string) error{
 	"ovnX-db":                  (*Config).AddPeers,
@@ -158,51 +122,4 @@ func setIf(wanted bool, store func(*Config)) func(*Config, string) error {
 		}
 		return err
 	}
-}
-
-var (
-	assignment = pattern.Lazy(`^(?:export\s+)?(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'[^']*'|[^\n#"']*)[ \t]*(?:#.*)?(?:\n|$)`)
-	optionWord = pattern.Lazy(`(?:"[^"]*"|'[^']*'|[^\s"'])+`)
-)
-
-// ParseOptionsFile reads a file of shell assignments as data. It returns the
-// database's own options, and the list of peers from northd's.
-func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
-	text = strings.NewReplacer("\ufeff", "", "\\\r\n", " ", "\\\n", " ", "\r", "\n", "\u00a0", " ").Replace(text)
-	variables := map[string][]string{}
-	for rest := strings.TrimSpace(text); rest != ""; rest = strings.TrimSpace(rest) {
-		line, after, _ := strings.Cut(rest, "\n")
-		match := assignment().FindStringSubmatch(rest)
-		switch {
-		case line[0] == '#':
-			rest = after
-			continue
-		case match == nil:
-			return nil, fmt.Errorf("%.60q is not NAME=\"options\"", line)
-		}
-		name, value := match[1], match[2]
-		if rest = rest[len(match[0]):]; strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'") {
-			value = strings.ReplaceAll(value[1:len(value)-1], `\"`, `"`)
-		}
-		variables[name] = nil
-		for _, word := range optionWord().FindAllString(value, -1) {
-			variables[name] = append(variables[name], strings.NewReplacer(`"`, "", "'", "").Replace(word))
-		}
-	}
-	name := "OVN_" + db.String() + "_DB_OPTS"
-	own, found := variables[name]
-	if !found {
-		return nil, fmt.Errorf("it does not set %s", name)
-	}
-	for _, option := range variables["OVN_NORTHD_OPTS"] {
-		for _, prefix := range []string{"--ovn" + db.Short() + "-db=", "--ovn-northd-" + db.Short() + "-db="} {
-			if remotes, found := strings.CutPrefix(option, prefix); found {
-				own = append(own, "--ovn"+db.Short()+"-db="+remotes)
-			}
-		}
-	}
-	if i := slices.IndexFunc(own, func(option string) bool { return strings.ContainsAny(option, "$`") }); i >= 0 {
-		return nil, fmt.Errorf("%.60q needs a shell to expand it; write the value out", own[i])
-	}
-	return own, nil
 }

@@ -2,14 +2,9 @@ package raft
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -103,102 +98,4 @@ func (n Node) kickGhosts(ctx context.Context, status ovsdb.ClusterStatus) (gone 
 		gone = false
 	}
 	return gone
-}
-
-// read reads the file, which is nil if there is none.
-func (n Node) read(ctx context.Context, keep func(table, column string) bool) (*ovn.Contents, error) {
-	contents, err := ovn.ReadFile(ctx, n.File, keep)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("%v cannot be read, and is left alone: %w", n.DB, err)
-	case contents.Database != nil && contents.Schema.Name != n.DB.Name():
-		return nil, fmt.Errorf("%s holds %.40q, not %s", n.File, contents.Schema.Name, n.DB.Name())
-	}
-	return contents, nil
-}
-
-// paths returns this database's file, and the other's where that usually is.
-func (n Node) paths() (paths ovn.Pair[string]) {
-	paths[n.DB], paths[n.DB.Other()] = n.File, filepath.Join(filepath.Dir(n.File), n.DB.Other().FileName())
-	return paths
-}
-
-// save snapshots the node's pair of files, unless this database has nothing to save.
-func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
-	pair, survey, err := ovn.OpenFiles(ctx, n.paths())
-	if err != nil {
-		return err
-	}
-	defer pair.Close()
-	if lineage, counts := n.DB.Share(survey.Copy); lineage == "" && counts.Size() == 0 {
-		return nil
-	}
-	_, err = n.Stores[0].Take(ctx, pair, survey, n.Name, reason)
-	return err
-}
-
-func (n Node) staged() string { return n.realFile() + ".staged" }
-
-func (n Node) realFile() string {
-	if resolved, err := filepath.EvalSymlinks(n.File); err == nil {
-		return resolved
-	}
-	return n.File
-}
-
-// stageJoin stages a file that joins one cluster and no other.
-func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
-	args := []string{"--cid=" + string(cluster.ID()), "join-cluster", n.staged(), n.DB.Name(), n.Raft.Remote(n.Address)}
-	for _, member := range cluster {
-		if member.Address != n.Address {
-			args = append(args, n.Raft.Remote(member.Address))
-		}
-	}
-	if err := os.Remove(n.staged()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	_, err := process.Run(ctx, n.Layout.Program("ovsdb-tool"), args...)
-	return err
-}
-
-// stageFounding stages a new cluster of one that holds a database's rows, and
-// compares the result with them row by row.
-func (n Node) stageFounding(ctx context.Context, rows *ovsdb.Database, founding ovsdb.Founding) error {
-	founding.Address = n.Raft.Remote(n.Address)
-	err := statefile.Replace(n.staged(), 0o640, func(w io.Writer) error { return rows.WriteFounding(w, founding) })
-	if err == nil {
-		err = ovn.HasRows(ctx, n.staged(), rows)
-	}
-	if err != nil {
-		return fmt.Errorf("write the new cluster's file: %w", err)
-	}
-	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.staged()); err != nil && founding.ElectionTimer > 0 {
-		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
-		return n.stageFounding(ctx, rows, ovsdb.Founding{Index: founding.Index})
-	}
-	return err
-}
-
-// asideSuffix, and then the time, ends the name of a file that was set aside.
-const asideSuffix = ".aside-"
-
-// commit sets the file aside, if there is one, and puts the staged one in its
-// place. It returns the old file's new name.
-func (n Node) commit() (aside string, err error) {
-	path := n.realFile()
-	if holder := process.LockHolder(ovn.LockOf(path)); holder.IsAlive() {
-		return "", fmt.Errorf("process %d has %s open", holder.PID, path)
-	}
-	aside = path + asideSuffix + time.Now().UTC().Format("20060102T150405.000Z")
-	if err := os.Link(path, aside); errors.Is(err, fs.ErrNotExist) {
-		aside = ""
-	} else if err != nil {
-		return "", fmt.Errorf("set %s aside: %w", path, err)
-	} else if err := ovn.InheritOwner(path, n.staged()); err != nil {
-		return "", err
-	}
-	_ = os.Remove(ovn.LockOf(n.staged())) // ovsdb-tool leaves it, and it does no harm
-	return aside, statefile.Rename(n.staged(), path)
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -26,9 +24,6 @@ const (
 	Notice      guard.Code = "notice"
 )
 
-// collapseMemory is how long a collapse that leaves some networks is reported. It may have been meant.
-const collapseMemory = 24 * time.Hour
-
 func problem(level Level, code guard.Code, command, format string, args ...any) Problem {
 	return Problem{level, guard.Problem{Code: code, Message: fmt.Sprintf(format, args...), Command: command}}
 }
@@ -36,17 +31,6 @@ func problem(level Level, code guard.Code, command, format string, args ...any) 
 func (p Problem) on(node guard.Node) Problem {
 	p.Where = string(node)
 	return p
-}
-
-// Word quotes a value that goes into a suggested command, since that will be pasted into a shell.
-func Word[T ~string](value T) string {
-	isSpecial := func(r rune) bool {
-		return !strings.ContainsRune("_-./:@+", r) && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
-	}
-	if !strings.ContainsFunc(string(value), isSpecial) {
-		return string(value)
-	}
-	return "'" + strings.ReplaceAll(string(value), "'", `'\''`) + "'"
 }
 
 func (e Evidence) problems(rows []Row) (problems []Problem) {
@@ -124,102 +108,4 @@ func (e Evidence) badWitness() Problem {
 	}
 	return problem(Critical, guard.BadWitness, "crm_attribute -t crm_config -n ovndb-witness -D",
 		"the witness cannot be read: %v; without it the copies are judged by their own data", e.View.WitnessFault)
-}
-
-// whyNoMaster suggests what loses least: a node that may have everything, then a snapshot, and last an override.
-func (e Evidence) whyNoMaster(rows []Row) Problem {
-	held := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Agent != OurAgent })
-	slices.SortStableFunc(held, byMerit)
-	switch {
-	case !e.View.Quorate && !e.View.IgnoresQuorum:
-		return problem(Critical, NoMaster, "pcs quorum status", "there is no master, because this partition has no quorum; start the other nodes")
-	case e.View.Disabled:
-		return problem(Critical, NoMaster, "pcs resource enable "+Word(e.Resource), "there is no master, because the resource is disabled")
-	case e.View.WitnessFault != nil:
-		return e.badWitness()
-	}
-	code, message := NoMaster, "there is no master"
-	for _, row := range slices.Backward(held) {
-		if len(row.Reasons) > 0 {
-			code, message = row.Reasons[0].Code, fmt.Sprintf("there is no master: on %s, %s", row.Node, row.Reasons[0].Message)
-		}
-	}
-	for _, row := range rows {
-		if host := e.View.Hosts[row.Node]; host.Banned && (row.Verdict == guard.Promote || row.Agent == NoAgent) {
-			return problem(Critical, code, "pcs resource clear "+Word(e.Resource), "%s; %s is banned", message, row.Node)
-		} else if row.Verdict == guard.Promote && row.Agent != NoAgent || row.Agent == ShellAgent {
-			return problem(Critical, NoMaster, "pcs status --full", "there is no master, although %s may be promoted; Pacemaker is at work, or a constraint or a failure holds it back", row.Node)
-		}
-	}
-	for _, row := range rows {
-		if row.Agent == NoAgent && e.View.Hosts[row.Node].MayRun && !e.View.IsFull() {
-			if len(held) > 0 {
-				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: ovndb-ocf accept %s)", message, row.Node, row.Role, Word(held[0].Node))
-			}
-			return e.bringBack(Critical, code, row, message)
-		}
-	}
-	if len(held) == 0 {
-		return problem(Critical, code, "pcs status --full", "%s, and no replica runs", message)
-	}
-	return e.lastResort(held[0], code, message)
-}
-
-// byMerit puts first the copy whose promotion would lose least.
-func byMerit(a, b Row) int {
-	isWhole := func(r Row) bool { return r.Copy.Damage == "" && !r.Copy.Counts.NBIsEmpty() }
-	return cmp.Or(cmp.Compare(bit(isWhole(b)), bit(isWhole(a))), b.Copy.Stamp.Compare(a.Copy.Stamp), cmp.Compare(b.Copy.Counts.Size(), a.Copy.Counts.Size()))
-}
-
-func (e Evidence) lastResort(best Row, code guard.Code, message string) Problem {
-	have, witness := *best.Copy, e.View.Witness
-	for _, s := range e.Snapshots {
-		isOurs := witness == nil || s.Copy.Lineages == witness.Lineages
-		// NB alone decides, since northd rebuilds SB from it.
-		isBetter := have.Counts.NBIsEmpty() || have.Lineages.NB != s.Copy.Lineages.NB && witness != nil ||
-			have.Stamp.Below(s.Copy.Stamp) || have.Stamp == s.Copy.Stamp && have.Counts.Size() < s.Copy.Counts.Size()
-		if s.IsGood() && !s.IsClustered() && !s.Copy.Counts.NBIsEmpty() && isOurs && isBetter {
-			return problem(Critical, code, "ovndb-ocf snapshot restore "+Word(s.ID), "%s; a snapshot here has %d ports", message, s.Copy.Counts.Ports).on(e.Node)
-		}
-	}
-	if have.Counts.NBIsEmpty() {
-		for _, node := range e.View.Nodes() {
-			if node != e.Node && e.View.Reports[node].HasSnapshot {
-				return problem(Critical, code, "ovndb-ocf snapshot list", "%s; %s has a snapshot with data", message, node).on(node)
-			}
-		}
-		if e.Loss != nil {
-			return problem(Critical, code, "ovndb-ocf history "+Word(e.NBFile), "%s; this node's log still has %d ports", message, e.Loss.Before.Ports).on(e.Node)
-		}
-	}
-	if code == guard.Schema {
-		return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node), "%s; go back to the previous OVN, or serve the files in their own schema", message)
-	}
-	return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node), "%s; no better copy is in sight, and accept says what it would lose", message)
-}
-
-// collapse looks for networks that this node once had, whichever agent runs.
-func (e Evidence) collapse() []Problem {
-	if e.Own == nil || e.Raft == nil && e.Fault == nil && e.View.Master() == "" {
-		return nil
-	}
-	now, level := cmp.Or(e.Master, e.Own).Counts, Warning
-	if now.NBIsEmpty() {
-		level = Critical
-	}
-	isNews := func(when time.Time) bool { return e.Now.Sub(when) < collapseMemory }
-	if loss := e.Loss; loss != nil && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
-		return []Problem{problem(level, Collapse, "ovndb-ocf history "+Word(e.NBFile), "NB fell from %d ports to %d at %s, and this node's log still has them; copy the file before it is compacted",
-			loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339)).on(e.Node)}
-	}
-	for _, s := range e.Snapshots {
-		had := s.Copy.Counts
-		if had.Datapaths = 0; isNews(s.Taken) && now.HasCollapsedFrom(had) {
-			return []Problem{problem(level, Collapse, "ovndb-ocf snapshot list", "NB has %d ports, and the snapshot %s has %d", now.Ports, s.ID, had.Ports).on(e.Node)}
-		}
-	}
-	if now.NBIsEmpty() && e.View.Witness == nil && e.Raft == nil && e.View.Master() != "" {
-		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status", "NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
-	}
-	return nil
 }

@@ -5,20 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 const pollInterval = time.Second
-
-// errAllRefused ends a wait early: no amount of time changes a refusal.
-var errAllRefused = errors.New("the guard refuses every copy")
 
 // Update changes a bundle's image.
 type Update struct {
@@ -120,93 +114,6 @@ func (u Update) awaitMaster(ctx context.Context, final snapshot.Snapshot) (pacem
 		return view, err
 	}
 	return u.watch(ctx, false)
-}
-
-// watch shows the replicas as they change, until there is a master.
-func (u Update) watch(ctx context.Context, mayGiveUp bool) (view pacemaker.View, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, u.Patience, fmt.Errorf("no master came back in %v", u.Patience))
-	defer cancel()
-	for shown := ""; ; {
-		if now, err := u.Cluster.View(ctx); err == nil {
-			view = u.Cluster.WithReports(ctx, now)
-		}
-		if progress := describe(view); progress != shown {
-			shown = progress
-			u.Say("  %s", progress)
-		}
-		if view.Master() != "" {
-			return view, nil
-		}
-		if mayGiveUp && isEveryCopyRefused(view) {
-			return view, errAllRefused
-		}
-		if err := process.Sleep(ctx, pollInterval); err != nil {
-			return view, err
-		}
-	}
-}
-
-func describe(view pacemaker.View) string {
-	var parts []string
-	for _, node := range view.Nodes() {
-		if host := view.Hosts[node]; host.MayRun {
-			status, _, _ := strings.Cut(host.Status, "; see:")
-			if host.Role == pacemaker.Stopped || status == "" {
-				status = string(host.Role)
-			}
-			parts = append(parts, fmt.Sprintf("%s: %s", node, status))
-		}
-	}
-	return strings.Join(parts, " | ")
-}
-
-func isEveryCopyRefused(view pacemaker.View) bool {
-	for node := range view.Reports {
-		if view.Hosts[node].Role != pacemaker.Unpromoted {
-			return false
-		}
-	}
-	return view.Election().RefusesAll()
-}
-
-// prove compares the copy that the new master began with, which the witness
-// records, with this node's as the old image left it. Later writes do not matter.
-func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.Snapshot, wasMaster bool) error {
-	final, witness := saved.Copy, view.Witness
-	recourse := "the data is in " + saved.Dir + "; see: ovndb-ocf snapshot restore"
-	if witness == nil || witness.Master != view.Master() || witness.IsSealed() {
-		// The new image has the shell agent, so the master itself must be asked.
-		master, err := u.askMaster(ctx)
-		if err != nil {
-			return fmt.Errorf("%s is promoted, but could not be asked: %w", view.Master(), err)
-		}
-		witness = &guard.Witness{Lineages: master.Head.Lineages, Counts: master.Counts}
-	}
-	switch {
-	case witness.Lineages != final.Lineages:
-		return fmt.Errorf("the new master has lineage %v, not %v; %s", witness.Lineages.NB, final.Lineages.NB, recourse)
-	case witness.Base == final.Digest:
-		u.Say("%s is the master. The lineage is unchanged, and NB has every row and value that it had: %d switches, %d ports.",
-			view.Master(), final.Counts.Switches, final.Counts.Ports)
-	case witness.Base != "" && wasMaster || witness.Counts.HasCollapsedFrom(final.Counts):
-		return fmt.Errorf("the new master's rows differ: it began with %d ports, and the old one ended with %d; %s", witness.Counts.Ports, final.Counts.Ports, recourse)
-	default:
-		u.Say("%s is the master. The lineage is unchanged, and it has %d ports where this node had %d. The rows could not be compared one by one.",
-			view.Master(), witness.Counts.Ports, final.Counts.Ports)
-	}
-	return nil
-}
-
-// askMaster allows for a VIP that follows the promotion.
-func (u Update) askMaster(ctx context.Context) (master ovn.Master, err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for {
-		if master, err = u.Network.AskMaster(ctx); err == nil || ctx.Err() != nil {
-			return master, err
-		}
-		time.Sleep(pollInterval)
-	}
 }
 
 func (u Update) goBack(ctx context.Context, cause error, final snapshot.Snapshot) error {

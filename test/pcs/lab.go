@@ -141,24 +141,6 @@ func (l *Lab) close() {
 	}
 }
 
-// keepLogs saves every node's /var/log, and shows what a reader wants first.
-func (l *Lab) keepLogs() {
-	kept, err := os.MkdirTemp("", "ovndb-logs-"+strings.ReplaceAll(l.t.Name(), "/", "-")+"-")
-	if err != nil {
-		return
-	}
-	if node := l.anyNode(); node != nil && !l.Bare {
-		status, _ := node.Try("crm_mon", "-1", "-rfA")
-		cib, _ := node.Try("cibadmin", "-Q")
-		_ = os.WriteFile(filepath.Join(kept, "cib.xml"), []byte(cib), 0o600)
-		l.t.Logf("the cluster at the end:\n%s", status)
-	}
-	for _, node := range l.Nodes {
-		_ = os.CopyFS(filepath.Join(kept, node.Name), os.DirFS(node.Path("/var/log")))
-	}
-	l.t.Logf("the agent's log:\n%s\nall logs are in %s", l.AgentLog(), kept)
-}
-
 func (l *Lab) powerDir() string { return filepath.Join(l.dir, "power") }
 
 // servePowerSwitch carries out the fence agent's requests.

@@ -4,9 +4,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -180,43 +177,6 @@ func (l *Lab) AwaitStopped(nodes ...*Node) {
 			if role, runs := status.Roles[node.Name]; runs {
 				return fmt.Errorf("%s is %s", node, role)
 			}
-		}
-		return nil
-	})
-}
-
-// AgentLog returns what the agent has logged on all nodes, in order of time.
-func (l *Lab) AgentLog() string {
-	var lines []string
-	for _, node := range l.Nodes {
-		text, _ := os.ReadFile(node.Path(memberLog))
-		for line := range strings.Lines(string(text)) {
-			when, message, _ := strings.Cut(line, " ")
-			lines = append(lines, when+" "+node.Name+" "+message)
-		}
-		_ = filepath.WalkDir(node.Path("/var/log/pacemaker"), func(path string, _ fs.DirEntry, _ error) error {
-			if strings.HasSuffix(path, ".log") {
-				text, _ := os.ReadFile(path)
-				for line := range strings.Lines(string(text)) {
-					if when, message, ours := strings.Cut(line, " ovndb-servers("+Resource+")["); ours {
-						_, message, _ = strings.Cut(message, "]")
-						lines = append(lines, when+" "+node.Name+message)
-					}
-				}
-			}
-			return nil
-		})
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "")
-}
-
-// AwaitLog waits until the agent has logged a text.
-func (l *Lab) AwaitLog(text string) {
-	l.t.Helper()
-	l.Await("the log", func() error {
-		if !strings.Contains(l.AgentLog(), text) {
-			return fmt.Errorf("no line has %q", text)
 		}
 		return nil
 	})

@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+)
+
+// errWaiting marks a node that has no member's file, and asks its peers.
+var errWaiting = errors.New("waiting")
+
+// Monitor fails for a node that is no member of the witness's clusters. Lost
+// quorum is only shown, since no restart brings it back.
+func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
+	switch nb, sb := r.runner(ovn.NB).IsAlive(), r.runner(ovn.SB).IsAlive(); {
+	case !nb && !sb && r.Servers.Processes() == ovn.Pair[process.ID]{}:
+		return ocf.NotRunning, nil
+	case !nb || !sb:
+		return ocf.ErrGeneric, errors.New("a Raft member has ended; see the log")
+	}
+	ctx, cancel := share(ctx, 0.75)
+	defer cancel()
+	members, view, err := r.members(ctx)
+	if err != nil {
+		r.warn("look at the cluster", err)
+		return ocf.Success, nil
+	}
+	var statuses ovn.Pair[ovsdb.ClusterStatus]
+	var shown string
+	for db, member := range members {
+		if statuses[db], err = judgeMember(ctx, member, view.Witness); err != nil {
+			shown = "not ready: " + err.Error()
+			break
+		} else if !statuses[db].Connected && ctx.Err() == nil {
+			shown = fmt.Sprintf("%v has no leader; see: ovndb-ocf raft status", member.DB)
+		}
+	}
+	if shown = ocf.ASCII(shown); shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
+		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
+	}
+	if hazard := ocf.ASCII(r.Vault.Hazard()); hazard != view.Hosts[r.Node].Warning && ctx.Err() == nil {
+		r.warn("show the warning", r.Cluster.SetWarning(ctx, r.Node, hazard))
+	}
+	// A busy Pacemaker starts one replica at a time. Failing now would have it
+	// restart this one, again and again, ahead of the peers that it waits for.
+	if errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
+		return ocf.Success, nil
+	} else if err != nil {
+		return ocf.ErrGeneric, err
+	}
+	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
+		r.warn("record the clusters", r.recordClusters(ctx, members, statuses, view))
+		r.keepNorthd(ctx, members)
+	}
+	return ocf.Success, nil
+}
+
+// judgeMember says why a server is no member. One that is busy until ctx ends has no fault and no status.
+func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness) (ovsdb.ClusterStatus, error) {
+	status, err := member.Status(ctx)
+	witnessed := raft.ClusterIn(witness, member.DB)
+	switch {
+	case ctx.Err() != nil:
+		return ovsdb.ClusterStatus{}, nil //nolint:nilerr // busy is not dead
+	case errors.Is(err, process.ErrFrozen):
+		return status, fmt.Errorf("%v is frozen", member.DB)
+	case err != nil || status.Joining:
+		answer := member.AskSelf(ctx)
+		if answer.Standing == guard.Waiting {
+			return status, fmt.Errorf("%v is %w: %s", member.DB, errWaiting, answer.Note)
+		}
+		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
+	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
+		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, guard.ClusterID(status.Cluster), witnessed)
+	}
+	return status, nil
+}
+
+// recordClusters puts the IDs in a witness that has none, unless a peer answers with another.
+func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View) error {
+	witness := *cmp.Or(view.Witness, &guard.Witness{Term: 1})
+	if witness.Clusters.NB != "" && witness.Clusters.SB != "" || !view.Quorate || view.WitnessFault != nil {
+		return view.WitnessFault
+	}
+	for db, member := range members {
+		if len(guard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
+			return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
+		}
+	}
+	head, err := r.Servers.Head(ctx)
+	if err != nil || !head.Lineages.Complete() {
+		return err
+	}
+	if witness.Counts, err = r.Servers.Counts(ctx); err != nil {
+		return err
+	}
+	// Raft's writes carry no stamp, so a seal would vouch for a copy that lacks them.
+	witness.Lineages, witness.Seal = head.Lineages, guard.Stamp{}
+	witness.Clusters = guard.Clusters{NB: guard.ClusterID(statuses[ovn.NB].Cluster), SB: guard.ClusterID(statuses[ovn.SB].Cluster)}
+	return r.Cluster.SetWitness(ctx, witness)
+}
+
+// keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.
+func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
+	northd := ovn.Northd{Layout: r.Layout}
+	if !r.Config.ManageNorthd || northd.Observe(ctx) == ovn.Active {
+		return
+	}
+	for _, member := range members {
+		var remotes []string
+		for _, peer := range member.Peers {
+			if address, err := peer.Resolve(ctx, netip.IPv4Unspecified()); err == nil {
+				remotes = append(remotes, member.Client.Remote(address))
+			}
+		}
+		northd.Options = append(northd.Options, "--ovn-northd-"+member.DB.Short()+"-db="+strings.Join(remotes, ","))
+		if e := member.Client; e.TLS && !northd.TakesCredentials() {
+			r.Log.Warnf("this ovn-ctl cannot give northd a key; set manage_northd=no, and run northd as a resource of its own")
+			return
+		} else if e.TLS {
+			northd.Options = append(northd.Options, "--ovn-northd-ssl-key="+e.Key, "--ovn-northd-ssl-cert="+e.Cert, "--ovn-northd-ssl-ca-cert="+e.CACert)
+		}
+	}
+	r.warn("start northd", errors.Join(northd.Stop(ctx), northd.Start(ctx)))
+}

@@ -1,0 +1,50 @@
+package ovn
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// marks is what the agent knows of a copy that its files cannot tell.
+type marks struct {
+	// Restored is the head that a restore left, until the next sync.
+	Restored *guard.Head `json:"restored,omitzero"`
+	// FailedUpgrade is why the copy with that Fingerprint did not convert to those Schemas.
+	FailedUpgrade string            `json:"failed_upgrade,omitzero"`
+	Fingerprint   guard.Fingerprint `json:"fingerprint,omitzero"`
+	Schemas       string            `json:"schemas,omitzero"`
+}
+
+func (f Files) applyMarks(c *guard.Copy) error {
+	m, err := statefile.Read[marks](f.sidecar("marks"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if info, err := os.Lstat(f.Layout.File(NB)); err == nil {
+		c.Linked = info.Mode()&fs.ModeSymlink != 0
+	}
+	c.Restored = m.Restored != nil && *m.Restored == c.Head
+	if c.SchemaFault == "" && m.Fingerprint == c.Fingerprint() && m.Schemas == f.schemasKey() {
+		c.SchemaFault = m.FailedUpgrade
+	}
+	return nil
+}
+
+// DropMarks records that the copy is now the master's, or in step with it.
+func (f Files) DropMarks() error {
+	return removeFiles(f.sidecar("marks"), f.previous(NB), f.previous(SB))
+}
+
+// markFailedUpgrade makes later reports say what only a real conversion showed.
+func (f Files) markFailedUpgrade(c guard.Copy, cause error) error {
+	m := marks{FailedUpgrade: fmt.Sprintf("the upgrade lost data: %.200v", cause), Fingerprint: c.Fingerprint(), Schemas: f.schemasKey()}
+	if c.Restored {
+		m.Restored = &c.Head
+	}
+	return statefile.Write(f.sidecar("marks"), m)
+}

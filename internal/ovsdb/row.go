@@ -1,0 +1,62 @@
+package ovsdb
+
+import (
+	"slices"
+	"strings"
+)
+
+// Row holds the columns that differ from their defaults, sorted by name.
+type Row []cell
+
+type cell struct {
+	field *field
+	value Datum
+}
+
+// Get returns a column's value, which is empty if the column has its default.
+func (r Row) Get(column string) Datum {
+	if i, found := r.find(column); found {
+		return r[i].value
+	}
+	return ""
+}
+
+func (r Row) find(column string) (int, bool) {
+	return slices.BinarySearchFunc(r, column, func(c cell, name string) int { return strings.Compare(c.field.Name, name) })
+}
+
+// place is find for a field of the row's own table, and compares no text.
+func (r Row) place(f *field) (i int, found bool) {
+	for i < len(r) && r[i].field.rank < f.rank {
+		i++
+	}
+	return i, i < len(r) && r[i].field == f
+}
+
+// value is Get with the default spelled out.
+func (r Row) value(column *Column) Datum {
+	if i, found := r.find(column.Name); found {
+		return r[i].value
+	}
+	return column.Type.zero
+}
+
+func (r Row) with(f *field, value Datum) Row {
+	i, found := r.place(f)
+	switch isDefault := value == f.Type.zero; {
+	case found && isDefault:
+		return slices.Delete(r, i, i+1)
+	case found:
+		r[i].value = value
+	case !isDefault:
+		return slices.Insert(r, i, cell{f, value})
+	}
+	return r
+}
+
+func (r Row) appendKey(key []byte, index []string, schema *TableSchema) []byte {
+	for _, name := range index {
+		key = append(append(key, r.value(schema.Columns[name])...), 0)
+	}
+	return key
+}

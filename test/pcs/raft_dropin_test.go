@@ -1,0 +1,122 @@
+package pcs_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
+)
+
+func TestMoveFromActiveBackupFoundsFromTheBestCopy(t *testing.T) {
+	lab := bareNodes(t, pcs.Options{})
+	// The first node has more rows, and the last one the later stamp.
+	for i, node := range lab.Nodes {
+		nb, _ := testenv.Cloud(t, node.Path(pcs.DBDir), 1, 12-i)
+		testenv.Run(t, "ovsdb-tool", "transact", nb, fmt.Sprintf(
+			`["OVN_Northbound",{"op":"update","table":"NB_Global","where":[],"row":{"external_ids":["map",[["ovndb-ocf:stamp","%d.1"]]]}}]`, i+1))
+	}
+
+	lab.Nodes[0].RunMembers("--bootstrap --bootstrap-wait 0s")
+	lab.AwaitLog("NB waits: 192.0.2.2, 192.0.2.3 may hold a better standalone copy")
+	for _, node := range lab.Nodes[1:] {
+		node.RunMembers(steady)
+	}
+
+	lab.AwaitCluster(lab.Nodes...)
+	lab.AwaitPorts(10)
+	assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "ovndb-ocf inspect "+pcs.NBFile+".aside-*"), "12 Logical_Switch\n")
+}
+
+func TestOSP17NeedsOneChangedLine(t *testing.T) {
+	lab := bareNodes(t, pcs.Options{})
+	trio, founder := lab.Nodes, lab.Nodes[0]
+	start := func(node *pcs.Node) {
+		file := "# Ansible managed\n"
+		for _, db := range []string{"nb", "sb"} {
+			options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp --db-X-cluster-local-addr=%v --db-X-addr=%[1]v", node.IP())
+			if node == founder {
+				options += " --db-X-election-timer=3000"
+			} else {
+				options += fmt.Sprint(" --db-X-cluster-remote-proto=tcp --db-X-cluster-remote-addr=", founder.IP())
+			}
+			file += fmt.Sprintf("OVN_%s_DB_OPTS=\"%s\"\n", strings.ToUpper(db), strings.ReplaceAll(options, "X", db))
+		}
+		file += fmt.Sprintf("OVN_NORTHD_OPTS=\"--ovnnb-db=%s --ovnsb-db=%s\"\n", lab.Remotes(pcs.NBPort, trio...), lab.Remotes(pcs.SBPort, trio...))
+		node.WriteFile("/etc/sysconfig/ovn_cluster", []byte(file), 0o644)
+		node.WriteFile("/usr/local/bin/start-db-server", []byte("#!/bin/sh\n. /etc/sysconfig/ovn_cluster\n"+
+			"case $1 in nb) options=$OVN_NB_DB_OPTS ;; sb) options=$OVN_SB_DB_OPTS ;; esac\n"+
+			"exec ovndb-ocf raft run --no-monitor $options run_$1_ovsdb\n"), 0o755)
+		node.Spawn("start-db-server nb")
+		node.Spawn("start-db-server sb")
+	}
+
+	t.Log("the founder starts before its peers, and then gets its Connection rows")
+	start(founder)
+	lab.AwaitCluster(founder)
+	founder.Run("ovn-nbctl", "set-connection", "ptcp:6641:0.0.0.0")
+	founder.Run("ovn-sbctl", "set-connection", "read-only", "ptcp:6642:0.0.0.0")
+	for _, node := range trio[1:] {
+		start(node)
+	}
+	ids := lab.AwaitCluster(trio...)
+	assert.Contains(t, founder.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "cluster/status", pcs.SB), "Election timer: 3000")
+	lab.AddPorts(10)
+
+	t.Log("a row that covers no member's address still leaves them able to answer their peers")
+	founder.Run("ovn-nbctl", "--no-leader-only", "set-connection", "ptcp:6641:127.0.0.1")
+	lab.AwaitLog("NB: no Connection row listens on tcp:192.0.2.2:6641")
+	founder.Replace()
+	start(founder)
+
+	assert.Equal(t, ids, lab.AwaitCluster(trio...))
+	for _, node := range trio {
+		lab.Await("the Connection row to govern the only listener", func() error {
+			return expect("read only mode")(node.Try("ovsdb-client", "transact", lab.Remotes(pcs.SBPort, node), `["OVN_Southbound",{"op":"insert","table":"DNS","row":{}}]`))
+		})
+		assert.NotContains(t, node.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "ovsdb-server/list-remotes"), "ptcp")
+	}
+}
+
+func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
+	lab, master := cloud(t, pcs.Options{})
+
+	t.Log("from active/backup to Raft, with an empty first node")
+	lab.Disable()
+	lab.Pcs("resource delete vip")
+	lab.Pcs("resource delete %s", pcs.Resource)
+	lab.Others(master)[0].Wipe()
+	// So a loaded Pacemaker behaves, and so it starts a bundle's replicas.
+	lab.Pcs("property set batch-limit=1")
+	lab.Raft = true
+	lab.Deploy()
+	ids := lab.AwaitCluster(lab.Nodes...)
+	ports := cloudSize
+	grow(lab, &ports)
+	lab.Await("the witness", func() error { return expect(ids[0])(master.Try("crm_attribute", "-n", "ovndb-witness", "-G")) })
+
+	check, replaced := watchForEmpty(t, lab), lab.Nodes[0]
+	replaced.PowerOff()
+	replaced.Wipe()
+	lab.Await("fencing", func() error { return expect(replaced.Name)(fmt.Sprint(lab.Fenced()), nil) })
+	lab.Boot(replaced)
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
+	grow(lab, &ports)
+	check()
+	assert.Contains(t, replaced.Run("ovndb-ocf", "status"), "healthy")
+
+	t.Log("a member of another cluster never serves, and is not healthy")
+	lab.Standby(replaced)
+	replaced.Remove(pcs.NBFile)
+	replaced.Run("ovsdb-tool", "create-cluster", pcs.NBFile, testenv.NBSchema, fmt.Sprintf("tcp:%v:6643", replaced.IP()))
+	lab.Unstandby(replaced)
+	lab.Await("a failed monitor", func() error {
+		return expect("NB is waiting: its file is of cluster")(fmt.Sprint(lab.Status().Failures), nil)
+	})
+	replaced.Run("ovndb-ocf", "raft", "repair", "--yes")
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
+	lab.AwaitPorts(ports)
+}
