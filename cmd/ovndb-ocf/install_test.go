@@ -30,3 +30,17 @@ func TestInstallKeepsTheOriginalAndUninstallBringsItBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "#!/bin/bash\n", testenv.ReadFile(t, target))
 }
+
+func TestUninstallIsRefusedUnderRaft(t *testing.T) {
+	l := newLoner(t)
+	slot := install.Slot{Root: t.TempDir()}
+	l.env["OCF_ROOT"] = slot.Root
+	l.must("install")
+	l.set("mode=raft")
+
+	got := l.call("uninstall", "--yes")
+
+	assert.Equal(t, 1, got.code)
+	assert.Contains(t, got.stderr, "the shell agent cannot run")
+	assert.True(t, slot.IsOurs())
+}

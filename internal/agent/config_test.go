@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"net/netip"
 	"path/filepath"
 	"strings"
@@ -83,12 +84,24 @@ func TestMetaDataPassesTheSchemasOfPcs(t *testing.T) {
 	}
 }
 
+func parameterTable() string {
+	table := "| Parameter | Default | Meaning |\n| --- | --- | --- |\n"
+	for _, p := range Parameters {
+		fallback := "`" + p.Default + "`"
+		if p.Default == "" {
+			fallback = "none"
+		}
+		table += fmt.Sprintf("| `%s` | %s | %s |\n", p.Name, fallback, p.Description())
+	}
+	return table
+}
+
 func TestReferencePageMatchesTheTable(t *testing.T) {
 	const path = "../../docs/parameters.md"
 	page := testenv.ReadFile(t, path)
 	before, table, _ := strings.Cut(page, "| Parameter |")
 	_, after, _ := strings.Cut(table, "|\n\n")
-	want := before + ocf.Reference(Parameters) + "\n" + after
+	want := before + parameterTable() + "\n" + after
 	if *update {
 		testenv.WriteFile(t, path, want)
 		return

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func host(n byte) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, n}) }
@@ -96,4 +97,44 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	assert.ErrorContains(t, Census{Answers: []Answer{larger}}.MayRefound(Answer{Counts: Counts{Ports: 1}}), "larger standalone copy")
 	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
 	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
+}
+
+func TestRepairMovesOnlyAStrayOrCutOffNode(t *testing.T) {
+	split := []Answer{memberAt(1, "b", 3, true), memberAt(2, "a", 100, true), memberAt(3, "a", 100, true)}
+	cutOff := []Answer{memberAt(1, "a", 100, false), memberAt(2, "a", 100, true)}
+	for name, c := range map[string]struct {
+		census             Census
+		keep               []string
+		chosen             ClusterID
+		rejoins, overrides bool
+	}{
+		"in the stray":               {Census{Answers: split, SeatsOf: "b"}, nil, "a", true, false},
+		"in the true one":            {Census{Answers: split, SeatsOf: "a"}, nil, "a", false, false},
+		"cut off":                    {Census{Answers: cutOff, SeatsOf: "a"}, nil, "a", true, false},
+		"the witness beats the data": {Census{Answers: split, SeatsOf: "b", Witnessed: "b"}, nil, "b", false, false},
+		"--keep beats the witness":   {Census{Answers: split, SeatsOf: "b", Witnessed: "b"}, []string{"a"}, "a", true, true},
+		"--keep agrees with it":      {Census{Answers: split, SeatsOf: "b", Witnessed: "a"}, []string{"a"}, "a", true, false},
+	} {
+		plan, err := c.census.PlanRepair(host(1), true, c.keep, nil)
+
+		require.NoError(t, err, name)
+		assert.Equal(t, []any{c.chosen, c.rejoins, c.overrides}, []any{plan.True.ID(), plan.Rejoins, plan.Overrides}, name)
+	}
+
+	_, err := Census{Answers: split, SeatsOf: "b"}.PlanRepair(host(1), true, []string{"c"}, nil)
+	assert.ErrorContains(t, err, "--keep names neither")
+	_, err = Census{Answers: []Answer{split[0], memberAt(2, "a", 100, false)}, SeatsOf: "b"}.PlanRepair(host(1), true, nil, nil)
+	assert.ErrorContains(t, err, "has no quorum")
+}
+
+func TestJoinIsGivenUpOnlyForALiveClusterWithNetworks(t *testing.T) {
+	assert.Equal(t, ClusterID("new"), SuccessorOf("old", []Answer{memberAt(2, "new", 100, true)}).ID())
+	for name, peers := range map[string][]Answer{
+		"it answers itself": {memberAt(2, "old", 100, true)},
+		"both answer":       {memberAt(2, "new", 100, true), memberAt(3, "old", 90, false)},
+		"no quorum":         {memberAt(2, "new", 100, false)},
+		"no networks":       {memberAt(2, "new", 0, true)},
+	} {
+		assert.Nil(t, SuccessorOf("old", peers), name)
+	}
 }

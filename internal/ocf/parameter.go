@@ -3,7 +3,6 @@ package ocf
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -42,20 +41,6 @@ func ParseBool(text string) (bool, error) {
 		return false, nil
 	}
 	return false, errors.New("want yes or no")
-}
-
-// Reference renders a table of parameters as Markdown.
-func Reference[C any](table []Parameter[C]) string {
-	var page strings.Builder
-	page.WriteString("| Parameter | Default | Meaning |\n| --- | --- | --- |\n")
-	for _, p := range table {
-		fallback := "`" + p.Default + "`"
-		if p.Default == "" {
-			fallback = "none"
-		}
-		fmt.Fprintf(&page, "| `%s` | %s | %s |\n", p.Name, fallback, p.Description())
-	}
-	return page.String()
 }
 
 // Description returns the summary and the details.

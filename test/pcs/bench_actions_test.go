@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 // benchLab returns a cluster that serves a generated cloud.
 func benchLab(b *testing.B, ports int, options pcs.Options) *pcs.Lab {
 	dir := benchCloud(b, ports)
-	lab := pcs.New(b, benchOptions(b, options))
+	lab := pcs.New(b, equip(b, options))
 	for _, node := range lab.Nodes {
 		node.WriteFile(pcs.NBFile, []byte(testenv.ReadFile(b, dir+"/ovnnb_db.db")), 0o640)
 		node.WriteFile(pcs.SBFile, []byte(testenv.ReadFile(b, dir+"/ovnsb_db.db")), 0o640)
@@ -74,30 +75,56 @@ func BenchmarkCostMonitor(b *testing.B) {
 	}
 }
 
-func BenchmarkCostLifeCycle(b *testing.B) {
-	names := []string{"start", "promote", "demote", "stop"}
-	var works []func() sample
-	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
-		lab := benchLab(b, cloudSize, pcs.Options{Size: 1, Agent: agent})
-		lab.Disable()
-		lab.Pcs("property set maintenance-mode=true")
-		lab.Nodes[0].Run("ip", "addr", "add", lab.MasterIP().String()+"/32", "dev", "eth0")
-		for _, name := range names {
-			works = append(works, action(b, lab.Nodes[0], name, 0))
+// lifeCycle runs a lone node's actions, from start to stop.
+type lifeCycle struct {
+	lab     *pcs.Lab
+	actions map[string]func() sample
+	samples map[string][]sample
+}
+
+var lifeCycleActions = []string{"start", "promote", "demote", "stop"}
+
+func newLifeCycle(b *testing.B, agent pcs.Agent) *lifeCycle {
+	lab := benchLab(b, cloudSize, pcs.Options{Size: 1, Agent: agent})
+	lab.Disable()
+	lab.Pcs("property set maintenance-mode=true")
+	lab.Run("ip", "addr", "add", lab.MasterIP().String()+"/32", "dev", "eth0")
+	c := &lifeCycle{lab, map[string]func() sample{}, map[string][]sample{}}
+	for _, name := range lifeCycleActions {
+		c.actions[name] = action(b, lab.Nodes[0], name, 0)
+	}
+	return c
+}
+
+// run lets the master serve before it is demoted: it takes a write, and northd
+// passes that on. Demote would otherwise time the servers' first dump to northd.
+func (c *lifeCycle) run() (total sample) {
+	for _, name := range lifeCycleActions {
+		run := c.actions[name]()
+		c.samples[name], total.time = append(c.samples[name], run), total.time+run.time
+		if name == "promote" {
+			c.lab.Run("ovn-nbctl", "--timeout=60", "--wait=sb", "ls-add")
 		}
 	}
+	return total
+}
 
-	m := inTurn(11, works...)
-
-	var totals [2]time.Duration
-	var parts [2][]string
-	for i, median := range m {
-		totals[i/4] += median.time
-		parts[i/4] = append(parts[i/4], fmt.Sprint(names[i%4], " ", median.time.Milliseconds()))
+func (c *lifeCycle) String() string {
+	var parts []string
+	for _, name := range lifeCycleActions {
+		parts = append(parts, fmt.Sprint(name, " ", medianOf(c.samples[name]).time.Milliseconds()))
 	}
-	speed := ratio(totals[1], totals[0])
-	report(speed >= 2, "start, promote, demote and stop: %v %v; shell agent %v %v: %.1f times faster",
-		totals[0].Round(time.Millisecond), parts[0], totals[1].Round(time.Millisecond), parts[1], speed)
+	return strings.Join(parts, ", ")
+}
+
+func BenchmarkCostLifeCycle(b *testing.B) {
+	ours, shell := newLifeCycle(b, ""), newLifeCycle(b, pcs.ShellAgent)
+
+	m := inTurn(15, ours.run, shell.run)
+
+	speed := ratio(m[1].time, m[0].time)
+	report(speed >= 2, "start, promote, demote and stop: %d ms (%v); shell agent %d ms (%v): %.2f times faster",
+		m[0].time.Milliseconds(), ours, m[1].time.Milliseconds(), shell, speed)
 }
 
 func BenchmarkCostInABundle(b *testing.B) {

@@ -18,6 +18,8 @@ const (
 	SB = "OVN_Southbound"
 )
 
+var portOf = map[string]uint16{NB: NBPort, SB: SBPort}
+
 const portsPerSwitch = 100
 
 // Dial connects to a database from beside the bridge: at master_ip, or under Raft at each node in turn.
@@ -53,7 +55,7 @@ func (l *Lab) Transact(database string, operations ...ovsdb.Operation) []ovsdb.R
 	l.Await("master_ip to answer", func() (err error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		if conn, err = l.Dial(ctx, map[string]uint16{NB: NBPort, SB: SBPort}[database]); err == nil {
+		if conn, err = l.Dial(ctx, portOf[database]); err == nil {
 			if _, err = conn.Schema(ctx, database); err != nil {
 				conn.Close()
 			}
@@ -84,24 +86,20 @@ func (l *Lab) AddPorts(count int) {
 	l.Transact(NB, operations...)
 }
 
-// socket returns where the host finds a database's unix socket, in a container or not.
-func (n *Node) socket(database string) (string, error) {
+// dialServer connects to a server's "sock" or "ctl", in a container or not.
+func (n *Node) dialServer(ctx context.Context, database, socket string) (*ovsdb.Conn, error) {
 	name := map[string]string{NB: "ovnnb_db", SB: "ovnsb_db"}[database]
 	for _, pid := range n.Pids("ovsdb-server", name) {
-		return fmt.Sprintf("%s/proc/%s/root/run/ovn/%s.sock", n.root(), pid, name), nil
+		return ovsdb.Dial(ctx, "unix", fmt.Sprintf("%s/proc/%s/root/run/ovn/%s.%s", n.root(), pid, name, socket), nil)
 	}
-	return "", fmt.Errorf("%s has no %s server", n, database)
+	return nil, fmt.Errorf("%s has no %s server", n, database)
 }
 
 // Rows reads one column of a table from the node's own server, by row UUID.
 func (n *Node) Rows(database, table, column string) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	socket, err := n.socket(database)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := ovsdb.Dial(ctx, "unix", socket, nil)
+	conn, err := n.dialServer(ctx, database, "sock")
 	if err != nil {
 		return nil, err
 	}

@@ -2,39 +2,18 @@ package pcs_test
 
 import (
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
-
-var images = sync.OnceValues(func() (pcs.Images, error) {
-	agent, err := ours()
-	if err != nil {
-		return "", err
-	}
-	return pcs.BuildImages(scratch, agent)
-})
-
-func prepareBundle(t *testing.T, bundle pcs.Bundle, size int) pcs.Options {
-	t.Helper()
-	options := prepare(t, pcs.Options{Bundle: &bundle, Size: size})
-	testenv.Need(t, pcs.BundlePrograms...)
-	var err error
-	bundle.Images, err = images()
-	require.NoError(t, err)
-	return options
-}
 
 // bundledCloud is cloud in a bundle. Setup may prepare the nodes before it is deployed.
 func bundledCloud(t *testing.T, bundle pcs.Bundle, setup ...func(*pcs.Lab)) (lab *pcs.Lab, master *pcs.Node) {
 	t.Helper()
-	lab = pcs.New(t, prepareBundle(t, bundle, 3))
+	lab = pcs.New(t, prepare(t, pcs.Options{Bundle: &bundle}))
 	for _, step := range setup {
 		step(lab)
 	}
@@ -74,7 +53,7 @@ func TestRetagWithTheDatabasesOnTheContainersLayerLosesNothing(t *testing.T) {
 }
 
 func TestCrashInABundleIsReportedAtOnce(t *testing.T) {
-	lab := pcs.New(t, prepareBundle(t, pcs.Bundle{Image: pcs.Image1, OnHost: true}, 1))
+	lab := pcs.New(t, prepare(t, pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}, Size: 1}))
 	master := lab.Populate(10)
 	// Only the sentry can report the crash within the test's patience.
 	lab.Pcs("resource update %s op monitor interval=1h role=Promoted timeout=60s", pcs.Resource)

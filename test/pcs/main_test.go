@@ -34,16 +34,27 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// prepare readies a test to run a lab beside others.
-func prepare(t *testing.T, options pcs.Options) pcs.Options {
+// equip checks for the lab's tools, and builds what its options need.
+func equip(t testing.TB, options pcs.Options) pcs.Options {
 	t.Helper()
 	testenv.NeedRoot(t)
 	testenv.Need(t, pcs.Programs...)
-	t.Parallel()
 	var err error
 	options.Ours, err = ours()
 	require.NoError(t, err)
+	if options.Bundle != nil {
+		testenv.Need(t, pcs.BundlePrograms...)
+		options.Bundle.Images, err = images()
+		require.NoError(t, err)
+	}
 	return options
+}
+
+// prepare readies a test to run a lab beside others.
+func prepare(t *testing.T, options pcs.Options) pcs.Options {
+	t.Helper()
+	t.Parallel()
+	return equip(t, options)
 }
 
 // cloud returns a running cluster with cloudSize ports on every node.
@@ -99,3 +110,11 @@ func runAdvice(t *testing.T, lab *pcs.Lab, node *pcs.Node, code string, status .
 	out, err := node.TryWith(strings.NewReader("yes\n"), "sh", "-c", match[2])
 	require.NoError(t, err, out)
 }
+
+var images = sync.OnceValues(func() (pcs.Images, error) {
+	agent, err := ours()
+	if err != nil {
+		return "", err
+	}
+	return pcs.BuildImages(scratch, agent)
+})

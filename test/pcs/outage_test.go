@@ -8,9 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
@@ -19,11 +16,7 @@ var outageFaults = flag.String("outages", "", "a pattern for the faults that Ben
 // BenchmarkOutage reports the median time for which writes stop, under both
 // agents. Their clusters run side by side, and only one has a fault at a time.
 func BenchmarkOutage(b *testing.B) {
-	testenv.NeedRoot(b)
-	testenv.Need(b, pcs.Programs...)
-	agent, err := ours()
-	require.NoError(b, err)
-	labs := []*pcs.Lab{pcs.New(b, pcs.Options{Ours: agent, Agent: pcs.ShellAgent, Patience: 10 * time.Minute}), pcs.New(b, pcs.Options{Ours: agent})}
+	labs := []*pcs.Lab{pcs.New(b, equip(b, pcs.Options{Agent: pcs.ShellAgent, Patience: 10 * time.Minute})), pcs.New(b, equip(b, pcs.Options{}))}
 	for _, lab := range labs {
 		lab.Populate(cloudSize)
 	}

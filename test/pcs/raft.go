@@ -3,7 +3,6 @@ package pcs
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -63,10 +62,13 @@ func (n *Node) RunMembers(flags string) {
 }
 
 // RunStockMembers runs NB and SB with ovn-ctl: as the founder, or joining through one.
-func (n *Node) RunStockMembers(founder *Node) {
+func (n *Node) RunStockMembers(founder *Node) { n.RunStockMembersWith(founder, "") }
+
+// RunStockMembersWith adds options, in which X stands for "nb" or "sb".
+func (n *Node) RunStockMembersWith(founder *Node, more string) {
 	n.lab.t.Helper()
 	for _, db := range []string{"nb", "sb"} {
-		options := "--db-X-create-insecure-remote=yes --db-X-cluster-local-addr=" + n.host()
+		options := more + " --db-X-create-insecure-remote=yes --db-X-cluster-local-addr=" + n.host()
 		if n != founder {
 			options += " --db-X-cluster-remote-addr=" + founder.host()
 		}
@@ -103,13 +105,9 @@ func (n *Node) Replace() {
 
 // ClusterStatus returns what a server says of its cluster.
 func (n *Node) ClusterStatus(database string) (status ovsdb.ClusterStatus, err error) {
-	socket, err := n.socket(database)
-	if err != nil {
-		return status, err
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	conn, err := ovsdb.Dial(ctx, "unix", regexp.MustCompile(`sock$`).ReplaceAllString(socket, "ctl"), nil)
+	conn, err := n.dialServer(ctx, database, "ctl")
 	if err != nil {
 		return status, err
 	}
@@ -157,7 +155,7 @@ func (l *Lab) AwaitClusterOf(size int, nodes ...*Node) (ids [2]string) {
 func (n *Node) Read(database, table string) (rows int, err error) {
 	ctx, cancel := context.WithTimeout(n.lab.ctx, time.Second)
 	defer cancel()
-	conn, err := n.lab.dialAt(ctx, n.Address(), map[string]uint16{NB: NBPort, SB: SBPort}[database])
+	conn, err := n.lab.dialAt(ctx, n.Address(), portOf[database])
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
@@ -119,4 +120,13 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	replaced.Run("ovndb-ocf", "raft", "repair", "--yes")
 	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
 	lab.AwaitPorts(ports)
+
+	t.Log("--keep corrects a witness that names a cluster of the past")
+	lab.Pcs("property set maintenance-mode=true")
+	witness := func() string {
+		return strings.TrimSpace(master.Run("crm_attribute", "-n", "ovndb-witness", "-G", "-q"))
+	}
+	master.Run("crm_attribute", "-n", "ovndb-witness", "-v", strings.Replace(witness(), ids[0], ovsdb.UUID{1}.String(), 1))
+	master.Run("ovndb-ocf", "raft", "repair", "--keep", ids[0][:4], "--yes")
+	assert.Contains(t, witness(), ids[0])
 }

@@ -99,8 +99,9 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	ids := populateRaft(lab, trio)
 	assert.Contains(t, founder.Run("ovndb-ocf", "raft", "status"), "healthy")
 
+	t.Log("the founder is replaced, and keeps its files under unusual names")
 	founder.Replace()
-	founder.RunStockMembers(founder)
+	founder.RunStockMembersWith(founder, "--db-X-file="+pcs.DBDir+"/X.db")
 	require.NotEqual(t, ids, lab.AwaitCluster(founder))
 	founder.Run("ovn-nbctl", "ls-add", "written-to-the-stray")
 
@@ -123,7 +124,7 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	rows, err := founder.Read(pcs.NB, "Logical_Switch_Port")
 	require.NoError(t, err)
 	assert.Equal(t, raftSize, rows)
-	assert.Contains(t, founder.Run("sh", "-c", "cat "+pcs.NBFile+".aside-*"), "written-to-the-stray")
+	assert.Contains(t, founder.Run("sh", "-c", "cat "+pcs.DBDir+"/nb.db.aside-*"), "written-to-the-stray")
 
 	t.Log("a member rejoins by hand, and its ghost is never kicked")
 	trio[2].Replace()

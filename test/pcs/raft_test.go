@@ -2,6 +2,7 @@ package pcs_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,7 +63,7 @@ func watchForEmpty(t *testing.T, lab *pcs.Lab) (check func()) {
 // assertSurvivesEachLoss cuts the power of one node after another, and writes meanwhile.
 func assertSurvivesEachLoss(lab *pcs.Lab, ports *int, flags string, nodes ...*pcs.Node) {
 	for i, victim := range nodes {
-		others := append(append([]*pcs.Node(nil), nodes[:i]...), nodes[i+1:]...)
+		others := slices.Concat(nodes[:i], nodes[i+1:])
 		victim.PowerOff()
 		lab.AwaitClusterOf(len(nodes), others...)
 		grow(lab, ports, others...)
