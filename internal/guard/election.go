@@ -40,12 +40,15 @@ type Election struct {
 	Silent     map[Node]Silence
 	Now        time.Time
 	Policy     Policy
+
+	// outgrown is a seal that was struck because a copy has more than its counts.
+	outgrown Stamp
 }
 
 // Decide returns a verdict for each report. It yields a set, not a winner: the
 // best node may be banned, and then the next must serve.
 func (e Election) Decide() map[Node]Verdict {
-	e.Witness = e.currentWitness()
+	e = e.upToDate()
 	verdicts := map[Node]Verdict{}
 	var sound []Node
 	for _, node := range e.nodes() {
@@ -88,7 +91,7 @@ func (e Election) RefusesAll() bool {
 // elected, so it asks only whether the copy could take over.
 func (e Election) Qualify(node Node) Verdict {
 	e.Reports = map[Node]Report{node: e.Reports[node]}
-	e.Witness = e.currentWitness()
+	e = e.upToDate()
 	if reasons := e.refusals(node); len(reasons) > 0 {
 		return Verdict{Outcome: Refuse, Reasons: reasons}
 	}
@@ -125,7 +128,7 @@ func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
 func (e Election) nodes() []Node { return slices.Sorted(maps.Keys(e.Reports)) }
 
 func (e Election) trial(node Node) trial {
-	t := trial{Report: e.Reports[node], witness: e.Witness}
+	t := trial{Report: e.Reports[node], witness: e.Witness, outgrown: e.outgrown}
 	for _, peer := range e.nodes() {
 		if peer != node {
 			t.peers = append(t.peers, peerReport{peer, e.Reports[peer]})
@@ -141,10 +144,10 @@ func (e Election) refusals(node Node) []Reason {
 	return e.trial(node).refusals(e.Policy)
 }
 
-// currentWitness strikes from the witness what later events have overtaken.
-func (e Election) currentWitness() *Witness {
+// upToDate strikes from the witness what later events have overtaken.
+func (e Election) upToDate() Election {
 	if e.Witness == nil {
-		return nil
+		return e
 	}
 	w := *e.Witness
 	overtaken := e.LastMaster != "" && e.LastMaster != w.Master
@@ -152,12 +155,12 @@ func (e Election) currentWitness() *Witness {
 		overtaken = overtaken || report.Lineages.NB == w.Lineages.NB && report.Stamp.Term > w.Term
 	}
 	if overtaken {
-		w.Master = ""
+		w.Master, w.Seal = "", Stamp{}
+	} else if e.wasWrittenAfterSeal() {
+		e.outgrown, w.Seal = w.Seal, Stamp{}
 	}
-	if overtaken || e.wasWrittenAfterSeal() {
-		w.Seal = Stamp{}
-	}
-	return &w
+	e.Witness = &w
+	return e
 }
 
 // wasWrittenAfterSeal detects that the shell agent promoted the sealed master

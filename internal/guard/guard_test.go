@@ -130,6 +130,10 @@ func TestElection(t *testing.T) {
 			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(stamp(4, 1))}}, want{"a": promote, "b": promote}},
 		"another last master voids the seal": {
 			Election{Witness: &sealed, LastMaster: "b", Reports: reports{"a": good()}, Silent: mayCome}, want{"a": "absent"}},
+		"a snapshot that voids the seal still shows a collapse": {
+			Election{Witness: &sealed, Reports: reports{"a": good(ports(3)), "b": good(ports(2005), restored)}}, want{"a": "shrunk", "b": "restored"}},
+		"any other snapshot may predate a mass deletion": {
+			Election{Witness: &unsealed, Reports: reports{"a": good(ports(3)), "b": good(restored)}}, want{"a": promote, "b": "restored"}},
 		"growth under the shell agent voids the seal": {
 			Election{Witness: &sealed, Reports: reports{"a": good(ports(2500), changedLater(time.Hour)), "b": good()}}, want{"a": promote, "b": "outranked"}},
 		"so does a deletion that two copies share": {

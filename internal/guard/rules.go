@@ -8,8 +8,9 @@ import (
 // trial is one copy with the evidence that bears on it.
 type trial struct {
 	Report
-	witness *Witness
-	peers   []peerReport
+	witness  *Witness
+	outgrown Stamp
+	peers    []peerReport
 }
 
 type peerReport struct {
@@ -106,7 +107,9 @@ func (t trial) shrunk() *Reason {
 	}
 	for _, peer := range t.peers {
 		// A report that is not at rest, or a snapshot, may predate a mass deletion.
-		if peer.Head != t.Head || peer.Lineages.NB == "" || !peer.isAtRest() || peer.Restored {
+		// But a snapshot that can void the seal must also do the seal's work.
+		isOutdated := !peer.isAtRest() || peer.Restored && (t.outgrown.IsZero() || t.Stamp != t.outgrown)
+		if peer.Head != t.Head || peer.Lineages.NB == "" || isOutdated {
 			continue
 		}
 		if name, have, want, collapsed := t.Counts.collapsedFrom(peer.Counts); collapsed {
