@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -44,7 +45,7 @@ func newReplica(w world, env ocf.Env) *replica {
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
-		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry,
+		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
 		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.vault.Stores()[0].Dir }},

@@ -29,6 +29,9 @@ type Agent struct {
 	ExpectsPostStart bool
 	// HasSentry reports whether a sentry runs, and so will call Retry.
 	HasSentry func() bool
+	// Together runs steps at the same time, of which only one may use Memory. In a
+	// bundle each call to the cluster is a tenth to a third of a second of outage.
+	Together func(steps ...func() error) error
 
 	Cluster Cluster
 	Servers Servers
@@ -111,5 +114,13 @@ type Vault interface {
 func (a *Agent) warn(step string, err error) {
 	if err != nil {
 		a.Log.Warnf("%s: %v", step, err)
+	}
+}
+
+// optional returns such a step, for Together.
+func (a *Agent) optional(name string, step func() error) func() error {
+	return func() error {
+		a.warn(name, step())
+		return nil
 	}
 }

@@ -92,7 +92,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		witness.Undrained = witness.Undrained || replica.Trusted
 	}
 	a.Memory.Draining, a.Memory.Leading, a.Memory.Audited = a.followerHosts(), nil, never
-	report, err := a.report(ctx)
+	report, err := a.describe(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -103,11 +103,14 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	if len(laggards) > 0 {
 		witness.Floor, witness.FloorDigest = witness.Seal, report.Digest
 	}
-	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
+	if err := a.Together(
+		func() error { return a.Cluster.SetWitness(ctx, witness) },
+		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &report) }),
+		a.optional("lower the score", func() error { return a.lowerScore(ctx, view) }),
+	); err != nil {
 		return false, err
 	}
 	a.Log.Record(events.Demotion, witness, "demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
-	a.warn("lower the score", a.lowerScore(ctx, view))
 	return true, nil
 }
 

@@ -79,15 +79,15 @@ func (a *Agent) reseal(ctx context.Context, before pacemaker.View) error {
 
 // judge asks the guard, and fails unless it says promote.
 func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.Verdict, err error) {
-	if view, err = a.Cluster.View(ctx); err != nil {
+	var report guard.Report
+	if err := a.Together(
+		func() (err error) { view, err = a.Cluster.View(ctx); return err },
+		func() (err error) { report, err = a.report(ctx); return err },
+	); err != nil {
 		return view, verdict, err
 	}
 	if !view.Quorate && !view.IgnoresQuorum {
 		return view, verdict, errors.New("the cluster has no quorum")
-	}
-	report, err := a.report(ctx)
-	if err != nil {
-		return view, verdict, err
 	}
 	if !a.await(ctx, reportDelay, func() bool {
 		view = a.withReports(ctx, view, report)
@@ -124,18 +124,17 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, accepted bool
 	if err := a.Servers.Listen(ctx); err != nil {
 		return fmt.Errorf("listen: %w", err)
 	}
-	if err := a.startNorthd(ctx); err != nil {
-		// The databases serve without it, and monitor keeps trying.
-		a.warn("promote", err)
-	}
 	if view.Acceptance != nil && view.Quorate {
 		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
 	}
 	own := view.Reports[a.Node]
 	own.Head, own.Serves, own.Synced, own.Restored = a.Memory.Head, true, true, false
-	a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
-	a.warn("publish the score", a.show(ctx, view, masterScore, ""))
-	return nil
+	return a.Together(
+		// The databases serve without it, and monitor keeps trying.
+		a.optional("promote", func() error { return a.startNorthd(ctx) }),
+		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &own) }),
+		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, "") }),
+	)
 }
 
 func (a *Agent) fillSB(ctx context.Context) error {

@@ -41,6 +41,14 @@ func statusFor(verdict guard.Verdict) string {
 
 // report surveys the copy and publishes what it found.
 func (a *Agent) report(ctx context.Context) (guard.Report, error) {
+	report, err := a.describe(ctx)
+	if err != nil {
+		return report, err
+	}
+	return report, a.Cluster.SetReport(ctx, a.Node, &report)
+}
+
+func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	survey, err := a.Files.Survey(ctx)
 	if err != nil {
 		return guard.Report{}, err
@@ -57,7 +65,7 @@ func (a *Agent) report(ctx context.Context) (guard.Report, error) {
 	if !report.HoldsData() {
 		report.HasSnapshot = slices.ContainsFunc(a.Vault.List(), func(s snapshot.Snapshot) bool { return s.Copy.HoldsData() })
 	}
-	return report, a.Cluster.SetReport(ctx, a.Node, &report)
+	return report, nil
 }
 
 // withReports completes a view with the peers' reports and this node's own.
@@ -128,7 +136,10 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 // the servers, and could otherwise describe a disk that has been emptied since.
 func (a *Agent) Withdraw(ctx context.Context) error {
 	a.Memory.Audited, a.Memory.RetryUntil = never, never
-	return errors.Join(a.setScore(ctx, a.Memory.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+	return a.Together(
+		func() error { return a.setScore(ctx, a.Memory.Score, pacemaker.Never) },
+		func() error { return a.Cluster.SetReport(ctx, a.Node, nil) },
+	)
 }
 
 // Retire removes what only this agent publishes, once the shell agent has taken

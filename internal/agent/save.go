@@ -11,17 +11,22 @@ import (
 // saver returns the step that saves the copy before something replaces it.
 func (a *Agent) saver(reason snapshot.Reason) ovn.Saver {
 	return func(ctx context.Context) error {
-		saved, err := a.Vault.Save(ctx, reason)
+		err := a.save(ctx, reason)
 		a.Memory.SnapshotAt, a.Memory.SnapshotFault = a.Clock.Now(), ""
 		if err != nil {
 			a.Memory.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
-			return err
 		}
-		if saved.ID != "" && reason != snapshot.Periodic {
-			a.Log.Infof("saved the copy (stamp %v, %d ports) in %s", saved.Copy.Stamp, saved.Copy.Counts.Ports, saved.Dir)
-		}
-		return nil
+		return err
 	}
+}
+
+// save leaves Memory alone.
+func (a *Agent) save(ctx context.Context, reason snapshot.Reason) error {
+	saved, err := a.Vault.Save(ctx, reason)
+	if err == nil && saved.ID != "" && reason != snapshot.Periodic {
+		a.Log.Infof("saved the copy (stamp %v, %d ports) in %s", saved.Copy.Stamp, saved.Copy.Counts.Ports, saved.Dir)
+	}
+	return err
 }
 
 // savePeriodically is for monitors, whose time is not outage time.

@@ -22,24 +22,36 @@ func (a *Agent) Start(ctx context.Context) error {
 		}
 	}
 	a.Memory = Memory{}
-	a.warn("reset the score and the report", a.Withdraw(ctx))
 	a.warn("heal the copy", a.heal(ctx))
-	if err := a.replacing(func() error { return a.Servers.Start(ctx, a.saver(snapshot.BeforeRewrite)) }); err != nil {
-		return fmt.Errorf("start ovsdb-server: %w", err)
-	}
 	// A failed start bans the node for good, so trouble with the cluster's
 	// tools is left for the next monitor.
-	a.warn("join the cluster", a.arrive(ctx))
+	var electsLater bool
+	err := a.Together(
+		func() error {
+			return a.Servers.Start(ctx, func(ctx context.Context) error { return a.save(ctx, snapshot.BeforeRewrite) })
+		},
+		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),
+		func() error { electsLater = a.electsInPostStart(ctx); return nil },
+	)
+	if a.Memory.Servers = a.Servers.Processes(); err != nil {
+		return fmt.Errorf("start ovsdb-server: %w", err)
+	}
+	if electsLater {
+		a.Memory.WaitingSince = a.Clock.Now()
+		_, err = a.report(ctx)
+	} else {
+		err = a.settle(ctx)
+	}
+	a.warn("join the cluster", err)
 	return nil
 }
 
-// arrive leaves the election to post-start notify. A bundle's replicas start one
-// after another, and each new score would make Pacemaker plan and notify anew.
-func (a *Agent) arrive(ctx context.Context) error {
-	if view, err := a.Cluster.View(ctx); err == nil && view.Master() == "" && a.ExpectsPostStart {
-		a.Memory.WaitingSince = a.Clock.Now()
-		_, err := a.report(ctx)
-		return err
+// electsInPostStart leaves the election to that notification. A bundle's replicas start
+// one after another, and each new score would make Pacemaker plan and notify anew.
+func (a *Agent) electsInPostStart(ctx context.Context) bool {
+	if !a.ExpectsPostStart {
+		return false
 	}
-	return a.settle(ctx)
+	view, err := a.Cluster.View(ctx)
+	return err == nil && view.Master() == ""
 }

@@ -14,14 +14,16 @@ func (a *Agent) Stop(ctx context.Context) error {
 	if err := a.stopDaemons(ctx); err != nil {
 		return err
 	}
-	// In a bundle the files may go with the container, so the snapshot comes first.
+	// In a bundle the files may go with the container, so the snapshot cannot wait.
 	saving, cancel := share(ctx, 0.8)
 	defer cancel()
 	a.warn("roll back", a.rollBack(saving))
-	a.warn("snapshot at stop", a.saver(snapshot.AtStop)(saving))
-	// Pre-stop notify has normally reset the score. Changing it here aborts the
-	// transition at a worse moment.
-	a.warn("reset the score and the report", a.Withdraw(ctx))
+	_ = a.Together(
+		a.optional("snapshot at stop", func() error { return a.save(saving, snapshot.AtStop) }),
+		// Pre-stop notify has normally reset the score. Changing it here aborts the
+		// transition at a worse moment.
+		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),
+	)
 	a.Memory = Memory{}
 	return nil
 }

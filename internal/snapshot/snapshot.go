@@ -156,13 +156,18 @@ func (s Snapshot) Verify(ctx context.Context) error {
 	return nil
 }
 
-func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.Reader) (file *File, err error) {
-	file = new(File)
-	return file, statefile.Create(s.path(db), 0o600, func(w io.Writer) error {
+// compress saves as much of a file as its survey found worth keeping.
+func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.ReaderAt, survey ovn.FileSurvey) (*File, error) {
+	var file File
+	err := statefile.Create(s.path(db), 0o600, func(w io.Writer) (err error) {
 		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-		*file, err = copySummed(ctx, packed, plain)
+		file, err = copySummed(ctx, packed, io.NewSectionReader(plain, 0, survey.Length))
 		return errors.Join(err, packed.Close())
 	})
+	if file.Cluster = survey.Cluster; err == nil && file.Size != survey.Length {
+		err = fmt.Errorf("%v was cut short while it was being saved", db)
+	}
+	return &file, err
 }
 
 func copySummed(ctx context.Context, w io.Writer, r io.Reader) (file File, err error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
@@ -110,21 +110,20 @@ func (s Store) TakeFiles(ctx context.Context, paths ovn.Pair[string], node guard
 	return s.Take(ctx, pair, survey, node, reason)
 }
 
-func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey) (err error) {
+func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey) error {
 	if err := os.Mkdir(s.Dir, 0o700); err != nil {
 		return err
 	}
-	for db, file := range []**File{&s.NB, &s.SB} {
-		if pair.Files[db] == nil {
-			continue
+	var files ovn.Pair[*File]
+	if err := parallel.Each(len(files), func(i int) (err error) {
+		if pair.Files[i] != nil {
+			files[i], err = s.compress(ctx, ovn.DB(i), pair.Files[i], survey.Files[i])
 		}
-		if *file, err = s.compress(ctx, ovn.DB(db), io.NewSectionReader(pair.Files[db], 0, survey.Files[db].Length)); err != nil {
-			return err
-		}
-		if (*file).Cluster = survey.Files[db].Cluster; (*file).Size != survey.Files[db].Length {
-			return fmt.Errorf("%v was cut short while it was being saved", ovn.DB(db))
-		}
+		return err
+	}); err != nil {
+		return err
 	}
+	s.NB, s.SB = files[ovn.NB], files[ovn.SB]
 	if err := s.Verify(ctx); err != nil {
 		return err
 	}

@@ -148,7 +148,7 @@ func BenchmarkCostInABundle(b *testing.B) {
 		})
 	}
 
-	m := inTurn(3, retags...)
+	m := inTurn(5, retags...)
 
 	report(m[0].time <= m[1].time, "write outage in a retag: %.1f s; shell agent %.1f s: %.2f times as long", m[0].time.Seconds(), m[1].time.Seconds(), ratio(m[0].time, m[1].time))
 	ours, shell := monitors(b, labs[0]), monitors(b, labs[1])

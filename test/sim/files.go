@@ -107,7 +107,12 @@ func (v vault) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.P
 	}
 	v.step()
 	if !chosen[ovn.NB] {
-		source = v.data.with(func(c *content) { c.head.Lineages.SB, c.taint = source.head.Lineages.SB, source.taint })
+		source = v.data.with(func(c *content) {
+			// Here only NB shrinks, so that does not come with an SB.
+			if c.head.Lineages.SB, c.taint = source.head.Lineages.SB, source.taint; c.taint == shrunk {
+				c.taint = sound
+			}
+		})
 	}
 	v.checkOverwrite(v.node, source)
 	v.data, v.damaged, v.restored = source, false, true

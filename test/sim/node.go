@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"time"
 
@@ -47,6 +48,14 @@ func (n *node) step() {
 	}
 }
 
+// together is steps that run at the same time: in any order, and a kill may come between them.
+func (n *node) together(steps ...func() error) (err error) {
+	for _, i := range n.Perm(len(steps)) {
+		err = errors.Join(err, steps[i]())
+	}
+	return err
+}
+
 func (n *node) Infof(format string, args ...any) {
 	n.say("    "+string(n.name)+" logs: "+format, args...)
 }
@@ -62,6 +71,7 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 		ExpectsPostStart: true,
 		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Vault: vault{n},
 		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
+		Together:  n.together,
 		HasSentry: func() bool { return n.sentries },
 		Remember:  func(memory agent.Memory) { n.memory = copyOf(memory) },
 	}
