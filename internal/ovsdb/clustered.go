@@ -146,7 +146,7 @@ func (db *Database) converted(schema *Schema) *Database {
 					txn.refer(f, c.value, +1)
 				}
 			}
-			table.rows[id] = row
+			table.rows.put(id, row)
 		}
 	}
 	return result

@@ -1,11 +1,9 @@
 package ovsdb
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -24,8 +22,7 @@ type Table struct {
 	fields map[string]*field
 	// start stands before the first column of a row.
 	start field
-	rows  map[UUID]Row
-	refs  map[UUID]int // strong references to each row that has any
+	rows  rowSet
 }
 
 // field is a column as one replay sees it.
@@ -44,7 +41,7 @@ func NewDatabase(schema *Schema) *Database { return newDatabase(schema, KeepAll)
 func newDatabase(schema *Schema, keep func(table, column string) bool) *Database {
 	db := &Database{Schema: schema, tables: map[string]*Table{}}
 	for name, table := range schema.Tables {
-		db.tables[name] = &Table{Name: name, schema: table, fields: map[string]*field{}, rows: map[UUID]Row{}, refs: map[UUID]int{}}
+		db.tables[name] = &Table{Name: name, schema: table, fields: map[string]*field{}}
 	}
 	for _, table := range db.tables {
 		indexed := slices.Concat(table.schema.Indexes...)
@@ -69,7 +66,7 @@ func (f *field) hasRefs() bool { return f.keyRefs != nil || f.valueRefs != nil }
 // Count returns the number of rows in a table, and 0 for an unknown table.
 func (db *Database) Count(table string) int {
 	if t := db.tables[table]; t != nil {
-		return len(t.rows)
+		return t.rows.len
 	}
 	return 0
 }
@@ -78,7 +75,7 @@ func (db *Database) Count(table string) int {
 func (db *Database) Counts() map[string]int {
 	counts := map[string]int{}
 	for name, table := range db.tables {
-		counts[name] = len(table.rows)
+		counts[name] = table.rows.len
 	}
 	return counts
 }
@@ -86,7 +83,7 @@ func (db *Database) Counts() map[string]int {
 // IsEmpty reports whether no table has a row.
 func (db *Database) IsEmpty() bool {
 	for _, table := range db.tables {
-		if len(table.rows) > 0 {
+		if table.rows.len > 0 {
 			return false
 		}
 	}
@@ -96,7 +93,7 @@ func (db *Database) IsEmpty() bool {
 // Rows yields a table's rows in no particular order.
 func (db *Database) Rows(table string) iter.Seq2[UUID, Row] {
 	if t := db.tables[table]; t != nil {
-		return maps.All(t.rows)
+		return t.rows.all
 	}
 	return func(func(UUID, Row) bool) {}
 }
@@ -110,7 +107,7 @@ func (db *Database) Digest(include func(table string) bool) string {
 		if !include(name) {
 			continue
 		}
-		for id, row := range table.rows {
+		for id, row := range table.rows.all {
 			text = append(append(text[:0], name...), id[:]...)
 			for _, c := range row {
 				text = append(append(append(append(text, 0), c.field.Name...), 0), c.value...)
@@ -122,8 +119,4 @@ func (db *Database) Digest(include func(table string) bool) string {
 		}
 	}
 	return hex.EncodeToString(sum[:])
-}
-
-func (t *Table) sortedIDs() []UUID {
-	return slices.SortedFunc(maps.Keys(t.rows), func(a, b UUID) int { return bytes.Compare(a[:], b[:]) })
 }

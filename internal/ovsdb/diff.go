@@ -22,8 +22,8 @@ type Difference struct {
 func Diff(a, b *Database) (differences []Difference) {
 	for name, table := range a.tables {
 		other := cmp.Or(b.tables[name], new(Table))
-		for id, row := range table.rows {
-			twin, shared := other.rows[id]
+		for id, row := range table.rows.all {
+			twin, shared := other.rows.get(id)
 			if !shared {
 				differences = append(differences, Difference{Table: name, ID: id, A: row, InA: true})
 			} else if columns := differingColumns(row, twin, table, other); len(columns) > 0 {
@@ -33,8 +33,8 @@ func Diff(a, b *Database) (differences []Difference) {
 	}
 	for name, table := range b.tables {
 		other := cmp.Or(a.tables[name], new(Table))
-		for id, row := range table.rows {
-			if _, shared := other.rows[id]; !shared {
+		for id, row := range table.rows.all {
+			if _, shared := other.rows.get(id); !shared {
 				differences = append(differences, Difference{Table: name, ID: id, B: row, InB: true})
 			}
 		}
@@ -46,6 +46,9 @@ func Diff(a, b *Database) (differences []Difference) {
 }
 
 func differingColumns(a, b Row, aTable, bTable *Table) (columns []string) {
+	if slices.EqualFunc(a, b, func(x, y cell) bool { return x.value == y.value && x.field.Name == y.field.Name }) {
+		return nil
+	}
 	compare := func(row, twin Row, twinTable *Table) {
 		for _, c := range row {
 			f := twinTable.fields[c.field.Name]

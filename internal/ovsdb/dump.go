@@ -64,6 +64,6 @@ func (t *transaction) selectedRow(table *Table, text jsontext.Value) error {
 			id, _ = parseUUID(t.datum().Text()) // read has checked it
 		}
 	}
-	table.rows[id] = row
+	table.rows.put(id, row)
 	return t.err
 }

@@ -6,6 +6,11 @@ import (
 	"slices"
 )
 
+type rowRef struct {
+	table *Table
+	id    UUID
+}
+
 // Fits returns nil if converting the database to target would keep every row
 // and value, and otherwise the first obstacle. The database must have been
 // read with KeepAll.
@@ -13,11 +18,11 @@ func (db *Database) Fits(target *Schema) error {
 	held := map[rowRef]bool{} // rows with a strong reference under target
 	for _, name := range sortedKeys(db.tables) {
 		table, schema := db.tables[name], target.Tables[name]
-		if len(table.rows) == 0 {
+		if table.rows.len == 0 {
 			continue
 		}
 		if schema == nil {
-			return fmt.Errorf("table %s and its %d rows would be dropped", name, len(table.rows))
+			return fmt.Errorf("table %s and its %d rows would be dropped", name, table.rows.len)
 		}
 		if err := errors.Join(table.checkMaxRows(schema), table.checkIndexes(schema)); err != nil {
 			return err
@@ -29,7 +34,7 @@ func (db *Database) Fits(target *Schema) error {
 		}
 	}
 	for _, name := range sortedKeys(db.tables) {
-		for id := range db.tables[name].rows {
+		for id := range db.tables[name].rows.all {
 			if !target.Tables[name].IsRoot && !held[rowRef{db.tables[name], id}] {
 				return fmt.Errorf("%s rows that nothing refers to would be dropped", name)
 			}
@@ -39,7 +44,7 @@ func (db *Database) Fits(target *Schema) error {
 }
 
 func (db *Database) columnFits(table *Table, from *field, to *Column, held map[rowRef]bool) error {
-	for _, row := range table.rows {
+	for _, row := range table.rows.all {
 		if to == nil {
 			if row.Get(from.Name) != "" {
 				return errors.New("the column and its values would be dropped")
@@ -110,8 +115,8 @@ func (db *Database) SameRows(other *Database) error {
 		}
 	}
 	for name, table := range db.tables {
-		for id, row := range table.rows {
-			twin, exists := other.tables[name].rows[id]
+		for id, row := range table.rows.all {
+			twin, exists := other.tables[name].rows.get(id)
 			if !exists {
 				return fmt.Errorf("%s row %s is missing", name, id)
 			}

@@ -15,15 +15,16 @@ func (db *Database) dropDanglingWeakRefs(table *Table) {
 		if !f.kept || !f.Type.Key.Weak && !f.Type.Value.Weak {
 			continue
 		}
-		for id, row := range table.rows {
+		for id, row := range table.rows.all {
 			var gone []string
-			for line := range strings.Lines(string(row.Get(f.Name))) {
+			value := row.cell(f)
+			for line := range strings.Lines(string(value)) {
 				if key, value, _ := strings.Cut(line[:len(line)-1], "\t"); dangles(key, &f.Type.Key) || dangles(value, &f.Type.Value) {
 					gone = append(gone, line)
 				}
 			}
-			if value := row.Get(f.Name); len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
-				table.rows[id] = row.with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {}))
+			if len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
+				table.rows.put(id, row.with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {})))
 			}
 		}
 	}
@@ -33,7 +34,7 @@ func (db *Database) dropDanglingWeakRefs(table *Table) {
 func (db *Database) has(table, atom string) (exists bool) {
 	if t := db.tables[table]; t != nil {
 		id, _ := parseUUID(atom) // atoms are canonical
-		_, exists = t.rows[id]
+		_, exists = t.rows.get(id)
 	}
 	return exists
 }
@@ -44,7 +45,7 @@ func (t *Table) checkIndexes(schema *TableSchema) error {
 	seed, sums := maphash.MakeSeed(), make([][]uint64, len(schema.Indexes))
 	var key []byte
 	if len(sums) > 0 {
-		for _, row := range t.rows {
+		for _, row := range t.rows.all {
 			for i, index := range schema.Indexes {
 				key = row.appendKey(key[:0], index, schema)
 				sums[i] = append(sums[i], maphash.Bytes(seed, key))
@@ -52,11 +53,11 @@ func (t *Table) checkIndexes(schema *TableSchema) error {
 		}
 	}
 	for i, index := range schema.Indexes {
-		if slices.Sort(sums[i]); len(slices.Compact(sums[i])) == len(t.rows) {
+		if slices.Sort(sums[i]); len(slices.Compact(sums[i])) == t.rows.len {
 			continue
 		}
-		seen := make(map[string]struct{}, len(t.rows))
-		for _, row := range t.rows {
+		seen := make(map[string]struct{}, t.rows.len)
+		for _, row := range t.rows.all {
 			key = row.appendKey(key[:0], index, schema)
 			if _, taken := seen[string(key)]; taken {
 				return fmt.Errorf("two %s rows have the same %s", t.Name, strings.Join(index, " and "))
@@ -68,8 +69,8 @@ func (t *Table) checkIndexes(schema *TableSchema) error {
 }
 
 func (t *Table) checkMaxRows(schema *TableSchema) error {
-	if schema.MaxRows > 0 && len(t.rows) > schema.MaxRows {
-		return fmt.Errorf("%s has %d rows, but at most %d are allowed", t.Name, len(t.rows), schema.MaxRows)
+	if schema.MaxRows > 0 && t.rows.len > schema.MaxRows {
+		return fmt.Errorf("%s has %d rows, but at most %d are allowed", t.Name, t.rows.len, schema.MaxRows)
 	}
 	return nil
 }

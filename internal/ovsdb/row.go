@@ -33,6 +33,14 @@ func (r Row) place(f *field) (i int, found bool) {
 	return i, i < len(r) && r[i].field == f
 }
 
+// cell is Get for such a field.
+func (r Row) cell(f *field) Datum {
+	if i, found := r.place(f); found {
+		return r[i].value
+	}
+	return ""
+}
+
 // value is Get with the default spelled out.
 func (r Row) value(column *Column) Datum {
 	if i, found := r.find(column.Name); found {

@@ -52,10 +52,11 @@ func requireSameAsServer(t *testing.T, db *Database, conn *Conn) {
 	for name, table := range db.tables {
 		results, err := conn.Transact(t.Context(), "Zoo", Select(name, append(slices.Collect(maps.Keys(table.fields)), "_uuid")...))
 		require.NoError(t, err)
-		require.Len(t, table.rows, len(results[0].Rows), name)
+		require.Len(t, results[0].Rows, table.rows.len, name)
 		for _, served := range results[0].Rows {
 			id, _ := parseUUID(served["_uuid"].Text())
-			require.Contains(t, table.rows, id)
+			row, exists := table.rows.get(id)
+			require.True(t, exists, "%s %v", name, id)
 			// OVS 3.1 can go on serving a weak reference to a deleted row until it restarts.
 			var live Datum
 			for line := range strings.Lines(string(served["visitors"])) {
@@ -65,7 +66,7 @@ func requireSameAsServer(t *testing.T, db *Database, conn *Conn) {
 			}
 			served["visitors"] = live
 			for column, f := range table.fields {
-				require.Equal(t, served[column], table.rows[id].value(f.Column), "%s.%s %v", name, column, id)
+				require.Equal(t, served[column], row.value(f.Column), "%s.%s %v", name, column, id)
 			}
 		}
 	}

@@ -25,13 +25,14 @@ type transaction struct {
 	diff, diffKnown bool
 	lookAhead       func() (bool, error)
 
-	suspects []rowRef // missing rows that had references at some point
-	newRow   Row      // where a row grows before it gets memory of its exact size
+	suspects []suspect
+	newRow   Row // where a row grows before it gets memory of its exact size
 }
 
-type rowRef struct {
+// suspect is a row that was missing at some point of a transaction, and had references.
+type suspect struct {
 	table *Table
-	id    UUID
+	slot  int
 }
 
 func newTransaction(db *Database) *transaction { return &transaction{db: db} }
@@ -100,24 +101,33 @@ func (t *transaction) table(table *Table) {
 			t.err = fmt.Errorf("%s row %s: %w", table.Name, id, t.err)
 		}
 	}
+	if table.rows.reindex(); table.rows.hasTwins {
+		t.failf("%s has one row twice", table.Name)
+	}
 }
 
 func (t *transaction) deleteRow(table *Table, id UUID) {
-	row, exists := table.rows[id]
-	if !exists {
+	n := table.rows.place(id)
+	if !table.rows.at(n).exists {
 		t.fail(errors.New("it is deleted but does not exist"))
+		return
 	}
-	for _, c := range row {
+	for _, c := range table.rows.at(n).row {
 		t.refer(c.field, c.value, -1)
 	}
-	delete(table.rows, id)
-	if table.refs[id] > 0 {
-		t.suspects = append(t.suspects, rowRef{table, id})
+	if table.rows.remove(n); table.rows.at(n).refs > 0 {
+		t.suspects = append(t.suspects, suspect{table, n})
 	}
 }
 
 func (t *transaction) writeRow(table *Table, id UUID) {
-	row, exists := table.rows[id]
+	var n int
+	if table.rows.isIndexed() {
+		n = table.rows.place(id)
+	} else {
+		n = table.rows.add(id)
+	}
+	row, exists := table.rows.at(n).row, table.rows.at(n).exists
 	if exists && !t.diffKnown {
 		isDiff, err := t.lookAhead()
 		t.diff, t.diffKnown = isDiff, true
@@ -144,7 +154,7 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	if !exists {
 		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
 	}
-	table.rows[id] = row
+	table.rows.set(n, row)
 }
 
 func (t *transaction) writeColumn(row Row, f *field, isDiff bool) Row {
@@ -193,24 +203,18 @@ func (t *transaction) referTo(table *Table, atom string, delta int) {
 		return
 	}
 	id, _ := parseUUID(atom) // atoms are canonical
-	count := table.refs[id] + delta
-	if count <= 0 {
-		delete(table.refs, id)
-		return
-	}
-	table.refs[id] = count
-	if count == 1 {
-		if _, exists := table.rows[id]; !exists {
-			t.suspects = append(t.suspects, rowRef{table, id})
-		}
+	n := table.rows.place(id)
+	slot := table.rows.at(n)
+	if slot.refs = max(slot.refs+int32(delta), 0); slot.refs == 1 && !slot.exists {
+		t.suspects = append(t.suspects, suspect{table, n})
 	}
 }
 
 // commit makes the checks that only a whole transaction can pass.
 func (t *transaction) commit() error {
 	for _, s := range t.suspects {
-		if _, exists := s.table.rows[s.id]; !exists && s.table.refs[s.id] > 0 {
-			return fmt.Errorf("a reference to the missing %s row %s dangles", s.table.Name, s.id)
+		if slot := s.table.rows.at(s.slot); !slot.exists && slot.refs > 0 {
+			return fmt.Errorf("a reference to the missing %s row %s dangles", s.table.Name, slot.id)
 		}
 	}
 	for _, name := range t.tables {

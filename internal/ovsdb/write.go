@@ -54,11 +54,11 @@ func (db *Database) writeRows(w io.Writer, suffix string) error {
 	text := []byte{'{'}
 	for _, name := range sortedKeys(db.tables) {
 		table := db.tables[name]
-		if len(table.rows) == 0 {
+		if table.rows.len == 0 {
 			continue
 		}
 		text = append(appendName(text, name), '{')
-		for _, id := range table.sortedIDs() {
+		for id, row := range table.rows.all {
 			if len(text) > bufferSize {
 				if _, err := w.Write(text); err != nil {
 					return err
@@ -66,7 +66,7 @@ func (db *Database) writeRows(w io.Writer, suffix string) error {
 				text = text[:0]
 			}
 			text = append(id.appendText(append(text, '"')), `":{`...)
-			for _, c := range table.rows[id] {
+			for _, c := range row {
 				text = append(c.value.appendJSON(appendName(text, c.field.Name), &c.field.Type), ',')
 			}
 			text = append(trimComma(text), "},"...)

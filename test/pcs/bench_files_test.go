@@ -19,6 +19,15 @@ func onHost(b *testing.B, command ...string) func() sample {
 	return func() sample { return parseSample(b, testenv.Run(b, timer, command...), 0) }
 }
 
+// warmed returns the median of some runs that follow an untimed one. A virtual machine
+// gives idle memory back to its host, and a run that fetches it again times the host.
+func warmed(runs int, work func() sample) func() sample {
+	return func() sample {
+		work()
+		return inTurn(runs, work)[0]
+	}
+}
+
 func BenchmarkCostInspect(b *testing.B) {
 	agent, sb := string(equip(b, pcs.Options{}).Ours), benchCloud(b, 22_000)+"/ovnsb_db.db"
 	info, err := os.Stat(sb)
@@ -48,7 +57,7 @@ func BenchmarkCostAtTenTimesTheSize(b *testing.B) {
 			}
 		}
 
-		m := inTurn(3, in(small), in(large))
+		m := inTurn(3, warmed(5, in(small)), warmed(1, in(large)))
 
 		slower, larger := ratio(m[1].time, m[0].time), ratio(m[1].kB, m[0].kB)
 		report(slower <= 12 && larger <= 12, "%s at 22,000 ports: %v; at 220,000: %v: %.1f times the time, %.1f times the memory", strings.Fields(work)[0], m[0], m[1], slower, larger)
