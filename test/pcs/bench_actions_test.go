@@ -67,6 +67,9 @@ func BenchmarkCostMonitor(b *testing.B) {
 	small := monitors(b, benchLab(b, cloudSize, pcs.Options{Size: 2}))
 	shell := monitors(b, benchLab(b, cloudSize, pcs.Options{Size: 2, Agent: pcs.ShellAgent}))
 	for i, role := range roles {
+		// A server that has just resynced sorts its freed memory a little with each request.
+		inTurn(2*monitorRounds, small[i], large[i])
+
 		m := inTurn(monitorRounds, small[i], large[i], shell[i])
 
 		reportMonitor(role+" monitor on the host", m[0], m[2])
