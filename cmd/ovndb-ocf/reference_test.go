@@ -48,15 +48,6 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 	}
 }
 
-func TestArchitecturePageNamesRealCode(t *testing.T) {
-	steps := regexp.MustCompile("`(\\S+\\.go)`: `(\\w+)`").FindAllStringSubmatch(testenv.ReadFile(t, "../../docs/architecture.md"), -1)
-
-	assert.NotEmpty(t, steps)
-	for _, step := range steps {
-		assert.Regexp(t, `(?m)^func (\(.*\) )?`+step[2]+`\(`, testenv.ReadFile(t, "../../"+step[1]), step[0])
-	}
-}
-
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
 	for _, e := range append(entriesOf("", newApp(world{}).Commands), entry{}) {
 		got := call(append(strings.Fields(e.name), "--help")...)

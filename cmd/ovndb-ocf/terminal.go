@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
@@ -38,11 +38,7 @@ const (
 
 func isTerminal(stream io.Writer) bool {
 	file, isFile := stream.(*os.File)
-	if !isFile {
-		return false
-	}
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // printLabelled prints a line that begins with a word, in colour on a terminal.
