@@ -96,7 +96,9 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	publish := a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &report) })
 	if !witness.SealIsIn(report.Head) || report.Damage != "" {
+		_ = publish()
 		return false, fmt.Errorf("the files do not hold the seal %v, but stamp %v %s", witness.Seal, report.Stamp, report.Damage)
 	}
 	witness.Counts, witness.Schemas = report.Counts, report.Schemas
@@ -105,7 +107,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	if err := a.Together(
 		func() error { return a.Cluster.SetWitness(ctx, witness) },
-		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &report) }),
+		publish,
 		a.optional("lower the score", func() error { return a.lowerScore(ctx, view) }),
 	); err != nil {
 		return false, err

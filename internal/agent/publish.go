@@ -136,10 +136,8 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 // the servers, and could otherwise describe a disk that has been emptied since.
 func (a *Agent) Withdraw(ctx context.Context) error {
 	a.Memory.Audited, a.Memory.RetryUntil = never, never
-	return a.Together(
-		func() error { return a.setScore(ctx, a.Memory.Score, pacemaker.Never) },
-		func() error { return a.Cluster.SetReport(ctx, a.Node, nil) },
-	)
+	// The score goes first: with a score and no report, the node would pass for the shell agent's.
+	return errors.Join(a.setScore(ctx, a.Memory.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 }
 
 // Retire removes what only this agent publishes, once the shell agent has taken

@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -22,18 +24,18 @@ func (a *Agent) Start(ctx context.Context) error {
 		}
 	}
 	a.Memory = Memory{}
-	a.warn("heal the copy", a.heal(ctx))
 	// A failed start bans the node for good, so trouble with the cluster's
 	// tools is left for the next monitor.
 	var electsLater bool
 	err := a.Together(
-		func() error {
-			return a.Servers.Start(ctx, func(ctx context.Context) error { return a.save(ctx, snapshot.BeforeRewrite) })
-		},
-		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),
+		func() error { return a.healAndStart(ctx) },
+		// This is Withdraw, without Memory.
+		a.optional("reset the score and the report", func() error {
+			return errors.Join(a.Cluster.SetScore(ctx, a.Node, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+		}),
 		func() error { electsLater = a.electsInPostStart(ctx); return nil },
 	)
-	if a.Memory.Servers = a.Servers.Processes(); err != nil {
+	if err != nil {
 		return fmt.Errorf("start ovsdb-server: %w", err)
 	}
 	if electsLater {
@@ -44,6 +46,11 @@ func (a *Agent) Start(ctx context.Context) error {
 	}
 	a.warn("join the cluster", err)
 	return nil
+}
+
+func (a *Agent) healAndStart(ctx context.Context) error {
+	a.warn("heal the copy", a.heal(ctx))
+	return a.replacing(func() error { return a.Servers.Start(ctx, a.saver(snapshot.BeforeRewrite)) })
 }
 
 // electsInPostStart leaves the election to that notification. A bundle's replicas start

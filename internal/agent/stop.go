@@ -18,12 +18,12 @@ func (a *Agent) Stop(ctx context.Context) error {
 	saving, cancel := share(ctx, 0.8)
 	defer cancel()
 	a.warn("roll back", a.rollBack(saving))
-	_ = a.Together(
+	a.warn("finish the stop", a.Together(
 		a.optional("snapshot at stop", func() error { return a.save(saving, snapshot.AtStop) }),
 		// Pre-stop notify has normally reset the score. Changing it here aborts the
 		// transition at a worse moment.
 		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),
-	)
+	))
 	a.Memory = Memory{}
 	return nil
 }

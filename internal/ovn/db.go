@@ -52,12 +52,15 @@ func isTenantTable(table string) bool { return table != NB.Global() && table != 
 
 // onBoth runs a step for NB and SB at the same time.
 func onBoth(step func(DB) error) error {
-	return parallel.Each(len(Both), func(i int) error {
-		if err := step(Both[i]); err != nil {
-			return fmt.Errorf("%v: %w", Both[i], err)
+	on := func(db DB) func() error {
+		return func() error {
+			if err := step(db); err != nil {
+				return fmt.Errorf("%v: %w", db, err)
+			}
+			return nil
 		}
-		return nil
-	})
+	}
+	return parallel.Do(on(NB), on(SB))
 }
 
 func onChosen(chosen Pair[bool], step func(DB) error) error {

@@ -101,6 +101,7 @@ func (t *transaction) table(table *Table) {
 			t.err = fmt.Errorf("%s row %s: %w", table.Name, id, t.err)
 		}
 	}
+	// No OVS writes a row twice in one record. Only a table's first rows cannot be merged if one is.
 	if table.rows.reindex(); table.rows.hasTwins {
 		t.failf("%s has one row twice", table.Name)
 	}

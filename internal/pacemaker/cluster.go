@@ -3,7 +3,6 @@ package pacemaker
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -70,32 +69,31 @@ func (c Cluster) WithReports(ctx context.Context, view View) View {
 // Reports reads the reports of some hosts. A host whose report is missing or
 // cannot be read is left out, so the guard takes it for silent.
 func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node]guard.Report {
-	found, faults := make([]guard.Report, len(nodes)), make([]error, len(nodes))
-	// Each host is asked by name: inside an agent, --all returns only the local value on 2.1.5.
-	_ = parallel.Each(len(nodes), func(i int) error {
-		found[i], faults[i] = c.report(ctx, nodes[i])
-		return nil
-	})
 	reports := map[guard.Node]guard.Report{}
-	for i, node := range nodes {
-		if faults[i] == nil {
-			reports[node] = found[i]
+	// Each host is asked by name: inside an agent, --all returns only the local value on 2.1.5.
+	for i, report := range parallel.Map(nodes, func(node guard.Node) *guard.Report { return c.report(ctx, node) }) {
+		if report != nil {
+			reports[nodes[i]] = *report
 		}
 	}
 	return reports
 }
 
-func (c Cluster) report(ctx context.Context, node guard.Node) (guard.Report, error) {
+func (c Cluster) report(ctx context.Context, node guard.Node) *guard.Report {
 	out, err := c.Run(ctx, "attrd_updater", "-N", string(node), "-n", reportAttribute, "-Q")
 	match := reportValue().FindSubmatch(out)
 	if err != nil || match == nil {
-		return guard.Report{}, errors.Join(errors.New("no report"), err)
+		return nil
 	}
 	text, err := reportEncoding.DecodeString(string(match[1]))
 	if err != nil {
-		return guard.Report{}, err
+		return nil
 	}
-	return guard.ParseReport(string(text))
+	report, err := guard.ParseReport(string(text))
+	if err != nil {
+		return nil
+	}
+	return &report
 }
 
 // SetReport publishes a host's report, or withdraws it if nil. The attribute is

@@ -2,6 +2,7 @@ package parallel_test
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,14 +20,15 @@ func TestStepsRunTogetherAndEveryErrorIsKept(t *testing.T) {
 }
 
 func TestPanicInAnyStepReachesTheCaller(t *testing.T) {
-	for culprit := range 3 {
-		assert.PanicsWithValue(t, "boom", func() {
-			_ = parallel.Each(3, func(i int) error {
-				if i == culprit {
-					panic("boom")
-				}
-				return nil
-			})
-		})
-	}
+	calm, panics := func() error { return nil }, func() error { panic("boom") }
+
+	assert.EqualError(t, parallel.Do(calm, panics), "internal error: boom")
+	assert.EqualError(t, parallel.Do(panics, calm), "internal error: boom")
+	assert.PanicsWithError(t, "internal error: boom", func() {
+		parallel.Map([]func() error{calm, panics}, func(step func() error) error { return step() })
+	})
+}
+
+func TestResultsKeepTheirOrder(t *testing.T) {
+	assert.Equal(t, []string{"1", "2", "3"}, parallel.Map([]int{1, 2, 3}, strconv.Itoa))
 }

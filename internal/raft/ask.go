@@ -26,14 +26,14 @@ const (
 
 // AskPeers asks every peer but this node, once each.
 func (c Config) AskPeers(ctx context.Context) []guard.Answer {
-	answers := make([]guard.Answer, len(c.Peers))
-	_ = parallel.Each(len(c.Peers), func(i int) error {
-		if address, err := c.Peers[i].Resolve(ctx, c.Address); err != nil {
-			answers[i] = guard.Answer{Standing: guard.Silent, Note: err.Error()}
-		} else if answers[i].Address = address; address != c.Address {
-			answers[i] = c.ask(ctx, address, c.clientOf(c.Peers[i]))
+	answers := parallel.Map(c.Peers, func(peer Peer) guard.Answer {
+		switch address, err := peer.Resolve(ctx, c.Address); {
+		case err != nil:
+			return guard.Answer{Standing: guard.Silent, Note: err.Error()}
+		case address != c.Address:
+			return c.ask(ctx, address, c.clientOf(peer))
 		}
-		return nil
+		return guard.Answer{}
 	})
 	answers = slices.DeleteFunc(answers, func(a guard.Answer) bool { return a.Standing == "" })
 	slices.SortStableFunc(answers, func(a, b guard.Answer) int { return a.Address.Compare(b.Address) })

@@ -115,12 +115,15 @@ func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Sur
 		return err
 	}
 	var files ovn.Pair[*File]
-	if err := parallel.Each(len(files), func(i int) (err error) {
-		if pair.Files[i] != nil {
-			files[i], err = s.compress(ctx, ovn.DB(i), pair.Files[i], survey.Files[i])
+	compress := func(db ovn.DB) func() error {
+		return func() (err error) {
+			if pair.Files[db] != nil {
+				files[db], err = s.compress(ctx, db, pair.Files[db], survey.Files[db])
+			}
+			return err
 		}
-		return err
-	}); err != nil {
+	}
+	if err := parallel.Do(compress(ovn.NB), compress(ovn.SB)); err != nil {
 		return err
 	}
 	s.NB, s.SB = files[ovn.NB], files[ovn.SB]
