@@ -33,17 +33,24 @@ func (c *CIB) roleOn(r Resource, host *element) Role {
 	return Stopped
 }
 
-// recordedRole reads the latest finished operation in a node's history.
+// recordedRole reads the latest finished operation in a node's history. One that is
+// under way has replaced the record of the last start, stop or role change, and so
+// uncovers that of an older monitor, which may be a master's.
 func recordedRole(state *element, id string) Role {
-	role, latest := Stopped, -1
+	role, latest, stopping := Stopped, -1, false
 	for _, resource := range state.all("lrm/lrm_resources/lrm_resource") {
 		if instanceOf(resource.attr("id")) != id {
 			continue
 		}
 		for _, op := range resource.all("lrm_rsc_op") {
-			// A role change that is under way has replaced the record of the start.
-			if action := op.attr("operation"); op.attr("op-status") == pending && (action == "promote" || action == "demote") {
+			switch action := op.attr("operation"); {
+			case op.attr("op-status") != pending:
+			case action == "promote" || action == "demote":
 				return Unpromoted
+			case action == "start":
+				return Stopped
+			case action == "stop":
+				stopping = true
 			}
 			call, _ := strconv.Atoi(op.attr("call-id")) // a pending one has -1
 			// A recurring monitor's failure has the call-id of its successes.
@@ -51,6 +58,9 @@ func recordedRole(state *element, id string) Role {
 				role, latest = after, call
 			}
 		}
+	}
+	if stopping && role == Promoted {
+		return Unpromoted
 	}
 	return role
 }

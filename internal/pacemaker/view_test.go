@@ -37,12 +37,15 @@ func pair(name, value string) string {
 	return fmt.Sprintf(`<nvpair name="%s" value='%s'/>`, name, value)
 }
 
-// history takes operations as "action call-id rc interval".
+// history takes operations as "action call-id rc interval". The call-id of a pending one is -1.
 func history(node, resource string, operations ...string) string {
 	var ops string
 	for _, operation := range operations {
-		f := strings.Fields(operation)
-		ops += fmt.Sprintf(`<lrm_rsc_op operation=%q call-id=%q rc-code=%q interval=%q op-status="0"/>`, f[0], f[1], f[2], f[3])
+		f, status := strings.Fields(operation), "0"
+		if f[1] == "-1" {
+			status = pending
+		}
+		ops += fmt.Sprintf(`<lrm_rsc_op operation=%q call-id=%q rc-code=%q interval=%q op-status=%q/>`, f[0], f[1], f[2], f[3], status)
 	}
 	return fmt.Sprintf(`<node_state uname=%q %s><lrm><lrm_resources><lrm_resource id=%q>%s</lrm_resource></lrm_resources></lrm></node_state>`,
 		node, online, resource, ops)
@@ -51,8 +54,8 @@ func history(node, resource string, operations ...string) string {
 func TestRoleIsThatOfTheLatestOperation(t *testing.T) {
 	for role, histories := range map[Role][][]string{
 		Promoted:   {{"promote 7 0 0", "monitor 9 8 10000"}, {"monitor 1 8 0"}},
-		Unpromoted: {{"monitor 9 8 10000", "demote 12 0 0"}, {"start 5 0 0", "promote -1 193 0"}},
-		Stopped:    {{}, {"monitor 1 7 0"}, {"monitor 9 9 10000", "stop 12 0 0"}},
+		Unpromoted: {{"monitor 9 8 10000", "demote 12 0 0"}, {"monitor 9 0 30000", "promote -1 193 0"}, {"monitor 9 8 10000", "stop -1 193 0"}},
+		Stopped:    {{}, {"monitor 1 7 0"}, {"monitor 9 9 10000", "stop 12 0 0"}, {"monitor 9 8 10000", "start -1 193 0"}},
 		Failed:     {{"monitor 9 8 10000", "monitor 9 7 10000"}, {"promote 7 1 0"}},
 	} {
 		for _, operations := range histories {
