@@ -172,6 +172,9 @@ func (n *node) isUnspoiled() bool {
 	return !n.damaged && !n.badImage && n.data.taint == sound && n.data.writes != nil
 }
 
+// remnant is how many ports a copy has once it has shrunk.
+const remnant = 3
+
 // spoilDisk is what can happen to a stopped node's files. Under the shell agent
 // it would only show that agent's faults again.
 func (n *node) spoilDisk() {
@@ -195,8 +198,8 @@ func (n *node) spoilDisk() {
 		n.data = n.data.with(func(c *content) { c.head.Lineages.SB, c.taint = "", halfEmpty })
 	case 6:
 		// Rows that vanish without a trace show only against a seal or a peer.
-		if n.cib.witness.SealIsIn(n.data.head) {
-			n.data = n.data.with(func(c *content) { c.writes, c.taint = &write{id: n.next(), ports: 3}, shrunk })
+		if n.cib.witness.SealIsIn(n.data.head) && n.data.writes.ports > remnant {
+			n.data = n.data.with(func(c *content) { c.writes, c.taint = &write{id: n.next(), ports: remnant}, shrunk })
 		}
 	case 7:
 		n.badImage = true
