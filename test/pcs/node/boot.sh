@@ -7,6 +7,8 @@ name=$1 disk=$2 power=$3
 read -r _cable_is_in
 mount --make-rprivate /
 mount -t proc proc /proc
+# A Pacemaker that panics writes here, which would reboot the host.
+[ ! -e /proc/sysrq-trigger ] || mount --bind /dev/null /proc/sysrq-trigger
 hostname "$name"
 for top in usr etc; do
     mount -t overlay overlay -o "lowerdir=/$top,upperdir=$disk/$top,workdir=$disk/work/$top" "/$top"
