@@ -27,6 +27,9 @@ func gatherStatus(c *cli.Context, w world) (status.Status, error) {
 	}
 	shelf := newShelf(s, "")
 	e := status.Evidence{Now: time.Now(), Node: s.node, Resource: s.resource.Parent, Fault: s.fault, View: s.view(), Policy: s.config.Policy}
+	if bundle, bundled := s.resource.Bundle(); bundled {
+		e.Bundle, e.InContainer = &bundle, s.inContainer
+	}
 	e.Snapshots, _ = shelf.list() // "snapshot verify" reports those that cannot be opened
 	if err := shelf.readOwn(c, &e); err != nil {
 		return status.Status{}, err

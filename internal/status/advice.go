@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -47,21 +47,12 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 	case e.View.WitnessFault != nil:
 		problems = append(problems, e.badWitness())
 	}
-	var shell []string
 	for _, row := range rows {
-		if row.Agent == ShellAgent {
-			shell = append(shell, string(row.Node))
-		}
 		if master != "" {
 			problems = append(problems, e.problemsOf(row)...)
 		}
 	}
-	problems = append(problems, e.warnings()...)
-	if len(shell) > 0 {
-		problems = append(problems, problem(Warning, Unguarded, "ovndb-ocf install",
-			"the shell agent runs on %s and promotes any copy; in a bundle, change the image instead", strings.Join(shell, ", ")).on(guard.Node(shell[0])))
-	}
-	return problems
+	return slices.Concat(problems, e.warnings(), e.unguarded(rows))
 }
 
 // warnings passes on the nodes' standing warnings.

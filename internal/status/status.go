@@ -39,6 +39,9 @@ type Evidence struct {
 	Fault    error
 	View     pacemaker.View
 	Policy   guard.Policy
+	// Bundle is nil unless the resource is in one. InContainer says that the command runs inside it.
+	Bundle      *pacemaker.Bundle
+	InContainer bool
 
 	// Own is this node's files, if it has any, and NBFile the path of one. Loss is one that NB's log shows.
 	Own    *guard.Copy
