@@ -10,7 +10,7 @@ import (
 const bundleName = "ovn-dbs-bundle"
 
 // BundlePrograms lists what a lab with a bundle needs on the host, beyond Programs.
-var BundlePrograms = []string{"podman", "crun", "mmdebstrap", "unshare"}
+var BundlePrograms = []string{"podman", "crun", "unshare"}
 
 // Bundle describes the containers.
 type Bundle struct {
@@ -19,7 +19,20 @@ type Bundle struct {
 	// OnHost maps the node's DBDir to the databases, sockets and pid files, as
 	// TripleO does. Without it they are on the container's own layer.
 	OnHost bool
+	// Docker runs the containers under a dockerd on each node, in place of podman.
+	Docker bool
 }
+
+// Runtime returns the program that runs the containers.
+func (b *Bundle) Runtime() string {
+	if b.Docker {
+		return "docker"
+	}
+	return "podman"
+}
+
+// guestOf turns the name of a replica's container into that of its guest node.
+var guestOf = strings.NewReplacer("-podman-", "-", "-docker-", "-").Replace
 
 // FileLimit returns the most open files that a container can be given.
 func (*Bundle) FileLimit() uint64 {
@@ -29,8 +42,8 @@ func (*Bundle) FileLimit() uint64 {
 }
 
 func (l *Lab) bundleDefinition() []string {
-	definition := fmt.Sprintf("resource bundle create %s container podman image=%s replicas=%d promoted-max=1 network=host "+
-		"options=--user=root run-command=/usr/sbin/pacemaker-remoted network control-port=3125", bundleName, l.Bundle.Image, l.Size)
+	definition := fmt.Sprintf("resource bundle create %s container %s image=%s replicas=%d promoted-max=1 network=host "+
+		"options=--user=root run-command=/usr/sbin/pacemaker-remoted network control-port=3125", bundleName, l.Bundle.Runtime(), l.Bundle.Image, l.Size)
 	if l.Bundle.OnHost {
 		definition += fmt.Sprintf(" storage-map id=db source-dir=%s target-dir=%[1]s options=rw storage-map id=run source-dir=%[1]s target-dir=/run/ovn options=rw", DBDir)
 	}
@@ -69,6 +82,10 @@ func (n *Node) image() Image {
 // Tag gives an image another name on this node alone, as TripleO's update does.
 func (n *Node) Tag(image, name Image) {
 	n.lab.t.Helper()
+	if n.lab.Bundle.Docker {
+		n.Run("docker", "tag", string(image), string(name))
+		return
+	}
 	// An image in the shared store is read-only, so the name goes on a layer above it.
 	_, err := n.TryWith(strings.NewReader("FROM "+string(image)+"\nLABEL tagged=yes\n"), "podman", "build", "-q", "--pull-never", "-t", string(name), "-")
 	n.lab.must(err)

@@ -52,6 +52,8 @@ func (n *Node) format() {
 	if lab.Bundle != nil {
 		n.render("containers.conf", "/etc/containers/containers.conf")
 		n.render("storage.conf", "/etc/containers/storage.conf")
+		n.render("daemon.json", "/etc/docker/daemon.json")
+		n.render("containerd.toml", "/etc/containerd/config.toml")
 	}
 	if lab.TLS {
 		n.installCredentials()

@@ -37,7 +37,8 @@ type Images string
 // BuildImages builds the lab's images in a directory. Their root filesystem is
 // built from the host's packages once, and then cached.
 func BuildImages(dir string, ours Agent) (Images, error) {
-	rootfs, err := cachedRootfs()
+	store := Images(filepath.Join(dir, "images"))
+	release, err := hostRelease()
 	if err != nil {
 		return "", err
 	}
@@ -45,66 +46,76 @@ func BuildImages(dir string, ours Agent) (Images, error) {
 	if err != nil {
 		return "", err
 	}
-	store := filepath.Join(dir, "images")
-	podman := func(args ...string) error {
-		// Its mounts and its caches stay in a namespace of its own.
-		script := `mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /dev/shm && exec podman "$@"`
-		options := []string{"--root", store, "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs", "--events-backend", "none"}
-		out, err := exec.Command("unshare", append([]string{"--mount", "--net", "sh", "-c", script, "-"}, append(options, args...)...)...).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("podman %v: %w\n%s", args, err, out)
+	return store, store.build(release, ours, layers)
+}
+
+// Image returns the name that BuildReleaseImages gives to a release's image.
+func (r Release) Image() Image { return Image("localhost/ovn:" + r) }
+
+// BuildReleaseImages builds in a directory one image for each release, with that release's OVN and our agent.
+func BuildReleaseImages(dir string, ours Agent, releases ...Release) (Images, error) {
+	store := Images(filepath.Join(dir, "images"))
+	for _, release := range releases {
+		if err := store.build(release, ours, map[Image]imageFiles{release.Image(): {}}); err != nil {
+			return "", err
 		}
-		return nil
+	}
+	return store, nil
+}
+
+// build adds images, each of which is some files on top of a release.
+func (s Images) build(release Release, ours Agent, layers map[Image]imageFiles) error {
+	rootfs, err := cached("rootfs-"+string(release)+".tar", "build-rootfs", string(release))
+	if err != nil {
+		return err
 	}
 	const base = "localhost/ovn:base"
-	if err := podman("import", rootfs, base); err != nil {
-		return "", err
+	if err := s.podman("import", rootfs, base); err != nil {
+		return err
 	}
 	// Our images get the agent as a user's would.
 	const guarded = "localhost/ovn:guarded"
+	contexts := filepath.Join(filepath.Dir(string(s)), "contexts")
 	project, err := ProjectDir()
 	if err == nil {
-		err = copyFile(string(ours), filepath.Join(dir, "contexts/guarded/ovndb-ocf"))
+		err = copyFile(string(ours), filepath.Join(contexts, "guarded/ovndb-ocf"))
 	}
 	if err == nil {
-		err = podman("build", "-q", "--pull-never", "--isolation=chroot", "--build-arg", "BASE="+base, "-t", guarded,
-			"-f", filepath.Join(project, "packaging/Containerfile"), filepath.Join(dir, "contexts/guarded"))
+		err = s.podman("build", "-q", "--pull-never", "--isolation=chroot", "--build-arg", "BASE="+base, "-t", guarded,
+			"-f", filepath.Join(project, "packaging/Containerfile"), filepath.Join(contexts, "guarded"))
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	for image, files := range layers {
-		context, from := filepath.Join(dir, "contexts", strings.ReplaceAll(string(image), ":", "-")), guarded
+		context, from := filepath.Join(contexts, strings.ReplaceAll(string(image), ":", "-")), guarded
 		if files[AgentPath] != "" {
 			from = base
 		}
 		if err := writeContext(context, from, image, files); err != nil {
-			return "", err
+			return err
 		}
-		if err := podman("build", "-q", "--pull-never", "--layers=false", "-t", string(image), context); err != nil {
-			return "", err
+		if err := s.podman("build", "-q", "--pull-never", "--layers=false", "-t", string(image), context); err != nil {
+			return err
 		}
 	}
-	return Images(store), nil
+	return nil
+}
+
+func (s Images) podman(args ...string) error {
+	// Its mounts and its caches stay in a namespace of its own.
+	script := `mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /dev/shm && exec podman "$@"`
+	options := []string{"--root", string(s), "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs", "--events-backend", "none"}
+	out, err := exec.Command("unshare", append([]string{"--mount", "--net", "sh", "-c", script, "-"}, append(options, args...)...)...).CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("podman %v: %w\n%s", args, err, out)
+	}
+	return nil
 }
 
 func copyFile(from, to string) error {
 	contents, err := os.ReadFile(from)
 	return errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o755), os.WriteFile(to, contents, 0o755))
-}
-
-func cachedRootfs() (string, error) {
-	const path = "/var/cache/ovndb-ocf/rootfs.tar"
-	if _, err := os.Stat(path); err == nil {
-		return path, nil
-	}
-	project, err := ProjectDir()
-	if err != nil {
-		return "", err
-	}
-	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path)
-	build.Stdout, build.Stderr = os.Stderr, os.Stderr
-	return path, build.Run()
 }
 
 type imageFiles map[string]string

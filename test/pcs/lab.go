@@ -105,6 +105,9 @@ func New(t T, options Options) *Lab {
 	}
 	lab.tasks.Go(lab.servePowerSwitch)
 	lab.Boot(lab.Nodes...)
+	if lab.Bundle != nil && lab.Bundle.Docker {
+		lab.loadDockerImages()
+	}
 	return lab
 }
 

@@ -141,7 +141,7 @@ func (n *Node) AsPacemaker(wrapper []byte, action string, meta ...string) []stri
 		pid := n.Pids("pacemaker-remoted")[0]
 		n.WriteFile("/proc/"+pid+"/root"+path, wrapper, 0o755)
 		command = []string{"nsenter", "--target", pid, "--mount", "--uts", "--ipc", "--pid", "env"}
-		node = strings.Replace(strings.TrimSpace(n.Run("podman", "ps", "--format", "{{.Names}}")), "-podman-", "-", 1)
+		node = guestOf(strings.TrimSpace(n.Run(lab.Bundle.Runtime(), "ps", "--format", "{{.Names}}")))
 		meta = append(meta, "container_attribute_target=host", "physical_host="+n.Name)
 	}
 	command = append(command, "OCF_ROOT=/usr/lib/ocf", "OCF_RESOURCE_INSTANCE="+Resource, "OCF_RESOURCE_TYPE=ovndb-servers", "HA_LOGFILE=/var/log/pacemaker/pacemaker.log")

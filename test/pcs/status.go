@@ -72,7 +72,7 @@ func (n *Node) status() (Status, error) {
 		status.Online[node.Name], hostOf[node.Name] = node.Online, node.Name
 	}
 	for _, r := range doc.Bundled {
-		hostOf[strings.Replace(r.ID, "-podman-", "-", 1)] = r.Node.Name
+		hostOf[guestOf(r.ID)] = r.Node.Name
 	}
 	for _, r := range slices.Concat(doc.Plain, doc.Cloned, doc.Bundled) {
 		switch {

@@ -10,9 +10,9 @@ mount -t proc proc /proc
 # A Pacemaker that panics writes here, which would reboot the host.
 [ ! -e /proc/sysrq-trigger ] || mount --bind /dev/null /proc/sysrq-trigger
 hostname "$name"
-for top in usr etc; do
-    mount -t overlay overlay -o "lowerdir=/$top,upperdir=$disk/$top,workdir=$disk/work/$top" "/$top"
-done
+docker='{{.DockerLayer}}'
+mount -t overlay overlay -o "lowerdir=${docker:+$docker:}/usr,upperdir=$disk/usr,workdir=$disk/work/usr" /usr
+mount -t overlay overlay -o "lowerdir=/etc,upperdir=$disk/etc,workdir=$disk/work/etc" /etc
 mount -t sysfs sysfs /sys
 for volatile in /run /dev/shm /sys/fs/cgroup; do
     mount -t tmpfs -o mode=755 tmpfs "$volatile"
@@ -23,6 +23,16 @@ install -d -o hacluster -g haclient -m 750 /run/crm /run/pacemaker
 mount --bind "$power" /run/power
 mount --bind "$disk/var/log" /var/log
 mount --bind "$disk/var/lib" /var/lib
+if [ -n "$docker" ]; then
+    # Docker insists on seeing cgroups. They are the host's, so it may not change them.
+    unshare --cgroup mount -t cgroup2 -o ro cgroup2 /sys/fs/cgroup
+    containerd </dev/null >>/var/log/containerd.log 2>&1 &
+    dockerd </dev/null >>/var/log/dockerd.log 2>&1 &
+    until docker version >/dev/null 2>&1; do
+        kill -0 $!
+        sleep 0.2
+    done
+fi
 touch /run/booted
 
 export PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log
