@@ -67,11 +67,21 @@ func (e Endpoint) TLSConfig() (*tls.Config, error) {
 	}
 	return &tls.Config{
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil },
-		Certificates:         []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert,
+		Certificates:         []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert, CipherSuites: cipherSuites(),
 		// OVS trusts whatever its CA has signed, under any name, and deployments rely on that.
 		InsecureSkipVerify: true,
 		VerifyConnection:   func(state tls.ConnectionState) error { return verifyChain(state.PeerCertificates, roots) },
 	}, nil
+}
+
+// cipherSuites adds RSA key exchange to Go's defaults, which still come first.
+// OVS on OpenSSL 1.0.2 offers only that and DHE, which Go does not have.
+func cipherSuites() []uint16 {
+	ids := []uint16{tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384}
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
+	}
+	return ids
 }
 
 func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
