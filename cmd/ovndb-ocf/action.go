@@ -170,6 +170,9 @@ func demoteAction(ctx context.Context, r *replica) (ocf.Code, error) {
 
 func notifyAction(ctx context.Context, r *replica) (ocf.Code, error) {
 	notification, err := r.env.Notification(), r.configFault
+	if err == nil && notification.Event == "pre-promote" {
+		r.servers.NoteNextPromotion()
+	}
 	if err == nil {
 		err = r.exclusively(ctx, func() error { return r.Notify(ctx, notification) })
 	}

@@ -60,7 +60,7 @@ func (s *Servers) launch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.noteSource(db, parkedSource)
+		s.noteBackup(db)
 		return s.server(db).start(ctx, file, schema)
 	})
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // Servers is a node's two ovsdb-servers and their files. Every change starts
@@ -32,16 +31,6 @@ func (s *Servers) Processes() Pair[process.ID] {
 // AreRunning reports whether two servers that were identified before still run, without waking them.
 func (*Servers) AreRunning(known Pair[process.ID]) bool {
 	return known[NB].IsAlive() && known[SB].IsAlive()
-}
-
-// noteSource keeps ovn?b-active.conf as ovn-ctl does: present on a backup and
-// absent on the master. TripleO's upgrade reads it; the agent never does.
-func (s *Servers) noteSource(db DB, source string) {
-	if source == "" {
-		_ = os.Remove(s.Layout.activeConf(db))
-	} else {
-		_ = statefile.ReplaceVolatile(s.Layout.activeConf(db), 0o644, []byte(source+"\n"))
-	}
 }
 
 // Stop returns once both servers have exited.
@@ -69,7 +58,7 @@ func (s *Servers) onRunning(step func(server) error) error {
 // Park leaves the servers that run read-only, following nothing, with no listener.
 func (s *Servers) Park(ctx context.Context) error {
 	return s.onRunning(func(server server) error {
-		s.noteSource(server.db, parkedSource)
+		s.noteParked(server.db)
 		return server.park(ctx)
 	})
 }
@@ -81,7 +70,7 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 		if err := server.closeListeners(ctx); err != nil {
 			return err
 		}
-		s.noteSource(db, server.Remote(s.MasterIP))
+		s.noteBackup(db)
 		if err := server.follow(ctx, server.Remote(master)); err != nil {
 			return err
 		}
@@ -97,7 +86,7 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 // Activate makes both servers writable. It opens no listener.
 func (s *Servers) Activate(ctx context.Context) error {
 	return onBoth(func(db DB) error {
-		s.noteSource(db, "")
+		s.noteMaster(db)
 		return s.server(db).activate(ctx)
 	})
 }

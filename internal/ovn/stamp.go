@@ -41,8 +41,8 @@ func (s *Servers) Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, erro
 	}
 	// Before 2.13, a client that is connected can write on after the server has gone read-only.
 	gentle := isAtLeast(banner, "2.13.0")
-	s.noteSource(NB, parkedSource)
-	s.noteSource(SB, parkedSource)
+	s.noteParked(NB)
+	s.noteParked(SB)
 	if seen := sb.observe(ctx); seen.State == Active {
 		if err := sb.without(ctx, gentle, func() error { return sb.follow(ctx, parkedSource) }); err != nil {
 			return guard.Stamp{}, err
