@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -12,14 +15,14 @@ func checkCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "check",
 		Usage: "run the guard on a pair of database files, with no cluster",
-		Description: "Exits 0 if the pair could be promoted, 1 if it is refused, and 2 for a wrong call.\n\n" +
+		Description: "Exits 0 if the pair could be promoted, 1 if it is refused, and 2 for a wrong call.\n\n" + fileForms +
 			"Example: ovndb-ocf check --nb /var/lib/ovn/ovnnb_db.db --sb /var/lib/ovn/ovnsb_db.db",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "nb", Usage: "the Northbound database `FILE`"},
 			&cli.StringFlag{Name: "sb", Usage: "the Southbound database `FILE`"},
 			&cli.StringFlag{Name: "nb-schema", Usage: "also check NB against the schema in `FILE`"},
 			&cli.StringFlag{Name: "sb-schema", Usage: "also check SB against the schema in `FILE`"},
-			jsonFlag(),
+			jsonFlag(), resourceFlag(),
 		},
 		Action: func(c *cli.Context) error { return check(c, w) },
 	}
@@ -53,6 +56,18 @@ func check(c *cli.Context, w world) error {
 			return usageError("--%s-schema is the schema of %q, not of %s", flag, schema.Name, db.Name())
 		}
 	}
+	o, err := newOperands(c, w)
+	if err != nil {
+		return err
+	}
+	defer o.close()
+	faults := map[string]error{}
+	for _, db := range ovn.Both {
+		paths[db], faults[db.Short()] = o.pathToCheck(paths[db], db)
+	}
+	if err := o.refuse(faults); err != nil {
+		return err
+	}
 	done := w.progress("reading")
 	survey, err := ovn.SurveyFiles(c.Context, paths, schemas)
 	if done(); err != nil {
@@ -78,4 +93,21 @@ func check(c *cli.Context, w world) error {
 		return cli.Exit("", exitFailure)
 	}
 	return err
+}
+
+// pathToCheck leaves to the guard what it would meet on a node: a file that is
+// missing, unreadable, or another database's.
+func (o *operands) pathToCheck(name string, db ovn.DB) (string, error) {
+	found, err := o.open(name)
+	var fault *fs.PathError
+	switch {
+	case errors.As(err, &fault) && fault.Path == name:
+		return name, nil
+	case err != nil:
+		return "", err
+	case !found.Searched:
+		return found.Databases[0].Path, nil
+	}
+	file, err := found.One(db)
+	return file.Path, err
 }

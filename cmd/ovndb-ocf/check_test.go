@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -45,7 +44,6 @@ func TestCheck(t *testing.T) {
 		"an empty SB":             {nb, emptySB, "", guard.Empty, "NB has 20 switches"},
 		"a missing file":          {nb + ".missing", sb, "", guard.Empty, ".missing does not exist"},
 		"one bad byte":            {damaged, sb, "", guard.Damaged, "checksum"},
-		"a directory":             {os.TempDir(), sb, "", guard.Damaged, "NB cannot be read"},
 		"swapped files":           {sb, nb, "", guard.Damaged, "not OVN_Northbound"},
 		"another cloud's SB":      {nb, otherSB, "", guard.Inconsistent, "20 of SB's 20 datapaths"},
 		"a violated schema":       {nb, sb, schema("99.0.0", testenv.UniqueAddresses), guard.Schema, "same addresses"},

@@ -20,9 +20,8 @@ func diffCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "diff", ArgsUsage: "A B",
 		Usage: "compare two files, snapshots or live servers, row by row",
-		Description: "A and B are each a database file, a snapshot (its ID, \"latest\" or its directory), or a server\n" +
-			"(unix:PATH, tcp:IP:PORT or ssl:IP:PORT). Exits 0 if they are equal, 1 if not, and 2 if one\n" +
-			"cannot be read.\n\n" +
+		Description: "A and B are each a FILE or a server (unix:PATH, tcp:IP:PORT or ssl:IP:PORT). Exits 0 if they are\n" +
+			"equal, 1 if not, and 2 if one cannot be read.\n\n" + fileForms +
 			"Example: ovndb-ocf diff latest tcp:192.0.2.100:6641",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "db", Usage: "compare only this `DATABASE`, nb or sb"},
@@ -62,8 +61,17 @@ func diff(c *cli.Context, w world) error {
 	if c.NArg() != 2 {
 		return usageError("diff takes A and B; see: ovndb-ocf diff --help")
 	}
+	o, err := newOperands(c, w)
+	if err != nil {
+		return err
+	}
+	defer o.close()
+	sides, err := o.openSides()
+	if err != nil {
+		return err
+	}
 	done := w.progress("comparing")
-	result, err := compare(c, w)
+	result, err := compare(sides, o.wanted)
 	if done(); err != nil {
 		return usageError("%v", err)
 	}
@@ -87,21 +95,10 @@ func diff(c *cli.Context, w world) error {
 	return err
 }
 
-func compare(c *cli.Context, w world) (result diffResult, err error) {
-	var sides [2]side
-	for i, operand := range c.Args().Slice() {
-		if sides[i], err = openSide(c, w, operand); err != nil {
-			return result, err
-		}
-	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sides[0])), func(name string) bool { return sides[1][name] == nil })
-	if c.IsSet("db") {
-		db, err := parseDB(c.String("db"))
-		if err != nil {
-			return result, err
-		}
-		names = slices.DeleteFunc(names, func(name string) bool { return name != db.Name() })
-	}
+func compare(sides [2]side, wanted []ovn.DB) (result diffResult, err error) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sides[0])), func(name string) bool {
+		return sides[1][name] == nil || len(wanted) > 0 && name != wanted[0].Name()
+	})
 	if len(names) == 0 {
 		return result, fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", slices.Sorted(maps.Keys(sides[0])), slices.Sorted(maps.Keys(sides[1])))
 	}

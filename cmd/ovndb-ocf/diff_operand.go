@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
@@ -20,39 +22,47 @@ import (
 // side is one operand: for each database that it holds, how to read that.
 type side map[string]func() (*ovsdb.Database, error)
 
-func openSide(c *cli.Context, w world, operand string) (side, error) {
-	whole := func(contents *ovn.Contents, err error) (*ovsdb.Database, error) {
-		if err == nil && contents.Damage != nil {
-			return nil, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help", operand, contents.Damage)
-		} else if err != nil {
-			return nil, err
+// openSides lets a side that holds one database say which of the other's is meant.
+func (o *operands) openSides() (sides [2]side, err error) {
+	var faults [2]error
+	open := func(i int) {
+		if sides[i], faults[i] = o.openSide(o.c.Args().Get(i)); len(sides[i]) == 1 && len(o.wanted) == 0 {
+			o.wanted = slices.DeleteFunc(slices.Clone(ovn.Both[:]), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
 		}
-		return contents.Database, nil
 	}
-	info, missing := os.Stat(operand)
-	method, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(operand)), ":")
-	switch {
-	case missing == nil && !info.IsDir():
-		db, err := whole(ovn.ReadFile(c.Context, operand, ovsdb.KeepAll))
-		if err != nil {
-			return nil, err
-		}
-		return side{db.Schema.Name: func() (*ovsdb.Database, error) { return db, err }}, nil
-	case missing != nil && (method == "unix" || method == "tcp" || method == "ssl"):
-		return openServer(c, w, strings.TrimSpace(operand))
-	case missing != nil && (strings.Contains(operand, "/") || strings.HasSuffix(operand, ".db")):
-		return nil, missing
+	open(0)
+	open(1)
+	if errors.As(faults[0], new(*operand.Ambiguity)) {
+		open(0)
 	}
-	s, err := findSiteOrDefaults(c, w)
+	return sides, o.refuse(map[string]error{"0": faults[0], "1": faults[1]})
+}
+
+func (o *operands) openSide(name string) (side, error) {
+	method, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	if _, err := os.Stat(name); err != nil && (method == "unix" || method == "tcp" || method == "ssl") {
+		return openServer(o.c, o.w, strings.TrimSpace(name))
+	}
+	found, err := o.open(name)
 	if err != nil {
 		return nil, err
 	}
-	found, err := newShelf(s, c.String("dir")).find(operand)
+	files, err := found.Each(o.wanted...)
 	result := side{}
-	for _, db := range ovn.Both {
-		if found.Has(db) {
-			result[db.Name()] = func() (*ovsdb.Database, error) { return whole(ovn.ReadSource(c.Context, found.Source(c.Context, db))) }
+	for _, file := range files {
+		result[file.Schema] = func() (*ovsdb.Database, error) {
+			contents, err := ovn.ReadFile(o.c.Context, file.Path, ovsdb.KeepAll)
+			if err != nil {
+				return nil, err
+			} else if contents.Damage != nil {
+				return nil, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help", file.Name, contents.Damage)
+			}
+			return contents.Database, nil
 		}
+	}
+	if read := result[""]; read != nil {
+		// A file that does not even say what it is has damage to report.
+		_, err = read()
 	}
 	return result, err
 }

@@ -12,6 +12,10 @@ import (
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 
+func dbFlag() cli.Flag {
+	return &cli.StringFlag{Name: "db", Usage: "read only this `DATABASE`, nb or sb, where FILE holds both"}
+}
+
 func resourceFlag() cli.Flag {
 	return &cli.StringFlag{Name: "resource", Usage: "the resource's `NAME`, if the cluster has more than one"}
 }

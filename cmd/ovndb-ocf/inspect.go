@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
@@ -14,15 +15,17 @@ func inspectCommand(w world) *cli.Command {
 		Name: "inspect", ArgsUsage: "FILE",
 		Usage: "say what a database file holds, verifying every checksum",
 		Description: "It takes no lock, so the file may be in use. Exits 0 if the file is sound, 1 if it is\n" +
-			"damaged, and 2 if it cannot be opened.\n\n" +
+			"damaged, and 2 if it cannot be opened or is no database.\n\n" + fileForms +
 			"Example: ovndb-ocf inspect /var/lib/ovn/ovnnb_db.db",
-		Flags:  []cli.Flag{jsonFlag()},
+		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
 		Action: func(c *cli.Context) error { return inspect(c, w) },
 	}
 }
 
 // inspection has null for what a file lacks.
 type inspection struct {
+	// File is set for what was found in a folder or an archive.
+	File          string         `json:"file,omitzero"`
 	Database      *string        `json:"database"`
 	SchemaVersion *string        `json:"schema_version"`
 	Format        *string        `json:"format"`
@@ -48,18 +51,44 @@ func inspect(c *cli.Context, w world) error {
 	if c.NArg() != 1 {
 		return usageError("inspect takes one FILE; see: ovndb-ocf inspect --help")
 	}
-	done := w.progress("reading")
-	contents, err := ovn.ReadFile(c.Context, c.Args().First(), nil)
-	if done(); err != nil {
-		return usageError("%v", err)
+	o, err := newOperands(c, w)
+	if err != nil {
+		return err
 	}
-	result := describe(contents)
-	if c.Bool("json") {
-		err = w.printJSON(result)
-	} else {
-		result.print(w)
+	defer o.close()
+	var files []operand.Database
+	found, err := o.open(c.Args().First())
+	if err == nil {
+		files, err = found.Each(o.wanted...)
 	}
-	if err == nil && result.Damage != nil {
+	if err != nil {
+		return o.refuse(map[string]error{"0": err})
+	}
+	results := make([]inspection, len(files))
+	for i, file := range files {
+		done := w.progress("reading")
+		contents, err := ovn.ReadFile(c.Context, file.Path, nil)
+		if done(); err != nil {
+			return usageError("%v", err)
+		}
+		if results[i] = describe(contents); found.Searched {
+			results[i].File = file.Name
+		}
+	}
+	switch {
+	case c.Bool("json") && found.Searched && len(o.wanted) == 0:
+		err = w.printJSON(results)
+	case c.Bool("json"):
+		err = w.printJSON(results[0])
+	default:
+		for i, result := range results {
+			if i > 0 {
+				w.printf("\n")
+			}
+			result.print(w)
+		}
+	}
+	if err == nil && slices.ContainsFunc(results, func(i inspection) bool { return i.Damage != nil }) {
 		return cli.Exit("", exitFailure)
 	}
 	return err
@@ -97,6 +126,9 @@ func describe(contents *ovn.Contents) inspection {
 }
 
 func (i inspection) print(w world) {
+	if i.File != "" {
+		w.printf("%-9s %s\n", "file", oneLine(i.File))
+	}
 	for _, line := range []struct {
 		label string
 		value *string

@@ -1,25 +1,171 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
+
+// How many of an operand's unreadable files, and of its candidates, are listed.
+const (
+	shownSkips      = 5
+	shownCandidates = 40
+)
+
+// fileForms ends the description of a command that reads operands.
+const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its directory), a folder, a tar\n" +
+	"archive, ARCHIVE/MEMBER, a pipe, or - for standard input.\n\n"
+
+var snapshotName = pattern.Lazy(`(?i)^\s*(latest|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
+
+// operands opens what a command's line names.
+type operands struct {
+	c      *cli.Context
+	w      world
+	opener operand.Opener
+	// wanted has the database of --db, if that is given.
+	wanted []ovn.DB
+}
+
+// newOperands is followed by close, which frees what was unpacked.
+func newOperands(c *cli.Context, w world) (*operands, error) {
+	o := &operands{c: c, w: w, opener: operand.Opener{Stdin: w.stdin}}
+	if c.IsSet("db") {
+		db, err := parseDB(c.String("db"))
+		if err != nil {
+			return nil, err
+		}
+		o.wanted = []ovn.DB{db}
+	}
+	return o, nil
+}
+
+func (o *operands) close() { o.opener.Close() }
+
+// open also takes a snapshot's ID, or "latest", unless a file has that name.
+func (o *operands) open(name string) (*operand.Operand, error) {
+	if _, err := os.Lstat(name); err != nil && snapshotName().MatchString(name) {
+		s, err := findSiteOrDefaults(o.c, o.w)
+		if err != nil {
+			return nil, err
+		}
+		found, err := newShelf(s, o.c.String("dir")).find(name, o.wanted...)
+		if err != nil {
+			return nil, err
+		}
+		name = found.Dir
+	}
+	done := o.w.progress("opening " + name)
+	found, err := o.opener.Open(o.c.Context, name)
+	if done(); err != nil {
+		return nil, err
+	}
+	for _, fault := range found.Skipped[:min(len(found.Skipped), shownSkips)] {
+		o.w.warnf("skipped: %v", oneLine(fault.Error()))
+	}
+	if more := len(found.Skipped) - shownSkips; more > 0 {
+		o.w.warnf("skipped %d more files that cannot be read", more)
+	}
+	found.Skipped = nil // an operand may be named twice
+	return found, nil
+}
+
+// refuse turns the error of each operand, by its flag's name or its position
+// from "0", into the command's. Where the operator must choose, it lists the
+// candidates and gives the command again with the first of each.
+func (o *operands) refuse(faults map[string]error) error {
+	var text strings.Builder
+	chosen, piped := map[string]string{}, false
+	for _, place := range slices.Sorted(maps.Keys(faults)) {
+		var choice *operand.Ambiguity
+		if faults[place] == nil {
+			continue
+		} else if !errors.As(faults[place], &choice) {
+			return usageError("%v", faults[place])
+		}
+		fmt.Fprintf(&text, "%v:\n", choice)
+		for _, d := range choice.Candidates[:min(len(choice.Candidates), shownCandidates)] {
+			fmt.Fprintf(&text, "  %s  %s  %s\n", d.Schema, d.Modified.Local().Format(time.DateTime), oneLine(status.Word(d.Name)))
+		}
+		if more := len(choice.Candidates) - shownCandidates; more > 0 {
+			fmt.Fprintf(&text, "  and %d more\n", more)
+		}
+		first := slices.MinFunc(choice.Candidates, func(a, b operand.Database) int { return strings.Compare(a.Schema, b.Schema) })
+		chosen[place], piped = first.Name, piped || choice.Piped
+	}
+	if len(chosen) == 0 {
+		return nil
+	}
+	text.WriteString("Name the one that you mean")
+	if piped {
+		text.WriteString(", and send the data through the pipe again")
+	}
+	return usageError("%s. For example:\n    %s", text.String(), oneLine(commandWith(o.c, chosen)))
+}
+
+// commandWith gives the command that is running, with some flags' values and operands replaced.
+func commandWith(c *cli.Context, replaced map[string]string) string {
+	words := []string{c.Command.HelpName}
+	for i, given := range c.Args().Slice() {
+		words = append(words, status.Word(cmp.Or(replaced[fmt.Sprint(i)], given)))
+	}
+	for _, flag := range c.Command.Flags {
+		switch name := flag.Names()[0]; {
+		case !c.IsSet(name):
+		case takesValue(c.Command, name):
+			words = append(words, "--"+name, status.Word(cmp.Or(replaced[name], c.String(name))))
+		case c.Bool(name):
+			words = append(words, "--"+name)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// historyOperand gives the words that name the same database to another command.
+func historyOperand(c *cli.Context) string {
+	if c.IsSet("db") {
+		return status.Word(c.Args().First()) + " --db " + status.Word(c.String("db"))
+	}
+	return status.Word(c.Args().First())
+}
 
 func openHistory(c *cli.Context, w world) (*ovn.History, error) {
 	if c.NArg() != 1 {
 		return nil, usageError("%s takes one FILE; see: ovndb-ocf %[1]s --help", c.Command.Name)
 	}
-	done := w.progress("reading " + c.Args().First())
-	h, err := ovn.OpenHistory(c.Context, c.Args().First())
+	o, err := newOperands(c, w)
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	var file operand.Database
+	found, err := o.open(c.Args().First())
+	if err == nil {
+		file, err = found.One(o.wanted...)
+	}
+	if err != nil {
+		return nil, o.refuse(map[string]error{"0": err})
+	}
+	done := w.progress("reading " + file.Name)
+	h, err := ovn.OpenHistory(c.Context, file.Path)
 	if done(); err != nil {
 		return nil, usageError("%v", err)
 	}
 	if h.Database == nil {
 		h.Close()
-		return nil, fmt.Errorf("%s holds no database: %w", c.Args().First(), h.Damage)
+		return nil, fmt.Errorf("%s is damaged before its first row: %w", file.Name, h.Damage)
 	}
 	return h, nil
 }
