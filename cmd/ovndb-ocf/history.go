@@ -4,16 +4,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 func historyCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "history", ArgsUsage: "FILE",
 		Usage: "chart the counts over a file's log, and mark each wipe or collapse",
-		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" +
+		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" + fileForms +
 			"Example: ovndb-ocf history /var/lib/ovn/ovnnb_db.db",
-		Flags:  []cli.Flag{jsonFlag()},
+		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
 		Action: func(c *cli.Context) error { return history(c, w) },
 	}
 }
@@ -46,7 +45,7 @@ func history(c *cli.Context, w world) error {
 		w.printLabelled(red, "damage", "%v; the log is shown up to there", h.Damage)
 	}
 	if len(h.Losses) > 0 || h.Damage != nil {
-		w.printf("To get back what it had before:\n    ovndb-ocf recover %s --output recovered.db\n", status.Word(c.Args().First()))
+		w.printf("To get back what it had before:\n    ovndb-ocf recover %s --output recovered.db\n", historyOperand(c))
 	} else {
 		w.printf("There is no wipe or collapse since the file was created or compacted.\n")
 	}

@@ -17,11 +17,12 @@ func recoverCommand(w world) *cli.Command {
 		Name: "recover", ArgsUsage: "FILE",
 		Usage: "write the state before the last wipe, or at a time, to a new file",
 		Description: "It never touches FILE, and never overwrites another. From a damaged file it salvages what\n" +
-			"precedes the damage. The result is a standalone file with the same row UUIDs.\n\n" +
+			"precedes the damage. The result is a standalone file with the same row UUIDs.\n\n" + fileForms +
 			"Example: ovndb-ocf recover ovnnb_db.db --output nb.db --at \"2026-01-31 12:00:05\"",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "the new `FILE`"},
 			&cli.StringFlag{Name: "at", Usage: "the `TIME`: a date with its year first, an age such as 2h, or now"},
+			dbFlag(), resourceFlag(),
 		},
 		Action: func(c *cli.Context) error { return recoverFile(c, w) },
 	}
