@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 )
 
 func historyCommand(w world) *cli.Command {
@@ -13,18 +13,18 @@ func historyCommand(w world) *cli.Command {
 		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" + fileForms +
 			"Example: ovndb-ocf history /var/lib/ovn/ovnnb_db.db",
 		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
-		Action: func(c *cli.Context) error { return history(c, w) },
+		Action: func(c *cli.Context) error { return showHistory(c, w) },
 	}
 }
 
 type historyResult struct {
-	Database string      `json:"database"`
-	Points   []ovn.Point `json:"points"`
-	Marks    []ovn.Loss  `json:"marks"`
-	Damage   *string     `json:"damage"`
+	Database string          `json:"database"`
+	Points   []history.Point `json:"points"`
+	Marks    []history.Loss  `json:"marks"`
+	Damage   *string         `json:"damage"`
 }
 
-func history(c *cli.Context, w world) error {
+func showHistory(c *cli.Context, w world) error {
 	h, err := openHistory(c, w)
 	if err != nil {
 		return err
@@ -40,6 +40,7 @@ func history(c *cli.Context, w world) error {
 	}
 	for _, loss := range h.Losses {
 		w.printLabelled(red, string(loss.Kind), "at %s, from %s to %s", loss.Time.Local().Format(exactTime), loss.Before.Brief(), loss.After.Brief())
+		w.printf("    deleted: %s\n", loss.Deleted())
 	}
 	if h.Damage != nil {
 		w.printLabelled(red, "damage", "%v; the log is shown up to there", h.Damage)

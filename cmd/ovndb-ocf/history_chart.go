@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
@@ -13,7 +14,7 @@ const chartWidth, chartHeight = 60, 8
 
 // printChart gives each change the same width, since a wipe takes no time. A
 // column that stands for several shows the lowest, so that no loss is hidden.
-func printChart(w world, h *ovn.History) {
+func printChart(w world, h *history.History) {
 	label, value := "ports", func(c guard.Counts) int { return c.Ports }
 	if h.Schema.Name == ovn.SB.Name() {
 		label, value = "port bindings", func(c guard.Counts) int { return c.Bindings }
@@ -28,7 +29,7 @@ func printChart(w world, h *ovn.History) {
 			}
 		}
 		for _, loss := range h.Losses {
-			if point.Starts(loss) {
+			if h.Starts(i, loss) {
 				marks[from] = '^'
 			}
 		}

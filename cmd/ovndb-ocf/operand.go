@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
@@ -141,7 +142,7 @@ func historyOperand(c *cli.Context) string {
 	return status.Word(c.Args().First())
 }
 
-func openHistory(c *cli.Context, w world) (*ovn.History, error) {
+func openHistory(c *cli.Context, w world) (*history.History, error) {
 	if c.NArg() != 1 {
 		return nil, usageError("%s takes one FILE; see: ovndb-ocf %[1]s --help", c.Command.Name)
 	}
@@ -159,7 +160,7 @@ func openHistory(c *cli.Context, w world) (*ovn.History, error) {
 		return nil, o.refuse(map[string]error{"0": err})
 	}
 	done := w.progress("reading " + file.Name)
-	h, err := ovn.OpenHistory(c.Context, file.Path)
+	h, err := history.Open(c.Context, file.Path)
 	if done(); err != nil {
 		return nil, usageError("%v", err)
 	}

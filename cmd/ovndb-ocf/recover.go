@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -61,10 +62,9 @@ func recoverFile(c *cli.Context, w world) error {
 	if done(); err != nil {
 		return err
 	}
-	counts := ovn.CountsIn(state.Database)
-	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, counts.Brief())
+	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, ovn.CountsIn(state.Database).Brief())
 	for _, loss := range h.Losses {
-		if counts.HasCollapsedFrom(loss.Before) {
+		if loss.IsMissingFrom(state.Database) {
 			w.printf("It had %s before the %s at %s; for that state, add: --at %s\n",
 				loss.Before.Brief(), loss.Kind, loss.Time.Local().Format(exactTime), loss.Whole.Local().Format(exactTime))
 		}
@@ -74,7 +74,7 @@ func recoverFile(c *cli.Context, w world) error {
 }
 
 // chooseState returns the offset of the first record to leave out.
-func chooseState(h *ovn.History, at moment) (offset int64, what string, err error) {
+func chooseState(h *history.History, at moment) (offset int64, what string, err error) {
 	if !at.last.IsZero() {
 		offset, reaches := h.OffsetAfter(at.last)
 		if !reaches {

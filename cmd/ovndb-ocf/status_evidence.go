@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -66,9 +67,9 @@ func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
 	if bundle, onHost := s.bundle(); onHost && ovn.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == ovn.FileID(e.NBFile) {
 		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
 	}
-	if history, err := ovn.OpenHistory(c.Context, e.NBFile); err == nil {
-		defer history.Close()
-		if loss, found := history.Unhealed(); found {
+	if h, err := history.Open(c.Context, e.NBFile); err == nil {
+		defer h.Close()
+		if loss, found := h.Unhealed(); found {
 			e.Loss = &loss
 		}
 	}

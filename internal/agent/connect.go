@@ -100,7 +100,7 @@ func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.N
 		witness = nil
 	}
 	save := a.saver(snapshot.BeforeFollowing)
-	if guard.HasOwnData(own, witness) || survey.Files[ovn.NB].Torn && !own.HoldsData() {
+	if guard.HasOwnData(own, witness) {
 		if err := save(ctx); err != nil {
 			a.warn("save the copy", err)
 			return errors.New("the copy has data of its own and cannot be saved; see the log")

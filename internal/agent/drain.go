@@ -45,7 +45,7 @@ func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View) bool {
 		return false
 	}
 	survey, err := a.Files.Survey(ctx)
-	return err == nil && survey.Copy.Counts == view.Witness.Counts
+	return err == nil && survey.Copy.Counts.Match(view.Witness.Counts)
 }
 
 // isGone tells a master that will never send its seal from one behind a lossy link.

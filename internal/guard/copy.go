@@ -41,7 +41,7 @@ type Schemas struct {
 	SB string `json:"sb,omitzero"`
 }
 
-// Digest sums NB's tenant data. Equal digests mean equal rows.
+// Digest sums some rows, which unless it says otherwise are NB's tenant data. Equal digests mean equal rows.
 type Digest string
 
 // Fingerprint names one exact copy.
@@ -53,6 +53,8 @@ type Copy struct {
 	Counts  Counts  `json:"counts"`
 	Schemas Schemas `json:"schemas,omitzero"`
 	Digest  Digest  `json:"digest,omitzero"`
+	// SBDigest sums the rows of SB that northd cannot write again, such as chassis and MAC bindings.
+	SBDigest Digest `json:"sb_digest,omitzero"`
 	// Changed is when NB's tenant data last changed, if its log still tells.
 	Changed time.Time `json:"changed,omitzero"`
 
@@ -80,11 +82,16 @@ type Copy struct {
 
 // HoldsData reports whether overwriting the copy could lose a network. A
 // damaged file may hold anything.
-func (c Copy) HoldsData() bool { return c.Counts != Counts{} || c.Damage != "" }
+func (c Copy) HoldsData() bool { return c.Counts.Size() > 0 || c.Damage != "" }
 
 // Fingerprint changes with the copy's contents, and with any promotion.
 func (c Copy) Fingerprint() Fingerprint {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %v %v %s %t",
-		string(c.Lineages.NB), string(c.Lineages.SB), c.Stamp, c.Counts, c.Digest, c.Damage != ""))
+		string(c.Lineages.NB), string(c.Lineages.SB), c.Stamp, c.Counts.networks(), c.Digest, c.Damage != ""))
 	return Fingerprint(fmt.Sprintf("%x", sum[:12]))
+}
+
+// HasRowsOf reports whether two copies have the same rows of their own, in NB and in SB.
+func (c Copy) HasRowsOf(other Copy) bool {
+	return c.Fingerprint() == other.Fingerprint() && c.SBDigest == other.SBDigest
 }

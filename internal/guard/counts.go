@@ -2,6 +2,8 @@ package guard
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // Counts is the size of a copy.
@@ -11,7 +13,59 @@ type Counts struct {
 	Ports     int `json:"ports"`
 	Datapaths int `json:"datapaths"`
 	Bindings  int `json:"bindings"`
+	Services  `json:",embed"`
 }
+
+// Services counts what NB attaches to its networks. A witness, report or
+// snapshot may lack these counts, so no rule compares them with stored ones.
+type Services struct {
+	ACLs          int `json:"acls,omitzero"`
+	PortGroups    int `json:"port_groups,omitzero"`
+	DHCPOptions   int `json:"dhcp_options,omitzero"`
+	NAT           int `json:"nat,omitzero"`
+	LoadBalancers int `json:"load_balancers,omitzero"`
+}
+
+// Count is one of the counts.
+type Count struct {
+	// Key names it in JSON and in metrics, and Name in a sentence.
+	Key, Name string
+	Rows      int
+}
+
+func (c Count) String() string { return fmt.Sprint(c.Rows, " ", c.Name) }
+
+// NB lists the counts of NB.
+func (c Counts) NB() []Count {
+	return []Count{
+		{"switches", "switches", c.Switches}, {"routers", "routers", c.Routers}, {"ports", "ports", c.Ports},
+		{"acls", "ACLs", c.ACLs}, {"port_groups", "port groups", c.PortGroups}, {"dhcp_options", "DHCP options", c.DHCPOptions},
+		{"nat", "NAT rules", c.NAT}, {"load_balancers", "load balancers", c.LoadBalancers},
+	}
+}
+
+// SB lists the counts of SB.
+func (c Counts) SB() []Count {
+	return []Count{{"datapaths", "datapaths", c.Datapaths}, {"bindings", "bindings", c.Bindings}}
+}
+
+// List puts counts into a sentence.
+func List(counts []Count) string {
+	texts := make([]string, len(counts))
+	for i, count := range counts {
+		texts[i] = count.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// networks returns the counts without the services.
+func (c Counts) networks() Counts {
+	c.Services = Services{}
+	return c
+}
+
+// Match reports whether two copies have as many switches, routers, ports, datapaths and bindings.
+func (c Counts) Match(other Counts) bool { return c.networks() == other.networks() }
 
 // NBIsEmpty reports whether NB describes no network.
 func (c Counts) NBIsEmpty() bool { return c.Switches == 0 && c.Routers == 0 }
@@ -20,23 +74,27 @@ func (c Counts) NBIsEmpty() bool { return c.Switches == 0 && c.Routers == 0 }
 // do not count: a disabled one has no datapath.
 func (c Counts) SBIsEmpty() bool { return c.Datapaths == 0 && c.Switches > 0 }
 
-func (c Counts) String() string {
-	return fmt.Sprintf("%d switches, %d routers, %d ports, %d datapaths, %d bindings",
-		c.Switches, c.Routers, c.Ports, c.Datapaths, c.Bindings)
+// String leaves out the services of which there are none.
+func (c Counts) String() string { return List(append(c.nbInUse(), c.SB()...)) }
+
+func (c Counts) nbInUse() []Count {
+	const networks = 3
+	nb := c.NB()
+	return append(nb[:networks], slices.DeleteFunc(nb[networks:], func(count Count) bool { return count.Rows == 0 })...)
 }
 
-// Size sums the counts.
+// Size sums the counts, without the services.
 func (c Counts) Size() int { return c.Switches + c.Routers + c.Ports + c.Datapaths + c.Bindings }
 
 // Brief gives the counts of one database.
 func (c Counts) Brief() string {
 	switch {
-	case c.Size() == 0:
+	case c == Counts{}:
 		return "no networks"
 	case c.Datapaths+c.Bindings > 0:
-		return fmt.Sprintf("%d datapaths, %d bindings", c.Datapaths, c.Bindings)
+		return List(c.SB())
 	}
-	return fmt.Sprintf("%d switches, %d routers, %d ports", c.Switches, c.Routers, c.Ports)
+	return List(c.nbInUse())
 }
 
 // handful is the difference in rows that proves nothing, however small the cloud.
@@ -61,7 +119,7 @@ func (c Counts) first(other Counts, test func(a, b int) bool) (name string, a, b
 
 func (c Counts) collapsedFrom(before Counts) (name string, have, had int, collapsed bool) {
 	before.Routers, before.Bindings = 0, 0
-	return c.first(before, func(have, had int) bool { return losesMost(had-have, had) })
+	return c.first(before, func(have, had int) bool { return LosesMost(had-have, had) })
 }
 
 // HasCollapsedFrom reports whether over half of the switches, ports or
@@ -71,4 +129,8 @@ func (c Counts) HasCollapsedFrom(before Counts) bool {
 	return collapsed
 }
 
-func losesMost(lost, of int) bool { return lost > handful && 2*lost > of }
+// LosesMost reports whether over half of some rows go, and more than a handful.
+func LosesMost(lost, of int) bool { return lost > Spare(of) }
+
+// Spare returns how many of some rows can go before that counts as most of them.
+func Spare(of int) int { return max(handful, of/2) }

@@ -107,7 +107,7 @@ func QualifyLive(c Copy, w *Witness) Verdict {
 // floor stays where it was, so that followers which have yet to sync can still
 // take over, unless the copy is to override all others.
 func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
-	next := Witness{Lineages: own.Lineages, Term: own.Stamp.Term, Master: node, Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest}
+	next := Witness{Lineages: own.Lineages, Term: own.Stamp.Term, Master: node, Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest, SBBase: own.SBDigest}
 	for _, report := range e.Reports {
 		next.Term = max(next.Term, report.Stamp.Term)
 	}
@@ -169,7 +169,7 @@ func (e Election) upToDate() Election {
 func (e Election) wasWrittenAfterSeal() bool {
 	seen := map[Digest]bool{}
 	for _, report := range e.Reports {
-		if !e.Witness.SealIsIn(report.Head) || report.Counts == e.Witness.Counts || report.Damage != "" {
+		if !e.Witness.SealIsIn(report.Head) || report.Counts.Match(e.Witness.Counts) || report.Damage != "" {
 			continue
 		}
 		_, _, _, grew := report.Counts.first(e.Witness.Counts, func(now, sealed int) bool { return now > sealed })

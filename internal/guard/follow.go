@@ -30,9 +30,6 @@ func MayFollow(own Copy, master Node, head Head, counts Counts, w *Witness) *Rea
 // witness's term never had, and so must be saved before it follows. Pass a nil
 // witness for a master that it does not name.
 func HasOwnData(own Copy, w *Witness) bool {
-	if !own.HoldsData() {
-		return false
-	}
 	// Having the master's term proves nothing: a CIB that went back can give a term twice.
-	return w == nil || own.Damage != "" || own.Lineages != w.Lineages || own.Digest != w.Base
+	return w == nil || own.Damage != "" || own.Lineages != w.Lineages || own.Digest != w.Base || own.SBDigest != w.SBBase
 }

@@ -234,7 +234,7 @@ func TestUnguardedMasterIsCheckedBeforeItIsFollowed(t *testing.T) {
 func TestCopyIsSavedUnlessTheMasterHasAllOfIt(t *testing.T) {
 	term := &Witness{Lineages: cloud, Term: 4, Base: "same"}
 
-	assert.False(t, HasOwnData(blank.Copy, nil))
+	assert.True(t, HasOwnData(good(func(r *Report) { r.SBDigest = "a chassis more" }).Copy, term))
 	assert.False(t, HasOwnData(good().Copy, term), "the term began with this very copy")
 	assert.True(t, HasOwnData(good(stamp(4, 2), ports(7)).Copy, term), "a term can be given twice")
 	assert.True(t, HasOwnData(good(ports(2001)).Copy, term))

@@ -23,7 +23,7 @@ func (e Election) Losses(node Node) (losses []string) {
 			w.Counts.Switches, w.Counts.Ports, own.Counts.Switches, own.Counts.Ports)
 	case w != nil && !w.SealIsIn(own.Head):
 		add("Writes after stamp %v may be lost: this copy has %d ports, and the cluster last had %d.", own.Stamp, own.Counts.Ports, w.Counts.Ports)
-	case w != nil && own.Counts != w.Counts:
+	case w != nil && !own.Counts.Match(w.Counts):
 		add("The copy differs from the last clean demotion: it has %d ports, and the cluster had %d.", own.Counts.Ports, w.Counts.Ports)
 	}
 	if own.Counts.NBIsEmpty() {

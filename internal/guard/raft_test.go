@@ -31,7 +31,7 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 	holds := func(lineage Lineage, term Term) func(*Answer) {
 		return func(a *Answer) {
 			a.Counts = Counts{Switches: 10, Ports: 100}
-			a.Copy = &Copy{Head: Head{Lineages{lineage, "sb"}, term.First()}, Counts: Counts{10, 0, 100, 10, 100}, Digest: Digest(term.First().String())}
+			a.Copy = &Copy{Head: Head{Lineages{lineage, "sb"}, term.First()}, Counts: Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: Digest(term.First().String())}
 		}
 	}
 	for name, c := range map[string]struct {

@@ -123,9 +123,9 @@ func (t trial) inconsistent() *Reason {
 	switch {
 	case t.witness.Vouches(t.Copy) || t.Unreadable:
 		return nil
-	case losesMost(t.OrphanDatapaths, t.Counts.Datapaths):
+	case LosesMost(t.OrphanDatapaths, t.Counts.Datapaths):
 		return because(Inconsistent, "northd would delete %d of SB's %d datapaths", t.OrphanDatapaths, t.Counts.Datapaths)
-	case losesMost(t.OrphanBindings, t.Counts.Bindings):
+	case LosesMost(t.OrphanBindings, t.Counts.Bindings):
 		return because(Inconsistent, "northd would delete %d of SB's %d port bindings", t.OrphanBindings, t.Counts.Bindings)
 	}
 	return nil

@@ -26,8 +26,9 @@ type Witness struct {
 	Schemas Schemas `json:"schemas,omitzero"`
 	// Undrained says that a follower may lack the seal and still be above the floor.
 	Undrained bool `json:"undrained,omitzero"`
-	// Base is the digest of the copy that the term began with.
-	Base Digest `json:"base,omitzero"`
+	// Base and SBBase are the digests of the copy that the term began with.
+	Base   Digest `json:"base,omitzero"`
+	SBBase Digest `json:"sb_base,omitzero"`
 	// Clusters is set while the databases run under Raft.
 	Clusters Clusters `json:"clusters,omitzero"`
 }

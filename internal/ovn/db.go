@@ -3,6 +3,7 @@ package ovn
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
@@ -46,9 +47,27 @@ func (db DB) ConnectionsRemote() string {
 	return "db:" + db.Name() + "," + db.Global() + ",connections"
 }
 
-// isTenantTable tells NB's networks from its housekeeping, which Neutron and
+// IsTenantTable tells a database's networks from its housekeeping, which Neutron and
 // this agent write even while nobody changes a network.
-func isTenantTable(table string) bool { return table != NB.Global() && table != "Connection" }
+func IsTenantTable(table string) bool {
+	return table != NB.Global() && table != SB.Global() && table != "Connection"
+}
+
+// derivedTables are those of SB that northd fills from NB. A table that a later
+// OVN adds counts as SB's own, which at worst costs a snapshot.
+var derivedTables = []string{
+	"Logical_Flow", "Logical_DP_Group", "Multicast_Group", "Datapath_Binding", "Address_Set", "Port_Group", "DNS",
+	"DHCP_Options", "DHCPv6_Options", "Meter", "Meter_Band", "Load_Balancer", "IP_Multicast", "Mirror",
+	"Gateway_Chassis", "HA_Chassis", "HA_Chassis_Group", "Static_MAC_Binding", "RBAC_Role", "RBAC_Permission",
+}
+
+// isSBsOwn chooses what northd could not write again. Of a binding, that is the hypervisor which has claimed it.
+func isSBsOwn(table, column string) bool {
+	if table == "Port_Binding" {
+		return column == "_uuid" || column == "chassis"
+	}
+	return IsTenantTable(table) && !slices.Contains(derivedTables, table)
+}
 
 // onBoth runs a step for NB and SB at the same time.
 func onBoth(step func(DB) error) error {

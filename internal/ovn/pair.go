@@ -12,6 +12,9 @@ import (
 // change what is read from them.
 type OpenPair struct {
 	Files Pair[*os.File]
+	// Sizes is how much of each file is read. Less than all of it gives an earlier state.
+	Sizes Pair[int64]
+
 	paths Pair[string]
 	infos Pair[fs.FileInfo]
 	errs  Pair[error]
@@ -23,7 +26,9 @@ type OpenPair struct {
 func Open(paths Pair[string]) *OpenPair {
 	pair := &OpenPair{paths: paths}
 	for db, path := range paths {
-		pair.Files[db], pair.infos[db], pair.errs[db] = ovsdb.Open(path)
+		if pair.Files[db], pair.infos[db], pair.errs[db] = ovsdb.Open(path); pair.errs[db] == nil {
+			pair.Sizes[db] = pair.infos[db].Size()
+		}
 	}
 	return pair
 }

@@ -15,7 +15,7 @@ type Position struct {
 func (f Files) ChangedSince(from Position) (changed bool, end Position) {
 	end, known := f.tail(from, func(record ovsdb.Record) {
 		for _, table := range record.Tables {
-			changed = changed || isTenantTable(table)
+			changed = changed || IsTenantTable(table)
 		}
 	})
 	return changed || !known, end

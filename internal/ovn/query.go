@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -46,11 +47,23 @@ func (transact transactor) counts(ctx context.Context) (guard.Counts, error) {
 // countRows counts the rows of the tables that make up a database's size.
 func (transact transactor) countRows(ctx context.Context, db DB) (map[string]int, error) {
 	var tables []string
-	var selects []ovsdb.Operation
 	db.Counts(func(table string) int {
-		tables, selects = append(tables, table), append(selects, ovsdb.Select(table, "_uuid"))
+		tables = append(tables, table)
 		return 0
 	})
+	rows, err := transact.count(ctx, db, tables)
+	if errors.As(err, new(ovsdb.ServerError)) && db == NB {
+		// OVN 2.9 has no port groups.
+		return transact.count(ctx, db, slices.DeleteFunc(tables, func(table string) bool { return table == "Port_Group" }))
+	}
+	return rows, err
+}
+
+func (transact transactor) count(ctx context.Context, db DB, tables []string) (map[string]int, error) {
+	var selects []ovsdb.Operation
+	for _, table := range tables {
+		selects = append(selects, ovsdb.Select(table, "_uuid"))
+	}
 	results, err := transact(ctx, db, selects...)
 	rows := map[string]int{}
 	for i, result := range results {

@@ -44,6 +44,21 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 	return c, err
 }
 
+// Replay reads a file for its counts alone, and shows each sound transaction to an observer.
+func Replay(ctx context.Context, r io.ReaderAt, size int64, observe func(*Contents, *ovsdb.Database, ovsdb.Record)) (c *Contents, err error) {
+	c = new(Contents)
+	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{Observe: func(db *ovsdb.Database, record ovsdb.Record) {
+		c.observe(db, record)
+		observe(c, db, record)
+	}})
+	return c, err
+}
+
+// ReadWhole replays the first size bytes of a file, with every column.
+func ReadWhole(ctx context.Context, r io.ReaderAt, size int64) (*Contents, error) {
+	return read(ctx, r, 0, size, ovsdb.KeepAll)
+}
+
 // ReadFile replays an NB or SB file, keeping the chosen columns.
 func ReadFile(ctx context.Context, path string, keep func(table, column string) bool) (*Contents, error) {
 	return readFrom(ctx, path, 0, keep)
@@ -64,11 +79,11 @@ func ReadSource(ctx context.Context, source Source) (*Contents, error) {
 	if err := source(&text); err != nil {
 		return nil, err
 	}
-	return read(ctx, bytes.NewReader(text.Bytes()), 0, int64(text.Len()), ovsdb.KeepAll)
+	return ReadWhole(ctx, bytes.NewReader(text.Bytes()), int64(text.Len()))
 }
 
 func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
-	if !record.First && slices.ContainsFunc(record.Tables, isTenantTable) && isPlausible(record.Date) {
+	if !record.First && slices.ContainsFunc(record.Tables, IsTenantTable) && IsPlausible(record.Date) {
 		c.Changed = record.Date.UTC()
 	}
 	if len(record.Tables) > 0 && c.WipedAt > 0 {
@@ -98,8 +113,8 @@ func NameOf(row ovsdb.Row) string {
 	return cmp.Or(name.Text(), row.Get("external_ids").Get("name"))
 }
 
-// isPlausible keeps out a date that JSON could not carry in a report.
-func isPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year() < 9999 }
+// IsPlausible keeps out a date that JSON could not carry in a report.
+func IsPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year() < 9999 }
 
 func stampIn(externalIDs ovsdb.Datum) guard.Stamp {
 	stamp, _ := guard.ParseStamp(externalIDs.Get(stampKey)) // what is no stamp counts as none

@@ -14,7 +14,7 @@ func isUpgrade(from, to *ovsdb.Schema) bool {
 func (p *part) judgeSchema(db DB, installed *ovsdb.Schema) {
 	if p.outdated = isUpgrade(p.Schema, installed); p.outdated {
 		if err := p.Fits(installed); err != nil {
-			p.schemaFault = fmt.Sprintf("%v cannot go from schema %s to %s: %v", db, p.Schema.Version, installed.Version, err)
+			p.schemaFault = fmt.Sprintf("%v cannot go from schema %s to %s: %.300v", db, p.Schema.Version, installed.Version, err)
 		}
 		return
 	}

@@ -15,6 +15,8 @@ import (
 type Survey struct {
 	Copy  guard.Copy       `json:"copy"`
 	Files Pair[FileSurvey] `json:"files"`
+	// Orphans names the first of the rows that SB has and NB lacks.
+	Orphans []string `json:"orphans,omitzero"`
 }
 
 // FileSurvey is the condition of one file.
@@ -22,6 +24,7 @@ type FileSurvey struct {
 	Missing    bool `json:"missing,omitzero"`
 	Damaged    bool `json:"damaged,omitzero"`
 	Unreadable bool `json:"unreadable,omitzero"`
+	HasRows    bool `json:"has_rows,omitzero"`
 	HasDiffs   bool `json:"has_diffs,omitzero"`
 	Torn       bool `json:"torn,omitzero"`
 	// Outdated says that the installed schema is an upgrade for the file.
@@ -35,6 +38,9 @@ type FileSurvey struct {
 	Clustered bool            `json:"clustered,omitzero"`
 	Cluster   guard.ClusterID `json:"cluster,omitzero"`
 }
+
+// IsWorthSaving is the one rule for that: the file has a row, or bytes that may have been rows.
+func (f FileSurvey) IsWorthSaving() bool { return f.HasRows || f.Damaged || f.Torn }
 
 // SurveyFiles surveys a pair of files. See OpenPair.Survey.
 func SurveyFiles(ctx context.Context, paths Pair[string], installed Pair[*ovsdb.Schema]) (Survey, error) {
@@ -56,17 +62,19 @@ func (p *OpenPair) Survey(ctx context.Context, installed Pair[*ovsdb.Schema]) (S
 	}
 	nb, sb := parts[NB], parts[SB]
 	c := guard.Copy{
-		Head:    guard.Head{Lineages: guard.Lineages{NB: nb.Lineage, SB: sb.Lineage}, Stamp: nb.Stamp},
-		Counts:  countsOf(func(db DB, table string) int { return parts[db].Count(table) }),
-		Schemas: guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
-		Digest:  guard.Digest(nb.Digest(isTenantTable)),
-		Changed: nb.Changed,
+		Head:     guard.Head{Lineages: guard.Lineages{NB: nb.Lineage, SB: sb.Lineage}, Stamp: nb.Stamp},
+		Counts:   countsOf(func(db DB, table string) int { return parts[db].Count(table) }),
+		Schemas:  guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
+		Digest:   guard.Digest(nb.Digest(func(table, _ string) bool { return IsTenantTable(table) })),
+		SBDigest: guard.Digest(sb.Digest(isSBsOwn)),
+		Changed:  nb.Changed,
 
 		Missing: cmp.Or(nb.missing, sb.missing), Damage: cmp.Or(nb.damage, sb.damage), Unreadable: nb.Unreadable || sb.Unreadable,
 		SchemaFault: cmp.Or(nb.schemaFault, sb.schemaFault), SchemaNewer: cmp.Or(nb.schemaNewer, sb.schemaNewer),
 	}
-	c.OrphanDatapaths, c.OrphanBindings = orphans(nb.Database, sb.Database)
-	return Survey{c, Pair[FileSurvey]{nb.condition(), sb.condition()}}, nil
+	survey := Survey{Copy: c, Files: Pair[FileSurvey]{nb.condition(), sb.condition()}}
+	survey.findOrphans(nb.Database, sb.Database)
+	return survey, nil
 }
 
 // part is one file's share of a survey. Its Database is never nil.
@@ -79,7 +87,7 @@ type part struct {
 func (p part) condition() FileSurvey {
 	file := FileSurvey{
 		Missing: p.missing != "", Damaged: p.damage != "", Unreadable: p.Unreadable,
-		HasDiffs: p.HasDiffs, Outdated: p.outdated, Length: p.Size,
+		HasRows: !p.IsEmpty(), HasDiffs: p.HasDiffs, Outdated: p.outdated, Length: p.Size,
 	}
 	if p.Membership != nil {
 		file.Clustered, file.Cluster = true, guard.ClusterID(p.Membership.Cluster)
@@ -125,17 +133,17 @@ func (p *OpenPair) replay(ctx context.Context, db DB, installed *ovsdb.Schema) (
 		return nil, p.errs[db]
 	}
 	// NB's digest needs every value, and so does the trial of an upgrade. SB is
-	// many times larger, so it is otherwise read for two columns alone.
+	// many times larger, so it is otherwise read for its own rows and for what ties it to NB.
 	keep := ovsdb.KeepAll
 	if db == SB {
 		// A clustered file's schema is known only once it has been read.
-		if schema, err := ovsdb.SchemaOf(p.Files[db], p.infos[db].Size()); installed == nil || err == nil && !isUpgrade(schema, installed) {
+		if schema, err := ovsdb.SchemaOf(p.Files[db], p.Sizes[db]); installed == nil || err == nil && !isUpgrade(schema, installed) {
 			keep = func(table, column string) bool {
-				return table == "Datapath_Binding" && column == "external_ids" || table == "Port_Binding" && column == "logical_port"
+				return isSBsOwn(table, column) || table == "Datapath_Binding" && column == "external_ids" || table == "Port_Binding" && column == "logical_port"
 			}
 		}
 	}
-	return read(ctx, p.Files[db], p.from[db], p.infos[db].Size(), keep)
+	return read(ctx, p.Files[db], p.from[db], p.Sizes[db], keep)
 }
 
 // NoSchemas makes a survey leave the schemas unjudged.

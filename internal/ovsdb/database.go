@@ -98,19 +98,25 @@ func (db *Database) Rows(table string) iter.Seq2[UUID, Row] {
 	return func(func(UUID, Row) bool) {}
 }
 
-// Digest sums the kept columns of the chosen tables. It does not depend on the
-// order of writes, on compaction, or on columns that a schema adds.
-func (db *Database) Digest(include func(table string) bool) string {
+// Digest sums the chosen columns, which must have been kept, of the tables whose "_uuid" is
+// chosen. It does not depend on the order of writes, on compaction, or on columns that a schema adds.
+func (db *Database) Digest(include func(table, column string) bool) string {
 	var sum [12]byte
 	var text []byte
 	for name, table := range db.tables {
-		if !include(name) {
+		if !include(name, "_uuid") {
 			continue
+		}
+		chosen := make([]bool, len(table.fields))
+		for column, f := range table.fields {
+			chosen[f.rank] = include(name, column)
 		}
 		for id, row := range table.rows.all {
 			text = append(append(text[:0], name...), id[:]...)
 			for _, c := range row {
-				text = append(append(append(append(text, 0), c.field.Name...), 0), c.value...)
+				if chosen[c.field.rank] {
+					text = append(append(append(append(text, 0), c.field.Name...), 0), c.value...)
+				}
 			}
 			hash := sha256.Sum256(text)
 			for i := range sum {

@@ -45,7 +45,7 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 		return err
 	}
 	defer pair.Close()
-	if lineage, counts := n.DB.Share(survey.Copy); lineage == "" && counts.Size() == 0 {
+	if !survey.Files[n.DB].IsWorthSaving() {
 		return nil
 	}
 	_, err = n.Stores[0].Take(ctx, pair, survey, n.Name, reason)

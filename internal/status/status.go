@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -46,7 +46,7 @@ type Evidence struct {
 	// Own is this node's files, if it has any, and NBFile the path of one. Loss is one that NB's log shows.
 	Own    *guard.Copy
 	NBFile string
-	Loss   *ovn.Loss
+	Loss   *history.Loss
 	// Master is what the master answers, or MasterFault why it does not.
 	Master      *guard.Copy
 	MasterFault error

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -51,8 +51,8 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		"no VIP":            {func(e *Evidence) { e.MasterFault = errors.New("no") }, Critical, "pcs status --full"},
 		"disabled":          {func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true }, Critical, "pcs resource enable db-clone"},
 		"a lost link":       {func(e *Evidence) { e.View.Reports[awkward] = guard.Report{Copy: *e.Own, Follows: "n1", Synced: true} }, Warning, "ovndb-ocf events"},
-		"a recent wipe":     {func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &ovn.Loss{Time: e.Now} }, Critical, "ovndb-ocf history /nb.db"},
-		"an old collapse":   {func(e *Evidence) { e.Loss = &ovn.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
+		"a recent wipe":     {func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &history.Loss{Time: e.Now} }, Critical, "ovndb-ocf history /nb.db"},
+		"an old collapse":   {func(e *Evidence) { e.Loss = &history.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
 		"standby": {func(e *Evidence) {
 			delete(e.View.Reports, awkward)
 			follower(e, func(h *pacemaker.Host) { h.Gone, h.Role = true, pacemaker.Stopped })

@@ -1,0 +1,163 @@
+// Package history reads what a database's log says: its size at each moment, and its losses.
+package history
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// resyncTime bounds the gap between the two records of a resync, which is no wipe.
+const resyncTime = 2 * time.Minute
+
+// History is what a file's log tells. A compaction erases it.
+type History struct {
+	*ovn.Contents
+	// Points has the first record, and each that changed the counts or the lineage.
+	Points []Point
+	Losses []Loss
+
+	file    *os.File
+	records []dated
+	steps   []step
+	// rows is the size of each watched table after the last record.
+	rows map[string]int
+	// peaks has the sizes from which each table may yet collapse.
+	peaks map[string]*peaks
+}
+
+type dated struct {
+	time   time.Time
+	offset int64
+}
+
+// Point is the state after one record.
+type Point struct {
+	Time   time.Time    `json:"time"`
+	Counts guard.Counts `json:"counts"`
+
+	lineage guard.Lineage
+	offset  int64
+}
+
+// step is a record, or the two of a resync, that changed the lineage or the size of a table.
+type step struct {
+	Point
+	// record is its place among all records.
+	record  int
+	changes []Change
+}
+
+// Change is the size of a table before and after something.
+type Change struct {
+	Table  string `json:"table"`
+	Before int    `json:"before"`
+	After  int    `json:"after"`
+}
+
+// Open replays a file, and holds it open so that a compaction cannot take the log away.
+func Open(ctx context.Context, path string) (*History, error) {
+	file, info, err := ovsdb.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	h, err := Read(ctx, file, info.Size())
+	if err != nil {
+		file.Close()
+	}
+	return h, err
+}
+
+// Read replays the first size bytes of an open file.
+func Read(ctx context.Context, file *os.File, size int64) (h *History, err error) {
+	h = &History{file: file, rows: map[string]int{}, peaks: map[string]*peaks{}}
+	if h.Contents, err = ovn.Replay(ctx, file, size, h.observe); err != nil {
+		return nil, err
+	}
+	h.findLosses()
+	for i, s := range h.steps {
+		if i == 0 || s.Counts != h.steps[i-1].Counts || s.lineage != h.steps[i-1].lineage {
+			h.Points = append(h.Points, s.Point)
+		}
+	}
+	return h, nil
+}
+
+// Close closes the file.
+func (h *History) Close() { h.file.Close() }
+
+// isWatched chooses the tables whose deletions can be a loss. The rest of SB
+// comes and goes by itself, as flows and learnt addresses do.
+func isWatched(schema *ovsdb.Schema, table string) bool {
+	if schema.Name == ovn.SB.Name() {
+		return table == "Datapath_Binding" || table == "Port_Binding"
+	}
+	return ovn.IsTenantTable(table)
+}
+
+func (h *History) observe(contents *ovn.Contents, db *ovsdb.Database, record ovsdb.Record) {
+	when := record.Date
+	if !ovn.IsPlausible(when) {
+		when = h.End()
+	}
+	h.records = append(h.records, dated{when, record.Offset})
+	next := step{Point{when, ovn.CountsIn(db), contents.Lineage, record.Offset}, len(h.records) - 1, nil}
+	for _, table := range record.Tables {
+		if rows := db.Count(table); rows != h.rows[table] && isWatched(db.Schema, table) {
+			next.changes = append(next.changes, Change{table, h.rows[table], rows})
+			h.rows[table] = rows
+		}
+	}
+	switch last := len(h.steps) - 1; {
+	case last >= 0 && next.changes == nil && next.lineage == h.steps[last].lineage:
+	case last > 0 && contents.RefilledAt == record.Offset && when.Sub(h.steps[last].Time) < resyncTime:
+		wipe := &h.steps[last]
+		wipe.Counts, wipe.lineage, wipe.changes = next.Counts, next.lineage, net([]step{*wipe, next})
+	default:
+		h.steps = append(h.steps, next)
+	}
+}
+
+// net returns what some steps did to each table, in all.
+func net(steps []step) (changes []Change) {
+	for _, s := range steps {
+		for _, change := range s.changes {
+			if i := slices.IndexFunc(changes, func(c Change) bool { return c.Table == change.Table }); i >= 0 {
+				changes[i].After = change.After
+			} else {
+				changes = append(changes, change)
+			}
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Table, b.Table) })
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Before == c.After })
+}
+
+// End returns the time of the last record.
+func (h *History) End() time.Time {
+	if len(h.records) == 0 {
+		return time.Time{}
+	}
+	return h.records[len(h.records)-1].time
+}
+
+// OffsetAfter returns where the first record that is later than a time begins,
+// and false if the log has nothing as old.
+func (h *History) OffsetAfter(t time.Time) (int64, bool) {
+	i := slices.IndexFunc(h.records, func(r dated) bool { return r.time.After(t) })
+	if i < 0 {
+		return h.Intact, true
+	}
+	return h.records[i].offset, i > 0
+}
+
+// Before returns the database as it was before the record at an offset.
+func (h *History) Before(ctx context.Context, offset int64) (*ovn.Contents, error) {
+	return ovn.ReadWhole(ctx, h.file, offset)
+}
