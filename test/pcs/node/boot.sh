@@ -18,7 +18,9 @@ for volatile in /run /dev/shm /sys/fs/cgroup; do
     mount -t tmpfs -o mode=755 tmpfs "$volatile"
 done
 chmod 1777 /dev/shm
-mkdir -p /run/power /run/lock /run/resource-agents
+mkdir -p /run/power /run/lock /run/resource-agents /run/docker-client
+# podman reads DOCKER_CONFIG too, and starts no container if that has no file.
+echo "{}" >/run/docker-client/config.json
 install -d -o hacluster -g haclient -m 750 /run/crm /run/pacemaker
 mount --bind "$power" /run/power
 mount --bind "$disk/var/log" /var/log
