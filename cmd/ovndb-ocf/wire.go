@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
@@ -70,10 +71,10 @@ func (r *replica) writeMemory(memory agent.Memory) {
 func (r *replica) exclusively(ctx context.Context, step func() error) error {
 	// A run directory that is missing or read-only must not keep stop or a probe from its work.
 	unlock, err := statefile.Lock(ctx, r.layout.RunFile("lock"))
-	if ctx.Err() != nil {
-		return err
-	} else if err == nil {
+	if err == nil {
 		defer unlock()
+	} else if errors.Is(err, statefile.ErrBusy) {
+		return err
 	}
 	r.Recall(r.readMemory())
 	err = step()

@@ -43,18 +43,22 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 // restore" and a promotion by the shell agent each leave them at odds.
 func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
 	witness, leading := view.Witness, a.Memory.Leading
-	return witness.Guards(a.Node, head) && !head.Stamp.Below(witness.Floor) &&
+	return witness.Guards(a.Node, head) && head.Stamp.HasRoom() && !head.Stamp.Below(witness.Floor) &&
 		(leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp) && !witness.Floor.Below(leading.Floor))
 }
 
 // mastersReport spares a known master the survey, whose counts would age by the second.
 func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) (guard.Report, error) {
 	if published, found := a.Cluster.Reports(ctx, []guard.Node{a.Node})[a.Node]; found && known {
-		published.Head = head
+		was := published.Health
+		published.Head, published.Health = head, a.health()
+		if a.isDue(was.Time, guard.ReportInterval-masterAudit) || was.Differs(published.Health) {
+			a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &published))
+		}
 		return published, nil
 	}
 	survey, err := a.Files.Survey(ctx)
-	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true}
+	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true, Health: a.health()}
 	if err == nil {
 		a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
 	}

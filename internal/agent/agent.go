@@ -86,6 +86,12 @@ type Servers interface {
 type Files interface {
 	Survey(context.Context) (ovn.Survey, error)
 	ChangedSince(ovn.Position) (bool, ovn.Position)
+	DeletedSince(ovn.Position) (map[string]int, ovn.Position, bool)
+	Scrub(context.Context, ovn.Scrubbed) ([]ovn.FileFault, ovn.Scrubbed)
+	Mend(context.Context, ovn.DB) (kept string, err error)
+	Disk() guard.Disk
+	Reserve() error
+	UseReserve() error
 	PrepareToServe(context.Context, ovn.Saver) error
 	PrepareToFollow(context.Context, ovn.Pair[*ovsdb.Schema], ovn.Saver) error
 	RollBack(context.Context) (bool, error)
@@ -106,6 +112,7 @@ type Northd interface {
 type Vault interface {
 	List() []snapshot.Snapshot
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
+	SaveBeforeLoss(context.Context) (snapshot.Finding, error)
 	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], ovn.Saver) error
 	Hazard() string
 }

@@ -88,6 +88,10 @@ func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.N
 	if err := a.park(ctx); err != nil {
 		return err
 	}
+	// A resync first empties the copy, and would then find no room to fill it.
+	if a.Files.Disk().IsFull() {
+		return errors.New("disk full; free some space beside the databases")
+	}
 	survey, err := a.Files.Survey(ctx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -26,11 +27,19 @@ func (a *Agent) Demote(ctx context.Context) error {
 	if seen[ovn.NB].State == ovn.Active {
 		attempt, cancel := share(ctx, 0.6)
 		defer cancel()
+		if a.Files.Disk().IsFull() {
+			a.warn("use the reserve", a.Files.UseReserve())
+		}
 		sealed, err := a.seal(attempt)
 		if sealed {
 			return nil
 		}
-		a.warn("no seal", err)
+		if a.warn("no seal", err); err != nil {
+			// Parking drops the followers, with whatever is still on its way to them.
+			a.await(attempt, stampDelivery, func() bool {
+				return !slices.ContainsFunc(a.Servers.Links(), func(link ovn.Link) bool { return !link.Drained && !link.Stalled })
+			})
+		}
 	}
 	attempt, cancel := share(ctx, 0.5)
 	defer cancel()
@@ -93,6 +102,10 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	a.Memory.Draining, a.Memory.Leading, a.Memory.Audited = a.followerHosts(), nil, never
 	report, err := a.describe(ctx)
+	if err == nil && report.Damage != "" {
+		a.scrub(ctx)
+		report, err = a.describe(ctx)
+	}
 	if err != nil {
 		return false, err
 	}

@@ -21,6 +21,9 @@ func (a *Agent) heal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if survey.Copy.Damage != "" {
+		a.Log.Record(events.Damage, survey.Copy, "at the start, %s", survey.Copy.Damage)
+	}
 	if !survey.Copy.MayNeedHealing() {
 		return nil
 	}
@@ -48,13 +51,36 @@ func (a *Agent) heal(ctx context.Context) error {
 	for _, s := range snapshots {
 		wounds := woundsFor(s.Copy)
 		if err = a.Vault.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
-			a.Log.Record(events.Heal, map[string]guard.Copy{"was": survey.Copy, "snapshot": s.Copy}, "healed the copy (%d ports) from snapshot %s (stamp %v, %d ports)",
-				survey.Copy.Counts.Ports, s.ID, s.Copy.Stamp, s.Copy.Counts.Ports)
+			a.announceHeal(ctx, survey.Copy, s, view.Witness)
 			return nil
 		}
 		a.warn("restore "+s.ID, err)
 	}
 	return nil
+}
+
+// healing is the evidence for a heal from a snapshot.
+type healing struct {
+	Was      guard.Copy `json:"was"`
+	Snapshot guard.Copy `json:"snapshot"`
+	Lost     []string   `json:"lost,omitzero"`
+}
+
+// announceHeal logs why the copy was healed, and what it may lack now.
+func (a *Agent) announceHeal(ctx context.Context, was guard.Copy, from snapshot.Snapshot, witness *guard.Witness) {
+	cause := "a database had been recreated"
+	if was.Damage != "" {
+		cause = was.Damage
+	} else if was.Missing != "" {
+		cause = was.Missing + " did not exist"
+	}
+	healed, _ := a.Files.Survey(ctx) // it only adorns the event
+	outcome := "it has the seal, so nothing is lost"
+	if !witness.SealIsIn(from.Copy.Head) {
+		outcome = "unless another node has them, later writes are lost: " + lostRows(healed)
+	}
+	a.Log.Record(events.Heal, healing{was, from.Copy, healed.Orphans}, "healed the copy (%d ports) from snapshot %s (stamp %v, %d ports), because %s; %s",
+		was.Counts.Ports, from.ID, from.Copy.Stamp, from.Copy.Counts.Ports, cause, outcome)
 }
 
 func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor func(guard.Copy) guard.Wounds) (best ovn.Stray, found bool) {

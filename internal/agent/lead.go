@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -50,10 +51,11 @@ func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 		a.warn("listen", a.Servers.Listen(ctx))
 	}
 	if view.Quorate {
-		if err := a.keepFloor(ctx, view); err != nil {
-			return err
-		}
+		err = a.keepFloor(ctx, view)
 	}
-	a.Memory.Audited = a.Clock.Now()
-	return a.show(ctx, view, masterScore, "")
+	// A master whose disk is full looks for a successor at every monitor.
+	if err == nil && a.Memory.Disk != guard.DiskFull {
+		a.Memory.Audited = a.Clock.Now()
+	}
+	return errors.Join(err, a.show(ctx, view, masterScore, ""))
 }

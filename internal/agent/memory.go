@@ -34,10 +34,29 @@ type Memory struct {
 	// Draining holds the followers of a master that has just sealed its term.
 	Draining []netip.Addr `json:"draining,omitzero"`
 
-	BusySince     time.Time `json:"busy_since,omitzero"`
-	YieldUntil    time.Time `json:"yield_until,omitzero"`
+	BusySince  time.Time `json:"busy_since,omitzero"`
+	YieldUntil time.Time `json:"yield_until,omitzero"`
+	Upkeep     `json:",embed"`
+}
+
+// Upkeep is what monitors remember of the node's files, whatever its role.
+type Upkeep struct {
 	SnapshotAt    time.Time `json:"snapshot_at,omitzero"`
 	SnapshotFault string    `json:"snapshot_fault,omitzero"`
+
+	Disk guard.DiskState `json:"disk,omitzero"`
+
+	ScrubbedAt time.Time    `json:"scrubbed_at,omitzero"`
+	Scrubbed   ovn.Scrubbed `json:"scrubbed,omitzero"`
+	// FileFault is what the last scrub found and could not mend.
+	FileFault string `json:"file_fault,omitzero"`
+
+	// Watched is how far NB's log has been searched for a loss, and Spare how many
+	// more rows each table can lose before that is due again.
+	Watched ovn.Position   `json:"watched,omitzero"`
+	Spare   map[string]int `json:"spare,omitzero"`
+	// Lost is what the last loss that was logged had taken.
+	Lost string `json:"lost,omitzero"`
 }
 
 // Following is a follower's memory of its master.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
@@ -14,7 +15,7 @@ import (
 // otherwise at these intervals, to catch what only the CIB shows.
 const (
 	masterAudit   = time.Minute
-	followerAudit = 5 * time.Minute
+	followerAudit = guard.ReportInterval
 )
 
 // maxBusy is how long a server may work without answering before it counts as failed.
@@ -41,6 +42,9 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 			a.warn("rewrite the file", a.Files.RewriteFile(ctx, ovn.DB(db)))
 		}
 	}
+	a.checkDisk()
+	// This comes first, so that a follower does not give up its score over a file that can be mended.
+	a.lookAfterFiles(ctx)
 	code := ocf.Success
 	switch {
 	case seen.Both(ovn.Active) && a.isMaster(ctx, expected):

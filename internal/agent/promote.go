@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (a *Agent) promote(ctx context.Context, seen ovn.Observed) (before pacemake
 			return before, err
 		}
 	}
-	a.announce(view, verdict)
+	a.announce(ctx, view, verdict)
 	return view, a.takeOver(ctx, view, verdict.Ground == guard.Accepted)
 }
 
@@ -101,12 +102,13 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 }
 
 // announce logs the decision, and any loss that it may bring.
-func (a *Agent) announce(view pacemaker.View, verdict guard.Verdict) {
-	own, witness := view.Reports[a.Node], view.Witness
+func (a *Agent) announce(ctx context.Context, view pacemaker.View, verdict guard.Verdict) {
+	own := view.Reports[a.Node]
 	a.Log.Record(events.Promotion, evidenceIn(view), "promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
 	if a.election(view).MayLoseWrites(a.Node, verdict) {
-		a.Log.Record(events.Loss, nil, "possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone",
-			witness.Master, own.Stamp, a.Node)
+		survey, _ := a.Files.Survey(ctx) // it only adorns the event
+		a.Log.Record(events.Loss, survey.Orphans, "possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone; %s",
+			cmp.Or(view.LastMaster, "the last master"), own.Stamp, a.Node, lostRows(survey))
 	}
 }
 

@@ -56,7 +56,7 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	memory := &a.Memory
 	report := guard.Report{
 		Copy: survey.Copy, Synced: memory.Synced, Serves: memory.Leading != nil,
-		Predecessor: memory.Predecessor, WaitingSince: memory.WaitingSince,
+		Predecessor: memory.Predecessor, WaitingSince: memory.WaitingSince, Health: a.health(),
 	}
 	if following := memory.Following; following != nil {
 		report.Follows, report.Link = following.Master, a.ownLink()
@@ -66,6 +66,10 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 		report.HasSnapshot = slices.ContainsFunc(a.Vault.List(), func(s snapshot.Snapshot) bool { return s.Copy.HoldsData() })
 	}
 	return report, nil
+}
+
+func (a *Agent) health() guard.Health {
+	return guard.Health{Time: a.Clock.Now().UTC(), Disk: a.Files.Disk(), FileFault: a.Memory.FileFault, SnapshotsFail: a.Memory.SnapshotFault != ""}
 }
 
 // withReports completes a view with the peers' reports and this node's own.
@@ -99,6 +103,9 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 	host := view.Hosts[a.Node]
 	if a.Clock.Now().Before(a.Memory.YieldUntil) && anotherCanServe(view, a.Node) {
 		score, status = pacemaker.Never, cmp.Or(status, "yielding: northd kept failing here; see its log")
+	}
+	if a.Memory.Leading != nil && view.Reports[a.Node].Disk.IsFull() && a.hasSuccessor(view) {
+		score, status = pacemaker.Never, "yielding: disk full; a follower takes over"
 	}
 	err := a.setScore(ctx, host.Score, score)
 	if status = ocf.ASCII(status); status != host.Status {
@@ -148,10 +155,23 @@ func (a *Agent) Retire(ctx context.Context) error {
 }
 
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {
-	return slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool {
-		host := view.Hosts[node]
-		return node != self && host.Score != nil && *host.Score >= 0 && host.IsHealthy()
-	})
+	return slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != self && canServe(view, node) })
+}
+
+func canServe(view pacemaker.View, node guard.Node) bool {
+	host := view.Hosts[node]
+	return host.Score != nil && *host.Score >= 0 && host.IsHealthy() && !host.Banned && !view.Reports[node].Disk.IsFull()
+}
+
+// hasSuccessor reports whether a follower can serve, and is connected to get the master's last writes.
+func (a *Agent) hasSuccessor(view pacemaker.View) bool {
+	links := a.Servers.Links()
+	for node, replica := range a.Memory.Leading.Replicas {
+		if _, confirmed := replica.confirm(links); confirmed && canServe(view, node) {
+			return true
+		}
+	}
+	return false
 }
 
 // warning returns the gravest standing condition that stops nothing, or "".

@@ -12,11 +12,15 @@ import (
 func (a *Agent) saver(reason snapshot.Reason) ovn.Saver {
 	return func(ctx context.Context) error {
 		err := a.save(ctx, reason)
-		a.Memory.SnapshotAt, a.Memory.SnapshotFault = a.Clock.Now(), ""
-		if err != nil {
-			a.Memory.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
-		}
+		a.noteSnapshot(reason, err)
 		return err
+	}
+}
+
+func (a *Agent) noteSnapshot(reason snapshot.Reason, err error) {
+	a.Memory.SnapshotAt, a.Memory.SnapshotFault = a.Clock.Now(), ""
+	if err != nil {
+		a.Memory.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
 	}
 }
 

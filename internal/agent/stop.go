@@ -11,6 +11,10 @@ import (
 // Stop returns once every daemon has exited. Nothing else can make it fail,
 // because a failed stop gets the host fenced.
 func (a *Agent) Stop(ctx context.Context) error {
+	// The servers' memory may be the only sound copy that this node has.
+	scrubbing, cancel := share(ctx, 0.25)
+	defer cancel()
+	a.scrub(scrubbing)
 	if err := a.stopDaemons(ctx); err != nil {
 		return err
 	}

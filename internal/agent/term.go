@@ -40,7 +40,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	own.Stamp.Term = max(own.Stamp.Term, a.Memory.Head.Stamp.Term)
 	witness := a.election(view).NextWitness(a.Node, own, overrides)
 	witness.Address = address
-	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) {
+	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
 	// The old seal must be gone before the first write makes it untrue. Without
@@ -79,7 +79,7 @@ func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, posit
 		}
 	}
 	a.Memory = Memory{
-		Servers: a.Memory.Servers, Score: a.Memory.Score, SnapshotAt: a.Memory.SnapshotAt, SnapshotFault: a.Memory.SnapshotFault,
+		Servers: a.Memory.Servers, Score: a.Memory.Score, Upkeep: a.Memory.Upkeep,
 		Head: guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()}, Synced: true, RetryUntil: now.Add(firstSync), Leading: leading,
 	}
 }

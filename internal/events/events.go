@@ -35,6 +35,7 @@ const (
 	Demotion  Kind = "demotion"
 	Refusal   Kind = "refusal"
 	Loss      Kind = "loss"
+	Damage    Kind = "damage"
 	Heal      Kind = "heal"
 	Override  Kind = "override"
 	Upgrade   Kind = "upgrade"
@@ -43,7 +44,9 @@ const (
 )
 
 // IsRoutine reports whether a healthy cluster makes such decisions.
-func (k Kind) IsRoutine() bool { return k != Refusal && k != Loss && k != Heal && k != Override }
+func (k Kind) IsRoutine() bool {
+	return k != Refusal && k != Loss && k != Damage && k != Heal && k != Override
+}
 
 // Log is where the agent and a Raft node say what they do.
 type Log interface {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -107,17 +108,15 @@ func QualifyLive(c Copy, w *Witness) Verdict {
 // floor stays where it was, so that followers which have yet to sync can still
 // take over, unless the copy is to override all others.
 func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
-	next := Witness{Lineages: own.Lineages, Term: own.Stamp.Term, Master: node, Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest, SBBase: own.SBDigest}
+	next := Witness{Lineages: own.Lineages, Master: node, Counts: own.Counts, Schemas: own.Schemas, Base: own.Digest, SBBase: own.SBDigest}
+	terms := []Term{own.Stamp.Term}
 	for _, report := range e.Reports {
-		next.Term = max(next.Term, report.Stamp.Term)
+		terms = append(terms, report.Stamp.Term)
 	}
-	if e.Witness != nil {
-		next.Term = max(next.Term, e.Witness.Term)
-	}
-	next.Term++
+	next.Term = cmp.Or(e.Witness, new(Witness)).Term.after(terms...)
 	switch {
 	case e.Witness == nil || e.Witness.Lineages.NB != own.Lineages.NB:
-	case overrides:
+	case overrides || next.Term <= e.Witness.Term:
 		next.Floor, next.FloorDigest = next.Term.First(), own.Digest
 	default:
 		next.Floor, next.FloorDigest = e.Witness.Floor, e.Witness.FloorDigest

@@ -9,8 +9,11 @@ import (
 // MayLoseWrites reports whether a promotion on that verdict can undo writes that
 // the last master acknowledged. Only its own copy, or the seal, has them all.
 func (e Election) MayLoseWrites(node Node, verdict Verdict) bool {
-	w := e.Witness
-	return w != nil && verdict.Ground != Sealed && (w.Master != node || !w.Vouches(e.Reports[node].Copy))
+	w, own := e.Witness, e.Reports[node]
+	if verdict.Ground == Sealed {
+		return false
+	}
+	return own.Restored && !w.SealIsIn(own.Head) || own.Damage != "" || w != nil && (w.Master != node || !w.Vouches(own.Copy))
 }
 
 // Losses says, a sentence each, what promoting the copy on node would cost.

@@ -86,7 +86,7 @@ func (e Election) awaitedBy(node Node) (awaited []Node) {
 
 func (e Election) preference(node Node) Preference {
 	switch report := e.Reports[node]; {
-	case report.SchemaNewer != "" || report.Restored:
+	case report.SchemaNewer != "" || report.Restored || report.Disk.IsFull():
 		return LastResort
 	case node == e.LastMaster && (e.Witness == nil || e.Witness.Master == node):
 		return Preferred

@@ -29,6 +29,26 @@ type Report struct {
 	WaitingSince time.Time `json:"waiting_since,omitzero"`
 	// HasSnapshot says that the node keeps a snapshot with data.
 	HasSnapshot bool `json:"has_snapshot,omitzero"`
+	Health      `json:",embed"`
+}
+
+// Health is what a node's monitors have found beside its copy.
+type Health struct {
+	// Time is when the report was made. An earlier release's has none.
+	Time time.Time `json:"time,omitzero"`
+	Disk Disk      `json:"disk,omitzero"`
+	// FileFault says what is wrong with a file that its running server could not write again.
+	FileFault string `json:"file_fault,omitzero"`
+	// SnapshotsFail says that the last snapshot could not be taken.
+	SnapshotsFail bool `json:"snapshots_fail,omitzero"`
+}
+
+// ReportInterval is how often a monitored node reports, at the least.
+const ReportInterval = 5 * time.Minute
+
+// IsOutdated reports whether the node has missed two reports, so that nothing monitors it.
+func (h Health) IsOutdated(now time.Time) bool {
+	return !h.Time.IsZero() && now.Sub(h.Time) > 2*ReportInterval+time.Minute
 }
 
 // ParseReport reads what Encode wrote.
@@ -39,3 +59,8 @@ func (r Report) Encode() string { return versioned.Encode(r) }
 
 // isAtRest reports whether the copy still is as the report describes it.
 func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }
+
+// Differs reports whether there is news that should not wait for the next report.
+func (h Health) Differs(other Health) bool {
+	return h.Disk.State != other.Disk.State || h.FileFault != other.FileFault || h.SnapshotsFail != other.SnapshotsFail
+}

@@ -18,10 +18,18 @@ type Stamp struct {
 	Seq  uint32
 }
 
+// Any client can write the stamp's key, so the agent counts on only from values
+// that leave it room. Else it would write a stamp, and a witness, that it cannot read.
+const (
+	// maxCount is half of what a term or a sequence number can hold.
+	maxCount = 1 << 30
+	// maxLeap is more promotions than a cluster makes.
+	maxLeap = 1 << 20
+)
+
 // ParseStamp parses "term.seq".
 func ParseStamp(text string) (Stamp, error) {
 	termText, seqText, _ := strings.Cut(text, ".")
-	// 31 bits leave room to count on from whatever a client may have written.
 	term, termErr := strconv.ParseUint(termText, 10, 31)
 	seq, seqErr := strconv.ParseUint(seqText, 10, 31)
 	if termErr != nil || seqErr != nil {
@@ -43,6 +51,30 @@ func (s Stamp) Below(other Stamp) bool { return s.Compare(other) < 0 }
 
 // Next returns the following stamp of the same term.
 func (s Stamp) Next() Stamp { return Stamp{s.Term, s.Seq + 1} }
+
+// HasRoom reports whether a term can go on from this stamp.
+func (s Stamp) HasRoom() bool { return s.Term < maxCount && s.Seq < maxCount }
+
+// Outlasts reports whether a copy that had this stamp still counts as having it once
+// a later record has another. It does after a client has lowered or removed
+// it, but not after a master has passed over a term that a client made up.
+func (s Stamp) Outlasts(later Stamp) bool {
+	return later.Below(s) && (later.IsZero() || s.Term-later.Term <= maxLeap/2)
+}
+
+// after returns the term that follows this one and the others, leaving out those that no cluster can have reached.
+func (t Term) after(others ...Term) Term {
+	if t >= maxCount-1 {
+		t = 0
+	}
+	highest := t
+	for _, other := range others {
+		if other <= t+maxLeap && other < maxCount-1 {
+			highest = max(highest, other)
+		}
+	}
+	return highest + 1
+}
 
 // First returns the stamp that a promotion writes.
 func (t Term) First() Stamp { return Stamp{t, 1} }

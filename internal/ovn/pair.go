@@ -58,3 +58,16 @@ func OpenFiles(ctx context.Context, paths Pair[string]) (*OpenPair, Survey, erro
 	}
 	return pair, survey, nil
 }
+
+func (p *OpenPair) hasSoundSums(ctx context.Context) bool {
+	return onBoth(func(db DB) error {
+		if p.Files[db] == nil {
+			return nil
+		}
+		damage, err := ovsdb.CheckSums(ctx, p.Files[db], p.Sizes[db])
+		if damage != nil {
+			return damage
+		}
+		return err
+	}) == nil
+}

@@ -36,3 +36,20 @@ func (f Files) tail(from Position, visit func(ovsdb.Record)) (end Position, know
 	}
 	return end, false
 }
+
+// DeletedSince counts, by table, the rows that NB has lost since a position, and
+// returns the end of the log. It says false if it cannot tell.
+func (f Files) DeletedSince(from Position) (deleted map[string]int, end Position, known bool) {
+	deleted = map[string]int{}
+	end, known = f.tail(from, func(record ovsdb.Record) {
+		for i, table := range record.Tables {
+			if record.Deleted[i] > 0 {
+				deleted[table] += record.Deleted[i]
+			}
+		}
+	})
+	return deleted, end, known
+}
+
+// PositionAt returns a place in the NB that is open.
+func (p *OpenPair) PositionAt(offset int64) Position { return Position{inodeOf(p.infos[NB]), offset} }

@@ -21,7 +21,7 @@ type Contents struct {
 	*ovsdb.File
 	Lineage guard.Lineage
 	// Stamp is the highest in the log since the global row was inserted, so a
-	// client that overwrites external_ids does not take it away.
+	// client that overwrites external_ids does not take it away. See Stamp.Outlasts.
 	Stamp guard.Stamp
 	// Changed is the date of the last record with tenant data, compaction aside.
 	Changed time.Time
@@ -75,11 +75,20 @@ func readFrom(ctx context.Context, path string, from int64, keep func(table, col
 
 // ReadSource is ReadFile of what a Source writes, with every column.
 func ReadSource(ctx context.Context, source Source) (*Contents, error) {
+	return readSource(ctx, source, ovsdb.KeepAll)
+}
+
+// CheckSource is ReadSource for the counts alone.
+func CheckSource(ctx context.Context, source Source) (*Contents, error) {
+	return readSource(ctx, source, nil)
+}
+
+func readSource(ctx context.Context, source Source, keep func(table, column string) bool) (*Contents, error) {
 	var text bytes.Buffer
 	if err := source(&text); err != nil {
 		return nil, err
 	}
-	return ReadWhole(ctx, bytes.NewReader(text.Bytes()), int64(text.Len()))
+	return read(ctx, bytes.NewReader(text.Bytes()), 0, int64(text.Len()), keep)
 }
 
 func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
@@ -98,7 +107,7 @@ func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 		for id, row := range db.Rows(global) {
 			c.Lineage, c.Stamp = guard.Lineage(id.String()), stampIn(row.Get("external_ids"))
 		}
-		if c.Lineage == before && c.Stamp.Below(highest) {
+		if c.Lineage == before && highest.Outlasts(c.Stamp) {
 			c.Stamp = highest
 		}
 		if before != "" && db.IsEmpty() {

@@ -65,7 +65,8 @@ func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, 
 	key := fmt.Sprint(identity(pair.infos[NB]), identity(pair.infos[SB]), pair.errs, f.schemasKey())
 	cache := f.Layout.RunFile("survey")
 	cached, _ := statefile.Read[cachedSurvey](cache) // without it, everything is read
-	if cached.Key == key && (cached.Whole || !whole) {
+	// A disk can spoil a file and leave its dates alone.
+	if cached.Key == key && (!whole || cached.Whole && pair.hasSoundSums(ctx)) {
 		return cached.Survey, nil
 	}
 	// A snapshot needs no verdict on the schemas, which is most of the work.

@@ -50,8 +50,9 @@ type Record struct {
 	Offset int64 // of its header
 	Date   time.Time
 	Tables []string // those that it changed; valid until the next record
-	// Comment is set only by Tail.
+	// Comment, and the number of rows Deleted from each of the tables, are set only by Tail.
 	Comment string
+	Deleted []int
 }
 
 // Options says what a read keeps.

@@ -198,7 +198,7 @@ func TestTailVisitsOnlyWholeNewRecords(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.EqualValues(t, len(whole), end)
-	assert.Equal(t, []Record{{Offset: int64(len(old)), Tables: []string{"Keeper"}, Comment: "hello"}}, seen)
+	assert.Equal(t, []Record{{Offset: int64(len(old)), Tables: []string{"Keeper"}, Comment: "hello", Deleted: []int{0}}}, seen)
 }
 
 var fuzzSeeds = []string{

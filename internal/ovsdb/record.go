@@ -100,7 +100,7 @@ func (l *recordLog) skipTo(offset int64) {
 	}
 }
 
-// next hands the next record's body to read, and moves on if both it and the
+// next hands the next record's body to read, unless that is nil, and moves on if both it and the
 // checksum pass. It returns io.EOF after the last record and errTorn for a last
 // record that is cut short.
 func (l *recordLog) next(read func(body io.Reader, start, length int64) error) error {
@@ -114,10 +114,13 @@ func (l *recordLog) next(read func(body io.Reader, start, length int64) error) e
 	body := io.LimitReader(l.in, length)
 	hash := sha1.New()
 	var readErr, hashErr error
-	if length <= bufferSize {
+	switch {
+	case read == nil:
+		_, hashErr = io.Copy(hash, body)
+	case length <= bufferSize:
 		readErr = read(io.TeeReader(body, hash), start, length)
 		_, hashErr = io.Copy(hash, body)
-	} else {
+	default:
 		// A compacted database is one huge record: sum it on another core.
 		done := make(chan error, 1)
 		go func() {

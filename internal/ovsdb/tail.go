@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"context"
 	"errors"
 	"io"
 )
@@ -43,9 +44,40 @@ func outline(body io.Reader, record *Record) (isDiff bool, err error) {
 		case name == "_is_diff":
 			isDiff = first == 't'
 		case first == '{':
-			record.Tables = append(record.Tables, name)
+			record.Tables, record.Deleted = append(record.Tables, name), append(record.Deleted, countNulls(s))
+			continue
 		}
 		s.skip(1)
 	}
 	return isDiff, s.err
+}
+
+// countNulls passes over a table's rows, and counts those that are deleted.
+func countNulls(s *scanner) (nulls int) {
+	for s.expect('{'); s.more('}'); {
+		if s.key(); s.null() {
+			nulls++
+		} else {
+			s.skip(2)
+		}
+	}
+	return nulls
+}
+
+// CheckSums returns the first record whose header or checksum is wrong, or nil. It parses
+// no JSON, so it costs little more than reading the file. A torn last record is no damage.
+func CheckSums(ctx context.Context, r io.ReaderAt, size int64) (*Damage, error) {
+	log, err := newRecordLog(cancellable{ctx, r}, 0, size)
+	for err == nil {
+		err = log.next(nil)
+	}
+	switch {
+	case errors.As(err, new(ioError)):
+		return nil, err
+	case log.offset > 0 && (errors.Is(err, io.EOF) || errors.Is(err, errTorn)):
+		return nil, nil
+	case errors.Is(err, io.EOF):
+		err = errors.New("the file is empty")
+	}
+	return &Damage{Offset: log.offset, Cause: err}, nil
 }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -42,4 +43,21 @@ func (id ID) openFiles() map[string]string {
 		}
 	}
 	return targets
+}
+
+// OffsetIn returns how far the process has got in a file, and false if it does not
+// have that file open. Where /proc hides the process's files, it says 0 and true.
+func (id ID) OffsetIn(file fs.FileInfo) (offset int64, open bool) {
+	files := id.openFiles()
+	for target, path := range files {
+		if !filepath.IsAbs(target) {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, file) {
+			text, _ := os.ReadFile(strings.Replace(path, "/fd/", "/fdinfo/", 1))
+			_, _ = fmt.Sscanf(string(text), "pos: %d", &offset) // a process that has gone has got nowhere
+			return offset, true
+		}
+	}
+	return 0, len(files) == 0
 }

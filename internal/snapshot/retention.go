@@ -3,7 +3,7 @@ package snapshot
 import "slices"
 
 // collapsesKept bounds the snapshots that are kept beyond the limits because
-// the next one had lost most of the data.
+// the next one had lost most of the data, and again those of the moment before a loss.
 const collapsesKept = 3
 
 // Retention bounds a store. It yields to the snapshots that must never go: the
@@ -42,6 +42,10 @@ func pinned(snapshots []Snapshot) map[string]bool {
 		ids[snapshots[0].ID] = true
 	}
 	good := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return !s.IsGood() })
+	losses := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Reason != BeforeLoss })
+	for _, s := range losses[:min(len(losses), collapsesKept)] {
+		ids[s.ID] = true
+	}
 	collapses := 0
 	for i, s := range good {
 		if i == 0 {

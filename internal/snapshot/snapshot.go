@@ -36,6 +36,8 @@ const (
 	Manual   Reason = "manual"
 	// Imported holds files that an operator has restored.
 	Imported Reason = "import"
+	// BeforeLoss is the moment before a loss, cut from the logs afterwards.
+	BeforeLoss Reason = "loss"
 	// The others precede something that replaces the copy.
 	BeforeFollowing Reason = "overwrite"
 	BeforeRewrite   Reason = "conversion"
@@ -52,6 +54,10 @@ type Manifest struct {
 	// NB and SB are nil for a file that did not exist.
 	NB *File `json:"nb,omitzero"`
 	SB *File `json:"sb,omitzero"`
+}
+
+func (m Manifest) id() string {
+	return m.Taken.UTC().Format("20060102T150405.000Z") + "-" + string(m.Reason)
 }
 
 // File describes a database file before compression.
@@ -151,6 +157,42 @@ func (s Snapshot) Verify(ctx context.Context) error {
 			if err := s.Source(ctx, db)(io.Discard); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// Fault says why the snapshot cannot be restored, by its manifest, or returns nil.
+func (s Snapshot) Fault() error {
+	switch {
+	case s.Copy.Damage != "":
+		return errors.New(s.Copy.Damage)
+	case s.IsGood() || s.IsClustered() && s.Copy.Lineages != guard.Lineages{}:
+		return nil
+	case s.Copy.Missing != "":
+		return fmt.Errorf("%s did not exist", s.Copy.Missing)
+	}
+	return errors.New("a database has no global row")
+}
+
+// Prove says why the snapshot would not restore, or returns nil. Beyond Verify it
+// replays every record, and compares the result with the manifest.
+func (s Snapshot) Prove(ctx context.Context) error {
+	if err := s.Fault(); err != nil {
+		return fmt.Errorf("snapshot %s would not restore, and is kept only as evidence: %w", s.ID, err)
+	}
+	for _, db := range ovn.Both {
+		if !s.Has(db) {
+			continue
+		}
+		contents, err := ovn.CheckSource(ctx, s.Source(ctx, db))
+		if err != nil {
+			return err
+		} else if contents.Damage != nil {
+			return fmt.Errorf("snapshot %s would not restore: %v is damaged %w", s.ID, db, contents.Damage)
+		}
+		if lineage, counts := db.Share(s.Copy); lineage != contents.Lineage || !counts.Match(ovn.CountsIn(contents.Database)) {
+			return fmt.Errorf("snapshot %s: %v has %s, and the manifest says %s", s.ID, db, ovn.CountsIn(contents.Database).Brief(), counts.Brief())
 		}
 	}
 	return nil

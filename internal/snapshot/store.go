@@ -70,20 +70,27 @@ func SortNewestFirst(snapshots []Snapshot) {
 
 // Take saves an open copy, reads it back, and only then gives it its name. If
 // the store has that very copy already, it returns that one, unless the reason
-// is Manual.
+// is Manual. If neither file is worth saving, it returns the zero Snapshot.
 func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, node guard.Node, reason Reason) (Snapshot, error) {
+	return s.take(ctx, pair, survey, Manifest{Reason: reason, Node: node})
+}
+
+// take dates the snapshot now, unless the manifest has a time.
+func (s Store) take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, manifest Manifest) (Snapshot, error) {
 	if survey.Copy.Unreadable {
 		return Snapshot{}, errors.New(survey.Copy.Damage)
+	} else if !survey.Files[ovn.NB].IsWorthSaving() && !survey.Files[ovn.SB].IsWorthSaving() {
+		return Snapshot{}, nil
 	}
 	unlock, err := s.lock(ctx)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	defer unlock()
-	if twin, found := s.twinOf(ctx, survey, reason); found {
+	if twin, found := s.twinOf(ctx, survey, manifest.Reason); found {
 		return twin, nil
 	}
-	manifest := Manifest{Taken: time.Now().UTC().Truncate(time.Millisecond), Reason: reason, Node: node, Copy: survey.Copy}
+	manifest.Taken, manifest.Copy = cmp.Or(manifest.Taken, time.Now()).UTC().Truncate(time.Millisecond), survey.Copy
 	partial := Snapshot{ID: "new", Dir: filepath.Join(s.Dir, partialName), Manifest: manifest}
 	defer os.RemoveAll(partial.Dir)
 	if err := errors.Join(os.RemoveAll(partial.Dir), s.checkRoom(survey)); err != nil {
@@ -92,7 +99,7 @@ func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, 
 	if err := partial.write(ctx, pair, survey); err != nil {
 		return Snapshot{}, err
 	}
-	dir := filepath.Join(s.Dir, manifest.Taken.Format("20060102T150405.000Z")+"-"+string(reason))
+	dir := filepath.Join(s.Dir, manifest.id())
 	if err := errors.Join(statefile.Rename(partial.Dir, dir), statefile.Sync(filepath.Dir(s.Dir))); err != nil {
 		return Snapshot{}, err
 	}
@@ -173,13 +180,18 @@ func (s Store) lock(ctx context.Context) (unlock func(), err error) {
 // twinOf finds a snapshot of the same copy that retention will keep at least as
 // long as a new one with that reason.
 func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Snapshot, bool) {
+	if reason == Manual || reason == BeforeLoss {
+		return Snapshot{}, false
+	}
 	snapshots, _ := s.List() // one that cannot be opened is no twin
 	for i, old := range snapshots {
-		same := old.Copy.Fingerprint() == survey.Copy.Fingerprint() && old.Copy.Schemas == survey.Copy.Schemas
-		same = same && old.Cluster(ovn.NB) == survey.Files[ovn.NB].Cluster && old.Cluster(ovn.SB) == survey.Files[ovn.SB].Cluster
-		same = same && (old.IsGood() || old.IsClustered() && old.Copy.Damage == "")
+		same := old.Copy.HasRowsOf(survey.Copy) && old.Copy.Schemas == survey.Copy.Schemas && old.Fault() == nil
+		for db, file := range survey.Files {
+			// The digests leave out the housekeeping, so a copy that is about to go must not have been written at all.
+			same = same && old.Cluster(ovn.DB(db)) == file.Cluster && (reason.isRoutine() || cmp.Or(old.file(ovn.DB(db)), new(File)).Size == file.Length)
+		}
 		lasts := reason.isRoutine() && i == 0 || !reason.isRoutine() && !old.Reason.isRoutine()
-		if same && lasts && reason != Manual && old.Verify(ctx) == nil {
+		if same && lasts && old.Verify(ctx) == nil {
 			return old, true
 		}
 	}

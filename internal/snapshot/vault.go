@@ -43,9 +43,6 @@ func (v Vault) Save(ctx context.Context, reason Reason) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	defer pair.Close()
-	if !survey.Copy.HoldsData() && survey.Copy.Lineages == (guard.Lineages{}) && !survey.Files[ovn.NB].Torn && !survey.Files[ovn.SB].Torn {
-		return Snapshot{}, nil
-	}
 	store := v.Stores()[0]
 	taken, err := store.Take(ctx, pair, survey, v.Node, reason)
 	if err != nil {

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ErrBusy says that another process kept a lock to the end of the wait.
+var ErrBusy = errors.New("another ovndb-ocf is at work")
+
 // Lock takes a lock that dies with the process, waiting until ctx ends.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
@@ -26,7 +29,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 			case <-time.After(5 * time.Millisecond):
 				continue
 			case <-ctx.Done():
-				err = fmt.Errorf("another ovndb-ocf is at work: %w", context.Cause(ctx))
+				err = fmt.Errorf("%w: %w", ErrBusy, context.Cause(ctx))
 			}
 		}
 		f.Close()

@@ -82,6 +82,21 @@ func (files) RewriteFile(context.Context, ovn.DB) error            { return nil 
 func (files) Strays(context.Context) []ovn.Stray                   { return nil }
 func (files) UseStray(context.Context, ovn.Stray, ovn.Saver) error { return nil }
 
+// No disk fills here, and no file is damaged under its server. The lab shows those, and the snapshot before a loss.
+func (files) Disk() guard.Disk                             { return guard.Disk{State: guard.DiskOK} }
+func (files) Reserve() error                               { return nil }
+func (files) UseReserve() error                            { return nil }
+func (files) Mend(context.Context, ovn.DB) (string, error) { return "", nil }
+func (files) Scrub(_ context.Context, last ovn.Scrubbed) ([]ovn.FileFault, ovn.Scrubbed) {
+	return nil, last
+}
+func (files) DeletedSince(from ovn.Position) (map[string]int, ovn.Position, bool) {
+	return nil, from, true
+}
+func (vault) SaveBeforeLoss(context.Context) (snapshot.Finding, error) {
+	return snapshot.Finding{}, nil
+}
+
 // vault is agent.Vault.
 type vault struct{ *node }
 

@@ -1,0 +1,64 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// syncAdvice is the way to get back what no copy has.
+const syncAdvice = "to have Neutron write them again, run neutron-ovn-db-sync-util with --ovn-neutron_sync_mode repair"
+
+// watchForLoss snapshots the moment before a loss while the logs still have it.
+// Followers do so too, since any of them may be the master by the time that an operator comes.
+func (a *Agent) watchForLoss(ctx context.Context) {
+	memory := &a.Memory
+	deleted, end, known := a.Files.DeletedSince(memory.Watched)
+	for table, rows := range deleted {
+		if known = known && rows <= memory.Spare[table]; known {
+			memory.Spare[table] -= rows
+		}
+	}
+	if known {
+		memory.Watched = end
+		return
+	}
+	found, err := a.Vault.SaveBeforeLoss(ctx)
+	if memory.Watched, memory.Spare = found.Position, found.Spare; found.Loss == nil {
+		return // the scrub reports a file that cannot be read
+	}
+	loss := found.Loss
+	isNews := found.IsNew || loss.Deleted() != memory.Lost && (memory.Lost != "" || err != nil)
+	what := fmt.Sprintf("NB lost %s, from %s on", loss.Deleted(), loss.Time.UTC().Format(time.RFC3339))
+	switch memory.Lost = loss.Deleted(); {
+	case err != nil:
+		memory.Watched = ovn.Position{}
+		if a.noteSnapshot(snapshot.BeforeLoss, err); isNews {
+			a.Log.Record(events.Loss, loss, "%s; the moment before could not be saved (%v); see: ovndb-ocf status", what, err)
+		}
+	case isNews:
+		a.Log.Record(events.Loss, loss, "%s; the snapshot %s has the moment before; see: ovndb-ocf status", what, found.Saved.ID)
+	}
+	if isNews {
+		memory.Audited = never
+	}
+}
+
+// lostRows says what a copy may lack, by the rows of it that SB still has.
+func lostRows(survey ovn.Survey) string {
+	const named = 10
+	total := survey.Copy.OrphanDatapaths + survey.Copy.OrphanBindings
+	if total == 0 {
+		return syncAdvice
+	}
+	names := strings.Join(survey.Orphans[:min(named, len(survey.Orphans))], ", ")
+	if total > named {
+		names += fmt.Sprintf(" and %d more", total-named)
+	}
+	return fmt.Sprintf("NB lacks %d rows that SB still knows (%s); %s", total, names, syncAdvice)
+}

@@ -1,0 +1,106 @@
+package ovn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// FileFault is what is wrong with the file of a running server. The server does not
+// notice: it reads the file only at its start, and then serves what precedes the fault.
+type FileFault struct {
+	DB    DB     `json:"db"`
+	Cause string `json:"cause"`
+}
+
+func (f FileFault) String() string {
+	return fmt.Sprintf("the file of %v is damaged: %s", f.DB, f.Cause)
+}
+
+// Scrubbed tells one state of each file from another.
+type Scrubbed Pair[string]
+
+// Scrub checks that the running servers would come back with what they hold. It
+// passes over a file that is as it was when it last passed.
+func (s *Servers) Scrub(ctx context.Context, last Scrubbed) (faults []FileFault, passed Scrubbed) {
+	for _, db := range Both {
+		info, err := os.Stat(s.path(db))
+		if err == nil && identity(info) == last[db] {
+			passed[db] = last[db]
+			continue
+		}
+		cause := s.faultOf(ctx, db)
+		if cause != "" {
+			// A compaction may have been under way. It is over once the server answers.
+			if _, err := s.server(db).control(ctx, "version"); err != nil {
+				continue
+			}
+			cause = s.faultOf(ctx, db)
+		}
+		switch {
+		case ctx.Err() != nil:
+		case cause != "":
+			faults = append(faults, FileFault{db, cause})
+		case err == nil:
+			passed[db] = identity(info)
+		}
+	}
+	return faults, passed
+}
+
+func (s *Servers) faultOf(ctx context.Context, db DB) (cause string) {
+	file, info, err := ovsdb.Open(s.path(db))
+	if err != nil {
+		return err.Error()
+	}
+	defer file.Close()
+	written, isOpen := s.server(db).process().OffsetIn(info)
+	if !isOpen {
+		return "another file has taken the place of the one that the server writes"
+	}
+	// The size is read after the offset, so that a write in between does no harm.
+	if info, err = file.Stat(); err != nil {
+		return err.Error()
+	} else if info.Size() < written {
+		return fmt.Sprintf("it has %d bytes, and the server has written %d", info.Size(), written)
+	}
+	damage, err := ovsdb.CheckSums(ctx, file, info.Size())
+	if err != nil {
+		return err.Error()
+	} else if damage != nil {
+		return damage.Error()
+	}
+	return ""
+}
+
+// Mend has a server write its file again from memory, and returns the name under which the damaged one stays.
+func (s *Servers) Mend(ctx context.Context, db DB) (kept string, err error) {
+	if kept, err = keepDamaged(s.path(db)); err != nil {
+		return "", fmt.Errorf("keep the damaged file: %w", err)
+	}
+	if err := s.RewriteFile(ctx, db); err != nil {
+		return kept, err
+	}
+	if cause := s.faultOf(ctx, db); cause != "" {
+		return kept, fmt.Errorf("the file is still not sound: %s", cause)
+	}
+	return kept, nil
+}
+
+// keepDamaged gives a file a second name, which needs no room on the disk, unless an earlier attempt has.
+func keepDamaged(path string) (kept string, err error) {
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		if kept = filepath.Join(filepath.Dir(path), entry.Name()); strings.HasPrefix(kept, path+".damaged-") && isSameFile(kept, path) {
+			return kept, nil
+		}
+	}
+	kept = path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
+	return kept, errors.Join(err, os.Link(path, kept))
+}
