@@ -24,7 +24,68 @@ groups:
         expr: ovndb_collapse == 1
         labels: {severity: critical}
         annotations:
-          summary: "NB has lost most of its rows. Copy the database files before they are compacted."
+          summary: "NB has lost most rows of a table. If nobody meant that, restore the moment before."
+      - alert: OVNDBCritical
+        expr: ovndb_status_level >= 2
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "OVN's databases do not serve, or have lost their networks."
+      - alert: OVNDBPacemakerDown
+        expr: ovndb_pacemaker_up == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Pacemaker does not answer on this controller."
+      - alert: OVNDBPossibleLoss
+        expr: time() - ovndb_event_timestamp_seconds{kind="loss"} < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "Rows were deleted in bulk, or a copy was promoted that may lack writes. See: ovndb-ocf events"
+      - alert: OVNDBFileDamaged
+        expr: ovndb_file_damaged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The file of {{ $labels.db }} is damaged, so a restart would lose data."
+      - alert: OVNDBFileWasDamaged
+        expr: time() - ovndb_event_timestamp_seconds{kind="damage"} < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "A database's file was found damaged. Check the disk, and see: ovndb-ocf events"
+      - alert: OVNDBDiskFull
+        expr: ovndb_disk_full == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk on {{ $labels.node }} is full, so its databases take no writes."
+      - alert: OVNDBDiskLow
+        expr: ovndb_disk_low == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk on {{ $labels.node }} is nearly full."
+      - alert: OVNDBUnmonitored
+        expr: ovndb_unmonitored == 1
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "A node is in maintenance or has stopped reporting, so nothing would fail over."
+      - alert: OVNDBUnguarded
+        expr: ovndb_unguarded == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A node runs the shell agent, which promotes any copy."
+      - alert: OVNDBFrequentFailovers
+        expr: changes(ovndb_failover_term[1h]) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "The master has changed more than four times in an hour."
+      - alert: OVNDBSnapshotFailed
+        expr: ovndb_snapshot_failed == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Snapshots fail on {{ $labels.node }}."
       - alert: OVNDBSnapshotOld
         expr: time() - ovndb_snapshot_timestamp_seconds > 3 * 3600 and ovndb_snapshot_current == 0
         for: 2h
@@ -56,6 +117,12 @@ groups:
           summary: "The Raft cluster of {{ $labels.db }} has a ghost, or a member that is down."
       - alert: OVNDBMetricsStale
         expr: time() - ovndb_metrics_timestamp_seconds > 600
-        labels: {severity: warning}
+        labels: {severity: critical}
         annotations:
           summary: "The metrics of OVN's databases are no longer written."
+      - alert: OVNDBMetricsMissing
+        expr: absent(ovndb_metrics_timestamp_seconds) or max_over_time(ovndb_metrics_timestamp_seconds[1d]) unless ovndb_metrics_timestamp_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The metrics of OVN's databases no longer arrive."

@@ -29,7 +29,7 @@ const (
 const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its directory), a folder, a tar\n" +
 	"archive, ARCHIVE/MEMBER, a pipe, or - for standard input.\n\n"
 
-var snapshotName = pattern.Lazy(`(?i)^\s*(latest|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
+var snapshotName = pattern.Lazy(`(?i)^\s*(latest|before-loss|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
 
 // operands opens what a command's line names.
 type operands struct {

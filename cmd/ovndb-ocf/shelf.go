@@ -50,7 +50,8 @@ func (s shelf) list() (all []snapshot.Snapshot, faults []error) {
 	return all, faults
 }
 
-// find takes "latest" for the newest snapshot that is good, or that has the wanted databases if any are named.
+// find takes "latest" for the newest snapshot that is good, or that has the wanted databases if any are named,
+// and "before-loss" for the newest of the moment before a loss.
 func (s shelf) find(name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
 	if name = strings.TrimSpace(name); strings.Contains(name, "/") || snapshot.IsIn(name) {
 		found, err := snapshot.Open(filepath.Clean(name))
@@ -60,13 +61,20 @@ func (s shelf) find(name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
 		return found, nil
 	}
 	all, _ := s.list() // "verify" reports those that cannot be opened
-	matches := slices.DeleteFunc(all, func(s snapshot.Snapshot) bool {
-		return name == "" || !strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name)) && (!strings.EqualFold(name, "latest") || !s.IsGood(wanted...))
-	})
+	isNamed, isWord := map[string]func(snapshot.Snapshot) bool{
+		"latest":      func(s snapshot.Snapshot) bool { return s.IsGood(wanted...) },
+		"before-loss": func(s snapshot.Snapshot) bool { return s.Reason == snapshot.BeforeLoss },
+	}[strings.ToLower(name)]
+	if !isWord {
+		isNamed = func(s snapshot.Snapshot) bool {
+			return name != "" && strings.HasPrefix(strings.ToLower(s.ID), strings.ToLower(name))
+		}
+	}
+	matches := slices.DeleteFunc(all, func(s snapshot.Snapshot) bool { return !isNamed(s) })
 	switch {
 	case len(matches) == 0:
 		return snapshot.Snapshot{}, usageError("no snapshot matches %q; see: ovndb-ocf snapshot list", name)
-	case !strings.EqualFold(name, "latest") && matches[len(matches)-1].ID != matches[0].ID:
+	case !isWord && matches[len(matches)-1].ID != matches[0].ID:
 		return snapshot.Snapshot{}, usageError("%q matches both %s and %s", name, matches[0].ID, matches[len(matches)-1].ID)
 	}
 	return matches[0], nil

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -32,19 +32,21 @@ func snapshotCommand(w world) *cli.Command {
 				Flags: common(jsonFlag()), Action: with(listSnapshots),
 			},
 			{
-				Name: "take", Usage: "take a snapshot of the databases, which may be in use", Description: "Example: ovndb-ocf snapshot take",
+				Name: "take", Usage: "take a snapshot of the databases, which may be in use", Description: "Exits 1 if the snapshot would not restore. It is then kept as evidence.\n\nExample: ovndb-ocf snapshot take",
 				Flags: common(jsonFlag()), Action: with(takeSnapshot),
 			},
 			{
-				Name: "verify", Usage: "check snapshots, or all, against their manifests", ArgsUsage: "[SNAPSHOT...]",
-				Description: "Example: ovndb-ocf snapshot verify latest",
-				Flags:       common(jsonFlag()), Action: with(verifySnapshots),
+				Name: "verify", Usage: "check that snapshots, or all, would restore", ArgsUsage: "[SNAPSHOT...]",
+				Description: "It replays every record. Exits 1 if one would not restore, as a damaged copy would not.\n\n" +
+					"Example: ovndb-ocf snapshot verify latest",
+				Flags: common(jsonFlag()), Action: with(verifySnapshots),
 			},
 			{
 				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT | FILE [FILE]",
-				Description: "SNAPSHOT is an ID, the start of one, \"latest\", or a snapshot's directory. FILE is a\n" +
-					"standalone NB or SB, such as recover writes. On a running cluster, run this on the master, or\n" +
-					"on any node if there is none. Row UUIDs are kept.\n\n" +
+				Description: "SNAPSHOT is an ID, the start of one, \"latest\", \"before-loss\", or a snapshot's directory.\n" +
+					"FILE is a standalone NB or SB, such as recover writes, in any form that inspect reads. On a\n" +
+					"running cluster, run this on the master, or on any node if there is none. It shows what comes\n" +
+					"back, changes and is deleted in each table, and asks. Row UUIDs are kept.\n\n" +
 					"Example: ovndb-ocf snapshot restore 20260101T1200",
 				Flags: common(consentFlags()...), Action: with(restoreSnapshot),
 			},
@@ -87,15 +89,19 @@ func takeSnapshot(c *cli.Context, s shelf) error {
 		return err
 	}
 	defer pair.Close()
-	if survey.Files[ovn.NB].Missing && survey.Files[ovn.SB].Missing {
-		return fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
-	}
 	done := s.world.progress("saving")
 	taken, err := s.stores[0].Take(c.Context, pair, survey, s.node, snapshot.Manual)
 	if done(); err != nil {
 		return err
 	}
-	if c.Bool("json") {
+	switch fault := taken.Fault(); {
+	case taken.ID == "" && survey.Copy.Missing != "":
+		return fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
+	case taken.ID == "":
+		return errors.New("there is nothing to save: the databases have no rows")
+	case fault != nil:
+		return fmt.Errorf("the copy would not restore, and is kept in %s only as evidence: %w; see: ovndb-ocf status", taken.Dir, fault)
+	case c.Bool("json"):
 		return s.world.printJSON(taken)
 	}
 	s.world.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir)
@@ -125,7 +131,7 @@ func verifySnapshots(c *cli.Context, s shelf) (err error) {
 	done := s.world.progress("verifying")
 	for _, one := range chosen {
 		result := verification{ID: one.ID, OK: true}
-		if err := one.Verify(c.Context); err != nil {
+		if err := one.Prove(c.Context); err != nil {
 			result.OK, result.Fault = false, err.Error()
 		}
 		results = append(results, result)

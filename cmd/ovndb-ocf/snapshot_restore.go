@@ -14,8 +14,10 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -29,17 +31,14 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 		return err
 	}
 	defer discard()
-	if !from.IsGood() {
-		return fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %s%s", from.ID, from.Copy.Damage, from.Copy.Missing)
+	if fault := from.Fault(); fault != nil {
+		return fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %w", from.ID, fault)
 	}
 	if s.runsRaft() {
 		return errors.New("this node is a Raft member, whose file must not go back in time; see: ovndb-ocf raft recover --help")
 	}
 	if from.IsClustered() {
 		return fmt.Errorf("%s is a Raft member's; found from it with raft recover, or make standalone files with: ovndb-ocf recover", from.ID)
-	}
-	if err := from.Verify(c.Context); err != nil {
-		return err
 	}
 	view := s.view()
 	if master := view.Master(); master != "" && master != s.node && view.Hosts[s.node].Role != pacemaker.Stopped {
@@ -49,17 +48,8 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 		}
 		return fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first", what, master)
 	}
-	pair, current, err := s.openCopy(c)
-	if err != nil {
+	if err := s.printPlan(c, from); err != nil {
 		return err
-	}
-	pair.Close()
-	s.world.printf("Now on %s: lineage %v, stamp %v, %v\n", s.node, current.Copy.Lineages.NB, current.Copy.Stamp, current.Copy.Counts)
-	s.world.printf("From %s: lineage %v, stamp %v, %v\n", strings.Join(c.Args().Slice(), " and "), from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
-	if from.Reason == snapshot.Imported {
-		s.world.printf("Whatever that lacks is undone. The present copy is saved first.\n")
-	} else {
-		s.world.printf("Every change since %s is undone. The present copy is saved first.\n", from.Taken.Local().Format(time.RFC1123))
 	}
 	if rivals := view.UnguardedRivalsOf(s.node); len(rivals) > 0 && view.Quorate && s.fault == nil && view.Master() == "" && view.Hosts[s.node].Role == pacemaker.Stopped {
 		s.world.printf("The shell agent could promote another copy over it, so the resource is banned from %v.\n", rivals)
@@ -78,13 +68,49 @@ func restoreSnapshot(c *cli.Context, s shelf) error {
 	return err
 }
 
+func (s shelf) printPlan(c *cli.Context, from snapshot.Snapshot) error {
+	pair, current, err := s.openCopy(c)
+	if err != nil {
+		return err
+	}
+	defer pair.Close()
+	done := s.world.progress("comparing")
+	effects, err := restore.Plan(c.Context, pair, from)
+	if done(); err != nil {
+		return err
+	}
+	s.world.printf("Now on %s: lineage %v, stamp %v, %v\n", s.node, current.Copy.Lineages.NB, current.Copy.Stamp, current.Copy.Counts)
+	s.world.printf("From %s: lineage %v, stamp %v, %v\n\n", strings.Join(c.Args().Slice(), " and "), from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
+	rows := [][]string{{"DATABASE", "TABLE", "COMES BACK", "CHANGES", "IS DELETED"}}
+	for _, e := range effects {
+		deleted := fmt.Sprint(e.Go)
+		if len(e.Going) > 0 && e.DB == ovn.NB {
+			deleted += fmt.Sprintf(", such as %.70s", strings.Join(e.Going, ", "))
+		}
+		rows = append(rows, []string{e.DB.String(), e.Table, fmt.Sprint(e.ComeBack), fmt.Sprint(e.Change), deleted})
+	}
+	if len(effects) == 0 {
+		rows = [][]string{{"No row differs."}}
+	}
+	s.world.printTable(rows)
+	if current.Copy.Damage != "" {
+		s.world.printf("Only what precedes the damage is counted: %s.\n", current.Copy.Damage)
+	}
+	if from.Reason == snapshot.Imported {
+		s.world.printf("\nWhatever that lacks is undone. The present copy is saved first.\n")
+	} else {
+		s.world.printf("\nEvery change since %s is undone. The present copy is saved first.\n", from.Taken.Local().Format(time.RFC1123))
+	}
+	return nil
+}
+
 // restoreSource finds a snapshot, or makes a temporary one of some files and the node's own for the rest.
 func (s shelf) restoreSource(c *cli.Context) (from snapshot.Snapshot, discard func(), err error) {
 	operands := c.Args().Slice()
 	if len(operands) == 0 || len(operands) > 2 {
 		return from, nil, usageError("snapshot restore takes one SNAPSHOT, or one or two files; see: ovndb-ocf snapshot list")
 	}
-	if info, err := os.Stat(operands[0]); len(operands) == 1 && (err != nil || info.IsDir()) {
+	if _, err := os.Stat(operands[0]); len(operands) == 1 && operands[0] != "-" && (err != nil && !strings.Contains(operands[0], "/") || snapshot.IsIn(operands[0])) {
 		from, err = s.find(operands[0])
 		return from, func() {}, err
 	}
@@ -94,14 +120,28 @@ func (s shelf) restoreSource(c *cli.Context) (from snapshot.Snapshot, discard fu
 	}
 	own.Close()
 	paths := ovn.Pair[string]{own.Path(ovn.NB), own.Path(ovn.SB)}
+	o, err := newOperands(c, s.world)
+	if err != nil {
+		return from, nil, err
+	}
+	defer o.close()
 	var given ovn.Pair[bool]
-	for _, path := range operands {
-		schema, err := ovn.SchemaAt(path)
-		db := slices.IndexFunc(ovn.Both[:], func(db ovn.DB) bool { return err == nil && db.Name() == schema.Name })
-		if db < 0 || given[db] {
-			return from, nil, usageError("%s: %v", path, cmp.Or(err, errors.New("want one NB, one SB, or one of each")))
+	for i, name := range operands {
+		var files []operand.Database
+		found, err := o.open(name)
+		if err == nil {
+			files, err = found.Each()
 		}
-		paths[db], given[db] = path, true
+		if err != nil {
+			return from, nil, o.refuse(map[string]error{fmt.Sprint(i): err})
+		}
+		for _, file := range files {
+			db := slices.IndexFunc(ovn.Both[:], func(db ovn.DB) bool { return db.Name() == file.Schema })
+			if db < 0 || given[db] {
+				return from, nil, usageError("%s: want one NB, one SB, or one of each", file.Name)
+			}
+			paths[db], given[db] = file.Path, true
+		}
 	}
 	dir, err := os.MkdirTemp("", "ovndb-import-")
 	if err != nil {
@@ -188,9 +228,7 @@ func (s shelf) restoreInBundle(ctx context.Context, bundle container.Replica, fr
 			return err
 		}
 		defer pair.Close()
-		if survey.Copy.HoldsData() {
-			_, err = visible.Take(ctx, pair, survey, s.node, snapshot.BeforeRestore)
-		}
+		_, err = visible.Take(ctx, pair, survey, s.node, snapshot.BeforeRestore)
 		return err
 	})
 }

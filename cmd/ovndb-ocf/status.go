@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -73,6 +74,9 @@ func (w world) printStatus(c *cli.Context, s status.Status) error {
 	if s.Raft == nil {
 		w.printNodes(s.Nodes)
 	}
+	if counts, known := s.Counts(); known {
+		w.printf("NB:       %s\n", guard.List(counts.NB()))
+	}
 	if witness := s.Witness; witness != nil && s.Raft != nil {
 		w.printf("Witness:  clusters %v and %v\n", witness.Clusters.NB, witness.Clusters.SB)
 	} else if witness != nil {
@@ -104,7 +108,7 @@ func (w world) printNodes(nodes []status.Row) {
 		row := []string{string(node.Node), node.Role, "-", "-", "-", "-", "-", cmp.Or(node.Replication, "-"), cmp.Or(string(node.Verdict), "-")}
 		if c, mark := node.Copy, ""; c != nil {
 			if node.Reported {
-				mark, footnote = "*", "* as last reported; it has replicated since\n"
+				mark, footnote = "*", "* the master's if it is in sync, and otherwise as last reported\n"
 			}
 			copy(row[2:], []string{
 				c.Stamp.String(), fmt.Sprint(c.Counts.Switches, mark), fmt.Sprint(c.Counts.Ports, mark), fmt.Sprint(c.Counts.Bindings, mark),

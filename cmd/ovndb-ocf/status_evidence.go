@@ -11,9 +11,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
@@ -31,7 +33,8 @@ func gatherStatus(c *cli.Context, w world) (status.Status, error) {
 	if bundle, bundled := s.resource.Bundle(); bundled {
 		e.Bundle, e.InContainer = &bundle, s.inContainer
 	}
-	e.Snapshots, _ = shelf.list() // "snapshot verify" reports those that cannot be opened
+	e.Snapshots, _ = shelf.list()              // "snapshot verify" reports those that cannot be opened
+	e.Events, _ = events.Read(shelf.dirs()...) // "events" reports a log that cannot be read
 	if err := shelf.readOwn(c, &e); err != nil {
 		return status.Status{}, err
 	}
@@ -45,6 +48,8 @@ func gatherStatus(c *cli.Context, w world) (status.Status, error) {
 		ctx, cancel := context.WithTimeout(c.Context, clusterTimeout)
 		defer cancel()
 		if e.View = s.cluster.WithReports(ctx, e.View); e.View.Master() != "" {
+			// The sockets are read after the reports, which name links that may be new.
+			e.Sockets = append([]process.Socket{}, process.Established()...)
 			e.Master, e.MasterFault = s.askMaster(ctx)
 		}
 	}
@@ -63,12 +68,15 @@ func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
 	if survey.Files[ovn.NB].Missing && survey.Files[ovn.SB].Missing {
 		return nil
 	}
-	e.Own, e.NBFile = &survey.Copy, pair.Path(ovn.NB)
+	e.Own, e.Files, e.NBFile = &survey.Copy, survey.Files, pair.Path(ovn.NB)
 	if bundle, onHost := s.bundle(); onHost && ovn.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == ovn.FileID(e.NBFile) {
 		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
 	}
-	if h, err := history.Open(c.Context, e.NBFile); err == nil {
-		defer h.Close()
+	e.Disk = ovn.DiskOf(e.NBFile, survey.Files[ovn.NB].Length+survey.Files[ovn.SB].Length)
+	if pair.Files[ovn.NB] == nil {
+		return nil
+	}
+	if h, err := history.Read(c.Context, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil {
 		if loss, found := h.Unhealed(); found {
 			e.Loss = &loss
 		}
@@ -81,12 +89,17 @@ func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
 	network := s.config.Network
+	for _, endpoint := range network.Endpoints {
+		if _, err := endpoint.TLSConfig(); err != nil {
+			return nil, nil //nolint:nilerr // that says nothing of the master
+		}
+	}
 	master, err := network.AskMaster(ctx)
 	switch {
 	case errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded):
 		return nil, fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)
 	case err != nil:
-		return nil, nil
+		return nil, fmt.Errorf("a client at master_ip, %v, gets: %w", network.MasterIP, err)
 	case !master.Writable:
 		return nil, fmt.Errorf("a read-only server answers at master_ip, %v", network.MasterIP)
 	}

@@ -129,6 +129,17 @@ func (c Counts) HasCollapsedFrom(before Counts) bool {
 	return collapsed
 }
 
+// NBLostFrom names those of NB's counts that have lost most of their rows, as in "0 of the 240 ACLs", or returns "".
+func (c Counts) NBLostFrom(before Counts) string {
+	var texts []string
+	for i, had := range before.NB() {
+		if have := c.NB()[i].Rows; LosesMost(had.Rows-have, had.Rows) {
+			texts = append(texts, fmt.Sprintf("%d of the %v", have, had))
+		}
+	}
+	return strings.Join(texts, ", ")
+}
+
 // LosesMost reports whether over half of some rows go, and more than a handful.
 func LosesMost(lost, of int) bool { return lost > Spare(of) }
 

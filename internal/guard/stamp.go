@@ -64,12 +64,12 @@ func (s Stamp) Outlasts(later Stamp) bool {
 
 // after returns the term that follows this one and the others, leaving out those that no cluster can have reached.
 func (t Term) after(others ...Term) Term {
-	if t >= maxCount-1 {
+	if t >= maxCount-2*maxLeap {
 		t = 0
 	}
 	highest := t
 	for _, other := range others {
-		if other <= t+maxLeap && other < maxCount-1 {
+		if other <= t+maxLeap {
 			highest = max(highest, other)
 		}
 	}

@@ -80,7 +80,8 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retar
 		case row.id == clients.id:
 		case isIt && (row.purpose != forFollowers || wanted && row.role == clients.role):
 			wanted = false
-		case row.purpose == forFollowers:
+		// A row on the other database's port would keep that one from listening, and fail every promotion.
+		case row.purpose == forFollowers, retarget && n.Endpoints[db.Other()].IsReachedBy(row.target, n.MasterIP):
 			operations = append(operations, ovsdb.RemoveRef(db.Global(), everyRow, "connections", ovsdb.Ref(row.id)))
 		}
 	}

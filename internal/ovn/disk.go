@@ -19,22 +19,16 @@ const (
 	comfortableRoom = 200 << 20
 )
 
-// DiskOf judges the disk that holds a pair of files.
-func DiskOf(paths Pair[string]) guard.Disk {
-	dir := filepath.Dir(paths[NB])
+// DiskOf judges the disk that holds a file, for databases of some size.
+func DiskOf(file string, size int64) guard.Disk {
+	dir := filepath.Dir(file)
 	var stat unix.Statfs_t
-	if unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
+	if unix.Statfs(file, &stat) != nil && unix.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
 		return guard.Disk{}
 	}
 	disk := guard.Disk{State: guard.DiskOK, Free: int64(stat.Bavail) * stat.Bsize}
 	// A resync adds a copy to each log, and a compaction and a snapshot each write another.
-	var needed int64
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			needed += 3 * info.Size()
-		}
-	}
-	if disk.Free < max(needed, workingRoom, min(comfortableRoom, int64(stat.Blocks)*stat.Bsize/10)) {
+	if disk.Free < max(3*size, workingRoom, min(comfortableRoom, int64(stat.Blocks)*stat.Bsize/10)) {
 		disk.State = guard.DiskLow
 	}
 	// Root may have blocks that the count leaves out, so only a write can tell.
@@ -56,7 +50,15 @@ func takesWrites(dir string) bool {
 }
 
 // Disk judges the disk of the copy.
-func (f Files) Disk() guard.Disk { return DiskOf(f.Paths()) }
+func (f Files) Disk() guard.Disk {
+	var size int64
+	for _, db := range Both {
+		if info, err := os.Stat(f.Layout.File(db)); err == nil {
+			size += info.Size()
+		}
+	}
+	return DiskOf(f.path(NB), size)
+}
 
 // Reserve sets some of the disk aside, so that a master can write its seal when the rest is full.
 func (f Files) Reserve() error {

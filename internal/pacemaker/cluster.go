@@ -135,7 +135,11 @@ func (c Cluster) setAttribute(ctx context.Context, node guard.Node, name, value 
 
 // SetWitness replaces the witness.
 func (c Cluster) SetWitness(ctx context.Context, witness guard.Witness) error {
-	return c.setProperty(ctx, witnessProperty, "-v", witness.Encode())
+	text := witness.Encode()
+	if _, err := guard.ParseWitness(text); err != nil {
+		return fmt.Errorf("not writing a witness that could not be read back: %w", err)
+	}
+	return c.setProperty(ctx, witnessProperty, "-v", text)
 }
 
 // SetLastMaster sets OVN_REPL_INFO.

@@ -35,7 +35,9 @@ type Host struct {
 	Banned bool
 	// Unmanaged says that Pacemaker leaves the host's replica alone.
 	Unmanaged bool
-	Role      Role
+	// Resume holds the arguments of the pcs command that ends that.
+	Resume []string
+	Role   Role
 	// Score is nil if the host has none.
 	Score *Score
 	// Status and Warning are the texts that "pcs status --full" shows.
@@ -87,7 +89,6 @@ func (c *CIB) View(resource string) View {
 	if acceptance, err := guard.ParseAcceptance(properties[acceptanceProperty.name]); err == nil {
 		view.Acceptance = &acceptance
 	}
-	unmanaged := isTrue(properties["maintenance-mode"]) || isTrue(r.meta("maintenance")) || !isTrue(cmp.Or(r.meta("is-managed"), "true"))
 	for _, node := range c.root.all("configuration/nodes/node") {
 		name := node.attr("uname")
 		state := c.root.find("status/node_state", "uname", name)
@@ -96,12 +97,13 @@ func (c *CIB) View(resource string) View {
 		attributes["#uname"], attributes["#kind"] = name, "cluster"
 		host := Host{
 			// Pacemaker 2.1.7 turned these booleans into timestamps.
-			Online:    !slices.Contains([]string{"", "false", "0"}, state.attr("in_ccm")) && !slices.Contains([]string{"offline", "0"}, state.attr("crmd")),
-			Unmanaged: unmanaged || isTrue(attributes["maintenance"]),
-			Role:      Stopped,
-			Score:     parseScore(attributes[scoreAttribute(resource)]),
-			Status:    attributes[statusAttribute], Warning: attributes[warningAttribute],
+			Online: !slices.Contains([]string{"", "false", "0"}, state.attr("in_ccm")) && !slices.Contains([]string{"offline", "0"}, state.attr("crmd")),
+			Resume: r.resume(properties, attributes),
+			Role:   Stopped,
+			Score:  parseScore(attributes[scoreAttribute(resource)]),
+			Status: attributes[statusAttribute], Warning: attributes[warningAttribute],
 		}
+		host.Unmanaged = host.Resume != nil
 		host.Gone = isTrue(attributes["standby"]) || !host.Online && state.attr("expected") == "down"
 		if host.Online {
 			host.Role = c.roleOn(r, state)
@@ -115,6 +117,23 @@ func (c *CIB) View(resource string) View {
 		view.Hosts[guard.Node(name)] = host
 	}
 	return view
+}
+
+// resume returns the arguments of the pcs command that has Pacemaker manage a host's replica again, or nil if it does.
+func (r Resource) resume(properties, attributes map[string]string) []string {
+	switch {
+	case isTrue(properties["maintenance-mode"]):
+		return []string{"property", "set", "maintenance-mode=false"}
+	case isTrue(attributes["maintenance"]):
+		return []string{"node", "unmaintenance", attributes["#uname"]}
+	case isTrue(r.primitive.pairs("meta_attributes")["maintenance"]):
+		return []string{"resource", "meta", r.ID, "maintenance=false"}
+	case isTrue(r.meta("maintenance")):
+		return []string{"resource", "meta", r.Parent, "maintenance=false"}
+	case !isTrue(cmp.Or(r.meta("is-managed"), "true")):
+		return []string{"resource", "manage", "--monitor", r.Parent}
+	}
+	return nil
 }
 
 func parseScore(text string) *Score {

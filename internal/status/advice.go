@@ -22,6 +22,9 @@ const (
 	Collapse    guard.Code = "collapse"
 	Throwaway   guard.Code = "throwaway"
 	Notice      guard.Code = "notice"
+	DiskFull    guard.Code = "disk-full"
+	DiskLow     guard.Code = "disk-low"
+	Unmonitored guard.Code = "unmonitored"
 )
 
 func problem(level Level, code guard.Code, command, format string, args ...any) Problem {
@@ -71,6 +74,8 @@ func (e Evidence) warnings() (problems []Problem) {
 // problemsOf is for a cluster that has a master.
 func (e Evidence) problemsOf(row Row) []Problem {
 	switch {
+	case !e.isMonitored(row.Node) && row.Replication == unknown, row.Disk.IsFull():
+		return nil // it has a problem of that name
 	case row.InSync != nil && !*row.InSync:
 		return []Problem{problem(Warning, OutOfSync, "ovndb-ocf events", "%s cannot take over: %s", row.Node, cmp.Or(row.Status, "it is "+row.Replication)).on(row.Node)}
 	case row.Status != "" && row.Agent != NoAgent:

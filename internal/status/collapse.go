@@ -2,9 +2,11 @@ package status
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // collapseMemory is how long a collapse that leaves some networks is reported. It may have been meant.
@@ -15,23 +17,50 @@ func (e Evidence) collapse() []Problem {
 	if e.Own == nil || e.Raft == nil && e.Fault == nil && e.View.Master() == "" {
 		return nil
 	}
-	now, level := cmp.Or(e.Master, e.Own).Counts, Warning
-	if now.NBIsEmpty() {
-		level = Critical
+	own := cmp.Or(e.Master, e.Own)
+	if own.Damage != "" {
+		return nil
 	}
+	now := own.Counts
 	isNews := func(when time.Time) bool { return e.Now.Sub(when) < collapseMemory }
 	if loss := e.Loss; loss != nil && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
-		return []Problem{problem(level, Collapse, "ovndb-ocf history "+Word(e.NBFile), "NB fell from %d ports to %d at %s, and this node's log still has them; copy the file before it is compacted",
-			loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339)).on(e.Node)}
+		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339), loss.Deleted())
+		for _, s := range e.Snapshots {
+			if s.Reason == snapshot.BeforeLoss && s.Taken.Equal(loss.Time) {
+				return []Problem{e.undo(s, now, what)}
+			}
+		}
+		return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf history "+Word(e.NBFile),
+			"%s, and this node's log still has the rows; copy the file before it is compacted", what).on(e.Node)}
 	}
 	for _, s := range e.Snapshots {
-		had := s.Copy.Counts
-		if had.Datapaths = 0; isNews(s.Taken) && now.HasCollapsedFrom(had) {
-			return []Problem{problem(level, Collapse, "ovndb-ocf snapshot list", "NB has %d ports, and the snapshot %s has %d", now.Ports, s.ID, had.Ports).on(e.Node)}
+		if lost := now.NBLostFrom(s.Copy.Counts); isNews(s.Taken) && lost != "" {
+			if s.Reason == snapshot.BeforeLoss {
+				return []Problem{e.undo(s, now, "NB has "+lost)}
+			}
+			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list", "NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
 		}
 	}
 	if now.NBIsEmpty() && e.View.Witness == nil && e.Raft == nil && e.View.Master() != "" {
 		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status", "NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
 	}
 	return nil
+}
+
+// levelOf is Critical once instances have lost their networks: without ACLs a port passes nothing, or everything.
+func levelOf(now, had guard.Counts) Level {
+	if now.Switches == 0 || now.Ports == 0 && had.Ports > 0 || now.ACLs == 0 && had.ACLs > 0 {
+		return Critical
+	}
+	return Warning
+}
+
+// undo advises the snapshot of the moment before a loss. Each node dates its own, so the master's has another ID.
+func (e Evidence) undo(s snapshot.Snapshot, now guard.Counts, what string) Problem {
+	name, master := Word(s.ID), cmp.Or(e.View.Master(), e.Node)
+	if master != e.Node {
+		name = "before-loss"
+	}
+	return problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot restore "+name,
+		"%s; if nobody meant that, a snapshot has the moment before", what).on(master)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
@@ -26,7 +28,7 @@ func healthy() Evidence {
 	host := func(role pacemaker.Role) pacemaker.Host {
 		return pacemaker.Host{Online: true, MayRun: true, Role: role}
 	}
-	return Evidence{Now: time.Now(), Node: "n1", Resource: "db-clone", Own: &full, NBFile: "/nb.db", View: pacemaker.View{
+	return Evidence{Now: time.Now(), Node: "n1", Resource: "db-clone", Own: &full, NBFile: "/nb.db", Disk: guard.Disk{State: guard.DiskOK}, View: pacemaker.View{
 		Quorate: true, Witness: &guard.Witness{Lineages: full.Lineages},
 		Hosts: map[guard.Node]pacemaker.Host{"n1": host(pacemaker.Promoted), awkward: host(pacemaker.Unpromoted)},
 		Reports: map[guard.Node]guard.Report{
@@ -41,6 +43,13 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		change(&host)
 		e.View.Hosts[awkward] = host
 	}
+	report := func(change func(*guard.Report)) func(*Evidence) {
+		return func(e *Evidence) {
+			r := e.View.Reports[awkward]
+			change(&r)
+			e.View.Reports[awkward] = r
+		}
+	}
 	for name, c := range map[string]struct {
 		change  func(*Evidence)
 		level   Level
@@ -53,6 +62,27 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		"a lost link":       {func(e *Evidence) { e.View.Reports[awkward] = guard.Report{Copy: *e.Own, Follows: "n1", Synced: true} }, Warning, "ovndb-ocf events"},
 		"a recent wipe":     {func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &history.Loss{Time: e.Now} }, Critical, "ovndb-ocf history /nb.db"},
 		"an old collapse":   {func(e *Evidence) { e.Loss = &history.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
+		"only routers are left": {func(e *Evidence) {
+			e.Own.Counts, e.Loss = guard.Counts{Routers: 20}, &history.Loss{Time: e.Now}
+			e.Snapshots = []snapshot.Snapshot{{ID: "then-loss", Manifest: snapshot.Manifest{Taken: e.Now, Reason: snapshot.BeforeLoss}}}
+		}, Critical, "ovndb-ocf snapshot restore then-loss"},
+		"the ACLs are gone, and the log is compacted": {func(e *Evidence) {
+			had := *e.Own
+			had.Counts.ACLs = 240
+			e.Snapshots = []snapshot.Snapshot{{Manifest: snapshot.Manifest{Taken: e.Now, Copy: had}}}
+		}, Critical, "ovndb-ocf snapshot list"},
+		"a damaged file":                       {func(e *Evidence) { e.Own.Damage = "NB is damaged" }, Critical, "ovndb-ocf events"},
+		"the master's disk is full":            {func(e *Evidence) { e.Disk.State = guard.DiskFull }, Critical, "df -h /"},
+		"a follower's disk is nearly full":     {report(func(r *guard.Report) { r.Disk.State = guard.DiskLow }), Warning, "df -h /"},
+		"a follower's file cannot be mended":   {report(func(r *guard.Report) { r.FileFault = "NB is damaged" }), Warning, "ovndb-ocf events"},
+		"a recent report":                      {report(func(r *guard.Report) { r.Time = time.Now().Add(-6 * time.Minute) }), Healthy, ""},
+		"an old report":                        {report(func(r *guard.Report) { r.Time = time.Now().Add(-time.Hour) }), Warning, "pcs resource config db-clone"},
+		"a link that the master does not have": {func(e *Evidence) { e.Sockets = []process.Socket{} }, Warning, "ovndb-ocf events"},
+		"maintenance": {func(e *Evidence) {
+			follower(e, func(h *pacemaker.Host) {
+				h.Unmanaged, h.Resume = true, []string{"property", "set", "maintenance-mode=false"}
+			})
+		}, Warning, "pcs property set maintenance-mode=false"},
 		"standby": {func(e *Evidence) {
 			delete(e.View.Reports, awkward)
 			follower(e, func(h *pacemaker.Host) { h.Gone, h.Role = true, pacemaker.Stopped })
@@ -66,6 +96,17 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		assert.Equal(t, c.level, got.Level, "%s: %s", name, got.Summary)
 		assert.Equal(t, c.command, got.Command, name)
 	}
+}
+
+func TestLagIsTheTimeBetweenAFollowersLastChangeAndTheMasters(t *testing.T) {
+	e := healthy()
+	report := e.View.Reports[awkward]
+	report.Changed, e.Own.Changed = e.Now.Add(-90*time.Second), e.Now
+	e.View.Reports[awkward], e.Sockets = report, []process.Socket{{Remote: report.Link, Unacknowledged: 700}}
+	assert.Regexp(t, `(?s)lag_seconds\{.*\} 0\n.*lag_bytes\{.*\} 700\n`, e.Judge().Metrics(e.Now))
+
+	e.Sockets = []process.Socket{}
+	assert.Regexp(t, `lag_seconds\{.*\} 90\n`, e.Judge().Metrics(e.Now))
 }
 
 func TestMetricsAndAlertsPassPromtool(t *testing.T) {
@@ -86,7 +127,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	assert.Contains(t, all, `ovndb_copy_refused{node="n\"2\\'; x\n",reason="empty"} 1`)
 	assert.Contains(t, all, `ovndb_raft_clusters{db="nb"} 2`)
 	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(testenv.ReadFile(t, "../../packaging/alerts.yml"), -1) {
-		assert.Contains(t, all, "\n"+name, "an alert uses it")
+		assert.True(t, strings.Contains(all, "\n"+name), "an alert uses %s", name)
 	}
 	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(all, -1) {
 		require.Contains(t, testenv.ReadFile(t, "../../docs/json.md"), "`"+name)
