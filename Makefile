@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup tools test lint fuzz simulate chaos updates switchovers scale bench outage demo dist docs install clean
+.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -49,6 +49,13 @@ chaos: setup
 
 updates: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode'
+
+# A plain clone, the drop-in, a bundle and Raft, on Debian 13.
+ON_DEBIAN_13 := BadLastMaster|PowerCutWithTheMastersDisk|KilledOrFrozen|DailyOperations|SnapshotsBring|RunbookUndoes|AdviceForEachCode
+ON_DEBIAN_13 := $(ON_DEBIAN_13)|SwappingTheAgent|OCFTester|OnTheContainersLayerLoses|ImageFromDebian12To13
+ON_DEBIAN_13 := $(ON_DEBIAN_13)|ReplacedControllerRejoins|SplitOfStock|NewerSchemaOnFollowers|ModeRaft
+versions: setup
+	OVNDB_TEST_ALL=1 scripts/on-debian-13 go test -tags campaign -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run '$(ON_DEBIAN_13)'
 
 switchovers: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run PlannedSwitchovers -switchovers 7

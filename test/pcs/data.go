@@ -95,8 +95,8 @@ func (n *Node) dialServer(ctx context.Context, database, socket string) (*ovsdb.
 	return nil, fmt.Errorf("%s has no %s server", n, database)
 }
 
-// Rows reads one column of a table from the node's own server, by row UUID.
-func (n *Node) Rows(database, table, column string) (map[string]string, error) {
+// Select reads "_uuid" and some columns of a table from the node's own server.
+func (n *Node) Select(database, table string, columns ...string) ([]map[string]ovsdb.Datum, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	conn, err := n.dialServer(ctx, database, "sock")
@@ -104,12 +104,21 @@ func (n *Node) Rows(database, table, column string) (map[string]string, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	results, err := conn.Transact(ctx, database, ovsdb.Select(table, "_uuid", column))
+	results, err := conn.Transact(ctx, database, ovsdb.Select(table, append([]string{"_uuid"}, columns...)...))
+	if err != nil {
+		return nil, err
+	}
+	return results[0].Rows, nil
+}
+
+// Rows reads one column of a table from the node's own server, by row UUID.
+func (n *Node) Rows(database, table, column string) (map[string]string, error) {
+	selected, err := n.Select(database, table, column)
 	if err != nil {
 		return nil, err
 	}
 	rows := map[string]string{}
-	for _, row := range results[0].Rows {
+	for _, row := range selected {
 		rows[row["_uuid"].Text()] = row[column].Text()
 	}
 	return rows, nil

@@ -81,7 +81,8 @@ func (s Images) build(release Release, ours Agent, layers map[Image]imageFiles) 
 		err = copyFile(string(ours), filepath.Join(contexts, "guarded/ovndb-ocf"))
 	}
 	if err == nil {
-		err = s.podman("build", "-q", "--pull-never", "--isolation=chroot", "--build-arg", "BASE="+base, "-t", guarded,
+		// podman 5 would raise these limits, which not every host allows.
+		err = s.podman("build", "-q", "--pull-never", "--isolation=chroot", "--ulimit=nproc=4096", "--ulimit=nofile=1024", "--build-arg", "BASE="+base, "-t", guarded,
 			"-f", filepath.Join(project, "packaging/Containerfile"), filepath.Join(contexts, "guarded"))
 	}
 	if err != nil {
