@@ -27,11 +27,7 @@ func newShelf(s site, dir string) shelf {
 	} else {
 		return shelf{s, s.replica().vault.Stores()}
 	}
-	result := shelf{site: s}
-	for _, dir := range dirs {
-		result.stores = append(result.stores, snapshot.Store{Dir: dir, Retention: s.config.Retention})
-	}
-	return result
+	return shelf{s, snapshot.StoresIn(dirs, s.config.Retention)}
 }
 
 func (s shelf) dirs() (dirs []string) {

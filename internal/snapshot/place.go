@@ -90,13 +90,32 @@ func (m Mounts) Places(files ovn.Files) (places []string) {
 		if mount := m.of(parent); i > 0 && (missing != nil || mount != nil && mount.Mountpoint == "/var/log" && i < len(parents)-1) {
 			continue
 		}
-		place := resolve(filepath.Join(parent, DirName))
-		if m.Lasts(parent) && m.isWritable(parent) && !slices.Contains(places, place) {
-			places = append(places, place)
+		if m.Lasts(parent) && m.isWritable(parent) {
+			places = append(places, resolve(filepath.Join(parent, DirName)))
 		}
 	}
 	if len(places) == 0 {
 		return []string{filepath.Join(parents[0], DirName)}
 	}
 	return places
+}
+
+// StoresIn returns a store for each directory, in order. One that has several names,
+// as when a bundle maps it to /etc/ovn and to /run/ovn, counts under its first.
+func StoresIn(dirs []string, retention Retention) (stores []Store) {
+	seen := map[string]bool{}
+	for _, dir := range dirs {
+		if id := identify(dir); dir != "" && !seen[id] {
+			stores, seen[id] = append(stores, Store{dir, retention}), true
+		}
+	}
+	return stores
+}
+
+// identify tells directories apart, even those that do not exist yet.
+func identify(dir string) string {
+	if id := ovn.FileID(dir); id != "" || dir == filepath.Dir(dir) {
+		return id
+	}
+	return identify(filepath.Dir(dir)) + "/" + filepath.Base(dir)
 }

@@ -21,16 +21,8 @@ type Vault struct {
 }
 
 // Stores returns the store for new snapshots, then any others to look in.
-func (v Vault) Stores() (stores []Store) {
-	if v.Dir != "" {
-		stores = append(stores, Store{v.Dir, v.Retention})
-	}
-	for _, dir := range v.Mounts().Places(v.Servers.Files) {
-		if dir != resolve(v.Dir) {
-			stores = append(stores, Store{dir, v.Retention})
-		}
-	}
-	return stores
+func (v Vault) Stores() []Store {
+	return StoresIn(append([]string{v.Dir}, v.Mounts().Places(v.Servers.Files)...), v.Retention)
 }
 
 // List returns the snapshots that can be opened, newest first.
