@@ -16,7 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var cleanEnv = slices.Concat([]string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8"}, dockerEnv)
+var cleanEnv = slices.Concat([]string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8", buildEnv}, dockerEnv)
+
+// buildEnv lets "podman build" run a program on a node, which has no cgroups.
+const buildEnv = "BUILDAH_ISOLATION=chroot"
 
 // namespace is a process in new namespaces that lives while its stdin is open.
 type namespace struct {
