@@ -2,11 +2,11 @@ package main
 
 import (
 	"cmp"
-	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 func slotFlags(more ...cli.Flag) []cli.Flag {
@@ -20,11 +20,23 @@ func slotOf(c *cli.Context, w world) (install.Slot, error) {
 	return install.Slot{Root: cmp.Or(c.String("ocf-root"), w.env("OCF_ROOT"), install.DefaultRoot)}, nil
 }
 
+// isBundleHost goes by the configuration on disk, because install also runs where no cluster does.
+func isBundleHost() bool {
+	cib, err := pacemaker.StoredCIB()
+	if err != nil {
+		return false
+	}
+	resource, _ := cib.Resource("") // no resource is in no bundle
+	_, bundled := resource.Bundle()
+	return bundled
+}
+
 func installCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "install",
 		Usage: "make this program ocf:ovn:ovndb-servers, and keep the original",
-		Description: "Nothing restarts and nothing is lost, so it does not ask. Run it on each node.\n\n" +
+		Description: "Nothing restarts and nothing is lost, so it does not ask. Run it on each node.\n" +
+			"If the resource is in a bundle, use adopt instead.\n\n" +
 			"Example: ovndb-ocf install",
 		Flags: slotFlags(&cli.BoolFlag{Name: "refresh", Usage: "do nothing unless it was installed before; packages run this after an upgrade"}),
 		Action: func(c *cli.Context) error {
@@ -40,13 +52,12 @@ func installCommand(w world) *cli.Command {
 				_, err := w.consent(c, "")
 				return err
 			}
-			self, err := os.Open("/proc/self/exe")
-			if err != nil {
+			if err := slot.Install(); err != nil {
 				return err
 			}
-			defer self.Close()
-			if err := slot.Install(self); err != nil {
-				return err
+			if !c.IsSet("ocf-root") && !c.Bool("refresh") && isBundleHost() {
+				w.printf("Installed on this host. The bundle's replicas run the agent in their image; to change that, run: ovndb-ocf adopt\n")
+				return nil
 			}
 			w.printf("Installed. It takes over at the next monitor; see: ovndb-ocf status\n")
 			return nil

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -53,6 +55,9 @@ func run(args []string, w world) (code int) {
 			code = exitFailure
 		}
 	}()
+	if filepath.Base(args[0]) == install.ImageAgent {
+		return int(runImageAction(args, w))
+	}
 	if isAction(args, w) {
 		return int(runAction(args, w))
 	}
@@ -81,7 +86,8 @@ func newApp(w world) *cli.App {
 		Commands: []*cli.Command{
 			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w),
 			inspectCommand(w), checkCommand(w), historyCommand(w), recoverCommand(w), diffCommand(w), snapshotCommand(w),
-			preflightCommand(w), updateImageCommand(w), raftCommand(w), installCommand(w), uninstallCommand(w), completionCommand(w),
+			preflightCommand(w), updateImageCommand(w), buildImageCommand(w), raftCommand(w),
+			installCommand(w), adoptCommand(w), uninstallCommand(w), completionCommand(w),
 			sentryCommand(w), memberCommand(w), probeCommand(w), referenceCommand(w),
 		},
 		Reader: w.stdin, Writer: w.stdout, ErrWriter: w.stderr,

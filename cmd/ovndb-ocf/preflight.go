@@ -29,7 +29,14 @@ func preflightCommand(w world) *cli.Command {
 				return usageError("preflight takes its image from --image; see: ovndb-ocf preflight --help")
 			}
 			image := strings.TrimSpace(c.String("image"))
-			_, _, checks, err := preflight(c, w, image)
+			if err := container.CheckImageName(image); err != nil {
+				return usageError("%v", err)
+			}
+			_, host, err := findHost(c, w)
+			if err != nil {
+				return err
+			}
+			checks, err := preflight(c, w, host, image)
 			if err != nil {
 				return err
 			}
@@ -53,31 +60,28 @@ type preflightResult struct {
 	Checks update.Checks `json:"checks"`
 }
 
-func preflight(c *cli.Context, w world, image string) (site, update.Host, update.Checks, error) {
-	if err := container.CheckImageName(image); err != nil {
-		return site{}, update.Host{}, nil, usageError("%v", err)
-	}
+// findHost needs a running cluster, and a host of its bundle.
+func findHost(c *cli.Context, w world) (site, update.Host, error) {
 	s, err := findSite(c, w)
 	if err != nil {
-		return s, update.Host{}, nil, err
+		return s, update.Host{}, err
 	}
 	replica, onHost := s.bundle()
 	if !onHost {
-		return s, update.Host{}, nil, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container", s.resource.ID)
+		return s, update.Host{}, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container", s.resource.ID)
 	}
 	self, err := os.Executable()
-	if err != nil {
-		return s, update.Host{}, nil, err
-	}
-	host := update.Host{
+	return s, update.Host{
 		Node: s.node, Cluster: s.cluster, Replica: replica, Ctl: s.config.Ctl, Network: s.config.Network,
 		Store: newShelf(s, "").stores[0], Self: self,
-	}
+	}, err
+}
+
+func preflight(c *cli.Context, w world, host update.Host, image string) (update.Checks, error) {
 	ctx, cancel := context.WithTimeout(c.Context, preflightTimeout)
 	defer cancel()
 	defer w.progress("trying the image")()
-	checks, err := host.Preflight(ctx, image)
-	return s, host, checks, err
+	return host.Preflight(ctx, image)
 }
 
 func printChecks(w world, checks update.Checks) {

@@ -55,6 +55,11 @@ func (r *replica) dismissSentry(ctx context.Context) error {
 	return process.LockHolder(r.layout.RunFile("sentry")).End(ctx, 0)
 }
 
+// handOver readies the servers and the node's attributes for the shell agent.
+func (r *replica) handOver(ctx context.Context) error {
+	return errors.Join(r.servers.HandOver(ctx), r.Retire(ctx))
+}
+
 // post is the replica as the sentry sees it.
 type post struct{ *replica }
 
@@ -73,7 +78,7 @@ func (p post) Retry(ctx context.Context) {
 }
 
 func (p post) HandOver(ctx context.Context) {
-	p.do(ctx, "hand over", func(ctx context.Context) error { return errors.Join(p.servers.HandOver(ctx), p.Retire(ctx)) })
+	p.do(ctx, "hand over", p.handOver)
 	p.log.Infof("the shell agent is back; gave the servers the listeners that it expects")
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -125,6 +127,15 @@ func (s site) bundle() (container.Replica, bool) {
 	replica := container.Replica{Bundle: bundle, Run: s.world.run}
 	replica.Number, replica.Runs = s.cib.ReplicaOn(bundle, s.node)
 	return replica, bundled && !s.inContainer
+}
+
+// runsShellAgent looks at the agent that Pacemaker runs for this node's replica.
+func (s site) runsShellAgent(ctx context.Context) bool {
+	if replica, onHost := s.bundle(); onHost {
+		return replica.Runs && replica.RunsAnotherAgent(ctx)
+	}
+	slot := install.Slot{Root: cmp.Or(s.world.env("OCF_ROOT"), install.DefaultRoot)}
+	return exists(slot.Path()) && !slot.IsOurs()
 }
 
 // inBundle runs one of this program's commands in the local container.

@@ -47,6 +47,7 @@ func gatherStatus(c *cli.Context, w world) (status.Status, error) {
 	} else if s.fault == nil {
 		ctx, cancel := context.WithTimeout(c.Context, clusterTimeout)
 		defer cancel()
+		e.RunsShellAgent = s.runsShellAgent(ctx)
 		if e.View = s.cluster.WithReports(ctx, e.View); e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os/signal"
 	"strings"
 	"syscall"
@@ -10,20 +11,26 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
+
+func updateFlags(more ...cli.Flag) []cli.Flag {
+	return append(append(consentFlags(), more...), resourceFlag(),
+		&cli.BoolFlag{Name: "force", Usage: "go on although preflight has failed"},
+		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "how long to wait for a master, and for its followers, such as 5m"})
+}
 
 func updateImageCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "update-image", ArgsUsage: "IMAGE",
 		Usage: "change the bundle's image, and prove that the data survived",
-		Description: "Runs preflight, takes a snapshot, changes the image and waits for a master. If none\n" +
-			"comes back, it returns to the old image and exits 1.\n\n" +
-			"Example: ovndb-ocf update-image registry.example/ovn-northd:16.2.6",
-		Flags: append(consentFlags(), resourceFlag(),
-			&cli.BoolFlag{Name: "force", Usage: "go on although preflight has failed"},
-			&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "how long to wait for a master, such as 5m"}),
+		Description: "Runs preflight, takes a snapshot, restarts every replica on the image, and waits for a master\n" +
+			"and its followers. With --this-node it moves the master away and restarts one replica. If the\n" +
+			"databases do not come back, it returns to the old image and exits 1.\n\n" +
+			"Example: ovndb-ocf update-image --this-node registry.example/ovn-northd:16.2.6",
+		Flags:  updateFlags(&cli.BoolFlag{Name: "this-node", Usage: "move the bundle's floating tag to IMAGE on this node, and restart only this replica"}),
 		Action: func(c *cli.Context) error { return updateImage(c, w) },
 	}
 }
@@ -32,31 +39,63 @@ func updateImage(c *cli.Context, w world) error {
 	if c.NArg() != 1 || c.Duration("timeout") <= 0 {
 		return usageError("update-image takes one IMAGE, and a positive --timeout; see: ovndb-ocf update-image --help")
 	}
-	image := strings.TrimSpace(c.Args().First())
-	s, host, checks, err := preflight(c, w, image)
+	image, thisNode := strings.TrimSpace(c.Args().First()), c.Bool("this-node")
+	if err := container.CheckImageName(image); err != nil {
+		return usageError("%v", err)
+	}
+	s, host, err := findHost(c, w)
 	if err != nil {
 		return err
 	}
-	printChecks(w, checks)
-	blockers, carries := checks.Blockers()
-	switch {
-	case len(blockers) > 0 && !c.Bool("force"):
-		return errors.New("nothing was changed: preflight has failed; mend that, or pass --force")
-	case image == host.Replica.Image:
-		w.printf("\n%s already has that image.\n", host.Replica.Name)
-		return nil
-	case s.view().Hosts[s.node].Unmanaged:
-		return errors.New("nothing was changed: the bundle is unmanaged or in maintenance, so Pacemaker would not restart it")
+	bundle := host.Replica.Bundle
+	if thisNode && !container.IsFloating(bundle.Image) && image != bundle.Image {
+		return fmt.Errorf("nothing was changed: %s names %s, which is no floating tag such as :pcmklatest; update every node at once with: ovndb-ocf update-image %s",
+			bundle.Name, bundle.Image, image)
 	}
-	w.printf("\n%s goes from %s to %s. Writes stop while its replicas restart.\n", host.Replica.Name, host.Replica.Image, image)
-	if carries {
+	change, err := planUpdate(c, s, host, image)
+	if err != nil {
+		return err
+	}
+	run := change.Run
+	switch {
+	case (thisNode || image == bundle.Image) && host.Runs(c.Context, image):
+		w.printf("\n%s already has that image on %s.\n", bundle.Name, s.node)
+		return nil
+	case thisNode:
+		run = change.RunOnThisNode
+		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n", s.node, bundle.Image, image)
+	case image == bundle.Image:
+		w.printf("\n%s is now another image than the one that %s runs. Writes stop while its replicas restart.\n", image, bundle.Name)
+	default:
+		w.printf("\n%s goes from %s to %s. Writes stop while its replicas restart.\n", bundle.Name, bundle.Image, image)
+		if container.IsFloating(bundle.Image) {
+			w.printf("Warning: TripleO would put the floating tag back, and restart every replica again. --this-node keeps the tag.\n")
+		}
+	}
+	if change.Carries && !thisNode {
 		w.printf("The new containers will not find the data, so this command carries it. Do not interrupt it.\n")
 	}
 	if agreed, err := w.consent(c, "Update?"); !agreed {
 		return err
 	}
-	// A lost terminal must not end the process that holds the last writes.
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	return runUpdate(c, run)
+}
+
+// planUpdate runs and prints the preflight, and returns the update if that allows one.
+func planUpdate(c *cli.Context, s site, host update.Host, image string) (update.Update, error) {
+	w := s.world
+	checks, err := preflight(c, w, host, image)
+	if err != nil {
+		return update.Update{}, err
+	}
+	printChecks(w, checks)
+	blockers, carries := checks.Blockers()
+	switch {
+	case len(blockers) > 0 && !c.Bool("force"):
+		err = errors.New("nothing was changed: preflight has failed; mend that, or pass --force")
+	case s.view().Hosts[s.node].Unmanaged:
+		err = errors.New("nothing was changed: the bundle is unmanaged or in maintenance, so Pacemaker would not restart it")
+	}
 	return update.Update{
 		Host: host, Image: image, Patience: c.Duration("timeout"), Carries: carries,
 		Say: func(format string, args ...any) { w.printf(format+"\n", args...) },
@@ -68,5 +107,11 @@ func updateImage(c *cli.Context, w world) error {
 			}
 			return err
 		},
-	}.Run(c.Context)
+	}, err
+}
+
+func runUpdate(c *cli.Context, run func(context.Context) error) error {
+	// A lost terminal must not end the process that holds the last writes, or has a ban to lift.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+	return run(c.Context)
 }

@@ -39,12 +39,6 @@ type Replica struct {
 	Run    process.Runner
 }
 
-// HasImage reports whether this host has an image. It pulls nothing.
-func (r Replica) HasImage(ctx context.Context, image string) error {
-	_, err := r.Run(ctx, r.Runtime, "inspect", "--type=image", "--format={{.Id}}", image)
-	return err
-}
-
 // Exec runs the agent in the running container, and returns its output.
 func (r Replica) Exec(ctx context.Context, env []string, args ...string) ([]byte, error) {
 	command := []string{"exec", "--user=root"}

@@ -36,7 +36,7 @@ func osp13(t *testing.T, dataDir string) (Replica, *[]string) {
 func TestDockerCommands(t *testing.T) {
 	replica, commands := osp13(t, t.TempDir())
 
-	require.NoError(t, replica.HasImage(t.Context(), "new:2"))
+	_, _ = replica.ImageID(t.Context(), "new:2")
 	_, _ = replica.Visit(t.Context(), "new:2", os.DevNull, pacemaker.Mount{Source: "/scratch", Target: "/in"}, "probe")
 	_, _ = replica.Exec(t.Context(), []string{"A=b"}, "snapshot", "list")
 	require.NoError(t, pacemaker.Cluster{Run: replica.Run}.SetImage(t.Context(), replica.Bundle, "new:2"))

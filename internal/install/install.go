@@ -4,6 +4,7 @@ package install
 
 import (
 	"bytes"
+	"encoding/xml"
 	"errors"
 	"io"
 	"io/fs"
@@ -19,6 +20,22 @@ const (
 	AgentPath   = DefaultRoot + agentInRoot
 	agentInRoot = "/resource.d/ovn/ovndb-servers"
 )
+
+// ImageAgent is the name under which this program keeps itself in a bundle's image.
+const ImageAgent = "ovndb-image"
+
+// VersionIn returns the version in an agent's meta-data, or "" if that is not this project's.
+func VersionIn(metaData []byte) string {
+	var agent struct {
+		Name    string `xml:"name,attr"`
+		Version string `xml:"version,attr"`
+	}
+	// The shell agent calls itself "ovsdb-server".
+	if xml.Unmarshal(metaData, &agent) != nil || agent.Name != "ovndb-servers" {
+		return ""
+	}
+	return agent.Version
+}
 
 // Slot is the agent's place under an OCF root.
 type Slot struct{ Root string }
@@ -51,9 +68,22 @@ func isThere(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Install puts a copy of a program in place. A copy, unlike a link, still works
+func (s Slot) imageAgentPath() string { return filepath.Join(filepath.Dir(s.Path()), ImageAgent) }
+
+// HasImageAgent reports whether ocf:ovn:ovndb-image is installed.
+func (s Slot) HasImageAgent() bool { return isThere(s.imageAgentPath()) }
+
+// InstallWithImageAgent is Install, and adds ocf:ovn:ovndb-image.
+func (s Slot) InstallWithImageAgent() error {
+	if err := s.Install(); err != nil {
+		return err
+	}
+	return CopySelf(s.imageAgentPath())
+}
+
+// Install puts a copy of this program in place. A copy, unlike a link, still works
 // where the directory is mapped into a container.
-func (s Slot) Install(program io.Reader) error {
+func (s Slot) Install() error {
 	if err := os.MkdirAll(filepath.Dir(s.Path()), 0o755); err != nil {
 		return err
 	}
@@ -68,15 +98,35 @@ func (s Slot) Install(program io.Reader) error {
 			return err
 		}
 	}
-	return statefile.Replace(s.Path(), 0o755, func(w io.Writer) error {
-		_, err := io.Copy(w, program)
+	if s.HasImageAgent() {
+		if err := CopySelf(s.imageAgentPath()); err != nil {
+			return err
+		}
+	}
+	return CopySelf(s.Path())
+}
+
+// CopySelf replaces a file with the running program.
+func CopySelf(path string) error {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	return statefile.Replace(path, 0o755, func(w io.Writer) error {
+		_, err := io.Copy(w, self)
 		return err
 	})
 }
 
 // Uninstall puts the original back, or leaves no agent if there was none.
 func (s Slot) Uninstall() error {
+	if err := os.RemoveAll(s.imageAgentPath()); err != nil {
+		return err
+	}
 	switch {
+	case !s.IsOurs() && !s.HasOriginal():
+		return nil
 	case !s.IsOurs() && s.HasOriginal():
 		return os.Rename(s.Original(), s.Original()+".old")
 	case s.HasOriginal():

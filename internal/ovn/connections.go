@@ -95,6 +95,30 @@ func (n Network) planConnections(db DB, rows []connection, own netip.Addr, retar
 	return operations
 }
 
+// RemoveFollowersRow has the master drop the followers' Connection row. The shell
+// agent cannot retarget a database that has two.
+func (n Network) RemoveFollowersRow(ctx context.Context, db DB) error {
+	conn, err := n.Endpoints[db].Dial(ctx, n.MasterIP)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	results, err := conn.Transact(ctx, db.Name(), ovsdb.Select("Connection", "_uuid", "external_ids"))
+	if err != nil {
+		return err
+	}
+	var operations []ovsdb.Operation
+	for _, row := range results[0].Rows {
+		if row["external_ids"].Get(listenerKey) == forFollowers {
+			operations = append(operations, ovsdb.RemoveRef(db.Global(), ovsdb.Where{}, "connections", ovsdb.Ref(row["_uuid"].Text())))
+		}
+	}
+	if len(operations) > 0 {
+		_, err = conn.Transact(ctx, db.Name(), operations...)
+	}
+	return err
+}
+
 // WidenConnections readies active/backup's rows for Raft, where every member
 // listens and there is no VIP. The clients' row keeps its protocol, role and
 // probe, and moves to every address of a family. The followers' row goes.

@@ -117,11 +117,18 @@ func isTaken(address netip.AddrPort) bool {
 
 // HandOver gives unpromoted servers the listeners that the shell agent expects
 // them to have: its promote adds none. Behind a load balancer it restarts them instead.
+// A follower goes back to master_ip, because the master will not listen on its own address for long.
 func (s *Servers) HandOver(ctx context.Context) error {
 	if !s.MasterIPOnly {
 		return nil
 	}
-	return s.onRunning(func(server server) error { return server.openListeners(ctx) })
+	return s.onRunning(func(server server) error {
+		status, err := server.syncStatus(ctx)
+		if err == nil && !status.Active && status.Source != parkedSource {
+			err = server.follow(ctx, server.Remote(s.MasterIP))
+		}
+		return errors.Join(err, server.openListeners(ctx))
+	})
 }
 
 // Nudge wakes the servers, which otherwise retry a listener only every 2.5 s.

@@ -44,6 +44,8 @@ type Evidence struct {
 	// Bundle is nil unless the resource is in one. InContainer says that the command runs inside it.
 	Bundle      *pacemaker.Bundle
 	InContainer bool
+	// RunsShellAgent says that this node's agent is known to be another, whatever has been published for it.
+	RunsShellAgent bool
 
 	// Own is this node's files, if it has any, and NBFile the path of one. Loss is one that NB's log shows.
 	Own    *guard.Copy
@@ -104,6 +106,7 @@ type Snapshot struct {
 
 // Judge works out the status.
 func (e Evidence) Judge() Status {
+	e = e.withoutLeftovers()
 	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, evidence: e}
 	if i := slices.IndexFunc(e.Snapshots, func(s snapshot.Snapshot) bool { return s.Fault() == nil }); i >= 0 {
 		newest := e.Snapshots[i]

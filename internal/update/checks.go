@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,8 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -36,21 +37,22 @@ func checkData(live guard.Copy, view pacemaker.View) Check {
 	return passed("data", "this node has %v", live.Counts)
 }
 
-func (f Findings) checks(liveFile, bundle string) Checks {
+func (f Findings) checks(image, liveFile string, replica container.Replica) Checks {
 	agent := passed("agent", "the image has ovndb-ocf %s", f.AgentVersion)
 	if f.AgentVersion == "" {
 		agent = Check{"agent", Failed, "the image does not have this agent, so nothing would guard the promotion",
-			"add a layer that copies ovndb-ocf to " + install.AgentPath}
+			"use a copy that has it: ovndb-ocf build-image " + image + " " + container.NameWithAgent(image)}
 	}
 	if f.NoOVN != "" {
 		return Checks{agent, {"ovs", Failed, f.NoOVN, "use an image with OVN's central daemons, or correct ovn_ctl"}}
 	}
-	return Checks{agent, f.checkStorage(liveFile, bundle), f.checkOVS(), f.checkSchema()}
+	return Checks{agent, f.checkStorage(liveFile, replica), f.checkOVS(), f.checkSchema()}
 }
 
-func (f Findings) checkStorage(liveFile, bundle string) Check {
+func (f Findings) checkStorage(liveFile string, replica container.Replica) Check {
 	stray := slices.IndexFunc(ovn.KnownDirs, func(dir string) bool { return f.NBFiles[dir] == liveFile })
-	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=HOST_DIR target-dir=%s", bundle, f.DBDir)
+	hostDir := cmp.Or(replica.DBDir(), "/var/lib/openvswitch/ovn")
+	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=%s target-dir=%s", replica.Name, hostDir, f.DBDir)
 	switch {
 	case f.Mapped && f.NBFiles[f.DBDir] == liveFile:
 		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
@@ -61,7 +63,7 @@ func (f Findings) checkStorage(liveFile, bundle string) Check {
 		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it", "update with ovndb-ocf update-image on the master, which carries the data"}
 	}
 	return Check{storageCheck, Failed, f.DBDir + " is on the container's own layer, and a restart discards it",
-		"update with ovndb-ocf update-image on the master, which carries the data; then: " + addMap}
+		"update with ovndb-ocf update-image on the master, which carries the data; then create " + hostDir + " on every node, and run: " + addMap}
 }
 
 func (f Findings) checkOVS() Check {

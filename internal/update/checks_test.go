@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -25,7 +26,7 @@ func TestStoragePassesOnlyForTheVeryFileThatIsLive(t *testing.T) {
 		"moved, with the shell agent": {"", map[string]string{"/etc/openvswitch": live}, Failed},
 	} {
 		_, mapped := c.files[dbDir]
-		check := Findings{AgentVersion: c.agent, DBDir: dbDir, Mapped: mapped, NBFiles: c.files}.checkStorage(live, "b")
+		check := Findings{AgentVersion: c.agent, DBDir: dbDir, Mapped: mapped, NBFiles: c.files}.checkStorage(live, container.Replica{})
 
 		assert.Equal(t, c.want, check.Status, name)
 		assert.Equal(t, c.want != Passed, check.Mend != "", name)

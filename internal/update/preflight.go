@@ -68,7 +68,7 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 		return nil, err
 	}
 	view = h.Cluster.WithReports(ctx, view)
-	if err := h.Replica.HasImage(ctx, image); err != nil {
+	if _, err := h.Replica.ImageID(ctx, image); err != nil {
 		return Checks{{"image", Failed, fmt.Sprintf("%s does not have %s: %v", h.Node, image, err), h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
 	}
 	pair, live, err := ovn.OpenOnHost(ctx, h.Replica.DBDir())
@@ -81,7 +81,7 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 		checks = append(checks, Check{"image", Failed, fmt.Sprintf("%s could not be tried: %v", image, err),
 			"see that it runs on this node, and that TMPDIR has room for the databases"})
 	} else {
-		checks = append(checks, findings.checks(h.liveFileID(), h.Replica.Name)...)
+		checks = append(checks, findings.checks(image, h.liveFileID(), h.Replica)...)
 	}
 	checks = append(checks, h.checkFollowers(ctx, view, live.Copy)...)
 	checks = append(checks, h.checkSpace(live))

@@ -3,7 +3,6 @@ package update
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"os"
 	"path/filepath"
@@ -101,14 +100,6 @@ func agentVersion(ctx context.Context) string {
 	if os.Getenv("OCF_ROOT") == "" {
 		os.Setenv("OCF_ROOT", install.DefaultRoot)
 	}
-	text, err := process.Run(ctx, install.AgentPath, "meta-data")
-	var metaData struct {
-		Name    string `xml:"name,attr"`
-		Version string `xml:"version,attr"`
-	}
-	// The shell agent calls itself "ovsdb-server".
-	if err != nil || xml.Unmarshal(text, &metaData) != nil || metaData.Name != "ovndb-servers" {
-		return ""
-	}
-	return metaData.Version
+	text, _ := process.Run(ctx, install.AgentPath, "meta-data") // an agent that does not run has no version
+	return install.VersionIn(text)
 }

@@ -39,12 +39,12 @@ func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.S
 	return nil
 }
 
-// askMaster allows for a VIP that follows the promotion.
+// askMaster allows for a VIP that follows the promotion, and is on the old master until then.
 func (u Update) askMaster(ctx context.Context) (master ovn.Master, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if master, err = u.Network.AskMaster(ctx); err == nil || ctx.Err() != nil {
+		if master, err = u.Network.AskMaster(ctx); err == nil && master.Writable || ctx.Err() != nil {
 			return master, err
 		}
 		time.Sleep(pollInterval)

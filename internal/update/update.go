@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -35,7 +36,7 @@ func (c Checks) Blockers() (blockers Checks, carries bool) {
 	return blockers, len(blockers) < len(failures)
 }
 
-// Run takes a snapshot, changes the image, and proves that the data survived.
+// Run takes a snapshot, changes the image, proves that the data survived, and waits for the followers.
 // If no master comes back it returns to the old image, and fails.
 func (u Update) Run(ctx context.Context) error {
 	view, err := u.Cluster.View(ctx)
@@ -55,15 +56,16 @@ func (u Update) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	u.Say("Changing the image from %s to %s. Every replica restarts.", u.Replica.Image, u.Image)
+	oldID, err := u.Replica.RunningImageID(ctx)
+	if err != nil {
+		return err
+	}
+	u.Say("Restarting every replica with %s.", u.Image)
 	// From here on the operator's Ctrl-C must not drop the only copy.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*u.Patience)
 	defer cancel()
-	if err := u.Cluster.SetImage(steady, u.Replica.Bundle, u.Image); err != nil {
-		return err
-	}
-	if err := old.awaitExit(steady, u.Patience); err != nil {
-		return fmt.Errorf("the old replica did not stop, and the image is now %s; see: pcs status: %w", u.Image, err)
+	if err := u.restartAll(steady, u.Image, old); err != nil {
+		return fmt.Errorf("%w; see: pcs status", err)
 	}
 	final, err := u.save(steady, old)
 	if err != nil {
@@ -74,13 +76,46 @@ func (u Update) Run(ctx context.Context) error {
 	after, err := u.awaitMaster(ctx, final)
 	switch {
 	case err == nil:
-		return u.prove(ctx, after, final, view.Master() == u.Node)
+		if err := u.prove(ctx, after, final, view.Master() == u.Node); err != nil {
+			return err
+		}
+		return u.awaitFollowers(ctx, view)
 	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted with the image at %s; the data is in %s; see: pcs status --full", u.Image, final.Dir)
 	case u.Carries && view.IsUnguarded(view.Master()):
 		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; the data is in %s; see: ovndb-ocf snapshot restore", err, final.Dir)
 	}
-	return u.goBack(ctx, err, final)
+	return u.goBack(ctx, err, view, oldID, final)
+}
+
+// restartAll returns once this node's servers have exited, and the replicas are to start with an image.
+func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (err error) {
+	if u.Image != u.Replica.Image {
+		if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, image); err != nil {
+			return err
+		}
+		if err := old.awaitExit(ctx, u.Patience); err != nil {
+			return fmt.Errorf("the old replica did not stop, and the image is now %s: %w", image, err)
+		}
+		return nil
+	}
+	// The name stays, so Pacemaker sees no reason to restart anything.
+	defer func() {
+		err = errors.Join(err, regardless(ctx, func(ctx context.Context) error { return u.Cluster.SetDisabled(ctx, u.Replica.Bundle, false) }))
+	}()
+	if err := u.Cluster.SetDisabled(ctx, u.Replica.Bundle, true); err != nil {
+		return err
+	}
+	if err := old.awaitExit(ctx, u.Patience); err != nil {
+		return fmt.Errorf("the old replica did not stop: %w", err)
+	}
+	_, err = u.await(ctx, "the containers did not stop", func(now state) (bool, error) {
+		return !slices.ContainsFunc(now.Nodes(), func(node guard.Node) bool {
+			_, runs := now.cib.ReplicaOn(u.Replica.Bundle, node)
+			return runs && now.Hosts[node].Online
+		}), nil
+	})
+	return err
 }
 
 // save returns the snapshot's manifest even if it could not be stored.
@@ -116,17 +151,21 @@ func (u Update) awaitMaster(ctx context.Context, final snapshot.Snapshot) (pacem
 	return u.watch(ctx, false)
 }
 
-func (u Update) goBack(ctx context.Context, cause error, final snapshot.Snapshot) error {
-	u.Say("Going back to %s: %v.", u.Replica.Image, cause)
-	_, newServers, _ := ovn.FindLive()
-	if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, u.Replica.Image); err != nil {
-		return errors.Join(cause, err)
+func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, oldID string, final snapshot.Snapshot) (err error) {
+	u.Say("Going back to the old image: %v.", cause)
+	outcome := "the cluster is back on " + u.Replica.Image
+	if u.Image == u.Replica.Image {
+		// A tag can be moved only on its own host. One node that serves is enough to mend the others.
+		outcome = fmt.Sprintf("%s is back on image %.12s, to which the other nodes still have to move %s", u.Node, oldID, u.Image)
+		err = u.Replica.MoveTag(ctx, oldID)
+	}
+	if _, newServers, _ := ovn.FindLive(); err == nil {
+		err = u.restartAll(ctx, u.Replica.Image, &heldFiles{servers: newServers})
 	}
 	// A failed start bans a node until it is forgotten.
 	if err := u.Cluster.ForgetFailures(ctx, u.Replica.Bundle); err != nil {
 		u.Say("Warning: %v", err)
 	}
-	err := (&heldFiles{servers: newServers}).awaitExit(ctx, u.Patience)
 	var view pacemaker.View
 	if err == nil {
 		view, err = u.watch(ctx, false)
@@ -134,8 +173,11 @@ func (u Update) goBack(ctx context.Context, cause error, final snapshot.Snapshot
 	if err == nil {
 		err = u.prove(ctx, view, final, false)
 	}
+	if err == nil && u.Image != u.Replica.Image {
+		err = u.awaitFollowers(ctx, before)
+	}
 	if err != nil {
 		return fmt.Errorf("the update failed (%w), and so did going back (%w); see: pcs status --full", cause, err)
 	}
-	return fmt.Errorf("the update failed, and the cluster is back on %s: %w", u.Replica.Image, cause)
+	return fmt.Errorf("the update failed, and %s: %w", outcome, cause)
 }

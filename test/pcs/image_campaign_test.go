@@ -139,5 +139,13 @@ func TestUpdateImageCarriesTheShellAgentsDataOffTheContainersLayer(t *testing.T)
 
 	t.Log(out)
 	assert.Contains(t, out, "NB has every row and value that it had")
+
+	t.Log("the manual's storage map ends the warning")
+	lab.Retag(pcs.MovedImage)
+	lab.AwaitMaster()
+	steps := commandsUnder(t, "image-updates.md", "Databases on the container's layer")
+	typeOn(t, steps[0], lab.Nodes...)
+	typeOn(t, steps[1], master)
+	awaitHealthy(lab, master, "ovndb-ocf status")
 	assertNothingLost(t, lab, writer)
 }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+)
+
+func adoptCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "adopt",
+		Usage: "put this agent into a bundle on this node, and keep it there",
+		Description: "Run it on each host of the bundle, one at a time. It adds the agent to the bundle's image under\n" +
+			"the same name, and restarts this replica as update-image --this-node does. A resource of\n" +
+			"type ocf:ovn:ovndb-image then adds the agent again whenever an update moves that name.\n\n" +
+			"Example: ovndb-ocf adopt",
+		Flags:  updateFlags(),
+		Action: func(c *cli.Context) error { return adopt(c, w) },
+	}
+}
+
+func adopt(c *cli.Context, w world) error {
+	if c.Args().Present() || c.Duration("timeout") <= 0 {
+		return usageError("adopt takes no operand, and a positive --timeout; see: ovndb-ocf adopt --help")
+	}
+	s, host, err := findHost(c, w)
+	if err != nil {
+		return err
+	}
+	name := host.Replica.Image
+	if !container.IsTag(name) {
+		return fmt.Errorf("%s names its image by a digest, which cannot move; on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
+			host.Replica.Name, name, container.NameWithAgent(name))
+	}
+	w.printf("On %s, %s gets ovndb-ocf %s and keeps its name. If that changes the image, this replica restarts.\n", s.node, name, version)
+	w.printf("The resource %s will add the agent to each image that takes that name.\n", s.resource.ImageResource())
+	if agreed, err := w.consent(c, "Adopt?"); !agreed {
+		return err
+	}
+	done := w.progress("adding the agent to the image")
+	image, err := host.ImageWithAgent(c.Context, version)
+	if done(); err != nil {
+		return err
+	}
+	if !host.Runs(c.Context, image) {
+		change, err := planUpdate(c, s, host, image)
+		if err != nil {
+			return err
+		}
+		if err := runUpdate(c, change.RunOnThisNode); err != nil {
+			return err
+		}
+	}
+	// Pacemaker and pcs read both agents' meta-data on the host.
+	slot := install.Slot{Root: install.DefaultRoot}
+	if err := slot.InstallWithImageAgent(); err != nil {
+		return err
+	}
+	if err := s.cluster.RunImageResource(c.Context, s.resource, s.node); err != nil {
+		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", s.resource.ImageResource(), err)
+	}
+	w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", s.node)
+	return nil
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+)
+
+func buildImageCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name: "build-image", ArgsUsage: "IMAGE NEW_IMAGE",
+		Usage: "make a copy of an image that has this agent",
+		Description: "Run it on a host of the bundle that has IMAGE. It builds what the packaged Containerfile does,\n" +
+			"with the bundle's runtime, and restarts nothing.\n\n" +
+			"Example: ovndb-ocf build-image registry.example/ovn-northd:16.2.6 registry.example/ovn-northd:16.2.6-ovndb",
+		Flags: []cli.Flag{resourceFlag()},
+		Action: func(c *cli.Context) error {
+			if c.NArg() != 2 {
+				return usageError("build-image takes IMAGE and NEW_IMAGE; see: ovndb-ocf build-image --help")
+			}
+			base, name := strings.TrimSpace(c.Args().Get(0)), strings.TrimSpace(c.Args().Get(1))
+			if err := errors.Join(container.CheckImageName(base), container.CheckImageName(name)); err != nil {
+				return usageError("%v", err)
+			}
+			s, host, err := findHost(c, w)
+			if err != nil {
+				return err
+			}
+			baseID, err := host.Replica.ImageID(c.Context, base)
+			if err != nil {
+				return fmt.Errorf("%s does not have %s (%w); see: %s pull %[2]s", s.node, base, err, host.Replica.Runtime)
+			}
+			done := w.progress("adding the agent to the image")
+			_, err = host.Replica.AddAgent(c.Context, baseID, name)
+			if done(); err == nil {
+				w.printf("%s is %s with ovndb-ocf %s.\n", name, base, version)
+			}
+			return err
+		},
+	}
+}

@@ -1,0 +1,45 @@
+package update
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+)
+
+// KeepAgent sees to it that the image which the bundle names has the agent, on this host. If the
+// tag has moved to an image without it, the tag moves on to that image with the agent added. It
+// returns the image's ID. Checked is what the last call returned, which spares a second look.
+func KeepAgent(ctx context.Context, replica container.Replica, checked string) (id string, added bool, err error) {
+	baseID, err := replica.ImageID(ctx, replica.Image)
+	if err != nil || baseID == checked || replica.AgentIn(ctx, baseID) != "" {
+		return baseID, false, err
+	}
+	if id, err = replica.AddAgent(ctx, baseID, container.NameWithAgent(replica.Image)); err != nil {
+		return "", false, err
+	}
+	if now, _ := replica.ImageID(ctx, replica.Image); now != baseID {
+		return "", false, fmt.Errorf("%s moved again while the agent was being added", replica.Image)
+	}
+	return id, true, replica.MoveTag(ctx, id)
+}
+
+// ImageWithAgent returns the name of an image that is the bundle's with this version of the agent.
+// It builds one if the bundle's own is not.
+func (h Host) ImageWithAgent(ctx context.Context, version string) (string, error) {
+	baseID, err := h.Replica.ImageID(ctx, h.Replica.Image)
+	if err != nil || h.Replica.AgentIn(ctx, baseID) == version {
+		return h.Replica.Image, err
+	}
+	name := container.NameWithAgent(h.Replica.Image)
+	_, err = h.Replica.AddAgent(ctx, baseID, name)
+	return name, err
+}
+
+// Runs reports whether this node's container is of an image, and the bundle's name for its image means that one too.
+func (h Host) Runs(ctx context.Context, image string) bool {
+	running, err := h.Replica.RunningImageID(ctx)
+	wanted, _ := h.Replica.ImageID(ctx, image) // one that is missing has no ID
+	named, _ := h.Replica.ImageID(ctx, h.Replica.Image)
+	return err == nil && running == wanted && named == wanted
+}
