@@ -78,7 +78,7 @@ func (r *replica) exclusively(ctx context.Context, step func() error) error {
 	}
 	r.Recall(r.readMemory())
 	err = step()
-	r.writeMemory(r.Memory)
+	r.writeMemory(r.Memory())
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 // the way. It returns the view as it is afterwards, with reports.
 func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head) (pacemaker.View, *guard.Reason, error) {
 	recorded := a.isRecorded(view, head)
-	own, err := a.mastersReport(ctx, head, recorded && a.Memory.Leading != nil)
+	own, err := a.mastersReport(ctx, head, recorded && a.leading() != nil)
 	if err != nil {
 		return view, nil, err
 	}
@@ -27,11 +27,11 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 	case !recorded:
 		view, err = a.adopt(ctx, view)
 		return view, nil, err
-	case a.Memory.Leading == nil:
+	case a.leading() == nil:
 		_, position := a.Files.ChangedSince(ovn.Position{})
-		a.Memory.Leading = &Leading{Since: a.Clock.Now(), Stamped: a.Clock.Now(), Position: position, Dirty: true, Unknown: true}
+		a.resumeLeading(position)
 	}
-	a.Memory.Head, a.Memory.Following, a.Memory.Synced = head, nil, true
+	a.notes.Head, a.notes.Synced = head, true
 	if view.LastMaster != a.Node && view.Quorate {
 		err = a.Cluster.SetLastMaster(ctx, a.Node)
 	}
@@ -42,9 +42,9 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 // master. A restored CIB, a client that overwrote the stamp, "ovsdb-client
 // restore" and a promotion by the shell agent each leave them at odds.
 func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
-	witness, leading := view.Witness, a.Memory.Leading
+	witness, leading := view.Witness, a.leading()
 	return witness.Guards(a.Node, head) && head.Stamp.HasRoom() && !head.Stamp.Below(witness.Floor) &&
-		(leading == nil || !head.Stamp.Below(a.Memory.Head.Stamp) && !witness.Floor.Below(leading.Floor))
+		(leading == nil || !head.Stamp.Below(a.notes.Head.Stamp) && !witness.Floor.Below(leading.Floor))
 }
 
 // mastersReport spares a known master the survey, whose counts would age by the second.
@@ -72,11 +72,11 @@ func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.Vie
 	if err := a.beginTerm(ctx, before, false); err != nil {
 		return before, err
 	}
-	a.Memory.Leading.Unknown, a.Memory.Leading.Replicas = true, nil
+	a.leading().Unknown, a.leading().Replicas = true, nil
 	view, err := a.Cluster.View(ctx)
 	view.Reports = before.Reports
-	if err == nil && !view.Witness.Names(a.Node, a.Memory.Head) {
-		err = fmt.Errorf("the witness does not show term %d, which was just written", a.Memory.Head.Stamp.Term)
+	if err == nil && !view.Witness.Names(a.Node, a.notes.Head) {
+		err = fmt.Errorf("the witness does not show term %d, which was just written", a.notes.Head.Stamp.Term)
 	}
 	return view, err
 }

@@ -21,15 +21,16 @@ import (
 type Agent struct {
 	Node   guard.Node
 	Config Config
-	// Memory is what earlier actions left. The caller loads it, and stores it afterwards.
-	Memory Memory
+	// The caller gives these with Recall, and stores Memory afterwards.
+	state State
+	notes Notes
 	// Remember stores it earlier, where the action is likely to be killed.
 	Remember func(Memory)
 	// ExpectsPostStart says that Pacemaker plans to notify this node once every replica has started.
 	ExpectsPostStart bool
 	// HasSentry reports whether a sentry runs, and so will call Retry.
 	HasSentry func() bool
-	// Together runs steps at the same time, of which only one may use Memory. In a
+	// Together runs steps at the same time, of which only one may use the state. In a
 	// bundle each call to the cluster is a tenth to a third of a second of outage.
 	Together func(steps ...func() error) error
 
@@ -50,6 +51,7 @@ type Cluster interface {
 	SetScore(context.Context, guard.Node, pacemaker.Score) error
 	SetStatus(context.Context, guard.Node, string) error
 	SetWarning(context.Context, guard.Node, string) error
+	SetThrowaway(context.Context, guard.Node, bool) error
 	SetWitness(context.Context, guard.Witness) error
 	SetLastMaster(context.Context, guard.Node) error
 	SetAcceptance(context.Context, *guard.Acceptance) error

@@ -40,7 +40,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 	if err != nil {
 		// The servers reconnect by themselves to whatever answers next. That is
 		// safe only at the own address of a guarded master whose term goes on.
-		f := a.Memory.Following
+		f := a.following()
 		if f == nil || f.Master != master || !view.Witness.Names(master, f.Head) || f.Address != view.Witness.Address {
 			return errors.Join(err, a.park(ctx))
 		}
@@ -52,8 +52,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 			return err
 		}
 	}
-	a.Memory.Following = &Following{Master: master, Address: address, Head: theirs.Head}
-	a.Memory.RetryUntil = never
+	a.startFollowing(master, address, theirs.Head)
 	if err := a.Servers.Follow(ctx, address); err != nil {
 		return err
 	}
@@ -111,7 +110,7 @@ func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.N
 		}
 		save = func(context.Context) error { return nil }
 	}
-	a.Memory.Predecessor = guard.Lineages{}
-	a.Memory.Synced = a.Memory.Synced && own.Lineages == theirs.Head.Lineages
+	a.notes.Predecessor = guard.Lineages{}
+	a.notes.Synced = a.notes.Synced && own.Lineages == theirs.Head.Lineages
 	return a.replacing(func() error { return a.Files.PrepareToFollow(ctx, theirs.Schemas, save) })
 }

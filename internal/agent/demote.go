@@ -49,7 +49,7 @@ func (a *Agent) Demote(ctx context.Context) error {
 			return fmt.Errorf("the servers can be neither parked nor stopped: %w", err)
 		}
 	}
-	if written := a.Memory.Score; written != nil && *written > followerScore {
+	if written := a.notes.Score; written != nil && *written > followerScore {
 		a.warn("lower the score", a.setScore(ctx, nil, followerScore))
 	}
 	return nil
@@ -80,7 +80,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, err
 	}
 	// Servers that turned active by themselves have no term to seal.
-	if a.Memory.Leading == nil && (view.LastMaster != a.Node || a.Memory.Following != nil) {
+	if a.leading() == nil && (view.LastMaster != a.Node || a.following() != nil) {
 		return false, nil
 	}
 	view, obstacle, err := a.record(ctx, view, head)
@@ -88,19 +88,19 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, err
 	}
 	witness := *view.Witness
-	if witness.Seal, err = a.Servers.Seal(ctx, a.Memory.Head.Stamp); err != nil {
+	if witness.Seal, err = a.Servers.Seal(ctx, a.notes.Head.Stamp); err != nil {
 		return false, err
 	}
 	a.trackReplicas()
 	// One that the floor has passed may have synced and left again unseen.
-	for _, replica := range a.Memory.Leading.Replicas {
+	for _, replica := range a.leading().Replicas {
 		replica.Raises = 0
 	}
 	laggards, _ := a.laggards(view)
-	for _, replica := range a.Memory.Leading.Replicas {
+	for _, replica := range a.leading().Replicas {
 		witness.Undrained = witness.Undrained || replica.Trusted
 	}
-	a.Memory.Draining, a.Memory.Leading, a.Memory.Audited = a.followerHosts(), nil, never
+	a.finishLeading()
 	report, err := a.describe(ctx)
 	if err == nil && report.Damage != "" {
 		a.scrub(ctx)
@@ -141,7 +141,7 @@ func (a *Agent) headOfTerm(ctx context.Context) (guard.Head, error) {
 // lowerScore never raises it: Pacemaker may be demoting because it was lowered.
 func (a *Agent) lowerScore(ctx context.Context, view pacemaker.View) error {
 	shown := view.Hosts[a.Node].Score
-	if written := a.Memory.Score; shown == nil || *shown < masterScore || written != nil && *written < masterScore {
+	if written := a.notes.Score; shown == nil || *shown < masterScore || written != nil && *written < masterScore {
 		return nil
 	}
 	return a.setScore(ctx, shown, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Preferred}))

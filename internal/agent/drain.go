@@ -19,7 +19,7 @@ func (a *Agent) drain(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, a.park(ctx))
 	}
-	following, witness := a.Memory.Following, view.Witness
+	following, witness := a.following(), view.Witness
 	if following == nil || !witness.IsSealed() || witness.Master != following.Master || !view.Hosts[following.Master].Online {
 		if err := a.park(ctx); err != nil {
 			return err
@@ -60,14 +60,15 @@ func (a *Agent) isGone(ctx context.Context, following *Following) bool {
 // awaitFollowers is the demoted master's side of the drain. SB has no seal, so
 // only the sender can tell that all of it has arrived.
 func (a *Agent) awaitFollowers(ctx context.Context) {
-	hosts := a.Memory.Draining
-	a.Memory.Draining = nil
-	a.await(ctx, sbDelivery, func() bool { return a.isDelivered(hosts, true) })
+	if sealed, is := a.state.(*Sealed); is {
+		a.startWaiting()
+		a.await(ctx, sbDelivery, func() bool { return a.isDelivered(sealed.Followers, true) })
+	}
 }
 
 // lacksSeal reports whether the followed master has sealed its term and the seal has yet to arrive.
 func (a *Agent) lacksSeal(ctx context.Context, view pacemaker.View) bool {
-	following := a.Memory.Following
+	following := a.following()
 	if following == nil || !view.Witness.IsSealed() || !view.Witness.Names(following.Master, following.Head) {
 		return false
 	}

@@ -21,33 +21,33 @@ const (
 // checkDisk has the next look at the cluster come now if the disk has filled, or has room again.
 func (a *Agent) checkDisk() {
 	state := a.Files.Disk().State
-	if state == a.Memory.Disk {
+	if state == a.notes.Disk {
 		return
 	}
 	if state == guard.DiskOK {
 		a.warn("reserve room for a seal", a.Files.Reserve())
 	}
-	if a.Memory.Disk != "" || state != guard.DiskOK {
-		a.Memory.Audited = never
+	if a.notes.Disk != "" || state != guard.DiskOK {
+		a.notes.Audited = never
 	}
-	a.Memory.Disk = state
+	a.notes.Disk = state
 }
 
 // lookAfterFiles is a monitor's care for the copy on disk. The first monitor in a
 // role leaves it to the next, because the VIP may be waiting for that one.
 func (a *Agent) lookAfterFiles(ctx context.Context) {
-	memory := &a.Memory
+	notes := &a.notes
 	switch {
-	case memory.Leading != nil && !a.isDue(memory.Leading.Since, vipDelay):
+	case a.leading() != nil && !a.isDue(a.leading().Since, vipDelay):
 		return
-	case memory.ScrubbedAt.IsZero():
-		memory.ScrubbedAt = a.Clock.Now().Add(vipDelay - scrubInterval)
+	case notes.ScrubbedAt.IsZero():
+		notes.ScrubbedAt = a.Clock.Now().Add(vipDelay - scrubInterval)
 		return
-	case a.isDue(memory.ScrubbedAt, scrubInterval):
-		if !memory.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
-			memory.Scrubbed = ovn.Scrubbed{}
+	case a.isDue(notes.ScrubbedAt, scrubInterval):
+		if !notes.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
+			notes.Scrubbed = ovn.Scrubbed{}
 		}
-		memory.ScrubbedAt = a.Clock.Now()
+		notes.ScrubbedAt = a.Clock.Now()
 		a.scrub(ctx)
 	}
 	a.watchForLoss(ctx)
@@ -59,21 +59,21 @@ const vipDelay = 5 * time.Second
 // scrub finds a file that was damaged under its server, and has it written again from that server's memory.
 func (a *Agent) scrub(ctx context.Context) {
 	// Other servers hold no more than their files did, and a failed write leaves a file shorter than its server thinks.
-	if !a.Memory.Synced || a.Memory.Disk == guard.DiskFull {
+	if !a.notes.Synced || a.notes.Disk == guard.DiskFull {
 		return
 	}
-	faults, passed := a.Files.Scrub(ctx, a.Memory.Scrubbed)
-	a.Memory.Scrubbed = passed
+	faults, passed := a.Files.Scrub(ctx, a.notes.Scrubbed)
+	a.notes.Scrubbed = passed
 	var unmended string
 	for _, fault := range faults {
 		if err := a.mend(ctx, fault); err != nil {
-			if unmended = fault.String(); unmended != a.Memory.FileFault {
+			if unmended = fault.String(); unmended != a.notes.FileFault {
 				a.Log.Record(events.Damage, fault, "%v; it cannot be written again from the server's memory: %v", fault, err)
 			}
 		}
 	}
-	if unmended != a.Memory.FileFault {
-		a.Memory.FileFault, a.Memory.Audited = unmended, never
+	if unmended != a.notes.FileFault {
+		a.notes.FileFault, a.notes.Audited = unmended, never
 	}
 }
 
@@ -85,7 +85,7 @@ func (a *Agent) mend(ctx context.Context, fault ovn.FileFault) error {
 	kept, err := a.Files.Mend(ctx, fault.DB)
 	if err == nil {
 		a.Log.Record(events.Damage, fault, "%v; kept it as %s, and wrote a sound one from the server's memory, so nothing is lost", fault, kept)
-		a.Memory.Audited = never
+		a.notes.Audited = never
 	}
 	return err
 }

@@ -23,18 +23,18 @@ const (
 // keepFloor stamps and raises the floor when a replica has missed tenant data,
 // and otherwise now and then. Only a live master can tell that a copy is stale.
 func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
-	leading := a.Memory.Leading
+	leading := a.leading()
 	laggards, anyInSync := a.laggards(view)
 	anyRunning := slices.ContainsFunc(laggards, func(node guard.Node) bool { return view.Hosts[node].Role == pacemaker.Unpromoted })
 	if len(laggards) == 0 && !a.isStampDue() || !anyInSync && anyRunning && !a.isDue(leading.Since, firstSync) {
 		return nil
 	}
 	witness := *view.Witness
-	witness.Floor = a.Memory.Head.Stamp.Next()
+	witness.Floor = a.notes.Head.Stamp.Next()
 	if err := a.Servers.Stamp(ctx, witness.Floor); err != nil {
 		return err
 	}
-	a.Memory.Head.Stamp, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
+	a.notes.Head.Stamp, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
 	survey, err := a.Files.Survey(ctx)
 	if err != nil {
 		leading.Dirty = true
@@ -56,5 +56,5 @@ func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
 }
 
 func (a *Agent) isStampDue() bool {
-	return a.Memory.Leading.Dirty && a.isDue(a.Memory.Leading.Stamped, stampInterval)
+	return a.leading().Dirty && a.isDue(a.leading().Stamped, stampInterval)
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -13,15 +12,15 @@ import (
 
 // isSteadyFollower reports whether nothing has changed since the last look at the cluster.
 func (a *Agent) isSteadyFollower(ctx context.Context, seen ovn.Observed) bool {
-	following := a.Memory.Following
-	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.Memory.Audited, followerAudit) {
+	following := a.following()
+	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.notes.Audited, followerAudit) {
 		return false
 	}
 	if !seen.Follow(following.Address) || seen[ovn.NB].Listens || seen[ovn.SB].Listens || !a.isStillLinked(following) {
 		return false
 	}
 	head, err := a.Servers.Head(ctx)
-	return err == nil && head == a.Memory.Head
+	return err == nil && head == a.notes.Head
 }
 
 // ownLink returns this end of NB's replication connection, or the zero address if either database lacks one.
@@ -36,7 +35,7 @@ func (a *Agent) isStillLinked(following *Following) bool {
 // follow replicates from the master once it has passed the check, and publishes
 // whether this copy could take over.
 func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.Node) error {
-	a.Memory.WaitingSince = never
+	a.unpromoted().WaitingSince = never
 	var obstacle error
 	if !a.isLinkedTo(ctx, view, master) {
 		obstacle = a.connect(ctx, view, master)
@@ -46,22 +45,25 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	seen := a.Servers.Observe(quick)
 	cancel()
 	synced := a.noteProgress(ctx, seen)
+	if following := a.following(); following != nil {
+		following.Syncing = !synced && obstacle == nil
+	}
 	report, err := a.report(ctx)
 	if err != nil {
 		return err
 	}
 	view.Reports = map[guard.Node]guard.Report{a.Node: report}
 	verdict := a.election(view).Qualify(a.Node)
-	status := statusFor(verdict)
+	status := standingFor(verdict)
 	switch {
 	case errors.Is(obstacle, errUnreachable):
-		if status = "waiting: cannot reach the master, " + string(master); status != view.Hosts[a.Node].Status {
+		if status = waitingFor("cannot reach the master, " + string(master)); status.text != view.Hosts[a.Node].Status {
 			a.warn("follow "+string(master), obstacle)
 		}
 	case obstacle != nil:
-		status = fmt.Sprintf("not following %s: %v", master, obstacle)
+		status = heldBack("not following %s: %v", master, obstacle)
 	case !synced && verdict.Outcome != guard.Promote:
-		status = "waiting: syncing from " + string(master)
+		status = waitingFor("syncing from " + string(master))
 	}
 	// The shell agent writes no stamp, so nothing else would tell that its empty cloud has filled.
 	mayFill := verdict.Has(guard.Empty) || verdict.Has(guard.Inconsistent)
@@ -70,16 +72,16 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if err := a.show(ctx, view, ScoreFor(verdict), status); err != nil || !settled {
 		return err
 	}
-	if a.Memory.Head, err = a.Servers.Head(ctx); err != nil {
+	if a.notes.Head, err = a.Servers.Head(ctx); err != nil {
 		return err
 	}
 	links := a.Servers.OwnLinks()
-	if a.Memory.Following.Head = a.Memory.Head; links[ovn.NB].Local == report.Link {
-		a.Memory.Following.Links = links
+	if a.following().Head = a.notes.Head; links[ovn.NB].Local == report.Link {
+		a.following().Links = links
 	}
 	// A stamp that arrived after the survey is not in the report yet.
-	if a.Memory.Head == report.Head || a.Memory.Head.Stamp.IsZero() {
-		a.Memory.Audited = a.Clock.Now()
+	if a.notes.Head == report.Head || a.notes.Head.Stamp.IsZero() {
+		a.notes.Audited = a.Clock.Now()
 	}
 	a.shedResyncs(ctx)
 	return nil
@@ -101,7 +103,7 @@ func (a *Agent) shedResyncs(ctx context.Context) {
 // isLinkedTo reports whether the servers are connected to the master that
 // passed the check, at its best address.
 func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guard.Node) bool {
-	following := a.Memory.Following
+	following := a.following()
 	if following == nil || following.Master != master || !a.ownLink().IsValid() {
 		return false
 	}
@@ -119,14 +121,14 @@ func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guar
 
 // noteProgress records, and reports, whether a follower has finished its sync.
 func (a *Agent) noteProgress(ctx context.Context, seen ovn.Observed) bool {
-	following := a.Memory.Following
+	following := a.following()
 	if following == nil || !seen.Follow(following.Address) || !seen.HaveSynced() {
 		return false
 	}
-	a.Memory.Synced = true
+	a.notes.Synced = true
 	a.warn("drop the files from before the sync", a.Files.DropMarks())
 	if head, err := a.Servers.Head(ctx); err == nil && head.Lineages != following.Head.Lineages {
-		a.Memory.Predecessor = following.Head.Lineages
+		a.notes.Predecessor = following.Head.Lineages
 	}
 	return true
 }

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -13,7 +12,7 @@ import (
 // lead is the master's part of monitor.
 func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 	// Pacemaker runs the first monitor before it starts the VIP, and the sentry is meeting the followers.
-	if leading := a.Memory.Leading; leading != nil && !a.isDue(leading.Since, 2*headStart) && a.HasSentry() {
+	if leading := a.leading(); leading != nil && !a.isDue(leading.Since, 2*headStart) && a.HasSentry() {
 		return nil
 	}
 	head, err := a.Servers.Head(ctx)
@@ -21,17 +20,17 @@ func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 		return err
 	}
 	listens := seen[ovn.NB].Listens && seen[ovn.SB].Listens
-	if a.Memory.Leading != nil {
+	if a.leading() != nil {
 		// An empty NB that the witness has not accepted would have northd empty SB.
-		if head.Lineages == a.Memory.Head.Lineages {
-			a.superviseNorthd(ctx)
+		if head.Lineages == a.notes.Head.Lineages && a.superviseNorthd(ctx) {
+			a.countNorthdRestart()
 		}
 		news := a.trackReplicas()
-		if !news && listens && head == a.Memory.Head && !a.isDue(a.Memory.Audited, masterAudit) && !a.isStampDue() {
+		if !news && listens && head == a.notes.Head && !a.isDue(a.notes.Audited, masterAudit) && !a.isStampDue() {
 			return nil
 		}
 	}
-	a.Memory.Audited = never
+	a.notes.Audited = never
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
 		return err
@@ -41,9 +40,9 @@ func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 	case err != nil:
 		return err
 	case obstacle != nil && obstacle.Code == guard.BadWitness:
-		return a.show(ctx, view, masterScore, "serving unguarded: "+obstacle.Message)
+		return a.show(ctx, view, masterScore, heldBack("serving unguarded: %s", obstacle.Message))
 	case obstacle != nil:
-		return a.show(ctx, view, pacemaker.Never, fmt.Sprintf("stepping down: %s (%s)", obstacle.Message, obstacle.Code))
+		return a.show(ctx, view, pacemaker.Never, heldBack("stepping down: %s (%s)", obstacle.Message, obstacle.Code))
 	}
 	a.warn("mend the Connection rows", a.Servers.MendConnections(ctx, view.Witness.Address))
 	if !listens {
@@ -54,8 +53,8 @@ func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
 		err = a.keepFloor(ctx, view)
 	}
 	// A master whose disk is full looks for a successor at every monitor.
-	if err == nil && a.Memory.Disk != guard.DiskFull {
-		a.Memory.Audited = a.Clock.Now()
+	if err == nil && a.notes.Disk != guard.DiskFull {
+		a.notes.Audited = a.Clock.Now()
 	}
-	return errors.Join(err, a.show(ctx, view, masterScore, ""))
+	return errors.Join(err, a.show(ctx, view, masterScore, standing{}))
 }

@@ -17,27 +17,27 @@ const syncAdvice = "to have Neutron write them again, run neutron-ovn-db-sync-ut
 // watchForLoss snapshots the moment before a loss while the logs still have it.
 // Followers do so too, since any of them may be the master by the time that an operator comes.
 func (a *Agent) watchForLoss(ctx context.Context) {
-	memory := &a.Memory
-	deleted, end, known := a.Files.DeletedSince(memory.Watched)
+	notes := &a.notes
+	deleted, end, known := a.Files.DeletedSince(notes.Watched)
 	for table, rows := range deleted {
-		if known = known && rows <= memory.Spare[table]; known {
-			memory.Spare[table] -= rows
+		if known = known && rows <= notes.Spare[table]; known {
+			notes.Spare[table] -= rows
 		}
 	}
 	if known {
-		memory.Watched = end
+		notes.Watched = end
 		return
 	}
 	found, err := a.Vault.SaveBeforeLoss(ctx)
-	if memory.Watched, memory.Spare = found.Position, found.Spare; found.Loss == nil {
+	if notes.Watched, notes.Spare = found.Position, found.Spare; found.Loss == nil {
 		return // the scrub reports a file that cannot be read
 	}
 	loss := found.Loss
-	isNews := found.IsNew || loss.Deleted() != memory.Lost && (memory.Lost != "" || err != nil)
+	isNews := found.IsNew || loss.Deleted() != notes.Lost && (notes.Lost != "" || err != nil)
 	what := fmt.Sprintf("NB lost %s, from %s on", loss.Deleted(), loss.Time.UTC().Format(time.RFC3339))
-	switch memory.Lost = loss.Deleted(); {
+	switch notes.Lost = loss.Deleted(); {
 	case err != nil:
-		memory.Watched = ovn.Position{}
+		notes.Watched = ovn.Position{}
 		if a.noteSnapshot(snapshot.BeforeLoss, err); isNews {
 			a.Log.Record(events.Loss, loss, "%s; the moment before could not be saved (%v); see: ovndb-ocf status", what, err)
 		}
@@ -45,7 +45,7 @@ func (a *Agent) watchForLoss(ctx context.Context) {
 		a.Log.Record(events.Loss, loss, "%s; the snapshot %s has the moment before; see: ovndb-ocf status", what, found.Saved.ID)
 	}
 	if isNews {
-		memory.Audited = never
+		notes.Audited = never
 	}
 }
 

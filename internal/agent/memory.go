@@ -12,28 +12,29 @@ import (
 
 // Memory is what one action leaves for the next, so that a steady monitor need
 // not ask the cluster anything. It holds only while the same two servers run,
-// and losing it costs time, never safety.
+// and losing it costs time, never safety. This is its stored form, in which at
+// most one of Following, Leading and Draining is set.
 type Memory struct {
+	Notes      `json:",embed"`
+	Unpromoted `json:",embed"`
+	Following  *Following   `json:"following,omitzero"`
+	Leading    *Leading     `json:"leading,omitzero"`
+	Draining   []netip.Addr `json:"draining,omitzero"`
+}
+
+// Notes is the part of Memory that holds in every state.
+type Notes struct {
 	Servers ovn.Pair[process.ID] `json:"servers"`
 	// Head is the copy's as it was when Audited, the last look at the cluster.
 	Head    guard.Head `json:"head,omitzero"`
 	Audited time.Time  `json:"audited,omitzero"`
 	// Score is the last one written, which the CIB may not show yet.
 	Score *pacemaker.Score `json:"score,omitzero"`
-
-	Synced       bool           `json:"synced,omitzero"`
-	Predecessor  guard.Lineages `json:"predecessor,omitzero"`
-	WaitingSince time.Time      `json:"waiting_since,omitzero"`
+	// Synced and Predecessor are those of guard.Report.
+	Synced      bool           `json:"synced,omitzero"`
+	Predecessor guard.Lineages `json:"predecessor,omitzero"`
 	// RetryUntil asks the sentry to call Retry without waiting for a monitor.
 	RetryUntil time.Time `json:"retry_until,omitzero"`
-	// FollowAfter leaves a new master to its clients for a moment.
-	FollowAfter time.Time `json:"follow_after,omitzero"`
-
-	Following *Following `json:"following,omitzero"`
-	Leading   *Leading   `json:"leading,omitzero"`
-	// Draining holds the followers of a master that has just sealed its term.
-	Draining []netip.Addr `json:"draining,omitzero"`
-
 	BusySince  time.Time `json:"busy_since,omitzero"`
 	YieldUntil time.Time `json:"yield_until,omitzero"`
 	Upkeep     `json:",embed"`
@@ -59,63 +60,41 @@ type Upkeep struct {
 	Lost string `json:"lost,omitzero"`
 }
 
-// Following is a follower's memory of its master.
-type Following struct {
-	Master  guard.Node `json:"master"`
-	Address netip.Addr `json:"address"`
-	// Head is the master's when it passed the check, or as last replicated.
-	Head guard.Head `json:"head"`
-	// Links are the connections, of which the report names NB's. They are set once the copy has synced.
-	Links ovn.Pair[ovn.Link] `json:"links,omitzero"`
-}
-
-// Leading is a master's memory of its term.
-type Leading struct {
-	Since   time.Time `json:"since"`
-	Stamped time.Time `json:"stamped"`
-	// Floor is the last one written, which a restored CIB may have lost.
-	Floor guard.Stamp `json:"floor,omitzero"`
-	// Dirty says that tenant data changed between the last stamp and Position.
-	Dirty    bool         `json:"dirty,omitzero"`
-	Position ovn.Position `json:"position"`
-	// Changed is when a change was last noticed.
-	Changed time.Time `json:"changed,omitzero"`
-	// Unknown says that replicas may have missed writes before the term began.
-	Unknown  bool                    `json:"unknown,omitzero"`
-	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
-
-	NorthdRestarts []time.Time `json:"northd_restarts,omitzero"`
-}
-
-// Replica is what the master knows of another node.
-type Replica struct {
-	// Link is the replica's connection, and Trusted says that it runs but has none to check.
-	Link    netip.AddrPort `json:"link,omitzero"`
-	Trusted bool           `json:"trusted,omitzero"`
-	// Local is this end of the link, once that has been found.
-	Local netip.AddrPort `json:"local,omitzero"`
-	// Missed says that tenant data may have changed without it, since it was last
-	// confirmed in sync or the floor was last raised for it. Raises counts those.
-	Missed bool `json:"missed,omitzero"`
-	Raises int  `json:"raises,omitzero"`
-	// Stopped says that it left by a clean stop.
-	Stopped bool `json:"stopped,omitzero"`
-}
-
 // Recall takes over what an earlier action left, if it is about the servers that run now.
 func (a *Agent) Recall(memory Memory) {
-	if a.Servers.AreRunning(memory.Servers) {
-		a.Memory = memory
-	} else if running := a.Servers.Processes(); memory.Servers == running {
-		a.Memory = memory
-	} else {
-		a.Memory = Memory{Servers: running}
+	if !a.Servers.AreRunning(memory.Servers) {
+		if running := a.Servers.Processes(); running != memory.Servers {
+			memory = Memory{Notes: Notes{Servers: running}}
+		}
 	}
+	a.notes, a.state = memory.Notes, memory.state()
+}
+
+// Memory returns what to leave for the next action.
+func (a *Agent) Memory() Memory {
+	memory := Memory{Notes: a.notes, Unpromoted: *a.unpromoted(), Following: a.following(), Leading: a.leading()}
+	if sealed, is := a.state.(*Sealed); is {
+		memory.Draining = sealed.Followers
+	}
+	return memory
+}
+
+func (m Memory) state() State {
+	switch {
+	case m.Leading != nil:
+		return m.Leading
+	case m.Following != nil:
+		m.Following.Unpromoted = m.Unpromoted
+		return m.Following
+	case m.Draining != nil:
+		return &Sealed{m.Draining}
+	}
+	return &Waiting{m.Unpromoted}
 }
 
 // replacing runs a step that may restart the servers, which is no reason to forget.
 func (a *Agent) replacing(step func() error) error {
 	err := step()
-	a.Memory.Servers = a.Servers.Processes()
+	a.notes.Servers = a.Servers.Processes()
 	return err
 }

@@ -34,7 +34,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	defer cancel()
 	if expected == ocf.AnyRole {
 		// A probe follows a cleanup or a restart of Pacemaker, which may have erased the score.
-		a.Memory.Audited, a.Memory.Score = never, nil
+		a.notes.Audited, a.notes.Score = never, nil
 	}
 	for db, server := range seen {
 		if server.FileIsGone {
@@ -52,7 +52,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 		a.warn("look after the term", a.lead(ctx, seen))
 	case expected == ocf.Promoted && seen.Any(ovn.Active):
 		return ocf.FailedMaster, fmt.Errorf("the master is half demoted: %v", seen)
-	case seen.IsParked() && a.since(a.Memory.FollowAfter) < 0 && a.since(a.Memory.FollowAfter) >= -headStart:
+	case seen.IsParked() && a.since(a.unpromoted().FollowAfter) < 0 && a.since(a.unpromoted().FollowAfter) >= -headStart:
 	case !a.isSteadyFollower(ctx, seen):
 		err := a.settle(ctx)
 		if err != nil && seen.Any(ovn.Active) && a.observe(ctx).Any(ovn.Active) {
@@ -93,12 +93,12 @@ func (a *Agent) observe(ctx context.Context) ovn.Observed {
 // diagnose settles the result unless both servers have answered.
 func (a *Agent) diagnose(seen ovn.Observed, expected ocf.Role) (code ocf.Code, settled bool, err error) {
 	if !seen.Any(ovn.Busy) {
-		a.Memory.BusySince = never
-	} else if a.Memory.BusySince.IsZero() {
-		a.Memory.BusySince = a.Clock.Now()
+		a.notes.BusySince = never
+	} else if a.notes.BusySince.IsZero() {
+		a.notes.BusySince = a.Clock.Now()
 	}
 	healthy, failed := ocf.Success, ocf.ErrGeneric
-	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.Memory.Leading != nil || seen.Any(ovn.Active)) {
+	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.leading() != nil || seen.Any(ovn.Active)) {
 		healthy, failed = ocf.RunningMaster, ocf.FailedMaster
 	}
 	switch {
@@ -106,7 +106,7 @@ func (a *Agent) diagnose(seen ovn.Observed, expected ocf.Role) (code ocf.Code, s
 		return ocf.NotRunning, true, nil
 	case seen.Any(ovn.Down) || seen.Any(ovn.Frozen):
 		return failed, true, fmt.Errorf("ovsdb-server has failed: %v", seen)
-	case seen.Any(ovn.Busy) && a.since(a.Memory.BusySince) > maxBusy:
+	case seen.Any(ovn.Busy) && a.since(a.notes.BusySince) > maxBusy:
 		return failed, true, fmt.Errorf("ovsdb-server has not answered for %v: %v", maxBusy, seen)
 	case seen.Any(ovn.Busy):
 		return healthy, true, nil
@@ -120,13 +120,13 @@ func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
 	if expected != ocf.AnyRole {
 		return expected == ocf.Promoted
 	}
-	if a.Memory.Leading != nil {
+	if a.leading() != nil {
 		return true
 	}
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
 		// Pacemaker demotes a master that it did not expect.
-		return a.Memory.Following == nil
+		return a.following() == nil
 	}
-	return view.LastMaster == a.Node && a.Memory.Following == nil
+	return view.LastMaster == a.Node && a.following() == nil
 }

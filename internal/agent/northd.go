@@ -35,23 +35,28 @@ func (a *Agent) stopNorthd(ctx context.Context) error {
 	return a.Northd.Stop(ctx)
 }
 
-// superviseNorthd restarts a dead or frozen northd. The databases are healthy,
-// so Pacemaker is not told: it would restart them too.
-func (a *Agent) superviseNorthd(ctx context.Context) {
+// superviseNorthd starts northd anew unless it works, and reports whether it had to.
+// The databases are healthy, so Pacemaker is not told: it would restart them too.
+func (a *Agent) superviseNorthd(ctx context.Context) (restarted bool) {
 	if !a.Config.ManageNorthd {
-		return
+		return false
 	}
 	state := a.Northd.Observe(ctx)
 	if state == ovn.Active {
-		return
+		return false
 	}
 	a.Log.Warnf("northd is %s; restarting it", state)
 	a.warn("stop northd", a.stopNorthd(ctx))
 	a.warn("restart northd", a.startNorthd(ctx))
-	leading := a.Memory.Leading
+	return true
+}
+
+// countNorthdRestart has the master yield once there have been too many.
+func (a *Agent) countNorthdRestart() {
+	leading := a.leading()
 	leading.NorthdRestarts = append(
 		slices.DeleteFunc(leading.NorthdRestarts, func(at time.Time) bool { return a.isDue(at, northdWindow) }), a.Clock.Now())
 	if len(leading.NorthdRestarts) > northdRestarts {
-		a.Memory.YieldUntil, a.Memory.Audited = a.Clock.Now().Add(northdWindow), never
+		a.notes.YieldUntil, a.notes.Audited = a.Clock.Now().Add(northdWindow), never
 	}
 }

@@ -23,12 +23,12 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 	case running[ovn.NB] == process.ID{} || running[ovn.SB] == process.ID{}:
 	case n.Event == "post-demote" && slices.Contains(n.Demote, self):
 		a.awaitFollowers(ctx)
-	case a.Memory.Leading != nil || a.isServing(ctx, n):
-		if n.Event == "pre-stop" && a.Memory.Leading != nil {
+	case a.leading() != nil || a.isServing(ctx, n):
+		if n.Event == "pre-stop" && a.leading() != nil {
 			a.seeOff(n.Stop)
 		}
 		// The next monitor looks at who has come or gone.
-		a.Memory.Audited = never
+		a.notes.Audited = never
 	default:
 		return a.notifyUnpromoted(ctx, n)
 	}
@@ -36,7 +36,7 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 }
 
 func (a *Agent) notifyUnpromoted(ctx context.Context, n ocf.Notification) error {
-	self, following := string(a.Node), a.Memory.Following
+	self, following := string(a.Node), a.following()
 	concernsMaster := func(nodes []string) bool { return following != nil && slices.Contains(nodes, string(following.Master)) }
 	switch {
 	case n.Event == "pre-stop" && concernsMaster(n.Stop), n.Event == "pre-start" && concernsMaster(n.Start):
@@ -73,12 +73,12 @@ func (a *Agent) afterPromotion(ctx context.Context) error {
 	}
 	// The VIP waits for this notification, and the master's first clients would
 	// wait for its dump to each follower. So the sentry follows, a moment later.
-	a.Memory.Audited, a.Memory.FollowAfter, a.Memory.RetryUntil = never, a.Clock.Now().Add(headStart), never
+	a.notes.Audited, a.unpromoted().FollowAfter, a.notes.RetryUntil = never, a.Clock.Now().Add(headStart), never
 	a.retryIf(true)
 	return nil
 }
 
 // isServing recognises a master that the shell agent promoted and no monitor has seen yet.
 func (a *Agent) isServing(ctx context.Context, n ocf.Notification) bool {
-	return a.Memory.Following == nil && slices.Contains(n.Master, string(a.Node)) && a.observe(ctx).Both(ovn.Active)
+	return a.following() == nil && slices.Contains(n.Master, string(a.Node)) && a.observe(ctx).Both(ovn.Active)
 }

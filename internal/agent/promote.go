@@ -42,7 +42,7 @@ func (a *Agent) Promote(ctx context.Context) error {
 
 // promote returns the view from before the witness was touched, if it got that far.
 func (a *Agent) promote(ctx context.Context, seen ovn.Observed) (before pacemaker.View, err error) {
-	serving := seen.Both(ovn.Active) && a.Memory.Following == nil
+	serving := seen.Both(ovn.Active) && a.following() == nil
 	if seen.Any(ovn.Down) || seen.Any(ovn.Frozen) {
 		return before, errors.New(seen.String())
 	}
@@ -95,7 +95,7 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 		verdict = a.election(view).Decide()[a.Node]
 		return verdict.Outcome != guard.Wait
 	}) || verdict.Outcome != guard.Promote {
-		a.warn("show the verdict", a.show(ctx, view, pacemaker.Never, statusFor(verdict)))
+		a.warn("show the verdict", a.show(ctx, view, pacemaker.Never, standingFor(verdict)))
 		return view, verdict, errors.New(verdict.Explain())
 	}
 	return view, verdict, nil
@@ -130,12 +130,12 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, accepted bool
 		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
 	}
 	own := view.Reports[a.Node]
-	own.Head, own.Serves, own.Synced, own.Restored = a.Memory.Head, true, true, false
+	own.Head, own.Serves, own.Synced, own.Restored = a.notes.Head, true, true, false
 	return a.Together(
 		// The databases serve without it, and monitor keeps trying.
 		a.optional("promote", func() error { return a.startNorthd(ctx) }),
 		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &own) }),
-		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, "") }),
+		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, standing{}) }),
 	)
 }
 

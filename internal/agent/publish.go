@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -29,14 +29,27 @@ func ScoreFor(verdict guard.Verdict) pacemaker.Score {
 	return followerScore + pacemaker.Score(verdict.Preference)
 }
 
-func statusFor(verdict guard.Verdict) string {
+// standing is why a node is not simply serving or following. The zero value is no reason.
+type standing struct {
+	text string
+	// isWait says that time may end it, so that it is no decision for the event log.
+	isWait bool
+}
+
+func waitingFor(what string) standing { return standing{"waiting: " + what, true} }
+
+func heldBack(format string, args ...any) standing {
+	return standing{text: fmt.Sprintf(format, args...)}
+}
+
+func standingFor(verdict guard.Verdict) standing {
 	switch verdict.Outcome {
 	case guard.Refuse:
-		return "refused: " + verdict.Explain()
+		return heldBack("refused: %s", verdict.Explain())
 	case guard.Wait:
-		return "waiting: " + verdict.Explain()
+		return waitingFor(verdict.Explain())
 	}
-	return ""
+	return standing{}
 }
 
 // report surveys the copy and publishes what it found.
@@ -53,13 +66,13 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	if err != nil {
 		return guard.Report{}, err
 	}
-	memory := &a.Memory
+	notes := &a.notes
 	report := guard.Report{
-		Copy: survey.Copy, Synced: memory.Synced, Serves: memory.Leading != nil,
-		Predecessor: memory.Predecessor, WaitingSince: memory.WaitingSince, Health: a.health(),
+		Copy: survey.Copy, Synced: notes.Synced, Serves: a.leading() != nil,
+		Predecessor: notes.Predecessor, WaitingSince: a.unpromoted().WaitingSince, Health: a.health(),
 	}
-	if following := memory.Following; following != nil {
-		report.Follows, report.Link = following.Master, a.ownLink()
+	if following := a.following(); following != nil {
+		report.Follows, report.Link, report.Syncing = following.Master, a.ownLink(), following.Syncing
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
 	}
 	if !report.HoldsData() {
@@ -69,7 +82,7 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 }
 
 func (a *Agent) health() guard.Health {
-	return guard.Health{Time: a.Clock.Now().UTC(), Disk: a.Files.Disk(), FileFault: a.Memory.FileFault, SnapshotsFail: a.Memory.SnapshotFault != ""}
+	return guard.Health{Time: a.Clock.Now().UTC(), Disk: a.Files.Disk(), FileFault: a.notes.FileFault, SnapshotsFail: a.notes.SnapshotFault != ""}
 }
 
 // withReports completes a view with the peers' reports and this node's own.
@@ -99,42 +112,51 @@ func evidenceIn(view pacemaker.View) evidence {
 
 // show publishes the score and the texts for "pcs status --full". It writes
 // only what has changed, since each change aborts the running transition.
-func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.Score, status string) error {
+func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.Score, status standing) error {
 	host := view.Hosts[a.Node]
-	if a.Clock.Now().Before(a.Memory.YieldUntil) && anotherCanServe(view, a.Node) {
-		score, status = pacemaker.Never, cmp.Or(status, "yielding: northd kept failing here; see its log")
+	if a.Clock.Now().Before(a.notes.YieldUntil) && anotherCanServe(view, a.Node) {
+		score, status = pacemaker.Never, cmp.Or(status, heldBack("yielding: northd kept failing here; see its log"))
 	}
-	if a.Memory.Leading != nil && view.Reports[a.Node].Disk.IsFull() && a.hasSuccessor(view) {
-		score, status = pacemaker.Never, "yielding: disk full; a follower takes over"
+	if a.leading() != nil && view.Reports[a.Node].Disk.IsFull() && a.hasSuccessor(view) {
+		score, status = pacemaker.Never, heldBack("yielding: disk full; a follower takes over")
 	}
 	err := a.setScore(ctx, host.Score, score)
-	if status = ocf.ASCII(status); status != host.Status {
-		if strings.HasPrefix(status, "waiting") {
-			a.Log.Warnf("%s", status)
-		} else if status != "" {
-			a.Log.Record(events.Refusal, evidenceIn(view), "%s", status)
+	if text := ocf.ASCII(status.text); text != host.Status {
+		if status.isWait {
+			a.Log.Warnf("%s", text)
+		} else if text != "" {
+			a.Log.Record(events.Refusal, evidenceIn(view), "%s", text)
 		}
-		err = errors.Join(err, a.Cluster.SetStatus(ctx, a.Node, status))
+		err = errors.Join(err, a.Cluster.SetStatus(ctx, a.Node, text))
 	}
-	if warning := ocf.ASCII(a.warning(view)); warning != host.Warning {
-		if warning != "" {
-			a.Log.Warnf("%s", warning)
-		}
-		err = errors.Join(err, a.Cluster.SetWarning(ctx, a.Node, warning))
+	return errors.Join(err, a.showWarning(ctx, host, a.warning(view)))
+}
+
+// showWarning publishes that the storage goes with the container, or else another warning, or none.
+func (a *Agent) showWarning(ctx context.Context, host pacemaker.Host, other string) (err error) {
+	hazard := a.Vault.Hazard()
+	if throwaway := hazard != ""; throwaway != host.Throwaway {
+		err = a.Cluster.SetThrowaway(ctx, a.Node, throwaway)
 	}
-	return err
+	warning := ocf.ASCII(cmp.Or(hazard, other))
+	if warning == host.Warning {
+		return err
+	} else if warning != "" {
+		a.Log.Warnf("%s", warning)
+	}
+	return errors.Join(err, a.Cluster.SetWarning(ctx, a.Node, warning))
 }
 
 func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pacemaker.Score) error {
-	if written := a.Memory.Score; shown != nil && *shown == score && written != nil && *written == score {
+	if written := a.notes.Score; shown != nil && *shown == score && written != nil && *written == score {
 		return nil
 	}
 	// A new score can make Pacemaker cancel, and so kill, the monitor that wrote it.
-	a.Memory.Score = nil
-	a.Remember(a.Memory)
+	a.notes.Score = nil
+	a.Remember(a.Memory())
 	err := a.Cluster.SetScore(ctx, a.Node, score)
 	if err == nil {
-		a.Memory.Score = &score
+		a.notes.Score = &score
 	}
 	return err
 }
@@ -142,16 +164,17 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 // Withdraw takes the node out of the running. The host's attributes outlast
 // the servers, and could otherwise describe a disk that has been emptied since.
 func (a *Agent) Withdraw(ctx context.Context) error {
-	a.Memory.Audited, a.Memory.RetryUntil = never, never
+	a.notes.Audited, a.notes.RetryUntil = never, never
 	// The score goes first: with a score and no report, the node would pass for the shell agent's.
-	return errors.Join(a.setScore(ctx, a.Memory.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+	return errors.Join(a.setScore(ctx, a.notes.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 }
 
 // Retire removes what only this agent publishes, once the shell agent has taken
 // its place. A report that stayed would have the peers believe the node guarded.
 func (a *Agent) Retire(ctx context.Context) error {
-	a.Memory = Memory{}
-	return errors.Join(a.Cluster.SetReport(ctx, a.Node, nil), a.Cluster.SetStatus(ctx, a.Node, ""), a.Cluster.SetWarning(ctx, a.Node, ""))
+	a.forget()
+	return errors.Join(a.Cluster.SetReport(ctx, a.Node, nil), a.Cluster.SetStatus(ctx, a.Node, ""), a.Cluster.SetWarning(ctx, a.Node, ""),
+		a.Cluster.SetThrowaway(ctx, a.Node, false))
 }
 
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {
@@ -166,7 +189,7 @@ func canServe(view pacemaker.View, node guard.Node) bool {
 // hasSuccessor reports whether a follower can serve, and is connected to get the master's last writes.
 func (a *Agent) hasSuccessor(view pacemaker.View) bool {
 	links := a.Servers.Links()
-	for node, replica := range a.Memory.Leading.Replicas {
+	for node, replica := range a.leading().Replicas {
 		if _, confirmed := replica.confirm(links); confirmed && canServe(view, node) {
 			return true
 		}
@@ -177,8 +200,8 @@ func (a *Agent) hasSuccessor(view pacemaker.View) bool {
 // warning returns the gravest standing condition that stops nothing, or "".
 func (a *Agent) warning(view pacemaker.View) string {
 	var viaMasterIP string
-	if f := a.Memory.Following; f != nil && f.Address == a.Config.Network.MasterIP && !a.Config.Network.ReplicateViaMasterIP {
+	if f := a.following(); f != nil && f.Address == a.Config.Network.MasterIP && !a.Config.Network.ReplicateViaMasterIP {
 		viaMasterIP = "replicating through master_ip, not the address of " + string(f.Master) + "; a switchover may lose writes"
 	}
-	return cmp.Or(a.Vault.Hazard(), a.Memory.SnapshotFault, view.Reports[a.Node].SchemaNewer, viaMasterIP)
+	return cmp.Or(a.notes.SnapshotFault, view.Reports[a.Node].SchemaNewer, viaMasterIP)
 }

@@ -67,7 +67,7 @@ func (r Raft) Start(ctx context.Context) error {
 				return false
 			}
 			// A restart would only begin a load, a join or a founding anew.
-			return !r.isDue(began, enlistWait) || m.Server().IsAlive() || m.AskSelf(waiting).Claims
+			return !r.isDue(began, enlistWait) || m.Process().IsAlive() || m.AskSelf(waiting).Claims
 		})
 	})
 	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {

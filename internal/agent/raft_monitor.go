@@ -50,8 +50,8 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	if shown = ocf.ASCII(shown); shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
 		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
 	}
-	if hazard := ocf.ASCII(r.Vault.Hazard()); hazard != view.Hosts[r.Node].Warning && ctx.Err() == nil {
-		r.warn("show the warning", r.Cluster.SetWarning(ctx, r.Node, hazard))
+	if ctx.Err() == nil {
+		r.warn("show the warning", r.showWarning(ctx, view.Hosts[r.Node], ""))
 	}
 	// A busy Pacemaker starts one replica at a time. Failing now would have it
 	// restart this one, again and again, ahead of the peers that it waits for.
@@ -62,7 +62,9 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	}
 	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
 		r.warn("record the clusters", r.recordClusters(ctx, members, statuses, view))
-		r.keepNorthd(ctx, members)
+		if r.Config.ManageNorthd {
+			r.keepNorthd(ctx, members)
+		}
 	}
 	return ocf.Success, nil
 }
@@ -115,9 +117,6 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config],
 // keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.
 func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
 	northd := ovn.Northd{Layout: r.Layout}
-	if !r.Config.ManageNorthd || northd.Observe(ctx) == ovn.Active {
-		return
-	}
 	for _, member := range members {
 		var remotes []string
 		for _, peer := range member.Peers {
@@ -133,5 +132,6 @@ func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
 			northd.Options = append(northd.Options, "--ovn-northd-ssl-key="+e.Key, "--ovn-northd-ssl-cert="+e.Cert, "--ovn-northd-ssl-ca-cert="+e.CACert)
 		}
 	}
-	r.warn("start northd", errors.Join(northd.Stop(ctx), northd.Start(ctx)))
+	r.Northd = northd
+	r.superviseNorthd(ctx)
 }

@@ -13,10 +13,25 @@ import (
 // writeback is how long Linux may keep a write in memory, with a monitor's interval to spare.
 const writeback = 45 * time.Second
 
+// Replica is what the master knows of another node.
+type Replica struct {
+	// Link is the replica's connection, and Trusted says that it runs but has none to check.
+	Link    netip.AddrPort `json:"link,omitzero"`
+	Trusted bool           `json:"trusted,omitzero"`
+	// Local is this end of the link, once that has been found.
+	Local netip.AddrPort `json:"local,omitzero"`
+	// Missed says that tenant data may have changed without it, since it was last
+	// confirmed in sync or the floor was last raised for it. Raises counts those.
+	Missed bool `json:"missed,omitzero"`
+	Raises int  `json:"raises,omitzero"`
+	// Stopped says that it left by a clean stop.
+	Stopped bool `json:"stopped,omitzero"`
+}
+
 // trackReplicas notes new tenant data and who may have missed it. It reports
 // whether that calls for a look at the cluster.
 func (a *Agent) trackReplicas() (news bool) {
-	leading := a.Memory.Leading
+	leading := a.leading()
 	var changed bool
 	changed, leading.Position = a.Files.ChangedSince(leading.Position)
 	if changed {
@@ -38,7 +53,7 @@ func (a *Agent) trackReplicas() (news bool) {
 
 // replicaLinks lists all of the host's connections only if a replica's is not where it was.
 func (a *Agent) replicaLinks() (links []ovn.Link) {
-	for _, replica := range a.Memory.Leading.Replicas {
+	for _, replica := range a.leading().Replicas {
 		if link, found := a.Servers.Recheck(ovn.Link{DB: ovn.NB, Local: replica.Local, Peer: replica.Link}); found {
 			links = append(links, link)
 		} else if replica.Link.IsValid() {
@@ -69,7 +84,7 @@ func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
 func (a *Agent) seeOff(nodes []string) {
 	a.trackReplicas()
 	for _, node := range nodes {
-		if replica := a.Memory.Leading.Replicas[guard.Node(node)]; replica != nil {
+		if replica := a.leading().Replicas[guard.Node(node)]; replica != nil {
 			replica.Raises, replica.Trusted, replica.Stopped = 0, false, !replica.Missed
 		}
 	}
@@ -78,7 +93,7 @@ func (a *Agent) seeOff(nodes []string) {
 // laggards brings the replicas up to date from their reports. It returns those
 // that have missed tenant data and could still be promoted, and whether any is in sync.
 func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync bool) {
-	leading, links := a.Memory.Leading, a.Servers.Links()
+	leading, links := a.leading(), a.Servers.Links()
 	known := leading.Replicas
 	leading.Replicas = map[guard.Node]*Replica{}
 	silent := view.Election().Silent
@@ -116,23 +131,23 @@ func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync 
 // meetFollowers learns the followers' links as they connect to a new master.
 // Until then, one that left would count as having missed every write of the term.
 func (a *Agent) meetFollowers(view pacemaker.View) {
-	if !view.Witness.Names(a.Node, a.Memory.Head) {
+	if !view.Witness.Names(a.Node, a.notes.Head) {
 		return
 	}
 	a.laggards(view)
 	a.trackReplicas()
 	links := a.Servers.Links()
-	for node, replica := range a.Memory.Leading.Replicas {
+	for node, replica := range a.leading().Replicas {
 		if _, confirmed := replica.confirm(links); !confirmed && view.Hosts[node].Role == pacemaker.Unpromoted {
 			return
 		}
 	}
-	a.Memory.RetryUntil = never
+	a.notes.RetryUntil = never
 }
 
 // followerHosts lists the addresses that replicas have reported to connect from.
 func (a *Agent) followerHosts() (hosts []netip.Addr) {
-	for _, replica := range a.Memory.Leading.Replicas {
+	for _, replica := range a.leading().Replicas {
 		if replica.Link.IsValid() {
 			hosts = append(hosts, replica.Link.Addr())
 		}

@@ -47,10 +47,10 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		return "", errors.New("this partition has no quorum; see: pcs quorum status")
 	case master != "" && master != a.Node:
 		return "", fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
-	case a.Memory.Leading == nil && seen.Any(ovn.Active):
+	case a.leading() == nil && seen.Any(ovn.Active):
 		return "", errors.New("this master is not yet run by this agent; restore it with the resource stopped")
 	}
-	serving := a.Memory.Leading != nil
+	serving := a.leading() != nil
 	if err := a.park(ctx); err != nil {
 		return "", err
 	}

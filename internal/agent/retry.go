@@ -11,7 +11,7 @@ import (
 // Retry is for the sentry. Between monitors it retries what the node is waiting
 // for, so that a wait ends when its cause does.
 func (a *Agent) Retry(ctx context.Context) error {
-	if !a.Clock.Now().Before(a.Memory.RetryUntil) {
+	if !a.Clock.Now().Before(a.notes.RetryUntil) {
 		return nil
 	}
 	view, err := a.Cluster.View(ctx)
@@ -19,9 +19,9 @@ func (a *Agent) Retry(ctx context.Context) error {
 		return err
 	}
 	switch seen := a.observe(ctx); {
-	case a.Memory.Leading != nil && seen.Both(ovn.Active):
+	case a.leading() != nil && seen.Both(ovn.Active):
 		a.meetFollowers(a.withReports(ctx, view, guard.Report{}))
-	case a.Memory.Leading == nil && seen.Both(ovn.Backup):
+	case a.leading() == nil && seen.Both(ovn.Backup):
 		return a.settleIn(ctx, view)
 	}
 	return nil
@@ -33,8 +33,8 @@ const retryWindow = time.Minute
 func (a *Agent) retryIf(unsettled bool) {
 	switch {
 	case !unsettled:
-		a.Memory.RetryUntil = never
-	case a.Memory.RetryUntil.IsZero():
-		a.Memory.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
+		a.notes.RetryUntil = never
+	case a.notes.RetryUntil.IsZero():
+		a.notes.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
 	}
 }

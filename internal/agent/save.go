@@ -18,13 +18,13 @@ func (a *Agent) saver(reason snapshot.Reason) ovn.Saver {
 }
 
 func (a *Agent) noteSnapshot(reason snapshot.Reason, err error) {
-	a.Memory.SnapshotAt, a.Memory.SnapshotFault = a.Clock.Now(), ""
+	a.notes.SnapshotAt, a.notes.SnapshotFault = a.Clock.Now(), ""
 	if err != nil {
-		a.Memory.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
+		a.notes.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
 	}
 }
 
-// save leaves Memory alone.
+// save leaves the notes alone.
 func (a *Agent) save(ctx context.Context, reason snapshot.Reason) error {
 	saved, err := a.Vault.Save(ctx, reason)
 	if err == nil && saved.ID != "" && reason != snapshot.Periodic {
@@ -36,18 +36,18 @@ func (a *Agent) save(ctx context.Context, reason snapshot.Reason) error {
 // savePeriodically is for monitors, whose time is not outage time.
 func (a *Agent) savePeriodically(ctx context.Context) {
 	interval := a.Config.SnapshotInterval
-	if a.Memory.SnapshotFault != "" {
+	if a.notes.SnapshotFault != "" {
 		interval = min(interval, followerAudit)
 	}
 	switch {
-	case a.Memory.SnapshotAt.IsZero():
+	case a.notes.SnapshotAt.IsZero():
 		// The first comes soon after a start, but not in the transition that made it.
-		a.Memory.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
-	case interval > 0 && ctx.Err() == nil && a.isDue(a.Memory.SnapshotAt, interval):
-		fault := a.Memory.SnapshotFault
+		a.notes.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
+	case interval > 0 && ctx.Err() == nil && a.isDue(a.notes.SnapshotAt, interval):
+		fault := a.notes.SnapshotFault
 		a.warn("periodic snapshot", a.saver(snapshot.Periodic)(ctx))
-		if a.Memory.SnapshotFault != fault {
-			a.Memory.Audited = never
+		if a.notes.SnapshotFault != fault {
+			a.notes.Audited = never
 		}
 	}
 }

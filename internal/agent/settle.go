@@ -12,17 +12,17 @@ import (
 // master if there is one, and otherwise stands for election.
 func (a *Agent) settle(ctx context.Context) error {
 	if seen := a.observe(ctx); seen.Any(ovn.Active) {
-		if a.Memory.Leading == nil {
+		if a.leading() == nil {
 			a.Log.Warnf("a server is active although %s is not promoted (%v); parking it", a.Node, seen)
 		}
 		if err := a.park(ctx); err != nil {
 			return err
 		}
 	}
-	a.Memory.Leading = nil
+	a.stopLeading()
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
-		a.Memory.Audited = never
+		a.notes.Audited = never
 		a.retryIf(true)
 		return err
 	}
@@ -30,12 +30,12 @@ func (a *Agent) settle(ctx context.Context) error {
 }
 
 func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
-	a.Memory.Audited = never
+	a.notes.Audited = never
 	if master := view.Master(); master != "" && master != a.Node {
 		return a.follow(ctx, view, master)
 	}
 	// A master that is being demoted still sends its last writes.
-	if f := a.Memory.Following; f == nil || !view.Hosts[f.Master].Online || !a.ownLink().IsValid() && !a.lacksSeal(ctx, view) {
+	if f := a.following(); f == nil || !view.Hosts[f.Master].Online || !a.ownLink().IsValid() && !a.lacksSeal(ctx, view) {
 		if err := a.park(ctx); err != nil {
 			return err
 		}
@@ -50,14 +50,15 @@ func (a *Agent) park(ctx context.Context) error {
 	if seen.Any(ovn.Active) {
 		a.warn("stop northd", a.stopNorthd(ctx))
 	}
-	a.Memory.Audited, a.Memory.Leading = never, nil
+	a.notes.Audited = never
+	a.stopLeading()
 	if !seen.IsParked() {
 		if err := a.Servers.Park(ctx); err != nil {
 			return err
 		}
 	}
-	wasFollowing := a.Memory.Following != nil || seen[ovn.NB].Follows || seen[ovn.SB].Follows
-	a.Memory.Following = nil
+	wasFollowing := a.following() != nil || seen[ovn.NB].Follows || seen[ovn.SB].Follows
+	a.startWaiting()
 	if !wasFollowing || seen.Any(ovn.Down) {
 		return nil
 	}
@@ -66,8 +67,8 @@ func (a *Agent) park(ctx context.Context) error {
 
 // elect publishes the guard's verdict on this node while there is no master.
 func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
-	if a.Memory.WaitingSince.IsZero() {
-		a.Memory.WaitingSince = a.Clock.Now()
+	if a.unpromoted().WaitingSince.IsZero() {
+		a.unpromoted().WaitingSince = a.Clock.Now()
 	}
 	report, err := a.report(ctx)
 	if err != nil {
@@ -77,5 +78,5 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 	verdict := a.election(view).Decide()[a.Node]
 	// These two can change with the peers' next reports, or with time.
 	a.retryIf(verdict.Outcome == guard.Wait || verdict.Has(guard.Shrunk))
-	return a.show(ctx, view, ScoreFor(verdict), statusFor(verdict))
+	return a.show(ctx, view, ScoreFor(verdict), standingFor(verdict))
 }

@@ -23,13 +23,13 @@ func (a *Agent) Start(ctx context.Context) error {
 			return fmt.Errorf("clear away what was left running (%v): %w", seen, err)
 		}
 	}
-	a.Memory = Memory{}
+	a.forget()
 	// A failed start bans the node for good, so trouble with the cluster's
 	// tools is left for the next monitor.
 	var electsLater bool
 	err := a.Together(
 		func() error { return a.healAndStart(ctx) },
-		// This is Withdraw, without Memory.
+		// This is Withdraw, without the notes.
 		a.optional("reset the score and the report", func() error {
 			return errors.Join(a.Cluster.SetScore(ctx, a.Node, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 		}),
@@ -39,7 +39,7 @@ func (a *Agent) Start(ctx context.Context) error {
 		return fmt.Errorf("start ovsdb-server: %w", err)
 	}
 	if electsLater {
-		a.Memory.WaitingSince = a.Clock.Now()
+		a.unpromoted().WaitingSince = a.Clock.Now()
 		_, err = a.report(ctx)
 	} else {
 		err = a.settle(ctx)

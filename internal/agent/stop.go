@@ -28,7 +28,7 @@ func (a *Agent) Stop(ctx context.Context) error {
 		// transition at a worse moment.
 		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),
 	))
-	a.Memory = Memory{}
+	a.forget()
 	return nil
 }
 

@@ -37,10 +37,10 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		}
 	}
 	// A client may have overwritten the stamp, and a restored CIB the floor.
-	own.Stamp.Term = max(own.Stamp.Term, a.Memory.Head.Stamp.Term)
+	own.Stamp.Term = max(own.Stamp.Term, a.notes.Head.Stamp.Term)
 	witness := a.election(view).NextWitness(a.Node, own, overrides)
 	witness.Address = address
-	if leading := a.Memory.Leading; leading != nil && own.Lineages == a.Memory.Head.Lineages && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
+	if leading := a.leading(); leading != nil && own.Lineages == a.notes.Head.Lineages && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
 	// The old seal must be gone before the first write makes it untrue. Without
@@ -78,8 +78,5 @@ func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, posit
 			leading.Replicas = map[guard.Node]*Replica{last.Master: {}}
 		}
 	}
-	a.Memory = Memory{
-		Servers: a.Memory.Servers, Score: a.Memory.Score, Upkeep: a.Memory.Upkeep,
-		Head: guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()}, Synced: true, RetryUntil: now.Add(firstSync), Leading: leading,
-	}
+	a.startLeading(leading, guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()})
 }

@@ -18,6 +18,8 @@ type Report struct {
 	// that it is the master. Either way the copy has moved on since the report.
 	Follows Node `json:"follows,omitzero"`
 	Serves  bool `json:"serves,omitzero"`
+	// Syncing says that it has yet to load that master's dump.
+	Syncing bool `json:"syncing,omitzero"`
 	// Link is the node's end of its NB replication connection, if it has one.
 	// If the link is Indirect, a load balancer hides it from the master.
 	Link     netip.AddrPort `json:"link,omitzero"`

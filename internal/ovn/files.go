@@ -14,14 +14,10 @@ import (
 // Files is a node's copy on disk.
 type Files struct{ Layout Layout }
 
-// path returns where a database really is: it may be a link to another of
-// OVN's directories.
-func (f Files) path(db DB) string {
-	if resolved, err := filepath.EvalSymlinks(f.Layout.File(db)); err == nil {
-		return resolved
-	}
-	return f.Layout.File(db)
-}
+// File returns one of the two.
+func (f Files) File(db DB) File { return FileAt(f.Layout.File(db)) }
+
+func (f Files) path(db DB) string { return string(f.File(db)) }
 
 // Paths returns where the databases really are.
 func (f Files) Paths() Pair[string] { return Pair[string]{f.path(NB), f.path(SB)} }
@@ -65,11 +61,6 @@ func isSameFile(a, b string) bool {
 	aInfo, aErr := os.Stat(a)
 	bInfo, bErr := os.Stat(b)
 	return aErr == nil && bErr == nil && os.SameFile(aInfo, bInfo)
-}
-
-// LockOf returns the file that OVS locks in a database's stead.
-func LockOf(path string) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".~lock~")
 }
 
 func exists(path string) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"syscall"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -47,9 +46,8 @@ func (s *Servers) launch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	RaiseFileLimit()
 	return onBoth(func(db DB) error {
-		if s.server(db).process() != (process.ID{}) {
+		if s.server(db).Process() != (process.ID{}) {
 			return nil
 		}
 		file, err := s.fileToOpen(db, survey.Files[db])
@@ -80,16 +78,4 @@ func (s *Servers) fileToOpen(db DB, file FileSurvey) (string, error) {
 		path = s.Layout.standIn(db)
 	}
 	return path, statefile.Replace(path, 0o640, ovsdb.NewDatabase(schema).Write)
-}
-
-// RaiseFileLimit lets SB hold a connection to every hypervisor.
-func RaiseFileLimit() {
-	const wanted = 8192
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
-		// Go has raised the soft limit for itself; only an explicit call passes it on to children.
-		if syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: max(limit.Cur, wanted), Max: max(limit.Max, wanted)}) != nil {
-			_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
-		}
-	}
 }

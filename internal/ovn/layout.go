@@ -103,22 +103,12 @@ func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db
 // than the daemons.
 func (l Layout) RunFile(name string) string { return filepath.Join(l.RunDir, "ovndb-ocf."+name) }
 
-// DaemonFile returns the path of a server's "sock", "ctl" or "pid".
-func (l Layout) DaemonFile(db DB, suffix string) string {
-	return filepath.Join(l.RunDir, "ovn"+db.Short()+"_db."+suffix)
-}
-
 func (l Layout) activeConf(db DB) string {
 	return filepath.Join(l.EtcDir, "ovn"+db.Short()+"-active.conf")
 }
 
 // standIn is the empty database that a server runs on while its own file is damaged.
 func (l Layout) standIn(db DB) string { return l.RunFile("stand-in-" + db.Short()) }
-
-// LogFile returns the path of a server's log.
-func (l Layout) LogFile(db DB) string {
-	return filepath.Join(l.LogDir, "ovsdb-server-"+db.Short()+".log")
-}
 
 // Program returns the path of one of OVS's programs.
 func (l Layout) Program(name string) string {

@@ -55,7 +55,7 @@ func (n Northd) Observe(ctx context.Context) State {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*frozenAfter)
 	defer cancel()
-	if _, err := Control(ctx, socket, "version"); errors.Is(err, process.ErrFrozen) {
+	if _, err := control(ctx, socket, "version"); errors.Is(err, process.ErrFrozen) {
 		return Frozen
 	}
 	return Active

@@ -77,7 +77,7 @@ func (s *Servers) Observe(ctx context.Context) (seen Observed) {
 func (s server) observe(ctx context.Context) Observation {
 	var status ovsdb.SyncStatus
 	var listeners []string
-	err := Session(ctx, s.DaemonFile(s.db, "ctl"), func(ctx context.Context, conn *ovsdb.Conn) (err error) {
+	err := Session(ctx, s.ControlSocket, func(ctx context.Context, conn *ovsdb.Conn) (err error) {
 		if status, err = conn.SyncStatus(ctx); err == nil {
 			listeners, err = conn.NetworkRemotes(ctx)
 		}
@@ -99,11 +99,11 @@ func (s server) observe(ctx context.Context) Observation {
 		return Observation{State: Busy}
 	}
 	// There is no control socket: the server has gone, is still loading, or is of no use.
-	switch activity, alive := s.process().Activity(); {
+	switch activity, alive := s.Process().Activity(); {
 	case !alive:
 		return Observation{State: Down}
 	case activity.State == 'R' || activity.State == 'D':
-		if !exists(s.DaemonFile(s.db, "ctl")) {
+		if !exists(s.ControlSocket) {
 			return Observation{State: Busy}
 		}
 	}

@@ -43,7 +43,7 @@ func (s *Servers) load(ctx context.Context, want guard.Copy) error {
 // Holds says how the servers differ from the files that a survey described, if they do.
 func (s *Servers) Holds(ctx context.Context, want guard.Copy) error {
 	for _, db := range Both {
-		if !s.server(db).process().HasOpen(s.path(db)) {
+		if !s.server(db).Process().HasOpen(s.path(db)) {
 			return fmt.Errorf("the %v server does not have %s open", db, s.path(db))
 		}
 	}
@@ -73,13 +73,13 @@ func (s *Servers) PrepareToFollow(ctx context.Context, master Pair[*ovsdb.Schema
 	var detached Pair[bool]
 	for _, db := range Both {
 		journal.Replace[db] = survey.Files[db].Damaged || !s.hasSchema(db, master[db])
-		detached[db] = !journal.Replace[db] && !s.server(db).process().HasOpen(s.path(db))
+		detached[db] = !journal.Replace[db] && !s.server(db).Process().HasOpen(s.path(db))
 	}
 	err = s.replace(ctx, journal, save, func(db DB) error {
 		if err := s.keepPrevious(db); err != nil {
 			return err
 		}
-		return s.stage(db, ovsdb.NewDatabase(master[db]).Write)
+		return s.File(db).Stage(ovsdb.NewDatabase(master[db]).Write)
 	})
 	if err != nil || detached == (Pair[bool]{}) {
 		return err

@@ -81,7 +81,7 @@ func AskCounts(ctx context.Context, conn *ovsdb.Conn, db DB) (guard.Counts, erro
 }
 
 func (s *Servers) transact(ctx context.Context, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return s.server(db).transact(ctx, operations...)
+	return s.server(db).Transact(ctx, operations...)
 }
 
 // Head asks the servers for their lineages and stamp.

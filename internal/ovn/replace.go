@@ -42,34 +42,8 @@ type replacement struct {
 	Marks   *marks     `json:"marks,omitzero"`
 }
 
-func (f Files) staged(db DB) string { return f.path(db) + ".staged" }
-
 // previous is where a file waits while its successor has yet to sync or to serve.
 func (f Files) previous(db DB) string { return f.path(db) + ".previous" }
-
-// stage writes a file's successor beside it.
-func (f Files) stage(db DB, source Source) error {
-	path := f.staged(db)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	if err := removeFiles(path); err != nil {
-		return err
-	}
-	if err := statefile.Create(path, 0o640, source); err != nil {
-		return err
-	}
-	return InheritOwner(f.path(db), path)
-}
-
-// InheritOwner gives a file's successor its owner and mode.
-func InheritOwner(path, successor string) error {
-	old, err := os.Stat(path)
-	if err != nil || !old.Mode().IsRegular() || os.Geteuid() != 0 {
-		return nil //nolint:nilerr // there is no owner to inherit
-	}
-	return errors.Join(os.Chown(successor, int(statOf(old).Uid), int(statOf(old).Gid)), os.Chmod(successor, old.Mode().Perm()))
-}
 
 // commit puts staged files in place. Their servers must be stopped.
 func (f Files) commit(journal replacement) error {
@@ -89,8 +63,8 @@ func (f Files) finishReplacement() error {
 		err = statefile.Write(f.sidecar("marks"), journal.Marks)
 	}
 	for _, db := range Both {
-		if err == nil && journal.Replace[db] && exists(f.staged(db)) {
-			err = statefile.Rename(f.staged(db), f.path(db))
+		if err == nil && journal.Replace[db] && exists(f.File(db).Staged()) {
+			err = f.File(db).Swap()
 		}
 	}
 	if err != nil {
@@ -102,7 +76,7 @@ func (f Files) finishReplacement() error {
 func (f Files) discardStaged() {
 	// A journal that is still there needs them.
 	if !exists(f.sidecar("replacement")) {
-		_ = removeFiles(f.staged(NB), f.staged(SB)) // the next stage removes them too
+		_ = errors.Join(f.File(NB).Unstage(), f.File(SB).Unstage()) // the next stage removes them too
 	}
 }
 
@@ -115,7 +89,7 @@ func (f Files) keepPrevious(db DB) error {
 }
 
 func (f Files) stagePrevious(db DB) error {
-	return errors.Join(removeFiles(f.staged(db)), os.Link(f.previous(db), f.staged(db)))
+	return errors.Join(f.File(db).Unstage(), os.Link(f.previous(db), f.File(db).Staged()))
 }
 
 // Saver saves the copy. Whatever replaces a file calls it first, and gives up if it fails.

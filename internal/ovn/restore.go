@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // RollBack undoes a sync that emptied a file and never filled it, and reports
@@ -25,7 +24,7 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 	// The files that go hold no row, so there is nothing to save.
 	err = s.replace(ctx, journal, alreadySaved, func(db DB) error {
 		if length := survey.Files[db].WipedAt; length > 0 {
-			return s.stage(db, CopyOf(s.path(db), length))
+			return s.File(db).Stage(CopyOf(s.path(db), length))
 		}
 		return s.stagePrevious(db)
 	})
@@ -44,13 +43,13 @@ func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver)
 	}
 	defer s.discardStaged()
 	// The sources are read before the save, whose pruning might remove them.
-	if err := onChosen(journal.Replace, func(db DB) error { return s.stage(db, sources[db]) }); err != nil {
+	if err := onChosen(journal.Replace, func(db DB) error { return s.File(db).Stage(sources[db]) }); err != nil {
 		return err
 	}
 	paths := s.Paths()
 	for _, db := range Both {
 		if journal.Replace[db] {
-			paths[db] = s.staged(db)
+			paths[db] = s.File(db).Staged()
 		}
 	}
 	result, err := SurveyFiles(ctx, paths, NoSchemas)
@@ -64,8 +63,8 @@ func (s *Servers) Restore(ctx context.Context, sources Pair[Source], save Saver)
 	// Writers are stopped before the save, so that it has their last write.
 	return s.restart(ctx, journal.Replace, func() error {
 		for _, db := range Both {
-			if holder := process.LockHolder(LockOf(s.path(db))); journal.Replace[db] && holder.IsAlive() {
-				return fmt.Errorf("not restoring: process %d has %s open", holder.PID, s.path(db))
+			if err := s.File(db).CheckUnused(); journal.Replace[db] && err != nil {
+				return fmt.Errorf("not restoring: %w", err)
 			}
 		}
 		if err := save(ctx); err != nil {

@@ -36,7 +36,7 @@ func (s *Servers) upgrade(ctx context.Context, survey Survey, save Saver) error 
 		case err != nil:
 			return err
 		case original.Database == nil || original.Schema.Name != db.Name():
-			return s.stage(db, ovsdb.NewDatabase(installed[db]).Write)
+			return s.File(db).Stage(ovsdb.NewDatabase(installed[db]).Write)
 		}
 		if rows[db] = original.Counts(); fits && survey.Files[db].Outdated {
 			return s.stageRewrite(ctx, db, original.Database, installed[db])
@@ -58,7 +58,7 @@ func (s server) hasRows(ctx context.Context, want map[string]int) error {
 		if count == 0 {
 			continue
 		}
-		results, err := s.transact(ctx, ovsdb.Select(table, "_uuid"))
+		results, err := s.Transact(ctx, ovsdb.Select(table, "_uuid"))
 		if err != nil {
 			return err
 		}
@@ -73,10 +73,10 @@ func (s server) hasRows(ctx context.Context, want map[string]int) error {
 // schema that they fit, and compares the result with them row by row.
 // "ovsdb-tool convert" is too slow for a promotion, and can exit 0 with no rows.
 func (f Files) stageRewrite(ctx context.Context, db DB, original *ovsdb.Database, schema *ovsdb.Schema) error {
-	if err := f.stage(db, func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
+	if err := f.File(db).Stage(func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
 		return err
 	}
-	return HasRows(ctx, f.staged(db), original)
+	return HasRows(ctx, f.File(db).Staged(), original)
 }
 
 // HasRows says how a file differs from a database that was written to it, if it does.

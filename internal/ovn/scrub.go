@@ -2,12 +2,8 @@ package ovn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
@@ -38,7 +34,7 @@ func (s *Servers) Scrub(ctx context.Context, last Scrubbed) (faults []FileFault,
 		cause := s.faultOf(ctx, db)
 		if cause != "" {
 			// A compaction may have been under way. It is over once the server answers.
-			if _, err := s.server(db).control(ctx, "version"); err != nil {
+			if _, err := s.server(db).Control(ctx, "version"); err != nil {
 				continue
 			}
 			cause = s.faultOf(ctx, db)
@@ -60,7 +56,7 @@ func (s *Servers) faultOf(ctx context.Context, db DB) (cause string) {
 		return err.Error()
 	}
 	defer file.Close()
-	written, isOpen := s.server(db).process().OffsetIn(info)
+	written, isOpen := s.server(db).Process().OffsetIn(info)
 	if !isOpen {
 		return "another file has taken the place of the one that the server writes"
 	}
@@ -81,7 +77,7 @@ func (s *Servers) faultOf(ctx context.Context, db DB) (cause string) {
 
 // Mend has a server write its file again from memory, and returns the name under which the damaged one stays.
 func (s *Servers) Mend(ctx context.Context, db DB) (kept string, err error) {
-	if kept, err = keepDamaged(s.path(db)); err != nil {
+	if kept, err = s.File(db).KeepAs("damaged"); err != nil {
 		return "", fmt.Errorf("keep the damaged file: %w", err)
 	}
 	if err := s.RewriteFile(ctx, db); err != nil {
@@ -91,16 +87,4 @@ func (s *Servers) Mend(ctx context.Context, db DB) (kept string, err error) {
 		return kept, fmt.Errorf("the file is still not sound: %s", cause)
 	}
 	return kept, nil
-}
-
-// keepDamaged gives a file a second name, which needs no room on the disk, unless an earlier attempt has.
-func keepDamaged(path string) (kept string, err error) {
-	entries, err := os.ReadDir(filepath.Dir(path))
-	for _, entry := range entries {
-		if kept = filepath.Join(filepath.Dir(path), entry.Name()); strings.HasPrefix(kept, path+".damaged-") && isSameFile(kept, path) {
-			return kept, nil
-		}
-	}
-	kept = path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000Z")
-	return kept, errors.Join(err, os.Link(path, kept))
 }

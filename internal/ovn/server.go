@@ -2,160 +2,84 @@ package ovn
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
-const (
-	// parkedSource is what a parked server follows. Nothing can ever listen there.
-	parkedSource = "unix:/dev/null/parked"
-	// exitGrace is how long a daemon has between SIGTERM and SIGKILL. Its
-	// writes are in the file already, so nothing is lost by the second.
-	exitGrace = 2 * time.Second
-)
-
-// server is one ovsdb-server.
-type server struct {
-	db DB
-	Layout
-	Endpoint
+// Server is one ovsdb-server, in either mode, as its sockets and files locate it.
+type Server struct {
+	DB            DB     `json:"db"`
+	Socket        string `json:"socket"`
+	ControlSocket string `json:"control"`
+	PidFile       string `json:"pid_file"`
+	LogFile       string `json:"log_file"`
 }
 
-// process finds the server by its socket, or by the lock on its pid file while
+// ServerIn returns a server with the paths that ovn-ctl would give it.
+func ServerIn(l Layout, db DB) Server {
+	run := filepath.Join(l.RunDir, "ovn"+db.Short()+"_db.")
+	return Server{db, run + "sock", run + "ctl", run + "pid", filepath.Join(l.LogDir, "ovsdb-server-"+db.Short()+".log")}
+}
+
+// Process finds the server by its socket, or by the lock on its pid file while
 // it is still loading. The number in that file may belong to a stranger.
-func (s server) process() process.ID {
-	if id := process.Listener(s.DaemonFile(s.db, "ctl")); id != (process.ID{}) {
+func (s Server) Process() process.ID {
+	if id := process.Listener(s.ControlSocket); id != (process.ID{}) {
 		return id
 	}
-	return process.LockHolder(s.DaemonFile(s.db, "pid"))
+	return process.LockHolder(s.PidFile)
 }
 
-func (s server) control(ctx context.Context, command string, args ...string) (string, error) {
-	return Control(ctx, s.DaemonFile(s.db, "ctl"), command, args...)
+// Control runs a command on the control socket.
+func (s Server) Control(ctx context.Context, command string, args ...string) (string, error) {
+	return control(ctx, s.ControlSocket, command, args...)
 }
 
-func (s server) do(ctx context.Context, command string, args ...string) error {
-	if _, err := s.control(ctx, "ovsdb-server/"+command, args...); err != nil {
+// Do runs one of the commands that begin with "ovsdb-server/".
+func (s Server) Do(ctx context.Context, command string, args ...string) error {
+	if _, err := s.Control(ctx, "ovsdb-server/"+command, args...); err != nil {
 		return fmt.Errorf("%s: %w", command, err)
 	}
 	return nil
 }
 
-func (s server) transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return Transact(ctx, s.DaemonFile(s.db, "sock"), s.db, operations...)
+// Transact runs one transaction on the database's socket.
+func (s Server) Transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+	return Inquire(ctx, s.Socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) {
+		return conn.Transact(ctx, s.DB.Name(), operations...)
+	})
 }
 
-func (s server) syncStatus(ctx context.Context) (ovsdb.SyncStatus, error) {
-	return Inquire(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).SyncStatus)
+// Listeners lists the server's remotes on the network.
+func (s Server) Listeners(ctx context.Context) ([]string, error) {
+	return Inquire(ctx, s.ControlSocket, (*ovsdb.Conn).NetworkRemotes)
 }
 
-func (s server) listeners(ctx context.Context) ([]string, error) {
-	return Inquire(ctx, s.DaemonFile(s.db, "ctl"), (*ovsdb.Conn).NetworkRemotes)
-}
-
-func (s server) openListeners(ctx context.Context) error {
-	if err := s.do(ctx, "add-remote", s.db.ConnectionsRemote()); err != nil {
-		return err
+// Command readies the node for the server, and returns the command line that starts it with no
+// listener but its socket. More holds the options of its mode, and then its file.
+func (s Server) Command(ctx context.Context, l Layout, credentials Endpoint, schema *ovsdb.Schema, more ...string) ([]string, error) {
+	raiseFileLimit()
+	common := []string{
+		l.Program("ovsdb-server"), "-vconsole:err", "-vfile:info", "--log-file=" + s.LogFile,
+		"--remote=punix:" + s.Socket, "--unixctl=" + s.ControlSocket, "--pidfile=" + s.PidFile,
 	}
-	// The server binds after it has answered, and before it answers again.
-	_, err := s.listeners(ctx)
-	return err
-}
-
-func (s server) closeListeners(ctx context.Context) error {
-	remotes, err := s.listeners(ctx)
-	for _, remote := range remotes {
-		err = errors.Join(err, s.do(ctx, "remove-remote", remote))
-	}
-	return err
-}
-
-// follow makes the server a backup of source.
-func (s server) follow(ctx context.Context, source string) error {
-	for _, steps := range [][][]string{
-		{{"set-active-ovsdb-server", source}, {"connect-active-ovsdb-server"}},
-		// Since OVS 3.3 a backup keeps its old source unless it is made active first.
-		{{"disconnect-active-ovsdb-server"}, {"set-active-ovsdb-server", source}, {"connect-active-ovsdb-server"}},
-		nil,
-	} {
-		if status, err := s.syncStatus(ctx); err != nil || !status.Active && status.Source == source {
-			return err
-		}
-		for _, step := range steps {
-			if err := s.do(ctx, step[0], step[1:]...); err != nil {
-				return err
-			}
-		}
-	}
-	return fmt.Errorf("the server will not follow %s", source)
-}
-
-func (s server) park(ctx context.Context) error {
-	status, err := s.syncStatus(ctx)
-	if err == nil {
-		err = s.closeListeners(ctx)
-	}
-	if err == nil {
-		err = s.follow(ctx, parkedSource)
-	}
-	if err == nil && status.Active {
-		err = s.dropClients(ctx)
-	}
-	return err
-}
-
-func (s server) activate(ctx context.Context) error {
-	if status, err := s.syncStatus(ctx); err != nil || status.Active {
-		return err
-	}
-	if err := s.do(ctx, "disconnect-active-ovsdb-server"); err != nil {
-		return err
-	}
-	return s.dropClients(ctx)
-}
-
-// dropClients follows a role change, through which OVS 2.11 leaves some clients
-// in their old mode.
-func (s server) dropClients(ctx context.Context) error { return s.do(ctx, "reconnect") }
-
-// start runs the server parked, without OVS's monitor, which would bring a
-// crashed master back as master with no check.
-func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) error {
 	// A pid file that nobody has locked is a leftover, and an empty one stops the server.
-	if err := removeFiles(s.DaemonFile(s.db, "pid")); err != nil {
-		return err
-	}
-	args := []string{
-		"-vconsole:err", "-vfile:info", "--log-file=" + s.LogFile(s.db),
-		"--remote=punix:" + s.DaemonFile(s.db, "sock"), "--unixctl=" + s.DaemonFile(s.db, "ctl"),
-		"--pidfile=" + s.DaemonFile(s.db, "pid"), "--detach", "--sync-from=" + parkedSource,
-	}
-	return process.Launch(ctx, s.Program("ovsdb-server"), slices.Concat(args, s.TLSOptions(ctx, s.db, s.Endpoint, schema), []string{file})...)
+	return slices.Concat(common, l.TLSOptions(ctx, s.DB, credentials, schema), more), removeFiles(s.PidFile)
 }
 
-func (s server) stop(ctx context.Context) error {
-	if err := stopDaemon(ctx, s.process, exitGrace); err != nil {
-		return err
-	}
-	// Best effort: these do no harm, and a read-only disk must not fail a stop.
-	_ = removeFiles(s.DaemonFile(s.db, "pid"), s.DaemonFile(s.db, "ctl"), s.DaemonFile(s.db, "sock"), s.standIn(s.db))
-	return nil
-}
-
-// stopDaemon returns once find finds nothing.
-func stopDaemon(ctx context.Context, find func() process.ID, grace time.Duration) error {
-	for id := find(); id != (process.ID{}); id = find() {
-		supervisor := id.Supervisor()
-		supervisor.Signal(syscall.SIGKILL)
-		if err := errors.Join(id.End(ctx, grace), supervisor.Wait(ctx)); err != nil {
-			return err
+// raiseFileLimit lets SB hold a connection to every hypervisor.
+func raiseFileLimit() {
+	const wanted = 8192
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil {
+		// Go has raised the soft limit for itself; only an explicit call passes it on to children.
+		if syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: max(limit.Cur, wanted), Max: max(limit.Max, wanted)}) != nil {
+			_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 		}
 	}
-	return nil
 }

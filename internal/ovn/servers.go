@@ -21,11 +21,13 @@ type Servers struct {
 	Network
 }
 
-func (s *Servers) server(db DB) server { return server{db, s.Layout, s.Endpoints[db]} }
+func (s *Servers) server(db DB) server {
+	return server{ServerIn(s.Layout, db), s.Layout, s.Endpoints[db]}
+}
 
 // Processes identifies the servers that run.
 func (s *Servers) Processes() Pair[process.ID] {
-	return Pair[process.ID]{s.server(NB).process(), s.server(SB).process()}
+	return Pair[process.ID]{s.server(NB).Process(), s.server(SB).Process()}
 }
 
 // AreRunning reports whether two servers that were identified before still run, without waking them.
@@ -40,7 +42,7 @@ func (s *Servers) Stop(ctx context.Context) error {
 
 // Kill ends one server at once.
 func (s *Servers) Kill(ctx context.Context, db DB) error {
-	id := s.server(db).process()
+	id := s.server(db).Process()
 	id.Supervisor().Signal(syscall.SIGKILL)
 	id.Signal(syscall.SIGKILL)
 	return s.server(db).stop(ctx)
@@ -48,7 +50,7 @@ func (s *Servers) Kill(ctx context.Context, db DB) error {
 
 func (s *Servers) onRunning(step func(server) error) error {
 	return onBoth(func(db DB) error {
-		if s.server(db).process() == (process.ID{}) {
+		if s.server(db).Process() == (process.ID{}) {
 			return nil
 		}
 		return step(s.server(db))
@@ -58,7 +60,7 @@ func (s *Servers) onRunning(step func(server) error) error {
 // Park leaves the servers that run read-only, following nothing, with no listener.
 func (s *Servers) Park(ctx context.Context) error {
 	return s.onRunning(func(server server) error {
-		s.noteParked(server.db)
+		s.noteParked(server.DB)
 		return server.park(ctx)
 	})
 }
@@ -75,7 +77,7 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 			return err
 		}
 		// OVS before 2.13 has no such command, and probes every 5 s.
-		err := server.do(ctx, "set-active-ovsdb-server-probe-interval", strconv.Itoa(s.FollowerProbe))
+		err := server.Do(ctx, "set-active-ovsdb-server-probe-interval", strconv.Itoa(s.FollowerProbe))
 		if errors.As(err, new(ovsdb.ServerError)) {
 			return nil
 		}
@@ -100,7 +102,7 @@ func (s *Servers) Listen(ctx context.Context) error {
 		}
 		// ovsdb-server only logs a port that is taken.
 		address := netip.AddrPortFrom(s.clientAddress(), server.Port)
-		if isTaken(address) && !server.process().ListensOn(address.Port()) {
+		if isTaken(address) && !server.Process().ListensOn(address.Port()) {
 			return fmt.Errorf("another process listens on %v", address)
 		}
 		return nil
@@ -134,7 +136,7 @@ func (s *Servers) HandOver(ctx context.Context) error {
 // Nudge wakes the servers, which otherwise retry a listener only every 2.5 s.
 func (s *Servers) Nudge(ctx context.Context) {
 	for _, db := range Both {
-		_, _ = s.server(db).control(ctx, "version") // the question is all that matters
+		_, _ = s.server(db).Control(ctx, "version") // the question is all that matters
 	}
 }
 
@@ -143,5 +145,5 @@ func (s *Servers) RewriteFile(ctx context.Context, db DB) error {
 	if err := os.MkdirAll(s.Layout.DBDir, 0o755); err != nil {
 		return err
 	}
-	return s.server(db).do(ctx, "compact")
+	return s.server(db).Do(ctx, "compact")
 }

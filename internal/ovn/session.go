@@ -32,16 +32,8 @@ func Inquire[T any](ctx context.Context, socket string, question func(*ovsdb.Con
 	return answer, err
 }
 
-// Control runs one command on a control socket.
-func Control(ctx context.Context, socket, command string, args ...string) (string, error) {
+func control(ctx context.Context, socket, command string, args ...string) (string, error) {
 	return Inquire(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) (string, error) {
 		return conn.Control(ctx, command, args...)
-	})
-}
-
-// Transact runs one transaction on a database's socket.
-func Transact(ctx context.Context, socket string, db DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return Inquire(ctx, socket, func(conn *ovsdb.Conn, ctx context.Context) ([]ovsdb.Result, error) {
-		return conn.Transact(ctx, db.Name(), operations...)
 	})
 }

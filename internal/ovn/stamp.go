@@ -15,7 +15,7 @@ const sealAttempts = 8
 func stampComment(stamp guard.Stamp) string { return "ovndb-ocf: stamp " + stamp.String() }
 
 func (s server) stamp(ctx context.Context, stamp guard.Stamp) error {
-	results, err := s.transact(ctx,
+	results, err := s.Transact(ctx,
 		ovsdb.SetKey(NB.Global(), ovsdb.Where{}, "external_ids", stampKey, stamp.String()), ovsdb.Comment(stampComment(stamp)))
 	if err == nil && results[0].Count != 1 {
 		err = errors.New("NB has no global row to stamp")
@@ -35,7 +35,7 @@ func (s *Servers) Stamp(ctx context.Context, stamp guard.Stamp) error {
 // record, and returns that stamp. The listeners stay open for the followers.
 func (s *Servers) Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error) {
 	nb, sb := s.server(NB), s.server(SB)
-	banner, err := nb.control(ctx, "version")
+	banner, err := nb.Control(ctx, "version")
 	if err != nil {
 		return guard.Stamp{}, err
 	}
@@ -80,7 +80,7 @@ func (s server) without(ctx context.Context, gentle bool, step func() error) err
 func (s *Servers) trySeal(ctx context.Context, seal guard.Stamp) (isLast bool, err error) {
 	nb := s.server(NB)
 	_, before := s.ChangedSince(Position{})
-	err = Session(ctx, nb.DaemonFile(NB, "ctl"), func(ctx context.Context, ctl *ovsdb.Conn) error {
+	err = Session(ctx, nb.ControlSocket, func(ctx context.Context, ctl *ovsdb.Conn) error {
 		if _, err := ctl.Control(ctx, "ovsdb-server/disconnect-active-ovsdb-server"); err != nil {
 			return err
 		}

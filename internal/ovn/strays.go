@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // Stray is a copy in another of OVN's directories.
@@ -28,7 +27,7 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 			continue
 		}
 		seen = append(seen, paths[NB])
-		if process.LockHolder(LockOf(paths[NB])).IsAlive() || process.LockHolder(LockOf(paths[SB])).IsAlive() {
+		if other.File(NB).User().IsAlive() || other.File(SB).User().IsAlive() {
 			continue
 		}
 		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {

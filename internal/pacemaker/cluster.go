@@ -23,9 +23,10 @@ var (
 )
 
 const (
-	reportAttribute  = "ovndb-report"
-	statusAttribute  = "ovndb-status"
-	warningAttribute = "ovndb-warning"
+	reportAttribute    = "ovndb-report"
+	statusAttribute    = "ovndb-status"
+	warningAttribute   = "ovndb-warning"
+	throwawayAttribute = "ovndb-throwaway"
 )
 
 func scoreAttribute(resource string) string { return "master-" + resource }
@@ -120,6 +121,11 @@ func (c Cluster) SetStatus(ctx context.Context, node guard.Node, text string) er
 // SetWarning shows a standing warning, or clears it if text is empty.
 func (c Cluster) SetWarning(ctx context.Context, node guard.Node, text string) error {
 	return c.setAttribute(ctx, node, warningAttribute, ocf.ASCII(text))
+}
+
+// SetThrowaway marks a host whose storage goes with its container, or clears the mark.
+func (c Cluster) SetThrowaway(ctx context.Context, node guard.Node, throwaway bool) error {
+	return c.setAttribute(ctx, node, throwawayAttribute, map[bool]string{true: "true"}[throwaway])
 }
 
 // setAttribute goes straight to the attribute manager, as "crm_attribute -l

@@ -42,6 +42,8 @@ type Host struct {
 	Score *Score
 	// Status and Warning are the texts that "pcs status --full" shows.
 	Status, Warning string
+	// Throwaway says that the warning is of storage that goes with the container.
+	Throwaway bool
 }
 
 // IsToStart reports whether Pacemaker has yet to start the host's replica.
@@ -101,7 +103,7 @@ func (c *CIB) View(resource string) View {
 			Resume: r.resume(properties, attributes),
 			Role:   Stopped,
 			Score:  parseScore(attributes[scoreAttribute(resource)]),
-			Status: attributes[statusAttribute], Warning: attributes[warningAttribute],
+			Status: attributes[statusAttribute], Warning: attributes[warningAttribute], Throwaway: isTrue(attributes[throwawayAttribute]),
 		}
 		host.Unmanaged = host.Resume != nil
 		host.Gone = isTrue(attributes["standby"]) || !host.Online && state.attr("expected") == "down"

@@ -7,7 +7,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // Discover completes a configuration from the server that runs here, or from
@@ -40,7 +39,7 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 		}
 	}
 	if n.Client.Key == "" {
-		server := n.Server()
+		server := n.Process()
 		n.SetCredentials(server.Option("--private-key"), server.Option("--certificate"), server.Option("--ca-cert"))
 		if _, err := n.credentials().TLSConfig(); err == nil && n.Client.Key != "" {
 			n.Client.TLS = n.Client.TLS || n.Raft.TLS
@@ -52,9 +51,9 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 
 // servedFile returns the file that the server has open, which need not be the usual one.
 func (n Node) servedFile() string {
-	server := n.Server()
-	for _, path := range append([]string{n.realFile()}, server.OpenPaths()...) {
-		if process.LockHolder(ovn.LockOf(path)) == server && ovsdb.IsClustered(path) {
+	server := n.Process()
+	for _, path := range append([]string{string(n.file())}, server.OpenPaths()...) {
+		if ovn.File(path).User() == server && ovsdb.IsClustered(path) {
 			return path
 		}
 	}

@@ -27,20 +27,16 @@ var (
 
 // Config describes one database on one node.
 type Config struct {
-	DB      ovn.DB     `json:"db"`
-	Address netip.Addr `json:"address,omitzero"`
+	ovn.Server `json:",embed"`
+	Address    netip.Addr `json:"address,omitzero"`
 	// Peers may include this node.
 	Peers []Peer `json:"peers"`
 	// Client is where clients and peers ask, and Raft is where members talk. They share their credentials.
 	Client ovn.Endpoint `json:"client"`
 	Raft   ovn.Endpoint `json:"raft"`
 
-	File    string `json:"file"`
-	Socket  string `json:"socket"`
-	Control string `json:"control"`
-	PidFile string `json:"pid_file"`
-	Schema  string `json:"schema"`
-	LogFile string `json:"log_file"`
+	File   string `json:"file"`
+	Schema string `json:"schema"`
 
 	// Bootstrap lets the node found although peers are silent, once they have been for BootstrapWait.
 	Bootstrap     bool          `json:"-"`
@@ -60,9 +56,8 @@ type Config struct {
 // DefaultConfig has OVN's usual paths and ports.
 func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 	return Config{
-		DB: db, Client: ovn.Endpoint{Port: ClientPorts[db]}, Raft: ovn.Endpoint{Port: Ports[db]},
-		File: layout.File(db), Schema: layout.Schema(db), LogFile: layout.LogFile(db),
-		Socket: layout.DaemonFile(db, "sock"), Control: layout.DaemonFile(db, "ctl"), PidFile: layout.DaemonFile(db, "pid"),
+		Server: ovn.ServerIn(layout, db), Client: ovn.Endpoint{Port: ClientPorts[db]}, Raft: ovn.Endpoint{Port: Ports[db]},
+		File: layout.File(db), Schema: layout.Schema(db),
 	}
 }
 

@@ -90,7 +90,7 @@ var ctlSetters = map[string]func(*Config, string) error{
 
 	"db-X-file":      set(func(c *Config, v string) { c.File = v }),
 	"db-X-sock":      set(func(c *Config, v string) { c.Socket = v }),
-	"db-X-ctrl-sock": set(func(c *Config, v string) { c.Control = v }),
+	"db-X-ctrl-sock": set(func(c *Config, v string) { c.ControlSocket = v }),
 	"db-X-pidfile":   set(func(c *Config, v string) { c.PidFile = v }),
 	"db-X-schema":    set(func(c *Config, v string) { c.Schema = v }),
 	"ovn-X-logfile":  set(func(c *Config, v string) { c.LogFile = v }),

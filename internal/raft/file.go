@@ -6,16 +6,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // read reads the file, which is nil if there is none.
@@ -52,24 +49,17 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 	return err
 }
 
-func (n Node) staged() string { return n.realFile() + ".staged" }
-
-func (n Node) realFile() string {
-	if resolved, err := filepath.EvalSymlinks(n.File); err == nil {
-		return resolved
-	}
-	return n.File
-}
+func (n Node) file() ovn.File { return ovn.FileAt(n.File) }
 
 // stageJoin stages a file that joins one cluster and no other.
 func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
-	args := []string{"--cid=" + string(cluster.ID()), "join-cluster", n.staged(), n.DB.Name(), n.Raft.Remote(n.Address)}
+	args := []string{"--cid=" + string(cluster.ID()), "join-cluster", n.file().Staged(), n.DB.Name(), n.Raft.Remote(n.Address)}
 	for _, member := range cluster {
 		if member.Address != n.Address {
 			args = append(args, n.Raft.Remote(member.Address))
 		}
 	}
-	if err := os.Remove(n.staged()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := n.file().Unstage(); err != nil {
 		return err
 	}
 	_, err := process.Run(ctx, n.Layout.Program("ovsdb-tool"), args...)
@@ -80,38 +70,32 @@ func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
 // compares the result with them row by row.
 func (n Node) stageFounding(ctx context.Context, rows *ovsdb.Database, founding ovsdb.Founding) error {
 	founding.Address = n.Raft.Remote(n.Address)
-	err := statefile.Replace(n.staged(), 0o640, func(w io.Writer) error { return rows.WriteFounding(w, founding) })
+	err := n.file().Stage(func(w io.Writer) error { return rows.WriteFounding(w, founding) })
 	if err == nil {
-		err = ovn.HasRows(ctx, n.staged(), rows)
+		err = ovn.HasRows(ctx, n.file().Staged(), rows)
 	}
 	if err != nil {
 		return fmt.Errorf("write the new cluster's file: %w", err)
 	}
-	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.staged()); err != nil && founding.ElectionTimer > 0 {
+	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged()); err != nil && founding.ElectionTimer > 0 {
 		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
 		return n.stageFounding(ctx, rows, ovsdb.Founding{Index: founding.Index})
 	}
 	return err
 }
 
-// asideSuffix, and then the time, ends the name of a file that was set aside.
-const asideSuffix = ".aside-"
+// aside is in the name of a file that a node has given up.
+const aside = "aside"
 
 // commit sets the file aside, if there is one, and puts the staged one in its
 // place. It returns the old file's new name.
-func (n Node) commit() (aside string, err error) {
-	path := n.realFile()
-	if holder := process.LockHolder(ovn.LockOf(path)); holder.IsAlive() {
-		return "", fmt.Errorf("process %d has %s open", holder.PID, path)
-	}
-	aside = path + asideSuffix + time.Now().UTC().Format("20060102T150405.000Z")
-	if err := os.Link(path, aside); errors.Is(err, fs.ErrNotExist) {
-		aside = ""
-	} else if err != nil {
-		return "", fmt.Errorf("set %s aside: %w", path, err)
-	} else if err := ovn.InheritOwner(path, n.staged()); err != nil {
+func (n Node) commit() (kept string, err error) {
+	file := n.file()
+	if err := file.CheckUnused(); err != nil {
 		return "", err
 	}
-	_ = os.Remove(ovn.LockOf(n.staged())) // ovsdb-tool leaves it, and it does no harm
-	return aside, statefile.Rename(n.staged(), path)
+	if kept, err = file.KeepAs(aside); err != nil {
+		return "", fmt.Errorf("set %s aside: %w", file, err)
+	}
+	return kept, errors.Join(file.Swap(), file.Unstage())
 }

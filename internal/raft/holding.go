@@ -3,7 +3,6 @@ package raft
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 
@@ -83,8 +82,7 @@ func (r *runner) describe(ctx context.Context, contents *ovn.Contents) (guard.An
 // may have moved to Raft already, and both must judge by the same evidence.
 func (r *runner) standalonePaths() ovn.Pair[string] {
 	paths, other := r.paths(), r.DB.Other()
-	asides, _ := filepath.Glob(paths[other] + asideSuffix + "*") // a name that is no pattern has none
-	for _, path := range slices.Backward(append(asides, paths[other])) {
+	for _, path := range slices.Backward(append(ovn.File(paths[other]).KeptAs(aside), paths[other])) {
 		if _, err := ovn.SchemaAt(path); err == nil {
 			paths[other] = path
 			break

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -32,18 +30,18 @@ func (n Node) replace(ctx context.Context, stage func() error) (mended Mended, e
 		return mended, err
 	}
 	defer unlock()
-	defer os.Remove(n.staged())
+	defer n.file().Unstage() //nolint:errcheck // the next stage removes it too
 	if err := stage(); err != nil {
 		return mended, err
 	}
-	if !n.Server().IsAlive() {
+	if !n.Process().IsAlive() {
 		mended.Aside, err = n.commit()
 		return mended, err
 	}
-	if _, unserved := n.Status(ctx); unserved == nil && process.LockHolder(ovn.LockOf(n.realFile())) != n.Server() {
+	if _, unserved := n.Status(ctx); unserved == nil && n.file().User() != n.Process() {
 		return mended, fmt.Errorf("the server does not have %s open; run this where it runs", n.File)
 	}
-	listeners, err := n.listeners(ctx)
+	listeners, err := n.Listeners(ctx)
 	if err != nil {
 		return mended, err
 	}
@@ -63,7 +61,7 @@ func (n Node) replace(ctx context.Context, stage func() error) (mended Mended, e
 
 func (n Node) onEach(ctx context.Context, command string, args []string) error {
 	for _, arg := range args {
-		if _, err := n.control(ctx, "ovsdb-server/"+command, arg); err != nil {
+		if err := n.Do(ctx, command, arg); err != nil {
 			return err
 		}
 	}
@@ -72,11 +70,11 @@ func (n Node) onEach(ctx context.Context, command string, args []string) error {
 
 func (n Node) swap(ctx context.Context) (aside string, err error) {
 	// A server that was kicked has dropped the database already.
-	if err := n.onEach(ctx, "remove-db", []string{n.DB.Name()}); err != nil && !errors.As(err, new(ovsdb.ServerError)) {
+	if err := n.Do(ctx, "remove-db", n.DB.Name()); err != nil && !errors.As(err, new(ovsdb.ServerError)) {
 		return "", err
 	}
 	aside, err = n.commit()
-	return aside, errors.Join(err, n.onEach(ctx, "add-db", []string{n.File}))
+	return aside, errors.Join(err, n.Do(ctx, "add-db", n.File))
 }
 
 func (n Node) awaitMembership(ctx context.Context) error {
@@ -104,7 +102,7 @@ func (n Node) Remove(ctx context.Context, seat guard.Seat) error {
 			n.Log.Record(events.Override, seat, "%v: an operator removed member %s at %v", n.DB, seat.ID, seat.Address)
 			return nil
 		}
-		_, err = n.control(ctx, "cluster/kick", n.DB.Name(), seat.ID)
+		_, err = n.Control(ctx, "cluster/kick", n.DB.Name(), seat.ID)
 		if ended := process.Sleep(ctx, kickPause/2); ended != nil {
 			return fmt.Errorf("member %s is still listed: %w", seat.ID, errors.Join(ended, err))
 		}

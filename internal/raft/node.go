@@ -10,7 +10,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -44,33 +43,13 @@ func (n Node) lock(ctx context.Context) (unlock func(), err error) {
 	return statefile.Lock(ctx, filepath.Join(filepath.Dir(n.File), "ovndb-ocf.raft-"+n.DB.Short()+".lock"))
 }
 
-// Server identifies the server, if one runs.
-func (c Config) Server() process.ID {
-	if id := process.Listener(c.Control); id.IsAlive() {
-		return id
-	}
-	return process.LockHolder(c.PidFile)
-}
-
-func (c Config) control(ctx context.Context, command string, args ...string) (string, error) {
-	return ovn.Control(ctx, c.Control, command, args...)
-}
-
-func (c Config) transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-	return ovn.Transact(ctx, c.Socket, c.DB, operations...)
-}
-
 // Status asks the server for its view of the cluster.
 func (c Config) Status(ctx context.Context) (ovsdb.ClusterStatus, error) {
-	reply, err := c.control(ctx, "cluster/status", c.DB.Name())
+	reply, err := c.Control(ctx, "cluster/status", c.DB.Name())
 	if err != nil {
 		return ovsdb.ClusterStatus{}, err
 	}
 	return ovsdb.ParseClusterStatus(reply)
-}
-
-func (c Config) listeners(ctx context.Context) ([]string, error) {
-	return ovn.Inquire(ctx, c.Control, (*ovsdb.Conn).NetworkRemotes)
 }
 
 func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {
@@ -92,7 +71,7 @@ func (n Node) kickGhosts(ctx context.Context, status ovsdb.ClusterStatus) (gone 
 			continue
 		}
 		// The reply proves nothing, so the next look at the members decides.
-		if _, err := n.control(ctx, "cluster/kick", n.DB.Name(), member.ID); err == nil {
+		if _, err := n.Control(ctx, "cluster/kick", n.DB.Name(), member.ID); err == nil {
 			n.Log.Record(events.Heal, member, "%v: removing the ghost %s, which had this node's address", n.DB, member.ID)
 		}
 		gone = false

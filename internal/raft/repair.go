@@ -25,7 +25,7 @@ func (n *Node) PlanRepair(ctx context.Context, keep []string, trusted guard.Clus
 	if err != nil {
 		return plan, err
 	}
-	if plan.Repair, err = census.PlanRepair(n.Address, n.Server().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
+	if plan.Repair, err = census.PlanRepair(n.Address, n.Process().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
 		return plan, err
 	}
 	own, err := n.read(ctx, ovsdb.KeepAll)

@@ -63,7 +63,7 @@ func RunFile(layout ovn.Layout, db ovn.DB) (config, lock string) {
 // Run starts, joins, waits or founds, and then looks after the server. It
 // returns when the context ends, which stops the server, or when the server exits.
 func (n Node) Run(ctx context.Context, service Service) error {
-	for _, path := range []string{n.File, n.Socket, n.Control, n.PidFile, n.LogFile, n.Layout.RunFile("")} {
+	for _, path := range []string{n.File, n.Socket, n.ControlSocket, n.PidFile, n.LogFile, n.Layout.RunFile("")} {
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (n Node) Run(ctx context.Context, service Service) error {
 		return fmt.Errorf("another ovndb-ocf runs %v here: %w", n.DB, err)
 	}
 	defer lock.Close()
-	if server := n.Server(); server.IsAlive() {
+	if server := n.Process(); server.IsAlive() {
 		return fmt.Errorf("process %d serves %v already; stop it first", server.PID, n.DB)
 	}
 	if err := statefile.WriteVolatile(configPath, RunState{n.Config, n.Stores}); err != nil {
@@ -149,12 +149,11 @@ func (r *runner) start(ctx context.Context) (*exec.Cmd, error) {
 	if r.NoDiffs && r.Layout.ReadsDiffs(ctx) {
 		r.ServerOptions, r.NoDiffs = append(r.ServerOptions, "--disable-file-column-diff"), false
 	}
-	// A pid file that nobody has locked is a leftover, and an empty one stops the server.
-	_ = os.Remove(r.PidFile)
-	ovn.RaiseFileLimit()
-	server := exec.Command(r.Layout.Program("ovsdb-server"), slices.Concat(
-		[]string{"-vconsole:err", "-vfile:info", "--log-file=" + r.LogFile, "--remote=punix:" + r.Socket, "--unixctl=" + r.Control, "--pidfile=" + r.PidFile},
-		r.Layout.TLSOptions(ctx, r.DB, r.credentials(), schema), r.ServerOptions, []string{r.File})...)
+	cmd, err := r.Command(ctx, r.Layout, r.credentials(), schema, append(slices.Clone(r.ServerOptions), r.File)...)
+	if err != nil {
+		return nil, err
+	}
+	server := exec.Command(cmd[0], cmd[1:]...)
 	server.Stdout, server.Stderr = r.Output, r.Output
 	// Its own group keeps a terminal's signal from reaching it twice.
 	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

@@ -110,13 +110,13 @@ func (t *tender) awaitAdmission(ctx context.Context, cluster guard.ClusterID) er
 // listen opens the listeners of the Connection rows. RBAC exists only through
 // those rows, so a plain listener stands in while there is not one, and no longer.
 func (t *tender) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
-	results, err := t.transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid"), ovsdb.Select("Connection", "target"))
+	results, err := t.Transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid"), ovsdb.Select("Connection", "target"))
 	if err != nil {
 		return err
 	}
 	if len(results[0].Rows) == 0 && status.Leader {
 		// If northd has come first, this fails, and the next round finds its row.
-		if _, err := t.transact(ctx, ovsdb.Insert(t.DB.Global(), "global", ovsdb.Columns{})); err != nil {
+		if _, err := t.Transact(ctx, ovsdb.Insert(t.DB.Global(), "global", ovsdb.Columns{})); err != nil {
 			return err
 		}
 	}
@@ -136,15 +136,15 @@ func (t *tender) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
 			t.remind(time.Hour, "%v: peers cannot ask this node: %v", t.DB, err)
 		}
 	}
-	open, err := t.listeners(ctx)
+	open, err := t.Listeners(ctx)
 	for remote, want := range wanted {
 		switch isOpen := slices.Contains(open, remote); {
 		case err != nil:
 			return err
 		case want && !isOpen:
-			_, err = t.control(ctx, "ovsdb-server/add-remote", remote)
+			err = t.Do(ctx, "add-remote", remote)
 		case !want && isOpen:
-			_, err = t.control(ctx, "ovsdb-server/remove-remote", remote)
+			err = t.Do(ctx, "remove-remote", remote)
 		}
 	}
 	return err

@@ -41,7 +41,7 @@ func (t *tender) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) e
 	if mine, err := t.claimUpgrade(ctx, status.Server); err != nil || !mine {
 		return err
 	}
-	defer t.transact(ctx, ovsdb.RemoveKey(t.DB.Global(), ovsdb.Where{}, "external_ids", upgradeKey, status.Server)) //nolint:errcheck // the claim expires
+	defer t.Transact(ctx, ovsdb.RemoveKey(t.DB.Global(), ovsdb.Where{}, "external_ids", upgradeKey, status.Server)) //nolint:errcheck // the claim expires
 	if due, err := t.isOutdated(ctx, installed); err != nil || !due {
 		return err
 	}
@@ -72,7 +72,7 @@ func (t *tender) claimUpgrade(ctx context.Context, server string) (mine bool, er
 	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > choreTimeout {
 		operations = append([]ovsdb.Operation{ovsdb.RemoveKey(global, ovsdb.Where{}, "external_ids", upgradeKey, t.upgrade.holder)}, operations...)
 	}
-	results, err := t.transact(ctx, operations...)
+	results, err := t.Transact(ctx, operations...)
 	if err != nil {
 		return false, err
 	}

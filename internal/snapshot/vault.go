@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -54,12 +53,6 @@ func (v Vault) Restore(ctx context.Context, from Snapshot, chosen ovn.Pair[bool]
 	return v.Servers.Restore(ctx, sources, save)
 }
 
-// hazardMark is in every text that Hazard returns.
-const hazardMark = " and go with it; "
-
-// IsHazard recognises such a text among a node's warnings.
-func IsHazard(warning string) bool { return strings.Contains(warning, hazardMark) }
-
 // Hazard says how the copy or its snapshots would be lost with the container, or returns "".
 func (v Vault) Hazard() string {
 	mounts, paths := v.Mounts(), v.Servers.Paths()
@@ -69,9 +62,9 @@ func (v Vault) Hazard() string {
 	}
 	switch dir := v.Stores()[0].Dir; {
 	case !mounts.Lasts(paths[ovn.NB]) || !mounts.Lasts(paths[ovn.SB]):
-		return fmt.Sprintf("the databases in %s are %s"+hazardMark+"map that directory to the host's disk", v.Servers.Layout.DBDir, where)
+		return fmt.Sprintf("the databases in %s are %s and go with it; map that directory to the host's disk", v.Servers.Layout.DBDir, where)
 	case !mounts.Lasts(dir):
-		return fmt.Sprintf("the snapshots in %s are %s"+hazardMark+"change snapshot_dir", dir, where)
+		return fmt.Sprintf("the snapshots in %s are %s and go with it; change snapshot_dir", dir, where)
 	}
 	return ""
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
@@ -62,7 +61,7 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 func (e Evidence) warnings() (problems []Problem) {
 	for _, node := range e.View.Nodes() {
 		if code, warning := Notice, e.View.Hosts[node].Warning; warning != "" {
-			if snapshot.IsHazard(warning) {
+			if e.View.Hosts[node].Throwaway {
 				code = Throwaway
 			}
 			problems = append(problems, problem(Warning, code, "", "on %s, %s", node, warning))

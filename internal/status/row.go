@@ -2,7 +2,6 @@ package status
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -130,7 +129,7 @@ func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSy
 		return unknown, new(false)
 	case report.Follows != master:
 		return "not following", new(false)
-	case strings.HasPrefix(row.Status, "waiting: syncing") || !report.Synced:
+	case report.Syncing && row.Verdict != guard.Promote || !report.Synced:
 		return "syncing", new(false)
 	case !report.Link.IsValid() || row.Verdict != guard.Promote:
 		return "out of sync", new(false)

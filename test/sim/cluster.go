@@ -143,3 +143,5 @@ func (c cluster) SetLastMaster(_ context.Context, name guard.Node) error {
 func (c cluster) SetAcceptance(_ context.Context, acceptance *guard.Acceptance) error {
 	return c.call(func() { c.cib.acceptance = acceptance })
 }
+
+func (cluster) SetThrowaway(context.Context, guard.Node, bool) error { return nil }

@@ -94,7 +94,7 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 			code = ocf.CodeOf(err)
 		}
 	}
-	n.memory = a.Memory
+	n.memory = a.Memory()
 	return code, true
 }
 
