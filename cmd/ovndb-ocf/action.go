@@ -115,7 +115,7 @@ func stopAction(ctx context.Context, r *replica) (ocf.Code, error) {
 		r.log.Warnf("stop the sentry: %v", err)
 	}
 	// The mode may have been changed under running members.
-	if err := r.inRaft().Dismiss(ctx); err != nil {
+	if err := r.inRaft().StopMembers(ctx); err != nil {
 		return 0, err
 	}
 	// An operator's command may hold the lock, and stop cannot wait for it to the end.

@@ -48,7 +48,7 @@ func runImageAction(args []string, w world) ocf.Code {
 		if err = statefile.ReplaceVolatile(state, 0o600, nil); err == nil {
 			_ = keepAgent(w, state)
 		}
-	case !exists(state):
+	case !statefile.Exists(state):
 		return ocf.NotRunning
 	case !w.env.IsProbe():
 		err = keepAgent(w, state)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -69,7 +70,7 @@ func check(c *cli.Context, w world) error {
 		return err
 	}
 	done := w.progress("reading")
-	survey, err := ovn.SurveyFiles(c.Context, paths, schemas)
+	survey, err := dbfile.SurveyFiles(c.Context, paths, schemas)
 	if done(); err != nil {
 		return err
 	}

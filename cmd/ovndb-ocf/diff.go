@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -122,7 +123,7 @@ func byTable(database string, differences []ovsdb.Difference) (tables []tableDif
 		if len(tables) == 0 || tables[len(tables)-1].Table != d.Table {
 			tables = append(tables, tableDiff{Database: database, Table: d.Table})
 		}
-		table, row := &tables[len(tables)-1], rowDiff{UUID: d.ID.String(), Name: cmp.Or(ovn.NameOf(d.A), ovn.NameOf(d.B))}
+		table, row := &tables[len(tables)-1], rowDiff{UUID: d.ID.String(), Name: cmp.Or(dbfile.NameOf(d.A), dbfile.NameOf(d.B))}
 		switch {
 		case !d.InB:
 			table.OnlyA, row.In = table.OnlyA+1, "a"

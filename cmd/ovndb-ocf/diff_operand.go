@@ -15,6 +15,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
@@ -51,7 +53,7 @@ func (o *operands) openSide(name string) (side, error) {
 	result := side{}
 	for _, file := range files {
 		result[file.Schema] = func() (*ovsdb.Database, error) {
-			contents, err := ovn.ReadFile(o.c.Context, file.Path, ovsdb.KeepAll)
+			contents, err := dbfile.ReadFile(o.c.Context, file.Path, ovsdb.KeepAll)
 			if err != nil {
 				return nil, err
 			} else if contents.Damage != nil {
@@ -80,7 +82,7 @@ func openServer(c *cli.Context, w world, remote string) (side, error) {
 		if err != nil {
 			return nil, err
 		}
-		endpoint := ovn.Endpoint{Key: c.String("private-key"), Cert: c.String("certificate"), CACert: c.String("ca-cert")}
+		endpoint := daemon.Endpoint{Key: c.String("private-key"), Cert: c.String("certificate"), CACert: c.String("ca-cert")}
 		if peer.Protocol == "ssl" && endpoint.Key == "" {
 			s, _ := findSiteOrDefaults(c, w) // without a resource, the missing key is reported
 			endpoint = s.config.Network.Endpoints[ovn.NB]

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
 
 func inspectCommand(w world) *cli.Command {
@@ -67,7 +67,7 @@ func inspect(c *cli.Context, w world) error {
 	results := make([]inspection, len(files))
 	for i, file := range files {
 		done := w.progress("reading")
-		contents, err := ovn.ReadFile(c.Context, file.Path, nil)
+		contents, err := dbfile.ReadFile(c.Context, file.Path, nil)
 		if done(); err != nil {
 			return usageError("%v", err)
 		}
@@ -94,7 +94,7 @@ func inspect(c *cli.Context, w world) error {
 	return err
 }
 
-func describe(contents *ovn.Contents) inspection {
+func describe(contents *dbfile.Contents) inspection {
 	orNull := func(text string) *string {
 		if text == "" {
 			return nil

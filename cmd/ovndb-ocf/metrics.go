@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -42,6 +42,6 @@ func metricsCommand(w world) *cli.Command {
 }
 
 func isDatabase(path string) bool {
-	_, err := ovn.SchemaAt(path)
+	_, err := dbfile.SchemaAt(path)
 	return err == nil || ovsdb.IsClustered(path)
 }

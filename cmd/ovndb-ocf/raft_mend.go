@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // mendingNodes is raftNodes for a command that changes this node. Without --db it
@@ -33,7 +34,7 @@ func mendingNodes(c *cli.Context, w world) (site, []raft.Node, error) {
 	if nodes = slices.DeleteFunc(nodes, func(n raft.Node) bool { return !n.Address.IsValid() }); len(nodes) == 0 {
 		return s, nil, usageError("no member runs here, and no file names one; give --address and --peers")
 	}
-	if present := slices.DeleteFunc(slices.Clone(nodes), func(n raft.Node) bool { return !exists(n.File) }); len(present) > 0 && !c.IsSet("snapshot") {
+	if present := slices.DeleteFunc(slices.Clone(nodes), func(n raft.Node) bool { return !statefile.Exists(n.File) }); len(present) > 0 && !c.IsSet("snapshot") {
 		nodes = present
 	}
 	return s, nodes, nil
@@ -50,7 +51,7 @@ func mendFlags(more ...cli.Flag) []cli.Flag {
 	})...)
 }
 
-func printMended(w world, node raft.Node, mended raft.Mended, cluster guard.ClusterID) {
+func printMended(w world, node raft.Node, mended raft.Replaced, cluster guard.ClusterID) {
 	if mended.Aside != "" {
 		w.printf("%v: the old file is saved as %s\n", node.DB, mended.Aside)
 	}

@@ -60,7 +60,7 @@ func configure(c *cli.Context, config *raft.Config, optionsFile string, options 
 }
 
 func usualOptionsFile() string {
-	if i := slices.IndexFunc(raft.OptionsFiles, exists); i >= 0 {
+	if i := slices.IndexFunc(raft.OptionsFiles, statefile.Exists); i >= 0 {
 		return raft.OptionsFiles[i]
 	}
 	return ""

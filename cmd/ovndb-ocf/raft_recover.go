@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
@@ -43,14 +43,14 @@ func raftRecover(c *cli.Context, w world) error {
 		if err != nil {
 			return err
 		}
-		census, err := node.CensusWithFile(c.Context)
+		census, err := node.PeerStatesWithFile(c.Context)
 		if err != nil {
 			return err
 		}
-		if err := census.MayRefound(node.Describe(source)); err != nil && !c.Bool("force") {
+		if err := census.MayRecreate(node.Describe(source)); err != nil && !c.Bool("force") {
 			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", node.DB, err)
 			// Often only one of the two has lost its quorum.
-			if cluster, _ := guard.TrueCluster(guard.ClustersIn(census.Answers), census.Witnessed); !cluster.HasQuorum() {
+			if cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(census.Answers), census.Witnessed); !cluster.HasQuorum() {
 				return refusal
 			}
 			w.printf("%v has quorum, and is left alone.\n", node.DB)
@@ -73,14 +73,14 @@ func raftRecover(c *cli.Context, w world) error {
 			continue
 		}
 		done := w.progress(fmt.Sprintf("founding %v", node.DB))
-		mended, err := node.Refound(ctx, source)
+		mended, err := node.Recreate(ctx, source)
 		if done(); err == nil {
-			err = s.recordCluster(ctx, node.DB, mended.Founded)
+			err = s.recordCluster(ctx, node.DB, mended.Created)
 		}
 		if err != nil {
 			return fmt.Errorf("%v: %w", node.DB, err)
 		}
-		printMended(w, node, mended, mended.Founded)
+		printMended(w, node, mended, mended.Created)
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func recoverySource(c *cli.Context, s shelf, node raft.Node) (raft.Source, error
 	return node.OpenSnapshot(c.Context, from)
 }
 
-func printRecovery(w world, node raft.Node, source raft.Source, census guard.Census) {
+func printRecovery(w world, node raft.Node, source raft.Source, census raftguard.PeerStates) {
 	w.printf("%v: %v founds a new cluster from %s (%s).\n", node.DB, node.Address, source.Name, node.DB.Counts(source.Count).Brief())
 	if source.Damage != nil {
 		w.printf("  - That copy is damaged %v, and only what precedes it is kept.\n", source.Damage)
@@ -106,11 +106,11 @@ func printRecovery(w world, node raft.Node, source raft.Source, census guard.Cen
 		case peer.Address == node.Address && peer.Counts.Size() > 0:
 			w.printf("  - This node's present file (%s) is set aside.\n", peer.Counts.Brief())
 		case peer.Address == node.Address:
-		case peer.Standing == guard.Waiting && peer.Counts.Size() > 0:
+		case peer.Standing == raftguard.Waiting && peer.Counts.Size() > 0:
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
-		case peer.Standing == guard.Member:
+		case peer.Standing == raftguard.Member:
 			w.printf("  - %v stays in cluster %v until you run there: ovndb-ocf raft repair\n", peer.Address, peer.Cluster)
-		case peer.Standing == guard.Silent || peer.Standing == guard.Mute:
+		case peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive:
 			w.printf("  - %v does not answer. Writes that only it has are lost, and if it returns with its file it needs: ovndb-ocf raft repair\n", peer.Address)
 		}
 	}

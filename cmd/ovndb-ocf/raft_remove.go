@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -38,10 +38,10 @@ func raftRemove(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	doomed := map[int]guard.Seat{}
+	doomed := map[int]raftguard.ListedMember{}
 	for i := range nodes {
-		census := nodes[i].Census(c.Context)
-		seats := slices.DeleteFunc(slices.Clone(census.Seats), func(s guard.Seat) bool { return !isID || !strings.HasPrefix(name, s.ID) })
+		census := nodes[i].PeerStates(c.Context)
+		seats := slices.DeleteFunc(slices.Clone(census.Members), func(s raftguard.ListedMember) bool { return !isID || !strings.HasPrefix(name, s.ID) })
 		if len(seats) == 0 && peer.Host != "" {
 			address, _ := peer.Resolve(c.Context, nodes[i].Address) // a name that is gone matches no seat
 			seats = seatsAt(census, address)
@@ -53,7 +53,7 @@ func raftRemove(c *cli.Context, w world) error {
 			return fmt.Errorf("nothing was changed: %v: %w", nodes[i].DB, err)
 		}
 		doomed[i] = seats[0]
-		w.printf("%v: member %s at %v goes, and %d members stay.\n", nodes[i].DB, seats[0].ID, seats[0].Address, len(census.Seats)-1)
+		w.printf("%v: member %s at %v goes, and %d members stay.\n", nodes[i].DB, seats[0].ID, seats[0].Address, len(census.Members)-1)
 	}
 	if len(doomed) == 0 {
 		return fmt.Errorf("no member is %q; see: ovndb-ocf raft status", c.Args().First())
@@ -75,8 +75,8 @@ func raftRemove(c *cli.Context, w world) error {
 }
 
 // seatsAt lists the seats at an address, a ghost before the server that runs there.
-func seatsAt(census guard.Census, address netip.Addr) (seats []guard.Seat) {
-	for _, seat := range census.Seats {
+func seatsAt(census raftguard.PeerStates, address netip.Addr) (seats []raftguard.ListedMember) {
+	for _, seat := range census.Members {
 		switch {
 		case seat.Address != address || !address.IsValid():
 		case census.IsLive(seat):

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -33,7 +33,7 @@ func raftRepair(c *cli.Context, w world) error {
 		return err
 	}
 	plans := make([]raft.Repair, len(nodes))
-	var trusted guard.Cluster
+	var trusted raftguard.Cluster
 	var rejoins bool
 	var elsewhere error
 	for i := range nodes {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -58,7 +58,7 @@ type raftStatus struct {
 func askRaft(ctx context.Context, nodes []raft.Node) raftStatus {
 	result := raftStatus{Healthy: true}
 	for _, node := range nodes {
-		if census := node.Census(ctx); len(census.Answers) > 0 {
+		if census := node.PeerStates(ctx); len(census.Answers) > 0 {
 			db := status.Diagnose(census)
 			result.Databases, result.Healthy = append(result.Databases, db), result.Healthy && len(db.Problems) == 0
 		}
@@ -83,7 +83,7 @@ func (w world) printPeers(db status.Database) {
 	rows := [][]string{{strings.ToUpper(db.DB), "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
 	for _, peer := range db.Peers {
 		row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
-		if peer.Standing == guard.Member {
+		if peer.Standing == raftguard.Member {
 			row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
 		}
 		rows = append(rows, row)
@@ -94,7 +94,7 @@ func (w world) printPeers(db status.Database) {
 	}
 }
 
-func roleOf(member guard.Answer) string {
+func roleOf(member raftguard.Answer) string {
 	switch {
 	case member.Leader:
 		return "leader"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
@@ -57,7 +58,7 @@ func recoverFile(c *cli.Context, w world) error {
 	case state.Damage != nil:
 		err = fmt.Errorf("nothing was written: the database was not sound %s: %w", what, state.Damage)
 	default:
-		err = ovn.WriteNew(c.Context, output, state.Database)
+		err = dbfile.WriteNew(c.Context, output, state.Database)
 	}
 	if done(); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sentry"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
 // sentryTimeout bounds each thing that the sentry does, since actions wait for its lock.
@@ -32,7 +32,7 @@ func sentryCommand(w world) *cli.Command {
 				return err
 			}
 			defer lock.Close()
-			return sentry.Watch(c.Context, c.Args().First(), r.layout.RunFile("memory"), post{r})
+			return watch.Run(c.Context, c.Args().First(), r.layout.RunFile("memory"), post{r})
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -77,9 +78,9 @@ func (s shelf) find(name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
 }
 
 // openCopy opens the node's databases, wherever they are.
-func (s shelf) openCopy(c *cli.Context) (*ovn.OpenPair, ovn.Survey, error) {
+func (s shelf) openCopy(c *cli.Context) (*dbfile.OpenPair, dbfile.Survey, error) {
 	if bundle, onHost := s.bundle(); onHost {
-		return ovn.OpenOnHost(c.Context, bundle.DBDir())
+		return dbfile.OpenOnHost(c.Context, bundle.DBDir())
 	}
-	return ovn.OpenFiles(c.Context, s.replica().servers.Paths())
+	return dbfile.OpenFiles(c.Context, s.replica().servers.Paths())
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // clusterTimeout bounds an operator's command when Pacemaker does not answer.
@@ -80,7 +80,7 @@ func siteIn(ctx context.Context, c *cli.Context, w world, cib *pacemaker.CIB) (s
 	}
 	s := site{cib: cib, resource: resource, cluster: pacemaker.Cluster{Resource: resource.ID, Run: w.run}, world: w}
 	if _, bundled := resource.Bundle(); bundled {
-		s.inContainer = w.env.IsInBundle() || exists("/run/.containerenv") || exists("/.dockerenv") && !exists(pacemaker.StoredPath)
+		s.inContainer = w.env.IsInBundle() || statefile.Exists("/run/.containerenv") || statefile.Exists("/.dockerenv") && !statefile.Exists(pacemaker.StoredPath)
 	}
 	if s.node, err = findNode(s.view(), w.env.Host()); err != nil {
 		name, _ := w.run(ctx, "crm_node", "-n") // without it, commands that need the name say so
@@ -88,11 +88,6 @@ func siteIn(ctx context.Context, c *cli.Context, w world, cib *pacemaker.CIB) (s
 	}
 	s.config, _ = agent.ParseConfig(s.env) // Pacemaker shows a bad parameter, and its default serves here
 	return s, nil
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 func (s site) view() pacemaker.View { return s.cib.View(s.resource.ID) }
@@ -135,7 +130,7 @@ func (s site) runsShellAgent(ctx context.Context) bool {
 		return replica.Runs && replica.RunsAnotherAgent(ctx)
 	}
 	slot := install.Slot{Root: cmp.Or(s.world.env("OCF_ROOT"), install.DefaultRoot)}
-	return exists(slot.Path()) && !slot.IsOurs()
+	return statefile.Exists(slot.Path()) && !slot.IsOurs()
 }
 
 // inBundle runs one of this program's commands in the local container.

@@ -16,6 +16,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -216,14 +218,14 @@ func (s shelf) restoreInBundle(ctx context.Context, bundle container.Replica, fr
 	if bundle.DBDir() == "" {
 		return "", errors.New("the bundle maps no directory for the databases; start it, and restore then")
 	}
-	if _, _, live := ovn.FindLive(); live {
+	if _, _, live := dbfile.FindLive(); live {
 		return "", errors.New("the servers run, but Pacemaker does not show them; start the cluster, or stop the container")
 	}
 	// The host has no OVN, so nothing but the files is touched.
-	servers := &ovn.Servers{Files: ovn.Files{Layout: ovn.Layout{DBDir: bundle.DBDir(), RunDir: bundle.DBDir()}}}
-	sources := ovn.Pair[ovn.Source]{from.Source(ctx, ovn.NB), from.Source(ctx, ovn.SB)}
+	servers := &daemon.Servers{Files: dbfile.Files{Layout: ovn.Layout{DBDir: bundle.DBDir(), RunDir: bundle.DBDir()}}}
+	sources := ovn.Pair[dbfile.Source]{from.Source(ctx, ovn.NB), from.Source(ctx, ovn.SB)}
 	return agent.RestoredAtRest, servers.Restore(ctx, sources, func(ctx context.Context) error {
-		pair, survey, err := ovn.OpenFiles(ctx, servers.Paths())
+		pair, survey, err := dbfile.OpenFiles(ctx, servers.Paths())
 		if err != nil {
 			return err
 		}

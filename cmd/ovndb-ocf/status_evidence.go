@@ -15,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -70,10 +71,10 @@ func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
 		return nil
 	}
 	e.Own, e.Files, e.NBFile = &survey.Copy, survey.Files, pair.Path(ovn.NB)
-	if bundle, onHost := s.bundle(); onHost && ovn.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == ovn.FileID(e.NBFile) {
+	if bundle, onHost := s.bundle(); onHost && dbfile.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == dbfile.FileID(e.NBFile) {
 		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
 	}
-	e.Disk = ovn.DiskOf(e.NBFile, survey.Files[ovn.NB].Length+survey.Files[ovn.SB].Length)
+	e.Disk = dbfile.DiskOf(e.NBFile, survey.Files[ovn.NB].Length+survey.Files[ovn.SB].Length)
 	if pair.Files[ovn.NB] == nil {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 func uninstallCommand(w world) *cli.Command {
@@ -42,7 +43,7 @@ func uninstall(c *cli.Context, w world) error {
 		return fmt.Errorf("the resource %s needs this program; first run: pcs resource delete %[1]s", s.resource.ImageResource())
 	case !slot.IsOurs():
 		w.printf("Another agent is in place already. It stays, and package upgrades no longer replace it.\n")
-	case exists(slot.Original()):
+	case statefile.Exists(slot.Original()):
 		w.printf("%s becomes the original again, which promotes any copy.\n", slot.Path())
 	default:
 		w.printf("There is no original that works, so the node is left with no agent, and a replica outside a bundle fails.\n")

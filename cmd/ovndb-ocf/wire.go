@@ -9,6 +9,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -24,9 +26,9 @@ type replica struct {
 	env     ocf.Env
 	log     *ocf.Log
 	layout  ovn.Layout
-	servers *ovn.Servers
+	servers *daemon.Servers
 	cluster pacemaker.Cluster
-	vault   snapshot.Vault
+	vault   snapshot.Keeper
 }
 
 func newReplica(w world, env ocf.Env) *replica {
@@ -39,16 +41,16 @@ func newReplica(w world, env ocf.Env) *replica {
 	r := &replica{configFault: err, env: env, log: ocf.NewLog(env, w.stderr), layout: ovn.FindLayout(config.Ctl, env)}
 	config.KeepOffStrays = r.layout.IsPrivate
 	node := guard.Node(env.Host())
-	r.servers = &ovn.Servers{Files: ovn.Files{Layout: r.layout}, Network: config.Network}
+	r.servers = &daemon.Servers{Files: dbfile.Files{Layout: r.layout}, Network: config.Network}
 	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: w.run}
-	r.vault = snapshot.Vault{
+	r.vault = snapshot.Keeper{
 		Node: node, Servers: r.servers, Retention: config.Retention, Dir: config.SnapshotDir,
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
-		Northd: ovn.Northd{Layout: r.layout}, Vault: r.vault, Clock: agent.SystemClock{},
+		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.vault, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.vault.Stores()[0].Dir }},
 	}
 	return r

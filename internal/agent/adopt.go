@@ -6,7 +6,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -28,7 +28,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 		view, err = a.adopt(ctx, view)
 		return view, nil, err
 	case a.leading() == nil:
-		_, position := a.Files.ChangedSince(ovn.Position{})
+		_, position := a.Files.ChangedSince(dbfile.Position{})
 		a.resumeLeading(position)
 	}
 	a.notes.Head, a.notes.Synced = head, true

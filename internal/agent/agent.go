@@ -11,6 +11,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -34,13 +36,13 @@ type Agent struct {
 	// bundle each call to the cluster is a tenth to a third of a second of outage.
 	Together func(steps ...func() error) error
 
-	Cluster Cluster
-	Servers Servers
-	Files   Files
-	Northd  Northd
-	Vault   Vault
-	Clock   Clock
-	Log     events.Log
+	Cluster   Cluster
+	Servers   Servers
+	Files     Files
+	Northd    Northd
+	Snapshots Snapshots
+	Clock     Clock
+	Log       events.Log
 }
 
 // Cluster is Pacemaker. See pacemaker.Cluster.
@@ -61,8 +63,8 @@ type Cluster interface {
 type Servers interface {
 	Processes() ovn.Pair[process.ID]
 	AreRunning(ovn.Pair[process.ID]) bool
-	Observe(context.Context) ovn.Observed
-	Start(context.Context, ovn.Saver) error
+	Observe(context.Context) daemon.Observed
+	Start(context.Context, dbfile.Saver) error
 	Stop(context.Context) error
 	Kill(context.Context, ovn.DB) error
 
@@ -77,45 +79,45 @@ type Servers interface {
 
 	Head(context.Context) (guard.Head, error)
 	Counts(context.Context) (guard.Counts, error)
-	Ask(ctx context.Context, address netip.Addr, inDepth bool) (ovn.Master, error)
+	Ask(ctx context.Context, address netip.Addr, inDepth bool) (daemon.Master, error)
 	OwnAddress() netip.Addr
-	OwnLinks() ovn.Pair[ovn.Link]
-	Recheck(ovn.Link) (ovn.Link, bool)
-	Links() []ovn.Link
+	OwnLinks() ovn.Pair[daemon.Link]
+	Recheck(daemon.Link) (daemon.Link, bool)
+	Links() []daemon.Link
 }
 
 // Files is the node's copy on disk. See ovn.Servers.
 type Files interface {
-	Survey(context.Context) (ovn.Survey, error)
-	ChangedSince(ovn.Position) (bool, ovn.Position)
-	DeletedSince(ovn.Position) (map[string]int, ovn.Position, bool)
-	Scrub(context.Context, ovn.Scrubbed) ([]ovn.FileFault, ovn.Scrubbed)
+	Survey(context.Context) (dbfile.Survey, error)
+	ChangedSince(dbfile.Position) (bool, dbfile.Position)
+	DeletedSince(dbfile.Position) (map[string]int, dbfile.Position, bool)
+	Scrub(context.Context, daemon.Scrubbed) ([]daemon.FileFault, daemon.Scrubbed)
 	Mend(context.Context, ovn.DB) (kept string, err error)
 	Disk() guard.Disk
 	Reserve() error
 	UseReserve() error
-	PrepareToServe(context.Context, ovn.Saver) error
-	PrepareToFollow(context.Context, ovn.Pair[*ovsdb.Schema], ovn.Saver) error
+	PrepareToServe(context.Context, dbfile.Saver) error
+	PrepareToFollow(context.Context, ovn.Pair[*ovsdb.Schema], dbfile.Saver) error
 	RollBack(context.Context) (bool, error)
 	RewriteFile(context.Context, ovn.DB) error
 	DropMarks() error
-	Strays(context.Context) []ovn.Stray
-	UseStray(context.Context, ovn.Stray, ovn.Saver) error
+	Strays(context.Context) []dbfile.Stray
+	UseStray(context.Context, dbfile.Stray, dbfile.Saver) error
 }
 
 // Northd is the node's ovn-northd. See ovn.Northd.
 type Northd interface {
-	Observe(context.Context) ovn.State
+	Observe(context.Context) daemon.State
 	Start(context.Context) error
 	Stop(context.Context) error
 }
 
-// Vault is the node's snapshots. See snapshot.Vault.
-type Vault interface {
+// Snapshots is the node's snapshots. See snapshot.Vault.
+type Snapshots interface {
 	List() []snapshot.Snapshot
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
 	SaveBeforeLoss(context.Context) (snapshot.Finding, error)
-	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], ovn.Saver) error
+	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], dbfile.Saver) error
 	Hazard() string
 }
 

@@ -2,7 +2,9 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"strings"
@@ -11,6 +13,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -19,7 +24,7 @@ type Config struct {
 	Ctl string
 	// Raft is nil for active/backup.
 	Raft         *RaftConfig
-	Network      ovn.Network
+	Network      daemon.Network
 	ManageNorthd bool
 	Policy       guard.Policy
 
@@ -85,3 +90,51 @@ func CheckCredentials(config Config) error {
 	}
 	return nil
 }
+
+// Member returns the configuration of one database on this node.
+func (c Config) Member(ctx context.Context, db ovn.DB, layout ovn.Layout, self guard.Node, view pacemaker.View) (raft.Config, error) {
+	member := raft.DefaultConfig(db, layout)
+	member.Client, member.Peers, member.ElectionTimer = c.Network.Endpoints[db], c.Raft.Peers, c.Raft.ElectionTimer
+	if !member.Client.TLS {
+		member.Client = daemon.Endpoint{Port: member.Client.Port}
+	}
+	member.Raft = member.Client
+	member.Raft.Port = c.Raft.Ports[db]
+	if len(member.Peers) > 0 {
+		if err := member.Locate(ctx); err != nil {
+			return member, fmt.Errorf("parameter raft_peers: %w", err)
+		}
+		return member, member.Check()
+	}
+	for _, node := range view.Nodes() {
+		if view.Hosts[node].MayRun {
+			member.Peers = append(member.Peers, raft.Peer{Host: string(node)})
+		}
+	}
+	if err := member.SetAddress(ctx, string(self)); err != nil || member.Address.IsLoopback() && len(member.Peers) > 1 {
+		return member, errors.Join(fmt.Errorf("the name %s gives no address that peers can reach; set raft_peers", self), err)
+	}
+	return member, member.Check()
+}
+
+// RaftConfig is the parameters of mode=raft.
+type RaftConfig struct {
+	// Peers is empty if they are the cluster's nodes.
+	Peers         []raft.Peer
+	Ports         ovn.Pair[uint16]
+	ElectionTimer uint64
+}
+
+func setMode(config *Config, text string) error {
+	switch strings.NewReplacer("/", "-", "_", "-").Replace(strings.ToLower(text)) {
+	case "raft":
+		config.Raft = new(RaftConfig)
+	case "active-backup":
+	default:
+		return errors.New("want active-backup or raft")
+	}
+	return nil
+}
+
+// inRaft returns the parameters of mode=raft, which are checked but dropped in the other mode.
+func (c *Config) inRaft() *RaftConfig { return cmp.Or(c.Raft, new(RaftConfig)) }

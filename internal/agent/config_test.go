@@ -15,6 +15,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
@@ -35,9 +36,9 @@ func TestDefaultsAreTheShellAgents(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "/usr/share/ovn/scripts/ovn-ctl", config.Ctl)
 	assert.False(t, config.ManageNorthd)
-	assert.Equal(t, ovn.Network{
+	assert.Equal(t, daemon.Network{
 		MasterIP: netip.MustParseAddr("192.0.2.100"), MasterIPOnly: true, ClientProbe: 5000, FollowerProbe: 60000,
-		Endpoints: ovn.Pair[ovn.Endpoint]{
+		Endpoints: ovn.Pair[daemon.Endpoint]{
 			{Port: 6641, Key: "/etc/openvswitch/ovnnb-privkey.pem", Cert: "/etc/openvswitch/ovnnb-cert.pem", CACert: "/etc/openvswitch/cacert.pem"},
 			{Port: 6642, Key: "/etc/openvswitch/ovnsb-privkey.pem", Cert: "/etc/openvswitch/ovnsb-cert.pem", CACert: "/etc/openvswitch/cacert.pem"},
 		},

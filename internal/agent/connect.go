@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -48,7 +48,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 	}
 	// Servers that the shell agent left following this master need no resync.
 	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.ownLink().IsValid() {
-		if err := a.makeWay(ctx, view, master, theirs); err != nil {
+		if err := a.prepareToFollow(ctx, view, master, theirs); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 
 // ask finds the master. One that the witness does not name must show that it
 // takes writes, because the shell agent's followers listen too.
-func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node) (netip.Addr, ovn.Master, error) {
+func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node) (netip.Addr, daemon.Master, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	var failures error
@@ -79,11 +79,11 @@ func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node)
 		}
 		failures = errors.Join(failures, fmt.Errorf("%v is %w: %w", address, errUnreachable, err))
 	}
-	return netip.Addr{}, ovn.Master{}, failures
+	return netip.Addr{}, daemon.Master{}, failures
 }
 
-// makeWay readies the copy to be overwritten by the master's.
-func (a *Agent) makeWay(ctx context.Context, view pacemaker.View, master guard.Node, theirs ovn.Master) error {
+// prepareToFollow readies the copy to be overwritten by the master's.
+func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master guard.Node, theirs daemon.Master) error {
 	if err := a.park(ctx); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -18,13 +19,13 @@ import (
 func (a *Agent) Demote(ctx context.Context) error {
 	a.warn("stop northd", a.stopNorthd(ctx))
 	seen := a.observe(ctx)
-	if seen.Both(ovn.Down) {
+	if seen.Both(daemon.Down) {
 		return ocf.Errorf(ocf.NotRunning, "not demoting %s: %v", a.Node, seen)
 	}
 	if err := a.killUnresponsive(ctx, seen); err != nil {
 		return err
 	}
-	if seen[ovn.NB].State == ovn.Active {
+	if seen[ovn.NB].State == daemon.Active {
 		attempt, cancel := share(ctx, 0.6)
 		defer cancel()
 		if a.Files.Disk().IsFull() {
@@ -37,7 +38,7 @@ func (a *Agent) Demote(ctx context.Context) error {
 		if a.warn("no seal", err); err != nil {
 			// Parking drops the followers, with whatever is still on its way to them.
 			a.await(attempt, stampDelivery, func() bool {
-				return !slices.ContainsFunc(a.Servers.Links(), func(link ovn.Link) bool { return !link.Drained && !link.Stalled })
+				return !slices.ContainsFunc(a.Servers.Links(), func(link daemon.Link) bool { return !link.Drained && !link.Stalled })
 			})
 		}
 	}
@@ -57,9 +58,9 @@ func (a *Agent) Demote(ctx context.Context) error {
 
 // killUnresponsive ends a server that cannot be asked to give up its role.
 // Waiting for it would time the action out, and get the host fenced.
-func (a *Agent) killUnresponsive(ctx context.Context, seen ovn.Observed) error {
+func (a *Agent) killUnresponsive(ctx context.Context, seen daemon.Observed) error {
 	for db, server := range seen {
-		if server.State == ovn.Frozen || server.State == ovn.Busy {
+		if server.State == daemon.Frozen || server.State == daemon.Busy {
 			a.Log.Warnf("%v is %s and cannot be demoted; killing it", ovn.DB(db), server.State)
 			if err := a.Servers.Kill(ctx, ovn.DB(db)); err != nil {
 				return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 )
 
 const (
@@ -45,7 +45,7 @@ func (a *Agent) lookAfterFiles(ctx context.Context) {
 		return
 	case a.isDue(notes.ScrubbedAt, scrubInterval):
 		if !notes.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
-			notes.Scrubbed = ovn.Scrubbed{}
+			notes.Scrubbed = daemon.Scrubbed{}
 		}
 		notes.ScrubbedAt = a.Clock.Now()
 		a.scrub(ctx)
@@ -77,7 +77,7 @@ func (a *Agent) scrub(ctx context.Context) {
 	}
 }
 
-func (a *Agent) mend(ctx context.Context, fault ovn.FileFault) error {
+func (a *Agent) mend(ctx context.Context, fault daemon.FileFault) error {
 	// A resync that has failed leaves the server empty, and the rows in the log.
 	if head, err := a.Servers.Head(ctx); err != nil || !head.Lineages.Complete() {
 		return cmp.Or(err, errors.New("the server holds nothing"))

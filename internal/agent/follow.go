@@ -7,11 +7,12 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 // isSteadyFollower reports whether nothing has changed since the last look at the cluster.
-func (a *Agent) isSteadyFollower(ctx context.Context, seen ovn.Observed) bool {
+func (a *Agent) isSteadyFollower(ctx context.Context, seen daemon.Observed) bool {
 	following := a.following()
 	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.notes.Audited, followerAudit) {
 		return false
@@ -83,14 +84,14 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if a.notes.Head == report.Head || a.notes.Head.Stamp.IsZero() {
 		a.notes.Audited = a.Clock.Now()
 	}
-	a.shedResyncs(ctx)
+	a.compactAfterResyncs(ctx)
 	return nil
 }
 
-// shedResyncs has SB compacted once most of its log is copies that a resync has
+// compactAfterResyncs has SB compacted once most of its log is copies that a resync has
 // replaced. A restart replays them all, and a failover waits for that restart.
 // NB's log stays: it is small, and "recover" needs it.
-func (a *Agent) shedResyncs(ctx context.Context) {
+func (a *Agent) compactAfterResyncs(ctx context.Context) {
 	survey, err := a.Files.Survey(ctx)
 	if sb := survey.Files[ovn.SB]; err != nil || 5*sb.RefilledAt <= 3*sb.Length {
 		return
@@ -108,7 +109,7 @@ func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guar
 		return false
 	}
 	seen := a.observe(ctx)
-	if seen.Any(ovn.Busy) {
+	if seen.Any(daemon.Busy) {
 		return true
 	}
 	// Leaving master_ip for the master's own address is worth one resync, but not one at every audit.
@@ -120,7 +121,7 @@ func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guar
 }
 
 // noteProgress records, and reports, whether a follower has finished its sync.
-func (a *Agent) noteProgress(ctx context.Context, seen ovn.Observed) bool {
+func (a *Agent) noteProgress(ctx context.Context, seen daemon.Observed) bool {
 	following := a.following()
 	if following == nil || !seen.Follow(following.Address) || !seen.HaveSynced() {
 		return false

@@ -7,6 +7,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -32,12 +33,12 @@ func (a *Agent) heal(ctx context.Context) error {
 	if err = errors.Join(err, view.WitnessFault); err != nil {
 		return err
 	}
-	woundsFor := func(source guard.Copy) guard.Wounds {
-		damaged := guard.Wounds{NB: survey.Files[ovn.NB].Damaged, SB: survey.Files[ovn.SB].Damaged}
+	woundsFor := func(source guard.Copy) guard.WhichFiles {
+		damaged := guard.WhichFiles{NB: survey.Files[ovn.NB].Damaged, SB: survey.Files[ovn.SB].Damaged}
 		return guard.Heals(source, survey.Copy, damaged, view.Witness)
 	}
 	var snapshots []snapshot.Snapshot
-	for _, s := range a.Vault.List() {
+	for _, s := range a.Snapshots.List() {
 		if !s.IsClustered() && woundsFor(s.Copy).Any() {
 			snapshots = append(snapshots, s)
 		}
@@ -50,7 +51,7 @@ func (a *Agent) heal(ctx context.Context) error {
 	}
 	for _, s := range snapshots {
 		wounds := woundsFor(s.Copy)
-		if err = a.Vault.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
+		if err = a.Snapshots.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
 			a.announceHeal(ctx, survey.Copy, s, view.Witness)
 			return nil
 		}
@@ -83,7 +84,7 @@ func (a *Agent) announceHeal(ctx context.Context, was guard.Copy, from snapshot.
 		was.Counts.Ports, from.ID, from.Copy.Stamp, from.Copy.Counts.Ports, cause, outcome)
 }
 
-func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor func(guard.Copy) guard.Wounds) (best ovn.Stray, found bool) {
+func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor func(guard.Copy) guard.WhichFiles) (best dbfile.Stray, found bool) {
 	if a.Config.KeepOffStrays && view.Witness == nil && view.LastMaster == "" {
 		return best, false
 	}

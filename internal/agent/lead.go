@@ -6,13 +6,14 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 // lead is the master's part of monitor.
-func (a *Agent) lead(ctx context.Context, seen ovn.Observed) error {
+func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 	// Pacemaker runs the first monitor before it starts the VIP, and the sentry is meeting the followers.
-	if leading := a.leading(); leading != nil && !a.isDue(leading.Since, 2*headStart) && a.HasSentry() {
+	if leading := a.leading(); leading != nil && !a.isDue(leading.Since, 2*followDelay) && a.HasSentry() {
 		return nil
 	}
 	head, err := a.Servers.Head(ctx)

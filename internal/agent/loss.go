@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -28,7 +28,7 @@ func (a *Agent) watchForLoss(ctx context.Context) {
 		notes.Watched = end
 		return
 	}
-	found, err := a.Vault.SaveBeforeLoss(ctx)
+	found, err := a.Snapshots.SaveBeforeLoss(ctx)
 	if notes.Watched, notes.Spare = found.Position, found.Spare; found.Loss == nil {
 		return // the scrub reports a file that cannot be read
 	}
@@ -37,7 +37,7 @@ func (a *Agent) watchForLoss(ctx context.Context) {
 	what := fmt.Sprintf("NB lost %s, from %s on", loss.Deleted(), loss.Time.UTC().Format(time.RFC3339))
 	switch notes.Lost = loss.Deleted(); {
 	case err != nil:
-		notes.Watched = ovn.Position{}
+		notes.Watched = dbfile.Position{}
 		if a.noteSnapshot(snapshot.BeforeLoss, err); isNews {
 			a.Log.Record(events.Loss, loss, "%s; the moment before could not be saved (%v); see: ovndb-ocf status", what, err)
 		}
@@ -50,7 +50,7 @@ func (a *Agent) watchForLoss(ctx context.Context) {
 }
 
 // lostRows says what a copy may lack, by the rows of it that SB still has.
-func lostRows(survey ovn.Survey) string {
+func lostRows(survey dbfile.Survey) string {
 	const named = 10
 	total := survey.Copy.OrphanDatapaths + survey.Copy.OrphanBindings
 	if total == 0 {

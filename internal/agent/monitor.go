@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 )
 
 // A monitor asks the cluster's tools only when something has changed, and
@@ -47,15 +48,15 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	a.lookAfterFiles(ctx)
 	code := ocf.Success
 	switch {
-	case seen.Both(ovn.Active) && a.isMaster(ctx, expected):
+	case seen.Both(daemon.Active) && a.isMaster(ctx, expected):
 		code = ocf.RunningMaster
 		a.warn("look after the term", a.lead(ctx, seen))
-	case expected == ocf.Promoted && seen.Any(ovn.Active):
+	case expected == ocf.Promoted && seen.Any(daemon.Active):
 		return ocf.FailedMaster, fmt.Errorf("the master is half demoted: %v", seen)
-	case seen.IsParked() && a.since(a.unpromoted().FollowAfter) < 0 && a.since(a.unpromoted().FollowAfter) >= -headStart:
+	case seen.IsParked() && a.since(a.unpromoted().FollowAfter) < 0 && a.since(a.unpromoted().FollowAfter) >= -followDelay:
 	case !a.isSteadyFollower(ctx, seen):
 		err := a.settle(ctx)
-		if err != nil && seen.Any(ovn.Active) && a.observe(ctx).Any(ovn.Active) {
+		if err != nil && seen.Any(daemon.Active) && a.observe(ctx).Any(daemon.Active) {
 			return ocf.FailedMaster, fmt.Errorf("a server turned active by itself and cannot be parked: %w", err)
 		}
 		a.warn("join the cluster", err)
@@ -68,7 +69,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 func (a *Agent) Watch(ctx context.Context, expected ocf.Role) (ocf.Code, error) {
 	seen := a.observe(ctx)
 	code, settled, err := a.diagnose(seen, expected)
-	if !settled && seen.Any(ovn.Active) {
+	if !settled && seen.Any(daemon.Active) {
 		code = ocf.RunningMaster
 	}
 	return code, err
@@ -84,31 +85,31 @@ func (a *Agent) Presume(expected ocf.Role, memory Memory) ocf.Code {
 }
 
 // observe leaves time to answer Pacemaker even if a server never answers.
-func (a *Agent) observe(ctx context.Context) ovn.Observed {
+func (a *Agent) observe(ctx context.Context) daemon.Observed {
 	ctx, cancel := share(ctx, 0.5)
 	defer cancel()
 	return a.Servers.Observe(ctx)
 }
 
 // diagnose settles the result unless both servers have answered.
-func (a *Agent) diagnose(seen ovn.Observed, expected ocf.Role) (code ocf.Code, settled bool, err error) {
-	if !seen.Any(ovn.Busy) {
+func (a *Agent) diagnose(seen daemon.Observed, expected ocf.Role) (code ocf.Code, settled bool, err error) {
+	if !seen.Any(daemon.Busy) {
 		a.notes.BusySince = never
 	} else if a.notes.BusySince.IsZero() {
 		a.notes.BusySince = a.Clock.Now()
 	}
 	healthy, failed := ocf.Success, ocf.ErrGeneric
-	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.leading() != nil || seen.Any(ovn.Active)) {
+	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.leading() != nil || seen.Any(daemon.Active)) {
 		healthy, failed = ocf.RunningMaster, ocf.FailedMaster
 	}
 	switch {
-	case seen.Both(ovn.Down):
+	case seen.Both(daemon.Down):
 		return ocf.NotRunning, true, nil
-	case seen.Any(ovn.Down) || seen.Any(ovn.Frozen):
+	case seen.Any(daemon.Down) || seen.Any(daemon.Frozen):
 		return failed, true, fmt.Errorf("ovsdb-server has failed: %v", seen)
-	case seen.Any(ovn.Busy) && a.since(a.notes.BusySince) > maxBusy:
+	case seen.Any(daemon.Busy) && a.since(a.notes.BusySince) > maxBusy:
 		return failed, true, fmt.Errorf("ovsdb-server has not answered for %v: %v", maxBusy, seen)
-	case seen.Any(ovn.Busy):
+	case seen.Any(daemon.Busy):
 		return healthy, true, nil
 	}
 	return ocf.Success, false, nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 )
 
 // A master yields for northdWindow once northd has needed more than
@@ -42,7 +42,7 @@ func (a *Agent) superviseNorthd(ctx context.Context) (restarted bool) {
 		return false
 	}
 	state := a.Northd.Observe(ctx)
-	if state == ovn.Active {
+	if state == daemon.Active {
 		return false
 	}
 	a.Log.Warnf("northd is %s; restarting it", state)

@@ -7,11 +7,12 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
-// headStart is how long clients have a new master to themselves.
-const headStart = 400 * time.Millisecond
+// followDelay is how long clients have a new master to themselves.
+const followDelay = 400 * time.Millisecond
 
 // Notify acts on Pacemaker's plan. Pacemaker ignores its result, and its time
 // is outage time.
@@ -25,7 +26,7 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		a.awaitFollowers(ctx)
 	case a.leading() != nil || a.isServing(ctx, n):
 		if n.Event == "pre-stop" && a.leading() != nil {
-			a.seeOff(n.Stop)
+			a.noteStopping(n.Stop)
 		}
 		// The next monitor looks at who has come or gone.
 		a.notes.Audited = never
@@ -73,12 +74,12 @@ func (a *Agent) afterPromotion(ctx context.Context) error {
 	}
 	// The VIP waits for this notification, and the master's first clients would
 	// wait for its dump to each follower. So the sentry follows, a moment later.
-	a.notes.Audited, a.unpromoted().FollowAfter, a.notes.RetryUntil = never, a.Clock.Now().Add(headStart), never
+	a.notes.Audited, a.unpromoted().FollowAfter, a.notes.RetryUntil = never, a.Clock.Now().Add(followDelay), never
 	a.retryIf(true)
 	return nil
 }
 
 // isServing recognises a master that the shell agent promoted and no monitor has seen yet.
 func (a *Agent) isServing(ctx context.Context, n ocf.Notification) bool {
-	return a.following() == nil && slices.Contains(n.Master, string(a.Node)) && a.observe(ctx).Both(ovn.Active)
+	return a.following() == nil && slices.Contains(n.Master, string(a.Node)) && a.observe(ctx).Both(daemon.Active)
 }

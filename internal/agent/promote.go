@@ -10,7 +10,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -22,7 +22,7 @@ const reportDelay = time.Second
 // reports, and makes this node the master only if the guard agrees.
 func (a *Agent) Promote(ctx context.Context) error {
 	seen := a.Servers.Observe(ctx)
-	if seen.Both(ovn.Down) {
+	if seen.Both(daemon.Down) {
 		return ocf.Errorf(ocf.NotRunning, "not promoting %s: %v", a.Node, seen)
 	}
 	// The rest of the time is for backing out.
@@ -41,9 +41,9 @@ func (a *Agent) Promote(ctx context.Context) error {
 }
 
 // promote returns the view from before the witness was touched, if it got that far.
-func (a *Agent) promote(ctx context.Context, seen ovn.Observed) (before pacemaker.View, err error) {
-	serving := seen.Both(ovn.Active) && a.following() == nil
-	if seen.Any(ovn.Down) || seen.Any(ovn.Frozen) {
+func (a *Agent) promote(ctx context.Context, seen daemon.Observed) (before pacemaker.View, err error) {
+	serving := seen.Both(daemon.Active) && a.following() == nil
+	if seen.Any(daemon.Down) || seen.Any(daemon.Frozen) {
 		return before, errors.New(seen.String())
 	}
 	if !serving {

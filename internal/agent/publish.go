@@ -76,7 +76,7 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
 	}
 	if !report.HoldsData() {
-		report.HasSnapshot = slices.ContainsFunc(a.Vault.List(), func(s snapshot.Snapshot) bool { return s.Copy.HoldsData() })
+		report.HasSnapshot = slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool { return s.Copy.HoldsData() })
 	}
 	return report, nil
 }
@@ -134,7 +134,7 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 
 // showWarning publishes that the storage goes with the container, or else another warning, or none.
 func (a *Agent) showWarning(ctx context.Context, host pacemaker.Host, other string) (err error) {
-	hazard := a.Vault.Hazard()
+	hazard := a.Snapshots.Hazard()
 	if throwaway := hazard != ""; throwaway != host.Throwaway {
 		err = a.Cluster.SetThrowaway(ctx, a.Node, throwaway)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
-// enlistWait is how long start waits for a node that is waiting for its peers.
+// peerWait is how long start waits for a node that is waiting for its peers.
 // Pacemaker may start them only once it has returned.
-const enlistWait = 8 * time.Second
+const peerWait = 8 * time.Second
 
 // Raft is the agent in mode=raft: a plain clone that keeps what "raft run" does
 // running for each database.
@@ -67,7 +67,7 @@ func (r Raft) Start(ctx context.Context) error {
 				return false
 			}
 			// A restart would only begin a load, a join or a founding anew.
-			return !r.isDue(began, enlistWait) || m.Process().IsAlive() || m.AskSelf(waiting).Claims
+			return !r.isDue(began, peerWait) || m.Process().IsAlive() || m.AskSelf(waiting).Claims
 		})
 	})
 	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
@@ -79,10 +79,12 @@ func (r Raft) Start(ctx context.Context) error {
 }
 
 // Stop returns once every daemon has exited.
-func (r Raft) Stop(ctx context.Context) error { return errors.Join(r.Dismiss(ctx), r.stopDaemons(ctx)) }
+func (r Raft) Stop(ctx context.Context) error {
+	return errors.Join(r.StopMembers(ctx), r.stopDaemons(ctx))
+}
 
-// Dismiss ends the processes that run the members, with time for their last snapshots.
-func (r Raft) Dismiss(ctx context.Context) (err error) {
+// StopMembers ends the processes that run the members, with time for their last snapshots.
+func (r Raft) StopMembers(ctx context.Context) (err error) {
 	for _, db := range ovn.Both {
 		if runner := r.runner(db); runner.IsAlive() {
 			err = errors.Join(err, runner.End(ctx, time.Hour))

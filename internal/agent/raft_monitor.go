@@ -10,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -80,7 +82,7 @@ func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness
 		return status, fmt.Errorf("%v is frozen", member.DB)
 	case err != nil || status.Joining:
 		answer := member.AskSelf(ctx)
-		if answer.Standing == guard.Waiting {
+		if answer.Standing == raftguard.Waiting {
 			return status, fmt.Errorf("%v is %w: %s", member.DB, errWaiting, answer.Note)
 		}
 		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
@@ -97,7 +99,7 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config],
 		return view.WitnessFault
 	}
 	for db, member := range members {
-		if len(guard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
+		if len(raftguard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
 			return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
 		}
 	}
@@ -116,7 +118,7 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config],
 
 // keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.
 func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
-	northd := ovn.Northd{Layout: r.Layout}
+	northd := daemon.Northd{Layout: r.Layout}
 	for _, member := range members {
 		var remotes []string
 		for _, peer := range member.Peers {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -52,9 +53,9 @@ func (a *Agent) trackReplicas() (news bool) {
 }
 
 // replicaLinks lists all of the host's connections only if a replica's is not where it was.
-func (a *Agent) replicaLinks() (links []ovn.Link) {
+func (a *Agent) replicaLinks() (links []daemon.Link) {
 	for _, replica := range a.leading().Replicas {
-		if link, found := a.Servers.Recheck(ovn.Link{DB: ovn.NB, Local: replica.Local, Peer: replica.Link}); found {
+		if link, found := a.Servers.Recheck(daemon.Link{DB: ovn.NB, Local: replica.Local, Peer: replica.Link}); found {
 			links = append(links, link)
 		} else if replica.Link.IsValid() {
 			return a.Servers.Links()
@@ -69,7 +70,7 @@ func (a *Agent) replicaLinks() (links []ovn.Link) {
 func (r *Replica) lags() bool { return r.Missed && r.Raises < 2 }
 
 // confirm finds the replica's link, if that is alive.
-func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
+func (r *Replica) confirm(links []daemon.Link) (link daemon.Link, confirmed bool) {
 	for _, link := range links {
 		if link.DB == ovn.NB && link.Peer == r.Link {
 			return link, !link.Stalled
@@ -78,10 +79,10 @@ func (r *Replica) confirm(links []ovn.Link) (link ovn.Link, confirmed bool) {
 	return link, r.Trusted
 }
 
-// seeOff hears of replicas that are about to stop. One may have synced since the
+// noteStopping hears of replicas that are about to stop. One may have synced since the
 // floor passed it, unseen by any monitor. If it has everything now, only later
 // writes count against it.
-func (a *Agent) seeOff(nodes []string) {
+func (a *Agent) noteStopping(nodes []string) {
 	a.trackReplicas()
 	for _, node := range nodes {
 		if replica := a.leading().Replicas[guard.Node(node)]; replica != nil {
@@ -128,9 +129,9 @@ func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync 
 	return laggards, anyInSync
 }
 
-// meetFollowers learns the followers' links as they connect to a new master.
+// learnLinks learns the followers' links as they connect to a new master.
 // Until then, one that left would count as having missed every write of the term.
-func (a *Agent) meetFollowers(view pacemaker.View) {
+func (a *Agent) learnLinks(view pacemaker.View) {
 	if !view.Witness.Names(a.Node, a.notes.Head) {
 		return
 	}
@@ -158,7 +159,7 @@ func (a *Agent) followerHosts() (hosts []netip.Addr) {
 // isDelivered reports whether some hosts have received all that was sent to
 // them, leaving out links that have stalled unless told to be patient.
 func (a *Agent) isDelivered(hosts []netip.Addr, patient bool) bool {
-	return !slices.ContainsFunc(a.Servers.Links(), func(link ovn.Link) bool {
+	return !slices.ContainsFunc(a.Servers.Links(), func(link daemon.Link) bool {
 		return slices.Contains(hosts, link.Peer.Addr()) && !link.Drained && (patient || !link.Stalled)
 	})
 }

@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -26,7 +28,7 @@ const (
 func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, error) {
 	replace := func() error {
 		return a.replacing(func() error {
-			err := a.Vault.Restore(ctx, from, ovn.Pair[bool]{true, true}, a.saver(snapshot.BeforeRestore))
+			err := a.Snapshots.Restore(ctx, from, ovn.Pair[bool]{true, true}, a.saver(snapshot.BeforeRestore))
 			if err == nil {
 				a.Log.Record(events.Override, from.Copy, "an operator restored snapshot %s (%v)", from.ID, from.Copy.Counts)
 			}
@@ -34,7 +36,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		})
 	}
 	seen := a.Servers.Observe(ctx)
-	if seen.Both(ovn.Down) {
+	if seen.Both(daemon.Down) {
 		return RestoredAtRest, replace()
 	}
 	view, err := a.Cluster.View(ctx)
@@ -47,7 +49,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		return "", errors.New("this partition has no quorum; see: pcs quorum status")
 	case master != "" && master != a.Node:
 		return "", fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
-	case a.leading() == nil && seen.Any(ovn.Active):
+	case a.leading() == nil && seen.Any(daemon.Active):
 		return "", errors.New("this master is not yet run by this agent; restore it with the resource stopped")
 	}
 	serving := a.leading() != nil
@@ -67,4 +69,13 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		err = a.takeOver(ctx, a.withReports(ctx, view, report), failure == nil)
 	}
 	return RestoredAndServing, errors.Join(failure, err)
+}
+
+// Accept stores an operator's leave to promote one copy. It raises the node's
+// score too, so that Pacemaker need not wait for that node's next monitor.
+func Accept(ctx context.Context, cluster Cluster, node guard.Node, accepted guard.Copy) error {
+	if err := cluster.SetAcceptance(ctx, &guard.Acceptance{Node: node, Copy: accepted.Fingerprint()}); err != nil {
+		return err
+	}
+	return cluster.SetScore(ctx, node, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Chosen}))
 }

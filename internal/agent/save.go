@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // saver returns the step that saves the copy before something replaces it.
-func (a *Agent) saver(reason snapshot.Reason) ovn.Saver {
+func (a *Agent) saver(reason snapshot.Reason) dbfile.Saver {
 	return func(ctx context.Context) error {
 		err := a.save(ctx, reason)
 		a.noteSnapshot(reason, err)
@@ -26,7 +26,7 @@ func (a *Agent) noteSnapshot(reason snapshot.Reason, err error) {
 
 // save leaves the notes alone.
 func (a *Agent) save(ctx context.Context, reason snapshot.Reason) error {
-	saved, err := a.Vault.Save(ctx, reason)
+	saved, err := a.Snapshots.Save(ctx, reason)
 	if err == nil && saved.ID != "" && reason != snapshot.Periodic {
 		a.Log.Infof("saved the copy (stamp %v, %d ports) in %s", saved.Copy.Stamp, saved.Copy.Counts.Ports, saved.Dir)
 	}

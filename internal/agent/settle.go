@@ -2,16 +2,18 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 // settle brings an unpromoted node into line with the cluster: it follows the
 // master if there is one, and otherwise stands for election.
 func (a *Agent) settle(ctx context.Context) error {
-	if seen := a.observe(ctx); seen.Any(ovn.Active) {
+	if seen := a.observe(ctx); seen.Any(daemon.Active) {
 		if a.leading() == nil {
 			a.Log.Warnf("a server is active although %s is not promoted (%v); parking it", a.Node, seen)
 		}
@@ -47,7 +49,7 @@ func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
 func (a *Agent) park(ctx context.Context) error {
 	seen := a.observe(ctx)
 	a.noteProgress(ctx, seen)
-	if seen.Any(ovn.Active) {
+	if seen.Any(daemon.Active) {
 		a.warn("stop northd", a.stopNorthd(ctx))
 	}
 	a.notes.Audited = never
@@ -59,7 +61,7 @@ func (a *Agent) park(ctx context.Context) error {
 	}
 	wasFollowing := a.following() != nil || seen[ovn.NB].Follows || seen[ovn.SB].Follows
 	a.startWaiting()
-	if !wasFollowing || seen.Any(ovn.Down) {
+	if !wasFollowing || seen.Any(daemon.Down) {
 		return nil
 	}
 	return a.rollBack(ctx)
@@ -79,4 +81,35 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 	// These two can change with the peers' next reports, or with time.
 	a.retryIf(verdict.Outcome == guard.Wait || verdict.Has(guard.Shrunk))
 	return a.show(ctx, view, ScoreFor(verdict), standingFor(verdict))
+}
+
+// Retry is for the sentry. Between monitors it retries what the node is waiting
+// for, so that a wait ends when its cause does.
+func (a *Agent) Retry(ctx context.Context) error {
+	if !a.Clock.Now().Before(a.notes.RetryUntil) {
+		return nil
+	}
+	view, err := a.Cluster.View(ctx)
+	if err != nil || view.Hosts[a.Node].Unmanaged {
+		return err
+	}
+	switch seen := a.observe(ctx); {
+	case a.leading() != nil && seen.Both(daemon.Active):
+		a.learnLinks(a.withReports(ctx, view, guard.Report{}))
+	case a.leading() == nil && seen.Both(daemon.Backup):
+		return a.settleIn(ctx, view)
+	}
+	return nil
+}
+
+// retryWindow is how long, beyond the guard's patience, the sentry keeps retrying.
+const retryWindow = time.Minute
+
+func (a *Agent) retryIf(unsettled bool) {
+	switch {
+	case !unsettled:
+		a.notes.RetryUntil = never
+	case a.notes.RetryUntil.IsZero():
+		a.notes.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
+	}
 }

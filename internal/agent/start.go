@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -14,11 +14,11 @@ import (
 // only a running replica can say what is wrong, and be mended by a master.
 func (a *Agent) Start(ctx context.Context) error {
 	seen := a.Servers.Observe(ctx)
-	if seen.Both(ovn.Backup) {
+	if seen.Both(daemon.Backup) {
 		a.warn("join the cluster", a.settle(ctx))
 		return nil
 	}
-	if !seen.Both(ovn.Down) {
+	if !seen.Both(daemon.Down) {
 		if err := a.stopDaemons(ctx); err != nil {
 			return fmt.Errorf("clear away what was left running (%v): %w", seen, err)
 		}

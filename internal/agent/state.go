@@ -6,6 +6,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
 
 // State is a replica's part in replication: Waiting, Following, Leading or Sealed.
@@ -36,7 +38,7 @@ type Following struct {
 	// Head is the master's when it passed the check, or as last replicated.
 	Head guard.Head `json:"head"`
 	// Links are the connections, of which the report names NB's. They are set once the copy has synced.
-	Links ovn.Pair[ovn.Link] `json:"links,omitzero"`
+	Links ovn.Pair[daemon.Link] `json:"links,omitzero"`
 	// Syncing says that the servers were still loading the master's dump at the last look.
 	Syncing bool `json:"syncing,omitzero"`
 }
@@ -48,8 +50,8 @@ type Leading struct {
 	// Floor is the last one written, which a restored CIB may have lost.
 	Floor guard.Stamp `json:"floor,omitzero"`
 	// Dirty says that tenant data changed between the last stamp and Position.
-	Dirty    bool         `json:"dirty,omitzero"`
-	Position ovn.Position `json:"position"`
+	Dirty    bool            `json:"dirty,omitzero"`
+	Position dbfile.Position `json:"position"`
 	// Changed is when a change was last noticed.
 	Changed time.Time `json:"changed,omitzero"`
 	// Unknown says that replicas may have missed writes before the term began.
@@ -111,7 +113,7 @@ func (a *Agent) startLeading(leading *Leading, head guard.Head) {
 }
 
 // resumeLeading moves from any state, for a master that has lost the memory of its term. Any replica may have missed anything.
-func (a *Agent) resumeLeading(position ovn.Position) {
+func (a *Agent) resumeLeading(position dbfile.Position) {
 	a.state = &Leading{Since: a.Clock.Now(), Stamped: a.Clock.Now(), Position: position, Dirty: true, Unknown: true}
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -58,7 +58,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	if err := activate(); err != nil {
 		return err
 	}
-	_, position := a.Files.ChangedSince(ovn.Position{})
+	_, position := a.Files.ChangedSince(dbfile.Position{})
 	if err := a.Servers.Stamp(ctx, witness.Term.First()); err != nil {
 		return fmt.Errorf("stamp: %w", err)
 	}
@@ -67,7 +67,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	return nil
 }
 
-func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, position ovn.Position) {
+func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, position dbfile.Position) {
 	now, last := a.Clock.Now(), before.Witness
 	leading := &Leading{Since: now, Stamped: now, Floor: witness.Floor, Position: position, Unknown: true}
 	if last != nil && last.Lineages.NB == witness.Lineages.NB {

@@ -58,7 +58,7 @@ func (e Election) Decide() map[Node]Verdict {
 			verdicts[node] = Verdict{Outcome: Promote, Ground: Accepted, Preference: Chosen}
 			sound = append(sound, node)
 		case e.isNewCluster():
-			verdicts[node] = e.found()
+			verdicts[node] = e.create()
 		case len(reasons) > 0:
 			verdicts[node] = Verdict{Outcome: Refuse, Reasons: reasons}
 		default:
@@ -126,8 +126,8 @@ func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
 
 func (e Election) nodes() []Node { return slices.Sorted(maps.Keys(e.Reports)) }
 
-func (e Election) trial(node Node) trial {
-	t := trial{Report: e.Reports[node], witness: e.Witness, outgrown: e.outgrown}
+func (e Election) candidate(node Node) candidate {
+	t := candidate{Report: e.Reports[node], witness: e.Witness, outgrown: e.outgrown}
 	for _, peer := range e.nodes() {
 		if peer != node {
 			t.peers = append(t.peers, peerReport{peer, e.Reports[peer]})
@@ -140,7 +140,7 @@ func (e Election) refusals(node Node) []Reason {
 	if e.WitnessFault != nil {
 		return []Reason{*because(BadWitness, "the witness cannot be read: %v", e.WitnessFault)}
 	}
-	return e.trial(node).refusals(e.Policy)
+	return e.candidate(node).refusals(e.Policy)
 }
 
 // upToDate strikes from the witness what later events have overtaken.
@@ -190,12 +190,12 @@ func (e Election) isNewCluster() bool {
 	return e.Witness == nil && e.WitnessFault == nil && e.LastMaster == ""
 }
 
-// found waits without a bound: a silent node may hold the only copy.
-func (e Election) found() Verdict {
+// create waits without a bound: a silent node may hold the only copy.
+func (e Election) create() Verdict {
 	if silent := slices.Sorted(maps.Keys(e.Silent)); len(silent) > 0 {
 		return wait(because(Absent, "no data here; a new cluster needs a report from %s", join(silent)))
 	}
-	return Verdict{Outcome: Promote, Ground: Founding}
+	return Verdict{Outcome: Promote, Ground: NewCluster}
 }
 
 func wait(reason *Reason) Verdict { return Verdict{Outcome: Wait, Reasons: []Reason{*reason}} }

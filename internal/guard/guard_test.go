@@ -259,13 +259,13 @@ func TestRunningMasterStepsDownOnlyIfEmptyOrOvertaken(t *testing.T) {
 func TestHealingTakesOnlyWhatIsWounded(t *testing.T) {
 	noSB := good(func(r *Report) { r.Lineages.SB, r.Counts.Datapaths = "", 0 })
 
-	assert.Equal(t, Wounds{true, true}, Heals(good().Copy, blank.Copy, Wounds{}, &sealed))
-	assert.Equal(t, Wounds{SB: true}, Heals(good().Copy, noSB.Copy, Wounds{}, &sealed))
-	assert.Equal(t, Wounds{NB: true}, Heals(good().Copy, good(damaged).Copy, Wounds{NB: true}, nil))
-	assert.Zero(t, Heals(good().Copy, good(noNetworks).Copy, Wounds{}, &sealed), "a vouched copy")
-	assert.Zero(t, Heals(good(foreign).Copy, blank.Copy, Wounds{}, &sealed), "from another lineage")
-	assert.Zero(t, Heals(good().Copy, good(foreign).Copy, Wounds{}, &sealed), "a foreign copy with data")
-	assert.Zero(t, Heals(good(stamp(3, 2)).Copy, good(damaged).Copy, Wounds{NB: true}, &sealed), "from before the damage")
+	assert.Equal(t, WhichFiles{true, true}, Heals(good().Copy, blank.Copy, WhichFiles{}, &sealed))
+	assert.Equal(t, WhichFiles{SB: true}, Heals(good().Copy, noSB.Copy, WhichFiles{}, &sealed))
+	assert.Equal(t, WhichFiles{NB: true}, Heals(good().Copy, good(damaged).Copy, WhichFiles{NB: true}, nil))
+	assert.Zero(t, Heals(good().Copy, good(noNetworks).Copy, WhichFiles{}, &sealed), "a vouched copy")
+	assert.Zero(t, Heals(good(foreign).Copy, blank.Copy, WhichFiles{}, &sealed), "from another lineage")
+	assert.Zero(t, Heals(good().Copy, good(foreign).Copy, WhichFiles{}, &sealed), "a foreign copy with data")
+	assert.Zero(t, Heals(good(stamp(3, 2)).Copy, good(damaged).Copy, WhichFiles{NB: true}, &sealed), "from before the damage")
 }
 
 // The texts are those of format 1, which every later release must read.

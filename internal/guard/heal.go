@@ -1,31 +1,31 @@
 package guard
 
-// Wounds says which files of a copy a source would heal.
-type Wounds struct{ NB, SB bool }
+// WhichFiles says which files of a copy a source would heal.
+type WhichFiles struct{ NB, SB bool }
 
 // Any reports whether there is something to heal.
-func (w Wounds) Any() bool { return w.NB || w.SB }
+func (w WhichFiles) Any() bool { return w.NB || w.SB }
 
 // Heals returns the files of a copy to take from source: those that are
 // missing, recreated or damaged. It never touches a vouched copy, and never
 // pairs a file with one of another cluster.
-func Heals(source, own Copy, damaged Wounds, w *Witness) Wounds {
+func Heals(source, own Copy, damaged WhichFiles, w *Witness) WhichFiles {
 	switch {
 	case w.Vouches(own) || own.Unreadable:
-		return Wounds{}
+		return WhichFiles{}
 	case source.Damage != "" || !source.Lineages.Complete():
-		return Wounds{}
+		return WhichFiles{}
 	case w != nil && source.Lineages != w.Lineages, w == nil && source.Counts.NBIsEmpty():
-		return Wounds{}
+		return WhichFiles{}
 	}
 	sameNB, sameSB := own.Lineages.NB == source.Lineages.NB, own.Lineages.SB == source.Lineages.SB
-	wounds := Wounds{
+	wounds := WhichFiles{
 		NB: damaged.NB || !sameNB && own.Counts.NBIsEmpty(),
 		SB: damaged.SB || !sameSB && own.Counts.Datapaths == 0,
 	}
 	// What precedes the damage may be newer than the source, and an operator may want it.
 	if !wounds.NB && !sameNB || !wounds.SB && !sameSB || wounds.NB && sameNB && source.Stamp.Below(own.Stamp) {
-		return Wounds{}
+		return WhichFiles{}
 	}
 	return wounds
 }

@@ -44,9 +44,9 @@ func (e Election) rank(node Node, sound []Node) Verdict {
 func (e Election) outranked(node, peer Node) *Reason {
 	ours, theirs := e.Reports[node], e.Reports[peer]
 	switch {
-	case peer == node || e.trial(node).succeedsWitness():
+	case peer == node || e.candidate(node).succeedsWitness():
 		return nil
-	case e.trial(peer).succeedsWitness():
+	case e.candidate(peer).succeedsWitness():
 		return because(Outranked, "%s has the last master's new lineage %v, this copy has %v", peer, theirs.Lineages.NB, ours.Lineages.NB)
 	case ours.Digest == theirs.Digest:
 		return nil

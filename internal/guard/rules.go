@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// trial is one copy with the evidence that bears on it.
-type trial struct {
+// candidate is one copy with the evidence that bears on it.
+type candidate struct {
 	Report
 	witness  *Witness
 	outgrown Stamp
@@ -19,12 +19,12 @@ type peerReport struct {
 }
 
 // rules lists the grounds for refusal, the weightiest first.
-var rules = []func(trial) *Reason{
-	trial.damaged, trial.empty, trial.foreign, trial.behind,
-	trial.shrunk, trial.inconsistent, trial.schema, trial.restored,
+var rules = []func(candidate) *Reason{
+	candidate.damaged, candidate.empty, candidate.foreign, candidate.behind,
+	candidate.shrunk, candidate.inconsistent, candidate.schema, candidate.restored,
 }
 
-func (t trial) refusals(policy Policy) (reasons []Reason) {
+func (t candidate) refusals(policy Policy) (reasons []Reason) {
 	// The live master replaced its databases and died before it could tell the
 	// witness. The copy is then judged on its own merits, though northd may not
 	// have caught up with the new UUIDs.
@@ -39,11 +39,11 @@ func (t trial) refusals(policy Policy) (reasons []Reason) {
 	return reasons
 }
 
-func (t trial) succeedsWitness() bool {
+func (t candidate) succeedsWitness() bool {
 	return t.witness != nil && t.Predecessor == t.witness.Lineages && t.Lineages != t.witness.Lineages
 }
 
-func (t trial) damaged() *Reason {
+func (t candidate) damaged() *Reason {
 	if t.Damage == "" {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (t trial) damaged() *Reason {
 
 // A vouched copy may be empty: its networks were deleted through the API, or
 // northd had not caught up.
-func (t trial) empty() *Reason {
+func (t candidate) empty() *Reason {
 	var message string
 	switch {
 	case t.witness.Vouches(t.Copy) || t.Unreadable:
@@ -74,7 +74,7 @@ func (t trial) empty() *Reason {
 	return &Reason{Empty, message}
 }
 
-func (t trial) foreign() *Reason {
+func (t candidate) foreign() *Reason {
 	if t.witness == nil || t.Unreadable {
 		return nil
 	}
@@ -91,14 +91,14 @@ func differentLineages(have, want Lineages, whose string) *Reason {
 	return nil
 }
 
-func (t trial) behind() *Reason {
+func (t candidate) behind() *Reason {
 	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) {
 		return nil
 	}
 	return because(Behind, "it missed writes: stamp %v, the floor is %v", t.Stamp, t.witness.Floor)
 }
 
-func (t trial) shrunk() *Reason {
+func (t candidate) shrunk() *Reason {
 	if t.witness.SealIsIn(t.Head) {
 		if name, have, want, differs := t.Counts.first(t.witness.Counts, func(a, b int) bool { return a != b }); differs {
 			return because(Shrunk, "it has %d %s, the seal has %d", have, name, want)
@@ -119,7 +119,7 @@ func (t trial) shrunk() *Reason {
 	return nil
 }
 
-func (t trial) inconsistent() *Reason {
+func (t candidate) inconsistent() *Reason {
 	switch {
 	case t.witness.Vouches(t.Copy) || t.Unreadable:
 		return nil
@@ -131,7 +131,7 @@ func (t trial) inconsistent() *Reason {
 	return nil
 }
 
-func (t trial) schema() *Reason {
+func (t candidate) schema() *Reason {
 	if t.SchemaFault == "" {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (t trial) schema() *Reason {
 }
 
 // Only the seal can show that nothing was written after a snapshot.
-func (t trial) restored() *Reason {
+func (t candidate) restored() *Reason {
 	if !t.Restored || t.witness.SealIsIn(t.Head) {
 		return nil
 	}
@@ -148,7 +148,7 @@ func (t trial) restored() *Reason {
 
 // Check judges a copy with no cluster around it.
 func Check(c Copy) Verdict {
-	if reasons := (trial{Report: Report{Copy: c}}).refusals(Policy{}); len(reasons) > 0 {
+	if reasons := (candidate{Report: Report{Copy: c}}).refusals(Policy{}); len(reasons) > 0 {
 		return Verdict{Outcome: Refuse, Reasons: reasons}
 	}
 	return Verdict{Outcome: Promote, Ground: Sound}

@@ -52,10 +52,10 @@ type Ground string
 
 // The grounds for a promotion.
 const (
-	Accepted Ground = "an operator accepted this copy"
-	Sealed   Ground = "it has the seal of the last clean demotion"
-	Founding Ground = "this is a new cluster, and no node holds data"
-	Sound    Ground = "it is sound and no better copy is within reach"
+	Accepted   Ground = "an operator accepted this copy"
+	Sealed     Ground = "it has the seal of the last clean demotion"
+	NewCluster Ground = "this is a new cluster, and no node holds data"
+	Sound      Ground = "it is sound and no better copy is within reach"
 )
 
 // Preference orders the copies that may be promoted.
@@ -90,4 +90,12 @@ func (v Verdict) Explain() string {
 		return string(v.Ground)
 	}
 	return fmt.Sprintf("%s (%s); see: ovndb-ocf status", v.Reasons[0].Message, v.Reasons[0].Code)
+}
+
+// Problem is something wrong, with the command that mends it and where to run that.
+type Problem struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	Command string `json:"command,omitzero"`
+	Where   string `json:"where,omitzero"`
 }

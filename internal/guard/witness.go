@@ -2,6 +2,7 @@ package guard
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -86,4 +87,16 @@ func (a Acceptance) Encode() string { return versioned.Encode(a) }
 
 func (a *Acceptance) covers(node Node, c Copy) bool {
 	return a != nil && a.Node == node && a.Copy == c.Fingerprint() && !c.Unreadable
+}
+
+// ClusterID names a Raft cluster. NB and SB each have their own.
+type ClusterID string
+
+// String returns the four digits by which OVS names a cluster.
+func (id ClusterID) String() string { return fmt.Sprintf("%.4s", string(id)) }
+
+// Clusters holds the IDs of a pair of Raft clusters.
+type Clusters struct {
+	NB ClusterID `json:"nb,omitzero"`
+	SB ClusterID `json:"sb,omitzero"`
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -18,7 +19,7 @@ const resyncTime = 2 * time.Minute
 
 // History is what a file's log tells. A compaction erases it.
 type History struct {
-	*ovn.Contents
+	*dbfile.Contents
 	// Points has the first record, and each that changed the counts or the lineage.
 	Points []Point
 	Losses []Loss
@@ -77,7 +78,7 @@ func Open(ctx context.Context, path string) (*History, error) {
 // Read replays the first size bytes of an open file.
 func Read(ctx context.Context, file *os.File, size int64) (h *History, err error) {
 	h = &History{file: file, rows: map[string]int{}, peaks: map[string]*peaks{}}
-	if h.Contents, err = ovn.Replay(ctx, file, size, h.observe); err != nil {
+	if h.Contents, err = dbfile.Replay(ctx, file, size, h.observe); err != nil {
 		return nil, err
 	}
 	h.findLosses()
@@ -101,9 +102,9 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 	return ovn.IsTenantTable(table)
 }
 
-func (h *History) observe(contents *ovn.Contents, db *ovsdb.Database, record ovsdb.Record) {
+func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, record ovsdb.Record) {
 	when := record.Date
-	if !ovn.IsPlausible(when) {
+	if !dbfile.IsPlausible(when) {
 		when = h.End()
 	}
 	h.records = append(h.records, dated{when, record.Offset})
@@ -158,6 +159,6 @@ func (h *History) OffsetAfter(t time.Time) (int64, bool) {
 }
 
 // Before returns the database as it was before the record at an offset.
-func (h *History) Before(ctx context.Context, offset int64) (*ovn.Contents, error) {
-	return ovn.ReadWhole(ctx, h.file, offset)
+func (h *History) Before(ctx context.Context, offset int64) (*dbfile.Contents, error) {
+	return dbfile.ReadWhole(ctx, h.file, offset)
 }

@@ -61,16 +61,16 @@ var derivedTables = []string{
 	"Gateway_Chassis", "HA_Chassis", "HA_Chassis_Group", "Static_MAC_Binding", "RBAC_Role", "RBAC_Permission",
 }
 
-// isSBsOwn chooses what northd could not write again. Of a binding, that is the hypervisor which has claimed it.
-func isSBsOwn(table, column string) bool {
+// IsSBsOwn chooses what northd could not write again. Of a binding, that is the hypervisor which has claimed it.
+func IsSBsOwn(table, column string) bool {
 	if table == "Port_Binding" {
 		return column == "_uuid" || column == "chassis"
 	}
 	return IsTenantTable(table) && !slices.Contains(derivedTables, table)
 }
 
-// onBoth runs a step for NB and SB at the same time.
-func onBoth(step func(DB) error) error {
+// OnBoth runs a step for NB and SB at the same time.
+func OnBoth(step func(DB) error) error {
 	on := func(db DB) func() error {
 		return func() error {
 			if err := step(db); err != nil {
@@ -82,8 +82,8 @@ func onBoth(step func(DB) error) error {
 	return parallel.Do(on(NB), on(SB))
 }
 
-func onChosen(chosen Pair[bool], step func(DB) error) error {
-	return onBoth(func(db DB) error {
+func OnChosen(chosen Pair[bool], step func(DB) error) error {
+	return OnBoth(func(db DB) error {
 		if !chosen[db] {
 			return nil
 		}

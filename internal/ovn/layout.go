@@ -2,13 +2,17 @@ package ovn
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // Where ovn-ctl is, after and before OVN left the OVS tree.
@@ -38,7 +42,7 @@ type Layout struct {
 // environment and the defaults compiled into its shell library. It runs nothing
 // and cannot fail, so that stop works on a broken installation.
 func FindLayout(ctl string, getenv func(string) string) Layout {
-	if ctl == DefaultCtl && !exists(ctl) && exists(oldCtl) {
+	if ctl == DefaultCtl && !statefile.Exists(ctl) && statefile.Exists(oldCtl) {
 		ctl = oldCtl
 	}
 	library, split := readLibrary(ctl)
@@ -103,12 +107,12 @@ func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db
 // than the daemons.
 func (l Layout) RunFile(name string) string { return filepath.Join(l.RunDir, "ovndb-ocf."+name) }
 
-func (l Layout) activeConf(db DB) string {
+func (l Layout) ActiveConf(db DB) string {
 	return filepath.Join(l.EtcDir, "ovn"+db.Short()+"-active.conf")
 }
 
-// standIn is the empty database that a server runs on while its own file is damaged.
-func (l Layout) standIn(db DB) string { return l.RunFile("stand-in-" + db.Short()) }
+// StandIn is the empty database that a server runs on while its own file is damaged.
+func (l Layout) StandIn(db DB) string { return l.RunFile("stand-in-" + db.Short()) }
 
 // Program returns the path of one of OVS's programs.
 func (l Layout) Program(name string) string {
@@ -127,4 +131,19 @@ func (l Layout) Check() error {
 		return errors.New("ovsdb-server is not installed")
 	}
 	return nil
+}
+
+var versionPattern = pattern.Lazy(`\d+\.\d+\.\d+`)
+
+// IsAtLeast reads the output of "--version" or of the "version" command.
+func IsAtLeast(banner string, version ovsdb.Version) bool {
+	return ovsdb.Version(versionPattern().FindString(banner)).Compare(version) >= 0
+}
+
+// ReadsDiffs reports whether the installed OVS reads "_is_diff" records.
+func (l Layout) ReadsDiffs(ctx context.Context) bool { return l.ServerIsAtLeast(ctx, "2.15.0") }
+
+func (l Layout) ServerIsAtLeast(ctx context.Context, version ovsdb.Version) bool {
+	banner, _ := process.Run(ctx, l.Program("ovsdb-server"), "--version") // what suits old versions suits all
+	return IsAtLeast(string(banner), version)
 }

@@ -52,7 +52,7 @@ func TestClusteredReaderAgreesWithTheRealServer(t *testing.T) {
 
 	// The server must in turn found a cluster from what this package writes.
 	var founded bytes.Buffer
-	require.NoError(t, file.WriteFounding(&founded, Founding{Address: "unix:" + dir + "/raft2", Index: 1 << 40, ElectionTimer: 1500}))
+	require.NoError(t, file.WriteNewCluster(&founded, NewCluster{Address: "unix:" + dir + "/raft2", Index: 1 << 40, ElectionTimer: 1500}))
 	socket, control = testenv.Serve(t, testenv.WriteFile(t, path+".new", founded.String()))
 	testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, "Zoo", "connected")
 	dump, err := dial(t, socket).Dump(t.Context(), "Zoo")

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -25,24 +26,24 @@ const (
 )
 
 // AskPeers asks every peer but this node, once each.
-func (c Config) AskPeers(ctx context.Context) []guard.Answer {
-	answers := parallel.Map(c.Peers, func(peer Peer) guard.Answer {
+func (c Config) AskPeers(ctx context.Context) []raftguard.Answer {
+	answers := parallel.Map(c.Peers, func(peer Peer) raftguard.Answer {
 		switch address, err := peer.Resolve(ctx, c.Address); {
 		case err != nil:
-			return guard.Answer{Standing: guard.Silent, Note: err.Error()}
+			return raftguard.Answer{Standing: raftguard.Silent, Note: err.Error()}
 		case address != c.Address:
 			return c.ask(ctx, address, c.clientOf(peer))
 		}
-		return guard.Answer{}
+		return raftguard.Answer{}
 	})
-	answers = slices.DeleteFunc(answers, func(a guard.Answer) bool { return a.Standing == "" })
-	slices.SortStableFunc(answers, func(a, b guard.Answer) int { return a.Address.Compare(b.Address) })
-	return slices.CompactFunc(answers, func(a, b guard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })
+	answers = slices.DeleteFunc(answers, func(a raftguard.Answer) bool { return a.Standing == "" })
+	slices.SortStableFunc(answers, func(a, b raftguard.Answer) int { return a.Address.Compare(b.Address) })
+	return slices.CompactFunc(answers, func(a, b raftguard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })
 }
 
 // ask tries the client port before the Raft port. A founder opens the second
 // before its herald leaves the first, so in this order it never seems silent.
-func (c Config) ask(ctx context.Context, address netip.Addr, client ovn.Endpoint) guard.Answer {
+func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint) raftguard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	conn, err := client.Dial(ctx, address)
@@ -50,9 +51,9 @@ func (c Config) ask(ctx context.Context, address netip.Addr, client ovn.Endpoint
 		defer conn.Close()
 		return c.question(ctx, conn, address)
 	}
-	answer := guard.Answer{Address: address, Standing: guard.Silent, Note: causeOf(err)}
+	answer := raftguard.Answer{Address: address, Standing: raftguard.Silent, Note: causeOf(err)}
 	if !errors.As(err, new(*net.OpError)) {
-		answer.Standing = guard.Mute
+		answer.Standing = raftguard.Unresponsive
 	}
 	if conn, err = c.Raft.Dial(ctx, address); err != nil {
 		return answer
@@ -61,9 +62,9 @@ func (c Config) ask(ctx context.Context, address netip.Addr, client ovn.Endpoint
 	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
 	if method, request, _ := conn.Overhear(greeting); method == "add_server_request" { // a member says nothing
-		return joiner(guard.Answer{Address: address, Cluster: guard.ClusterID(request["cluster"]), Server: request["from"]})
+		return joiner(raftguard.Answer{Address: address, Cluster: guard.ClusterID(request["cluster"]), Server: request["from"]})
 	}
-	answer.Standing, answer.Note = guard.Mute, fmt.Sprintf("its Raft port is open, but its client port %d is not", client.Port)
+	answer.Standing, answer.Note = raftguard.Unresponsive, fmt.Sprintf("its Raft port is open, but its client port %d is not", client.Port)
 	return answer
 }
 
@@ -74,8 +75,8 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-func joiner(answer guard.Answer) guard.Answer {
-	answer.Standing, answer.Note = guard.Joining, "it has not been admitted yet"
+func joiner(answer raftguard.Answer) raftguard.Answer {
+	answer.Standing, answer.Note = raftguard.Joining, "it has not been admitted yet"
 	if answer.Cluster != "" {
 		answer.PastCluster = fmt.Sprintf("begun to join cluster %v", answer.Cluster)
 	}
@@ -83,39 +84,39 @@ func joiner(answer guard.Answer) guard.Answer {
 }
 
 // question asks whatever is at the other end: a herald, or a server.
-func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr) guard.Answer {
-	var answer guard.Answer
-	reply, err := conn.Control(ctx, heraldMethod)
+func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr) raftguard.Answer {
+	var answer raftguard.Answer
+	reply, err := conn.Control(ctx, answerMethod)
 	if err == nil {
-		answer, err = versioned.Decode[guard.Answer](reply)
+		answer, err = versioned.Decode[raftguard.Answer](reply)
 	} else if errors.As(err, new(ovsdb.ServerError)) {
 		answer, err = c.questionServer(ctx, conn)
 	}
 	if err != nil {
-		answer = guard.Answer{Standing: guard.Mute, Note: "it takes connections, but " + causeOf(err)}
+		answer = raftguard.Answer{Standing: raftguard.Unresponsive, Note: "it takes connections, but " + causeOf(err)}
 	}
 	answer.Address = address
 	return answer
 }
 
-func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (guard.Answer, error) {
+func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard.Answer, error) {
 	results, err := conn.Transact(ctx, "_Server", ovsdb.Select("Database", "name", "model", "connected", "leader", "cid", "sid", "index"))
 	if err != nil {
-		return guard.Answer{}, err
+		return raftguard.Answer{}, err
 	}
 	i := slices.IndexFunc(results[0].Rows, func(row map[string]ovsdb.Datum) bool { return row["name"].Text() == c.DB.Name() })
 	if i < 0 {
-		return guard.Answer{}, fmt.Errorf("it does not serve %s", c.DB.Name())
+		return raftguard.Answer{}, fmt.Errorf("it does not serve %s", c.DB.Name())
 	}
 	row := results[0].Rows[i]
-	answer := guard.Answer{Standing: guard.Member, Server: row["sid"].Text(), Index: row["index"].Int(), Connected: row["connected"].Text() == "true"}
+	answer := raftguard.Answer{Standing: raftguard.Member, Server: row["sid"].Text(), Index: row["index"].Int(), Connected: row["connected"].Text() == "true"}
 	if id := row["cid"].Text(); id != (ovsdb.UUID{}).String() {
 		answer.Cluster = guard.ClusterID(id)
 	}
 	answer.Leader = answer.Connected && row["leader"].Text() == "true"
 	switch {
 	case row["model"].Text() != "clustered":
-		answer = guard.Answer{Standing: guard.Unclustered, Note: "it serves a standalone database; stop that first"}
+		answer = raftguard.Answer{Standing: raftguard.Unclustered, Note: "it serves a standalone database; stop that first"}
 	// An ID does not prove that a server has data. An index does.
 	case answer.Index == 0:
 		return joiner(answer), nil
@@ -129,24 +130,24 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (guard.Ans
 	schema, err := conn.Schema(ctx, c.DB.Name())
 	if err == nil {
 		answer.Schema = string(schema.Version)
-		answer.Counts, err = ovn.AskCounts(ctx, conn, c.DB)
+		answer.Counts, err = daemon.AskCounts(ctx, conn, c.DB)
 	}
 	return answer, err
 }
 
 // AskSelf asks this node's server, or else whatever stands in for it.
-func (c Config) AskSelf(ctx context.Context) guard.Answer {
-	if answer := c.askServer(ctx); answer.Standing != guard.Silent {
+func (c Config) AskSelf(ctx context.Context) raftguard.Answer {
+	if answer := c.askServer(ctx); answer.Standing != raftguard.Silent {
 		return answer
 	}
 	return c.ask(ctx, c.Address, c.Client)
 }
 
-func (c Config) askServer(ctx context.Context) guard.Answer {
+func (c Config) askServer(ctx context.Context) raftguard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	answer := guard.Answer{Address: c.Address, Standing: guard.Silent, Note: "its server does not run"}
-	_ = ovn.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error { // it fails only where there is no server
+	answer := raftguard.Answer{Address: c.Address, Standing: raftguard.Silent, Note: "its server does not run"}
+	_ = daemon.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error { // it fails only where there is no server
 		answer = c.question(ctx, conn, c.Address)
 		return nil
 	})

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 )
 
 // OVN's usual ports.
@@ -27,13 +28,13 @@ var (
 
 // Config describes one database on one node.
 type Config struct {
-	ovn.Server `json:",embed"`
-	Address    netip.Addr `json:"address,omitzero"`
+	daemon.Server `json:",embed"`
+	Address       netip.Addr `json:"address,omitzero"`
 	// Peers may include this node.
 	Peers []Peer `json:"peers"`
 	// Client is where clients and peers ask, and Raft is where members talk. They share their credentials.
-	Client ovn.Endpoint `json:"client"`
-	Raft   ovn.Endpoint `json:"raft"`
+	Client daemon.Endpoint `json:"client"`
+	Raft   daemon.Endpoint `json:"raft"`
 
 	File   string `json:"file"`
 	Schema string `json:"schema"`
@@ -56,14 +57,14 @@ type Config struct {
 // DefaultConfig has OVN's usual paths and ports.
 func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 	return Config{
-		Server: ovn.ServerIn(layout, db), Client: ovn.Endpoint{Port: ClientPorts[db]}, Raft: ovn.Endpoint{Port: Ports[db]},
+		Server: daemon.ServerIn(layout, db), Client: daemon.Endpoint{Port: ClientPorts[db]}, Raft: daemon.Endpoint{Port: Ports[db]},
 		File: layout.File(db), Schema: layout.Schema(db),
 	}
 }
 
 // clientOf returns where a peer takes questions. A list may have been copied
 // from the other database's options, or name the Raft ports.
-func (c Config) clientOf(peer Peer) ovn.Endpoint {
+func (c Config) clientOf(peer Peer) daemon.Endpoint {
 	endpoint := c.Client
 	if !slices.Contains([]uint16{0, c.Raft.Port, ClientPorts[c.DB.Other()], Ports[ovn.NB], Ports[ovn.SB]}, peer.Port) {
 		endpoint.Port = peer.Port
@@ -109,7 +110,7 @@ func (c Config) Check() error {
 }
 
 // credentials returns an endpoint that has TLS if either port does.
-func (c Config) credentials() ovn.Endpoint {
+func (c Config) credentials() daemon.Endpoint {
 	endpoint := c.Client
 	endpoint.TLS = endpoint.Key != ""
 	return endpoint
@@ -117,7 +118,7 @@ func (c Config) credentials() ovn.Endpoint {
 
 // SetCredentials sets the files for TLS, where they are not empty.
 func (c *Config) SetCredentials(key, cert, caCert string) {
-	for _, endpoint := range []*ovn.Endpoint{&c.Client, &c.Raft} {
+	for _, endpoint := range []*daemon.Endpoint{&c.Client, &c.Raft} {
 		endpoint.Key, endpoint.Cert, endpoint.CACert = cmp.Or(key, endpoint.Key), cmp.Or(cert, endpoint.Cert), cmp.Or(caCert, endpoint.CACert)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 )
 
 func TestPeersAreTakenAsPeopleTypeThem(t *testing.T) {
@@ -50,7 +51,7 @@ func TestOptionsFileOfOSP17(t *testing.T) {
 
 		assert.Equal(t, netip.MustParseAddr("fd00::1"), sb.Address)
 		assert.Equal(t, []Peer{{"fd00::1", "ssl", 6642}, {"fd00::2", "ssl", 6642}}, sb.Peers)
-		assert.Equal(t, ovn.Endpoint{Port: 6644, TLS: true, Key: "/k", Cert: "/c", CACert: "/ca"}, sb.Raft)
+		assert.Equal(t, daemon.Endpoint{Port: 6644, TLS: true, Key: "/k", Cert: "/c", CACert: "/ca"}, sb.Raft)
 		assert.True(t, sb.Client.TLS)
 		assert.EqualValues(t, 16000, sb.ElectionTimer)
 		assert.Equal(t, []string{"-vconsole:info", "-vfile:off"}, sb.ServerOptions)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
@@ -82,7 +83,7 @@ var ctlSetters = map[string]func(*Config, string) error{
 	"db-X-election-timer":      (*Config).SetElectionTimer,
 	"db-X-port":                func(c *Config, v string) (err error) { c.Client.Port, err = ParsePort(v); return err },
 	"db-X-cluster-local-port":  func(c *Config, v string) (err error) { c.Raft.Port, err = ParsePort(v); return err },
-	"db-X-cluster-local-proto": func(c *Config, v string) (err error) { c.Raft.TLS, err = ovn.ParseIsTLS(v); return err },
+	"db-X-cluster-local-proto": func(c *Config, v string) (err error) { c.Raft.TLS, err = daemon.ParseIsTLS(v); return err },
 
 	// Apply reads these itself, and every member has the same Raft port and protocol.
 	"db-X-cluster-local-addr": set(nil), "db-X-addr": set(nil), "db-X-create-insecure-remote": setIf(true, nil),

@@ -8,16 +8,17 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // read reads the file, which is nil if there is none.
-func (n Node) read(ctx context.Context, keep func(table, column string) bool) (*ovn.Contents, error) {
-	contents, err := ovn.ReadFile(ctx, n.File, keep)
+func (n Node) read(ctx context.Context, keep func(table, column string) bool) (*dbfile.Contents, error) {
+	contents, err := dbfile.ReadFile(ctx, n.File, keep)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
@@ -37,7 +38,7 @@ func (n Node) paths() (paths ovn.Pair[string]) {
 
 // save snapshots the node's pair of files, unless this database has nothing to save.
 func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
-	pair, survey, err := ovn.OpenFiles(ctx, n.paths())
+	pair, survey, err := dbfile.OpenFiles(ctx, n.paths())
 	if err != nil {
 		return err
 	}
@@ -49,10 +50,10 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 	return err
 }
 
-func (n Node) file() ovn.File { return ovn.FileAt(n.File) }
+func (n Node) file() dbfile.File { return dbfile.FileAt(n.File) }
 
 // stageJoin stages a file that joins one cluster and no other.
-func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
+func (n Node) stageJoin(ctx context.Context, cluster raftguard.Cluster) error {
 	args := []string{"--cid=" + string(cluster.ID()), "join-cluster", n.file().Staged(), n.DB.Name(), n.Raft.Remote(n.Address)}
 	for _, member := range cluster {
 		if member.Address != n.Address {
@@ -66,20 +67,20 @@ func (n Node) stageJoin(ctx context.Context, cluster guard.Cluster) error {
 	return err
 }
 
-// stageFounding stages a new cluster of one that holds a database's rows, and
+// stageNewCluster stages a new cluster of one that holds a database's rows, and
 // compares the result with them row by row.
-func (n Node) stageFounding(ctx context.Context, rows *ovsdb.Database, founding ovsdb.Founding) error {
+func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, founding ovsdb.NewCluster) error {
 	founding.Address = n.Raft.Remote(n.Address)
-	err := n.file().Stage(func(w io.Writer) error { return rows.WriteFounding(w, founding) })
+	err := n.file().Stage(func(w io.Writer) error { return rows.WriteNewCluster(w, founding) })
 	if err == nil {
-		err = ovn.HasRows(ctx, n.file().Staged(), rows)
+		err = dbfile.HasRows(ctx, n.file().Staged(), rows)
 	}
 	if err != nil {
 		return fmt.Errorf("write the new cluster's file: %w", err)
 	}
 	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged()); err != nil && founding.ElectionTimer > 0 {
 		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
-		return n.stageFounding(ctx, rows, ovsdb.Founding{Index: founding.Index})
+		return n.stageNewCluster(ctx, rows, ovsdb.NewCluster{Index: founding.Index})
 	}
 	return err
 }

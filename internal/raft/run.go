@@ -27,8 +27,8 @@ const (
 	exitGrace, lastSnapshot = 5 * time.Second, time.Minute
 )
 
-// errEnlistAgain ends a server whose file has become useless.
-var errEnlistAgain = errors.New("the server must join again")
+// errJoinAgain ends a server whose file has become useless.
+var errJoinAgain = errors.New("the server must join again")
 
 // Service says how Run runs a node.
 type Service struct {
@@ -41,7 +41,7 @@ type Service struct {
 type runner struct {
 	Node
 	Service
-	herald *herald
+	responder *peerResponder
 	// joining says that the server has yet to be admitted, and abandoned names a
 	// cluster that it was joining and that another has replaced.
 	joining   bool
@@ -81,9 +81,9 @@ func (n Node) Run(ctx context.Context, service Service) error {
 		return err
 	}
 	r := &runner{Node: n, Service: service, reminded: map[string]time.Time{}}
-	defer func() { r.herald.dismiss() }()
-	for err = errEnlistAgain; errors.Is(err, errEnlistAgain); {
-		if err = r.enlist(ctx); err == nil {
+	defer func() { r.responder.close() }()
+	for err = errJoinAgain; errors.Is(err, errJoinAgain); {
+		if err = r.obtainMemberFile(ctx); err == nil {
 			err = r.serve(ctx)
 		}
 	}
@@ -107,7 +107,7 @@ func (r *runner) serve(ctx context.Context) error {
 		stopTending()
 	}()
 	go r.passSignals(tending, id)
-	verdict := (&tender{runner: r}).tend(tending)
+	verdict := (&maintainer{runner: r}).maintain(tending)
 	byItself := verdict == nil && ctx.Err() == nil
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSnapshot)

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -26,7 +27,7 @@ type upgrade struct {
 }
 
 // upgradeIfDue converts the cluster from any member, leader or not, whose schema is newer.
-func (t *tender) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) error {
+func (t *maintainer) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if t.NoUpgrade || t.upgrade.done || time.Now().Before(t.upgrade.retryAt) {
 		return nil
 	}
@@ -53,8 +54,8 @@ func (t *tender) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) e
 	return nil
 }
 
-func (t *tender) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
-	err = ovn.Session(ctx, t.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
+func (t *maintainer) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
+	err = daemon.Session(ctx, t.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
 		live, err := conn.Schema(ctx, t.DB.Name())
 		if err == nil {
 			due = live.Version.Compare(installed.Version) < 0
@@ -66,10 +67,10 @@ func (t *tender) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due b
 }
 
 // claimUpgrade goes through Raft, so that members which start together convert once.
-func (t *tender) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
+func (t *maintainer) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
 	global := t.DB.Global()
 	operations := []ovsdb.Operation{ovsdb.AddKey(global, ovsdb.Where{}, "external_ids", upgradeKey, server), ovsdb.Select(global, "external_ids")}
-	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > choreTimeout {
+	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > roundTimeout {
 		operations = append([]ovsdb.Operation{ovsdb.RemoveKey(global, ovsdb.Where{}, "external_ids", upgradeKey, t.upgrade.holder)}, operations...)
 	}
 	results, err := t.Transact(ctx, operations...)
@@ -85,9 +86,9 @@ func (t *tender) claimUpgrade(ctx context.Context, server string) (mine bool, er
 }
 
 // convert checks first, because the server drops unknown tables and columns without a word.
-func (t *tender) convert(ctx context.Context, installed *ovsdb.Schema) error {
+func (t *maintainer) convert(ctx context.Context, installed *ovsdb.Schema) error {
 	defer debug.FreeOSMemory()
-	contents, err := ovn.ReadFile(ctx, t.File, ovsdb.KeepAll)
+	contents, err := dbfile.ReadFile(ctx, t.File, ovsdb.KeepAll)
 	if err != nil {
 		return err
 	} else if contents.Damage != nil {

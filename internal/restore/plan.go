@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -25,9 +26,9 @@ type Effect struct {
 
 // Plan compares the present copy with a snapshot, row by row. Of a damaged
 // file it counts what precedes the damage.
-func Plan(ctx context.Context, present *ovn.OpenPair, from snapshot.Snapshot) (effects []Effect, err error) {
+func Plan(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []Effect, err error) {
 	for _, db := range ovn.Both {
-		then, err := ovn.ReadSource(ctx, from.Source(ctx, db))
+		then, err := dbfile.ReadSource(ctx, from.Source(ctx, db))
 		if err != nil {
 			return nil, err
 		} else if then.Damage != nil {
@@ -35,7 +36,7 @@ func Plan(ctx context.Context, present *ovn.OpenPair, from snapshot.Snapshot) (e
 		}
 		now := ovsdb.NewDatabase(then.Schema)
 		if present.Files[db] != nil {
-			contents, err := ovn.ReadWhole(ctx, present.Files[db], present.Sizes[db])
+			contents, err := dbfile.ReadWhole(ctx, present.Files[db], present.Sizes[db])
 			if err != nil {
 				return nil, err
 			}
@@ -57,8 +58,8 @@ func effectsOf(db ovn.DB, differences []ovsdb.Difference) (effects []Effect) {
 		case d.InB:
 			effect.Change++
 		default:
-			if effect.Go++; len(effect.Going) < namedRows && ovn.NameOf(d.A) != "" {
-				effect.Going = append(effect.Going, ovn.NameOf(d.A))
+			if effect.Go++; len(effect.Going) < namedRows && dbfile.NameOf(d.A) != "" {
+				effect.Going = append(effect.Going, dbfile.NameOf(d.A))
 			}
 		}
 	}

@@ -19,12 +19,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-func vaultIn(dir string) Vault {
+func vaultIn(dir string) Keeper {
 	layout := ovn.Layout{DBDir: dir, RunDir: dir, DataDir: dir}
-	return Vault{Servers: &ovn.Servers{Files: ovn.Files{Layout: layout}}, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
+	return Keeper{Servers: &daemon.Servers{Files: dbfile.Files{Layout: layout}}, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
 }
 
 // TestMain doubles as the process that gets killed.
@@ -99,7 +101,7 @@ func entersStep(thread int) bool {
 }
 
 // state describes the copy as the next action would find it.
-func state(t *testing.T, vault Vault) string {
+func state(t *testing.T, vault Keeper) string {
 	survey, err := vault.Servers.Survey(t.Context())
 	require.NoError(t, err)
 	return fmt.Sprint(survey.Copy.Fingerprint(), survey.Copy.Counts, survey.Copy.Schemas, survey.Copy.Restored, survey.Copy.Damage)
@@ -116,7 +118,7 @@ func TestKillAtAnyStepLeavesTheOldStateOrTheNew(t *testing.T) {
 		require.NoError(t, err)
 		testenv.Cloud(t, template, 1, switches)
 	}
-	fresh := func() (string, Vault) {
+	fresh := func() (string, Keeper) {
 		dir := testenv.Dir(t)
 		require.NoError(t, os.CopyFS(dir, os.DirFS(template)))
 		return dir, vaultIn(dir)

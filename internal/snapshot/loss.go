@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
 
 // Finding is what NB's log says of losses.
@@ -17,14 +18,14 @@ type Finding struct {
 	Saved Snapshot
 	IsNew bool
 	// Position is how far the log was read, and Spare is history.History.Spare there.
-	Position ovn.Position
+	Position dbfile.Position
 	Spare    map[string]int
 }
 
 // SaveBeforeLoss looks for a loss in NB's log, and snapshots both databases as they
 // were just before it. The finding has the loss even if that fails.
-func (v Vault) SaveBeforeLoss(ctx context.Context) (found Finding, err error) {
-	pair := ovn.Open(v.Servers.Paths())
+func (v Keeper) SaveBeforeLoss(ctx context.Context) (found Finding, err error) {
+	pair := dbfile.Open(v.Servers.Paths())
 	defer pair.Close()
 	if err := errors.Join(pair.Err(ovn.NB), pair.Err(ovn.SB)); err != nil {
 		return found, err
@@ -50,7 +51,7 @@ func (v Vault) SaveBeforeLoss(ctx context.Context) (found Finding, err error) {
 		return found, err
 	}
 	pair.Sizes = ovn.Pair[int64]{loss.Offset, sb.OffsetBefore(loss)}
-	survey, err := pair.Survey(ctx, ovn.NoSchemas)
+	survey, err := pair.Survey(ctx, dbfile.NoSchemas)
 	if err == nil {
 		found.Saved, err = store.take(ctx, pair, survey, manifest)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/moby/sys/mountinfo"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
 
 // DirName is the name of a store that no parameter has placed.
@@ -77,7 +78,7 @@ func resolve(path string) string {
 
 // Places lists the directories where a store may be, the best first. New
 // snapshots go to the first; the others may hold those of an earlier image.
-func (m Mounts) Places(files ovn.Files) (places []string) {
+func (m Mounts) Places(files dbfile.Files) (places []string) {
 	// Pacemaker maps /var/log of every bundle to the host, so there is always a place.
 	parents := slices.Concat([]string{filepath.Dir(files.Paths()[ovn.NB])}, files.Layout.OtherDirs,
 		[]string{files.Layout.LogDir}, LogDirs)
@@ -114,7 +115,7 @@ func StoresIn(dirs []string, retention Retention) (stores []Store) {
 
 // identify tells directories apart, even those that do not exist yet.
 func identify(dir string) string {
-	if id := ovn.FileID(dir); id != "" || dir == filepath.Dir(dir) {
+	if id := dbfile.FileID(dir); id != "" || dir == filepath.Dir(dir) {
 		return id
 	}
 	return identify(filepath.Dir(dir)) + "/" + filepath.Base(dir)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
@@ -46,7 +47,7 @@ func TestRetention(t *testing.T) {
 
 func TestStoreGoesWhereItOutlivesTheContainer(t *testing.T) {
 	dir := t.TempDir()
-	files := ovn.Files{Layout: ovn.Layout{DBDir: "/nonexistent/ovn", LogDir: "/var/log/ovn", OtherDirs: []string{dir}}}
+	files := dbfile.Files{Layout: ovn.Layout{DBDir: "/nonexistent/ovn", LogDir: "/var/log/ovn", OtherDirs: []string{dir}}}
 	place := func(inContainer bool, mounts ...*mountinfo.Info) string {
 		table := append([]*mountinfo.Info{{Mountpoint: "/", FSType: "overlay"}, {Mountpoint: "/var/log"}}, mounts...)
 		return Mounts{table, inContainer}.Places(files)[0]

@@ -21,6 +21,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
@@ -120,7 +121,7 @@ func (s Snapshot) IsGood(dbs ...ovn.DB) bool {
 
 // Source returns a function that writes one database out, and fails unless its
 // size and checksum are the manifest's.
-func (s Snapshot) Source(ctx context.Context, db ovn.DB) ovn.Source {
+func (s Snapshot) Source(ctx context.Context, db ovn.DB) dbfile.Source {
 	return func(w io.Writer) error {
 		if err := s.extract(ctx, db, w); err != nil {
 			return fmt.Errorf("snapshot %s: %v: %w", s.ID, db, err)
@@ -185,7 +186,7 @@ func (s Snapshot) Prove(ctx context.Context) error {
 		if !s.Has(db) {
 			continue
 		}
-		contents, err := ovn.CheckSource(ctx, s.Source(ctx, db))
+		contents, err := dbfile.CheckSource(ctx, s.Source(ctx, db))
 		if err != nil {
 			return err
 		} else if contents.Damage != nil {
@@ -199,7 +200,7 @@ func (s Snapshot) Prove(ctx context.Context) error {
 }
 
 // compress saves as much of a file as its survey found worth keeping.
-func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.ReaderAt, survey ovn.FileSurvey) (*File, error) {
+func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.ReaderAt, survey dbfile.FileSurvey) (*File, error) {
 	var file File
 	err := statefile.Create(s.path(db), 0o600, func(w io.Writer) (err error) {
 		packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -71,12 +72,12 @@ func SortNewestFirst(snapshots []Snapshot) {
 // Take saves an open copy, reads it back, and only then gives it its name. If
 // the store has that very copy already, it returns that one, unless the reason
 // is Manual. If neither file is worth saving, it returns the zero Snapshot.
-func (s Store) Take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, node guard.Node, reason Reason) (Snapshot, error) {
+func (s Store) Take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Survey, node guard.Node, reason Reason) (Snapshot, error) {
 	return s.take(ctx, pair, survey, Manifest{Reason: reason, Node: node})
 }
 
 // take dates the snapshot now, unless the manifest has a time.
-func (s Store) take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, manifest Manifest) (Snapshot, error) {
+func (s Store) take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Survey, manifest Manifest) (Snapshot, error) {
 	if survey.Copy.Unreadable {
 		return Snapshot{}, errors.New(survey.Copy.Damage)
 	} else if !survey.Files[ovn.NB].IsWorthSaving() && !survey.Files[ovn.SB].IsWorthSaving() {
@@ -109,7 +110,7 @@ func (s Store) take(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey, 
 
 // TakeFiles is Take of a pair of paths.
 func (s Store) TakeFiles(ctx context.Context, paths ovn.Pair[string], node guard.Node, reason Reason) (Snapshot, error) {
-	pair, survey, err := ovn.OpenFiles(ctx, paths)
+	pair, survey, err := dbfile.OpenFiles(ctx, paths)
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -117,7 +118,7 @@ func (s Store) TakeFiles(ctx context.Context, paths ovn.Pair[string], node guard
 	return s.Take(ctx, pair, survey, node, reason)
 }
 
-func (s *Snapshot) write(ctx context.Context, pair *ovn.OpenPair, survey ovn.Survey) error {
+func (s *Snapshot) write(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Survey) error {
 	if err := os.Mkdir(s.Dir, 0o700); err != nil {
 		return err
 	}
@@ -157,7 +158,7 @@ func (s Store) Import(ctx context.Context, from Snapshot) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	for _, name := range []string{filepath.Base(from.path(ovn.NB)), filepath.Base(from.path(ovn.SB)), manifestName} {
-		if err := statefile.Create(filepath.Join(partial.Dir, name), 0o600, ovn.CopyOf(filepath.Join(from.Dir, name), -1)); err != nil {
+		if err := statefile.Create(filepath.Join(partial.Dir, name), 0o600, dbfile.CopyOf(filepath.Join(from.Dir, name), -1)); err != nil {
 			return Snapshot{}, err
 		}
 	}
@@ -179,7 +180,7 @@ func (s Store) lock(ctx context.Context) (unlock func(), err error) {
 
 // twinOf finds a snapshot of the same copy that retention will keep at least as
 // long as a new one with that reason.
-func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Snapshot, bool) {
+func (s Store) twinOf(ctx context.Context, survey dbfile.Survey, reason Reason) (Snapshot, bool) {
 	if reason == Manual || reason == BeforeLoss {
 		return Snapshot{}, false
 	}
@@ -200,7 +201,7 @@ func (s Store) twinOf(ctx context.Context, survey ovn.Survey, reason Reason) (Sn
 
 // checkRoom keeps a snapshot from taking the space that the databases, which
 // often share the disk, need to grow and to compact.
-func (s Store) checkRoom(survey ovn.Survey) error {
+func (s Store) checkRoom(survey dbfile.Survey) error {
 	needed := RoomFor(survey)
 	if free, err := FreeSpace(s.Dir); err == nil && free < needed {
 		return fmt.Errorf("%s has %d kB free, and a snapshot needs %d kB", s.Dir, free>>10, needed>>10)
@@ -210,7 +211,7 @@ func (s Store) checkRoom(survey ovn.Survey) error {
 
 // RoomFor returns the free space below which no snapshot of a copy is taken:
 // enough for one compaction, and for the snapshot at a poor compression.
-func RoomFor(survey ovn.Survey) int64 {
+func RoomFor(survey dbfile.Survey) int64 {
 	return (survey.Files[ovn.NB].Length + survey.Files[ovn.SB].Length) * 3 / 2
 }
 

@@ -104,3 +104,19 @@ func Sync(path string) error {
 	defer f.Close()
 	return f.Sync()
 }
+
+// Remove removes those of some files that exist.
+func Remove(paths ...string) error {
+	for _, path := range paths {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Exists reports whether a path leads to something.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -103,4 +104,15 @@ func (e Evidence) badWitness() Problem {
 	}
 	return problem(Critical, guard.BadWitness, "crm_attribute -t crm_config -n ovndb-witness -D",
 		"the witness cannot be read: %v; without it the copies are judged by their own data", e.View.WitnessFault)
+}
+
+// Word quotes a value that goes into a suggested command, since that will be pasted into a shell.
+func Word[T ~string](value T) string {
+	isSpecial := func(r rune) bool {
+		return !strings.ContainsRune("_-./:@+=", r) && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
+	}
+	if !strings.ContainsFunc(string(value), isSpecial) {
+		return string(value)
+	}
+	return "'" + strings.ReplaceAll(string(value), "'", `'\''`) + "'"
 }

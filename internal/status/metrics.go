@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
@@ -167,9 +168,9 @@ func (s Status) raftMetrics(e *exposition) {
 		name, help string
 		value      func(Database) int64
 	}{
-		{"raft_clusters", "The number of clusters that answer. More than 1 is a split.", func(db Database) int64 { return int64(len(guard.ClustersIn(db.Peers))) }},
+		{"raft_clusters", "The number of clusters that answer. More than 1 is a split.", func(db Database) int64 { return int64(len(raftguard.ClustersIn(db.Peers))) }},
 		{"raft_quorum", "Whether the true cluster takes writes.", func(db Database) int64 {
-			return bit(!slices.ContainsFunc(db.Problems, func(p guard.Problem) bool { return p.Code == guard.NoQuorum }))
+			return bit(!slices.ContainsFunc(db.Problems, func(p guard.Problem) bool { return p.Code == raftguard.NoQuorum }))
 		}},
 		{"raft_problems", "The number of problems that raft status names.", func(db Database) int64 { return int64(len(db.Problems)) }},
 	} {

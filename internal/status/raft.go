@@ -4,22 +4,23 @@ import (
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 )
 
 // Database is one database under Raft.
 type Database struct {
-	DB       string          `json:"db"`
-	Peers    []guard.Answer  `json:"peers"`
-	Members  []guard.Seat    `json:"members"`
-	Problems []guard.Problem `json:"problems"`
-	Warnings []string        `json:"warnings"`
+	DB       string                   `json:"db"`
+	Peers    []raftguard.Answer       `json:"peers"`
+	Members  []raftguard.ListedMember `json:"members"`
+	Problems []guard.Problem          `json:"problems"`
+	Warnings []string                 `json:"warnings"`
 }
 
 // Diagnose judges one database under Raft.
-func Diagnose(census guard.Census) Database {
-	db := Database{DB: census.DB, Peers: census.Answers, Members: census.Seats}
+func Diagnose(census raftguard.PeerStates) Database {
+	db := Database{DB: census.DB, Peers: census.Answers, Members: census.Members}
 	db.Problems, db.Warnings = census.Diagnose()
-	if len(census.Seats) == 0 {
+	if len(census.Members) == 0 {
 		db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
 	} else if len(census.Answers) == 1 {
 		db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
@@ -31,7 +32,7 @@ func (e Evidence) raftProblems() (problems []Problem) {
 	for _, db := range e.Raft {
 		for _, p := range db.Problems {
 			level := Warning
-			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; p.Code == guard.Split || p.Code == guard.NoQuorum {
+			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; p.Code == raftguard.Split || p.Code == raftguard.NoQuorum {
 				level = Critical
 			}
 			problems = append(problems, Problem{level, p})

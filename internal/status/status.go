@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -52,7 +53,7 @@ type Evidence struct {
 	NBFile string
 	Loss   *history.Loss
 	// Files and Disk go with Own.
-	Files ovn.Pair[ovn.FileSurvey]
+	Files ovn.Pair[dbfile.FileSurvey]
 	Disk  guard.Disk
 	// Sockets are this host's connections, or nil if they say nothing of the servers.
 	Sockets []process.Socket

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -113,7 +114,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	testenv.Need(t, "promtool")
 	troubled, split := healthy(), healthy()
 	troubled.View.Reports[awkward] = guard.Report{}
-	split.Raft = []Database{Diagnose(guard.Census{DB: "nb", Answers: []guard.Answer{{Standing: guard.Member, Cluster: "a"}, {Standing: guard.Member, Cluster: "b"}}})}
+	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
 	var all string
 	for _, e := range []Evidence{healthy(), troubled, split} {
 		metrics := e.Judge().Metrics(e.Now)

@@ -12,6 +12,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -129,14 +131,14 @@ func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
 	const attempts = 10
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	var master ovn.Master
+	var master daemon.Master
 	for range attempts {
 		var err error
 		if master, err = h.Network.AskMaster(ctx); err != nil {
 			return Check{"followers", Unchecked, fmt.Sprintf("the master cannot be asked from the host: %v", err), "run this command on the master"}
 		}
 		before := own.Counts.Ports
-		if pair, survey, err := ovn.OpenOnHost(ctx, h.Replica.DBDir()); err == nil {
+		if pair, survey, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir()); err == nil {
 			pair.Close()
 			own = survey.Copy
 		}
@@ -148,7 +150,7 @@ func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
 		h.Node, own.Lineages.NB, own.Counts.Ports, master.Head.Lineages.NB, master.Counts.Ports), "restart its replica, and let it sync"}
 }
 
-func (h Host) checkSpace(live ovn.Survey) Check {
+func (h Host) checkSpace(live dbfile.Survey) Check {
 	// A conversion has the original, a rewritten copy and its result on disk at once.
 	needed := 2 * snapshot.RoomFor(live)
 	least := int64(-1)

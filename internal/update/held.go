@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // heldFiles keeps the live databases open. Their last write can then be read
 // after the container, and its layer, have been removed.
 type heldFiles struct {
-	pair    *ovn.OpenPair
+	pair    *dbfile.OpenPair
 	servers ovn.Pair[process.ID]
 }
 
 func holdLiveFiles() (*heldFiles, error) {
 	held := new(heldFiles)
-	_, held.servers, _ = ovn.FindLive()
+	_, held.servers, _ = dbfile.FindLive()
 	if held.refresh(); held.pair == nil {
 		return nil, errors.New("the bundle's servers do not run on this node; run this where they do")
 	}
@@ -28,11 +29,11 @@ func holdLiveFiles() (*heldFiles, error) {
 
 // refresh opens the files again, because a compaction replaces them.
 func (h *heldFiles) refresh() {
-	paths, servers, found := ovn.FindLive()
+	paths, servers, found := dbfile.FindLive()
 	if !found || servers != h.servers {
 		return
 	}
-	pair := ovn.Open(paths)
+	pair := dbfile.Open(paths)
 	if pair.Files[ovn.NB] != nil && pair.Files[ovn.SB] != nil {
 		pair, h.pair = h.pair, pair
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
@@ -53,7 +55,7 @@ type Host struct {
 	Replica container.Replica
 	// Ctl is the resource's ovn_ctl, and Network its way to the master.
 	Ctl     string
-	Network ovn.Network
+	Network daemon.Network
 	// Store is where this host's new snapshots go.
 	Store snapshot.Store
 	// Self is this program, which the image runs as its probe.
@@ -71,7 +73,7 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 	if _, err := h.Replica.ImageID(ctx, image); err != nil {
 		return Checks{{"image", Failed, fmt.Sprintf("%s does not have %s: %v", h.Node, image, err), h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
 	}
-	pair, live, err := ovn.OpenOnHost(ctx, h.Replica.DBDir())
+	pair, live, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir())
 	if err != nil {
 		return Checks{{"data", Failed, err.Error(), "run this on a node where the bundle runs; see: pcs status"}}, nil
 	}
@@ -93,13 +95,13 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 }
 
 func (h Host) liveFileID() string {
-	if paths, _, found := ovn.FindLive(); found {
-		return ovn.FileID(paths[ovn.NB])
+	if paths, _, found := dbfile.FindLive(); found {
+		return dbfile.FileID(paths[ovn.NB])
 	}
-	return ovn.FileID(filepath.Join(h.Replica.DBDir(), ovn.NB.FileName()))
+	return dbfile.FileID(filepath.Join(h.Replica.DBDir(), ovn.NB.FileName()))
 }
 
-func (h Host) probe(ctx context.Context, image string, pair *ovn.OpenPair, live ovn.Survey) (findings Findings, err error) {
+func (h Host) probe(ctx context.Context, image string, pair *dbfile.OpenPair, live dbfile.Survey) (findings Findings, err error) {
 	scratch, err := os.MkdirTemp("", "ovndb-preflight-")
 	if err != nil {
 		return findings, err

@@ -11,6 +11,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -55,7 +57,7 @@ func Probe(ctx context.Context, layout ovn.Layout) (f Findings) {
 	f.NBFiles = map[string]string{}
 	for _, dir := range append([]string{layout.DBDir}, layout.OtherDirs...) {
 		if mounts.Lasts(dir) {
-			f.NBFiles[dir] = ovn.FileID(filepath.Join(dir, ovn.NB.FileName()))
+			f.NBFiles[dir] = dbfile.FileID(filepath.Join(dir, ovn.NB.FileName()))
 		}
 	}
 	if err := layout.Check(); err != nil {
@@ -63,11 +65,11 @@ func Probe(ctx context.Context, layout ovn.Layout) (f Findings) {
 		return f
 	}
 	layout.DBDir, layout.RunDir, layout.LogDir, layout.EtcDir = scratchDir, scratchDir, scratchDir, scratchDir
-	f.try(ctx, &ovn.Servers{Files: ovn.Files{Layout: layout}})
+	f.try(ctx, &daemon.Servers{Files: dbfile.Files{Layout: layout}})
 	return f
 }
 
-func (f *Findings) try(ctx context.Context, servers *ovn.Servers) {
+func (f *Findings) try(ctx context.Context, servers *daemon.Servers) {
 	unsaved := func(context.Context) error { return nil }
 	defer servers.Stop(ctx) //nolint:errcheck // they end with the container
 	before, err := servers.Survey(ctx)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -40,7 +40,7 @@ func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.S
 }
 
 // askMaster allows for a VIP that follows the promotion, and is on the old master until then.
-func (u Update) askMaster(ctx context.Context) (master ovn.Master, err error) {
+func (u Update) askMaster(ctx context.Context) (master daemon.Master, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -38,7 +39,7 @@ func (u Update) proveCopy(ctx context.Context, saved snapshot.Snapshot) error {
 			return fmt.Errorf("%s runs the new image, but its %v is not proved to be the master's: %w; %s", u.Node, db, err, recourse)
 		}
 	}
-	pair, own, err := ovn.OpenOnHost(ctx, u.Replica.DBDir())
+	pair, own, err := dbfile.OpenOnHost(ctx, u.Replica.DBDir())
 	if err != nil {
 		return err
 	}
@@ -113,11 +114,11 @@ func askRows(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) (rowSet, error) {
 }
 
 func readRows(ctx context.Context, db ovn.DB) (rowSet, error) {
-	paths, _, found := ovn.FindLive()
+	paths, _, found := dbfile.FindLive()
 	if !found {
 		return nil, errors.New("its servers do not run")
 	}
-	file, err := ovn.ReadFile(ctx, paths[db], nil)
+	file, err := dbfile.ReadFile(ctx, paths[db], nil)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -120,7 +120,7 @@ func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (e
 
 // save returns the snapshot's manifest even if it could not be stored.
 func (u Update) save(ctx context.Context, files *heldFiles) (snapshot.Snapshot, error) {
-	pair, survey, err := ovn.OpenFiles(ctx, files.paths())
+	pair, survey, err := dbfile.OpenFiles(ctx, files.paths())
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
@@ -159,7 +159,7 @@ func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, 
 		outcome = fmt.Sprintf("%s is back on image %.12s, to which the other nodes still have to move %s", u.Node, oldID, u.Image)
 		err = u.Replica.MoveTag(ctx, oldID)
 	}
-	if _, newServers, _ := ovn.FindLive(); err == nil {
+	if _, newServers, _ := dbfile.FindLive(); err == nil {
 		err = u.restartAll(ctx, u.Replica.Image, &heldFiles{servers: newServers})
 	}
 	// A failed start bans a node until it is forgotten.

@@ -7,6 +7,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -22,7 +24,7 @@ func (s saved) describe() guard.Copy {
 // files is agent.Files.
 type files struct{ *node }
 
-func (f files) Survey(context.Context) (survey ovn.Survey, err error) {
+func (f files) Survey(context.Context) (survey dbfile.Survey, err error) {
 	survey.Copy, survey.Files[ovn.NB].Damaged = saved{f.data, f.damaged}.describe(), f.damaged
 	survey.Copy.Restored = f.restored
 	if f.badImage && f.data.writes != nil {
@@ -31,15 +33,15 @@ func (f files) Survey(context.Context) (survey ovn.Survey, err error) {
 	return survey, nil
 }
 
-func (f files) ChangedSince(from ovn.Position) (bool, ovn.Position) {
-	now := ovn.Position{Inode: 1}
+func (f files) ChangedSince(from dbfile.Position) (bool, dbfile.Position) {
+	now := dbfile.Position{Inode: 1}
 	if f.data.writes != nil {
 		now.Offset = int64(f.data.writes.id)
 	}
 	return now != from, now
 }
 
-func (f files) PrepareToServe(ctx context.Context, save ovn.Saver) error {
+func (f files) PrepareToServe(ctx context.Context, save dbfile.Saver) error {
 	f.needsAcceptance = f.damaged
 	if !f.damaged {
 		return nil
@@ -49,7 +51,7 @@ func (f files) PrepareToServe(ctx context.Context, save ovn.Saver) error {
 	return err
 }
 
-func (f files) PrepareToFollow(ctx context.Context, _ ovn.Pair[*ovsdb.Schema], save ovn.Saver) error {
+func (f files) PrepareToFollow(ctx context.Context, _ ovn.Pair[*ovsdb.Schema], save dbfile.Saver) error {
 	if !f.damaged {
 		return nil
 	}
@@ -78,43 +80,43 @@ func (f files) DropMarks() error {
 }
 
 // One directory holds the files here, and nothing deletes them under a server.
-func (files) RewriteFile(context.Context, ovn.DB) error            { return nil }
-func (files) Strays(context.Context) []ovn.Stray                   { return nil }
-func (files) UseStray(context.Context, ovn.Stray, ovn.Saver) error { return nil }
+func (files) RewriteFile(context.Context, ovn.DB) error                  { return nil }
+func (files) Strays(context.Context) []dbfile.Stray                      { return nil }
+func (files) UseStray(context.Context, dbfile.Stray, dbfile.Saver) error { return nil }
 
 // No disk fills here, and no file is damaged under its server. The lab shows those, and the snapshot before a loss.
 func (files) Disk() guard.Disk                             { return guard.Disk{State: guard.DiskOK} }
 func (files) Reserve() error                               { return nil }
 func (files) UseReserve() error                            { return nil }
 func (files) Mend(context.Context, ovn.DB) (string, error) { return "", nil }
-func (files) Scrub(_ context.Context, last ovn.Scrubbed) ([]ovn.FileFault, ovn.Scrubbed) {
+func (files) Scrub(_ context.Context, last daemon.Scrubbed) ([]daemon.FileFault, daemon.Scrubbed) {
 	return nil, last
 }
-func (files) DeletedSince(from ovn.Position) (map[string]int, ovn.Position, bool) {
+func (files) DeletedSince(from dbfile.Position) (map[string]int, dbfile.Position, bool) {
 	return nil, from, true
 }
-func (vault) SaveBeforeLoss(context.Context) (snapshot.Finding, error) {
+func (snapshots) SaveBeforeLoss(context.Context) (snapshot.Finding, error) {
 	return snapshot.Finding{}, nil
 }
 
-// vault is agent.Vault.
-type vault struct{ *node }
+// snapshots is agent.Vault.
+type snapshots struct{ *node }
 
-func (v vault) List() (list []snapshot.Snapshot) {
+func (v snapshots) List() (list []snapshot.Snapshot) {
 	for i, s := range slices.Backward(v.snapshots) {
 		list = append(list, snapshot.Snapshot{ID: strconv.Itoa(i), Manifest: snapshot.Manifest{Copy: s.describe()}})
 	}
 	return list
 }
 
-func (v vault) Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error) {
+func (v snapshots) Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error) {
 	if v.step(); v.data != blank || v.damaged {
 		v.snapshots = append(v.snapshots, saved{v.data, v.damaged})
 	}
 	return snapshot.Snapshot{}, nil
 }
 
-func (v vault) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.Pair[bool], save ovn.Saver) error {
+func (v snapshots) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.Pair[bool], save dbfile.Saver) error {
 	i, _ := strconv.Atoi(from.ID)
 	source := v.snapshots[i].data
 	if err := save(ctx); err != nil {
@@ -134,4 +136,4 @@ func (v vault) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.P
 	return nil
 }
 
-func (vault) Hazard() string { return "" }
+func (snapshots) Hazard() string { return "" }

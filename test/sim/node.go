@@ -69,7 +69,7 @@ func (n *node) Warnf(format string, args ...any) {
 func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error)) (code ocf.Code, finished bool) {
 	a := &agent.Agent{
 		ExpectsPostStart: true,
-		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Vault: vault{n},
+		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Snapshots: snapshots{n},
 		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
 		Together:  n.together,
 		HasSentry: func() bool { return n.sentries },

@@ -10,6 +10,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -128,20 +130,20 @@ func (s servers) Processes() ovn.Pair[process.ID] {
 	return ovn.Pair[process.ID]{{PID: s.pid}, {PID: s.pid}}
 }
 
-func (s servers) Observe(context.Context) ovn.Observed {
-	seen := ovn.Observation{State: ovn.Backup, Follows: s.source.IsValid(), Source: s.source, Synced: s.synced, Listens: s.listens}
+func (s servers) Observe(context.Context) daemon.Observed {
+	seen := daemon.Observation{State: daemon.Backup, Follows: s.source.IsValid(), Source: s.source, Synced: s.synced, Listens: s.listens}
 	switch {
 	case s.pid == 0:
-		seen = ovn.Observation{State: ovn.Down}
+		seen = daemon.Observation{State: daemon.Down}
 	case s.frozen:
-		seen = ovn.Observation{State: ovn.Frozen}
+		seen = daemon.Observation{State: daemon.Frozen}
 	case s.active:
-		seen = ovn.Observation{State: ovn.Active, Listens: s.listens}
+		seen = daemon.Observation{State: daemon.Active, Listens: s.listens}
 	}
-	return ovn.Observed{seen, seen}
+	return daemon.Observed{seen, seen}
 }
 
-func (s servers) Start(context.Context, ovn.Saver) error {
+func (s servers) Start(context.Context, dbfile.Saver) error {
 	if s.step(); s.pid == 0 {
 		s.pid = s.next()
 	}
@@ -214,14 +216,14 @@ func (s servers) Head(context.Context) (guard.Head, error) { return s.data.head,
 
 func (s servers) Counts(context.Context) (guard.Counts, error) { return s.data.counts(), s.reach() }
 
-func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (ovn.Master, error) {
+func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (daemon.Master, error) {
 	switch master := s.at(address); {
 	case s.cut:
-		return ovn.Master{}, context.DeadlineExceeded
+		return daemon.Master{}, context.DeadlineExceeded
 	case master == nil:
-		return ovn.Master{}, syscall.ECONNREFUSED
+		return daemon.Master{}, syscall.ECONNREFUSED
 	default:
-		return ovn.Master{Head: master.data.head, Counts: master.data.counts(), Writable: master.active}, nil
+		return daemon.Master{Head: master.data.head, Counts: master.data.counts(), Writable: master.active}, nil
 	}
 }
 
@@ -229,14 +231,14 @@ func (s servers) OwnAddress() netip.Addr { return s.address }
 
 func (s servers) AreRunning(known ovn.Pair[process.ID]) bool { return known == s.Processes() }
 
-func (s servers) OwnLinks() (links ovn.Pair[ovn.Link]) {
+func (s servers) OwnLinks() (links ovn.Pair[daemon.Link]) {
 	if s.peer != nil {
 		links[ovn.NB].Local, links[ovn.SB].Local = s.link, s.link
 	}
 	return links
 }
 
-func (s servers) Recheck(link ovn.Link) (ovn.Link, bool) {
+func (s servers) Recheck(link daemon.Link) (daemon.Link, bool) {
 	for _, live := range s.Links() {
 		if live.Peer == link.Peer {
 			return live, true
@@ -245,11 +247,11 @@ func (s servers) Recheck(link ovn.Link) (ovn.Link, bool) {
 	return link, s.peer != nil && link.Local == s.link
 }
 
-func (s servers) Links() (links []ovn.Link) {
+func (s servers) Links() (links []daemon.Link) {
 	for _, follower := range s.nodes {
 		if follower.peer == s.node {
 			behind := follower.isBehind()
-			links = append(links, ovn.Link{Peer: follower.link, Drained: !behind, Stalled: behind && follower.isCutOff()})
+			links = append(links, daemon.Link{Peer: follower.link, Drained: !behind, Stalled: behind && follower.isCutOff()})
 		}
 	}
 	return links
@@ -258,11 +260,11 @@ func (s servers) Links() (links []ovn.Link) {
 // northd is agent.Northd.
 type northd struct{ *node }
 
-func (n northd) Observe(context.Context) ovn.State {
+func (n northd) Observe(context.Context) daemon.State {
 	if n.northdRuns {
-		return ovn.Active
+		return daemon.Active
 	}
-	return ovn.Down
+	return daemon.Down
 }
 
 func (n northd) Start(context.Context) error {

@@ -1,0 +1,114 @@
+package raftguard
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Standing is a node's part in Raft.
+type Standing string
+
+// The standings.
+const (
+	// Silent is a node of which nothing is known. Silence proves nothing.
+	Silent Standing = "silent"
+	// Unresponsive is a node on which something runs that cannot be asked.
+	Unresponsive Standing = "mute"
+	// Unclustered is a node that serves a standalone database.
+	Unclustered Standing = "standalone"
+	// Waiting is a node that has no usable member file, and runs no server.
+	Waiting Standing = "waiting"
+	Joining Standing = "joining"
+	Member  Standing = "member"
+)
+
+// Answer is what one node says of one database under Raft.
+type Answer struct {
+	Address  netip.Addr `json:"address"`
+	Standing Standing   `json:"standing"`
+	// Note says why the node is silent, mute or waiting.
+	Note string `json:"note,omitzero"`
+
+	Cluster   guard.ClusterID `json:"cluster_id,omitzero"`
+	Server    string          `json:"server_id,omitzero"`
+	Index     int             `json:"index,omitzero"`
+	Leader    bool            `json:"leader"`
+	Connected bool            `json:"connected"`
+	Lineage   guard.Lineage   `json:"lineage,omitzero"`
+	Schema    string          `json:"schema,omitzero"`
+	// Counts are those of the one database: a member's, or a waiting node's standalone file's.
+	Counts guard.Counts `json:"counts"`
+
+	// The rest is a waiting node's. Node is its name in Pacemaker, and Copy its standalone pair.
+	Node guard.Node  `json:"node,omitzero"`
+	Copy *guard.Copy `json:"copy,omitzero"`
+	// PastCluster says what on the node shows that a cluster has existed, and PastData
+	// that networks have.
+	PastCluster string `json:"past_cluster,omitzero"`
+	PastData    string `json:"past_data,omitzero"`
+	// Sees names a cluster, or a server that may be one, which this node can reach and a peer may not.
+	Sees string `json:"sees,omitzero"`
+	// Bootstrap is its leave to found although peers are silent. Claims says that it is about to.
+	Bootstrap bool `json:"bootstrap,omitzero"`
+	Claims    bool `json:"claims,omitzero"`
+}
+
+// Cluster is the members that answered with one ID, the most advanced first.
+type Cluster []Answer
+
+// ClustersIn groups members by cluster, the largest data first.
+func ClustersIn(answers []Answer) (clusters []Cluster) {
+	members := having(answers, Member)
+	slices.SortStableFunc(members, func(a, b Answer) int { return cmp.Compare(b.Index, a.Index) })
+	for _, member := range members {
+		if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == member.Cluster }); i >= 0 {
+			clusters[i] = append(clusters[i], member)
+		} else {
+			clusters = append(clusters, Cluster{member})
+		}
+	}
+	slices.SortStableFunc(clusters, func(a, b Cluster) int { return cmp.Compare(b.size(), a.size()) })
+	return clusters
+}
+
+// ID returns the cluster's ID, which is empty for no cluster.
+func (c Cluster) ID() guard.ClusterID {
+	if len(c) == 0 {
+		return ""
+	}
+	return c[0].Cluster
+}
+
+func (c Cluster) size() int { return c[0].Counts.Size() }
+
+// HasQuorum reports whether the cluster takes writes.
+func (c Cluster) HasQuorum() bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Connected })
+}
+
+// Has reports whether a node is among the members that answered.
+func (c Cluster) Has(address netip.Addr) bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Address == address })
+}
+
+func (c Cluster) String() string {
+	return fmt.Sprintf("%v on %s (%s)", c.ID(), addresses(c), c[0].Counts.Brief())
+}
+
+func having(answers []Answer, standings ...Standing) []Answer {
+	return slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !slices.Contains(standings, a.Standing) })
+}
+
+func addresses(answers []Answer) string {
+	var texts []string
+	for _, answer := range answers {
+		texts = append(texts, answer.Address.String())
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, ", ")
+}

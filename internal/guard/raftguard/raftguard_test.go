@@ -1,0 +1,142 @@
+package raftguard
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+func host(n byte) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, n}) }
+
+func blankAt(n byte, changes ...func(*Answer)) Answer {
+	answer := Answer{Address: host(n), Standing: Waiting}
+	for _, change := range changes {
+		change(&answer)
+	}
+	return answer
+}
+
+func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer {
+	return Answer{
+		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}), Lineage: guard.Lineage(cluster),
+		Index: 10, Connected: connected, Counts: guard.Counts{Ports: ports},
+	}
+}
+
+func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
+	standing := func(s Standing) func(*Answer) { return func(a *Answer) { a.Standing = s } }
+	silent, bootstrap, claims := standing(Silent), func(a *Answer) { a.Bootstrap = true }, func(a *Answer) { a.Claims = true }
+	holds := func(lineage guard.Lineage, term guard.Term) func(*Answer) {
+		return func(a *Answer) {
+			a.Counts = guard.Counts{Switches: 10, Ports: 100}
+			a.Copy = &guard.Copy{Head: guard.Head{guard.Lineages{lineage, "sb"}, term.First()}, Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: guard.Digest(term.First().String())}
+		}
+	}
+	for name, c := range map[string]struct {
+		muster Startup
+		step   Step
+		why    string
+	}{
+		"one cluster answers":          {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}}, Join, "cluster a"},
+		"two clusters answer":          {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, KeepWaiting, "raft repair"},
+		"the survivor has no quorum":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}}, KeepWaiting, "raft recover"},
+		"the witness names another":    {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"}, KeepWaiting, "witness names a"},
+		"an empty cluster, and a copy": {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, KeepWaiting, "far less"},
+		"all blank, the lowest":        {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
+		"all blank, having claimed":    {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Create, "none has data"},
+		"all blank, another":           {Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, KeepWaiting, "192.0.2.1 is to found"},
+		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is founding"},
+		"two claim at once":            {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
+		"silence":                      {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "no answer from 192.0.2.3"},
+		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Claim, "--bootstrap"},
+		"a peer cannot be asked":       {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}}, KeepWaiting, "may hold"},
+		"a peer is still standalone":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, KeepWaiting, "may hold"},
+		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
+		"a peer sees the survivor":     {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}}, KeepWaiting, "can reach it"},
+		"the witness alone":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, KeepWaiting, "witness"},
+		"the later stamp founds":       {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to found"},
+		"copies of two clouds":         {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, KeepWaiting, "(foreign)"},
+	} {
+		plan := c.muster.Decide()
+
+		assert.Equal(t, c.step, plan.Step, name)
+		assert.Contains(t, plan.Why, c.why, name)
+	}
+}
+
+func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
+	refounded := memberAt(1, "new", 90, true)
+	refounded.Lineage = "old"
+	emptied, refilled := memberAt(1, "true", 0, true), memberAt(2, "stray", 0, true)
+	emptied.Index, refilled.Counts.Datapaths = 9000, 50
+	doubtful, _ := TrueCluster(ClustersIn([]Answer{emptied, refilled}), "")
+	assert.Nil(t, doubtful, "an SB that northd has filled")
+	for want, answers := range map[guard.ClusterID][]Answer{
+		"a":   {memberAt(1, "b", 3, true), memberAt(2, "b", 3, true), memberAt(3, "a", 100, false)},
+		"new": {refounded, memberAt(2, "old", 100, false)},
+		"":    {memberAt(1, "a", 100, true), memberAt(2, "a", 100, true), memberAt(3, "b", 70, true)},
+	} {
+		cluster, _ := TrueCluster(ClustersIn(answers), "")
+
+		assert.Equal(t, want, cluster.ID())
+	}
+}
+
+func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
+	own, ahead := memberAt(1, "a", 100, false), memberAt(2, "a", 100, false)
+	ahead.Index++
+	refusal := func(peer Answer) error { return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(own) }
+
+	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has a newer copy")
+	assert.ErrorContains(t, refusal(memberAt(2, "a", 100, true)), "has quorum")
+	assert.ErrorContains(t, refusal(Answer{Address: host(2), Standing: Unresponsive}), "may hold")
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{ahead}}.MayRecreate(Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}), "newer", "its own snapshot")
+	larger := blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(Answer{Counts: guard.Counts{Ports: 1}}), "larger standalone copy")
+	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
+	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
+}
+
+func TestRepairMovesOnlyAStrayOrCutOffNode(t *testing.T) {
+	split := []Answer{memberAt(1, "b", 3, true), memberAt(2, "a", 100, true), memberAt(3, "a", 100, true)}
+	cutOff := []Answer{memberAt(1, "a", 100, false), memberAt(2, "a", 100, true)}
+	for name, c := range map[string]struct {
+		census             PeerStates
+		keep               []string
+		chosen             guard.ClusterID
+		rejoins, overrides bool
+	}{
+		"in the stray":               {PeerStates{Answers: split, MembersOf: "b"}, nil, "a", true, false},
+		"in the true one":            {PeerStates{Answers: split, MembersOf: "a"}, nil, "a", false, false},
+		"cut off":                    {PeerStates{Answers: cutOff, MembersOf: "a"}, nil, "a", true, false},
+		"the witness beats the data": {PeerStates{Answers: split, MembersOf: "b", Witnessed: "b"}, nil, "b", false, false},
+		"--keep beats the witness":   {PeerStates{Answers: split, MembersOf: "b", Witnessed: "b"}, []string{"a"}, "a", true, true},
+		"--keep agrees with it":      {PeerStates{Answers: split, MembersOf: "b", Witnessed: "a"}, []string{"a"}, "a", true, false},
+	} {
+		plan, err := c.census.PlanRepair(host(1), true, c.keep, nil)
+
+		require.NoError(t, err, name)
+		assert.Equal(t, []any{c.chosen, c.rejoins, c.overrides}, []any{plan.True.ID(), plan.Rejoins, plan.Overrides}, name)
+	}
+
+	_, err := PeerStates{Answers: split, MembersOf: "b"}.PlanRepair(host(1), true, []string{"c"}, nil)
+	assert.ErrorContains(t, err, "--keep names neither")
+	_, err = PeerStates{Answers: []Answer{split[0], memberAt(2, "a", 100, false)}, MembersOf: "b"}.PlanRepair(host(1), true, nil, nil)
+	assert.ErrorContains(t, err, "has no quorum")
+}
+
+func TestJoinIsGivenUpOnlyForALiveClusterWithNetworks(t *testing.T) {
+	assert.Equal(t, guard.ClusterID("new"), SuccessorOf("old", []Answer{memberAt(2, "new", 100, true)}).ID())
+	for name, peers := range map[string][]Answer{
+		"it answers itself": {memberAt(2, "old", 100, true)},
+		"both answer":       {memberAt(2, "new", 100, true), memberAt(3, "old", 90, false)},
+		"no quorum":         {memberAt(2, "new", 100, false)},
+		"no networks":       {memberAt(2, "new", 0, true)},
+	} {
+		assert.Nil(t, SuccessorOf("old", peers), name)
+	}
+}

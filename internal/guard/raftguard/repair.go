@@ -1,0 +1,163 @@
+package raftguard
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Repair is the guard's plan for one node of a split.
+type Repair struct {
+	// True is the cloud's cluster, and Why says how that is known.
+	True   Cluster
+	Why    string
+	Strays []Cluster
+	// Overrides says that the operator's choice is not the witness's.
+	Overrides bool
+	// Rejoins says that the node must leave what it has, and join True.
+	Rejoins bool
+}
+
+// PlanRepair decides for the node at self, whose server runs or not. Keep holds
+// the operator's choice, if any. For SB, trusted is the true NB of a split.
+func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, trusted Cluster) (plan Repair, err error) {
+	if plan.True, plan.Why, err = c.choose(keep, trusted); err != nil {
+		return plan, err
+	}
+	id := plan.True.ID()
+	plan.Overrides = c.Witnessed != "" && c.Witnessed != id && plan.True.isAmong(keep)
+	plan.Strays = RivalsOf(id, c.Answers)
+	isCutOff := slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Address == self && a.Standing == Member && !a.Connected })
+	plan.Rejoins = c.MembersOf != "" && c.MembersOf != id || isCutOff && runs && plan.True.HasQuorum()
+	if (plan.Rejoins || len(plan.Strays) > 0) && !plan.True.HasQuorum() {
+		return plan, fmt.Errorf("the true cluster %v has no quorum, so nothing can join it; start its members, or first run on %v: ovndb-ocf raft recover --db %s",
+			plan.True, plan.True[0].Address, c.DB)
+	}
+	return plan, nil
+}
+
+// MayRecreate says why a node must not found a new cluster from a source, or returns nil.
+func (c PeerStates) MayRecreate(source Answer) error {
+	for _, cluster := range ClustersIn(c.Answers) {
+		best := cluster[0]
+		isStray := best.Lineage != source.Lineage &&
+			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
+		switch {
+		case isStray:
+		case cluster.HasQuorum():
+			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
+		case best.Cluster != source.Cluster || best.Index > source.Index:
+			return fmt.Errorf("%v has a newer copy (index %d, %s); found from that one's own file", best.Address, best.Index, best.Counts.Brief())
+		}
+	}
+	for _, node := range having(c.Answers, Unresponsive, Unclustered) {
+		return fmt.Errorf("%v may hold the cloud's data: %s", node.Address, node.Note)
+	}
+	for _, node := range having(c.Answers, Waiting) {
+		switch {
+		case source.Counts.Size() == 0 && node.PastData != "":
+			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
+		case source.Cluster == "" && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
+			return fmt.Errorf("%v has a larger standalone copy (%s); run this there", node.Address, node.Counts.Brief())
+		}
+	}
+	return nil
+}
+
+// MayRemove says why a seat must stay, or returns nil.
+func (c PeerStates) MayRemove(seat ListedMember) error {
+	live := 0
+	for _, other := range c.Members {
+		if other != seat && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
+			live++
+		}
+	}
+	switch left := len(c.Members) - 1; {
+	case 2*live <= left || left == 0:
+		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
+	case c.IsLive(seat):
+		return fmt.Errorf("member %s at %v still runs; stop it first", seat.ID, seat.Address)
+	}
+	return nil
+}
+
+// isAmong reports whether one of some texts begins the cluster's ID.
+func (c Cluster) isAmong(starts []string) bool {
+	return slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(string(c.ID()), start) })
+}
+
+// choose is TrueCluster for a repair, where an operator may have named the one to
+// keep. For SB, trusted is the true NB of a split.
+func (c PeerStates) choose(keep []string, trusted Cluster) (Cluster, string, error) {
+	clusters, witnessed := ClustersIn(c.Answers), c.Witnessed
+	if len(clusters) == 0 {
+		return nil, "", errors.New("no member answers; see: ovndb-ocf raft status")
+	}
+	for _, cluster := range clusters {
+		if cluster.isAmong(keep) {
+			return cluster, "an operator chose it", nil
+		}
+	}
+	if len(keep) > 0 && len(clusters) > 1 {
+		return nil, "", fmt.Errorf("--keep names neither %v nor %v", clusters[0], clusters[1])
+	}
+	// northd fills a stray SB as readily as the true one.
+	beside := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
+		return !slices.ContainsFunc(trusted, func(a Answer) bool { return c.Has(a.Address) })
+	})
+	if len(beside) == 1 && witnessed == "" {
+		return beside[0], "it runs where the true NB does", nil
+	}
+	if cluster, why := TrueCluster(clusters, witnessed); cluster != nil {
+		return cluster, why, nil
+	}
+	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
+}
+
+// TrueCluster picks the cloud's cluster from those of a split, and says why. It
+// returns nil if the data does not tell. The number of members never counts:
+// two wiped nodes outvote the survivor.
+func TrueCluster(clusters []Cluster, witnessed guard.ClusterID) (Cluster, string) {
+	if len(clusters) == 1 {
+		return clusters[0], "it is the only one"
+	}
+	if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed }); i >= 0 {
+		return clusters[i], "the witness names it"
+	}
+	if len(clusters) == 0 {
+		return nil, ""
+	}
+	largest, next := clusters[0], clusters[1]
+	if largest[0].Lineage != next[0].Lineage || largest[0].Lineage == "" {
+		// northd can empty the true SB and fill a stray one, but gives the stray no history.
+		isUpstart := largest[0].Counts.Datapaths > 0 && largest[0].Index < next[0].Index
+		if largest.size() > 0 && largest.size() >= 2*next.size() && !isUpstart {
+			return largest, fmt.Sprintf("it has %s, and the next has %s", largest[0].Counts.Brief(), next[0].Counts.Brief())
+		}
+		return nil, ""
+	}
+	// One lineage under two IDs is a cluster and its refounded successor.
+	live := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return c[0].Lineage != largest[0].Lineage || !c.HasQuorum() })
+	if len(live) == 1 {
+		return live[0], "it carries on the same data, and the other has no quorum"
+	}
+	return nil, ""
+}
+
+// RivalsOf returns the clusters that answer beside one.
+func RivalsOf(id guard.ClusterID, answers []Answer) []Cluster {
+	return slices.DeleteFunc(ClustersIn(answers), func(c Cluster) bool { return c.ID() == id })
+}
+
+// SuccessorOf returns the cluster that has taken the place of one that a node is
+// joining, or nil. It is the only one that answers, and has quorum and networks.
+func SuccessorOf(id guard.ClusterID, peers []Answer) Cluster {
+	if clusters := ClustersIn(peers); len(clusters) == 1 && clusters[0].ID() != id && clusters[0].HasQuorum() && clusters[0].size() > 0 {
+		return clusters[0]
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// Start starts, parked, the servers that do not run.
+func (s *Servers) Start(ctx context.Context, save dbfile.Saver) error {
+	survey, err := s.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	// OVS before 2.15 would open a file with diffs as empty, and then truncate it.
+	var journal dbfile.Replacement
+	for db, file := range survey.Files {
+		journal.Replace[db] = file.HasDiffs && !file.Damaged && s.Processes()[db] == process.ID{}
+	}
+	if journal.Replace != (ovn.Pair[bool]{}) && !s.Layout.ReadsDiffs(ctx) {
+		err := s.replace(ctx, journal, save, func(db ovn.DB) error {
+			original, err := dbfile.ReadFile(ctx, s.Path(db), ovsdb.KeepAll)
+			if err != nil {
+				return err
+			}
+			return s.StageRewrite(ctx, db, original.Database, original.Schema)
+		})
+		if err != nil {
+			return fmt.Errorf("rewrite the files for an OVS older than 2.15: %w", err)
+		}
+	}
+	return s.launch(ctx)
+}
+
+func (s *Servers) launch(ctx context.Context) error {
+	for _, dir := range []string{s.Layout.DBDir, s.Layout.RunDir, s.Layout.LogDir, s.Layout.EtcDir} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	survey, err := s.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	return ovn.OnBoth(func(db ovn.DB) error {
+		if s.server(db).Process() != (process.ID{}) {
+			return nil
+		}
+		file, err := s.fileToOpen(db, survey.Files[db])
+		if err != nil {
+			return err
+		}
+		schema, err := dbfile.SchemaAt(file)
+		if err != nil {
+			return err
+		}
+		s.noteBackup(db)
+		return s.server(db).start(ctx, file, schema)
+	})
+}
+
+// fileToOpen creates a missing file, and keeps the server off a damaged one,
+// which it would serve in part and truncate at the first write.
+func (s *Servers) fileToOpen(db ovn.DB, file dbfile.FileSurvey) (string, error) {
+	if !file.Missing && !file.Damaged {
+		return s.Path(db), nil
+	}
+	schema, err := ovsdb.ReadSchema(s.Layout.Schema(db))
+	if err != nil {
+		return "", err
+	}
+	path := s.Path(db)
+	if file.Damaged {
+		path = s.Layout.StandIn(db)
+	}
+	return path, statefile.Replace(path, 0o640, ovsdb.NewDatabase(schema).Write)
+}
+
+// replace stages files, stops their servers, swaps the files in, and starts
+// again those servers that were running, parked.
+func (s *Servers) replace(ctx context.Context, journal dbfile.Replacement, save dbfile.Saver, stage func(ovn.DB) error) error {
+	if journal.Replace == (ovn.Pair[bool]{}) {
+		return nil
+	}
+	defer s.DiscardStaged()
+	// Each takes seconds on a large SB, and a promotion has only so many.
+	if err := parallel.Do(func() error { return save(ctx) }, func() error { return ovn.OnChosen(journal.Replace, stage) }); err != nil {
+		return err
+	}
+	return s.restart(ctx, journal.Replace, func() error { return s.Commit(journal) })
+}
+
+// restart runs a step while the chosen servers are stopped.
+func (s *Servers) restart(ctx context.Context, chosen ovn.Pair[bool], step func() error) error {
+	wasRunning := s.Processes() != ovn.Pair[process.ID]{}
+	err := ovn.OnChosen(chosen, func(db ovn.DB) error { return s.server(db).stop(ctx) })
+	if err == nil {
+		err = step()
+	}
+	if wasRunning {
+		err = errors.Join(err, s.launch(ctx))
+	}
+	return err
+}
+
+func alreadySaved(context.Context) error { return nil }

@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// PrepareToServe readies a parked copy for promotion: it salvages a damaged
+// file that an operator has accepted, upgrades an outdated one, and makes sure
+// that the servers hold what the guard saw in the files.
+func (s *Servers) PrepareToServe(ctx context.Context, save dbfile.Saver) error {
+	survey, err := s.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	err = s.upgrade(ctx, survey, save)
+	if errors.As(err, new(dbfile.LossError)) {
+		err = errors.Join(fmt.Errorf("the upgrade would lose data: %w", err), s.MarkFailedUpgrade(survey.Copy, err))
+	}
+	if err != nil {
+		return err
+	}
+	return s.load(ctx, survey.Copy)
+}
+
+// load restarts the servers if they hold something other than their files, as
+// after an operator has copied a file into place.
+func (s *Servers) load(ctx context.Context, want guard.Copy) error {
+	err := s.Holds(ctx, want)
+	if err == nil {
+		return nil
+	}
+	if err := s.restart(ctx, ovn.Pair[bool]{true, true}, func() error { return nil }); err != nil {
+		return err
+	}
+	return s.Holds(ctx, want)
+}
+
+// Holds says how the servers differ from the files that a survey described, if they do.
+func (s *Servers) Holds(ctx context.Context, want guard.Copy) error {
+	for _, db := range ovn.Both {
+		if !s.server(db).Process().HasOpen(s.Path(db)) {
+			return fmt.Errorf("the %v server does not have %s open", db, s.Path(db))
+		}
+	}
+	head, err := s.Head(ctx)
+	if err != nil {
+		return err
+	}
+	counts, err := s.Counts(ctx)
+	if err == nil && (head.Lineages != want.Lineages || counts != want.Counts) {
+		err = fmt.Errorf("ovsdb-server loaded %v, but the files hold %v", counts, want.Counts)
+	}
+	return err
+}
+
+// PrepareToFollow gives a parked copy files that can take the master's rows:
+// undamaged, and of the master's schema, because any other makes a follower
+// turn itself active. The old files wait beside them until the sync has ended.
+func (s *Servers) PrepareToFollow(ctx context.Context, master ovn.Pair[*ovsdb.Schema], save dbfile.Saver) error {
+	survey, err := s.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if survey.Copy.Unreadable {
+		return errors.New(survey.Copy.Damage)
+	}
+	var journal dbfile.Replacement
+	var detached ovn.Pair[bool]
+	for _, db := range ovn.Both {
+		journal.Replace[db] = survey.Files[db].Damaged || !s.HasSchema(db, master[db])
+		detached[db] = !journal.Replace[db] && !s.server(db).Process().HasOpen(s.Path(db))
+	}
+	err = s.replace(ctx, journal, save, func(db ovn.DB) error {
+		if err := s.KeepPrevious(db); err != nil {
+			return err
+		}
+		return s.File(db).Stage(ovsdb.NewDatabase(master[db]).Write)
+	})
+	if err != nil || detached == (ovn.Pair[bool]{}) {
+		return err
+	}
+	return s.restart(ctx, detached, func() error { return nil })
+}

@@ -1,0 +1,132 @@
+package dbfile
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// StampKey is the key of NB_Global.external_ids that holds the stamp. Another
+// format of stamp would take another key.
+const StampKey = "ovndb-ocf:stamp"
+
+// Contents is a database file as OVN's tables give it meaning.
+type Contents struct {
+	*ovsdb.File
+	Lineage guard.Lineage
+	// Stamp is the highest in the log since the global row was inserted, so a
+	// client that overwrites external_ids does not take it away. See Stamp.Outlasts.
+	Stamp guard.Stamp
+	// Changed is the date of the last record with tenant data, compaction aside.
+	Changed time.Time
+	// WipedAt is the offset of the last record if that deleted every row, as
+	// the first half of a resync does, and otherwise 0.
+	WipedAt int64
+	// RefilledAt is the offset of the second half of the last resync, or 0.
+	// Nothing before it bears on the rows.
+	RefilledAt int64
+}
+
+// read replays an NB or SB file, keeping the chosen columns. From is 0, or an earlier read's RefilledAt.
+func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table, column string) bool) (*Contents, error) {
+	c := &Contents{RefilledAt: from}
+	var err error
+	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{
+		Keep: func(table, column string) bool { return table == ovn.NB.Global() || keep != nil && keep(table, column) },
+		From: from, Observe: c.observe,
+	})
+	return c, err
+}
+
+// Replay reads a file for its counts alone, and shows each sound transaction to an observer.
+func Replay(ctx context.Context, r io.ReaderAt, size int64, observe func(*Contents, *ovsdb.Database, ovsdb.Record)) (c *Contents, err error) {
+	c = new(Contents)
+	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{Observe: func(db *ovsdb.Database, record ovsdb.Record) {
+		c.observe(db, record)
+		observe(c, db, record)
+	}})
+	return c, err
+}
+
+// ReadWhole replays the first size bytes of a file, with every column.
+func ReadWhole(ctx context.Context, r io.ReaderAt, size int64) (*Contents, error) {
+	return read(ctx, r, 0, size, ovsdb.KeepAll)
+}
+
+// ReadFile replays an NB or SB file, keeping the chosen columns.
+func ReadFile(ctx context.Context, path string, keep func(table, column string) bool) (*Contents, error) {
+	return ReadFrom(ctx, path, 0, keep)
+}
+
+func ReadFrom(ctx context.Context, path string, from int64, keep func(table, column string) bool) (*Contents, error) {
+	f, info, err := ovsdb.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return read(ctx, f, from, info.Size(), keep)
+}
+
+// ReadSource is ReadFile of what a Source writes, with every column.
+func ReadSource(ctx context.Context, source Source) (*Contents, error) {
+	return readSource(ctx, source, ovsdb.KeepAll)
+}
+
+// CheckSource is ReadSource for the counts alone.
+func CheckSource(ctx context.Context, source Source) (*Contents, error) {
+	return readSource(ctx, source, nil)
+}
+
+func readSource(ctx context.Context, source Source, keep func(table, column string) bool) (*Contents, error) {
+	var text bytes.Buffer
+	if err := source(&text); err != nil {
+		return nil, err
+	}
+	return read(ctx, bytes.NewReader(text.Bytes()), 0, int64(text.Len()), keep)
+}
+
+func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
+	if !record.First && slices.ContainsFunc(record.Tables, ovn.IsTenantTable) && IsPlausible(record.Date) {
+		c.Changed = record.Date.UTC()
+	}
+	if len(record.Tables) > 0 && c.WipedAt > 0 {
+		c.WipedAt, c.RefilledAt = 0, record.Offset
+	}
+	for _, global := range []string{ovn.NB.Global(), ovn.SB.Global()} {
+		if !slices.Contains(record.Tables, global) {
+			continue
+		}
+		before, highest := c.Lineage, c.Stamp
+		c.Lineage, c.Stamp = "", guard.Stamp{}
+		for id, row := range db.Rows(global) {
+			c.Lineage, c.Stamp = guard.Lineage(id.String()), StampIn(row.Get("external_ids"))
+		}
+		if c.Lineage == before && highest.Outlasts(c.Stamp) {
+			c.Stamp = highest
+		}
+		if before != "" && db.IsEmpty() {
+			c.WipedAt = record.Offset
+		}
+	}
+}
+
+// NameOf returns what people call a row, or "" if it has no name.
+func NameOf(row ovsdb.Row) string {
+	name := cmp.Or(row.Get("name"), row.Get("logical_port"), row.Get("target"), row.Get("match"), row.Get("ip_prefix"), row.Get("logical_ip"))
+	return cmp.Or(name.Text(), row.Get("external_ids").Get("name"))
+}
+
+// IsPlausible keeps out a date that JSON could not carry in a report.
+func IsPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year() < 9999 }
+
+func StampIn(externalIDs ovsdb.Datum) guard.Stamp {
+	stamp, _ := guard.ParseStamp(externalIDs.Get(StampKey)) // what is no stamp counts as none
+	return stamp
+}

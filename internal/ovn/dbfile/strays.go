@@ -1,0 +1,60 @@
+package dbfile
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// Stray is a copy in another of OVN's directories.
+type Stray struct {
+	Dir  string
+	Copy guard.Copy
+}
+
+// Strays finds copies that an image with another layout has left, and that no
+// server has open.
+func (f Files) Strays(ctx context.Context) (strays []Stray) {
+	seen := []string{f.Path(ovn.NB)}
+	for _, dir := range f.Layout.OtherDirs {
+		other := Files{ovn.Layout{DBDir: dir}}
+		paths := other.Paths()
+		if !statefile.Exists(paths[ovn.NB]) || slices.ContainsFunc(seen, func(path string) bool { return isSameFile(path, paths[ovn.NB]) }) {
+			continue
+		}
+		seen = append(seen, paths[ovn.NB])
+		if other.File(ovn.NB).User().IsAlive() || other.File(ovn.SB).User().IsAlive() {
+			continue
+		}
+		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {
+			strays = append(strays, Stray{filepath.Dir(paths[ovn.NB]), survey.Copy})
+		}
+	}
+	return strays
+}
+
+// UseStray links the expected paths to a stray copy. The data stays where it
+// is, so the old image finds it up to date if the update is rolled back. The
+// servers must be stopped.
+func (f Files) UseStray(ctx context.Context, stray Stray, save Saver) error {
+	if err := errors.Join(save(ctx), os.MkdirAll(f.Layout.DBDir, 0o755)); err != nil {
+		return err
+	}
+	// NB goes last: until it is linked, the next start finds the stray again.
+	for _, db := range []ovn.DB{ovn.SB, ovn.NB} {
+		link := f.Layout.File(db) + ".staged"
+		if err := errors.Join(statefile.Remove(link), os.Symlink(filepath.Join(stray.Dir, db.FileName()), link)); err != nil {
+			return err
+		}
+		if err := os.Rename(link, f.Layout.File(db)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package raft
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// Discover completes a configuration from the server that runs here, or from
+// its file, so that commands work on a cluster that something else has started.
+// It returns the members that this node knows, and their cluster.
+func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, cluster guard.ClusterID) {
+	if status, err := n.Status(ctx); err == nil {
+		n.File = n.servedFile()
+		members, cluster = status.Members, guard.ClusterID(status.Cluster)
+	} else if contents, _ := n.read(ctx, nil); contents != nil && contents.Membership != nil && !contents.Membership.Left { // the peers may still answer
+		m := contents.Membership
+		for id, address := range m.Servers {
+			members = append(members, ovsdb.ClusterMember{ID: id[:min(4, len(id))], Address: address, Self: id == m.Server})
+		}
+		cluster = guard.ClusterID(m.Cluster)
+	}
+	for _, member := range members {
+		peer, err := ParsePeer(member.Address)
+		if err != nil {
+			continue
+		}
+		if member.Self {
+			n.Raft.Port, n.Raft.TLS = peer.Port, peer.Protocol == "ssl"
+			if !n.Address.IsValid() {
+				n.Address = n.addressOf(ctx, member.Address)
+			}
+		}
+		if !slices.ContainsFunc(n.Peers, func(p Peer) bool { return p.Host == peer.Host }) {
+			n.Peers = append(n.Peers, Peer{Host: peer.Host})
+		}
+	}
+	if n.Client.Key == "" {
+		server := n.Process()
+		n.SetCredentials(server.Option("--private-key"), server.Option("--certificate"), server.Option("--ca-cert"))
+		if _, err := n.credentials().TLSConfig(); err == nil && n.Client.Key != "" {
+			n.Client.TLS = n.Client.TLS || n.Raft.TLS
+		}
+	}
+	_ = n.Locate(ctx) // a node that is none of the peers can still ask them
+	return members, cluster
+}
+
+// servedFile returns the file that the server has open, which need not be the usual one.
+func (n Node) servedFile() string {
+	server := n.Process()
+	for _, path := range append([]string{string(n.file())}, server.OpenPaths()...) {
+		if dbfile.File(path).User() == server && ovsdb.IsClustered(path) {
+			return path
+		}
+	}
+	return n.File
+}
+
+// PeerStatesWithFile is Census in which this node's file answers if no server runs on it. It may be the only true copy.
+func (n *Node) PeerStatesWithFile(ctx context.Context) (raftguard.PeerStates, error) {
+	census := n.PeerStates(ctx)
+	if census.MembersOf == "" || census.Has(n.Address, raftguard.Member) {
+		return census, nil
+	}
+	own, err := n.read(ctx, nil)
+	if own != nil && own.Membership != nil && !own.Membership.Joining {
+		census.Answers = append(census.Answers, n.Describe(Source{Contents: own}))
+	}
+	return census, err
+}
+
+// PeerStates asks this node and every peer.
+func (n *Node) PeerStates(ctx context.Context) raftguard.PeerStates {
+	members, cluster := n.Discover(ctx)
+	census := raftguard.PeerStates{DB: n.DB.Short(), Answers: n.AskPeers(ctx), MembersOf: cluster}
+	if n.Address.IsValid() {
+		census.Answers = append(census.Answers, n.AskSelf(ctx))
+	}
+	slices.SortStableFunc(census.Answers, func(a, b raftguard.Answer) int { return a.Address.Compare(b.Address) })
+	for _, member := range members {
+		census.Members = append(census.Members, raftguard.ListedMember{ID: member.ID, Address: n.addressOf(ctx, member.Address)})
+	}
+	slices.SortFunc(census.Members, func(a, b raftguard.ListedMember) int { return a.Address.Compare(b.Address) })
+	if n.Witness != nil {
+		witness, _, _ := n.Witness(ctx) // without it, the data decides
+		census.Witnessed = ClusterIn(witness, n.DB)
+	}
+	return census
+}

@@ -1,0 +1,146 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+const (
+	slowestRound = 2 * time.Second
+	// reminder is how often a wait that goes on is logged again.
+	reminder = time.Minute
+)
+
+// obtainMemberFile returns once the node has a file that a server can run on: a member's,
+// or one that joins a known cluster. Until the server is a member, the herald stays.
+func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
+	var held *fileState
+	began := time.Now()
+	for pause := tick / 2; ; pause = min(pause*3/2, slowestRound) {
+		// An operator's command may have replaced the file.
+		if held == nil || held.file != dbfile.FileID(r.File) {
+			if held, err = r.examine(ctx); err != nil {
+				return err
+			}
+		}
+		var plan raftguard.Plan
+		muster, fault := r.readWitness(ctx, held.own)
+		if m := held.membership; m != nil && (muster.Witnessed == "" || muster.Witnessed == guard.ClusterID(m.Cluster)) {
+			r.joining = m.Joining
+			return r.answerAsJoining(guard.ClusterID(m.Cluster))
+		}
+		if err := r.answerPeers(fixed(held.own)); err != nil {
+			return err
+		}
+		switch m := held.membership; {
+		case fault != nil:
+			plan = raftguard.Wait("the witness cannot be read: %v", fault)
+		case m != nil && !m.Joining:
+			plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", guard.ClusterID(m.Cluster), muster.Witnessed)
+		default:
+			muster.Peers, muster.Patient = r.AskPeers(ctx), time.Since(began) < r.BootstrapWait
+			plan, held.own.Sees = muster.Decide(), muster.Reachable()
+		}
+		held.own.Claims, held.own.Note = plan.Step == raftguard.Claim || plan.Step == raftguard.Create, plan.Why
+		r.responder.say(fixed(held.own))
+		switch plan.Step {
+		case raftguard.KeepWaiting:
+			r.remind(reminder, "%v waits: %s", r.DB, plan.Why)
+		case raftguard.Claim:
+			pause = tick / 4
+		default:
+			if done, err := r.carryOut(ctx, plan, muster, held.file); done || err != nil {
+				return err
+			}
+		}
+		if err := process.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *runner) readWitness(ctx context.Context, own raftguard.Answer) (muster raftguard.Startup, err error) {
+	if muster.Own = own; r.Witness != nil {
+		muster.Witness, muster.LastMaster, err = r.Witness(ctx)
+		muster.Witnessed = ClusterIn(muster.Witness, r.DB)
+	}
+	return muster, err
+}
+
+// carryOut joins or founds, unless the file has changed since it was described.
+func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, muster raftguard.Startup, described string) (done bool, err error) {
+	unlock, err := r.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if described != dbfile.FileID(r.File) {
+		return false, nil
+	}
+	kind, verb := events.Join, "joining"
+	if r.joining = plan.Step == raftguard.Join; r.joining {
+		err = r.stageJoin(ctx, plan.Cluster)
+	} else {
+		kind, verb = events.Founding, "founding a cluster"
+		err = r.createCluster(ctx, muster.Own)
+	}
+	if err != nil {
+		return false, err
+	}
+	aside, err := r.commit()
+	if err != nil {
+		return false, err
+	}
+	if aside != "" {
+		r.Log.Warnf("%v: the old file is now %s", r.DB, aside)
+	}
+	r.Log.Record(kind, append(muster.Peers, muster.Own), "%v: %s: %s", r.DB, verb, plan.Why)
+	if r.joining {
+		return true, r.answerAsJoining(plan.Cluster.ID())
+	}
+	return true, nil
+}
+
+func (r *runner) createCluster(ctx context.Context, own raftguard.Answer) error {
+	founding := ovsdb.NewCluster{Index: 1, ElectionTimer: r.ElectionTimer}
+	if own.Copy == nil {
+		schema, err := ovsdb.ReadSchema(r.Schema)
+		if err != nil {
+			return err
+		}
+		return r.stageNewCluster(ctx, ovsdb.NewDatabase(schema), founding)
+	}
+	contents, err := r.read(ctx, ovsdb.KeepAll)
+	if err != nil || contents == nil {
+		return fmt.Errorf("read the standalone copy: %w", err)
+	}
+	if err := r.Client.WidenConnections(r.DB, contents.Database, r.Address); err != nil {
+		return err
+	}
+	return r.stageNewCluster(ctx, contents.Database, founding)
+}
+
+// answerAsJoining has the herald speak for a server that is about to join. A member needs none.
+func (r *runner) answerAsJoining(cluster guard.ClusterID) error {
+	if !r.joining {
+		return nil
+	}
+	return r.answerPeers(fixed(joiner(raftguard.Answer{Address: r.Address, Cluster: cluster})))
+}
+
+func (r *runner) answerPeers(answer func() raftguard.Answer) (err error) {
+	if r.responder == nil {
+		r.responder, err = r.startResponder(answer)
+	} else {
+		r.responder.say(answer)
+	}
+	return err
+}

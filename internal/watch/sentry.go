@@ -1,0 +1,105 @@
+// Package sentry does what cannot wait for the next monitor. It is a small
+// process beside the servers, and safety never depends on it.
+package watch
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+const (
+	tick = 100 * time.Millisecond
+	// Retries come quickly at first, when a sync or a VIP is about to arrive, and then thin out.
+	firstRetry, slowestRetry = 500 * time.Millisecond, 4 * time.Second
+	// vipWindow is how long after a promotion the VIP may still be on its way.
+	vipWindow = 20 * time.Second
+)
+
+// Replica is the replica that the sentry watches over.
+type Replica interface {
+	// Memory returns what the last action left.
+	Memory() agent.Memory
+	// ReportCrash tells Pacemaker, and returns true, if a server is gone for good.
+	ReportCrash(context.Context) bool
+	// Retry retries what the node is waiting for.
+	Retry(context.Context)
+	// Nudge makes the master open its listeners if the VIP has arrived.
+	Nudge(context.Context)
+	// HandOver readies the servers for the shell agent.
+	HandOver(context.Context)
+}
+
+// Run runs until a server has crashed or the agent's file has been replaced.
+// A new agent's next monitor starts its own sentry.
+func Run(ctx context.Context, agentPath, memoryPath string, post Replica) error {
+	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
+	memory, pause, retried := post.Memory(), firstRetry, time.Now()
+	for process.Sleep(ctx, tick) == nil {
+		if agentFile.hasChanged() {
+			// A file that is overwritten in place is empty for a moment.
+			if kind := firstBytes(agentPath); bytes.HasPrefix(kind, []byte("#!")) {
+				post.HandOver(ctx)
+				return nil
+			} else if len(kind) > 0 {
+				return nil
+			}
+		}
+		if memoryFile.hasChanged() {
+			memory, pause, retried = post.Memory(), firstRetry, time.Now()
+		}
+		if memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow {
+			post.Nudge(ctx)
+		}
+		switch {
+		case hasExited(memory.Servers[0]) || hasExited(memory.Servers[1]):
+			if post.ReportCrash(ctx) {
+				return nil
+			}
+		case time.Now().Before(memory.RetryUntil) && time.Since(retried) >= pause:
+			post.Retry(ctx)
+			memoryFile.hasChanged()
+			memory, pause, retried = post.Memory(), min(2*pause, slowestRetry), time.Now()
+		}
+	}
+	return nil
+}
+
+func hasExited(id process.ID) bool { return id != process.ID{} && !id.IsAlive() }
+
+type watchedFile struct {
+	path string
+	last os.FileInfo
+}
+
+func watch(path string) *watchedFile {
+	f := &watchedFile{path: path}
+	f.hasChanged()
+	return f
+}
+
+// hasChanged reports whether the file exists and differs from when it was last asked.
+func (f *watchedFile) hasChanged() bool {
+	now, err := os.Stat(f.path)
+	if err != nil {
+		return false
+	}
+	before := f.last
+	f.last = now
+	return before == nil || !os.SameFile(before, now) || !before.ModTime().Equal(now.ModTime()) || before.Size() != now.Size()
+}
+
+func firstBytes(path string) []byte {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 2)) // an unreadable file is no script
+	return start
+}
