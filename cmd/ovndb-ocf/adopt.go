@@ -26,7 +26,7 @@ func adopt(c *cli.Context, w world) error {
 	if c.Args().Present() || c.Duration("timeout") <= 0 {
 		return usageError("adopt takes no operand, and a positive --timeout; see: ovndb-ocf adopt --help")
 	}
-	s, host, err := findHost(c, w)
+	h, host, err := findUpdater(c, w)
 	if err != nil {
 		return err
 	}
@@ -35,8 +35,8 @@ func adopt(c *cli.Context, w world) error {
 		return fmt.Errorf("%s names its image by a digest, which cannot move; on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
 			host.Replica.Name, name, container.NameWithAgent(name))
 	}
-	w.printf("On %s, %s gets ovndb-ocf %s and keeps its name. If that changes the image, this replica restarts.\n", s.node, name, version)
-	w.printf("The resource %s will add the agent to each image that takes that name.\n", s.resource.ImageResource())
+	w.printf("On %s, %s gets ovndb-ocf %s and keeps its name. If that changes the image, this replica restarts.\n", h.Name, name, version)
+	w.printf("The resource %s will add the agent to each image that takes that name.\n", h.Resource.ImageResource())
 	if agreed, err := w.consent(c, "Adopt?"); !agreed {
 		return err
 	}
@@ -46,7 +46,7 @@ func adopt(c *cli.Context, w world) error {
 		return err
 	}
 	if !host.Runs(c.Context, image) {
-		change, err := planUpdate(c, s, host, image)
+		change, err := planUpdate(c, w, h, host, image)
 		if err != nil {
 			return err
 		}
@@ -59,9 +59,9 @@ func adopt(c *cli.Context, w world) error {
 	if err := slot.InstallWithImageAgent(); err != nil {
 		return err
 	}
-	if err := s.cluster.RunImageResource(c.Context, s.resource, s.node); err != nil {
-		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", s.resource.ImageResource(), err)
+	if err := h.Cluster.RunImageResource(c.Context, h.Resource, h.Name); err != nil {
+		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", h.Resource.ImageResource(), err)
 	}
-	w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", s.node)
+	w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", h.Name)
 	return nil
 }

@@ -17,22 +17,19 @@ func buildImageCommand(w world) *cli.Command {
 		Description: "Run it on a host of the bundle that has IMAGE. It builds what the packaged Containerfile does,\n" +
 			"with the bundle's runtime, and restarts nothing.\n\n" +
 			"Example: ovndb-ocf build-image registry.example/ovn-northd:16.2.6 registry.example/ovn-northd:16.2.6-ovndb",
-		Flags: []cli.Flag{resourceFlag()},
-		Action: func(c *cli.Context) error {
-			if c.NArg() != 2 {
-				return usageError("build-image takes IMAGE and NEW_IMAGE; see: ovndb-ocf build-image --help")
-			}
+		Flags:  []cli.Flag{resourceFlag()},
+		Before: takes(2, "IMAGE and NEW_IMAGE"), Action: func(c *cli.Context) error {
 			base, name := strings.TrimSpace(c.Args().Get(0)), strings.TrimSpace(c.Args().Get(1))
 			if err := errors.Join(container.CheckImageName(base), container.CheckImageName(name)); err != nil {
 				return usageError("%v", err)
 			}
-			s, host, err := findHost(c, w)
+			h, host, err := findUpdater(c, w)
 			if err != nil {
 				return err
 			}
 			baseID, err := host.Replica.ImageID(c.Context, base)
 			if err != nil {
-				return fmt.Errorf("%s does not have %s (%w); see: %s pull %[2]s", s.node, base, err, host.Replica.Runtime)
+				return fmt.Errorf("%s does not have %s (%w); see: %s pull %[2]s", h.Name, base, err, host.Replica.Runtime)
 			}
 			done := w.progress("adding the agent to the image")
 			_, err = host.Replica.AddAgent(c.Context, baseID, name)

@@ -25,7 +25,7 @@ func checkCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "sb-schema", Usage: "also check SB against the schema in `FILE`"},
 			jsonFlag(), resourceFlag(),
 		},
-		Action: func(c *cli.Context) error { return check(c, w) },
+		Before: takes(0, "its files from --nb and --sb"), Action: w.do(check),
 	}
 }
 
@@ -36,9 +36,6 @@ type checkResult struct {
 }
 
 func check(c *cli.Context, w world) error {
-	if c.Args().Present() {
-		return usageError("check takes its files from --nb and --sb, not %q", c.Args().First())
-	}
 	var paths ovn.Pair[string]
 	var schemas ovn.Pair[*ovsdb.Schema]
 	for _, db := range ovn.Both {
@@ -57,10 +54,7 @@ func check(c *cli.Context, w world) error {
 			return usageError("--%s-schema is the schema of %q, not of %s", flag, schema.Name, db.Name())
 		}
 	}
-	o, err := newOperands(c, w)
-	if err != nil {
-		return err
-	}
+	o := newOperands(c, w)
 	defer o.close()
 	faults := map[string]error{}
 	for _, db := range ovn.Both {
@@ -79,9 +73,7 @@ func check(c *cli.Context, w world) error {
 	if survey.Copy.SchemaNewer != "" && !verdict.Has(guard.Schema) {
 		result.Warnings = append(result.Warnings, survey.Copy.SchemaNewer+"; it would be served as it is")
 	}
-	if c.Bool("json") {
-		err = w.printJSON(result)
-	} else {
+	return w.finish(c, result, verdict.Outcome == guard.Promote, func() {
 		w.printf("%s: %v\n", result.Verdict, survey.Copy.Counts)
 		for _, reason := range result.Reasons {
 			w.printf("  %s: %s\n", reason.Code, reason.Message)
@@ -89,11 +81,7 @@ func check(c *cli.Context, w world) error {
 		for _, warning := range result.Warnings {
 			w.printf("  warning: %s\n", warning)
 		}
-	}
-	if err == nil && verdict.Outcome != guard.Promote {
-		return cli.Exit("", exitFailure)
-	}
-	return err
+	})
 }
 
 // pathToCheck leaves to the guard what it would meet on a node: a file that is

@@ -7,12 +7,13 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
+// bashCompletion asks the program. After "--" that would run the command instead.
 const bashCompletion = `_ovndb_ocf() {
-    local words path=${COMP_WORDS[*]:1:COMP_CWORD-1} current=${COMP_WORDS[COMP_CWORD]}
-    case "$path " in
-%s    esac
+    local current=${COMP_WORDS[COMP_CWORD]} words=("${COMP_WORDS[@]:0:COMP_CWORD}")
+    [[ " ${words[*]} " != *" -- "* ]] || return
+    [[ $current != -* ]] || words+=(-)
     # With no match, the shell completes file names.
-    [[ $words == -* && $current != -* ]] || COMPREPLY=($(compgen -W "$words" -- "$current"))
+    COMPREPLY=($(compgen -W "$("${words[@]}" --generate-bash-completion 2>/dev/null)" -- "$current"))
 }
 complete -o default -F _ovndb_ocf ovndb-ocf
 `
@@ -26,9 +27,9 @@ func completionCommand(w world) *cli.Command {
 			var script string
 			switch shell := strings.ToLower(strings.TrimSpace(c.Args().First())); {
 			case c.NArg() == 1 && shell == "bash":
-				script = bashScript(newApp(w))
+				script = bashCompletion
 			case c.NArg() == 1 && shell == "zsh":
-				script = "autoload -U +X bashcompinit && bashcompinit\n" + bashScript(newApp(w))
+				script = "autoload -U +X bashcompinit && bashcompinit\n" + bashCompletion
 			case c.NArg() == 1 && shell == "fish":
 				script, err = newApp(w).ToFishCompletion()
 			default:
@@ -38,24 +39,4 @@ func completionCommand(w world) *cli.Command {
 			return err
 		},
 	}
-}
-
-func bashScript(app *cli.App) string {
-	var cases []string
-	for _, e := range append([]entry{{"", &cli.Command{Subcommands: app.Commands}}}, entriesOf("", app.Commands)...) {
-		pattern, words := fmt.Sprintf("%q", e.name+" "), []string(nil)
-		for _, sub := range e.Subcommands {
-			if !sub.Hidden {
-				words = append(words, sub.Name)
-			}
-		}
-		if len(words) == 0 {
-			pattern, words = pattern+"*", []string{"--help"}
-		}
-		for _, flag := range e.Flags {
-			words = append(words, "--"+flag.Names()[0])
-		}
-		cases = append(cases, fmt.Sprintf("    %s) words=%q ;;\n", pattern, strings.Join(words, " ")))
-	}
-	return fmt.Sprintf(bashCompletion, strings.Join(cases, ""))
 }

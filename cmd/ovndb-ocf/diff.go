@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
@@ -32,7 +32,7 @@ func diffCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "ca-cert", Usage: "the CA certificate's `FILE`, for ssl:"},
 			jsonFlag(), resourceFlag(), storeFlag(),
 		},
-		Action: func(c *cli.Context) error { return diff(c, w) },
+		Before: takes(2, "A and B"), Action: w.do(diff),
 	}
 }
 
@@ -59,29 +59,26 @@ type rowDiff struct {
 }
 
 func diff(c *cli.Context, w world) error {
-	if c.NArg() != 2 {
-		return usageError("diff takes A and B; see: ovndb-ocf diff --help")
-	}
-	o, err := newOperands(c, w)
-	if err != nil {
-		return err
-	}
+	o := newOperands(c, w)
 	defer o.close()
 	sides, err := o.openSides()
 	if err != nil {
 		return err
 	}
 	done := w.progress("comparing")
-	result, err := compare(sides, o.wanted)
+	var result diffResult
+	err = operand.Compare(sides, o.wanted, func(database string, differences []ovsdb.Difference) {
+		result.Tables = append(result.Tables, byTable(database, differences)...)
+	})
 	if done(); err != nil {
 		return usageError("%v", err)
 	}
-	switch {
-	case c.Bool("json"):
-		err = w.printJSON(result)
-	case result.Equal:
-		w.printf("They are equal.\n")
-	default:
+	result.Equal = len(result.Tables) == 0
+	return w.finish(c, result, result.Equal, func() {
+		if result.Equal {
+			w.printf("They are equal.\n")
+			return
+		}
 		rows := [][]string{{"DATABASE", "TABLE", "ONLY IN A", "ONLY IN B", "CHANGED"}}
 		for _, t := range result.Tables {
 			rows = append(rows, []string{t.Database, t.Table, fmt.Sprint(t.OnlyA), fmt.Sprint(t.OnlyB), fmt.Sprint(t.Changed)})
@@ -89,33 +86,7 @@ func diff(c *cli.Context, w world) error {
 		w.printTable(rows)
 		w.printf("\n")
 		printRows(w, result.Tables, c.Bool("all"))
-	}
-	if err == nil && !result.Equal {
-		return cli.Exit("", exitFailure)
-	}
-	return err
-}
-
-func compare(sides [2]side, wanted []ovn.DB) (result diffResult, err error) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sides[0])), func(name string) bool {
-		return sides[1][name] == nil || len(wanted) > 0 && name != wanted[0].Name()
 	})
-	if len(names) == 0 {
-		return result, fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", slices.Sorted(maps.Keys(sides[0])), slices.Sorted(maps.Keys(sides[1])))
-	}
-	for _, name := range names {
-		a, err := sides[0][name]()
-		if err != nil {
-			return result, err
-		}
-		b, err := sides[1][name]()
-		if err != nil {
-			return result, err
-		}
-		result.Tables = append(result.Tables, byTable(name, ovsdb.Diff(a, b))...)
-	}
-	result.Equal = len(result.Tables) == 0
-	return result, nil
 }
 
 func byTable(database string, differences []ovsdb.Difference) (tables []tableDiff) {

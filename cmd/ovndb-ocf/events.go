@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 )
 
 func eventsCommand(w world) *cli.Command {
@@ -19,24 +20,17 @@ func eventsCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "since", Usage: "leave out those before `TIME`, such as \"2026-01-01 12:00\" or 2h"},
 			jsonFlag(), resourceFlag(), storeFlag(),
 		},
-		Action: func(c *cli.Context) error { return showEvents(c, w) },
+		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, showEvents),
 	}
 }
 
-func showEvents(c *cli.Context, w world) error {
-	if c.Args().Present() {
-		return usageError("events takes no operand; see: ovndb-ocf events --help")
-	}
+func showEvents(c *cli.Context, w world, h node.Host) error {
 	since, err := timeFlag(c, "since")
 	if err != nil {
 		return err
 	}
-	s, err := findSiteOrDefaults(c, w)
-	if err != nil {
-		return err
-	}
-	shelf := newShelf(s, c.String("dir"))
-	all, err := events.Read(shelf.dirs()...)
+	stores := h.Stores()
+	all, err := events.Read(stores.Dirs()...)
 	if err != nil {
 		return err
 	}
@@ -45,7 +39,7 @@ func showEvents(c *cli.Context, w world) error {
 		return w.printJSON(all)
 	}
 	if len(all) == 0 {
-		w.printf("There are no such events in %s.\n", shelf.stores[0].Dir)
+		w.printf("There are no such events in %s.\n", stores[0].Dir)
 	}
 	for _, event := range all {
 		w.printf("%s  %-9s  %s\n", event.Time.Local().Format(time.RFC3339), event.Kind, oneLine(event.Message))

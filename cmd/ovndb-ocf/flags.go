@@ -35,7 +35,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 		}
 		command, choices = choices[i], choices[i].Subcommands
 	}
-	if command == nil || len(command.Subcommands) > 0 {
+	if command == nil || len(command.Subcommands) > 0 || args[len(args)-1] == "--generate-bash-completion" {
 		return args
 	}
 	flags, operands := slices.Clone(args[:at]), []string{"--"}
@@ -71,4 +71,13 @@ func parseDB(text string) (ovn.DB, error) {
 		}
 	}
 	return 0, usageError("--db is %q; want nb or sb", text)
+}
+
+// chosenDBs returns the database of --db, or none.
+func chosenDBs(c *cli.Context) ([]ovn.DB, error) {
+	if !c.IsSet("db") {
+		return nil, nil
+	}
+	db, err := parseDB(c.String("db"))
+	return []ovn.DB{db}, err
 }

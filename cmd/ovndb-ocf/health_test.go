@@ -16,6 +16,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
@@ -198,7 +199,7 @@ func TestStepThatGotTheLockRunsEvenIfItsTimeIsUp(t *testing.T) {
 	l := newLoner(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	r := newReplica(world{stderr: io.Discard}, func(name string) string { return l.env[name] })
+	r := node.NewReplica(node.System{Stderr: io.Discard, Env: func(name string) string { return l.env[name] }})
 
-	assert.ErrorIs(t, r.exclusively(ctx, func() error { return io.ErrNoProgress }), io.ErrNoProgress)
+	assert.ErrorIs(t, r.Exclusively(ctx, func() error { return io.ErrNoProgress }), io.ErrNoProgress)
 }

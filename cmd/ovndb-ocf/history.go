@@ -13,7 +13,7 @@ func historyCommand(w world) *cli.Command {
 		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" + fileForms +
 			"Example: ovndb-ocf history /var/lib/ovn/ovnnb_db.db",
 		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
-		Action: func(c *cli.Context) error { return showHistory(c, w) },
+		Before: takes(1, "one FILE"), Action: w.do(showHistory),
 	}
 }
 

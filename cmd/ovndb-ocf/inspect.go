@@ -6,7 +6,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
 
@@ -18,7 +17,7 @@ func inspectCommand(w world) *cli.Command {
 			"damaged, and 2 if it cannot be opened or is no database.\n\n" + fileForms +
 			"Example: ovndb-ocf inspect /var/lib/ovn/ovnnb_db.db",
 		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
-		Action: func(c *cli.Context) error { return inspect(c, w) },
+		Before: takes(1, "one FILE"), Action: w.do(inspect),
 	}
 }
 
@@ -48,21 +47,11 @@ type raftFile struct {
 }
 
 func inspect(c *cli.Context, w world) error {
-	if c.NArg() != 1 {
-		return usageError("inspect takes one FILE; see: ovndb-ocf inspect --help")
-	}
-	o, err := newOperands(c, w)
+	o := newOperands(c, w)
+	defer o.close()
+	found, files, err := o.each(0)
 	if err != nil {
 		return err
-	}
-	defer o.close()
-	var files []operand.Database
-	found, err := o.open(c.Args().First())
-	if err == nil {
-		files, err = found.Each(o.wanted...)
-	}
-	if err != nil {
-		return o.refuse(map[string]error{"0": err})
 	}
 	results := make([]inspection, len(files))
 	for i, file := range files {
@@ -75,23 +64,18 @@ func inspect(c *cli.Context, w world) error {
 			results[i].File = file.Name
 		}
 	}
-	switch {
-	case c.Bool("json") && found.Searched && len(o.wanted) == 0:
-		err = w.printJSON(results)
-	case c.Bool("json"):
-		err = w.printJSON(results[0])
-	default:
+	var document any = results[0]
+	if found.Searched && len(o.wanted) == 0 {
+		document = results
+	}
+	return w.finish(c, document, !slices.ContainsFunc(results, func(i inspection) bool { return i.Damage != nil }), func() {
 		for i, result := range results {
 			if i > 0 {
 				w.printf("\n")
 			}
 			result.print(w)
 		}
-	}
-	if err == nil && slices.ContainsFunc(results, func(i inspection) bool { return i.Damage != nil }) {
-		return cli.Exit("", exitFailure)
-	}
-	return err
+	})
 }
 
 func describe(contents *dbfile.Contents) inspection {

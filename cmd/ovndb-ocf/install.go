@@ -6,29 +6,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 )
 
 func slotFlags(more ...cli.Flag) []cli.Flag {
 	return append(append(consentFlags(), more...), &cli.StringFlag{Name: "ocf-root", Usage: "the `DIR` that holds resource.d (default: $OCF_ROOT, or /usr/lib/ocf)"})
 }
 
-func slotOf(c *cli.Context, w world) (install.Slot, error) {
-	if c.Args().Present() {
-		return install.Slot{}, usageError("%s takes no operand; see: ovndb-ocf %[1]s --help", c.Command.Name)
-	}
-	return install.Slot{Root: cmp.Or(c.String("ocf-root"), w.env("OCF_ROOT"), install.DefaultRoot)}, nil
-}
-
-// isBundleHost goes by the configuration on disk, because install also runs where no cluster does.
-func isBundleHost() bool {
-	cib, err := pacemaker.StoredCIB()
-	if err != nil {
-		return false
-	}
-	resource, _ := cib.Resource("") // no resource is in no bundle
-	_, bundled := resource.Bundle()
-	return bundled
+func slotOf(c *cli.Context, w world) install.Slot {
+	return install.Slot{Root: cmp.Or(c.String("ocf-root"), w.env("OCF_ROOT"), install.DefaultRoot)}
 }
 
 func installCommand(w world) *cli.Command {
@@ -38,11 +24,11 @@ func installCommand(w world) *cli.Command {
 		Description: "Nothing restarts and nothing is lost, so it does not ask. Run it on each node.\n" +
 			"If the resource is in a bundle, use adopt instead.\n\n" +
 			"Example: ovndb-ocf install",
-		Flags: slotFlags(&cli.BoolFlag{Name: "refresh", Usage: "do nothing unless it was installed before; packages run this after an upgrade"}),
-		Action: func(c *cli.Context) error {
-			slot, err := slotOf(c, w)
-			if err != nil || c.Bool("refresh") && !slot.IsOurs() && !slot.HasOriginal() {
-				return err
+		Flags:  slotFlags(&cli.BoolFlag{Name: "refresh", Usage: "do nothing unless it was installed before; packages run this after an upgrade"}),
+		Before: takes(0, "no operand"), Action: func(c *cli.Context) error {
+			slot := slotOf(c, w)
+			if c.Bool("refresh") && !slot.IsOurs() && !slot.HasOriginal() {
+				return nil
 			}
 			w.printf("%s becomes ovndb-ocf %s.\n", slot.Path(), version)
 			if slot.IsTaken() {
@@ -55,7 +41,7 @@ func installCommand(w world) *cli.Command {
 			if err := slot.Install(); err != nil {
 				return err
 			}
-			if !c.IsSet("ocf-root") && !c.Bool("refresh") && isBundleHost() {
+			if !c.IsSet("ocf-root") && !c.Bool("refresh") && node.IsBundleHost() {
 				w.printf("Installed on this host. The bundle's replicas run the agent in their image; to change that, run: ovndb-ocf adopt\n")
 				return nil
 			}

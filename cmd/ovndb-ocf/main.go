@@ -18,6 +18,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -56,7 +57,7 @@ func run(args []string, w world) (code int) {
 		}
 	}()
 	if filepath.Base(args[0]) == install.ImageAgent {
-		return int(runImageAction(args, w))
+		return int(node.RunImageAction(w.system(), args[len(args)-1]))
 	}
 	if isAction(args, w) {
 		return int(runAction(args, w))
@@ -90,7 +91,8 @@ func newApp(w world) *cli.App {
 			installCommand(w), adoptCommand(w), uninstallCommand(w), completionCommand(w),
 			sentryCommand(w), memberCommand(w), probeCommand(w), referenceCommand(w),
 		},
-		Reader: w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
+		EnableBashCompletion: true,
+		Reader:               w.stdin, Writer: w.stdout, ErrWriter: w.stderr,
 		ExitErrHandler: func(*cli.Context, error) {},
 		OnUsageError:   onUsageError,
 		Action:         unknownCommand,

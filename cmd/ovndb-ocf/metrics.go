@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
@@ -17,11 +16,8 @@ func metricsCommand(w world) *cli.Command {
 		Usage: "print the status in Prometheus's text format",
 		Description: "It is for node_exporter's textfile collector, and exits 0 whatever the cluster's state.\n\n" +
 			"Example: ovndb-ocf metrics --output /var/lib/prometheus/node-exporter/ovndb.prom",
-		Flags: []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"}, resourceFlag()},
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return usageError("metrics takes its file from --output, not %q", c.Args().First())
-			}
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"}, resourceFlag()},
+		Before: takes(0, "its file from --output"), Action: func(c *cli.Context) error {
 			now, err := gatherStatus(c, w)
 			if err != nil {
 				return err
@@ -33,15 +29,10 @@ func metricsCommand(w world) *cli.Command {
 			if c.String("output") == "" {
 				return write(w.stdout)
 			}
-			if isDatabase(c.String("output")) {
+			if dbfile.IsDatabase(c.String("output")) {
 				return usageError("--output %s is a database", c.String("output"))
 			}
 			return statefile.Replace(c.String("output"), 0o644, write)
 		},
 	}
-}
-
-func isDatabase(path string) bool {
-	_, err := dbfile.SchemaAt(path)
-	return err == nil || ovsdb.IsClustered(path)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
@@ -41,16 +42,17 @@ type operands struct {
 }
 
 // newOperands is followed by close, which frees what was unpacked.
-func newOperands(c *cli.Context, w world) (*operands, error) {
-	o := &operands{c: c, w: w, opener: operand.Opener{Stdin: w.stdin}}
-	if c.IsSet("db") {
-		db, err := parseDB(c.String("db"))
-		if err != nil {
-			return nil, err
-		}
-		o.wanted = []ovn.DB{db}
+func newOperands(c *cli.Context, w world) *operands {
+	wanted, _ := chosenDBs(c) // takes has checked it
+	return &operands{c, w, operand.Opener{Stdin: w.stdin}, wanted}
+}
+
+// each opens the operand at a position, and returns its databases.
+func (o *operands) each(position int) (found *operand.Operand, files []operand.Database, err error) {
+	if found, err = o.open(o.c.Args().Get(position)); err == nil {
+		files, err = found.Each(o.wanted...)
 	}
-	return o, nil
+	return found, files, o.refuse(map[string]error{fmt.Sprint(position): err})
 }
 
 func (o *operands) close() { o.opener.Close() }
@@ -58,11 +60,11 @@ func (o *operands) close() { o.opener.Close() }
 // open also takes a snapshot's ID, or "latest", unless a file has that name.
 func (o *operands) open(name string) (*operand.Operand, error) {
 	if _, err := os.Lstat(name); err != nil && snapshotName().MatchString(name) {
-		s, err := findSiteOrDefaults(o.c, o.w)
+		h, err := o.w.findHost(o.c, node.FindOrAssume)
 		if err != nil {
 			return nil, err
 		}
-		found, err := newShelf(s, o.c.String("dir")).find(name, o.wanted...)
+		found, err := findSnapshot(h.Stores(), name, o.wanted...)
 		if err != nil {
 			return nil, err
 		}
@@ -143,13 +145,7 @@ func historyOperand(c *cli.Context) string {
 }
 
 func openHistory(c *cli.Context, w world) (*history.History, error) {
-	if c.NArg() != 1 {
-		return nil, usageError("%s takes one FILE; see: ovndb-ocf %[1]s --help", c.Command.Name)
-	}
-	o, err := newOperands(c, w)
-	if err != nil {
-		return nil, err
-	}
+	o := newOperands(c, w)
 	defer o.close()
 	var file operand.Database
 	found, err := o.open(c.Args().First())

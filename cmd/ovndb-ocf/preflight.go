@@ -2,14 +2,13 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
 
@@ -32,7 +31,7 @@ func preflightCommand(w world) *cli.Command {
 			if err := container.CheckImageName(image); err != nil {
 				return usageError("%v", err)
 			}
-			_, host, err := findHost(c, w)
+			_, host, err := findUpdater(c, w)
 			if err != nil {
 				return err
 			}
@@ -41,15 +40,7 @@ func preflightCommand(w world) *cli.Command {
 				return err
 			}
 			ok := len(checks.Failures()) == 0
-			if c.Bool("json") {
-				err = w.printJSON(preflightResult{image, ok, checks})
-			} else {
-				printChecks(w, checks)
-			}
-			if err == nil && !ok {
-				return cli.Exit("", exitFailure)
-			}
-			return err
+			return w.finish(c, preflightResult{image, ok, checks}, ok, func() { printChecks(w, checks) })
 		},
 	}
 }
@@ -60,21 +51,14 @@ type preflightResult struct {
 	Checks update.Checks `json:"checks"`
 }
 
-// findHost needs a running cluster, and a host of its bundle.
-func findHost(c *cli.Context, w world) (site, update.Host, error) {
-	s, err := findSite(c, w)
+// findUpdater needs a running cluster, and a host of its bundle.
+func findUpdater(c *cli.Context, w world) (node.Host, update.Host, error) {
+	h, err := w.findHost(c, node.Find)
 	if err != nil {
-		return s, update.Host{}, err
+		return h, update.Host{}, err
 	}
-	replica, onHost := s.bundle()
-	if !onHost {
-		return s, update.Host{}, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container", s.resource.ID)
-	}
-	self, err := os.Executable()
-	return s, update.Host{
-		Node: s.node, Cluster: s.cluster, Replica: replica, Ctl: s.config.Ctl, Network: s.config.Network,
-		Store: newShelf(s, "").stores[0], Self: self,
-	}, err
+	updater, err := h.Updater()
+	return h, updater, err
 }
 
 func preflight(c *cli.Context, w world, host update.Host, image string) (update.Checks, error) {

@@ -1,9 +1,19 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 )
 
 func raftCommand(w world) *cli.Command {
@@ -27,4 +37,86 @@ func memberFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "ca-cert", Usage: "the CA certificate's `FILE`, for TLS"},
 		&cli.StringFlag{Name: "options-file", Usage: "read ovn-ctl's options from `FILE`, such as " + raft.OptionsFiles[0]},
 	}, more...)
+}
+
+// configure applies an options file, then ovn-ctl's options, then the flags.
+func configure(c *cli.Context, config *raft.Config, optionsFile string, options raft.CtlOptions) error {
+	if err := config.ApplyOptions(c.Context, optionsFile, options); err != nil {
+		return usageError("%v", err)
+	}
+	if c.IsSet("private-key") {
+		config.Client.TLS, config.Raft.TLS = true, true
+	}
+	config.SetCredentials(c.String("private-key"), c.String("certificate"), c.String("ca-cert"))
+	for _, flag := range []struct {
+		name string
+		set  func(string) error
+	}{
+		{"address", func(text string) error { return config.SetAddress(c.Context, text) }},
+		{"port", func(text string) (err error) { config.Client.Port, err = raft.ParsePort(text); return err }},
+		{"raft-port", func(text string) (err error) { config.Raft.Port, err = raft.ParsePort(text); return err }},
+		{"election-timer", config.SetElectionTimer},
+		{"peers", func(string) error {
+			config.Peers = nil
+			return config.AddPeers(strings.Join(c.StringSlice("peers"), ","))
+		}},
+	} {
+		if c.IsSet(flag.name) {
+			if err := flag.set(c.String(flag.name)); err != nil {
+				return usageError("--%s: %v", flag.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// raftNodes finds this node's part in the chosen databases, whatever started them.
+func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
+	chosen, err := chosenDBs(c)
+	switch {
+	case err != nil:
+		return nil, err
+	case chosen == nil && (c.IsSet("port") || c.IsSet("raft-port")):
+		return nil, usageError("a port is one database's; add --db nb or --db sb")
+	case chosen == nil:
+		chosen = ovn.Both[:]
+	}
+	return h.RaftNodes(c.Context, chosen, func(config *raft.Config, optionsFile string) error {
+		return configure(c, config, cmp.Or(c.String("options-file"), optionsFile), nil)
+	})
+}
+
+// mendingNodes is raftNodes for a command that changes this node. Without --db it
+// passes over a database that this node has no part in.
+func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
+	if _, onHost := h.Bundle(); onHost && h.Config.Raft != nil {
+		return nil, errors.New("run this inside the bundle's container, which has OVS's tools")
+	}
+	nodes, err := raftNodes(c, h)
+	if nodes = raft.Present(c.Context, nodes, c.IsSet("snapshot")); err == nil && len(nodes) == 0 {
+		err = usageError("no member runs here, and no file names one; give --address and --peers")
+	}
+	return nodes, err
+}
+
+// mendContext lets a swap finish once it has begun.
+func mendContext(c *cli.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(context.WithoutCancel(c.Context), c.Duration("timeout"), fmt.Errorf("the timeout of %v is up", c.Duration("timeout")))
+}
+
+func mendFlags(more ...cli.Flag) []cli.Flag {
+	return memberFlags(slices.Concat(more, consentFlags(), []cli.Flag{
+		resourceFlag(), &cli.DurationFlag{Name: "timeout", Value: restore.Timeout, Usage: "how long to wait for the cluster, such as 2m"},
+	})...)
+}
+
+func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {
+	if replaced.Aside != "" {
+		w.printf("%v: the old file is saved as %s\n", db, replaced.Aside)
+	}
+	if replaced.Serves {
+		w.printf("%v: this node is a member of cluster %v.\n", db, replaced.Cluster)
+	} else {
+		w.printf("%v: the file for cluster %v is in place. A waiting \"raft run\" takes it up; otherwise start the server.\n", db, replaced.Cluster)
+	}
 }

@@ -2,11 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -23,89 +24,66 @@ func raftRecoverCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "election-timer", Usage: "the new election timer, in `MILLISECONDS` (default: the old one)"},
 			&cli.BoolFlag{Name: "force", Usage: "go on although a cluster has quorum, or another node has a newer copy"},
 		),
-		Action: func(c *cli.Context) error { return raftRecover(c, w) },
+		Action: w.onHost(node.FindOrAssume, raftRecover),
 	}
 }
 
-func raftRecover(c *cli.Context, w world) error {
+func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if c.Args().Present() || c.IsSet("from") && (c.IsSet("snapshot") || !c.IsSet("db")) {
 		return usageError("raft recover takes --snapshot SNAPSHOT, or --db with --from FILE, or neither")
 	}
-	s, nodes, err := mendingNodes(c, w)
+	nodes, err := mendingNodes(c, h)
 	if err != nil {
 		return err
 	}
-	sources := map[ovn.DB]raft.Source{}
-	var refusal error
-	for i := range nodes {
-		node := &nodes[i]
-		source, err := recoverySource(c, shelf{s, node.Stores}, *node)
-		if err != nil {
-			return err
-		}
-		census, err := node.PeerStatesWithFile(c.Context)
-		if err != nil {
-			return err
-		}
-		if err := census.MayRecreate(node.Describe(source)); err != nil && !c.Bool("force") {
-			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", node.DB, err)
-			// Often only one of the two has lost its quorum.
-			if cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(census.Answers), census.Witnessed); !cluster.HasQuorum() {
-				return refusal
-			}
-			w.printf("%v has quorum, and is left alone.\n", node.DB)
-			continue
-		}
-		sources[node.DB] = source
-		printRecovery(w, *node, source, census)
+	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, n) }, c.Bool("force"))
+	for _, plan := range plans {
+		printRecovery(w, plan)
 	}
-	if len(sources) == 0 {
-		return refusal
-	}
-	if agreed, err := w.consent(c, "Found it anew?"); !agreed {
+	if err != nil {
+		return err
+	} else if agreed, err := w.consent(c, "Create it anew?"); !agreed {
 		return err
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for _, node := range nodes {
-		source, chosen := sources[node.DB]
-		if !chosen {
-			continue
+	for _, plan := range slices.DeleteFunc(plans, func(plan raft.Recovery) bool { return plan.HasQuorum }) {
+		done := w.progress(fmt.Sprintf("creating %v", plan.Node.DB))
+		replaced, err := plan.Node.Recreate(ctx, plan.Source)
+		if done(); err != nil {
+			return fmt.Errorf("%v: %w", plan.Node.DB, err)
 		}
-		done := w.progress(fmt.Sprintf("founding %v", node.DB))
-		mended, err := node.Recreate(ctx, source)
-		if done(); err == nil {
-			err = s.recordCluster(ctx, node.DB, mended.Created)
-		}
-		if err != nil {
-			return fmt.Errorf("%v: %w", node.DB, err)
-		}
-		printMended(w, node, mended, mended.Created)
+		printReplaced(w, plan.Node.DB, replaced)
 	}
 	return nil
 }
 
-func recoverySource(c *cli.Context, s shelf, node raft.Node) (raft.Source, error) {
+func recoverySource(c *cli.Context, n raft.Node) (raft.Source, error) {
 	if !c.IsSet("snapshot") {
-		return node.OpenSource(c.Context, c.String("from"))
+		return n.OpenSource(c.Context, c.String("from"))
 	}
-	from, err := s.find(c.String("snapshot"), node.DB)
+	from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
 	if err != nil {
 		return raft.Source{}, err
 	}
-	return node.OpenSnapshot(c.Context, from)
+	return n.OpenSnapshot(c.Context, from)
 }
 
-func printRecovery(w world, node raft.Node, source raft.Source, census raftguard.PeerStates) {
-	w.printf("%v: %v founds a new cluster from %s (%s).\n", node.DB, node.Address, source.Name, node.DB.Counts(source.Count).Brief())
+func printRecovery(w world, plan raft.Recovery) {
+	n, source := plan.Node, plan.Source
+	if plan.HasQuorum {
+		w.printf("%v has quorum, and is left alone.\n", n.DB)
+		return
+	}
+	w.printf("%v: %v founds a new cluster from %s (%s).\n", n.DB, n.Address, source.Name, n.DB.Counts(source.Count).Brief())
 	if source.Damage != nil {
 		w.printf("  - That copy is damaged %v, and only what precedes it is kept.\n", source.Damage)
 	}
-	for _, peer := range census.Answers {
+	for _, peer := range plan.Peers.Answers {
 		switch {
-		case peer.Address == node.Address && peer.Counts.Size() > 0:
+		case peer.Address == n.Address && peer.Counts.Size() > 0:
 			w.printf("  - This node's present file (%s) is set aside.\n", peer.Counts.Brief())
-		case peer.Address == node.Address:
+		case peer.Address == n.Address:
 		case peer.Standing == raftguard.Waiting && peer.Counts.Size() > 0:
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
 		case peer.Standing == raftguard.Member:

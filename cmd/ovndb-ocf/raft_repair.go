@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -19,71 +21,59 @@ func raftRepairCommand(w world) *cli.Command {
 			"to the stray one, and asks. The stray file is kept. The server is not restarted.\n\n" +
 			"Example: ovndb-ocf raft repair --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags:  mendFlags(&cli.StringSliceFlag{Name: "keep", Usage: "the true cluster's `ID`, where the data does not tell"}),
-		Action: func(c *cli.Context) error { return raftRepair(c, w) },
+		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, raftRepair),
 	}
 }
 
-func raftRepair(c *cli.Context, w world) error {
-	if c.Args().Present() {
-		return usageError("raft repair takes no operand")
-	}
-	keep := strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " ")))
-	s, nodes, err := mendingNodes(c, w)
+func raftRepair(c *cli.Context, w world, h node.Host) error {
+	nodes, err := mendingNodes(c, h)
 	if err != nil {
 		return err
 	}
-	plans := make([]raft.Repair, len(nodes))
-	var trusted raftguard.Cluster
-	var rejoins bool
-	var elsewhere error
-	for i := range nodes {
-		if plans[i], err = nodes[i].PlanRepair(c.Context, keep, trusted); err != nil {
-			return fmt.Errorf("nothing was changed: %v: %w", nodes[i].DB, err)
-		}
-		plan := plans[i]
-		w.printf("%v: the true cluster is %v: %s.\n", nodes[i].DB, plan.True, plan.Why)
-		for _, stray := range plan.Strays {
-			w.printf("%v: cluster %v is a stray.\n", nodes[i].DB, stray)
-			trusted = plan.True
-			if len(stray) > 1 || !stray.Has(nodes[i].Address) {
-				elsewhere = errors.New("a stray cluster remains; run this on its other nodes too")
-			}
-		}
-		if plan.Overrides {
-			w.printf("%v: the witness names another cluster, and is changed to this one.\n", nodes[i].DB)
-		}
-		if rejoins = rejoins || plan.Rejoins || plan.Overrides; plan.Rejoins {
-			w.printf("%v: this node saves its file and joins. The true cluster lacks %d of its rows.\n", nodes[i].DB, len(plan.OnlyHere))
-			printRows(w, byTable(nodes[i].DB.Name(), plan.OnlyHere), false)
-		}
+	plans, err := raft.PlanRepair(c.Context, nodes, strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " "))))
+	for _, plan := range plans {
+		printRepair(w, plan.Node.DB, plan)
 	}
-	if !rejoins {
+	if err != nil {
+		return err
+	}
+	var elsewhere error
+	if slices.ContainsFunc(plans, raft.Repair.LeavesStrays) {
+		elsewhere = errors.New("a stray cluster remains; run this on its other nodes too")
+	}
+	if !slices.ContainsFunc(plans, func(plan raft.Repair) bool { return plan.Rejoins || plan.Overrides }) {
 		w.printf("There is nothing to repair on this node.\n")
 		return elsewhere
-	}
-	if agreed, err := w.consent(c, "Repair?"); !agreed {
+	} else if agreed, err := w.consent(c, "Repair?"); !agreed {
 		return err
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for i, node := range nodes {
-		if plans[i].Overrides {
-			if err := s.recordCluster(ctx, node.DB, plans[i].True.ID()); err != nil {
-				return err
-			}
-		}
-		if !plans[i].Rejoins {
-			continue
-		}
-		done := w.progress(fmt.Sprintf("joining %v", node.DB))
-		mended, err := node.Rejoin(ctx, plans[i].True)
+	for _, plan := range plans {
+		done := w.progress(fmt.Sprintf("joining %v", plan.Node.DB))
+		replaced, err := plan.CarryOut(ctx)
 		if done(); err != nil {
-			return fmt.Errorf("%v: %w", node.DB, err)
+			return fmt.Errorf("%v: %w", plan.Node.DB, err)
+		} else if plan.Rejoins {
+			printReplaced(w, plan.Node.DB, replaced)
 		}
-		printMended(w, node, mended, plans[i].True.ID())
 	}
 	if elsewhere != nil {
 		w.warnf("%v", elsewhere)
 	}
 	return nil
+}
+
+func printRepair(w world, db ovn.DB, plan raft.Repair) {
+	w.printf("%v: the true cluster is %v: %s.\n", db, plan.True, plan.Why)
+	for _, stray := range plan.Strays {
+		w.printf("%v: cluster %v is a stray.\n", db, stray)
+	}
+	if plan.Overrides {
+		w.printf("%v: the witness names another cluster, and is changed to this one.\n", db)
+	}
+	if plan.Rejoins {
+		w.printf("%v: this node saves its file and joins. The true cluster lacks %d of its rows.\n", db, len(plan.OnlyHere))
+		printRows(w, byTable(db.Name(), plan.OnlyHere), false)
+	}
 }

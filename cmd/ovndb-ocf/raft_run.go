@@ -2,19 +2,13 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 func raftRunCommand(w world) *cli.Command {
@@ -50,7 +44,7 @@ func raftRun(c *cli.Context, w world) error {
 	layout := ovn.FindLayout(ovn.DefaultCtl, w.env)
 	config, optionsFile := raft.DefaultConfig(db, layout), c.String("options-file")
 	if !c.IsSet("peers") {
-		optionsFile = cmp.Or(optionsFile, usualOptionsFile())
+		optionsFile = cmp.Or(optionsFile, raft.UsualOptionsFile())
 	}
 	if err := configure(c, &config, optionsFile, options); err != nil {
 		return err
@@ -68,22 +62,5 @@ func raftRun(c *cli.Context, w world) error {
 	if err := config.Check(); err != nil {
 		return usageError("%v", err)
 	}
-	defaults, _ := agent.ParseConfig(func(string) string { return "" }) // only master_ip is missing
-	store := snapshot.Store{Dir: cmp.Or(c.String("snapshot-dir"), storeBeside(config.File)), Retention: defaults.Retention}
-	name := guard.Node(w.env.Host())
-	node := raft.Node{
-		Config: config, Layout: layout, Name: name, Stores: []snapshot.Store{store},
-		Log: decisionLog{streamLog{w.stderr}, name, func() string { return store.Dir }},
-	}
-	return serveMember(c.Context, w, node, c.Duration("snapshot-interval"))
+	return node.NewMember(w.system(), config, layout, c.String("snapshot-dir")).Run(c.Context, raft.Service{SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr})
 }
-
-func serveMember(ctx context.Context, w world, node raft.Node, snapshotInterval time.Duration) error {
-	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, passedSignals...)
-	defer signal.Stop(signals)
-	return node.Run(ctx, raft.Service{SnapshotInterval: snapshotInterval, Signals: signals, Output: w.stderr})
-}
-
-// passedSignals reach the server as they are. SIGINT and SIGTERM end the context, which stops it.
-var passedSignals = []os.Signal{syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}

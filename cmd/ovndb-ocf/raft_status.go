@@ -2,14 +2,14 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
@@ -20,50 +20,27 @@ func raftStatusCommand(w world) *cli.Command {
 		Description: "It finds the peers from \"raft run\", Pacemaker, OSP17's options file or the local server, and\n" +
 			"works on a cluster that ovn-ctl started. Exits 0 if the cluster is healthy, and 1 if not.\n\n" +
 			"Example: ovndb-ocf raft status --peers 192.0.2.1,192.0.2.2,192.0.2.3",
-		Flags: memberFlags(jsonFlag(), resourceFlag()),
-		Action: func(c *cli.Context) error {
-			if c.Args().Present() {
-				return usageError("raft status takes its peers from --peers, not %q", c.Args().First())
-			}
-			s, err := findSiteOrDefaults(c, w)
-			if err != nil {
-				return err
-			}
-			nodes, err := raftNodes(c, s)
-			if err != nil {
-				return err
-			}
-			result := askRaft(c.Context, nodes)
-			if len(result.Databases) == 0 {
-				return usageError("no member runs here, and nothing lists the peers; give --peers")
-			}
-			if c.Bool("json") {
-				err = w.printJSON(result)
-			} else {
-				result.print(w)
-			}
-			if err == nil && !result.Healthy {
-				return cli.Exit("", exitFailure)
-			}
-			return err
-		},
+		Flags:  memberFlags(jsonFlag(), resourceFlag()),
+		Before: takes(0, "its peers from --peers"), Action: w.onHost(node.FindOrAssume, showRaftStatus),
 	}
+}
+
+func showRaftStatus(c *cli.Context, w world, h node.Host) error {
+	nodes, err := raftNodes(c, h)
+	if err != nil {
+		return err
+	}
+	result := raftStatus{Databases: node.AskRaft(c.Context, nodes)}
+	if len(result.Databases) == 0 {
+		return usageError("no member runs here, and nothing lists the peers; give --peers")
+	}
+	result.Healthy = !slices.ContainsFunc(result.Databases, func(db status.Database) bool { return len(db.Problems) > 0 })
+	return w.finish(c, result, result.Healthy, func() { result.print(w) })
 }
 
 type raftStatus struct {
 	Healthy   bool              `json:"healthy"`
 	Databases []status.Database `json:"databases"`
-}
-
-func askRaft(ctx context.Context, nodes []raft.Node) raftStatus {
-	result := raftStatus{Healthy: true}
-	for _, node := range nodes {
-		if census := node.PeerStates(ctx); len(census.Answers) > 0 {
-			db := status.Diagnose(census)
-			result.Databases, result.Healthy = append(result.Databases, db), result.Healthy && len(db.Problems) == 0
-		}
-	}
-	return result
 }
 
 func (s raftStatus) print(w world) {

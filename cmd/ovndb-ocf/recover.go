@@ -8,9 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
@@ -26,7 +24,7 @@ func recoverCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "at", Usage: "the `TIME`: a date with its year first, an age such as 2h, or now"},
 			dbFlag(), resourceFlag(),
 		},
-		Action: func(c *cli.Context) error { return recoverFile(c, w) },
+		Before: takes(1, "one FILE"), Action: w.do(recoverFile),
 	}
 }
 
@@ -45,56 +43,28 @@ func recoverFile(c *cli.Context, w world) error {
 		return err
 	}
 	defer h.Close()
-	offset, what, err := chooseState(h, at)
+	choice, err := h.Choose(at.last)
 	if err != nil {
 		return err
 	}
+	what := "at " + at.first.Local().Format(exactTime)
+	if choice.Loss != nil {
+		what = fmt.Sprintf("before the %s at %s", choice.Loss.Kind, choice.Loss.Time.Local().Format(exactTime))
+	} else if choice.IsSalvage {
+		what = fmt.Sprintf("before the damage at byte %d", choice.Offset)
+	}
 	done := w.progress("writing " + output)
-	state, err := h.Before(c.Context, offset)
-	switch {
-	case err != nil:
-	case state.Database == nil || state.IsEmpty():
-		err = fmt.Errorf("nothing was written: the database had no rows %s", what)
-	case state.Damage != nil:
-		err = fmt.Errorf("nothing was written: the database was not sound %s: %w", what, state.Damage)
-	default:
-		err = dbfile.WriteNew(c.Context, output, state.Database)
-	}
+	state, err := h.Write(c.Context, choice, output)
 	if done(); err != nil {
-		return err
+		return fmt.Errorf("nothing was written of the state %s: %w", what, err)
 	}
-	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, ovn.CountsIn(state.Database).Brief())
+	w.printf("Wrote %s: %s as it was %s, with %s.\n", output, state.Schema.Name, what, ovn.CountsIn(state).Brief())
 	for _, loss := range h.Losses {
-		if loss.IsMissingFrom(state.Database) {
+		if loss.IsMissingFrom(state) {
 			w.printf("It had %s before the %s at %s; for that state, add: --at %s\n",
 				loss.Before.Brief(), loss.Kind, loss.Time.Local().Format(exactTime), loss.Whole.Local().Format(exactTime))
 		}
 	}
 	w.printf("To load it, with its row UUIDs, on the master or with the resource disabled:\n    ovndb-ocf snapshot restore %s\n", status.Word(output))
 	return nil
-}
-
-// chooseState returns the offset of the first record to leave out.
-func chooseState(h *history.History, at moment) (offset int64, what string, err error) {
-	if !at.last.IsZero() {
-		offset, reaches := h.OffsetAfter(at.last)
-		if !reaches {
-			return 0, "", fmt.Errorf("the log begins at %s, when the file was created or compacted; try another node's file, or a snapshot",
-				h.Points[0].Time.Local().Format(exactTime))
-		} else if h.Damage != nil && offset == h.Intact {
-			return offset, fmt.Sprintf("before the damage at byte %d", offset), nil
-		}
-		return offset, "at " + at.first.Local().Format(exactTime), nil
-	}
-	loss, unhealed := h.Unhealed()
-	switch {
-	case unhealed:
-	case h.Damage != nil:
-		return h.Intact, fmt.Sprintf("before the damage at byte %d", h.Intact), nil //nolint:nilerr // damage is what is being salvaged from
-	case len(h.Losses) == 0:
-		return 0, "", errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
-	default:
-		loss = h.Losses[len(h.Losses)-1]
-	}
-	return loss.Offset, fmt.Sprintf("before the %s at %s", loss.Kind, loss.Time.Local().Format(exactTime)), nil
 }

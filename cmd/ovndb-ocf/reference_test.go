@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -41,7 +43,7 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 	} {
 		visit(reflect.TypeOf(output))
 	}
-	for _, file := range []string{"guard/verdict.go", "guard/diagnosis.go", "status/advice.go"} {
+	for _, file := range []string{"guard/verdict.go", "guard/raftguard/diagnosis.go", "status/advice.go"} {
 		for _, code := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(testenv.ReadFile(t, "../../internal/"+file), -1) {
 			assert.Contains(t, testenv.ReadFile(t, "../../docs/runbook.md"), "| `"+code[1]+"` |")
 		}
@@ -49,11 +51,11 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 }
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
-	for _, e := range append(entriesOf("", newApp(world{}).Commands), entry{}) {
-		got := call(append(strings.Fields(e.name), "--help")...)
+	for _, e := range append(documented("", newApp(world{}).Commands), &cli.Command{}, &cli.Command{Name: "raft"}, &cli.Command{Name: "snapshot"}) {
+		got := call(append(strings.Fields(e.Name), "--help")...)
 
 		assert.Zero(t, got.code)
-		assert.Regexp(t, `Example: .*ovndb-ocf `+e.name, got.stdout)
+		assert.Regexp(t, `Example: .*ovndb-ocf `+e.Name, got.stdout)
 	}
 }
 
@@ -63,6 +65,9 @@ func TestManPagesAndCompletionWork(t *testing.T) {
 		path := testenv.WriteFile(t, filepath.Join(t.TempDir(), page), call("reference", page).stdout)
 		assert.Contains(t, testenv.Run(t, "sh", "-c", `mandoc -W error -T ascii "$0" >"$0.txt" && sed 's/.\x08//g' "$0.txt"`, path), word)
 	}
+	dir := t.TempDir()
+	testenv.Run(t, "go", "build", "-o", dir, ".")
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	for line, want := range map[string]string{"ovndb-ocf ra": "raft", "ovndb-ocf raft rep": "repair", "ovndb-ocf recover x --o": "--output"} {
 		script := call("completion", "bash").stdout + `COMP_WORDS=($0) COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _ovndb_ocf; echo "${COMPREPLY[*]}"`
 		assert.Equal(t, want+"\n", testenv.Run(t, "bash", "-c", script, line))

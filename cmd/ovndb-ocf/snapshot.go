@@ -1,12 +1,13 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -14,32 +15,23 @@ func snapshotCommand(w world) *cli.Command {
 	common := func(more ...cli.Flag) []cli.Flag {
 		return append(more, resourceFlag(), storeFlag())
 	}
-	with := func(run func(*cli.Context, shelf) error) cli.ActionFunc {
-		return func(c *cli.Context) error {
-			site, err := findSiteOrDefaults(c, w)
-			if err != nil {
-				return err
-			}
-			return run(c, newShelf(site, c.String("dir")))
-		}
-	}
 	return &cli.Command{
 		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
 		Description: "Example: ovndb-ocf snapshot list",
 		Subcommands: []*cli.Command{
 			{
 				Name: "list", Usage: "list the snapshots, newest first", Description: "Example: ovndb-ocf snapshot list",
-				Flags: common(jsonFlag()), Action: with(listSnapshots),
+				Flags: common(jsonFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, listSnapshots),
 			},
 			{
 				Name: "take", Usage: "take a snapshot of the databases, which may be in use", Description: "Exits 1 if the snapshot would not restore. It is then kept as evidence.\n\nExample: ovndb-ocf snapshot take",
-				Flags: common(jsonFlag()), Action: with(takeSnapshot),
+				Flags: common(jsonFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, takeSnapshot),
 			},
 			{
 				Name: "verify", Usage: "check that snapshots, or all, would restore", ArgsUsage: "[SNAPSHOT...]",
 				Description: "It replays every record. Exits 1 if one would not restore, as a damaged copy would not.\n\n" +
 					"Example: ovndb-ocf snapshot verify latest",
-				Flags: common(jsonFlag()), Action: with(verifySnapshots),
+				Flags: common(jsonFlag()), Action: w.onHost(node.FindOrAssume, verifySnapshots),
 			},
 			{
 				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT | FILE [FILE]",
@@ -48,64 +40,50 @@ func snapshotCommand(w world) *cli.Command {
 					"running cluster, run this on the master, or on any node if there is none. It shows what comes\n" +
 					"back, changes and is deleted in each table, and asks. Row UUIDs are kept.\n\n" +
 					"Example: ovndb-ocf snapshot restore 20260101T1200",
-				Flags: common(consentFlags()...), Action: with(restoreSnapshot),
+				Flags: common(consentFlags()...), Action: w.onHost(node.FindOrAssume, restoreSnapshot),
 			},
 		},
 	}
 }
 
-func listSnapshots(c *cli.Context, s shelf) error {
-	if c.Args().Present() {
-		return usageError("snapshot list takes no operand")
-	}
-	all, faults := s.list()
+func listSnapshots(c *cli.Context, w world, h node.Host) error {
+	all, faults := h.Stores().List()
 	for _, fault := range faults {
-		s.world.warnf("%v", fault)
+		w.warnf("%v", fault)
 	}
 	if c.Bool("json") {
-		return s.world.printJSON(all)
+		return w.printJSON(all)
 	}
 	if len(all) == 0 {
-		s.world.printf("There are no snapshots in %s.\n", s.stores[0].Dir)
+		w.printf("There are no snapshots in %s.\n", h.Stores()[0].Dir)
 	}
 	dir := ""
 	for _, one := range all {
 		if filepath.Dir(one.Dir) != dir {
 			dir = filepath.Dir(one.Dir)
-			s.world.printf("In %s:\n%-32s %-8s %8s %8s %7s %9s\n", dir, "SNAPSHOT", "LINEAGE", "STAMP", "SWITCHES", "PORTS", "SIZE")
+			w.printf("In %s:\n%-32s %-8s %8s %8s %7s %9s\n", dir, "SNAPSHOT", "LINEAGE", "STAMP", "SWITCHES", "PORTS", "SIZE")
 		}
-		s.world.printf("%-32s %-8v %8v %8d %7d %6d kB %s\n",
+		w.printf("%-32s %-8v %8v %8d %7d %6d kB %s\n",
 			one.ID, one.Copy.Lineages.NB, one.Copy.Stamp, one.Copy.Counts.Switches, one.Copy.Counts.Ports, (one.Bytes+1023)>>10, one.Copy.Damage)
 	}
 	return nil
 }
 
-func takeSnapshot(c *cli.Context, s shelf) error {
-	if c.Args().Present() {
-		return usageError("snapshot take takes no operand")
-	}
-	pair, survey, err := s.openCopy(c)
-	if err != nil {
-		return err
-	}
-	defer pair.Close()
-	done := s.world.progress("saving")
-	taken, err := s.stores[0].Take(c.Context, pair, survey, s.node, snapshot.Manual)
+func takeSnapshot(c *cli.Context, w world, h node.Host) error {
+	done := w.progress("saving")
+	taken, err := h.TakeSnapshot(c.Context)
 	if done(); err != nil {
 		return err
 	}
-	switch fault := taken.Fault(); {
-	case taken.ID == "" && survey.Copy.Missing != "":
-		return fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
-	case taken.ID == "":
-		return errors.New("there is nothing to save: the databases have no rows")
-	case fault != nil:
-		return fmt.Errorf("the copy would not restore, and is kept in %s only as evidence: %w; see: ovndb-ocf status", taken.Dir, fault)
-	case c.Bool("json"):
-		return s.world.printJSON(taken)
+	return w.finish(c, taken, true, func() { w.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir) })
+}
+
+func findSnapshot(stores snapshot.Stores, name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
+	found, err := stores.Find(name, wanted...)
+	if err != nil {
+		return found, usageError("%v", err)
 	}
-	s.world.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir)
-	return nil
+	return found, nil
 }
 
 type verification struct {
@@ -114,13 +92,13 @@ type verification struct {
 	Fault string `json:"fault,omitzero"`
 }
 
-func verifySnapshots(c *cli.Context, s shelf) (err error) {
-	chosen, faults := s.list()
+func verifySnapshots(c *cli.Context, w world, h node.Host) (err error) {
+	chosen, faults := h.Stores().List()
 	if c.Args().Present() {
 		chosen, faults = make([]snapshot.Snapshot, c.NArg()), nil
 	}
 	for i, name := range c.Args().Slice() {
-		if chosen[i], err = s.find(name); err != nil {
+		if chosen[i], err = findSnapshot(h.Stores(), name); err != nil {
 			return err
 		}
 	}
@@ -128,7 +106,7 @@ func verifySnapshots(c *cli.Context, s shelf) (err error) {
 	for _, fault := range faults {
 		results = append(results, verification{Fault: fault.Error()})
 	}
-	done := s.world.progress("verifying")
+	done := w.progress("verifying")
 	for _, one := range chosen {
 		result := verification{ID: one.ID, OK: true}
 		if err := one.Prove(c.Context); err != nil {
@@ -137,21 +115,16 @@ func verifySnapshots(c *cli.Context, s shelf) (err error) {
 		results = append(results, result)
 	}
 	done()
-	if c.Bool("json") {
-		err = s.world.printJSON(results)
-	} else if len(results) == 0 {
-		s.world.printf("There are no snapshots in %s.\n", s.stores[0].Dir)
-	}
-	for _, result := range results {
-		switch {
-		case !c.Bool("json") && result.OK:
-			s.world.printf("ok    %s\n", result.ID)
-		case !c.Bool("json"):
-			s.world.printf("FAIL  %s\n", result.Fault)
+	return w.finish(c, results, !slices.ContainsFunc(results, func(v verification) bool { return !v.OK }), func() {
+		if len(results) == 0 {
+			w.printf("There are no snapshots in %s.\n", h.Stores()[0].Dir)
 		}
-		if err == nil && !result.OK {
-			err = cli.Exit("", exitFailure)
+		for _, result := range results {
+			if result.OK {
+				w.printf("ok    %s\n", result.ID)
+			} else {
+				w.printf("FAIL  %s\n", result.Fault)
+			}
 		}
-	}
-	return err
+	})
 }

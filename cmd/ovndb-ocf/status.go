@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -28,6 +29,14 @@ func statusCommand(w world) *cli.Command {
 		},
 		Action: func(c *cli.Context) error { return showStatus(c, w) },
 	}
+}
+
+func gatherStatus(c *cli.Context, w world) (status.Status, error) {
+	h, err := w.findHost(c, node.FindOrAssume)
+	if err != nil {
+		return status.Status{}, err
+	}
+	return h.Status(c.Context)
 }
 
 func showStatus(c *cli.Context, w world) error {

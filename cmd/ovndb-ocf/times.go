@@ -9,11 +9,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // exactTime is a form that --at takes back.
-const exactTime = "2006-01-02T15:04:05.000Z07:00"
+const exactTime = history.ExactTime
 
 // moment is a time as people give it. "12:00:05" means all of that second, so
 // that a time which history has printed includes the change that it stands for.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/signal"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
@@ -43,7 +44,7 @@ func updateImage(c *cli.Context, w world) error {
 	if err := container.CheckImageName(image); err != nil {
 		return usageError("%v", err)
 	}
-	s, host, err := findHost(c, w)
+	h, host, err := findUpdater(c, w)
 	if err != nil {
 		return err
 	}
@@ -52,18 +53,18 @@ func updateImage(c *cli.Context, w world) error {
 		return fmt.Errorf("nothing was changed: %s names %s, which is no floating tag such as :pcmklatest; update every node at once with: ovndb-ocf update-image %s",
 			bundle.Name, bundle.Image, image)
 	}
-	change, err := planUpdate(c, s, host, image)
+	change, err := planUpdate(c, w, h, host, image)
 	if err != nil {
 		return err
 	}
 	run := change.Run
 	switch {
 	case (thisNode || image == bundle.Image) && host.Runs(c.Context, image):
-		w.printf("\n%s already has that image on %s.\n", bundle.Name, s.node)
+		w.printf("\n%s already has that image on %s.\n", bundle.Name, h.Name)
 		return nil
 	case thisNode:
 		run = change.RunOnThisNode
-		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n", s.node, bundle.Image, image)
+		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n", h.Name, bundle.Image, image)
 	case image == bundle.Image:
 		w.printf("\n%s is now another image than the one that %s runs. Writes stop while its replicas restart.\n", image, bundle.Name)
 	default:
@@ -82,28 +83,21 @@ func updateImage(c *cli.Context, w world) error {
 }
 
 // planUpdate runs and prints the preflight, and returns the update if that allows one.
-func planUpdate(c *cli.Context, s site, host update.Host, image string) (update.Update, error) {
-	w := s.world
+func planUpdate(c *cli.Context, w world, h node.Host, host update.Host, image string) (update.Update, error) {
 	checks, err := preflight(c, w, host, image)
 	if err != nil {
 		return update.Update{}, err
 	}
 	printChecks(w, checks)
-	blockers, carries := checks.Blockers()
-	switch {
-	case len(blockers) > 0 && !c.Bool("force"):
-		err = errors.New("nothing was changed: preflight has failed; mend that, or pass --force")
-	case s.view().Hosts[s.node].Unmanaged:
-		err = errors.New("nothing was changed: the bundle is unmanaged or in maintenance, so Pacemaker would not restart it")
-	}
+	carries, err := checks.Allow(c.Bool("force"), h.View().Hosts[h.Name])
 	return update.Update{
 		Host: host, Image: image, Patience: c.Duration("timeout"), Carries: carries,
 		Say: func(format string, args ...any) { w.printf(format+"\n", args...) },
 		Restore: func(ctx context.Context, from snapshot.Snapshot) error {
 			// The replica's number may have changed with the restart.
-			now, err := findSite(c, w)
+			now, err := w.findHost(c, node.Find)
 			if err == nil {
-				_, err = newShelf(now, "").restore(ctx, from)
+				_, err = restore.Load(ctx, now, from)
 			}
 			return err
 		},

@@ -13,14 +13,16 @@ import (
 )
 
 // Restored says what became of a restored copy.
-type Restored string
+type Restored int
 
-// The ends of a restore.
+// The ends of a restore. The last three are of a stopped replica: it is left as it
+// is, or is to be the next master, and for that its rivals may have been banned.
 const (
-	RestoredAndServing  Restored = "The master serves it, and the followers are replicating it."
-	RestoredAndAccepted Restored = "Pacemaker will now promote this node; see: ovndb-ocf status"
-	RestoredAndChosen   Restored = "The replica is stopped, and becomes the master when the resource starts."
-	RestoredAtRest      Restored = "The replica is stopped. Once it runs it follows a master, if there is one; if not, see: ovndb-ocf accept"
+	RestoredAndServing Restored = iota + 1
+	RestoredAndAccepted
+	RestoredAtRest
+	RestoredAndChosen
+	RestoredWithBans
 )
 
 // Restore replaces the copy with a snapshot at an operator's word, and saves
@@ -42,26 +44,26 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	view, err := a.Cluster.View(ctx)
 	switch master := view.Master(); {
 	case err != nil:
-		return "", fmt.Errorf("the servers run, but the cluster cannot be asked: %w", err)
+		return 0, fmt.Errorf("the servers run, but the cluster cannot be asked: %w", err)
 	case view.WitnessFault != nil:
-		return "", fmt.Errorf("the witness cannot be read: %w", view.WitnessFault)
+		return 0, fmt.Errorf("the witness cannot be read: %w", view.WitnessFault)
 	case !view.Quorate:
-		return "", errors.New("this partition has no quorum; see: pcs quorum status")
+		return 0, errors.New("this partition has no quorum; see: pcs quorum status")
 	case master != "" && master != a.Node:
-		return "", fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
+		return 0, fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there", from.Dir, master)
 	case a.leading() == nil && seen.Any(daemon.Active):
-		return "", errors.New("this master is not yet run by this agent; restore it with the resource stopped")
+		return 0, errors.New("this master is not yet run by this agent; restore it with the resource stopped")
 	}
 	serving := a.leading() != nil
 	if err := a.park(ctx); err != nil {
-		return "", err
+		return 0, err
 	}
 	// If the replacement fails, a master goes back to serving what it had.
 	failure := replace()
 	report, err := a.report(ctx)
 	switch {
 	case err != nil || failure != nil && !serving:
-		return "", errors.Join(failure, err)
+		return 0, errors.Join(failure, err)
 	case !serving:
 		return RestoredAndAccepted, Accept(ctx, a.Cluster, a.Node, report.Copy)
 	}

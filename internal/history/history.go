@@ -157,8 +157,3 @@ func (h *History) OffsetAfter(t time.Time) (int64, bool) {
 	}
 	return h.records[i].offset, i > 0
 }
-
-// Before returns the database as it was before the record at an offset.
-func (h *History) Before(ctx context.Context, offset int64) (*dbfile.Contents, error) {
-	return dbfile.ReadWhole(ctx, h.file, offset)
-}

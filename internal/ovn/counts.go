@@ -5,6 +5,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
+// CountsOf asks for the size of each table that is counted.
 func CountsOf(count func(db DB, table string) int) guard.Counts {
 	return guard.Counts{
 		Switches: count(NB, "Logical_Switch"), Routers: count(NB, "Logical_Router"), Ports: count(NB, "Logical_Switch_Port"),

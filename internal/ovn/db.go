@@ -1,4 +1,4 @@
-// Package ovn knows OVN's installation, its two databases and its daemons.
+// Package ovn knows OVN's directories, its two databases and their tables.
 package ovn
 
 import (
@@ -82,6 +82,7 @@ func OnBoth(step func(DB) error) error {
 	return parallel.Do(on(NB), on(SB))
 }
 
+// OnChosen is OnBoth for some of them.
 func OnChosen(chosen Pair[bool], step func(DB) error) error {
 	return OnBoth(func(db DB) error {
 		if !chosen[db] {

@@ -107,6 +107,7 @@ func (l Layout) Schema(db DB) string { return filepath.Join(l.DataDir, "ovn-"+db
 // than the daemons.
 func (l Layout) RunFile(name string) string { return filepath.Join(l.RunDir, "ovndb-ocf."+name) }
 
+// ActiveConf returns the file in which ovn-ctl keeps a backup's source.
 func (l Layout) ActiveConf(db DB) string {
 	return filepath.Join(l.EtcDir, "ovn"+db.Short()+"-active.conf")
 }
@@ -143,6 +144,7 @@ func IsAtLeast(banner string, version ovsdb.Version) bool {
 // ReadsDiffs reports whether the installed OVS reads "_is_diff" records.
 func (l Layout) ReadsDiffs(ctx context.Context) bool { return l.ServerIsAtLeast(ctx, "2.15.0") }
 
+// ServerIsAtLeast compares the version of the installed ovsdb-server.
 func (l Layout) ServerIsAtLeast(ctx context.Context, version ovsdb.Version) bool {
 	banner, _ := process.Run(ctx, l.Program("ovsdb-server"), "--version") // what suits old versions suits all
 	return IsAtLeast(string(banner), version)

@@ -1,13 +1,11 @@
 package ovn
 
 import (
-	"net/netip"
 	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
@@ -37,20 +35,4 @@ func TestLayoutIsThatOfTheInstallation(t *testing.T) {
 			assert.Equal(t, c.want, [4]string{layout.DBDir, layout.RunDir, layout.EtcDir, layout.DataDir})
 		})
 	}
-}
-
-func TestOwnAddressIsNeverAVIP(t *testing.T) {
-	choose := func(n daemon.Network, masterIP string, local ...string) string {
-		var prefixes []netip.Prefix
-		for _, prefix := range local {
-			prefixes = append(prefixes, netip.MustParsePrefix(prefix))
-		}
-		n.MasterIP = netip.MustParseAddr(masterIP)
-		return n.ChooseAddress(prefixes).String()
-	}
-
-	assert.Equal(t, "10.0.0.1", choose(daemon.Network{}, "10.0.0.9", "127.0.0.1/8", "10.0.0.8/32", "10.0.0.1/24", "10.0.0.7/24", "10.0.0.9/24"))
-	assert.Equal(t, "fd00::1", choose(daemon.Network{}, "fd00::9", "fd00::9/64", "fd00::8/64", "fd00::1/64", "fe80::1/64"))
-	assert.Equal(t, "10.1.0.1", choose(daemon.Network{ReplicationNetwork: netip.MustParsePrefix("10.1.0.0/16")}, "10.0.0.9", "10.0.0.1/24", "10.1.0.1/24"))
-	assert.Equal(t, "invalid IP", choose(daemon.Network{}, "10.0.0.9", "10.0.0.9/32", "10.1.0.1/24"))
 }

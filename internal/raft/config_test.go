@@ -29,7 +29,7 @@ const osp17 = `# Ansible managed
 OVN_NB_DB_OPTS="--db-nb-cluster-local-addr=[fd00::2] --db-nb-cluster-remote-addr=[fd00::1]"
 OVN_SB_DB_OPTS="--db-sb-create-insecure-remote=no --db-sb-cluster-local-proto=ssl --db-sb-cluster-local-addr=[fd00::1] \
   --db-sb-cluster-local-port=6644 --db-sb-addr=[fd00::1] --db-sb-port=6642 --db-sb-election-timer=16000
-  --ovn-sb-db-ssl-key=/k --ovn-sb-db-ssl-cert=/c --ovn-sb-db-ssl-ca-cert=/ca --ovn-sb-log='-vconsole:info -vfile:off'" # the founder
+  --ovn-sb-db-ssl-key=/k --ovn-sb-db-ssl-cert=/c --ovn-sb-db-ssl-ca-cert=/ca --ovn-sb-log='-vconsole:info -vfile:off'" # the creator
 OVN_NORTHD_OPTS="-p /k --ovnnb-db=ssl:[fd00::1]:6641,ssl:[fd00::2]:6641 --ovnsb-db=ssl:[fd00::1]:6642,ssl:[fd00::2]:6642"
 `
 

@@ -69,18 +69,18 @@ func (n Node) stageJoin(ctx context.Context, cluster raftguard.Cluster) error {
 
 // stageNewCluster stages a new cluster of one that holds a database's rows, and
 // compares the result with them row by row.
-func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, founding ovsdb.NewCluster) error {
-	founding.Address = n.Raft.Remote(n.Address)
-	err := n.file().Stage(func(w io.Writer) error { return rows.WriteNewCluster(w, founding) })
+func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh ovsdb.NewCluster) error {
+	fresh.Address = n.Raft.Remote(n.Address)
+	err := n.file().Stage(func(w io.Writer) error { return rows.WriteNewCluster(w, fresh) })
 	if err == nil {
 		err = dbfile.HasRows(ctx, n.file().Staged(), rows)
 	}
 	if err != nil {
 		return fmt.Errorf("write the new cluster's file: %w", err)
 	}
-	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged()); err != nil && founding.ElectionTimer > 0 {
+	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged()); err != nil && fresh.ElectionTimer > 0 {
 		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
-		return n.stageNewCluster(ctx, rows, ovsdb.NewCluster{Index: founding.Index})
+		return n.stageNewCluster(ctx, rows, ovsdb.NewCluster{Index: fresh.Index})
 	}
 	return err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // fileState is what a node found in one file.
@@ -69,7 +68,7 @@ func (r *runner) describe(ctx context.Context, contents *dbfile.Contents) (raftg
 		own.Copy = &survey.Copy
 		own.Lineage, own.Counts = r.DB.Share(survey.Copy)
 	}
-	for _, s := range slices.Backward(snapshot.ListAll(r.Stores)) {
+	for _, s := range slices.Backward(r.Stores.Openable()) {
 		if s.Cluster(r.DB) != "" {
 			own.PastCluster = fmt.Sprintf("the snapshot %s of cluster %v", s.ID, s.Cluster(r.DB))
 		}

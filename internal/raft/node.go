@@ -5,11 +5,13 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -21,10 +23,30 @@ type Node struct {
 	// Name is the node's in Pacemaker, or its host name.
 	Name guard.Node
 	// Stores has the store for new snapshots first.
-	Stores []snapshot.Store
-	// Witness reads Pacemaker's memory of the databases. It is nil without Pacemaker.
-	Witness func(context.Context) (witness *guard.Witness, lastMaster guard.Node, err error)
-	Log     events.Log
+	Stores snapshot.Stores
+	// Pacemaker has the witness. It is nil unless the resource has mode=raft.
+	Pacemaker *pacemaker.Cluster
+	Log       events.Log
+}
+
+// view returns an empty one without Pacemaker.
+func (n Node) view(ctx context.Context) (pacemaker.View, error) {
+	if n.Pacemaker == nil {
+		return pacemaker.View{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	return n.Pacemaker.View(ctx)
+}
+
+// recordCluster tells the witness, if there is one, which cluster is the cloud's now.
+func (n Node) recordCluster(ctx context.Context, cluster guard.ClusterID) error {
+	view, err := n.view(ctx)
+	if err != nil || view.Witness == nil {
+		return err
+	}
+	*ovn.Pair[*guard.ClusterID]{&view.Witness.Clusters.NB, &view.Witness.Clusters.SB}[n.DB] = cluster
+	return n.Pacemaker.SetWitness(ctx, *view.Witness)
 }
 
 // ClusterIn returns the witness's cluster for a database, or "".

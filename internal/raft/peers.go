@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // Discover completes a configuration from the server that runs here, or from
@@ -63,32 +64,43 @@ func (n Node) servedFile() string {
 
 // PeerStatesWithFile is Census in which this node's file answers if no server runs on it. It may be the only true copy.
 func (n *Node) PeerStatesWithFile(ctx context.Context) (raftguard.PeerStates, error) {
-	census := n.PeerStates(ctx)
-	if census.MembersOf == "" || census.Has(n.Address, raftguard.Member) {
-		return census, nil
+	states := n.PeerStates(ctx)
+	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) {
+		return states, nil
 	}
 	own, err := n.read(ctx, nil)
 	if own != nil && own.Membership != nil && !own.Membership.Joining {
-		census.Answers = append(census.Answers, n.Describe(Source{Contents: own}))
+		states.Answers = append(states.Answers, n.Describe(Source{Contents: own}))
 	}
-	return census, err
+	return states, err
 }
 
 // PeerStates asks this node and every peer.
 func (n *Node) PeerStates(ctx context.Context) raftguard.PeerStates {
 	members, cluster := n.Discover(ctx)
-	census := raftguard.PeerStates{DB: n.DB.Short(), Answers: n.AskPeers(ctx), MembersOf: cluster}
+	states := raftguard.PeerStates{DB: n.DB.Short(), Answers: n.AskPeers(ctx), MembersOf: cluster}
 	if n.Address.IsValid() {
-		census.Answers = append(census.Answers, n.AskSelf(ctx))
+		states.Answers = append(states.Answers, n.AskSelf(ctx))
 	}
-	slices.SortStableFunc(census.Answers, func(a, b raftguard.Answer) int { return a.Address.Compare(b.Address) })
+	slices.SortStableFunc(states.Answers, func(a, b raftguard.Answer) int { return a.Address.Compare(b.Address) })
 	for _, member := range members {
-		census.Members = append(census.Members, raftguard.ListedMember{ID: member.ID, Address: n.addressOf(ctx, member.Address)})
+		states.Members = append(states.Members, raftguard.ListedMember{ID: member.ID, Address: n.addressOf(ctx, member.Address)})
 	}
-	slices.SortFunc(census.Members, func(a, b raftguard.ListedMember) int { return a.Address.Compare(b.Address) })
-	if n.Witness != nil {
-		witness, _, _ := n.Witness(ctx) // without it, the data decides
-		census.Witnessed = ClusterIn(witness, n.DB)
+	slices.SortFunc(states.Members, func(a, b raftguard.ListedMember) int { return a.Address.Compare(b.Address) })
+	view, _ := n.view(ctx) // without a witness, the data decides
+	states.Witnessed = ClusterIn(view.Witness, n.DB)
+	return states
+}
+
+// Present completes some nodes, and keeps those that this host has an address in. Unless all
+// are wanted, it also passes over a database that has no file here, as long as the other has one.
+func Present(ctx context.Context, nodes []Node, all bool) []Node {
+	for i := range nodes {
+		nodes[i].Discover(ctx)
 	}
-	return census
+	nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.Address.IsValid() })
+	if withFile := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !statefile.Exists(n.File) }); len(withFile) > 0 && !all {
+		return withFile
+	}
+	return nodes
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -57,66 +56,61 @@ func (n Node) Describe(s Source) raftguard.Answer {
 	return answer
 }
 
+// Recovery is the plan to create one database's cluster anew.
+type Recovery struct {
+	Node   Node
+	Source Source
+	Peers  raftguard.PeerStates
+	// HasQuorum says that the database needs no recovery, and is left alone.
+	HasQuorum bool
+}
+
+// PlanRecovery changes nothing. It fails unless some database may be recovered. Often only one of the two has lost its quorum.
+func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, error), force bool) (plans []Recovery, refusal error) {
+	for _, n := range nodes {
+		source, err := open(n)
+		if err != nil {
+			return nil, err
+		}
+		peers, err := n.PeerStatesWithFile(ctx)
+		if err != nil {
+			return nil, err
+		}
+		plan := Recovery{Node: n, Source: source, Peers: peers}
+		if err := peers.MayRecreate(n.Describe(source)); err != nil && !force {
+			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", n.DB, err)
+			cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(peers.Answers), peers.Witnessed)
+			if plan.HasQuorum = cluster.HasQuorum(); !plan.HasQuorum {
+				return nil, refusal
+			}
+		}
+		plans = append(plans, plan)
+	}
+	if slices.ContainsFunc(plans, func(plan Recovery) bool { return !plan.HasQuorum }) {
+		refusal = nil
+	}
+	return plans, refusal
+}
+
 // Recreate makes this node the only member of a new cluster with a source's rows, UUIDs included.
 func (n Node) Recreate(ctx context.Context, source Source) (Replaced, error) {
 	// A client shuns a server whose index is below one that it has seen, until it is restarted.
 	// The clock in milliseconds is above any that the old cluster can have reached.
-	founding := ovsdb.NewCluster{Index: uint64(time.Now().UnixMilli()), ElectionTimer: n.ElectionTimer}
+	fresh := ovsdb.NewCluster{Index: uint64(time.Now().UnixMilli()), ElectionTimer: n.ElectionTimer}
 	if m := source.Membership; m != nil {
-		founding.Index, founding.ElectionTimer = max(founding.Index, m.Index+1), cmp.Or(n.ElectionTimer, m.ElectionTimer)
+		fresh.Index, fresh.ElectionTimer = max(fresh.Index, m.Index+1), cmp.Or(n.ElectionTimer, m.ElectionTimer)
 	} else if err := n.Client.WidenConnections(n.DB, source.Database, n.Address); err != nil {
 		return Replaced{}, err
 	}
-	mended, err := n.replace(ctx, func() error { return n.stageNewCluster(ctx, source.Database, founding) })
+	replaced, err := n.replace(ctx, func() error { return n.stageNewCluster(ctx, source.Database, fresh) })
 	if err != nil {
-		return mended, err
+		return replaced, err
 	}
 	n.Log.Record(events.Override, n.Describe(source), "%v: an operator founded a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
-	founded, err := n.read(ctx, nil)
-	if founded != nil && founded.Membership != nil {
-		mended.Created = guard.ClusterID(founded.Membership.Cluster)
+	created, err := n.read(ctx, nil)
+	if err != nil || created == nil || created.Membership == nil {
+		return replaced, err
 	}
-	return mended, err
-}
-
-// Repair is the plan for one database of a split.
-type Repair struct {
-	raftguard.Repair
-	// OnlyHere holds, as the A side, the rows of a node that rejoins which the
-	// true cluster lacks or has otherwise.
-	OnlyHere []ovsdb.Difference
-}
-
-// PlanRepair changes nothing. See guard.Census.PlanRepair for keep and trusted.
-func (n *Node) PlanRepair(ctx context.Context, keep []string, trusted raftguard.Cluster) (plan Repair, err error) {
-	census, err := n.PeerStatesWithFile(ctx)
-	if err != nil {
-		return plan, err
-	}
-	if plan.Repair, err = census.PlanRepair(n.Address, n.Process().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
-		return plan, err
-	}
-	own, err := n.read(ctx, ovsdb.KeepAll)
-	if err != nil || own == nil || own.Database == nil {
-		return plan, err
-	}
-	theirs, err := n.dump(ctx, connected(plan.True))
-	if err != nil {
-		return plan, fmt.Errorf("read cluster %v: %w", plan.True.ID(), err)
-	}
-	plan.OnlyHere = slices.DeleteFunc(ovsdb.Diff(own.Database, theirs), func(d ovsdb.Difference) bool { return !d.InA || d.Table == n.DB.Global() })
-	return plan, nil
-}
-
-func connected(cluster raftguard.Cluster) netip.Addr {
-	return cluster[slices.IndexFunc(cluster, func(a raftguard.Answer) bool { return a.Connected })].Address
-}
-
-// Rejoin sets this node's file aside, and joins a cluster.
-func (n Node) Rejoin(ctx context.Context, cluster raftguard.Cluster) (Replaced, error) {
-	mended, err := n.replace(ctx, func() error { return n.stageJoin(ctx, cluster) })
-	if err == nil {
-		n.Log.Record(events.Override, cluster, "%v: an operator had this node join cluster %v; its old file is %s", n.DB, cluster, mended.Aside)
-	}
-	return mended, err
+	replaced.Cluster = guard.ClusterID(created.Membership.Cluster)
+	return replaced, n.recordCluster(ctx, replaced.Cluster)
 }

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -19,45 +16,45 @@ type Replaced struct {
 	Aside string
 	// Serves says that a server runs, and is a member now.
 	Serves bool
-	// Created is the ID of a new cluster.
-	Created guard.ClusterID
+	// Cluster is the one that the new file is of.
+	Cluster guard.ClusterID
 }
 
 // replace swaps the file under whichever server runs, without ending that
 // process, so it does not matter what started it.
-func (n Node) replace(ctx context.Context, stage func() error) (mended Replaced, err error) {
+func (n Node) replace(ctx context.Context, stage func() error) (replaced Replaced, err error) {
 	unlock, err := n.lock(ctx)
 	if err != nil {
-		return mended, err
+		return replaced, err
 	}
 	defer unlock()
 	defer n.file().Unstage() //nolint:errcheck // the next stage removes it too
 	if err := stage(); err != nil {
-		return mended, err
+		return replaced, err
 	}
 	if !n.Process().IsAlive() {
-		mended.Aside, err = n.commit()
-		return mended, err
+		replaced.Aside, err = n.commit()
+		return replaced, err
 	}
 	if _, unserved := n.Status(ctx); unserved == nil && n.file().User() != n.Process() {
-		return mended, fmt.Errorf("the server does not have %s open; run this where it runs", n.File)
+		return replaced, fmt.Errorf("the server does not have %s open; run this where it runs", n.File)
 	}
 	listeners, err := n.Listeners(ctx)
 	if err != nil {
-		return mended, err
+		return replaced, err
 	}
 	// No client may see the database while it is replayed from its empty beginning.
 	err = n.onEach(ctx, "remove-remote", listeners)
 	if err == nil {
-		mended.Aside, err = n.swap(ctx)
+		replaced.Aside, err = n.swap(ctx)
 	}
 	if err == nil {
 		if err = n.awaitMembership(ctx); err != nil {
-			return mended, fmt.Errorf("the server has no listener until it is restarted, and has not joined yet: %w", err)
+			return replaced, fmt.Errorf("the server has no listener until it is restarted, and has not joined yet: %w", err)
 		}
-		mended.Serves = true
+		replaced.Serves = true
 	}
-	return mended, errors.Join(err, n.onEach(ctx, "add-remote", listeners))
+	return replaced, errors.Join(err, n.onEach(ctx, "add-remote", listeners))
 }
 
 func (n Node) onEach(ctx context.Context, command string, args []string) error {
@@ -88,24 +85,6 @@ func (n Node) awaitMembership(ctx context.Context) error {
 		}
 		if ended := process.Sleep(ctx, pause); ended != nil {
 			return errors.Join(ended, err)
-		}
-	}
-}
-
-// Remove drops a member, and waits until the list of members shows it.
-func (n Node) Remove(ctx context.Context, seat raftguard.ListedMember) error {
-	for {
-		status, err := n.Status(ctx)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(status.Members, func(m ovsdb.ClusterMember) bool { return m.ID == seat.ID && !m.Self }) {
-			n.Log.Record(events.Override, seat, "%v: an operator removed member %s at %v", n.DB, seat.ID, seat.Address)
-			return nil
-		}
-		_, err = n.Control(ctx, "cluster/kick", n.DB.Name(), seat.ID)
-		if ended := process.Sleep(ctx, kickPause/2); ended != nil {
-			return fmt.Errorf("member %s is still listed: %w", seat.ID, errors.Join(ended, err))
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -33,14 +34,14 @@ var errJoinAgain = errors.New("the server must join again")
 // Service says how Run runs a node.
 type Service struct {
 	SnapshotInterval time.Duration
-	// Signals are passed on to the server, and Output takes what it prints.
-	Signals <-chan os.Signal
-	Output  io.Writer
+	// Output takes what the server prints.
+	Output io.Writer
 }
 
 type runner struct {
 	Node
 	Service
+	signals   chan os.Signal
 	responder *peerResponder
 	// joining says that the server has yet to be admitted, and abandoned names a
 	// cluster that it was joining and that another has replaced.
@@ -51,8 +52,8 @@ type runner struct {
 
 // RunState is what a running node leaves for an operator's commands.
 type RunState struct {
-	Config Config           `json:"config"`
-	Stores []snapshot.Store `json:"stores"`
+	Config Config          `json:"config"`
+	Stores snapshot.Stores `json:"stores"`
 }
 
 // RunFile returns the path of the RunState, and of the lock that shows that the node runs.
@@ -80,7 +81,10 @@ func (n Node) Run(ctx context.Context, service Service) error {
 	if err := statefile.WriteVolatile(configPath, RunState{n.Config, n.Stores}); err != nil {
 		return err
 	}
-	r := &runner{Node: n, Service: service, reminded: map[string]time.Time{}}
+	r := &runner{Node: n, Service: service, reminded: map[string]time.Time{}, signals: make(chan os.Signal, 4)}
+	// These reach the server as they are. SIGINT and SIGTERM end the context, which stops it.
+	signal.Notify(r.signals, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	defer signal.Stop(r.signals)
 	defer func() { r.responder.close() }()
 	for err = errJoinAgain; errors.Is(err, errJoinAgain); {
 		if err = r.obtainMemberFile(ctx); err == nil {
@@ -100,14 +104,14 @@ func (r *runner) serve(ctx context.Context) error {
 		return err
 	}
 	id, exited := process.Identify(server.Process.Pid), make(chan error, 1)
-	tending, stopTending := context.WithCancel(ctx)
-	defer stopTending()
+	running, stopRunning := context.WithCancel(ctx)
+	defer stopRunning()
 	go func() {
 		exited <- server.Wait()
-		stopTending()
+		stopRunning()
 	}()
-	go r.passSignals(tending, id)
-	verdict := (&maintainer{runner: r}).maintain(tending)
+	go r.passSignals(running, id)
+	verdict := (&maintainer{runner: r}).maintain(running)
 	byItself := verdict == nil && ctx.Err() == nil
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSnapshot)
@@ -127,7 +131,7 @@ func (r *runner) serve(ctx context.Context) error {
 func (r *runner) passSignals(ctx context.Context, server process.ID) {
 	for {
 		select {
-		case signal := <-r.Signals:
+		case signal := <-r.signals:
 			server.Signal(signal.(syscall.Signal))
 		case <-ctx.Done():
 			return

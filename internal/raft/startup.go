@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -32,8 +33,8 @@ func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
 			}
 		}
 		var plan raftguard.Plan
-		muster, fault := r.readWitness(ctx, held.own)
-		if m := held.membership; m != nil && (muster.Witnessed == "" || muster.Witnessed == guard.ClusterID(m.Cluster)) {
+		startup, fault := r.readWitness(ctx, held.own)
+		if m := held.membership; m != nil && (startup.Witnessed == "" || startup.Witnessed == guard.ClusterID(m.Cluster)) {
 			r.joining = m.Joining
 			return r.answerAsJoining(guard.ClusterID(m.Cluster))
 		}
@@ -44,10 +45,10 @@ func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
 		case fault != nil:
 			plan = raftguard.Wait("the witness cannot be read: %v", fault)
 		case m != nil && !m.Joining:
-			plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", guard.ClusterID(m.Cluster), muster.Witnessed)
+			plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", guard.ClusterID(m.Cluster), startup.Witnessed)
 		default:
-			muster.Peers, muster.Patient = r.AskPeers(ctx), time.Since(began) < r.BootstrapWait
-			plan, held.own.Sees = muster.Decide(), muster.Reachable()
+			startup.Peers, startup.Patient = r.AskPeers(ctx), time.Since(began) < r.BootstrapWait
+			plan, held.own.Sees = startup.Decide(), startup.Reachable()
 		}
 		held.own.Claims, held.own.Note = plan.Step == raftguard.Claim || plan.Step == raftguard.Create, plan.Why
 		r.responder.say(fixed(held.own))
@@ -57,7 +58,7 @@ func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
 		case raftguard.Claim:
 			pause = tick / 4
 		default:
-			if done, err := r.carryOut(ctx, plan, muster, held.file); done || err != nil {
+			if done, err := r.carryOut(ctx, plan, startup, held.file); done || err != nil {
 				return err
 			}
 		}
@@ -67,16 +68,13 @@ func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
 	}
 }
 
-func (r *runner) readWitness(ctx context.Context, own raftguard.Answer) (muster raftguard.Startup, err error) {
-	if muster.Own = own; r.Witness != nil {
-		muster.Witness, muster.LastMaster, err = r.Witness(ctx)
-		muster.Witnessed = ClusterIn(muster.Witness, r.DB)
-	}
-	return muster, err
+func (r *runner) readWitness(ctx context.Context, own raftguard.Answer) (raftguard.Startup, error) {
+	view, err := r.view(ctx)
+	return raftguard.Startup{Own: own, Witness: view.Witness, LastMaster: view.LastMaster, Witnessed: ClusterIn(view.Witness, r.DB)}, cmp.Or(err, view.WitnessFault)
 }
 
 // carryOut joins or founds, unless the file has changed since it was described.
-func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, muster raftguard.Startup, described string) (done bool, err error) {
+func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raftguard.Startup, described string) (done bool, err error) {
 	unlock, err := r.lock(ctx)
 	if err != nil {
 		return false, err
@@ -90,7 +88,7 @@ func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, muster raftg
 		err = r.stageJoin(ctx, plan.Cluster)
 	} else {
 		kind, verb = events.Founding, "founding a cluster"
-		err = r.createCluster(ctx, muster.Own)
+		err = r.createCluster(ctx, startup.Own)
 	}
 	if err != nil {
 		return false, err
@@ -102,7 +100,7 @@ func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, muster raftg
 	if aside != "" {
 		r.Log.Warnf("%v: the old file is now %s", r.DB, aside)
 	}
-	r.Log.Record(kind, append(muster.Peers, muster.Own), "%v: %s: %s", r.DB, verb, plan.Why)
+	r.Log.Record(kind, append(startup.Peers, startup.Own), "%v: %s: %s", r.DB, verb, plan.Why)
 	if r.joining {
 		return true, r.answerAsJoining(plan.Cluster.ID())
 	}
@@ -110,13 +108,13 @@ func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, muster raftg
 }
 
 func (r *runner) createCluster(ctx context.Context, own raftguard.Answer) error {
-	founding := ovsdb.NewCluster{Index: 1, ElectionTimer: r.ElectionTimer}
+	fresh := ovsdb.NewCluster{Index: 1, ElectionTimer: r.ElectionTimer}
 	if own.Copy == nil {
 		schema, err := ovsdb.ReadSchema(r.Schema)
 		if err != nil {
 			return err
 		}
-		return r.stageNewCluster(ctx, ovsdb.NewDatabase(schema), founding)
+		return r.stageNewCluster(ctx, ovsdb.NewDatabase(schema), fresh)
 	}
 	contents, err := r.read(ctx, ovsdb.KeepAll)
 	if err != nil || contents == nil {
@@ -125,7 +123,7 @@ func (r *runner) createCluster(ctx context.Context, own raftguard.Answer) error 
 	if err := r.Client.WidenConnections(r.DB, contents.Database, r.Address); err != nil {
 		return err
 	}
-	return r.stageNewCluster(ctx, contents.Database, founding)
+	return r.stageNewCluster(ctx, contents.Database, fresh)
 }
 
 // answerAsJoining has the herald speak for a server that is about to join. A member needs none.

@@ -1,14 +1,17 @@
-// Package restore replaces a copy with a snapshot, at an operator's word.
 package restore
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -24,9 +27,46 @@ type Effect struct {
 	Going                []string
 }
 
-// Plan compares the present copy with a snapshot, row by row. Of a damaged
-// file it counts what precedes the damage.
-func Plan(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []Effect, err error) {
+// Plan is what a restore would do.
+type Plan struct {
+	Present guard.Copy
+	Effects []Effect
+	// Bans are the hosts on which the shell agent could promote another copy over the restored one.
+	Bans []guard.Node
+}
+
+// NewPlan changes nothing. It fails if the snapshot cannot be restored on this host.
+func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Plan, err error) {
+	view := h.View()
+	master, isStopped := view.Master(), view.Hosts[h.Name].Role == pacemaker.Stopped
+	switch fault := from.Fault(); {
+	case fault != nil:
+		return plan, fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %w", from.ID, fault)
+	case h.RunsRaft():
+		return plan, errors.New("this node is a Raft member, whose file must not go back in time; see: ovndb-ocf raft recover --help")
+	case from.IsClustered():
+		return plan, fmt.Errorf("%s is a Raft member's; create a cluster from it with raft recover, or make standalone files with: ovndb-ocf recover", from.ID)
+	case master != "" && master != h.Name && !isStopped:
+		what := from.Dir
+		if from.Reason == snapshot.Imported {
+			what = "the files"
+		}
+		return plan, fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first", what, master)
+	case view.Quorate && h.Fault == nil && master == "" && isStopped:
+		plan.Bans = view.UnguardedRivalsOf(h.Name)
+	}
+	pair, present, err := h.OpenCopy(ctx)
+	if err != nil {
+		return plan, err
+	}
+	defer pair.Close()
+	plan.Present = present.Copy
+	plan.Effects, err = compare(ctx, pair, from)
+	return plan, err
+}
+
+// compare counts, of a damaged file, what precedes the damage.
+func compare(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []Effect, err error) {
 	for _, db := range ovn.Both {
 		then, err := dbfile.ReadSource(ctx, from.Source(ctx, db))
 		if err != nil {

@@ -22,12 +22,12 @@ type Keeper struct {
 }
 
 // Stores returns the store for new snapshots, then any others to look in.
-func (v Keeper) Stores() []Store {
+func (v Keeper) Stores() Stores {
 	return StoresIn(append([]string{v.Dir}, v.Mounts().Places(v.Servers.Files)...), v.Retention)
 }
 
 // List returns the snapshots that can be opened, newest first.
-func (v Keeper) List() []Snapshot { return ListAll(v.Stores()) }
+func (v Keeper) List() []Snapshot { return v.Stores().Openable() }
 
 // Save takes a snapshot of the copy. A blank copy yields the zero Snapshot.
 func (v Keeper) Save(ctx context.Context, reason Reason) (Snapshot, error) {

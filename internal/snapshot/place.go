@@ -100,23 +100,3 @@ func (m Mounts) Places(files dbfile.Files) (places []string) {
 	}
 	return places
 }
-
-// StoresIn returns a store for each directory, in order. One that has several names,
-// as when a bundle maps it to /etc/ovn and to /run/ovn, counts under its first.
-func StoresIn(dirs []string, retention Retention) (stores []Store) {
-	seen := map[string]bool{}
-	for _, dir := range dirs {
-		if id := identify(dir); dir != "" && !seen[id] {
-			stores, seen[id] = append(stores, Store{dir, retention}), true
-		}
-	}
-	return stores
-}
-
-// identify tells directories apart, even those that do not exist yet.
-func identify(dir string) string {
-	if id := dbfile.FileID(dir); id != "" || dir == filepath.Dir(dir) {
-		return id
-	}
-	return identify(filepath.Dir(dir)) + "/" + filepath.Base(dir)
-}

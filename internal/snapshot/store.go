@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,23 +49,8 @@ func (s Store) List() (snapshots []Snapshot, faults []error) {
 			faults = append(faults, err)
 		}
 	}
-	SortNewestFirst(snapshots)
+	sortNewestFirst(snapshots)
 	return snapshots, faults
-}
-
-// ListAll returns the snapshots of several stores that can be opened, newest first.
-func ListAll(stores []Store) (all []Snapshot) {
-	for _, store := range stores {
-		snapshots, _ := store.List() // "snapshot verify" reports the others
-		all = append(all, snapshots...)
-	}
-	SortNewestFirst(all)
-	return all
-}
-
-// SortNewestFirst sorts snapshots by the time they were taken.
-func SortNewestFirst(snapshots []Snapshot) {
-	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(b.Taken.Compare(a.Taken), cmp.Compare(b.ID, a.ID)) })
 }
 
 // Take saves an open copy, reads it back, and only then gives it its name. If

@@ -17,12 +17,12 @@ type Database struct {
 }
 
 // Diagnose judges one database under Raft.
-func Diagnose(census raftguard.PeerStates) Database {
-	db := Database{DB: census.DB, Peers: census.Answers, Members: census.Members}
-	db.Problems, db.Warnings = census.Diagnose()
-	if len(census.Members) == 0 {
+func Diagnose(states raftguard.PeerStates) Database {
+	db := Database{DB: states.DB, Peers: states.Answers, Members: states.Members}
+	db.Problems, db.Warnings = states.Diagnose()
+	if len(states.Members) == 0 {
 		db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
-	} else if len(census.Answers) == 1 {
+	} else if len(states.Answers) == 1 {
 		db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
 	}
 	return db

@@ -29,11 +29,16 @@ type Update struct {
 	Restore func(context.Context, snapshot.Snapshot) error
 }
 
-// Blockers returns the failures that an update cannot get past, and whether it has to carry the data.
-func (c Checks) Blockers() (blockers Checks, carries bool) {
+// Allow says what keeps an update from going ahead on a host, and whether it has to carry the data.
+func (c Checks) Allow(force bool, host pacemaker.Host) (carries bool, err error) {
 	failures := c.Failures()
-	blockers = slices.DeleteFunc(slices.Clone(failures), func(check Check) bool { return check.Name == storageCheck })
-	return blockers, len(blockers) < len(failures)
+	blockers := slices.DeleteFunc(slices.Clone(failures), func(check Check) bool { return check.Name == storageCheck })
+	if len(blockers) > 0 && !force {
+		err = errors.New("nothing was changed: preflight has failed; mend that, or pass --force")
+	} else if host.Unmanaged {
+		err = errors.New("nothing was changed: the bundle is unmanaged or in maintenance, so Pacemaker would not restart it")
+	}
+	return len(blockers) < len(failures), err
 }
 
 // Run takes a snapshot, changes the image, proves that the data survived, and waits for the followers.

@@ -1,4 +1,4 @@
-// Package sentry does what cannot wait for the next monitor. It is a small
+// Package watch is the sentry, which does what cannot wait for the next monitor. It is a small
 // process beside the servers, and safety never depends on it.
 package watch
 
@@ -37,34 +37,34 @@ type Replica interface {
 
 // Run runs until a server has crashed or the agent's file has been replaced.
 // A new agent's next monitor starts its own sentry.
-func Run(ctx context.Context, agentPath, memoryPath string, post Replica) error {
+func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) error {
 	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
-	memory, pause, retried := post.Memory(), firstRetry, time.Now()
+	memory, pause, retried := replica.Memory(), firstRetry, time.Now()
 	for process.Sleep(ctx, tick) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
 			if kind := firstBytes(agentPath); bytes.HasPrefix(kind, []byte("#!")) {
-				post.HandOver(ctx)
+				replica.HandOver(ctx)
 				return nil
 			} else if len(kind) > 0 {
 				return nil
 			}
 		}
 		if memoryFile.hasChanged() {
-			memory, pause, retried = post.Memory(), firstRetry, time.Now()
+			memory, pause, retried = replica.Memory(), firstRetry, time.Now()
 		}
 		if memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow {
-			post.Nudge(ctx)
+			replica.Nudge(ctx)
 		}
 		switch {
 		case hasExited(memory.Servers[0]) || hasExited(memory.Servers[1]):
-			if post.ReportCrash(ctx) {
+			if replica.ReportCrash(ctx) {
 				return nil
 			}
 		case time.Now().Before(memory.RetryUntil) && time.Since(retried) >= pause:
-			post.Retry(ctx)
+			replica.Retry(ctx)
 			memoryFile.hasChanged()
-			memory, pause, retried = post.Memory(), min(2*pause, slowestRetry), time.Now()
+			memory, pause, retried = replica.Memory(), min(2*pause, slowestRetry), time.Now()
 		}
 	}
 	return nil

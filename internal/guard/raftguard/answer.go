@@ -1,3 +1,5 @@
+// Package raftguard holds the rules for a Raft member: when to join, to create a cluster
+// or to wait, and which of two clusters is the cloud's. Like package guard, it is pure.
 package raftguard
 
 import (

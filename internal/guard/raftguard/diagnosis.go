@@ -45,9 +45,9 @@ func (c PeerStates) Has(address netip.Addr, standing Standing) bool {
 }
 
 // IsLive reports whether a seat's own server answers.
-func (c PeerStates) IsLive(seat ListedMember) bool {
+func (c PeerStates) IsLive(listed ListedMember) bool {
 	return slices.ContainsFunc(c.Answers, func(a Answer) bool {
-		return a.Address == seat.Address && (a.Standing == Unresponsive || strings.HasPrefix(a.Server, seat.ID))
+		return a.Address == listed.Address && (a.Standing == Unresponsive || strings.HasPrefix(a.Server, listed.ID))
 	})
 }
 
@@ -60,28 +60,28 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	case len(having(c.Answers, Unresponsive)) > 0 && !cluster.HasQuorum():
 		// Those may well have quorum, and are named below.
 	case len(clusters) == 0:
-		problems = append(problems, guard.Problem{NoQuorum, "no member answers; start the members, and only if they are gone for good, refound",
-			recoverCommand, "the node with the newest copy"})
+		problems = append(problems, problem(NoQuorum, "no member answers; start the members, and only if they are gone for good, refound",
+			recoverCommand, "the node with the newest copy"))
 	case cluster != nil && !cluster.HasQuorum():
-		problems = append(problems, guard.Problem{NoQuorum,
+		problems = append(problems, problem(NoQuorum,
 			fmt.Sprintf("cluster %v has no quorum; start its other members, and only if they are gone for good, refound", cluster),
-			recoverCommand, cluster[0].Address.String()})
+			recoverCommand, cluster[0].Address.String()))
 	}
 	problems = append(problems, c.splits(clusters, cluster)...)
 	if cluster.HasQuorum() && c.MembersOf == cluster.ID() {
 		problems = append(problems, c.deadMembers()...)
 	}
 	for _, answer := range c.Answers {
-		seated := slices.ContainsFunc(c.Members, func(s ListedMember) bool { return s.Address == answer.Address })
-		switch knowsSeats := len(c.Members) > 0 && c.MembersOf == cluster.ID(); {
-		case answer.Standing == Silent && knowsSeats && !seated:
+		isListed := slices.ContainsFunc(c.Members, func(s ListedMember) bool { return s.Address == answer.Address })
+		switch knowsMembers := len(c.Members) > 0 && c.MembersOf == cluster.ID(); {
+		case answer.Standing == Silent && knowsMembers && !isListed:
 			warnings = append(warnings, fmt.Sprintf("%v is among the peers, but is no member and does not answer", answer.Address))
-		case answer.Standing == Silent && (!knowsSeats || !cluster.HasQuorum()):
+		case answer.Standing == Silent && (!knowsMembers || !cluster.HasQuorum()):
 			problems = append(problems, guard.Problem{Code: Down, Message: fmt.Sprintf("%v does not answer: %s", answer.Address, answer.Note)})
 		case answer.Standing == Member && !answer.Connected && answer.Cluster == cluster.ID() && cluster.HasQuorum():
-			problems = append(problems, guard.Problem{CutOff,
+			problems = append(problems, problem(CutOff,
 				fmt.Sprintf("%v has no leader although the cluster has one; check the Raft port, and if it was removed, rejoin", answer.Address),
-				"ovndb-ocf raft repair --db " + c.DB, answer.Address.String()})
+				"ovndb-ocf raft repair --db "+c.DB, answer.Address.String()))
 		case answer.Standing != Silent && answer.Standing != Member:
 			problems = append(problems, guard.Problem{Code: NotReady, Message: fmt.Sprintf("%v is %s: %s", answer.Address, answer.Standing, answer.Note)})
 		}
@@ -93,31 +93,35 @@ func (c PeerStates) splits(clusters []Cluster, cluster Cluster) (problems []guar
 	repair := "ovndb-ocf raft repair --db " + c.DB
 	switch {
 	case len(clusters) > 1 && cluster == nil:
-		return []guard.Problem{{Split, fmt.Sprintf("two clusters answer, %v and %v, and their data does not tell which is the cloud's", clusters[0], clusters[1]),
-			repair + " --keep CLUSTER", "each node of the other"}}
+		return []guard.Problem{problem(Split, fmt.Sprintf("two clusters answer, %v and %v, and their data does not tell which is the cloud's", clusters[0], clusters[1]),
+			repair+" --keep CLUSTER", "each node of the other")}
 	case len(clusters) == 1 && c.Witnessed != "" && c.Witnessed != cluster.ID():
 		return []guard.Problem{{Code: Split, Message: fmt.Sprintf("only cluster %v answers, but the witness names %v; start that one's members", cluster, c.Witnessed)}}
 	}
 	for _, stray := range clusters {
 		if stray.ID() != cluster.ID() {
-			problems = append(problems, guard.Problem{Split, fmt.Sprintf("the stray cluster %v runs beside %v", stray, cluster), repair, addresses(stray)})
+			problems = append(problems, problem(Split, fmt.Sprintf("the stray cluster %v runs beside %v", stray, cluster), repair, addresses(stray)))
 		}
 	}
 	return problems
 }
 
 func (c PeerStates) deadMembers() (problems []guard.Problem) {
-	for _, seat := range c.Members {
-		remove := fmt.Sprintf("ovndb-ocf raft remove --db %s %s", c.DB, seat.ID)
+	for _, listed := range c.Members {
+		remove := fmt.Sprintf("ovndb-ocf raft remove --db %s %s", c.DB, listed.ID)
 		switch {
-		case c.IsLive(seat):
-		case c.Has(seat.Address, Member):
-			problems = append(problems, guard.Problem{Ghost,
-				fmt.Sprintf("member %s at %v is a ghost: another server has its address, and it still counts toward quorum", seat.ID, seat.Address), remove, "a member"})
+		case c.IsLive(listed):
+		case c.Has(listed.Address, Member):
+			problems = append(problems, problem(Ghost,
+				fmt.Sprintf("member %s at %v is a ghost: another server has its address, and it still counts toward quorum", listed.ID, listed.Address), remove, "a member"))
 		default:
-			problems = append(problems, guard.Problem{Down,
-				fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it", seat.ID, seat.Address), remove, "a member"})
+			problems = append(problems, problem(Down,
+				fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it", listed.ID, listed.Address), remove, "a member"))
 		}
 	}
 	return problems
+}
+
+func problem(code guard.Code, message, command, where string) guard.Problem {
+	return guard.Problem{Code: code, Message: message, Command: command, Where: where}
 }

@@ -33,13 +33,13 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 	holds := func(lineage guard.Lineage, term guard.Term) func(*Answer) {
 		return func(a *Answer) {
 			a.Counts = guard.Counts{Switches: 10, Ports: 100}
-			a.Copy = &guard.Copy{Head: guard.Head{guard.Lineages{lineage, "sb"}, term.First()}, Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: guard.Digest(term.First().String())}
+			a.Copy = &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: lineage, SB: "sb"}, Stamp: term.First()}, Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: guard.Digest(term.First().String())}
 		}
 	}
 	for name, c := range map[string]struct {
-		muster Startup
-		step   Step
-		why    string
+		startup Startup
+		step    Step
+		why     string
 	}{
 		"one cluster answers":          {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}}, Join, "cluster a"},
 		"two clusters answer":          {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, KeepWaiting, "raft repair"},
@@ -61,7 +61,7 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"the later stamp founds":       {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to found"},
 		"copies of two clouds":         {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, KeepWaiting, "(foreign)"},
 	} {
-		plan := c.muster.Decide()
+		plan := c.startup.Decide()
 
 		assert.Equal(t, c.step, plan.Step, name)
 		assert.Contains(t, plan.Why, c.why, name)
@@ -105,7 +105,7 @@ func TestRepairMovesOnlyAStrayOrCutOffNode(t *testing.T) {
 	split := []Answer{memberAt(1, "b", 3, true), memberAt(2, "a", 100, true), memberAt(3, "a", 100, true)}
 	cutOff := []Answer{memberAt(1, "a", 100, false), memberAt(2, "a", 100, true)}
 	for name, c := range map[string]struct {
-		census             PeerStates
+		states             PeerStates
 		keep               []string
 		chosen             guard.ClusterID
 		rejoins, overrides bool
@@ -117,7 +117,7 @@ func TestRepairMovesOnlyAStrayOrCutOffNode(t *testing.T) {
 		"--keep beats the witness":   {PeerStates{Answers: split, MembersOf: "b", Witnessed: "b"}, []string{"a"}, "a", true, true},
 		"--keep agrees with it":      {PeerStates{Answers: split, MembersOf: "b", Witnessed: "a"}, []string{"a"}, "a", true, false},
 	} {
-		plan, err := c.census.PlanRepair(host(1), true, c.keep, nil)
+		plan, err := c.states.PlanRepair(host(1), true, c.keep, nil)
 
 		require.NoError(t, err, name)
 		assert.Equal(t, []any{c.chosen, c.rejoins, c.overrides}, []any{plan.True.ID(), plan.Rejoins, plan.Overrides}, name)

@@ -69,18 +69,18 @@ func (c PeerStates) MayRecreate(source Answer) error {
 }
 
 // MayRemove says why a seat must stay, or returns nil.
-func (c PeerStates) MayRemove(seat ListedMember) error {
+func (c PeerStates) MayRemove(listed ListedMember) error {
 	live := 0
 	for _, other := range c.Members {
-		if other != seat && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
+		if other != listed && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
 			live++
 		}
 	}
 	switch left := len(c.Members) - 1; {
 	case 2*live <= left || left == 0:
 		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
-	case c.IsLive(seat):
-		return fmt.Errorf("member %s at %v still runs; stop it first", seat.ID, seat.Address)
+	case c.IsLive(listed):
+		return fmt.Errorf("member %s at %v still runs; stop it first", listed.ID, listed.Address)
 	}
 	return nil
 }

@@ -104,13 +104,13 @@ func (m Startup) create() Plan {
 	if len(candidates) == 0 {
 		return Wait("%s", why)
 	}
-	founder := slices.MinFunc(candidates, func(a, b Answer) int {
+	creator := slices.MinFunc(candidates, func(a, b Answer) int {
 		return cmp.Or(cmp.Compare(b.Counts.Size(), a.Counts.Size()), trueFirst(a.Bootstrap, b.Bootstrap), a.Address.Compare(b.Address))
 	})
 	rival := slices.IndexFunc(m.Peers, func(a Answer) bool { return a.Claims })
 	switch {
-	case founder.Address != m.Own.Address:
-		return Wait("%v is to found the cluster: %s", founder.Address, why)
+	case creator.Address != m.Own.Address:
+		return Wait("%v is to found the cluster: %s", creator.Address, why)
 	case rival >= 0 && !m.Own.Claims:
 		return Wait("%v is founding the cluster", m.Peers[rival].Address)
 	case rival >= 0 || !m.Own.Claims:

@@ -44,10 +44,10 @@ func (n Network) OwnAddress() netip.Addr {
 		return source
 	}
 	// The VIP is here already, so the route to it says nothing.
-	return n.ChooseAddress(localPrefixes())
+	return n.chooseAddress(localPrefixes())
 }
 
-func (n Network) ChooseAddress(local []netip.Prefix) netip.Addr {
+func (n Network) chooseAddress(local []netip.Prefix) netip.Addr {
 	// The node's own address is older than any VIP. The kernel lists IPv4
 	// addresses oldest first, and IPv6 addresses newest first.
 	if n.MasterIP.Is6() {

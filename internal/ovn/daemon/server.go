@@ -1,3 +1,4 @@
+// Package daemon starts, asks and steers ovsdb-server and northd.
 package daemon
 
 import (

@@ -1,3 +1,4 @@
+// Package dbfile reads and replaces the files of NB and SB.
 package dbfile
 
 import (

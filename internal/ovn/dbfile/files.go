@@ -17,6 +17,7 @@ type Files struct{ Layout ovn.Layout }
 // File returns one of the two.
 func (f Files) File(db ovn.DB) File { return FileAt(f.Layout.File(db)) }
 
+// Path returns where a database really is.
 func (f Files) Path(db ovn.DB) string { return string(f.File(db)) }
 
 // Paths returns where the databases really are.
@@ -27,6 +28,7 @@ func (f Files) sidecar(name string) string {
 	return filepath.Join(filepath.Dir(f.Path(ovn.NB)), "ovndb-ocf."+name)
 }
 
+// Installed reads the schemas of this OVN.
 func (f Files) Installed() (schemas ovn.Pair[*ovsdb.Schema], err error) {
 	err = ovn.OnBoth(func(db ovn.DB) (err error) {
 		schemas[db], err = ovsdb.ReadSchema(f.Layout.Schema(db))

@@ -22,6 +22,7 @@ func (f Files) ChangedSince(from Position) (changed bool, end Position) {
 	return changed || !known, end
 }
 
+// Tail visits NB's records after a position, and says false if that is not in this log.
 func (f Files) Tail(from Position, visit func(ovsdb.Record)) (end Position, known bool) {
 	file, info, err := ovsdb.Open(f.Path(ovn.NB))
 	if err != nil {

@@ -65,6 +65,7 @@ func ReadFile(ctx context.Context, path string, keep func(table, column string) 
 	return ReadFrom(ctx, path, 0, keep)
 }
 
+// ReadFrom is ReadFile from an earlier read's RefilledAt.
 func ReadFrom(ctx context.Context, path string, from int64, keep func(table, column string) bool) (*Contents, error) {
 	f, info, err := ovsdb.Open(path)
 	if err != nil {
@@ -126,6 +127,7 @@ func NameOf(row ovsdb.Row) string {
 // IsPlausible keeps out a date that JSON could not carry in a report.
 func IsPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year() < 9999 }
 
+// StampIn reads the stamp in a global row's external_ids.
 func StampIn(externalIDs ovsdb.Datum) guard.Stamp {
 	stamp, _ := guard.ParseStamp(externalIDs.Get(StampKey)) // what is no stamp counts as none
 	return stamp

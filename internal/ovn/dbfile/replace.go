@@ -52,6 +52,7 @@ func (f Files) Commit(journal Replacement) error {
 	return f.FinishReplacement()
 }
 
+// FinishReplacement completes a replacement that was cut off, if there is one.
 func (f Files) FinishReplacement() error {
 	path := f.sidecar("replacement")
 	journal, err := statefile.Read[Replacement](path)
@@ -72,6 +73,7 @@ func (f Files) FinishReplacement() error {
 	return errors.Join(os.Remove(path), statefile.Sync(filepath.Dir(path)))
 }
 
+// DiscardStaged removes successors that were not put in place.
 func (f Files) DiscardStaged() {
 	// A journal that is still there needs them.
 	if !statefile.Exists(f.sidecar("replacement")) {
@@ -87,6 +89,7 @@ func (f Files) KeepPrevious(db ovn.DB) error {
 	return os.Link(f.Path(db), f.Previous(db))
 }
 
+// StagePrevious makes the previous file the successor.
 func (f Files) StagePrevious(db ovn.DB) error {
 	return errors.Join(f.File(db).Unstage(), os.Link(f.Previous(db), f.File(db).Staged()))
 }

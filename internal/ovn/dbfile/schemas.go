@@ -39,6 +39,7 @@ func abridge(names []string) string {
 	return strings.Join(names, ", ")
 }
 
+// HasSchema reports whether a file has exactly that schema.
 func (f Files) HasSchema(db ovn.DB, want *ovsdb.Schema) bool {
 	schema, err := SchemaAt(f.Path(db))
 	return err == nil && schema.Equal(want)
@@ -52,4 +53,10 @@ func SchemaAt(path string) (*ovsdb.Schema, error) {
 	}
 	defer file.Close()
 	return ovsdb.SchemaOf(file, info.Size())
+}
+
+// IsDatabase reports whether a file begins as a database does.
+func IsDatabase(path string) bool {
+	_, err := SchemaAt(path)
+	return err == nil || ovsdb.IsClustered(path)
 }

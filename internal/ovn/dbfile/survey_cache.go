@@ -118,6 +118,7 @@ func (f Files) schemasKey() string {
 	return key
 }
 
+// Identity changes whenever a file does.
 func Identity(info fs.FileInfo) string {
 	if info == nil {
 		return "none"

@@ -1,6 +1,7 @@
-package main
+package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,59 +10,55 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/urfave/cli/v2"
-
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 // masterTimeout leaves a large master the time to count its rows.
 const masterTimeout = 10 * time.Second
 
-// gatherStatus changes nothing, and does without whatever it cannot reach.
-func gatherStatus(c *cli.Context, w world) (status.Status, error) {
-	s, err := findSiteOrDefaults(c, w)
-	if err != nil {
+// Status changes nothing, and does without whatever it cannot reach.
+func (h Host) Status(ctx context.Context) (status.Status, error) {
+	stores := h.Stores()
+	e := status.Evidence{Now: time.Now(), Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy}
+	if bundle, bundled := h.Resource.Bundle(); bundled {
+		e.Bundle, e.InContainer = &bundle, h.inContainer
+	}
+	e.Snapshots = stores.Openable()
+	e.Events, _ = events.Read(stores.Dirs()...) // "events" reports a log that cannot be read
+	if err := h.readOwn(ctx, &e); err != nil {
 		return status.Status{}, err
 	}
-	shelf := newShelf(s, "")
-	e := status.Evidence{Now: time.Now(), Node: s.node, Resource: s.resource.Parent, Fault: s.fault, View: s.view(), Policy: s.config.Policy}
-	if bundle, bundled := s.resource.Bundle(); bundled {
-		e.Bundle, e.InContainer = &bundle, s.inContainer
-	}
-	e.Snapshots, _ = shelf.list()              // "snapshot verify" reports those that cannot be opened
-	e.Events, _ = events.Read(shelf.dirs()...) // "events" reports a log that cannot be read
-	if err := shelf.readOwn(c, &e); err != nil {
-		return status.Status{}, err
-	}
-	if s.runsRaft() {
-		nodes, err := raftNodes(c, s)
+	if h.RunsRaft() {
+		nodes, err := h.RaftNodes(ctx, ovn.Both[:], nil)
 		if err != nil {
 			return status.Status{}, err
 		}
-		e.Raft = askRaft(c.Context, nodes).Databases
-	} else if s.fault == nil {
-		ctx, cancel := context.WithTimeout(c.Context, clusterTimeout)
+		e.Raft = AskRaft(ctx, nodes)
+	} else if h.Fault == nil {
+		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
-		e.RunsShellAgent = s.runsShellAgent(ctx)
-		if e.View = s.cluster.WithReports(ctx, e.View); e.View.Master() != "" {
+		e.RunsShellAgent = h.runsShellAgent(ctx)
+		if e.View = h.Cluster.WithReports(ctx, e.View); e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)
-			e.Master, e.MasterFault = s.askMaster(ctx)
+			e.Master, e.MasterFault = h.askMaster(ctx)
 		}
 	}
 	return e.Judge(), nil
 }
 
-func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
-	pair, survey, err := s.openCopy(c)
+func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
+	pair, survey, err := h.OpenCopy(ctx)
 	if err != nil {
-		return c.Err() // a bundle's host may have no files at all
+		return ctx.Err() // a bundle's host may have no files at all
 	}
 	defer pair.Close()
 	if errors.Is(pair.Err(ovn.NB), fs.ErrPermission) {
@@ -71,15 +68,15 @@ func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
 		return nil
 	}
 	e.Own, e.Files, e.NBFile = &survey.Copy, survey.Files, pair.Path(ovn.NB)
-	if bundle, onHost := s.bundle(); onHost && dbfile.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == dbfile.FileID(e.NBFile) {
+	if bundle, onHost := h.Bundle(); onHost && dbfile.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == dbfile.FileID(e.NBFile) {
 		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
 	}
 	e.Disk = dbfile.DiskOf(e.NBFile, survey.Files[ovn.NB].Length+survey.Files[ovn.SB].Length)
 	if pair.Files[ovn.NB] == nil {
 		return nil
 	}
-	if h, err := history.Read(c.Context, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil {
-		if loss, found := h.Unhealed(); found {
+	if log, err := history.Read(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil {
+		if loss, found := log.Unhealed(); found {
 			e.Loss = &loss
 		}
 	}
@@ -87,10 +84,10 @@ func (s shelf) readOwn(c *cli.Context, e *status.Evidence) error {
 }
 
 // askMaster goes the way that clients go. A host that lacks the credentials finds no fault.
-func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
+func (h Host) askMaster(ctx context.Context) (*guard.Copy, error) {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
-	network := s.config.Network
+	network := h.Config.Network
 	for _, endpoint := range network.Endpoints {
 		if _, err := endpoint.TLSConfig(); err != nil {
 			return nil, nil //nolint:nilerr // that says nothing of the master
@@ -107,4 +104,13 @@ func (s site) askMaster(ctx context.Context) (*guard.Copy, error) {
 	}
 	schemas := guard.Schemas{NB: string(master.Schemas[ovn.NB].Version), SB: string(master.Schemas[ovn.SB].Version)}
 	return &guard.Copy{Head: master.Head, Counts: master.Counts, Schemas: schemas}, nil
+}
+
+// runsShellAgent looks at the agent that Pacemaker runs for this node's replica.
+func (h Host) runsShellAgent(ctx context.Context) bool {
+	if replica, onHost := h.Bundle(); onHost {
+		return replica.Runs && replica.RunsAnotherAgent(ctx)
+	}
+	slot := install.Slot{Root: cmp.Or(h.system.Env("OCF_ROOT"), install.DefaultRoot)}
+	return statefile.Exists(slot.Path()) && !slot.IsOurs()
 }

@@ -1,4 +1,4 @@
-package main
+package node
 
 import (
 	"context"
@@ -18,7 +18,7 @@ import (
 )
 
 // imageMetaData describes ocf:ovn:ovndb-image, which is this program under another name.
-func imageMetaData() ocf.MetaData[string] {
+func imageMetaData(version string) ocf.MetaData[string] {
 	return ocf.MetaData[string]{
 		Name: install.ImageAgent, Version: version,
 		Summary: "Keeps ovndb-ocf in a bundle's image",
@@ -32,42 +32,43 @@ func imageMetaData() ocf.MetaData[string] {
 	}
 }
 
-func runImageAction(args []string, w world) ocf.Code {
+// RunImageAction runs one action of ocf:ovn:ovndb-image.
+func RunImageAction(system System, action string) ocf.Code {
 	// The resource runs while this file exists. It holds the ID of the last image that had the agent.
-	state := filepath.Join("/run", "ovndb-ocf."+filepath.Base(w.env.Resource()))
+	state := filepath.Join("/run", "ovndb-ocf."+filepath.Base(system.Env.Resource()))
 	var err error
-	switch action := args[len(args)-1]; {
+	switch {
 	case action == "meta-data":
-		err = imageMetaData().Write(w.stdout)
-	case !w.env.NamesResource() || action != "start" && action != "stop" && action != "monitor":
+		err = imageMetaData(system.Version).Write(system.Stdout)
+	case !system.Env.NamesResource() || action != "start" && action != "stop" && action != "monitor":
 		err = ocf.Errorf(ocf.ErrUnimplemented, "%s has the actions start, stop, monitor and meta-data, for Pacemaker to run", install.ImageAgent)
 	case action == "stop":
 		err = os.RemoveAll(state)
 	case action == "start":
 		// A failed start would end the retries. The next monitor reports the fault.
 		if err = statefile.ReplaceVolatile(state, 0o600, nil); err == nil {
-			_ = keepAgent(w, state)
+			_ = keepAgent(system, state)
 		}
 	case !statefile.Exists(state):
 		return ocf.NotRunning
-	case !w.env.IsProbe():
-		err = keepAgent(w, state)
+	case !system.Env.IsProbe():
+		err = keepAgent(system, state)
 	}
 	if err != nil {
-		fmt.Fprint(w.stderr, w.env.ExitReason(err))
+		fmt.Fprint(system.Stderr, system.Env.ExitReason(err))
 		return ocf.CodeOf(err)
 	}
 	return ocf.Success
 }
 
-func keepAgent(w world, state string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), w.env.Timeout()-min(w.env.Timeout()/10, 5*time.Second))
+func keepAgent(system System, state string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), system.Env.Timeout()-min(system.Env.Timeout()/10, 5*time.Second))
 	defer cancel()
-	cib, err := pacemaker.Cluster{Run: w.run}.CIB(ctx)
+	cib, err := pacemaker.Cluster{Run: system.Run}.CIB(ctx)
 	if err != nil {
 		return err
 	}
-	resource, _ := cib.Resource(w.env("OCF_RESKEY_bundle"))
+	resource, _ := cib.Resource(system.Env("OCF_RESKEY_bundle"))
 	bundle, bundled := resource.Bundle()
 	if !bundled {
 		return nil // the upgrade to OSP17 deletes it
@@ -76,8 +77,8 @@ func keepAgent(w world, state string) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	log := ocf.NewLog(w.env, w.stderr)
-	id, added, err := update.KeepAgent(ctx, container.Replica{Bundle: bundle, Run: w.run}, string(checked))
+	log := ocf.NewLog(system.Env, system.Stderr)
+	id, added, err := update.KeepAgent(ctx, container.Replica{Bundle: bundle, Run: system.Run}, string(checked))
 	if err != nil {
 		log.Errorf("%s may lack the agent: %v", bundle.Image, err)
 		return fmt.Errorf("the bundle's image may lack the agent: %w", err)

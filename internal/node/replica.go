@@ -1,4 +1,4 @@
-package main
+package node
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
-// replica is the agent wired to the real node.
-type replica struct {
+// Replica is the agent wired to the real node.
+type Replica struct {
 	*agent.Agent
 	// configFault is the first bad parameter or meta-attribute. Defaults stand in for it.
 	configFault error
@@ -28,49 +28,58 @@ type replica struct {
 	layout  ovn.Layout
 	servers *daemon.Servers
 	cluster pacemaker.Cluster
-	vault   snapshot.Keeper
+	keeper  snapshot.Keeper
 }
 
-func newReplica(w world, env ocf.Env) *replica {
+// NewReplica goes by the parameters in the environment.
+func NewReplica(system System) *Replica {
+	env := system.Env
 	config, err := agent.ParseConfig(env)
 	if err == nil && config.Raft != nil {
 		err = env.CheckPlainClone()
 	} else if err == nil {
 		err = env.CheckClone()
 	}
-	r := &replica{configFault: err, env: env, log: ocf.NewLog(env, w.stderr), layout: ovn.FindLayout(config.Ctl, env)}
+	r := newReplica(system, config, ovn.FindLayout(config.Ctl, env))
+	r.configFault = err
+	return r
+}
+
+func newReplica(system System, config agent.Config, layout ovn.Layout) *Replica {
+	env := system.Env
+	r := &Replica{env: env, log: ocf.NewLog(env, system.Stderr), layout: layout}
 	config.KeepOffStrays = r.layout.IsPrivate
 	node := guard.Node(env.Host())
 	r.servers = &daemon.Servers{Files: dbfile.Files{Layout: r.layout}, Network: config.Network}
-	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: w.run}
-	r.vault = snapshot.Keeper{
+	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: system.Run}
+	r.keeper = snapshot.Keeper{
 		Node: node, Servers: r.servers, Retention: config.Retention, Dir: config.SnapshotDir,
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
-		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.vault, Clock: agent.SystemClock{},
-		Log: decisionLog{r.log, node, func() string { return r.vault.Stores()[0].Dir }},
+		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.keeper, Clock: agent.SystemClock{},
+		Log: decisionLog{r.log, node, func() string { return r.keeper.Stores()[0].Dir }},
 	}
 	return r
 }
 
-func (r *replica) readMemory() agent.Memory {
+func (r *Replica) readMemory() agent.Memory {
 	memory, _ := statefile.Read[agent.Memory](r.layout.RunFile("memory")) // the agent copes without
 	return memory
 }
 
-func (r *replica) writeMemory(memory agent.Memory) {
+func (r *Replica) writeMemory(memory agent.Memory) {
 	if statefile.WriteVolatile(r.layout.RunFile("memory"), memory) != nil {
 		// On a full disk, no memory is better than an outdated one.
 		_ = os.Remove(r.layout.RunFile("memory"))
 	}
 }
 
-// exclusively runs a step with the agent's memory, while no other runs.
+// Exclusively runs a step with the agent's memory, while no other runs.
 // Pacemaker runs one action at a time, but knows nothing of the sentry or of an operator.
-func (r *replica) exclusively(ctx context.Context, step func() error) error {
+func (r *Replica) Exclusively(ctx context.Context, step func() error) error {
 	// A run directory that is missing or read-only must not keep stop or a probe from its work.
 	unlock, err := statefile.Lock(ctx, r.layout.RunFile("lock"))
 	if err == nil {
@@ -84,8 +93,16 @@ func (r *replica) exclusively(ctx context.Context, step func() error) error {
 	return err
 }
 
+// Prepared is Exclusively on a node that may never have run the servers.
+func (r *Replica) Prepared(ctx context.Context, step func() error) error {
+	if err := os.MkdirAll(r.layout.RunDir, 0o755); err != nil {
+		return err
+	}
+	return r.Exclusively(ctx, step)
+}
+
 // validate checks the configuration, then what it needs on this node.
-func (r *replica) validate() error {
+func (r *Replica) validate() error {
 	if r.configFault != nil {
 		return r.configFault
 	}

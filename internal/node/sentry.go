@@ -1,0 +1,104 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
+)
+
+// sentryTimeout bounds each thing that the sentry does, since actions wait for its lock.
+const sentryTimeout = 10 * time.Second
+
+// RunSentry watches over the servers until one has crashed, or the agent's file is replaced.
+func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
+	lock, err := process.HoldLock(r.layout.RunFile("sentry"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return watch.Run(ctx, agentPath, r.layout.RunFile("memory"), watched{r})
+}
+
+func (r *Replica) hasSentry() bool { return process.LockHolder(r.layout.RunFile("sentry")).IsAlive() }
+
+// startSentry starts the sentry unless it runs. The replica works without it, only slower.
+func (r *Replica) startSentry(agentPath string) {
+	if r.hasSentry() || !r.env.IsPacemakers() {
+		return
+	}
+	if path, found := process.Find(agentPath); found {
+		if err := process.Spawn("/proc/self/exe", []string{"ovndb-ocf", "sentry", path}, os.Environ()); err != nil {
+			r.log.Warnf("start the sentry: %v", err)
+		}
+	}
+}
+
+func (r *Replica) stopSentry(ctx context.Context) error {
+	return process.LockHolder(r.layout.RunFile("sentry")).End(ctx, 0)
+}
+
+// handOver readies the servers and the node's attributes for the shell agent.
+func (r *Replica) handOver(ctx context.Context) error {
+	return errors.Join(r.servers.HandOver(ctx), r.Retire(ctx))
+}
+
+// watched is the replica as the sentry sees it.
+type watched struct{ *Replica }
+
+func (w watched) Memory() agent.Memory { return w.readMemory() }
+
+func (w watched) Nudge(ctx context.Context) {
+	// A server that is too busy to answer is awake.
+	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	w.servers.Nudge(ctx)
+}
+
+func (w watched) Retry(ctx context.Context) {
+	defer debug.FreeOSMemory()
+	w.do(ctx, "retry", w.Replica.Retry)
+}
+
+func (w watched) HandOver(ctx context.Context) {
+	w.do(ctx, "hand over", w.handOver)
+	w.log.Infof("the shell agent is back; gave the servers the listeners that it expects")
+}
+
+func (w watched) ReportCrash(ctx context.Context) (crashed bool) {
+	w.do(ctx, "report a crash", func(ctx context.Context) error {
+		running := w.servers.Processes()
+		if crashed = !running[0].IsAlive() || !running[1].IsAlive(); !crashed {
+			return nil
+		}
+		view, err := w.cluster.View(ctx)
+		if err != nil || view.Hosts[guard.Node(w.env.Host())].Unmanaged {
+			return err
+		}
+		w.log.Warnf("an ovsdb-server has exited; telling Pacemaker")
+		if w.env.IsInBundle() {
+			// A guest node may not fail a resource. Without its score it is demoted at
+			// once, and the first monitor of its new role fails.
+			return w.Withdraw(ctx)
+		}
+		return w.cluster.Fail(ctx, w.env.Node())
+	})
+	return crashed
+}
+
+func (w watched) do(ctx context.Context, what string, step func(context.Context) error) {
+	err := w.Exclusively(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, sentryTimeout)
+		defer cancel()
+		return step(ctx)
+	})
+	if err != nil {
+		w.log.Warnf("sentry: %s: %v", what, err)
+	}
+}

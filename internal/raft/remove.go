@@ -1,0 +1,65 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Removal is the plan to drop one member from one database's cluster.
+type Removal struct {
+	Node   Node
+	Member raftguard.ListedMember
+	// Left is how many members stay.
+	Left int
+}
+
+// PlanRemoval changes nothing. It finds a member by the start of its ID, or else by its
+// host, where a ghost comes before the server that runs there.
+func PlanRemoval(ctx context.Context, nodes []Node, id string, host Peer) (plans []Removal, err error) {
+	for _, n := range nodes {
+		peers := n.PeerStates(ctx)
+		i := slices.IndexFunc(peers.Members, func(m raftguard.ListedMember) bool { return id != "" && strings.HasPrefix(id, m.ID) })
+		if i < 0 && host.Host != "" {
+			address, _ := host.Resolve(ctx, n.Address) // a name that is gone matches no member
+			for j, member := range peers.Members {
+				if address.IsValid() && member.Address == address && (i < 0 || !peers.IsLive(member)) {
+					i = j
+				}
+			}
+		}
+		if i < 0 {
+			continue
+		}
+		if err := peers.MayRemove(peers.Members[i]); err != nil {
+			return nil, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
+		}
+		plans = append(plans, Removal{n, peers.Members[i], len(peers.Members) - 1})
+	}
+	return plans, nil
+}
+
+// Remove drops a member, and waits until the list of members shows it.
+func (n Node) Remove(ctx context.Context, listed raftguard.ListedMember) error {
+	for {
+		status, err := n.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(status.Members, func(m ovsdb.ClusterMember) bool { return m.ID == listed.ID && !m.Self }) {
+			n.Log.Record(events.Override, listed, "%v: an operator removed member %s at %v", n.DB, listed.ID, listed.Address)
+			return nil
+		}
+		_, err = n.Control(ctx, "cluster/kick", n.DB.Name(), listed.ID)
+		if ended := process.Sleep(ctx, kickPause/2); ended != nil {
+			return fmt.Errorf("member %s is still listed: %w", listed.ID, errors.Join(ended, err))
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// Repair is the plan for one database of a split.
+type Repair struct {
+	raftguard.Repair
+	Node Node
+	// OnlyHere holds, as the A side, the rows of a node that rejoins which the
+	// true cluster lacks or has otherwise.
+	OnlyHere []ovsdb.Difference
+}
+
+// PlanRepair changes nothing. Keep holds the operator's choice of cluster, if any. It returns the plans that it got to.
+func PlanRepair(ctx context.Context, nodes []Node, keep []string) (plans []Repair, err error) {
+	// Where NB is split, its true cluster tells which SB is the true one.
+	var trusted raftguard.Cluster
+	for _, n := range nodes {
+		plan, err := n.planRepair(ctx, keep, trusted)
+		if err != nil {
+			return plans, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
+		}
+		if plan.Node = n; len(plan.Strays) > 0 {
+			trusted = plan.True
+		}
+		plans = append(plans, plan)
+	}
+	return plans, nil
+}
+
+// LeavesStrays reports whether a stray cluster has other nodes than this one.
+func (p Repair) LeavesStrays() bool {
+	return slices.ContainsFunc(p.Strays, func(stray raftguard.Cluster) bool { return len(stray) > 1 || !stray.Has(p.Node.Address) })
+}
+
+func (n *Node) planRepair(ctx context.Context, keep []string, trusted raftguard.Cluster) (plan Repair, err error) {
+	states, err := n.PeerStatesWithFile(ctx)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Repair, err = states.PlanRepair(n.Address, n.Process().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
+		return plan, err
+	}
+	own, err := n.read(ctx, ovsdb.KeepAll)
+	if err != nil || own == nil || own.Database == nil {
+		return plan, err
+	}
+	theirs, err := n.dump(ctx, connected(plan.True))
+	if err != nil {
+		return plan, fmt.Errorf("read cluster %v: %w", plan.True.ID(), err)
+	}
+	plan.OnlyHere = slices.DeleteFunc(ovsdb.Diff(own.Database, theirs), func(d ovsdb.Difference) bool { return !d.InA || d.Table == n.DB.Global() })
+	return plan, nil
+}
+
+func connected(cluster raftguard.Cluster) netip.Addr {
+	return cluster[slices.IndexFunc(cluster, func(a raftguard.Answer) bool { return a.Connected })].Address
+}
+
+// CarryOut corrects the witness, sets this node's file aside and joins the true cluster, as far as the plan says.
+func (p Repair) CarryOut(ctx context.Context) (replaced Replaced, err error) {
+	n := p.Node
+	if p.Overrides {
+		err = n.recordCluster(ctx, p.True.ID())
+	}
+	if err != nil || !p.Rejoins {
+		return replaced, err
+	}
+	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(ctx, p.True) }); err == nil {
+		n.Log.Record(events.Override, p.True, "%v: an operator had this node join cluster %v; its old file is %s", n.DB, p.True, replaced.Aside)
+	}
+	replaced.Cluster = p.True.ID()
+	return replaced, err
+}
