@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale bench outage demo dist docs install clean
+.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale cloud bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -63,6 +63,9 @@ switchovers: setup
 
 scale: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
+
+cloud: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run NeutronsInstances
 
 ROWS ?= .
 bench: setup

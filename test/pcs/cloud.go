@@ -1,0 +1,104 @@
+//go:build campaign
+
+package pcs
+
+import (
+	"embed"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+)
+
+//go:embed cloud
+var cloudFiles embed.FS
+
+// cloudHost is the last byte of the cloud's address.
+const cloudHost = 50
+
+// Cloud is one more machine on a lab's bridge: OpenStack's Neutron with its
+// MariaDB, and a hypervisor with ovs-vswitchd and ovn-controller. Both are
+// clients of the lab's databases at master_ip.
+type Cloud struct {
+	lab       *Lab
+	machine   *namespace
+	instances int
+}
+
+// BuildCloudRootfs builds the cloud's root filesystem from Debian's packages, unless it is cached.
+func BuildCloudRootfs() (string, error) {
+	const path = "/var/cache/ovndb-ocf/cloud"
+	project, err := ProjectDir()
+	if err != nil {
+		return "", err
+	}
+	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path, "bookworm",
+		"neutron-server", "neutron-plugin-ml2", "mariadb-server", "python3-pymysql", "openvswitch-switch", "ovn-host", "iputils-ping", "curl", "tini")
+	build.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
+	build.Stdout, build.Stderr = os.Stderr, os.Stderr
+	return path, build.Run()
+}
+
+// StartCloud boots the cloud's machine beside a deployed resource, and waits until Neutron knows the hypervisor.
+func (l *Lab) StartCloud(rootfs string) *Cloud {
+	l.t.Helper()
+	disk := filepath.Join(l.dir, "cloud")
+	for name, path := range map[string]string{"boot.sh": "boot.sh", "start.sh": "files/start.sh", "neutron.conf": "files/etc/neutron/cloud.conf"} {
+		text, err := cloudFiles.ReadFile("cloud/" + name)
+		l.must(err)
+		l.must(os.MkdirAll(filepath.Dir(filepath.Join(disk, path)), 0o755))
+		l.must(os.WriteFile(filepath.Join(disk, path), text, 0o644))
+	}
+	l.must(os.WriteFile(filepath.Join(disk, "files/etc/hosts"), []byte("127.0.0.1 localhost compute\n"), 0o644))
+	l.must(os.WriteFile(filepath.Join(disk, "files/etc/resolv.conf"), nil, 0o644))
+	machine, err := startNamespace(
+		syscall.CLONE_NEWNS|syscall.CLONE_NEWUTS|syscall.CLONE_NEWIPC|syscall.CLONE_NEWNET|syscall.CLONE_NEWPID,
+		[]string{"--mount", "--uts", "--ipc", "--net", "--pid"}, os.Stderr, "sh", filepath.Join(disk, "boot.sh"), rootfs, disk)
+	l.must(err)
+	c := &Cloud{lab: l, machine: machine}
+	l.t.Cleanup(c.close)
+
+	l.must(l.bridge.ip("link add cloud type veth peer name eth0 netns %s\nlink set cloud master br0 up", machine.pid()))
+	network := namespace{cmd: machine.cmd, enter: []string{"--net"}}
+	l.must(network.ip("link set lo up\naddr add %v/24 dev eth0\nlink set eth0 up", ipv4(cloudHost)))
+	_, err = io.WriteString(machine.stdin, "\n")
+	l.must(err)
+	l.Await("the cloud's machine to boot", func() error {
+		_, err := os.Stat(c.path("/run/cloud-booted"))
+		return err
+	})
+	c.run("sh", "/start.sh", l.MasterIP().String(), ipv4(cloudHost).String())
+	l.AwaitMaster()
+	c.run("sh", "-c", "setsid --fork neutron-server --config-file /etc/neutron/cloud.conf </dev/null >/var/log/neutron-server.out 2>&1")
+	l.Await("Neutron to know the hypervisor", func() error {
+		var reply struct {
+			Agents []struct{} `json:"agents"`
+		}
+		err := c.request("GET", "agents?host=compute", nil, &reply)
+		if err == nil && len(reply.Agents) == 0 {
+			err = errors.New("it lists no agent")
+		}
+		return err
+	})
+	return c
+}
+
+func (c *Cloud) close() {
+	if c.lab.t.Failed() {
+		logs, _ := c.machine.run(nil, "sh", "-c", "tail -n 20 /var/log/*.out | cut -c -300")
+		c.lab.t.Logf("the cloud's logs:\n%s", logs)
+	}
+	c.machine.end()
+}
+
+// path returns where the host sees a file of the cloud's machine.
+func (c *Cloud) path(path string) string { return "/proc/" + c.machine.pid() + "/root" + path }
+
+func (c *Cloud) run(command ...string) string {
+	c.lab.t.Helper()
+	out, err := c.machine.run(nil, command...)
+	c.lab.must(err)
+	return out
+}

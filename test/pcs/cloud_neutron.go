@@ -1,0 +1,97 @@
+//go:build campaign
+
+package pcs
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Fields are the attributes of one of Neutron's resources.
+type Fields map[string]any
+
+func (c *Cloud) request(method, path string, body, reply any) error {
+	command := []string{"curl", "--silent", "--show-error", "--fail-with-body", "--max-time", "120", "--request", method, "http://127.0.0.1:9696/v2.0/" + path}
+	if body != nil {
+		command = append(command, "--json", "@-")
+	}
+	text, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	out, err := c.machine.run(bytes.NewReader(text), command...)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(out), reply)
+}
+
+// Create makes a resource, such as a "network", through Neutron's API. All belong to one project.
+func (c *Cloud) Create(kind string, fields Fields) Fields {
+	c.lab.t.Helper()
+	var reply map[string]Fields
+	fields["project_id"] = "lab"
+	c.lab.must(c.request("POST", strings.ReplaceAll(kind, "_", "-")+"s", Fields{kind: fields}, &reply))
+	return reply[kind]
+}
+
+// Network is a network whose subnet is 10.0.Number.0/24.
+type Network struct {
+	ID     any
+	Number int
+}
+
+// AddNetwork creates a network, and attaches it to a router.
+func (c *Cloud) AddNetwork(router Fields, number int) Network {
+	c.lab.t.Helper()
+	network := Network{c.Create("network", Fields{})["id"], number}
+	subnet := c.Create("subnet", Fields{"network_id": network.ID, "ip_version": 4, "cidr": fmt.Sprintf("10.0.%d.0/24", number)})
+	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/add_router_interface"), Fields{"subnet_id": subnet["id"]}, new(Fields)))
+	return network
+}
+
+// AwaitActive waits until Neutron shows the port of every instance as ACTIVE.
+func (c *Cloud) AwaitActive() {
+	c.lab.t.Helper()
+	c.lab.Await("every instance's port to be ACTIVE", func() error {
+		var reply map[string][]Fields
+		err := c.request("GET", "ports?device_owner=compute:nova&status=ACTIVE", nil, &reply)
+		if err == nil && len(reply["ports"]) != c.instances {
+			err = fmt.Errorf("%d of %d are", len(reply["ports"]), c.instances)
+		}
+		return err
+	})
+}
+
+// syncTool runs neutron-ovn-db-sync-util, which exits 0 whatever happens, and
+// returns the warnings and errors in which it reports each difference.
+func (c *Cloud) syncTool(config, mode string) (differences []string) {
+	c.lab.t.Helper()
+	log := c.run("sh", "-c", `neutron-ovn-db-sync-util --config-file "$0" --ovn-neutron_sync_mode "$1" 2>&1`, config, mode)
+	if !strings.Contains(log, "Sync completed for Southbound db") {
+		c.lab.t.Fatalf("the sync tool did not finish:\n%s", log)
+	}
+	for _, match := range regexp.MustCompile(`(?:WARNING|ERROR) \S+\.ovn_db_sync \[.*?\] ([^\x1b\n]*)`).FindAllStringSubmatch(log, -1) {
+		// It says this of every router port that exists on both sides, without comparing them.
+		if !strings.HasSuffix(match[1], "needs to be updated for networks changed") {
+			differences = append(differences, match[1])
+		}
+	}
+	return differences
+}
+
+// Differences returns what the sync tool's log mode finds between Neutron and NB.
+func (c *Cloud) Differences() []string {
+	c.lab.t.Helper()
+	return c.syncTool("/etc/neutron/cloud.conf", "log")
+}
+
+// Wipe runs the sync tool's repair mode with an empty Neutron database, so that it deletes all that Neutron has in NB.
+func (c *Cloud) Wipe() {
+	c.lab.t.Helper()
+	c.syncTool("/etc/neutron/blank.conf", "repair")
+}
