@@ -29,7 +29,11 @@ const (
 const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its directory), a folder, a tar\n" +
 	"archive, ARCHIVE/MEMBER, a pipe, or - for standard input.\n\n"
 
-var snapshotName = pattern.Lazy(`(?i)^\s*(latest|before-loss|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
+var (
+	// shellsPipe is the name of a <(command), which the next command will not have.
+	shellsPipe   = pattern.Lazy(`^/(dev|proc/self)/fd/[0-9]+/`)
+	snapshotName = pattern.Lazy(`(?i)^\s*(latest|before-loss|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
+)
 
 // operands opens what a command's line names.
 type operands struct {
@@ -83,6 +87,15 @@ func (o *operands) open(name string) (*operand.Operand, error) {
 	return found, nil
 }
 
+// one opens an operand that must come to a single database. See refuse for its place.
+func (o *operands) one(place, name string) (file operand.Database, err error) {
+	found, err := o.open(name)
+	if err == nil {
+		file, err = found.One(o.wanted...)
+	}
+	return file, o.refuse(map[string]error{place: err})
+}
+
 // refuse turns the error of each operand, by its flag's name or its position
 // from "0", into the command's. Where the operator must choose, it lists the
 // candidates and gives the command again with the first of each.
@@ -95,6 +108,9 @@ func (o *operands) refuse(faults map[string]error) error {
 			continue
 		} else if !errors.As(faults[place], &choice) {
 			return usageError("%v", faults[place])
+		}
+		for i, d := range choice.Candidates {
+			choice.Candidates[i].Name = shellsPipe().ReplaceAllString(d.Name, operand.Stdin+"/")
 		}
 		fmt.Fprintf(&text, "%v:\n", choice)
 		for _, d := range choice.Candidates[:min(len(choice.Candidates), shownCandidates)] {
@@ -111,7 +127,7 @@ func (o *operands) refuse(faults map[string]error) error {
 	}
 	text.WriteString("Name the one that you mean")
 	if piped {
-		text.WriteString(", and send the data through the pipe again")
+		text.WriteString(", and send the data to it again, on standard input or through its named pipe")
 	}
 	return usageError("%s. For example:\n    %s", text.String(), oneLine(commandWith(o.c, chosen)))
 }
@@ -151,13 +167,9 @@ func openHistory(c *cli.Context, w world) (*history.History, error) {
 		return nil, err
 	}
 	defer o.close()
-	var file operand.Database
-	found, err := o.open(c.Args().First())
-	if err == nil {
-		file, err = found.One(o.wanted...)
-	}
+	file, err := o.one("0", c.Args().First())
 	if err != nil {
-		return nil, o.refuse(map[string]error{"0": err})
+		return nil, err
 	}
 	done := w.progress("reading " + file.Name)
 	h, err := history.Open(c.Context, file.Path)

@@ -111,6 +111,23 @@ func TestChoiceOfCandidatesWorksAsPrinted(t *testing.T) {
 	}
 }
 
+func TestMemberOfAShellsPipeIsNamedOnStandardInput(t *testing.T) {
+	reports(t)
+	archive := testenv.ReadFile(t, "must-gather.tar.gz")
+	pipe, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer pipe.Close()
+	go func() {
+		defer writer.Close()
+		_, _ = writer.WriteString(archive)
+	}()
+
+	got := call("history", fmt.Sprint("/dev/fd/", pipe.Fd()))
+
+	assert.Contains(t, lastLine(got.stderr), "history /dev/stdin/network_logs/")
+	assert.Zero(t, callAsTyped(t, archive, lastLine(got.stderr)).code)
+}
+
 func TestHistorysAdviceNamesTheSameDatabase(t *testing.T) {
 	wiped := testenv.ReadFile(t, diary(t, 10, 100, "wipe"))
 	_, sb := reports(t)
@@ -150,4 +167,13 @@ func TestFilesPageWorksAsPrinted(t *testing.T) {
 		assert.Zero(t, got.code, "%s: %s", command[1], got.stderr)
 	}
 	assert.Contains(t, page, lastLine(call("history", "must-gather.tar.gz", "--db", "nb").stderr))
+}
+
+func TestRaftRecoverReadsAnArchive(t *testing.T) {
+	reports(t)
+
+	got := newLoner(t).call("raft", "recover", "--db", "nb", "--from", "sosreport.tar.xz", "--dry-run",
+		"--address", "127.0.0.1", "--peers", "127.0.0.1", "--port", fmt.Sprint(testenv.FreePort(t)), "--raft-port", fmt.Sprint(testenv.FreePort(t)))
+
+	assert.Regexp(t, `from sosreport.tar.xz/sosreport-node1/var/lib/ovnnb_db.db \(20 `, got.stdout, got.stderr)
 }

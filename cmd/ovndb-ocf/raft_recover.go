@@ -86,14 +86,31 @@ func raftRecover(c *cli.Context, w world) error {
 }
 
 func recoverySource(c *cli.Context, s shelf, node raft.Node) (raft.Source, error) {
-	if !c.IsSet("snapshot") {
-		return node.OpenSource(c.Context, c.String("from"))
+	if c.IsSet("from") {
+		return sourceInFile(c, s.world, node)
+	} else if !c.IsSet("snapshot") {
+		return node.OpenSource(c.Context, "")
 	}
 	from, err := s.find(c.String("snapshot"), node.DB)
 	if err != nil {
 		return raft.Source{}, err
 	}
 	return node.OpenSnapshot(c.Context, from)
+}
+
+func sourceInFile(c *cli.Context, w world, node raft.Node) (raft.Source, error) {
+	o, err := newOperands(c, w)
+	if err != nil {
+		return raft.Source{}, err
+	}
+	defer o.close()
+	file, err := o.one("from", c.String("from"))
+	if err != nil {
+		return raft.Source{}, err
+	}
+	source, err := node.OpenSource(c.Context, file.Path)
+	source.Name = file.Name
+	return source, err
 }
 
 func printRecovery(w world, node raft.Node, source raft.Source, census guard.Census) {
