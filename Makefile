@@ -49,7 +49,7 @@ chaos: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
 
 updates: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode|TripleO'
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode|TestTripleO'
 
 # A plain clone, the drop-in, a bundle and Raft, on Debian 13.
 ON_DEBIAN_13 := BadLastMaster|PowerCutWithTheMastersDisk|KilledOrFrozen|DailyOperations|SnapshotsBring|RunbookUndoes|AdviceForEachCode
