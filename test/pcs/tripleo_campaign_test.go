@@ -53,7 +53,7 @@ func (o overcloud) checkImage() {
 }
 
 func TestTripleORoundOfThisNodeCostsTwoSwitchoversAtMost(t *testing.T) {
-	o := deployOvercloud(t, 3, pcs.Image1)
+	o := deployOvercloud(t, 3, pcs.Bundle{Image: pcs.Image1})
 	awaitHealthy(o.Lab, o.Nodes[0], "ovndb-ocf status")
 	writer := o.StartWriter()
 	writer.SetPause(100 * time.Millisecond)
@@ -117,7 +117,7 @@ func TestTripleORoundOfThisNodeCostsTwoSwitchoversAtMost(t *testing.T) {
 }
 
 func TestTripleOUpdateResetAndSwitchBack(t *testing.T) {
-	o := deployOvercloud(t, 3, pcs.ShellImage)
+	o := deployOvercloud(t, 3, pcs.Bundle{Image: pcs.ShellImage})
 	writer := slowWriter(o.Lab)
 	o.adopt()
 
@@ -177,7 +177,7 @@ func TestTripleOUpdateResetAndSwitchBack(t *testing.T) {
 }
 
 func TestTripleOBundleIsUpdatedAtOnceAndReturnsToItsTag(t *testing.T) {
-	o := deployOvercloud(t, 3, pcs.Image1)
+	o := deployOvercloud(t, 3, pcs.Bundle{Image: pcs.Image1})
 	awaitHealthy(o.Lab, o.Nodes[0], "ovndb-ocf status")
 	writer := slowWriter(o.Lab)
 	o.checkImage()
@@ -220,10 +220,24 @@ func TestTripleOBundleIsUpdatedAtOnceAndReturnsToItsTag(t *testing.T) {
 }
 
 func TestTripleOLoneControllerIsAdopted(t *testing.T) {
-	o := deployOvercloud(t, 1, pcs.ShellImage)
+	o := deployOvercloud(t, 1, pcs.Bundle{Image: pcs.ShellImage})
 
 	o.adopt()
 
 	grow(o.Lab, new(overcloudSize))
+	assertUneventful(t, o.Lab)
+}
+
+func TestTripleOAdoptionSurvivesAMinorUpdateUnderDocker(t *testing.T) {
+	o := deployOvercloud(t, 2, pcs.Bundle{Image: pcs.ShellImage, Docker: true})
+	writer := slowWriter(o.Lab)
+	o.adopt()
+	master := o.AwaitMaster()
+
+	o.minorUpdate(master, vendorNew)
+
+	o.AwaitImage(pcs.ShellImage2, master)
+	awaitHealthy(o.Lab, master, "ovndb-ocf status")
+	assert.Empty(t, writer.Lost())
 	assertUneventful(t, o.Lab)
 }

@@ -26,16 +26,16 @@ type overcloud struct {
 }
 
 // deployOvercloud returns a populated bundle on the floating tag. Each node also has the vendor's two images.
-func deployOvercloud(t *testing.T, size int, image pcs.Image) overcloud {
-	o := overcloud{pcs.New(t, prepare(t, pcs.Options{Size: size, Agent: pcs.ShellAgent, Bundle: &pcs.Bundle{Image: floating, OnHost: true}})), t}
+func deployOvercloud(t *testing.T, size int, bundle pcs.Bundle) overcloud {
+	o := overcloud{pcs.New(t, prepare(t, pcs.Options{Size: size, Agent: pcs.ShellAgent, Bundle: &bundle})), t}
 	for _, node := range o.Nodes {
-		node.Tag(image, vendorOld)
+		node.Tag(bundle.Image, vendorOld)
 		node.Tag(pcs.ShellImage2, vendorNew)
-		node.Run("podman", "tag", string(vendorOld), string(floating))
+		node.Run(o.Bundle.Runtime(), "tag", string(vendorOld), string(floating))
 		node.Run("crm_attribute", "-N", node.Name, "-n", "ovn-dbs-role", "-v", "true")
 	}
 	o.edit(
-		"resource bundle create ovn-dbs-bundle container podman "+o.bundleSettings("storage-map"),
+		"resource bundle create ovn-dbs-bundle container "+bundle.Runtime()+" "+o.bundleSettings("storage-map"),
 		"constraint location ovn-dbs-bundle rule resource-discovery=exclusive score=0 ovn-dbs-role eq true",
 		"resource create ovndb_servers ocf:ovn:ovndb-servers "+o.resourceSettings()+" bundle ovn-dbs-bundle",
 		fmt.Sprintf("resource create vip ocf:heartbeat:IPaddr2 ip=%v cidr_netmask=32 nic=eth0 meta resource-stickiness=INFINITY", o.MasterIP()),
@@ -89,7 +89,11 @@ func (o overcloud) minorUpdate(node *pcs.Node, image pcs.Image) {
 	o.t.Logf("minor update of %s", node)
 	node.Run("sh", "-ec", "pcs resource cleanup ovn-dbs-bundle; pcs resource ban ovn-dbs-bundle "+node.Name)
 	stopCluster(node)
-	node.Run("podman", "tag", string(image), string(floating))
+	if o.Bundle.Docker {
+		// OSP13 deletes the old image, under all its names.
+		node.Run("docker", "rmi", "-f", strings.TrimSpace(node.Run("docker", "images", "-q", string(floating))))
+	}
+	node.Run(o.Bundle.Runtime(), "tag", string(image), string(floating))
 	startCluster(o.Lab, node)
 	node.Run("sh", "-ec", "pcs resource cleanup ovn-dbs-bundle; pcs resource clear ovn-dbs-bundle")
 	if named := regexp.MustCompile(`image=(\S+)`).FindStringSubmatch(o.Pcs("resource config ovn-dbs-bundle")); named[1] != string(floating) {

@@ -25,7 +25,7 @@ func (o overcloud) adopt() {
 }
 
 func TestAdoptionSurvivesAMinorUpdateAndPuppet(t *testing.T) {
-	o := deployOvercloud(t, 3, pcs.ShellImage)
+	o := deployOvercloud(t, 3, pcs.Bundle{Image: pcs.ShellImage})
 	writer := slowWriter(o.Lab)
 	assert.NoError(t, expect(`unguarded: .*\nOn n\d:\n +ovndb-ocf adopt\n`)(o.Nodes[0].Try("ovndb-ocf", "status")))
 	assert.Contains(t, o.Run("ovndb-ocf", "install"), "ovndb-ocf adopt")
