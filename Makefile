@@ -20,7 +20,7 @@ setup:
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
-	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat
+	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript
 	go test -count=1 ./test/sim
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
 

@@ -1,0 +1,98 @@
+package sentry_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sentry"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+)
+
+// replica notes when it is called, in seconds from the start.
+type replica struct {
+	memory agent.Memory
+	start  time.Time
+	calls  map[string][]float64
+}
+
+func (r *replica) note(call string) {
+	r.calls[call] = append(r.calls[call], time.Since(r.start).Round(time.Millisecond).Seconds())
+}
+
+func (r *replica) Memory() agent.Memory     { return r.memory }
+func (r *replica) Retry(context.Context)    { r.note("retry") }
+func (r *replica) Nudge(context.Context)    { r.note("nudge") }
+func (r *replica) HandOver(context.Context) { r.note("hand over") }
+
+// ReportCrash succeeds at the second attempt.
+func (r *replica) ReportCrash(context.Context) bool {
+	r.note("crash")
+	return len(r.calls["crash"]) == 2
+}
+
+// watch runs the sentry for up to a minute of a clock that starts with the year 2000.
+// The memory is in its stored form. A new agent, if there is one, arrives just before the first second ends.
+func watch(t *testing.T, memory string, newAgent *string) (calls map[string][]float64, lasted time.Duration) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		agentPath := testenv.WriteFile(t, filepath.Join(dir, "agent"), "\x7fELF")
+		r := &replica{start: time.Now(), calls: map[string][]float64{}}
+		var err error
+		r.memory, err = versioned.Decode[agent.Memory](memory)
+		require.NoError(t, err)
+		if newAgent != nil {
+			time.AfterFunc(950*time.Millisecond, func() { testenv.WriteFile(t, agentPath, *newAgent) })
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+
+		require.NoError(t, sentry.Watch(ctx, agentPath, filepath.Join(dir, "memory"), r))
+
+		calls, lasted = r.calls, time.Since(r.start)
+	})
+	return calls, lasted
+}
+
+func TestSentryEndsWhenItsAgentIsReplacedAndHandsOverOnlyToAScript(t *testing.T) {
+	calls, lasted := watch(t, `{"v":1}`, new("#!/bin/bash"))
+	assert.Equal(t, map[string][]float64{"hand over": {1}}, calls)
+	assert.Equal(t, time.Second, lasted)
+
+	calls, lasted = watch(t, `{"v":1}`, new("\x7fELF, newer"))
+	assert.Empty(t, calls)
+	assert.Equal(t, time.Second, lasted)
+
+	calls, lasted = watch(t, `{"v":1}`, new(""))
+	assert.Empty(t, calls)
+	assert.Equal(t, time.Minute, lasted, "an empty file is still being written")
+}
+
+func TestServerThatHasExitedIsReportedUntilThatSucceeds(t *testing.T) {
+	// This process has the ID, but another time of start.
+	calls, lasted := watch(t, fmt.Sprintf(`{"v":1,"servers":[{},{"pid":%d,"started":1}]}`, os.Getpid()), nil)
+
+	assert.Equal(t, map[string][]float64{"crash": {0.1, 0.2}}, calls)
+	assert.Equal(t, 200*time.Millisecond, lasted)
+}
+
+func TestRetriesThinOutAndEnd(t *testing.T) {
+	calls, _ := watch(t, `{"v":1,"retry_until":"2000-01-01T00:00:15Z"}`, nil)
+
+	assert.Equal(t, map[string][]float64{"retry": {0.5, 1.5, 3.5, 7.5, 11.5}}, calls)
+}
+
+func TestMasterIsNudgedOnlyWhileTheVIPMayBeOnItsWay(t *testing.T) {
+	calls, _ := watch(t, `{"v":1,"leading":{"since":"1999-12-31T23:59:40.35Z"}}`, nil)
+
+	assert.Equal(t, map[string][]float64{"nudge": {0.1, 0.2, 0.3}}, calls)
+}
