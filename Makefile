@@ -9,7 +9,7 @@ LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 
-.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale bench outage demo dist docs install clean
+.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale cloud bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -20,6 +20,7 @@ setup:
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
+	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript
 	go test -count=1 ./test/sim
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
 
@@ -48,7 +49,7 @@ chaos: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
 
 updates: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode|TripleO'
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode|TestTripleO'
 
 # A plain clone, the drop-in, a bundle and Raft, on Debian 13.
 ON_DEBIAN_13 := BadLastMaster|PowerCutWithTheMastersDisk|KilledOrFrozen|DailyOperations|SnapshotsBring|RunbookUndoes|AdviceForEachCode
@@ -62,6 +63,9 @@ switchovers: setup
 
 scale: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
+
+cloud: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run NeutronsInstances
 
 ROWS ?= .
 bench: setup

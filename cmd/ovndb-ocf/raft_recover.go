@@ -36,7 +36,7 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, n) }, c.Bool("force"))
+	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, n) }, c.Bool("force"))
 	for _, plan := range plans {
 		printRecovery(w, plan)
 	}
@@ -58,15 +58,26 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	return nil
 }
 
-func recoverySource(c *cli.Context, n raft.Node) (raft.Source, error) {
-	if !c.IsSet("snapshot") {
-		return n.OpenSource(c.Context, c.String("from"))
+func recoverySource(c *cli.Context, w world, n raft.Node) (raft.Source, error) {
+	switch {
+	case c.IsSet("snapshot"):
+		from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
+		if err != nil {
+			return raft.Source{}, err
+		}
+		return n.OpenSnapshot(c.Context, from)
+	case !c.IsSet("from"):
+		return n.OpenSource(c.Context, "")
 	}
-	from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
+	o := newOperands(c, w)
+	defer o.close()
+	file, err := o.one("from", c.String("from"))
 	if err != nil {
 		return raft.Source{}, err
 	}
-	return n.OpenSnapshot(c.Context, from)
+	source, err := n.OpenSource(c.Context, file.Path)
+	source.Name = file.Name
+	return source, err
 }
 
 func printRecovery(w world, plan raft.Recovery) {
