@@ -11,7 +11,7 @@ description: |-
   Guarded Pacemaker agent and Raft runner for OVN's databases
   It refuses to promote a copy of the Northbound or Southbound database that is
   empty, foreign, stale or damaged, and keeps a replaced controller from
-  founding a second Raft cluster.
+  creating a second Raft cluster.
 contents:
   - {src: "${STAGE}/bin/ovndb-ocf", dst: /usr/bin/ovndb-ocf, expand: true}
   - {src: "${STAGE}/lib/systemd/system/*", dst: /usr/lib/systemd/system/, expand: true}

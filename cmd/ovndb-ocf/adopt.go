@@ -6,7 +6,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 )
 
 func adoptCommand(w world) *cli.Command {
@@ -18,7 +17,7 @@ func adoptCommand(w world) *cli.Command {
 			"type ocf:ovn:ovndb-image then adds the agent again whenever an update moves that name.\n\n" +
 			"Example: ovndb-ocf adopt",
 		Flags:  updateFlags(),
-		Action: func(c *cli.Context) error { return adopt(c, w) },
+		Action: w.do(adopt),
 	}
 }
 
@@ -54,14 +53,8 @@ func adopt(c *cli.Context, w world) error {
 			return err
 		}
 	}
-	// Pacemaker and pcs read both agents' meta-data on the host.
-	slot := install.Slot{Root: install.DefaultRoot}
-	if err := slot.InstallWithImageAgent(); err != nil {
-		return err
+	if err = h.KeepAgentInImage(c.Context); err == nil {
+		w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", h.Name)
 	}
-	if err := h.Cluster.RunImageResource(c.Context, h.Resource, h.Name); err != nil {
-		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", h.Resource.ImageResource(), err)
-	}
-	w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", h.Name)
-	return nil
+	return err
 }

@@ -2,8 +2,11 @@ package main
 
 import (
 	"go/build"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,21 +32,30 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 	table, _, _ = strings.Cut(table, "\n\n")
 	rowOf := map[string]int{}
 	for row, line := range strings.Split(table, "\n")[1:] {
-		for _, name := range regexp.MustCompile("(\\w+)`").FindAllStringSubmatch(strings.Split(line, "|")[1], -1) {
+		for _, name := range regexp.MustCompile("([\\w/]+)`").FindAllStringSubmatch(strings.Split(line, "|")[1], -1) {
 			rowOf[name[1]] = row
 		}
 	}
-	dirs, err := os.ReadDir("../../internal")
-	require.NoError(t, err)
 
-	for _, dir := range dirs {
-		pkg, err := build.ImportDir("../../internal/"+dir.Name(), 0)
-		require.NoError(t, err)
-		require.Contains(t, rowOf, pkg.Name)
+	require.NoError(t, fs.WalkDir(os.DirFS("../../internal"), ".", func(name string, _ fs.DirEntry, err error) error {
+		pkg, noPackage := build.ImportDir("../../internal/"+name, 0)
+		if noPackage == nil {
+			require.Contains(t, rowOf, name)
+		}
 		for _, path := range pkg.Imports {
-			if _, name, ours := strings.Cut(path, "/ovndb-ocf/internal/"); ours {
-				assert.Less(t, rowOf[pkg.Name], rowOf[name], "%s imports %s", pkg.Name, name)
+			if _, imported, ours := strings.Cut(path, "/ovndb-ocf/internal/"); ours {
+				assert.Less(t, rowOf[name], rowOf[imported], "%s imports %s", name, imported)
 			}
 		}
+		return err
+	}))
+}
+
+func TestCommandLineReachesNoDaemonAndNoRuleOfItsOwn(t *testing.T) {
+	sources, err := filepath.Glob("*.go")
+	require.NoError(t, err)
+
+	for _, source := range slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		assert.NotRegexp(t, `\.(Decide|Qualify|Swap|Stage|Commit|SetWitness|SetScore|Transact|Control)\(|daemon\.Servers|agent\.Agent\b`, testenv.ReadFile(t, source), source)
 	}
 }

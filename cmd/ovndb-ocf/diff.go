@@ -1,17 +1,20 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
 // shownRows is how many rows of a table are listed, unless all are asked for.
@@ -37,25 +40,8 @@ func diffCommand(w world) *cli.Command {
 }
 
 type diffResult struct {
-	Equal  bool        `json:"equal"`
-	Tables []tableDiff `json:"tables"`
-}
-
-type tableDiff struct {
-	Database string    `json:"database"`
-	Table    string    `json:"table"`
-	OnlyA    int       `json:"only_a"`
-	OnlyB    int       `json:"only_b"`
-	Changed  int       `json:"changed"`
-	Rows     []rowDiff `json:"rows"`
-}
-
-type rowDiff struct {
-	UUID string `json:"uuid"`
-	Name string `json:"name"`
-	// In is "a", "b" or "both".
-	In      string               `json:"in"`
-	Columns map[string][2]string `json:"columns,omitempty"`
+	Equal  bool               `json:"equal"`
+	Tables []dbfile.TableDiff `json:"tables"`
 }
 
 func diff(c *cli.Context, w world) error {
@@ -66,14 +52,11 @@ func diff(c *cli.Context, w world) error {
 		return err
 	}
 	done := w.progress("comparing")
-	var result diffResult
-	err = operand.Compare(sides, o.wanted, func(database string, differences []ovsdb.Difference) {
-		result.Tables = append(result.Tables, byTable(database, differences)...)
-	})
+	tables, err := operand.Compare(sides, o.wanted)
 	if done(); err != nil {
 		return usageError("%v", err)
 	}
-	result.Equal = len(result.Tables) == 0
+	result := diffResult{len(tables) == 0, tables}
 	return w.finish(c, result, result.Equal, func() {
 		if result.Equal {
 			w.printf("They are equal.\n")
@@ -89,33 +72,7 @@ func diff(c *cli.Context, w world) error {
 	})
 }
 
-func byTable(database string, differences []ovsdb.Difference) (tables []tableDiff) {
-	for _, d := range differences {
-		if len(tables) == 0 || tables[len(tables)-1].Table != d.Table {
-			tables = append(tables, tableDiff{Database: database, Table: d.Table})
-		}
-		table, row := &tables[len(tables)-1], rowDiff{UUID: d.ID.String(), Name: cmp.Or(dbfile.NameOf(d.A), dbfile.NameOf(d.B))}
-		switch {
-		case !d.InB:
-			table.OnlyA, row.In = table.OnlyA+1, "a"
-		case !d.InA:
-			table.OnlyB, row.In = table.OnlyB+1, "b"
-		default:
-			table.Changed, row.In, row.Columns = table.Changed+1, "both", map[string][2]string{}
-			for _, column := range d.Columns {
-				a, b := d.A.Get(column), d.B.Get(column)
-				row.Columns[column] = [2]string{a.Without(b).String(), b.Without(a).String()}
-			}
-		}
-		table.Rows = append(table.Rows, row)
-	}
-	for _, table := range tables {
-		slices.SortStableFunc(table.Rows, func(a, b rowDiff) int { return strings.Compare(a.Name, b.Name) })
-	}
-	return tables
-}
-
-func printRows(w world, tables []tableDiff, all bool) {
+func printRows(w world, tables []dbfile.TableDiff, all bool) {
 	for _, table := range tables {
 		for i, row := range table.Rows {
 			if i == shownRows && !all {
@@ -128,4 +85,41 @@ func printRows(w world, tables []tableDiff, all bool) {
 			}
 		}
 	}
+}
+
+// openSides lets a side that holds one database say which of the other's is meant.
+func (o *operands) openSides() (sides [2]operand.Side, err error) {
+	var faults [2]error
+	open := func(i int) {
+		if sides[i], faults[i] = o.openSide(o.c.Args().Get(i)); len(sides[i]) == 1 && len(o.wanted) == 0 {
+			o.wanted = slices.DeleteFunc(slices.Clone(ovn.Both[:]), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
+		}
+	}
+	open(0)
+	open(1)
+	if errors.As(faults[0], new(*operand.Ambiguity)) {
+		open(0)
+	}
+	return sides, o.refuse(map[string]error{"0": faults[0], "1": faults[1]})
+}
+
+func (o *operands) openSide(name string) (operand.Side, error) {
+	method, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(name)), ":")
+	if _, err := os.Stat(name); err != nil && (method == "unix" || method == "tcp" || method == "ssl") {
+		return operand.ServerSide(o.c.Context, strings.TrimSpace(name), o.credentials)
+	}
+	found, err := o.open(name)
+	if err != nil {
+		return nil, err
+	}
+	return found.Side(o.c.Context, o.wanted...)
+}
+
+// credentials are those of the flags, or else the resource's.
+func (o *operands) credentials() daemon.Endpoint {
+	if o.c.String("private-key") != "" {
+		return daemon.Endpoint{Key: o.c.String("private-key"), Cert: o.c.String("certificate"), CACert: o.c.String("ca-cert")}
+	}
+	h, _ := o.w.findHost(o.c, node.FindOrAssume) // without a resource, the missing key is reported
+	return h.Config.Network.Endpoints[ovn.NB]
 }

@@ -14,13 +14,13 @@ import (
 func raftRecoverCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "recover",
-		Usage: "found the cluster anew on this node, after quorum is lost for good",
-		Description: "It founds from this node's file, a snapshot or another file, and keeps row UUIDs. Nodes that\n" +
+		Usage: "create the cluster anew on this node, after quorum is lost for good",
+		Description: "It creates it from this node's file, a snapshot or another file, and keeps row UUIDs. Nodes that\n" +
 			"wait join by themselves; any other survivor needs \"raft repair\".\n\n" +
 			"Example: ovndb-ocf raft recover --snapshot latest",
 		Flags: mendFlags(
-			&cli.StringFlag{Name: "snapshot", Usage: "found from a `SNAPSHOT`: an ID, \"latest\" or a directory"},
-			&cli.StringFlag{Name: "from", Usage: "found from the database in `FILE`; needs --db"},
+			&cli.StringFlag{Name: "snapshot", Usage: "create it from a `SNAPSHOT`: an ID, \"latest\" or a directory"},
+			&cli.StringFlag{Name: "from", Usage: "create it from the database in `FILE`; needs --db"},
 			&cli.StringFlag{Name: "election-timer", Usage: "the new election timer, in `MILLISECONDS` (default: the old one)"},
 			&cli.BoolFlag{Name: "force", Usage: "go on although a cluster has quorum, or another node has a newer copy"},
 		),
@@ -86,7 +86,7 @@ func printRecovery(w world, plan raft.Recovery) {
 		w.printf("%v has quorum, and is left alone.\n", n.DB)
 		return
 	}
-	w.printf("%v: %v founds a new cluster from %s (%s).\n", n.DB, n.Address, source.Name, n.DB.Counts(source.Count).Brief())
+	w.printf("%v: %v creates a new cluster from %s (%s).\n", n.DB, n.Address, source.Name, n.DB.Counts(source.Count).Brief())
 	if source.Damage != nil {
 		w.printf("  - That copy is damaged %v, and only what precedes it is kept.\n", source.Damage)
 	}

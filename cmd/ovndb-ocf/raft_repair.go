@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -74,6 +75,6 @@ func printRepair(w world, db ovn.DB, plan raft.Repair) {
 	}
 	if plan.Rejoins {
 		w.printf("%v: this node saves its file and joins. The true cluster lacks %d of its rows.\n", db, len(plan.OnlyHere))
-		printRows(w, byTable(db.Name(), plan.OnlyHere), false)
+		printRows(w, dbfile.ByTable(db.Name(), plan.OnlyHere), false)
 	}
 }

@@ -15,18 +15,18 @@ func raftRunCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "run", ArgsUsage: "[OVN-CTL OPTION...]",
 		Usage: "run one database in the foreground, in place of ovn-ctl run_nb_ovsdb",
-		Description: "It starts on a member's file, joins the cluster that answers, founds one if every peer has\n" +
+		Description: "It starts on a member's file, joins the cluster that answers, creates one if every peer has\n" +
 			"no data, and otherwise waits and says why. The same line is right on every node and at\n" +
 			"every start. It also takes ovn-ctl's options, such as --db-nb-cluster-local-addr=IP.\n\n" +
 			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags: memberFlags(
-			&cli.BoolFlag{Name: "bootstrap", Usage: "found a cluster although peers are silent, as on a first deployment"},
+			&cli.BoolFlag{Name: "bootstrap", Usage: "create a cluster although peers are silent, as on a first deployment"},
 			&cli.DurationFlag{Name: "bootstrap-wait", Value: 5 * time.Second, Usage: "how long silent peers get before that"},
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
 			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
 		),
-		Action: func(c *cli.Context) error { return raftRun(c, w) },
+		Action: w.do(raftRun),
 	}
 }
 
@@ -52,7 +52,7 @@ func raftRun(c *cli.Context, w world) error {
 	if config.BootstrapWait = c.Duration("bootstrap-wait"); c.IsSet("bootstrap") {
 		config.Bootstrap = c.Bool("bootstrap")
 	}
-	// With no peers, a replaced founder could ask nobody, and would found again.
+	// With no peers, a replaced bootstrap node could ask nobody, and would create a second cluster.
 	if len(config.Peers) == 0 {
 		return usageError("the peers are missing: give --peers, or an --options-file whose OVN_NORTHD_OPTS lists them")
 	}

@@ -51,11 +51,13 @@ func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 func printEffects(w world, plan restore.Plan, from snapshot.Snapshot) {
 	rows := [][]string{{"DATABASE", "TABLE", "COMES BACK", "CHANGES", "IS DELETED"}}
 	for _, e := range plan.Effects {
-		deleted := fmt.Sprint(e.Go)
-		if len(e.Going) > 0 && e.DB == ovn.NB {
-			deleted += fmt.Sprintf(", such as %.70s", strings.Join(e.Going, ", "))
+		deleted, joint := fmt.Sprint(e.OnlyA), ", such as "
+		for _, row := range e.Rows {
+			if row.In == "a" && row.Name != "" && e.Database == ovn.NB.String() && len(deleted) < 50 {
+				deleted, joint = fmt.Sprintf("%s%s%.50s", deleted, joint, row.Name), ", "
+			}
 		}
-		rows = append(rows, []string{e.DB.String(), e.Table, fmt.Sprint(e.ComeBack), fmt.Sprint(e.Change), deleted})
+		rows = append(rows, []string{e.Database, e.Table, fmt.Sprint(e.OnlyB), fmt.Sprint(e.Changed), deleted})
 	}
 	if len(plan.Effects) == 0 {
 		rows = [][]string{{"No row differs."}}

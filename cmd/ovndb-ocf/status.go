@@ -27,7 +27,7 @@ func statusCommand(w world) *cli.Command {
 			jsonFlag(), &cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "show it again whenever it changes"},
 			&cli.DurationFlag{Name: "interval", Value: 3 * time.Second, Usage: "the time between looks, with --watch"}, resourceFlag(),
 		},
-		Action: func(c *cli.Context) error { return showStatus(c, w) },
+		Action: w.do(showStatus),
 	}
 }
 

@@ -32,7 +32,7 @@ func updateImageCommand(w world) *cli.Command {
 			"databases do not come back, it returns to the old image and exits 1.\n\n" +
 			"Example: ovndb-ocf update-image --this-node registry.example/ovn-northd:16.2.6",
 		Flags:  updateFlags(&cli.BoolFlag{Name: "this-node", Usage: "move the bundle's floating tag to IMAGE on this node, and restart only this replica"}),
-		Action: func(c *cli.Context) error { return updateImage(c, w) },
+		Action: w.do(updateImage),
 	}
 }
 

@@ -59,7 +59,7 @@ type Cluster interface {
 	SetAcceptance(context.Context, *guard.Acceptance) error
 }
 
-// Servers is the node's two ovsdb-servers. See ovn.Servers.
+// Servers is the node's two ovsdb-servers. See daemon.Servers.
 type Servers interface {
 	Processes() ovn.Pair[process.ID]
 	AreRunning(ovn.Pair[process.ID]) bool
@@ -86,7 +86,7 @@ type Servers interface {
 	Links() []daemon.Link
 }
 
-// Files is the node's copy on disk. See ovn.Servers.
+// Files is the node's copy on disk. See daemon.Servers.
 type Files interface {
 	Survey(context.Context) (dbfile.Survey, error)
 	ChangedSince(dbfile.Position) (bool, dbfile.Position)
@@ -105,14 +105,14 @@ type Files interface {
 	UseStray(context.Context, dbfile.Stray, dbfile.Saver) error
 }
 
-// Northd is the node's ovn-northd. See ovn.Northd.
+// Northd is the node's ovn-northd. See daemon.Northd.
 type Northd interface {
 	Observe(context.Context) daemon.State
 	Start(context.Context) error
 	Stop(context.Context) error
 }
 
-// Snapshots is the node's snapshots. See snapshot.Vault.
+// Snapshots is the node's snapshots. See snapshot.Keeper.
 type Snapshots interface {
 	List() []snapshot.Snapshot
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)

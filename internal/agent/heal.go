@@ -33,25 +33,25 @@ func (a *Agent) heal(ctx context.Context) error {
 	if err = errors.Join(err, view.WitnessFault); err != nil {
 		return err
 	}
-	woundsFor := func(source guard.Copy) guard.WhichFiles {
+	healedBy := func(source guard.Copy) guard.WhichFiles {
 		damaged := guard.WhichFiles{NB: survey.Files[ovn.NB].Damaged, SB: survey.Files[ovn.SB].Damaged}
 		return guard.Heals(source, survey.Copy, damaged, view.Witness)
 	}
 	var snapshots []snapshot.Snapshot
 	for _, s := range a.Snapshots.List() {
-		if !s.IsClustered() && woundsFor(s.Copy).Any() {
+		if !s.IsClustered() && healedBy(s.Copy).Any() {
 			snapshots = append(snapshots, s)
 		}
 	}
-	stray, found := a.bestStray(ctx, view, woundsFor)
+	stray, found := a.bestStray(ctx, view, healedBy)
 	if found && (len(snapshots) == 0 || !stray.Copy.Stamp.Below(snapshots[0].Copy.Stamp)) {
 		a.Log.Record(events.Heal, stray.Copy, "the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
 			stray.Dir, stray.Copy.Stamp, stray.Copy.Counts.Ports)
 		return a.Files.UseStray(ctx, stray, a.saver(snapshot.BeforeRestore))
 	}
 	for _, s := range snapshots {
-		wounds := woundsFor(s.Copy)
-		if err = a.Snapshots.Restore(ctx, s, ovn.Pair[bool]{wounds.NB, wounds.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
+		files := healedBy(s.Copy)
+		if err = a.Snapshots.Restore(ctx, s, ovn.Pair[bool]{files.NB, files.SB}, a.saver(snapshot.BeforeRestore)); err == nil {
 			a.announceHeal(ctx, survey.Copy, s, view.Witness)
 			return nil
 		}
@@ -84,12 +84,12 @@ func (a *Agent) announceHeal(ctx context.Context, was guard.Copy, from snapshot.
 		was.Counts.Ports, from.ID, from.Copy.Stamp, from.Copy.Counts.Ports, cause, outcome)
 }
 
-func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, woundsFor func(guard.Copy) guard.WhichFiles) (best dbfile.Stray, found bool) {
+func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, healedBy func(guard.Copy) guard.WhichFiles) (best dbfile.Stray, found bool) {
 	if a.Config.KeepOffStrays && view.Witness == nil && view.LastMaster == "" {
 		return best, false
 	}
 	for _, stray := range a.Files.Strays(ctx) {
-		if woundsFor(stray.Copy).NB && (!found || stray.Copy.IsNewerThan(best.Copy)) {
+		if healedBy(stray.Copy).NB && (!found || stray.Copy.IsNewerThan(best.Copy)) {
 			best, found = stray, true
 		}
 	}

@@ -66,7 +66,7 @@ func (r Raft) Start(ctx context.Context) error {
 			if status, err := m.Status(waiting); err == nil && !status.Joining {
 				return false
 			}
-			// A restart would only begin a load, a join or a founding anew.
+			// A restart would only begin a load, a join or a creation anew.
 			return !r.isDue(began, peerWait) || m.Process().IsAlive() || m.AskSelf(waiting).Claims
 		})
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
@@ -79,4 +80,75 @@ func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, posit
 		}
 	}
 	a.startLeading(leading, guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()})
+}
+
+// record makes the witness describe the running master, or says what stands in
+// the way. It returns the view as it is afterwards, with reports.
+func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head) (pacemaker.View, *guard.Reason, error) {
+	recorded := a.isRecorded(view, head)
+	own, err := a.mastersReport(ctx, head, recorded && a.leading() != nil)
+	if err != nil {
+		return view, nil, err
+	}
+	view = a.withReports(ctx, view, own)
+	switch obstacle := a.election(view).MayAdopt(a.Node); {
+	case obstacle != nil:
+		return view, obstacle, nil
+	case !recorded && !view.Quorate:
+		return view, &guard.Reason{Code: guard.BadWitness, Message: "the witness cannot be written without quorum"}, nil
+	case !recorded:
+		view, err = a.adopt(ctx, view)
+		return view, nil, err
+	case a.leading() == nil:
+		_, position := a.Files.ChangedSince(dbfile.Position{})
+		a.resumeLeading(position)
+	}
+	a.notes.Head, a.notes.Synced = head, true
+	if view.LastMaster != a.Node && view.Quorate {
+		err = a.Cluster.SetLastMaster(ctx, a.Node)
+	}
+	return view, nil, err
+}
+
+// isRecorded reports whether the witness and the stamp describe the running
+// master. A restored CIB, a client that overwrote the stamp, "ovsdb-client
+// restore" and a promotion by the shell agent each leave them at odds.
+func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
+	witness, leading := view.Witness, a.leading()
+	return witness.Guards(a.Node, head) && head.Stamp.HasRoom() && !head.Stamp.Below(witness.Floor) &&
+		(leading == nil || !head.Stamp.Below(a.notes.Head.Stamp) && !witness.Floor.Below(leading.Floor))
+}
+
+// mastersReport spares a known master the survey, whose counts would age by the second.
+func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) (guard.Report, error) {
+	if published, found := a.Cluster.Reports(ctx, []guard.Node{a.Node})[a.Node]; found && known {
+		was := published.Health
+		published.Head, published.Health = head, a.health()
+		if a.isDue(was.Time, guard.ReportInterval-masterAudit) || was.Differs(published.Health) {
+			a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &published))
+		}
+		return published, nil
+	}
+	survey, err := a.Files.Survey(ctx)
+	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true, Health: a.health()}
+	if err == nil {
+		a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
+	}
+	return own, err
+}
+
+// adopt begins a term on servers that are already serving.
+func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.View, error) {
+	own := before.Reports[a.Node]
+	a.Log.Record(events.Promotion, evidenceIn(before), "recording the running master (lineage %v, stamp %v, %v) in the witness", own.Lineages.NB, own.Stamp, own.Counts)
+	if err := a.beginTerm(ctx, before, false); err != nil {
+		return before, err
+	}
+	a.leading().Unknown, a.leading().Replicas = true, nil
+	view, err := a.Cluster.View(ctx)
+	view.Reports = before.Reports
+	if err == nil && !view.Witness.Names(a.Node, a.notes.Head) {
+		err = fmt.Errorf("the witness does not show term %d, which was just written", a.notes.Head.Stamp.Term)
+	}
+	return view, err
 }

@@ -101,15 +101,15 @@ func TestElection(t *testing.T) {
 		Election
 		want want
 	}{
-		"a first deployment founds": {
+		"a first deployment is promoted": {
 			Election{Reports: reports{"a": blank, "b": blank}}, want{"a": promote, "b": promote}},
-		"founding waits for ever for a silent node": {
+		"a new cluster waits for ever for a silent node": {
 			Election{Reports: reports{"a": {WaitingSince: longAgo}}, Silent: map[Node]Silence{"c": Gone}}, want{"a": "absent"}},
-		"founding yields to data": {
+		"a new cluster yields to data": {
 			Election{Reports: reports{"a": blank, "b": good()}}, want{"a": "empty", "b": promote}},
-		"founding yields to a snapshot": {
+		"a new cluster yields to a snapshot": {
 			Election{Reports: reports{"a": blank, "b": {HasSnapshot: true}}}, want{"a": "empty", "b": "empty"}},
-		"founding yields to a damaged file": {
+		"a new cluster yields to a damaged file": {
 			Election{Reports: reports{"a": blank, "b": {Copy: Copy{Damage: "x"}}}}, want{"a": "empty", "b": "damaged"}},
 		"an unreadable witness is not no witness": {
 			Election{WitnessFault: errors.New("x"), Reports: reports{"a": blank, "b": good()}}, want{"a": "witness", "b": "witness"}},

@@ -19,15 +19,15 @@ func Heals(source, own Copy, damaged WhichFiles, w *Witness) WhichFiles {
 		return WhichFiles{}
 	}
 	sameNB, sameSB := own.Lineages.NB == source.Lineages.NB, own.Lineages.SB == source.Lineages.SB
-	wounds := WhichFiles{
+	files := WhichFiles{
 		NB: damaged.NB || !sameNB && own.Counts.NBIsEmpty(),
 		SB: damaged.SB || !sameSB && own.Counts.Datapaths == 0,
 	}
 	// What precedes the damage may be newer than the source, and an operator may want it.
-	if !wounds.NB && !sameNB || !wounds.SB && !sameSB || wounds.NB && sameNB && source.Stamp.Below(own.Stamp) {
+	if !files.NB && !sameNB || !files.SB && !sameSB || files.NB && sameNB && source.Stamp.Below(own.Stamp) {
 		return WhichFiles{}
 	}
-	return wounds
+	return files
 }
 
 // MayNeedHealing is false for a copy that no source could heal, whatever the witness says.

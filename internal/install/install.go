@@ -3,7 +3,6 @@
 package install
 
 import (
-	"bytes"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -47,14 +46,17 @@ func (s Slot) Path() string { return filepath.Join(s.Root, agentInRoot) }
 func (s Slot) Original() string { return filepath.Join(s.Root, "resource.d/ovn/.ovndb-servers.orig") }
 
 // IsOurs reports whether the agent is a binary, which the shell agent never is.
-func (s Slot) IsOurs() bool {
-	f, err := os.Open(s.Path())
+func (s Slot) IsOurs() bool { return Magic(s.Path()) == "\x7fE" }
+
+// Magic returns the two bytes that tell a script from a binary, or "" for a file that is empty or cannot be read.
+func Magic(path string) string {
+	f, err := os.Open(path)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 4)) // an unreadable file is not ours
-	return bytes.Equal(start, []byte("\x7fELF"))
+	start, _ := io.ReadAll(io.LimitReader(f, 2)) // a failure leaves it short
+	return string(start)
 }
 
 // IsTaken reports whether another agent is in place. A link counts even if it dangles.

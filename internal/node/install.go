@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
@@ -61,4 +62,15 @@ func (h Host) Leave(ctx context.Context) (isLast bool, err error) {
 		}
 	}
 	return true, nil
+}
+
+// KeepAgentInImage runs ocf:ovn:ovndb-image on this host. Pacemaker and pcs read both agents' meta-data here.
+func (h Host) KeepAgentInImage(ctx context.Context) error {
+	if err := (install.Slot{Root: install.DefaultRoot}).InstallWithImageAgent(); err != nil {
+		return err
+	}
+	if err := h.Cluster.RunImageResource(ctx, h.Resource, h.Name); err != nil {
+		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", h.Resource.ImageResource(), err)
+	}
+	return nil
 }

@@ -46,7 +46,4 @@ func (l streamLog) write(level, format string, args []any) {
 }
 
 // quietLog is the log of an operator's command, which reports its own results.
-type quietLog struct{}
-
-func (quietLog) Infof(string, ...any) {}
-func (quietLog) Warnf(string, ...any) {}
+var quietLog = streamLog{io.Discard}

@@ -115,7 +115,7 @@ func (h Host) RaftNodes(ctx context.Context, dbs []ovn.DB, configure func(*raft.
 		if member.Stores == nil {
 			member.Stores = snapshot.Stores{{Dir: storeBeside(member.File), Retention: h.Config.Retention}}
 		}
-		member.Log = decisionLog{quietLog{}, h.Name, func() string { return member.Stores[0].Dir }}
+		member.Log = decisionLog{quietLog, h.Name, func() string { return member.Stores[0].Dir }}
 		nodes = append(nodes, member)
 	}
 	return nodes, nil

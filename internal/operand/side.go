@@ -94,24 +94,24 @@ func ServerSide(ctx context.Context, remote string, credentials func() daemon.En
 	})
 }
 
-// Compare reads the databases that both sides hold, one at a time, and shows their differences to a visitor.
-func Compare(sides [2]Side, wanted []ovn.DB, visit func(database string, differences []ovsdb.Difference)) error {
+// Compare reads the databases that both sides hold, one at a time, and returns their differences.
+func Compare(sides [2]Side, wanted []ovn.DB) (tables []dbfile.TableDiff, err error) {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(sides[0])), func(name string) bool {
 		return sides[1][name] == nil || len(wanted) > 0 && name != wanted[0].Name()
 	})
 	if len(names) == 0 {
-		return fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", slices.Sorted(maps.Keys(sides[0])), slices.Sorted(maps.Keys(sides[1])))
+		return nil, fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", slices.Sorted(maps.Keys(sides[0])), slices.Sorted(maps.Keys(sides[1])))
 	}
 	for _, name := range names {
 		a, err := sides[0][name]()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		b, err := sides[1][name]()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		visit(name, ovsdb.Diff(a, b))
+		tables = append(tables, dbfile.ByTable(name, ovsdb.Diff(a, b))...)
 	}
-	return nil
+	return tables, nil
 }

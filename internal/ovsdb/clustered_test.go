@@ -50,10 +50,10 @@ func TestClusteredReaderAgreesWithTheRealServer(t *testing.T) {
 	assert.EqualValues(t, "9.0.0", file.Schema.Version)
 	assert.Equal(t, testenv.Run(t, "ovsdb-tool", "db-cid", path), file.Membership.Cluster+"\n")
 
-	// The server must in turn found a cluster from what this package writes.
-	var founded bytes.Buffer
-	require.NoError(t, file.WriteNewCluster(&founded, NewCluster{Address: "unix:" + dir + "/raft2", Index: 1 << 40, ElectionTimer: 1500}))
-	socket, control = testenv.Serve(t, testenv.WriteFile(t, path+".new", founded.String()))
+	// The server must in turn create a cluster from what this package writes.
+	var created bytes.Buffer
+	require.NoError(t, file.WriteNewCluster(&created, NewCluster{Address: "unix:" + dir + "/raft2", Index: 1 << 40, ElectionTimer: 1500}))
+	socket, control = testenv.Serve(t, testenv.WriteFile(t, path+".new", created.String()))
 	testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, "Zoo", "connected")
 	dump, err := dial(t, socket).Dump(t.Context(), "Zoo")
 	require.NoError(t, err)

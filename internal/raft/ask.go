@@ -41,8 +41,8 @@ func (c Config) AskPeers(ctx context.Context) []raftguard.Answer {
 	return slices.CompactFunc(answers, func(a, b raftguard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })
 }
 
-// ask tries the client port before the Raft port. A founder opens the second
-// before its herald leaves the first, so in this order it never seems silent.
+// ask tries the client port before the Raft port. A node that creates a cluster opens the second
+// before its responder leaves the first, so in this order it never seems silent.
 func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint) raftguard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -83,7 +83,7 @@ func joiner(answer raftguard.Answer) raftguard.Answer {
 	return answer
 }
 
-// question asks whatever is at the other end: a herald, or a server.
+// question asks whatever is at the other end: a responder, or a server.
 func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr) raftguard.Answer {
 	var answer raftguard.Answer
 	reply, err := conn.Control(ctx, answerMethod)

@@ -1,6 +1,6 @@
 // Package raft runs and mends one member of an OVSDB Raft cluster.
 //
-// Raft elects for itself. The risks are founding a second cluster and leaving
+// Raft elects for itself. The risks are creating a second cluster and leaving
 // ghosts in the first; the rules for both are in package guard.
 package raft
 
@@ -39,7 +39,7 @@ type Config struct {
 	File   string `json:"file"`
 	Schema string `json:"schema"`
 
-	// Bootstrap lets the node found although peers are silent, once they have been for BootstrapWait.
+	// Bootstrap lets the node create a cluster although peers are silent, once they have been for BootstrapWait.
 	Bootstrap     bool          `json:"-"`
 	BootstrapWait time.Duration `json:"-"`
 	// ElectionTimer is a new cluster's, in milliseconds, or 0 for OVS's default.

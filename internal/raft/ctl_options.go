@@ -1,16 +1,21 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 var ctlOptionPattern = pattern.Lazy(`^--(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|no-monitor$)`)
@@ -123,4 +128,92 @@ func setIf(wanted bool, store func(*Config)) func(*Config, string) error {
 		}
 		return err
 	}
+}
+
+// OptionsFiles are where OSP17 keeps ovn-ctl's options: in its containers, and on their host.
+var OptionsFiles = []string{"/etc/sysconfig/ovn_cluster", "/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster"}
+
+// UsualOptionsFile returns the one of them that exists, or "".
+func UsualOptionsFile() string {
+	if i := slices.IndexFunc(OptionsFiles, statefile.Exists); i >= 0 {
+		return OptionsFiles[i]
+	}
+	return ""
+}
+
+// ApplyOptions applies an options file, unless its path is empty, and then more of ovn-ctl's options.
+func (c *Config) ApplyOptions(ctx context.Context, path string, more CtlOptions) error {
+	if path != "" {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		inFile, err := ParseOptionsFile(string(text), c.DB)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		more = append(inFile, more...)
+	}
+	return more.Apply(ctx, c)
+}
+
+// ParseOptionsFile reads a file of shell assignments as data. It returns the
+// database's own options, and the list of peers from northd's.
+func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
+	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return nil, fmt.Errorf(`it is not NAME="options" on each line: %w`, err)
+	}
+	variables := map[string][]string{}
+	for _, statement := range file.Stmts {
+		if call, is := statement.Cmd.(*syntax.CallExpr); is && len(call.Args) > 0 {
+			return nil, fmt.Errorf(`%.60q is not NAME="options"`, text[statement.Pos().Offset():statement.End().Offset()])
+		}
+	}
+	for node := range syntax.Preorder(file) {
+		if assignment, is := node.(*syntax.Assign); is && assignment.Name != nil && !assignment.Naked {
+			// The start scripts split the value into words once more.
+			var words []string
+			for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(literal(cmp.Or(assignment.Value, new(syntax.Word)).Parts))) {
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", assignment.Name.Value, err)
+				}
+				words = append(words, literal(word.Parts))
+			}
+			variables[assignment.Name.Value] = words
+		}
+	}
+	name := "OVN_" + db.String() + "_DB_OPTS"
+	own, found := variables[name]
+	if !found {
+		return nil, fmt.Errorf("it does not set %s", name)
+	}
+	for _, option := range variables["OVN_NORTHD_OPTS"] {
+		for _, prefix := range []string{"--ovn" + db.Short() + "-db=", "--ovn-northd-" + db.Short() + "-db="} {
+			if remotes, found := strings.CutPrefix(option, prefix); found {
+				own = append(own, "--ovn"+db.Short()+"-db="+remotes)
+			}
+		}
+	}
+	if i := slices.IndexFunc(own, func(option string) bool { return strings.ContainsAny(option, "$`") }); i >= 0 {
+		return nil, fmt.Errorf("%.60q needs a shell to expand it; write the value out", own[i])
+	}
+	return own, nil
+}
+
+// literal removes the quotes from a word. What only a shell could expand stays as it was written.
+func literal(parts []syntax.WordPart) string {
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.SglQuoted:
+			text.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			text.WriteString(strings.ReplaceAll(literal(part.Parts), `\"`, `"`))
+		default:
+			_ = syntax.NewPrinter().Print(&text, part) // a Builder takes everything
+		}
+	}
+	return text.String()
 }

@@ -38,7 +38,7 @@ type maintainer struct {
 	ready, standsIn bool
 }
 
-// maintain returns nil when the context ends, or errEnlistAgain.
+// maintain returns nil when the context ends, or errJoinAgain.
 func (t *maintainer) maintain(ctx context.Context) error {
 	t.audited = time.Now()
 	for pause := tick / 5; process.Sleep(ctx, pause) == nil; {
@@ -155,7 +155,7 @@ func (t *maintainer) listen(ctx context.Context, status ovsdb.ClusterStatus) err
 func (t *maintainer) doPeriodicWork(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if time.Since(t.kicked) >= kickPause {
 		t.kicked = time.Now()
-		t.kickGhosts(ctx, status)
+		t.kickReplaced(ctx, status)
 	}
 	if t.nextSnapshot.IsZero() || t.SnapshotInterval > 0 && time.Now().After(t.nextSnapshot) {
 		// The first comes at once: it is how the node remembers the cluster if it loses its file.

@@ -83,10 +83,10 @@ func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {
 	return address
 }
 
-// kickGhosts removes the members that had this node's address before it, and
+// kickReplaced removes the members that had this node's address before it, and
 // reports whether none is left. It names them by ID: an address is ambiguous
 // while there is a ghost, and names this very server once there is none.
-func (n Node) kickGhosts(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
+func (n Node) kickReplaced(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
 	gone = true
 	for _, member := range status.Members {
 		if peer, _ := ParsePeer(member.Address); member.Self || peer.Port != n.Raft.Port || n.addressOf(ctx, member.Address) != n.Address {

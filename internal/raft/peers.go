@@ -62,7 +62,7 @@ func (n Node) servedFile() string {
 	return n.File
 }
 
-// PeerStatesWithFile is Census in which this node's file answers if no server runs on it. It may be the only true copy.
+// PeerStatesWithFile is PeerStates in which this node's file answers if no server runs on it. It may be the only true copy.
 func (n *Node) PeerStatesWithFile(ctx context.Context) (raftguard.PeerStates, error) {
 	states := n.PeerStates(ctx)
 	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) {

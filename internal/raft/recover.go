@@ -15,7 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
-// Source is what a cluster is founded anew from.
+// Source is what a cluster is created anew from.
 type Source struct {
 	Name string
 	*dbfile.Contents
@@ -106,7 +106,7 @@ func (n Node) Recreate(ctx context.Context, source Source) (Replaced, error) {
 	if err != nil {
 		return replaced, err
 	}
-	n.Log.Record(events.Override, n.Describe(source), "%v: an operator founded a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
+	n.Log.Record(events.Override, n.Describe(source), "%v: an operator created a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
 	created, err := n.read(ctx, nil)
 	if err != nil || created == nil || created.Membership == nil {
 		return replaced, err

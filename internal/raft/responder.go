@@ -61,7 +61,7 @@ func (h *peerResponder) serve() {
 		}
 		go func() {
 			defer conn.Close()
-			// Whoever gets no answer takes the node for mute, and asks again.
+			// Whoever gets no answer takes the node for unresponsive, and asks again.
 			_ = conn.SetDeadline(time.Now().Add(askTimeout))
 			_ = ovsdb.Accept(conn, maxRequestSize).Answer(answerMethod, func() string { return versioned.Encode((*h.answer.Load())()) })
 		}()

@@ -61,7 +61,7 @@ func RunFile(layout ovn.Layout, db ovn.DB) (config, lock string) {
 	return layout.RunFile("raft-" + db.Short()), layout.RunFile("raft-" + db.Short() + ".pid")
 }
 
-// Run starts, joins, waits or founds, and then looks after the server. It
+// Run starts, joins, waits or creates a cluster, and then looks after the server. It
 // returns when the context ends, which stops the server, or when the server exits.
 func (n Node) Run(ctx context.Context, service Service) error {
 	for _, path := range []string{n.File, n.Socket, n.ControlSocket, n.PidFile, n.LogFile, n.Layout.RunFile("")} {

@@ -15,22 +15,11 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
-// namedRows is how many of a table's rows that would go are named.
-const namedRows = 5
-
-// Effect is what a restore does to one table.
-type Effect struct {
-	DB    ovn.DB
-	Table string
-	// ComeBack, Change and Go count rows. Going names some of the last.
-	ComeBack, Change, Go int
-	Going                []string
-}
-
 // Plan is what a restore would do.
 type Plan struct {
 	Present guard.Copy
-	Effects []Effect
+	// Effects has the present copy as side A, and the snapshot as side B.
+	Effects []dbfile.TableDiff
 	// Bans are the hosts on which the shell agent could promote another copy over the restored one.
 	Bans []guard.Node
 }
@@ -66,7 +55,7 @@ func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Pla
 }
 
 // compare counts, of a damaged file, what precedes the damage.
-func compare(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []Effect, err error) {
+func compare(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []dbfile.TableDiff, err error) {
 	for _, db := range ovn.Both {
 		then, err := dbfile.ReadSource(ctx, from.Source(ctx, db))
 		if err != nil {
@@ -82,26 +71,7 @@ func compare(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapsh
 			}
 			now = cmp.Or(contents.Database, now)
 		}
-		effects = append(effects, effectsOf(db, ovsdb.Diff(now, then.Database))...)
+		effects = append(effects, dbfile.ByTable(db.String(), ovsdb.Diff(now, then.Database))...)
 	}
 	return effects, nil
-}
-
-func effectsOf(db ovn.DB, differences []ovsdb.Difference) (effects []Effect) {
-	for _, d := range differences {
-		if len(effects) == 0 || effects[len(effects)-1].Table != d.Table {
-			effects = append(effects, Effect{DB: db, Table: d.Table})
-		}
-		switch effect := &effects[len(effects)-1]; {
-		case !d.InA:
-			effect.ComeBack++
-		case d.InB:
-			effect.Change++
-		default:
-			if effect.Go++; len(effect.Going) < namedRows && dbfile.NameOf(d.A) != "" {
-				effect.Going = append(effect.Going, dbfile.NameOf(d.A))
-			}
-		}
-	}
-	return effects
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-func vaultIn(dir string) Keeper {
+func keeperIn(dir string) Keeper {
 	layout := ovn.Layout{DBDir: dir, RunDir: dir, DataDir: dir}
 	return Keeper{Servers: &daemon.Servers{Files: dbfile.Files{Layout: layout}}, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
 }
@@ -35,19 +35,19 @@ func TestMain(m *testing.M) {
 	if operation == "" {
 		os.Exit(m.Run())
 	}
-	vault := vaultIn(os.Getenv("VICTIM_DIR"))
+	keeper := keeperIn(os.Getenv("VICTIM_DIR"))
 	save := func(ctx context.Context) error {
-		_, err := vault.Save(ctx, BeforeRestore)
+		_, err := keeper.Save(ctx, BeforeRestore)
 		return err
 	}
 	// The parent judges by the files.
 	switch operation {
 	case "snapshot":
-		_, _ = vault.Save(ctx, Manual)
+		_, _ = keeper.Save(ctx, Manual)
 	case "restore":
-		_ = vault.Restore(ctx, vault.List()[0], ovn.Pair[bool]{true, true}, save)
+		_ = keeper.Restore(ctx, keeper.List()[0], ovn.Pair[bool]{true, true}, save)
 	case "conversion":
-		_ = vault.Servers.PrepareToServe(ctx, save)
+		_ = keeper.Servers.PrepareToServe(ctx, save)
 	}
 }
 
@@ -101,8 +101,8 @@ func entersStep(thread int) bool {
 }
 
 // state describes the copy as the next action would find it.
-func state(t *testing.T, vault Keeper) string {
-	survey, err := vault.Servers.Survey(t.Context())
+func state(t *testing.T, keeper Keeper) string {
+	survey, err := keeper.Servers.Survey(t.Context())
 	require.NoError(t, err)
 	return fmt.Sprint(survey.Copy.Fingerprint(), survey.Copy.Counts, survey.Copy.Schemas, survey.Copy.Restored, survey.Copy.Damage)
 }
@@ -114,34 +114,34 @@ func TestKillAtAnyStepLeavesTheOldStateOrTheNew(t *testing.T) {
 		testenv.WriteFile(t, filepath.Join(template, "ovn-"+db+".ovsschema"), testenv.ReadFile(t, testenv.SchemaFile(t, schema, "99.0.0", testenv.AddColumn)))
 	}
 	for _, switches := range []int{18, 19, 20} {
-		_, err := vaultIn(template).Save(t.Context(), Manual)
+		_, err := keeperIn(template).Save(t.Context(), Manual)
 		require.NoError(t, err)
 		testenv.Cloud(t, template, 1, switches)
 	}
 	fresh := func() (string, Keeper) {
 		dir := testenv.Dir(t)
 		require.NoError(t, os.CopyFS(dir, os.DirFS(template)))
-		return dir, vaultIn(dir)
+		return dir, keeperIn(dir)
 	}
 
 	for _, operation := range []string{"snapshot", "restore", "conversion"} {
 		t.Run(operation, func(t *testing.T) {
-			dir, vault := fresh()
-			before := state(t, vault)
+			dir, keeper := fresh()
+			before := state(t, keeper)
 			require.False(t, killAtStep(t, operation, dir, -1))
-			after := state(t, vault)
+			after := state(t, keeper)
 			require.Equal(t, operation == "snapshot", before == after)
-			require.Equal(t, 20, vault.List()[0].Copy.Counts.Ports)
+			require.Equal(t, 20, keeper.List()[0].Copy.Counts.Ports)
 
 			step := 1
-			for dir, vault := fresh(); killAtStep(t, operation, dir, step); dir, vault = fresh() {
-				now, snapshots := state(t, vault), vault.List()
+			for dir, keeper := fresh(); killAtStep(t, operation, dir, step); dir, keeper = fresh() {
+				now, snapshots := state(t, keeper), keeper.List()
 				require.Contains(t, []string{before, after}, now, "step %d", step)
 				require.True(t, now == before || snapshots[0].Copy.Counts.Ports == 20, "step %d replaced an unsaved copy", step)
 				for _, snapshot := range snapshots {
 					require.NoError(t, snapshot.Verify(t.Context()), "step %d", step)
 				}
-				_, faults := vault.Stores()[0].List()
+				_, faults := keeper.Stores()[0].List()
 				require.Empty(t, faults, "step %d", step)
 				step++
 			}
@@ -155,18 +155,18 @@ func TestFullDiskLeavesNoHalfOfASnapshot(t *testing.T) {
 	testenv.NeedOVN(t)
 	testenv.NeedRoot(t)
 	dir := testenv.Dir(t)
-	vault := vaultIn(dir)
-	vault.Servers.Layout.DataDir, vault.Dir = filepath.Dir(testenv.NBSchema), t.TempDir()
+	keeper := keeperIn(dir)
+	keeper.Servers.Layout.DataDir, keeper.Dir = filepath.Dir(testenv.NBSchema), t.TempDir()
 	testenv.Cloud(t, dir, 1, 200)
 	// The mount lives in a namespace of this thread, and ends with it.
 	runtime.LockOSThread()
 	require.NoError(t, unix.Unshare(unix.CLONE_NEWNS))
 	require.NoError(t, unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
-	require.NoError(t, unix.Mount("tmpfs", vault.Dir, "tmpfs", 0, "size=64k"))
-	defer unix.Unmount(vault.Dir, 0) //nolint:errcheck // the directory's removal would fail
+	require.NoError(t, unix.Mount("tmpfs", keeper.Dir, "tmpfs", 0, "size=64k"))
+	defer unix.Unmount(keeper.Dir, 0) //nolint:errcheck // the directory's removal would fail
 
-	_, err := vault.Save(t.Context(), AtStop)
+	_, err := keeper.Save(t.Context(), AtStop)
 
 	assert.ErrorContains(t, err, "64 kB free")
-	assert.Empty(t, vault.List())
+	assert.Empty(t, keeper.List())
 }

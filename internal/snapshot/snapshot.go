@@ -78,10 +78,7 @@ type Snapshot struct {
 }
 
 // IsIn reports whether a directory is a snapshot's.
-func IsIn(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, manifestName))
-	return err == nil && dir != ""
-}
+func IsIn(dir string) bool { return dir != "" && statefile.Exists(filepath.Join(dir, manifestName)) }
 
 // Open reads the manifest of the snapshot in a directory.
 func Open(dir string) (Snapshot, error) {

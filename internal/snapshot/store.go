@@ -92,14 +92,18 @@ func (s Store) take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Su
 	return Open(dir)
 }
 
-// TakeFiles is Take of a pair of paths.
+// TakeFiles is Take of a pair of paths. If only the store fails, the result still describes the copy.
 func (s Store) TakeFiles(ctx context.Context, paths ovn.Pair[string], node guard.Node, reason Reason) (Snapshot, error) {
 	pair, survey, err := dbfile.OpenFiles(ctx, paths)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	defer pair.Close()
-	return s.Take(ctx, pair, survey, node, reason)
+	taken, err := s.Take(ctx, pair, survey, node, reason)
+	if err != nil {
+		taken.Copy, err = survey.Copy, fmt.Errorf("no snapshot in %s: %w", s.Dir, err)
+	}
+	return taken, err
 }
 
 func (s *Snapshot) write(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Survey) error {

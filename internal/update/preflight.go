@@ -65,11 +65,11 @@ type Host struct {
 // Preflight checks an image against the live data. It writes only to a
 // temporary directory.
 func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
-	view, err := h.Cluster.View(ctx)
+	now, err := h.look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	view = h.Cluster.WithReports(ctx, view)
+	view := now.View
 	if _, err := h.Replica.ImageID(ctx, image); err != nil {
 		return Checks{{"image", Failed, fmt.Sprintf("%s does not have %s: %v", h.Node, image, err), h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
 	}

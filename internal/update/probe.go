@@ -15,16 +15,14 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // scratchDir is where the probe finds a copy of the live databases, to do with as it likes.
 const scratchDir = "/.ovndb-scratch"
 
 // IsProbeContainer reports whether this is the container that Preflight starts.
-func IsProbeContainer() bool {
-	_, err := os.Stat(scratchDir)
-	return err == nil
-}
+func IsProbeContainer() bool { return statefile.Exists(scratchDir) }
 
 // Findings is what the probe sees from inside an image.
 type Findings struct {

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -44,11 +46,11 @@ func (c Checks) Allow(force bool, host pacemaker.Host) (carries bool, err error)
 // Run takes a snapshot, changes the image, proves that the data survived, and waits for the followers.
 // If no master comes back it returns to the old image, and fails.
 func (u Update) Run(ctx context.Context) error {
-	view, err := u.Cluster.View(ctx)
+	before, err := u.look(ctx)
 	if err != nil {
 		return err
 	}
-	view = u.Cluster.WithReports(ctx, view)
+	view := before.View
 	if master := view.Master(); u.Carries && master != u.Node {
 		return fmt.Errorf("the data has to be carried, and only the master has every write; run this on %s", master)
 	}
@@ -125,17 +127,11 @@ func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (e
 
 // save returns the snapshot's manifest even if it could not be stored.
 func (u Update) save(ctx context.Context, files *heldFiles) (snapshot.Snapshot, error) {
-	pair, survey, err := dbfile.OpenFiles(ctx, files.paths())
-	if err != nil {
-		return snapshot.Snapshot{}, err
+	saved, err := u.Store.TakeFiles(ctx, files.paths(), u.Node, snapshot.BeforeUpdate)
+	if err == nil {
+		u.Say("Saved %d ports in %s.", saved.Copy.Counts.Ports, saved.Dir)
 	}
-	defer pair.Close()
-	saved, err := u.Store.Take(ctx, pair, survey, u.Node, snapshot.BeforeUpdate)
-	if err != nil {
-		return snapshot.Snapshot{Manifest: snapshot.Manifest{Copy: survey.Copy}}, fmt.Errorf("no snapshot in %s: %w", u.Store.Dir, err)
-	}
-	u.Say("Saved %d ports in %s.", saved.Copy.Counts.Ports, saved.Dir)
-	return saved, nil
+	return saved, err
 }
 
 // awaitMaster carries the data in if every new container has come up without it.
@@ -185,4 +181,64 @@ func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, 
 		return fmt.Errorf("the update failed (%w), and so did going back (%w); see: pcs status --full", cause, err)
 	}
 	return fmt.Errorf("the update failed, and %s: %w", outcome, cause)
+}
+
+// heldFiles keeps the live databases open. Their last write can then be read
+// after the container, and its layer, have been removed.
+type heldFiles struct {
+	pair    *dbfile.OpenPair
+	servers ovn.Pair[process.ID]
+}
+
+func holdLiveFiles() (*heldFiles, error) {
+	held := new(heldFiles)
+	_, held.servers, _ = dbfile.FindLive()
+	if held.refresh(); held.pair == nil {
+		return nil, errors.New("the bundle's servers do not run on this node; run this where they do")
+	}
+	return held, nil
+}
+
+// refresh opens the files again, because a compaction replaces them.
+func (h *heldFiles) refresh() {
+	paths, servers, found := dbfile.FindLive()
+	if !found || servers != h.servers {
+		return
+	}
+	pair := dbfile.Open(paths)
+	if pair.Files[ovn.NB] != nil && pair.Files[ovn.SB] != nil {
+		pair, h.pair = h.pair, pair
+	}
+	if pair != nil {
+		pair.Close()
+	}
+}
+
+// paths returns names that open the held files as they are now.
+func (h *heldFiles) paths() (paths ovn.Pair[string]) {
+	for db, file := range h.pair.Files {
+		paths[db] = fmt.Sprintf("/proc/self/fd/%d", file.Fd())
+	}
+	return paths
+}
+
+func (h *heldFiles) close() {
+	if h.pair != nil {
+		h.pair.Close()
+	}
+}
+
+func (h *heldFiles) awaitExit(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for h.servers[ovn.NB].IsAlive() || h.servers[ovn.SB].IsAlive() {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if h.pair != nil {
+			h.refresh()
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return nil
 }

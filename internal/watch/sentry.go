@@ -3,13 +3,12 @@
 package watch
 
 import (
-	"bytes"
 	"context"
-	"io"
 	"os"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -43,7 +42,7 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 	for process.Sleep(ctx, tick) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
-			if kind := firstBytes(agentPath); bytes.HasPrefix(kind, []byte("#!")) {
+			if kind := install.Magic(agentPath); kind == "#!" {
 				replica.HandOver(ctx)
 				return nil
 			} else if len(kind) > 0 {
@@ -92,14 +91,4 @@ func (f *watchedFile) hasChanged() bool {
 	before := f.last
 	f.last = now
 	return before == nil || !os.SameFile(before, now) || !before.ModTime().Equal(now.ModTime()) || before.Size() != now.Size()
-}
-
-func firstBytes(path string) []byte {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 2)) // an unreadable file is no script
-	return start
 }

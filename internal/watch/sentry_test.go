@@ -1,4 +1,4 @@
-package sentry_test
+package watch_test
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sentry"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
 // replica notes when it is called, in seconds from the start.
@@ -42,7 +42,7 @@ func (r *replica) ReportCrash(context.Context) bool {
 
 // watch runs the sentry for up to a minute of a clock that starts with the year 2000.
 // The memory is in its stored form. A new agent, if there is one, arrives just before the first second ends.
-func watch(t *testing.T, memory string, newAgent *string) (calls map[string][]float64, lasted time.Duration) {
+func run(t *testing.T, memory string, newAgent *string) (calls map[string][]float64, lasted time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		agentPath := testenv.WriteFile(t, filepath.Join(dir, "agent"), "\x7fELF")
@@ -56,7 +56,7 @@ func watch(t *testing.T, memory string, newAgent *string) (calls map[string][]fl
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 
-		require.NoError(t, sentry.Watch(ctx, agentPath, filepath.Join(dir, "memory"), r))
+		require.NoError(t, watch.Run(ctx, agentPath, filepath.Join(dir, "memory"), r))
 
 		calls, lasted = r.calls, time.Since(r.start)
 	})
@@ -64,35 +64,35 @@ func watch(t *testing.T, memory string, newAgent *string) (calls map[string][]fl
 }
 
 func TestSentryEndsWhenItsAgentIsReplacedAndHandsOverOnlyToAScript(t *testing.T) {
-	calls, lasted := watch(t, `{"v":1}`, new("#!/bin/bash"))
+	calls, lasted := run(t, `{"v":1}`, new("#!/bin/bash"))
 	assert.Equal(t, map[string][]float64{"hand over": {1}}, calls)
 	assert.Equal(t, time.Second, lasted)
 
-	calls, lasted = watch(t, `{"v":1}`, new("\x7fELF, newer"))
+	calls, lasted = run(t, `{"v":1}`, new("\x7fELF, newer"))
 	assert.Empty(t, calls)
 	assert.Equal(t, time.Second, lasted)
 
-	calls, lasted = watch(t, `{"v":1}`, new(""))
+	calls, lasted = run(t, `{"v":1}`, new(""))
 	assert.Empty(t, calls)
 	assert.Equal(t, time.Minute, lasted, "an empty file is still being written")
 }
 
 func TestServerThatHasExitedIsReportedUntilThatSucceeds(t *testing.T) {
 	// This process has the ID, but another time of start.
-	calls, lasted := watch(t, fmt.Sprintf(`{"v":1,"servers":[{},{"pid":%d,"started":1}]}`, os.Getpid()), nil)
+	calls, lasted := run(t, fmt.Sprintf(`{"v":1,"servers":[{},{"pid":%d,"started":1}]}`, os.Getpid()), nil)
 
 	assert.Equal(t, map[string][]float64{"crash": {0.1, 0.2}}, calls)
 	assert.Equal(t, 200*time.Millisecond, lasted)
 }
 
 func TestRetriesThinOutAndEnd(t *testing.T) {
-	calls, _ := watch(t, `{"v":1,"retry_until":"2000-01-01T00:00:15Z"}`, nil)
+	calls, _ := run(t, `{"v":1,"retry_until":"2000-01-01T00:00:15Z"}`, nil)
 
 	assert.Equal(t, map[string][]float64{"retry": {0.5, 1.5, 3.5, 7.5, 11.5}}, calls)
 }
 
 func TestMasterIsNudgedOnlyWhileTheVIPMayBeOnItsWay(t *testing.T) {
-	calls, _ := watch(t, `{"v":1,"leading":{"since":"1999-12-31T23:59:40.35Z"}}`, nil)
+	calls, _ := run(t, `{"v":1,"leading":{"since":"1999-12-31T23:59:40.35Z"}}`, nil)
 
 	assert.Equal(t, map[string][]float64{"nudge": {0.1, 0.2, 0.3}}, calls)
 }

@@ -61,16 +61,16 @@ func (n *Node) RunMembers(flags string) {
 	}
 }
 
-// RunStockMembers runs NB and SB with ovn-ctl: as the founder, or joining through one.
-func (n *Node) RunStockMembers(founder *Node) { n.RunStockMembersWith(founder, "") }
+// RunStockMembers runs NB and SB with ovn-ctl: as the bootstrap node, or joining through one.
+func (n *Node) RunStockMembers(first *Node) { n.RunStockMembersWith(first, "") }
 
 // RunStockMembersWith adds options, in which X stands for "nb" or "sb".
-func (n *Node) RunStockMembersWith(founder *Node, more string) {
+func (n *Node) RunStockMembersWith(first *Node, more string) {
 	n.lab.t.Helper()
 	for _, db := range []string{"nb", "sb"} {
 		options := more + " --db-X-create-insecure-remote=yes --db-X-cluster-local-addr=" + n.host()
-		if n != founder {
-			options += " --db-X-cluster-remote-addr=" + founder.host()
+		if n != first {
+			options += " --db-X-cluster-remote-addr=" + first.host()
 		}
 		n.Spawn(strings.ReplaceAll(Ctl+" --no-monitor "+options+" run_X_ovsdb", "X", db))
 	}

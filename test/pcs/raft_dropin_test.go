@@ -34,15 +34,15 @@ func TestMoveFromActiveBackupFoundsFromTheBestCopy(t *testing.T) {
 
 func TestOSP17NeedsOneChangedLine(t *testing.T) {
 	lab := bareNodes(t, pcs.Options{})
-	trio, founder := lab.Nodes, lab.Nodes[0]
+	trio, first := lab.Nodes, lab.Nodes[0]
 	start := func(node *pcs.Node) {
 		file := "# Ansible managed\n"
 		for _, db := range []string{"nb", "sb"} {
 			options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp --db-X-cluster-local-addr=%v --db-X-addr=%[1]v", node.IP())
-			if node == founder {
+			if node == first {
 				options += " --db-X-election-timer=3000"
 			} else {
-				options += fmt.Sprint(" --db-X-cluster-remote-proto=tcp --db-X-cluster-remote-addr=", founder.IP())
+				options += fmt.Sprint(" --db-X-cluster-remote-proto=tcp --db-X-cluster-remote-addr=", first.IP())
 			}
 			file += fmt.Sprintf("OVN_%s_DB_OPTS=\"%s\"\n", strings.ToUpper(db), strings.ReplaceAll(options, "X", db))
 		}
@@ -55,23 +55,23 @@ func TestOSP17NeedsOneChangedLine(t *testing.T) {
 		node.Spawn("start-db-server sb")
 	}
 
-	t.Log("the founder starts before its peers, and then gets its Connection rows")
-	start(founder)
-	lab.AwaitCluster(founder)
-	founder.Run("ovn-nbctl", "set-connection", "ptcp:6641:0.0.0.0")
-	founder.Run("ovn-sbctl", "set-connection", "read-only", "ptcp:6642:0.0.0.0")
+	t.Log("the bootstrap node starts before its peers, and then gets its Connection rows")
+	start(first)
+	lab.AwaitCluster(first)
+	first.Run("ovn-nbctl", "set-connection", "ptcp:6641:0.0.0.0")
+	first.Run("ovn-sbctl", "set-connection", "read-only", "ptcp:6642:0.0.0.0")
 	for _, node := range trio[1:] {
 		start(node)
 	}
 	ids := lab.AwaitCluster(trio...)
-	assert.Contains(t, founder.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "cluster/status", pcs.SB), "Election timer: 3000")
+	assert.Contains(t, first.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "cluster/status", pcs.SB), "Election timer: 3000")
 	lab.AddPorts(10)
 
 	t.Log("a row that covers no member's address still leaves them able to answer their peers")
-	founder.Run("ovn-nbctl", "--no-leader-only", "set-connection", "ptcp:6641:127.0.0.1")
+	first.Run("ovn-nbctl", "--no-leader-only", "set-connection", "ptcp:6641:127.0.0.1")
 	lab.AwaitLog("NB: no Connection row listens on tcp:192.0.2.2:6641")
-	founder.Replace()
-	start(founder)
+	first.Replace()
+	start(first)
 
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	for _, node := range trio {

@@ -66,8 +66,8 @@ func TestLostQuorumNeedsRecoverAndFormsNoEmptyCluster(t *testing.T) {
 	}
 	runAdvice(t, lab, survivor, "no-quorum", "raft", "status")
 	runAdvice(t, lab, survivor, "no-quorum", "raft", "status")
-	refounded := lab.AwaitCluster(trio...)
-	assert.NotEqual(t, ids[0], refounded[0])
+	recreated := lab.AwaitCluster(trio...)
+	assert.NotEqual(t, ids[0], recreated[0])
 	after, err := trio[0].Ports()
 	require.NoError(t, err)
 	assert.Equal(t, before, after)
@@ -92,18 +92,18 @@ func TestLostQuorumNeedsRecoverAndFormsNoEmptyCluster(t *testing.T) {
 
 func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	lab := bareNodes(t, pcs.Options{})
-	trio, founder := lab.Nodes, lab.Nodes[0]
+	trio, first := lab.Nodes, lab.Nodes[0]
 	for _, node := range trio {
-		node.RunStockMembers(founder)
+		node.RunStockMembers(first)
 	}
 	ids := populateRaft(lab, trio)
-	assert.Contains(t, founder.Run("ovndb-ocf", "raft", "status"), "healthy")
+	assert.Contains(t, first.Run("ovndb-ocf", "raft", "status"), "healthy")
 
-	t.Log("the founder is replaced, and keeps its files under unusual names")
-	founder.Replace()
-	founder.RunStockMembersWith(founder, "--db-X-file="+pcs.DBDir+"/X.db")
-	require.NotEqual(t, ids, lab.AwaitCluster(founder))
-	founder.Run("ovn-nbctl", "ls-add", "written-to-the-stray")
+	t.Log("the bootstrap node is replaced, and keeps its files under unusual names")
+	first.Replace()
+	first.RunStockMembersWith(first, "--db-X-file="+pcs.DBDir+"/X.db")
+	require.NotEqual(t, ids, lab.AwaitCluster(first))
+	first.Run("ovn-nbctl", "ls-add", "written-to-the-stray")
 
 	out, err := trio[1].Try("ovndb-ocf", "raft", "status", "--json")
 	require.Error(t, err)
@@ -113,25 +113,25 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	assert.Contains(t, out, "nothing to repair on this node")
 
 	repair := []string{"ovndb-ocf", "raft", "repair", "--peers", "n1, n2, n3"}
-	out, err = founder.TryWith(strings.NewReader("no\n"), repair...)
+	out, err = first.TryWith(strings.NewReader("no\n"), repair...)
 	require.Error(t, err)
 	assert.Contains(t, out, "- Logical_Switch written-to-the-stray")
-	_, err = founder.TryWith(strings.NewReader("yes\n"), repair...)
+	_, err = first.TryWith(strings.NewReader("yes\n"), repair...)
 	require.NoError(t, err)
 
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	lab.AwaitPorts(raftSize)
-	rows, err := founder.Read(pcs.NB, "Logical_Switch_Port")
+	rows, err := first.Read(pcs.NB, "Logical_Switch_Port")
 	require.NoError(t, err)
 	assert.Equal(t, raftSize, rows)
-	assert.Contains(t, founder.Run("sh", "-c", "cat "+pcs.DBDir+"/nb.db.aside-*"), "written-to-the-stray")
+	assert.Contains(t, first.Run("sh", "-c", "cat "+pcs.DBDir+"/nb.db.aside-*"), "written-to-the-stray")
 
 	t.Log("a member rejoins by hand, and its ghost is never kicked")
 	trio[2].Replace()
-	trio[2].RunStockMembers(founder)
+	trio[2].RunStockMembers(first)
 	lab.AwaitClusterOf(4, trio...)
-	runAdvice(t, lab, founder, "ghost", "raft", "status")
-	runAdvice(t, lab, founder, "ghost", "raft", "status")
+	runAdvice(t, lab, first, "ghost", "raft", "status")
+	runAdvice(t, lab, first, "ghost", "raft", "status")
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 }
 

@@ -122,7 +122,7 @@ func TestWipedNodeWaitsForItsPeers(t *testing.T) {
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	assert.Contains(t, wiped.Run("ls", pcs.DBDir), "ovnnb_db.db.aside-")
 
-	t.Log("with its peers down, a snapshot keeps even --bootstrap from founding")
+	t.Log("with its peers down, a snapshot keeps even --bootstrap from creating a cluster")
 	wiped.StopMembers()
 	wiped.Remove(pcs.NBFile, pcs.SBFile)
 	for _, node := range trio[1:] {

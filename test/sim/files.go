@@ -99,7 +99,7 @@ func (snapshots) SaveBeforeLoss(context.Context) (snapshot.Finding, error) {
 	return snapshot.Finding{}, nil
 }
 
-// snapshots is agent.Vault.
+// snapshots is agent.Snapshots.
 type snapshots struct{ *node }
 
 func (v snapshots) List() (list []snapshot.Snapshot) {

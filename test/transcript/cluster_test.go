@@ -232,7 +232,7 @@ func (c *cluster) heal(call call) {
 	node, own := c.reported(call, 0)
 	require.Contains(call.t, c.snapshots, node, call.place)
 	source := c.snapshots[node]
-	switch files := guard.Heals(source, own.Copy, guard.Wounds{NB: own.Damage != ""}, c.Witness); {
+	switch files := guard.Heals(source, own.Copy, guard.WhichFiles{NB: own.Damage != ""}, c.Witness); {
 	case files.NB && files.SB:
 		own.Copy, own.Restored, own.HasSnapshot = source, true, true
 		c.Reports[node] = own

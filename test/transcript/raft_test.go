@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 )
 
 // raftNode is what a node answers about NB.
@@ -21,14 +22,14 @@ type raftNode struct {
 
 // decideStartup is the only function here that knows the guard's types for Raft.
 func decideStartup(own raftNode, peers []raftNode, patient bool) (step, why string) {
-	answer := func(n raftNode) guard.Answer {
-		return guard.Answer{
-			Address: n.address, Standing: guard.Standing(n.standing), Cluster: guard.ClusterID(n.cluster), Connected: n.quorum,
+	answer := func(n raftNode) raftguard.Answer {
+		return raftguard.Answer{
+			Address: n.address, Standing: raftguard.Standing(n.standing), Cluster: guard.ClusterID(n.cluster), Connected: n.quorum,
 			Lineage: n.lineage, Counts: n.counts, PastCluster: n.pastCluster, PastData: n.pastData, Bootstrap: n.bootstrap, Claims: n.claims,
 			Copy: &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: n.lineage}}, Counts: n.counts},
 		}
 	}
-	round := guard.Muster{Own: answer(own), Patient: patient}
+	round := raftguard.Startup{Own: answer(own), Patient: patient}
 	for _, peer := range peers {
 		round.Peers = append(round.Peers, answer(peer))
 	}

@@ -55,7 +55,7 @@ type Answer struct {
 	PastData    string `json:"past_data,omitzero"`
 	// Sees names a cluster, or a server that may be one, which this node can reach and a peer may not.
 	Sees string `json:"sees,omitzero"`
-	// Bootstrap is its leave to found although peers are silent. Claims says that it is about to.
+	// Bootstrap is its leave to create a cluster although peers are silent. Claims says that it is about to.
 	Bootstrap bool `json:"bootstrap,omitzero"`
 	Claims    bool `json:"claims,omitzero"`
 }

@@ -12,7 +12,7 @@ import (
 // What can be wrong with a Raft cluster. The codes are a public interface.
 const (
 	Split    guard.Code = "split"
-	Ghost    guard.Code = "ghost"
+	Replaced guard.Code = "ghost"
 	NoQuorum guard.Code = "no-quorum"
 	// Down is a member that does not answer, and CutOff one that answers and has no leader.
 	Down   guard.Code = "down"
@@ -33,7 +33,7 @@ type PeerStates struct {
 	// DB is "nb" or "sb", as commands take it.
 	DB      string
 	Answers []Answer
-	// Members is the list of members of the cluster SeatsOf. Only a member's own node can read it.
+	// Members is the list of members of the cluster MembersOf. Only a member's own node can read it.
 	Members   []ListedMember
 	MembersOf guard.ClusterID
 	Witnessed guard.ClusterID
@@ -44,7 +44,7 @@ func (c PeerStates) Has(address netip.Addr, standing Standing) bool {
 	return slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Address == address && a.Standing == standing })
 }
 
-// IsLive reports whether a seat's own server answers.
+// IsLive reports whether a listed member's own server answers.
 func (c PeerStates) IsLive(listed ListedMember) bool {
 	return slices.ContainsFunc(c.Answers, func(a Answer) bool {
 		return a.Address == listed.Address && (a.Standing == Unresponsive || strings.HasPrefix(a.Server, listed.ID))
@@ -60,11 +60,11 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	case len(having(c.Answers, Unresponsive)) > 0 && !cluster.HasQuorum():
 		// Those may well have quorum, and are named below.
 	case len(clusters) == 0:
-		problems = append(problems, problem(NoQuorum, "no member answers; start the members, and only if they are gone for good, refound",
+		problems = append(problems, problem(NoQuorum, "no member answers; start the members, and only if they are gone for good, create it anew",
 			recoverCommand, "the node with the newest copy"))
 	case cluster != nil && !cluster.HasQuorum():
 		problems = append(problems, problem(NoQuorum,
-			fmt.Sprintf("cluster %v has no quorum; start its other members, and only if they are gone for good, refound", cluster),
+			fmt.Sprintf("cluster %v has no quorum; start its other members, and only if they are gone for good, create it anew", cluster),
 			recoverCommand, cluster[0].Address.String()))
 	}
 	problems = append(problems, c.splits(clusters, cluster)...)
@@ -112,7 +112,7 @@ func (c PeerStates) deadMembers() (problems []guard.Problem) {
 		switch {
 		case c.IsLive(listed):
 		case c.Has(listed.Address, Member):
-			problems = append(problems, problem(Ghost,
+			problems = append(problems, problem(Replaced,
 				fmt.Sprintf("member %s at %v is a ghost: another server has its address, and it still counts toward quorum", listed.ID, listed.Address), remove, "a member"))
 		default:
 			problems = append(problems, problem(Down,

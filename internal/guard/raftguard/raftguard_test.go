@@ -48,8 +48,8 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"an empty cluster, and a copy": {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, KeepWaiting, "far less"},
 		"all blank, the lowest":        {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
 		"all blank, having claimed":    {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Create, "none has data"},
-		"all blank, another":           {Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, KeepWaiting, "192.0.2.1 is to found"},
-		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is founding"},
+		"all blank, another":           {Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, KeepWaiting, "192.0.2.1 is to create"},
+		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is creating"},
 		"two claim at once":            {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
 		"silence":                      {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "no answer from 192.0.2.3"},
 		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Claim, "--bootstrap"},
@@ -58,7 +58,7 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
 		"a peer sees the survivor":     {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}}, KeepWaiting, "can reach it"},
 		"the witness alone":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, KeepWaiting, "witness"},
-		"the later stamp founds":       {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to found"},
+		"the later stamp creates":      {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to create"},
 		"copies of two clouds":         {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, KeepWaiting, "(foreign)"},
 	} {
 		plan := c.startup.Decide()
@@ -69,15 +69,15 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 }
 
 func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
-	refounded := memberAt(1, "new", 90, true)
-	refounded.Lineage = "old"
+	recreated := memberAt(1, "new", 90, true)
+	recreated.Lineage = "old"
 	emptied, refilled := memberAt(1, "true", 0, true), memberAt(2, "stray", 0, true)
 	emptied.Index, refilled.Counts.Datapaths = 9000, 50
 	doubtful, _ := TrueCluster(ClustersIn([]Answer{emptied, refilled}), "")
 	assert.Nil(t, doubtful, "an SB that northd has filled")
 	for want, answers := range map[guard.ClusterID][]Answer{
 		"a":   {memberAt(1, "b", 3, true), memberAt(2, "b", 3, true), memberAt(3, "a", 100, false)},
-		"new": {refounded, memberAt(2, "old", 100, false)},
+		"new": {recreated, memberAt(2, "old", 100, false)},
 		"":    {memberAt(1, "a", 100, true), memberAt(2, "a", 100, true), memberAt(3, "b", 70, true)},
 	} {
 		cluster, _ := TrueCluster(ClustersIn(answers), "")

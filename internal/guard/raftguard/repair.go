@@ -40,7 +40,7 @@ func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, truste
 	return plan, nil
 }
 
-// MayRecreate says why a node must not found a new cluster from a source, or returns nil.
+// MayRecreate says why a node must not create a new cluster from a source, or returns nil.
 func (c PeerStates) MayRecreate(source Answer) error {
 	for _, cluster := range ClustersIn(c.Answers) {
 		best := cluster[0]
@@ -51,7 +51,7 @@ func (c PeerStates) MayRecreate(source Answer) error {
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:
-			return fmt.Errorf("%v has a newer copy (index %d, %s); found from that one's own file", best.Address, best.Index, best.Counts.Brief())
+			return fmt.Errorf("%v has a newer copy (index %d, %s); create it from that one's own file", best.Address, best.Index, best.Counts.Brief())
 		}
 	}
 	for _, node := range having(c.Answers, Unresponsive, Unclustered) {
@@ -68,7 +68,7 @@ func (c PeerStates) MayRecreate(source Answer) error {
 	return nil
 }
 
-// MayRemove says why a seat must stay, or returns nil.
+// MayRemove says why a member must stay, or returns nil.
 func (c PeerStates) MayRemove(listed ListedMember) error {
 	live := 0
 	for _, other := range c.Members {
@@ -140,7 +140,7 @@ func TrueCluster(clusters []Cluster, witnessed guard.ClusterID) (Cluster, string
 		}
 		return nil, ""
 	}
-	// One lineage under two IDs is a cluster and its refounded successor.
+	// One lineage under two IDs is a cluster and its recreated successor.
 	live := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return c[0].Lineage != largest[0].Lineage || !c.HasQuorum() })
 	if len(live) == 1 {
 		return live[0], "it carries on the same data, and the other has no quorum"

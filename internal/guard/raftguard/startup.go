@@ -15,7 +15,7 @@ type Step string
 const (
 	KeepWaiting Step = "wait"
 	Join        Step = "join"
-	// Claim tells the peers of the intent to found. Found follows only if a later
+	// Claim tells the peers of the intent to create a cluster. Create follows only if a later
 	// round shows no other claim, so of two nodes at least one sees the other's.
 	Claim  Step = "claim"
 	Create Step = "found"
@@ -46,7 +46,7 @@ func Wait(format string, args ...any) Plan {
 	return Plan{Step: KeepWaiting, Why: fmt.Sprintf(format, args...)}
 }
 
-// Decide says whether to join, to found or to wait.
+// Decide says whether to join, to create a cluster or to wait.
 func (m Startup) Decide() Plan {
 	switch clusters := ClustersIn(m.Peers); {
 	case len(clusters) > 1:
@@ -92,7 +92,7 @@ func (m Startup) join(cluster Cluster) Plan {
 	case cluster.size() == 0 && m.Own.Counts.Size() > 0 && m.Own.Lineage != cluster[0].Lineage, cluster[0].Counts.HasCollapsedFrom(m.Own.Counts):
 		return Wait("cluster %v has far less than this node's file (%s); move that away to join, or see: ovndb-ocf raft recover", cluster, m.Own.Counts.Brief())
 	case cluster.size() == 0 && m.Own.PastData != "" && m.Own.Lineage != cluster[0].Lineage:
-		return Wait("cluster %v is empty, and this node has %s; to found from that, see: ovndb-ocf raft recover --help", cluster, m.Own.PastData)
+		return Wait("cluster %v is empty, and this node has %s; to create a cluster from that, see: ovndb-ocf raft recover --help", cluster, m.Own.PastData)
 	case !cluster.HasQuorum():
 		return Wait("cluster %v has no quorum, so nothing can join it; start its other members, or run there: ovndb-ocf raft recover", cluster)
 	}
@@ -110,9 +110,9 @@ func (m Startup) create() Plan {
 	rival := slices.IndexFunc(m.Peers, func(a Answer) bool { return a.Claims })
 	switch {
 	case creator.Address != m.Own.Address:
-		return Wait("%v is to found the cluster: %s", creator.Address, why)
+		return Wait("%v is to create the cluster: %s", creator.Address, why)
 	case rival >= 0 && !m.Own.Claims:
-		return Wait("%v is founding the cluster", m.Peers[rival].Address)
+		return Wait("%v is creating the cluster", m.Peers[rival].Address)
 	case rival >= 0 || !m.Own.Claims:
 		return Plan{Step: Claim, Why: why}
 	}
@@ -140,7 +140,7 @@ func (m Startup) candidates() ([]Answer, string) {
 	}
 	for _, node := range waiting {
 		if node.PastData != "" {
-			return nil, fmt.Sprintf("no node has networks, but %v has %s; to found from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
+			return nil, fmt.Sprintf("no node has networks, but %v has %s; to create a cluster from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
 		}
 	}
 	switch hadMaster := m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != ""; {
@@ -159,7 +159,7 @@ func (m Startup) candidates() ([]Answer, string) {
 }
 
 // bestCopies holds the election that active/backup would hold, so that NB and SB
-// are founded from one node's pair.
+// are created from one node's pair.
 func (m Startup) bestCopies(holders []Answer) (best []Answer, why string) {
 	name := func(a Answer) guard.Node { return cmp.Or(a.Node, guard.Node(a.Address.String())) }
 	election := guard.Election{Witness: m.Witness, LastMaster: m.LastMaster, Reports: map[guard.Node]guard.Report{}}
@@ -178,7 +178,7 @@ func (m Startup) bestCopies(holders []Answer) (best []Answer, why string) {
 		if verdict := verdicts[name(holder)]; verdict.Outcome == guard.Promote {
 			best = append(best, holder)
 		} else {
-			why = fmt.Sprintf("the guard refuses every standalone copy; on %v, %s (%s); to found from one anyway: ovndb-ocf raft recover",
+			why = fmt.Sprintf("the guard refuses every standalone copy; on %v, %s (%s); to create a cluster from one anyway: ovndb-ocf raft recover",
 				holder.Address, verdict.Reasons[0].Message, verdict.Reasons[0].Code)
 		}
 	}

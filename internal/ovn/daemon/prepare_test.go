@@ -38,7 +38,7 @@ func newNetwork(t *testing.T) Network {
 func newNode(t *testing.T, network Network, schemas string, switches int) *Servers {
 	testenv.NeedOVN(t)
 	dir := testenv.Dir(t)
-	s := &Servers{dbfile.Files{ovn.Layout{DBDir: dir, RunDir: dir, LogDir: dir, EtcDir: dir, DataDir: schemas}}, network}
+	s := &Servers{dbfile.Files{Layout: ovn.Layout{DBDir: dir, RunDir: dir, LogDir: dir, EtcDir: dir, DataDir: schemas}}, network}
 	testenv.CloudIn(t, s.Layout.Schema(ovn.NB), s.Layout.Schema(ovn.SB), dir, 1, switches)
 	t.Cleanup(func() { assert.NoError(t, s.Stop(context.Background())) })
 	return s

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
@@ -96,3 +97,89 @@ func (f Files) StagePrevious(db ovn.DB) error {
 
 // Saver saves the copy. Whatever replaces a file calls it first, and gives up if it fails.
 type Saver func(context.Context) error
+
+// StageRewrite stages a database's rows in the form that every OVS reads, in a
+// schema that they fit, and compares the result with them row by row.
+// "ovsdb-tool convert" is too slow for a promotion, and can exit 0 with no rows.
+func (f Files) StageRewrite(ctx context.Context, db ovn.DB, original *ovsdb.Database, schema *ovsdb.Schema) error {
+	if err := f.File(db).Stage(func(w io.Writer) error { return original.WriteAs(w, schema) }); err != nil {
+		return err
+	}
+	return HasRows(ctx, f.File(db).Staged(), original)
+}
+
+// HasRows says how a file differs from a database that was written to it, if it does.
+func HasRows(ctx context.Context, path string, original *ovsdb.Database) error {
+	result, err := ReadFile(ctx, path, ovsdb.KeepAll)
+	switch {
+	case err != nil:
+		return err
+	case result.Damage != nil:
+		return LossError{Err: result.Damage}
+	}
+	if err := original.SameRows(result.Database); err != nil {
+		return LossError{err}
+	}
+	return nil
+}
+
+// LossError is a rewrite that ran to its end and did not keep the data.
+type LossError struct{ Err error }
+
+func (e LossError) Error() string { return e.Err.Error() }
+
+// WriteNew writes a database to a file that must not exist. The file gets its
+// name only once it has been read back and compared row by row.
+func WriteNew(ctx context.Context, path string, rows *ovsdb.Database) error {
+	partial := fmt.Sprintf("%s.partial-%d", path, os.Getpid())
+	if err := statefile.Create(partial, 0o600, rows.Write); err != nil {
+		return err
+	}
+	defer os.Remove(partial)
+	if err := HasRows(ctx, partial, rows); err != nil {
+		return err
+	}
+	if err := os.Link(partial, path); err != nil {
+		return err
+	}
+	return statefile.Sync(filepath.Dir(path))
+}
+
+// Marks is what the agent knows of a copy that its files cannot tell.
+type Marks struct {
+	// Restored is the head that a restore left, until the next sync.
+	Restored *guard.Head `json:"restored,omitzero"`
+	// FailedUpgrade is why the copy with that Fingerprint did not convert to those Schemas.
+	FailedUpgrade string            `json:"failed_upgrade,omitzero"`
+	Fingerprint   guard.Fingerprint `json:"fingerprint,omitzero"`
+	Schemas       string            `json:"schemas,omitzero"`
+}
+
+func (f Files) applyMarks(c *guard.Copy) error {
+	m, err := statefile.Read[Marks](f.sidecar("marks"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if info, err := os.Lstat(f.Layout.File(ovn.NB)); err == nil {
+		c.Linked = info.Mode()&fs.ModeSymlink != 0
+	}
+	c.Restored = m.Restored != nil && *m.Restored == c.Head
+	if c.SchemaFault == "" && m.Fingerprint == c.Fingerprint() && m.Schemas == f.schemasKey() {
+		c.SchemaFault = m.FailedUpgrade
+	}
+	return nil
+}
+
+// DropMarks records that the copy is now the master's, or in step with it.
+func (f Files) DropMarks() error {
+	return statefile.Remove(f.sidecar("marks"), f.Previous(ovn.NB), f.Previous(ovn.SB))
+}
+
+// MarkFailedUpgrade makes later reports say what only a real conversion showed.
+func (f Files) MarkFailedUpgrade(c guard.Copy, cause error) error {
+	m := Marks{FailedUpgrade: fmt.Sprintf("the upgrade lost data: %.200v", cause), Fingerprint: c.Fingerprint(), Schemas: f.schemasKey()}
+	if c.Restored {
+		m.Restored = &c.Head
+	}
+	return statefile.Write(f.sidecar("marks"), m)
+}

@@ -102,8 +102,8 @@ func run() error {
 		{name: "ovndb-ocf, wiped master", options: pcs.Options{Ours: ours}, plot: underPacemaker(wipeTheMaster)},
 		{name: "shell agent, new image tag", options: bundle(pcs.ShellImage), plot: underPacemaker(retagTo(pcs.ShellImage2))},
 		{name: "ovndb-ocf, new image tag", options: bundle(pcs.Image1), plot: underPacemaker(retagTo(pcs.Image2))},
-		{name: "ovn-ctl, replaced founder", options: bare, plot: replaceTheFounder((*pcs.Node).RunStockMembers)},
-		{name: "ovndb-ocf, replaced founder", options: bare, plot: replaceTheFounder(runOurMembers)},
+		{name: "ovn-ctl, replaced bootstrap node", options: bare, plot: replaceBootstrapNode((*pcs.Node).RunStockMembers)},
+		{name: "ovndb-ocf, replaced bootstrap node", options: bare, plot: replaceBootstrapNode(runOurMembers)},
 	}
 	if err := tellAll(stories); err != nil {
 		return err
@@ -114,7 +114,7 @@ func run() error {
 	for i, rows := range [][]string{
 		{"The master restarts with no files", left, "failed actions in pcs status"},
 		{"A new image tag, databases not mapped", left, "failed actions in pcs status"},
-		{"The Raft founder is replaced", left, "NB clusters that answer"},
+		{"The Raft bootstrap node is replaced", left, "NB clusters that answer"},
 	} {
 		fmt.Fprintf(table, "%s\t\t\n", rows[0])
 		for row, label := range rows[1:] {

@@ -44,23 +44,23 @@ func retagTo(image pcs.Image) func(*story, *pcs.Lab, *pcs.Node) {
 	}
 }
 
-func runOurMembers(node, founder *pcs.Node) {
-	node.RunMembers(fmt.Sprint("--bootstrap=", node == founder))
+func runOurMembers(node, first *pcs.Node) {
+	node.RunMembers(fmt.Sprint("--bootstrap=", node == first))
 }
 
-func replaceTheFounder(run func(node, founder *pcs.Node)) func(*story, *pcs.Lab) []string {
+func replaceBootstrapNode(run func(node, first *pcs.Node)) func(*story, *pcs.Lab) []string {
 	return func(s *story, lab *pcs.Lab) []string {
-		founder := lab.Nodes[0]
+		first := lab.Nodes[0]
 		for _, node := range lab.Nodes {
-			run(node, founder)
+			run(node, first)
 		}
 		lab.AwaitCluster(lab.Nodes...)
-		founder.RunNorthd()
+		first.RunNorthd()
 		lab.AddPorts(ports)
 		lab.AwaitPorts(ports)
-		s.Logf("three members have %d ports each; replacing %s, with its command line unchanged", ports, founder)
-		founder.Replace()
-		run(founder, founder)
+		s.Logf("three members have %d ports each; replacing %s, with its command line unchanged", ports, first)
+		first.Replace()
+		run(first, first)
 		clusters := map[string]bool{}
 		for _, node := range lab.Nodes {
 			lab.Await(node.Name+" to serve", func() error {
