@@ -103,7 +103,9 @@ func (c *CIB) View(resource string) View {
 			Resume: r.resume(properties, attributes),
 			Role:   Stopped,
 			Score:  parseScore(attributes[scoreAttribute(resource)]),
-			Status: attributes[statusAttribute], Warning: attributes[warningAttribute], Throwaway: isTrue(attributes[throwawayAttribute]),
+			Status: attributes[statusAttribute], Warning: attributes[warningAttribute],
+			// An agent of format 1 marks it only by the words of its warning.
+			Throwaway: isTrue(attributes[throwawayAttribute]) || strings.Contains(attributes[warningAttribute], " and go with it; "),
 		}
 		host.Unmanaged = host.Resume != nil
 		host.Gone = isTrue(attributes["standby"]) || !host.Online && state.attr("expected") == "down"
