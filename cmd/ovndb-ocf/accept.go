@@ -14,7 +14,7 @@ func acceptCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "accept", ArgsUsage: "NODE",
 		Usage: "allow one promotion of a copy that the guard holds back",
-		Description: "Says what would be lost, and asks. The leave names the exact copy on NODE, and its\n" +
+		Description: "Says what would be lost, and asks. The acceptance names the exact copy on NODE, and its\n" +
 			"promotion uses it up. The other nodes save their copies before they follow.\n\n" +
 			"Example: ovndb-ocf accept controller-1",
 		Flags:  append(consentFlags(), resourceFlag()),

@@ -32,9 +32,9 @@ func (l *loner) monitorLater() {
 	require.Equal(l.t, 8, l.monitor("Master").code)
 }
 
-func (l *loner) write(db string, operations ...ovsdb.Operation) {
+func (l *loner) write(operations ...ovsdb.Operation) {
 	l.t.Helper()
-	_, err := l.transact(db, operations...)
+	_, err := l.transact("nb", operations...)
 	require.NoError(l.t, err)
 }
 
@@ -47,7 +47,7 @@ func (l *loner) addGroups(count int) {
 			ovsdb.Insert("ACL", acl, ovsdb.Columns{"direction": "to-lport", "priority": 1002, "match": "ip4", "action": "allow"}),
 			ovsdb.Insert("Port_Group", "g"+acl, ovsdb.Columns{"name": fmt.Sprint("pg", i), "acls": ovsdb.Named(acl)}))
 	}
-	l.write("nb", operations...)
+	l.write(operations...)
 }
 
 // scribble overwrites the middle of a file's last 4 kB in place, as a bad disk or a stray dd does.
@@ -115,13 +115,13 @@ func TestSnapshotOfADamagedFileIsNoSuccess(t *testing.T) {
 func TestNothingThatAClientWritesStopsPromotion(t *testing.T) {
 	stamp := func(text string) func(*loner) {
 		return func(l *loner) {
-			l.write("nb", ovsdb.SetKey("NB_Global", ovsdb.Where{}, "external_ids", "ovndb-ocf:stamp", text))
+			l.write(ovsdb.SetKey("NB_Global", ovsdb.Where{}, "external_ids", "ovndb-ocf:stamp", text))
 		}
 	}
 	for name, meddle := range map[string]func(*loner){
 		"the last sequence number": stamp("1.2147483647"), "the last term": stamp("2147483647.1"), "both": stamp("2147483647.2147483647"),
 		"a listener on SB's port": func(l *loner) {
-			l.write("nb", ovsdb.Insert("Connection", "c", ovsdb.Columns{"target": "ptcp:" + l.env["OCF_RESKEY_sb_master_port"] + ":127.0.0.1"}),
+			l.write(ovsdb.Insert("Connection", "c", ovsdb.Columns{"target": "ptcp:" + l.env["OCF_RESKEY_sb_master_port"] + ":127.0.0.1"}),
 				ovsdb.AddRef("NB_Global", ovsdb.Where{}, "connections", ovsdb.Named("c")))
 		},
 	} {
@@ -148,10 +148,10 @@ func TestMasterSavesTheMomentBeforeALossAndTheRestoreSaysWhatItDoes(t *testing.T
 	l.must("start", "promote")
 	l.addGroups(24)
 	l.monitorLater()
-	l.write("nb", ovsdb.Delete("Port_Group", ovsdb.Where{}))
+	l.write(ovsdb.Delete("Port_Group", ovsdb.Where{}))
 	l.monitorLater()
-	l.write("nb", ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
-	l.write("nb", ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "newer"}))
+	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	l.write(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "newer"}))
 	l.monitorLater()
 	l.monitorLater()
 

@@ -48,7 +48,7 @@ func uninstall(c *cli.Context, w world) error {
 		return fmt.Errorf("uninstall: %w", err)
 	}
 	w.printf("Uninstalled.\n")
-	if h.Fault != nil || h.Resource.ID == "" {
+	if isRunning := h.Fault == nil && h.Resource.ID != ""; !isRunning {
 		return nil
 	}
 	isLast, err := h.Leave(c.Context)

@@ -28,8 +28,7 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 		if head.Lineages == a.notes.Head.Lineages && a.superviseNorthd(ctx) {
 			a.countNorthdRestart()
 		}
-		news := a.trackReplicas()
-		if !news && listens && head == a.notes.Head && !a.isDue(a.notes.Audited, masterAudit) && !a.isStampDue() {
+		if !a.trackReplicas() && listens && a.isSteadyMaster(head) {
 			return nil
 		}
 	}
@@ -106,6 +105,10 @@ func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
 		a.Log.Warnf("%s is not replicating and may have missed writes; raised the floor to %v, so it is not promoted without them", node, witness.Floor)
 	}
 	return nil
+}
+
+func (a *Agent) isSteadyMaster(head guard.Head) bool {
+	return head == a.notes.Head && !a.isDue(a.notes.Audited, masterAudit) && !a.isStampDue()
 }
 
 func (a *Agent) isStampDue() bool {

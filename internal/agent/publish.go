@@ -75,9 +75,9 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 		report.Follows, report.Link, report.Syncing = following.Master, a.ownLink(), following.Syncing
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
 	}
-	if !report.HoldsData() {
-		report.HasSnapshot = slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool { return s.Copy.HoldsData() })
-	}
+	report.HasSnapshot = report.Counts.NBIsEmpty() && slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool {
+		return !s.Copy.Counts.NBIsEmpty() || s.Copy.HoldsData() && !report.HoldsData()
+	})
 	return report, nil
 }
 

@@ -35,7 +35,7 @@ func (e Election) Losses(node Node) (losses []string) {
 		add("northd will delete %d datapaths and %d port bindings from SB.", own.OrphanDatapaths, own.OrphanBindings)
 	}
 	if own.Counts.SBIsEmpty() {
-		add("SB is empty: northd will rebuild it, and hypervisors must register and claim their ports again.")
+		add("SB is empty. Unless manage_northd=yes has it filled first, hypervisors read it so and drop their flows. They must then claim their ports again.")
 	}
 	if own.Damage != "" {
 		add("Only what precedes the damage is served. The damaged file is saved in a snapshot first.")

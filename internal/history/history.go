@@ -186,7 +186,7 @@ func (h *History) Choose(at time.Time) (Choice, error) {
 	switch salvage := h.Damage != nil; {
 	case unhealed:
 	case salvage:
-		return Choice{Offset: h.Intact, IsSalvage: true}, nil
+		return Choice{Offset: h.Intact, IsSalvage: true}, nil //nolint:nilerr // damage is what it salvages from
 	case len(h.Losses) == 0:
 		return Choice{}, errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
 	default:

@@ -90,7 +90,7 @@ func (h Host) askMaster(ctx context.Context) (*guard.Copy, error) {
 	network := h.Config.Network
 	for _, endpoint := range network.Endpoints {
 		if _, err := endpoint.TLSConfig(); err != nil {
-			return nil, nil //nolint:nilerr // that says nothing of the master
+			return nil, nil // that says nothing of the master
 		}
 	}
 	master, err := network.AskMaster(ctx)

@@ -30,7 +30,7 @@ func Run(ctx context.Context, h node.Host, from snapshot.Snapshot) (agent.Restor
 	defer cancel()
 	view, _ := h.Cluster.View(ctx) // one that cannot be read has no quorum
 	if view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
-		return outcome, nil //nolint:nilerr // the copy is restored all the same
+		return outcome, nil // the copy is restored all the same
 	}
 	outcome, err = agent.RestoredAndChosen, agent.Accept(ctx, h.Cluster, h.Name, from.Copy)
 	for _, rival := range view.UnguardedRivalsOf(h.Name) {

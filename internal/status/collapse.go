@@ -41,6 +41,16 @@ func (e Evidence) collapse() []Problem {
 			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list", "NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
 		}
 	}
+	return e.emptiness(own)
+}
+
+// emptiness names a database that serves without networks, although no loss is on record here.
+func (e Evidence) emptiness(own *guard.Copy) []Problem {
+	now := own.Counts
+	// The first switches of a new cloud come moments before their datapaths.
+	if now.SBIsEmpty() && guard.LosesMost(now.Switches, now.Switches) && own.Lineages.Complete() {
+		return []Problem{problem(Critical, guard.Empty, "", "SB is empty although NB has %d switches, so hypervisors have no flows; start northd, or see its log", now.Switches)}
+	}
 	if now.NBIsEmpty() && e.View.Witness == nil && e.Raft == nil && e.View.Master() != "" {
 		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status", "NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
 	}

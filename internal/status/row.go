@@ -44,11 +44,7 @@ func (e Evidence) rows() (rows []Row) {
 	election := e.View.Election()
 	election.Now, election.Policy = e.Now, e.Policy
 	verdicts, master := election.Decide(), e.View.Master()
-	nodes := e.View.Nodes()
-	if len(nodes) == 0 {
-		nodes = []guard.Node{e.Node}
-	}
-	for _, node := range nodes {
+	for _, node := range slices.Compact(slices.Sorted(slices.Values(append(e.View.Nodes(), e.Node)))) {
 		host := e.View.Hosts[node]
 		report, reported := e.View.Reports[node]
 		if !host.MayRun && !reported && node != e.Node && host.Score == nil {

@@ -62,6 +62,7 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		"disabled":          {func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true }, Critical, "pcs resource enable db-clone"},
 		"a lost link":       {func(e *Evidence) { e.View.Reports[awkward] = guard.Report{Copy: *e.Own, Follows: "n1", Synced: true} }, Warning, "ovndb-ocf events"},
 		"a recent wipe":     {func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &history.Loss{Time: e.Now} }, Critical, "ovndb-ocf history /nb.db"},
+		"SB is empty":       {func(e *Evidence) { e.Own.Counts.Datapaths = 0 }, Critical, ""},
 		"an old collapse":   {func(e *Evidence) { e.Loss = &history.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
 		"only routers are left": {func(e *Evidence) {
 			e.Own.Counts, e.Loss = guard.Counts{Routers: 20}, &history.Loss{Time: e.Now}
@@ -128,7 +129,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	assert.Contains(t, all, `ovndb_copy_refused{node="n\"2\\'; x\n",reason="empty"} 1`)
 	assert.Contains(t, all, `ovndb_raft_clusters{db="nb"} 2`)
 	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(testenv.ReadFile(t, "../../packaging/alerts.yml"), -1) {
-		assert.True(t, strings.Contains(all, "\n"+name), "an alert uses %s", name)
+		assert.Contains(t, all, "\n"+name, "an alert uses %s", name)
 	}
 	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(all, -1) {
 		require.Contains(t, testenv.ReadFile(t, "../../docs/json.md"), "`"+name)

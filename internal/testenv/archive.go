@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,23 +28,17 @@ func Tar(t testing.TB, files ...string) string {
 
 // Gzip compresses a file's contents.
 func Gzip(t testing.TB, contents string) string {
-	t.Helper()
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, err := w.Write([]byte(contents))
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
-	return packed.String()
+	return pack(t, contents, func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil })
 }
 
 // XZ compresses a file's contents.
-func XZ(t testing.TB, contents string) string {
-	t.Helper()
+func XZ(t testing.TB, contents string) string { return pack(t, contents, xz.NewWriter) }
+
+func pack[W io.WriteCloser](t testing.TB, contents string, open func(io.Writer) (W, error)) string {
 	var packed bytes.Buffer
-	w, err := xz.NewWriter(&packed)
+	w, err := open(&packed)
 	require.NoError(t, err)
-	_, err = w.Write([]byte(contents))
-	require.NoError(t, err)
-	require.NoError(t, w.Close())
+	_, err = io.WriteString(w, contents)
+	require.NoError(t, errors.Join(err, w.Close()))
 	return packed.String()
 }

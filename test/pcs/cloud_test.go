@@ -127,9 +127,9 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	assertUneventful(t, lab)
 
 	master.PowerOff()
-	lost, master := master, lab.AwaitMaster(lab.Others(master)...)
+	lab.AwaitMaster(lab.Others(master)...)
 	p.lostThrough("a power loss of the master")
-	lab.Boot(lost)
+	lab.Boot(master)
 	awaitSamePorts(lab)
 	master = lab.AwaitMaster()
 	assert.Empty(t, cloud.Differences())
