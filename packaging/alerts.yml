@@ -114,7 +114,30 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The Raft cluster of {{ $labels.db }} has a ghost, or a member that is down."
+          summary: "The Raft cluster of {{ $labels.db }} has a member that is dead, down or unfit."
+      - alert: OVNDBRaftMemberFault
+        expr: ovndb_raft_member_fault == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The member {{ $labels.member }} of {{ $labels.db }} has a fault that it cannot mend."
+      - alert: OVNDBRaftElections
+        expr: delta(ovndb_raft_term[15m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "The Raft cluster of {{ $labels.db }} keeps electing; its election timer may be too short."
+      - alert: OVNDBRaftLagging
+        expr: ovndb_raft_lag_entries > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The member {{ $labels.member }} of {{ $labels.db }} does not keep up."
+      - alert: OVNDBRaftLogLong
+        expr: ovndb_raft_log_entries > 100000 and changes(ovndb_raft_compaction_index[1d]) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The Raft log of {{ $labels.db }} is long, and is not being compacted."
       - alert: OVNDBMetricsStale
         expr: time() - ovndb_metrics_timestamp_seconds > 600
         labels: {severity: critical}

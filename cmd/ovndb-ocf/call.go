@@ -41,7 +41,8 @@ type finder func(context.Context, node.System, string) (node.Host, error)
 
 func (w world) findHost(c *cli.Context, find finder) (node.Host, error) {
 	h, err := find(c.Context, w.system(), c.String("resource"))
-	h.StoreDir = c.String("dir")
+	db, _ := ovn.Named(c.String("db")) // the command refuses another
+	h.StoreDir, h.Interconnect = c.String("dir"), db.IsInterconnect()
 	return h, err
 }
 
@@ -134,6 +135,9 @@ func flagsFirst(app *cli.App, args []string) []string {
 	flags, operands := slices.Clone(args[:at]), []string{"--"}
 	for i := at; i < len(args); i++ {
 		switch arg := args[i]; {
+		case arg == "--" && command.Name == "run":
+			// There it parts ovn-ctl's options from ovsdb-server's.
+			return slices.Concat(flags, operands, args[i:])
 		case arg == "--":
 			return slices.Concat(flags, operands, args[i+1:])
 		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
@@ -158,12 +162,11 @@ func takesValue(command *cli.Command, name string) bool {
 }
 
 func parseDB(text string) (ovn.DB, error) {
-	for _, db := range ovn.Both {
-		if name := strings.TrimSpace(text); strings.EqualFold(name, db.Short()) || strings.EqualFold(name, db.Name()) {
-			return db, nil
-		}
+	db, known := ovn.Named(text)
+	if !known {
+		return 0, usageError("--db is %q; want nb or sb, or ic-nb or ic-sb", text)
 	}
-	return 0, usageError("--db is %q; want nb or sb", text)
+	return db, nil
 }
 
 // chosenDBs returns the database of --db, or none.

@@ -92,7 +92,7 @@ func (o *operands) openSides() (sides [2]operand.Side, err error) {
 	var faults [2]error
 	open := func(i int) {
 		if sides[i], faults[i] = o.openSide(o.c.Args().Get(i)); len(sides[i]) == 1 && len(o.wanted) == 0 {
-			o.wanted = slices.DeleteFunc(slices.Clone(ovn.Both[:]), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
+			o.wanted = slices.DeleteFunc(slices.Clone(ovn.All), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
 		}
 	}
 	open(0)

@@ -29,8 +29,7 @@ func showEvents(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	stores := h.Stores()
-	all, err := events.Read(stores.Dirs()...)
+	all, err := h.Events()
 	if err != nil {
 		return err
 	}
@@ -39,7 +38,7 @@ func showEvents(c *cli.Context, w world, h node.Host) error {
 		return w.printJSON(all)
 	}
 	if len(all) == 0 {
-		w.printf("There are no such events in %s.\n", stores[0].Dir)
+		w.printf("There are no such events in %s.\n", h.Stores()[0].Dir)
 	}
 	for _, event := range all {
 		w.printf("%s  %-9s  %s\n", event.Time.Local().Format(time.RFC3339), event.Kind, oneLine(event.Message))

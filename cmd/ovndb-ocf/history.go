@@ -65,7 +65,9 @@ const chartWidth, chartHeight = 60, 8
 // column that stands for several shows the lowest, so that no loss is hidden.
 func printChart(w world, h *history.History) {
 	label, value := "ports", func(c guard.Counts) int { return c.Ports }
-	if h.Schema.Name == ovn.SB.Name() {
+	if db, _ := ovn.Named(h.Schema.Name); db == ovn.ICNB {
+		label, value = "transit switches", func(c guard.Counts) int { return c.Switches }
+	} else if db.Side() == ovn.SB {
 		label, value = "port bindings", func(c guard.Counts) int { return c.Bindings }
 	}
 	top, columns, marks := 1, make([]int, chartWidth), []byte(strings.Repeat(" ", chartWidth))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -18,7 +19,7 @@ func metricsCommand(w world) *cli.Command {
 			"Example: ovndb-ocf metrics --output /var/lib/prometheus/node-exporter/ovndb.prom",
 		Flags:  []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"}, resourceFlag()},
 		Before: takes(0, "its file from --output"), Action: func(c *cli.Context) error {
-			now, err := gatherStatus(c, w)
+			now, err := gatherStatus(c, w, node.ByCounts)
 			if err != nil {
 				return err
 			}

@@ -48,7 +48,7 @@ type operands struct {
 // newOperands is followed by close, which frees what was unpacked.
 func newOperands(c *cli.Context, w world) *operands {
 	wanted, _ := chosenDBs(c) // takes has checked it
-	return &operands{c, w, operand.Opener{Stdin: w.stdin}, wanted}
+	return &operands{c, w, operand.Opener{Stdin: w.stdin, Interconnect: slices.ContainsFunc(wanted, ovn.DB.IsInterconnect)}, wanted}
 }
 
 // each opens the operand at a position, and returns its databases.

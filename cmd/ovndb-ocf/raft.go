@@ -20,14 +20,17 @@ func raftCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "raft", Usage: "run, examine and mend the members of a Raft cluster", Action: unknownCommand,
 		Description: "Example: ovndb-ocf raft status",
-		Subcommands: []*cli.Command{raftRunCommand(w), raftStatusCommand(w), raftRepairCommand(w), raftRemoveCommand(w), raftRecoverCommand(w)},
+		Subcommands: []*cli.Command{
+			raftRunCommand(w), raftStatusCommand(w), raftReadyCommand(w), raftRepairCommand(w), raftRemoveCommand(w), raftLeaveCommand(w),
+			raftRecoverCommand(w), raftElectionTimerCommand(w), raftCompactCommand(w),
+		},
 	}
 }
 
 // memberFlags say where a node and its peers are.
 func memberFlags(more ...cli.Flag) []cli.Flag {
 	return append([]cli.Flag{
-		&cli.StringFlag{Name: "db", Usage: "the `DATABASE`, nb or sb"},
+		&cli.StringFlag{Name: "db", Usage: "the `DATABASE`: nb, sb, ic-nb or ic-sb"},
 		&cli.StringFlag{Name: "address", Usage: "this node's `IP` or name, if not exactly one of the peers is local"},
 		&cli.StringSliceFlag{Name: "peers", Usage: "a `LIST` of the nodes: addresses, names, or tcp:IP:PORT remotes"},
 		&cli.StringFlag{Name: "port", Usage: "the `PORT` for clients (default: 6641 or 6642)"},
@@ -78,8 +81,10 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 		return nil, err
 	case chosen == nil && (c.IsSet("port") || c.IsSet("raft-port")):
 		return nil, usageError("a port is one database's; add --db nb or --db sb")
-	case chosen == nil:
+	case chosen == nil && len(h.RaftDBs()) == 0:
 		chosen = ovn.Both[:]
+	case chosen == nil:
+		chosen = h.RaftDBs()
 	}
 	return h.RaftNodes(c.Context, chosen, func(config *raft.Config, optionsFile string) error {
 		return configure(c, config, cmp.Or(c.String("options-file"), optionsFile), nil)
@@ -89,12 +94,9 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 // mendingNodes is raftNodes for a command that changes this node. Without --db it
 // passes over a database that this node has no part in.
 func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
-	if _, onHost := h.Bundle(); onHost && h.Config.Raft != nil {
-		return nil, errors.New("run this inside the bundle's container, which has OVS's tools")
-	}
 	nodes, err := raftNodes(c, h)
 	if nodes = raft.Present(c.Context, nodes, c.IsSet("snapshot")); err == nil && len(nodes) == 0 {
-		err = usageError("no member runs here, and no file names one; give --address and --peers")
+		err = usageError("no member runs here, and no file names one; run this in the member's container, or give --address and --peers")
 	}
 	return nodes, err
 }
@@ -105,9 +107,11 @@ func mendContext(c *cli.Context) (context.Context, context.CancelFunc) {
 }
 
 func mendFlags(more ...cli.Flag) []cli.Flag {
-	return memberFlags(slices.Concat(more, consentFlags(), []cli.Flag{
-		resourceFlag(), &cli.DurationFlag{Name: "timeout", Value: restore.Timeout, Usage: "how long to wait for the cluster, such as 2m"},
-	})...)
+	return memberFlags(slices.Concat(more, consentFlags(), waitFlags())...)
+}
+
+func waitFlags() []cli.Flag {
+	return []cli.Flag{resourceFlag(), &cli.DurationFlag{Name: "timeout", Value: restore.Timeout, Usage: "how long to wait for the cluster, such as 2m"}}
 }
 
 func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {
@@ -119,4 +123,20 @@ func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {
 	} else {
 		w.printf("%v: the file for cluster %v is in place. A waiting \"raft run\" takes it up; otherwise start the server.\n", db, replaced.Cluster)
 	}
+}
+
+// onEachMember runs a step for each of this node's databases, within --timeout.
+func onEachMember(c *cli.Context, h node.Host, step func(context.Context, raft.Node) error) error {
+	nodes, err := mendingNodes(c, h)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(c.Context, c.Duration("timeout"), fmt.Errorf("the timeout of %v is up", c.Duration("timeout")))
+	defer cancel()
+	for _, n := range nodes {
+		if fault := step(ctx, n); fault != nil {
+			err = errors.Join(err, fmt.Errorf("%v: %w", n.DB, fault))
+		}
+	}
+	return err
 }

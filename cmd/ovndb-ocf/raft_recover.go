@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -15,12 +17,13 @@ func raftRecoverCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "recover",
 		Usage: "create the cluster anew on this node, after quorum is lost for good",
-		Description: "It creates it from this node's file, a snapshot or another file, and keeps row UUIDs. Nodes that\n" +
-			"wait join by themselves; any other survivor needs \"raft repair\".\n\n" +
+		Description: "The rows come from this node's copy, a snapshot or another file, and keep their UUIDs. It also makes\n" +
+			"a provisional cluster real. Nodes that wait join by themselves; any other survivor needs \"raft repair\".\n\n" +
 			"Example: ovndb-ocf raft recover --snapshot latest",
 		Flags: mendFlags(
 			&cli.StringFlag{Name: "snapshot", Usage: "create it from a `SNAPSHOT`: an ID, \"latest\" or a directory"},
 			&cli.StringFlag{Name: "from", Usage: "create it from the database in `FILE`; needs --db"},
+			&cli.BoolFlag{Name: "rebuild", Usage: "create a lost SB from what northd makes of NB; needs --db sb"},
 			&cli.StringFlag{Name: "election-timer", Usage: "the new election timer, in `MILLISECONDS` (default: the old one)"},
 			&cli.BoolFlag{Name: "force", Usage: "go on although a cluster has quorum, or another node has a newer copy"},
 		),
@@ -31,14 +34,18 @@ func raftRecoverCommand(w world) *cli.Command {
 func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if c.Args().Present() || c.IsSet("from") && (c.IsSet("snapshot") || !c.IsSet("db")) {
 		return usageError("raft recover takes --snapshot SNAPSHOT, or --db with --from FILE, or neither")
+	} else if db, _ := ovn.Named(c.String("db")); c.Bool("rebuild") && (db != ovn.SB || c.IsSet("from") || c.IsSet("snapshot")) {
+		return usageError("--rebuild takes --db sb, and no other source")
 	}
 	nodes, err := mendingNodes(c, h)
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, n) }, c.Bool("force"))
+	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, h, n) }, c.Bool("force"))
 	for _, plan := range plans {
-		printRecovery(w, plan)
+		if printRecovery(w, plan); c.Bool("rebuild") {
+			w.printf("  - Hypervisors register and claim their ports again. SB's Connection rows are gone, so run set-connection again.\n")
+		}
 	}
 	if err != nil {
 		return err
@@ -49,7 +56,11 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	defer cancel()
 	for _, plan := range slices.DeleteFunc(plans, func(plan raft.Recovery) bool { return plan.HasQuorum }) {
 		done := w.progress(fmt.Sprintf("creating %v", plan.Node.DB))
-		replaced, err := plan.Node.Recreate(ctx, plan.Source)
+		var timer uint64
+		if c.IsSet("election-timer") {
+			timer = plan.Node.ElectionTimer
+		}
+		replaced, err := plan.Recreate(ctx, timer)
 		if done(); err != nil {
 			return fmt.Errorf("%v: %w", plan.Node.DB, err)
 		}
@@ -58,8 +69,17 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	return nil
 }
 
-func recoverySource(c *cli.Context, w world, n raft.Node) (raft.Source, error) {
+func recoverySource(c *cli.Context, w world, h node.Host, n raft.Node) (raft.Source, error) {
 	switch {
+	case c.Bool("rebuild"):
+		nb, err := h.RaftNodes(c.Context, []ovn.DB{ovn.NB}, nil)
+		if err != nil {
+			return raft.Source{}, err
+		}
+		ctx, cancel := context.WithTimeout(c.Context, c.Duration("timeout"))
+		defer cancel()
+		defer w.progress("rebuilding SB")()
+		return raft.RebuildSB(ctx, nb[0], n)
 	case c.IsSet("snapshot"):
 		from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
 		if err != nil {
@@ -69,9 +89,15 @@ func recoverySource(c *cli.Context, w world, n raft.Node) (raft.Source, error) {
 	case !c.IsSet("from"):
 		return n.OpenSource(c.Context, "")
 	}
+	return sourceIn(c, w, n, "from", c.String("from"))
+}
+
+// sourceIn opens one database in an operand, which has a place as for operands.refuse.
+func sourceIn(c *cli.Context, w world, n raft.Node, place, name string) (raft.Source, error) {
 	o := newOperands(c, w)
 	defer o.close()
-	file, err := o.one("from", c.String("from"))
+	o.wanted = []ovn.DB{n.DB}
+	file, err := o.one(place, name)
 	if err != nil {
 		return raft.Source{}, err
 	}

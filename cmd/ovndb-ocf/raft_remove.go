@@ -14,7 +14,7 @@ import (
 func raftRemoveCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "remove", ArgsUsage: "MEMBER",
-		Usage: "drop a dead member or a ghost",
+		Usage: "drop a dead member",
 		Description: "Run it on a live member. MEMBER is an address, a name or a server ID. It refuses a member that\n" +
 			"still runs, and one without which there would be no quorum.\n\n" +
 			"Example: ovndb-ocf raft remove 192.0.2.1",

@@ -13,15 +13,15 @@ import (
 
 func raftRunCommand(w world) *cli.Command {
 	return &cli.Command{
-		Name: "run", ArgsUsage: "[OVN-CTL OPTION...]",
+		Name: "run", ArgsUsage: "[OVN-CTL OPTION...] [-- OVSDB-SERVER OPTION...]",
 		Usage: "run one database in the foreground, in place of ovn-ctl run_nb_ovsdb",
 		Description: "It starts on a member's file, joins the cluster that answers, creates one if every peer has\n" +
 			"no data, and otherwise waits and says why. The same line is right on every node and at\n" +
 			"every start. It also takes ovn-ctl's options, such as --db-nb-cluster-local-addr=IP.\n\n" +
 			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags: memberFlags(
-			&cli.BoolFlag{Name: "bootstrap", Usage: "create a cluster although peers are silent, as on a first deployment"},
-			&cli.DurationFlag{Name: "bootstrap-wait", Value: 5 * time.Second, Usage: "how long silent peers get before that"},
+			&cli.BoolFlag{Name: "bootstrap", Usage: "while peers are silent, serve a provisional cluster on this node's socket, as a first deployment needs"},
+			&cli.DurationFlag{Name: "bootstrap-wait", Usage: "how long silent peers get before that"},
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
 			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
@@ -43,8 +43,8 @@ func raftRun(c *cli.Context, w world) error {
 	}
 	layout := ovn.FindLayout(ovn.DefaultCtl, w.env)
 	config, optionsFile := raft.DefaultConfig(db, layout), c.String("options-file")
-	if !c.IsSet("peers") {
-		optionsFile = cmp.Or(optionsFile, raft.UsualOptionsFile())
+	if !c.IsSet("peers") && !options.ListsPeers() {
+		optionsFile = cmp.Or(optionsFile, raft.UsualOptionsFile(db))
 	}
 	if err := configure(c, &config, optionsFile, options); err != nil {
 		return err
@@ -54,7 +54,7 @@ func raftRun(c *cli.Context, w world) error {
 	}
 	// With no peers, a replaced bootstrap node could ask nobody, and would create a second cluster.
 	if len(config.Peers) == 0 {
-		return usageError("the peers are missing: give --peers, or an --options-file whose OVN_NORTHD_OPTS lists them")
+		return usageError("the peers are missing: give --peers or --ovn-northd-nb-db, or an --options-file that lists them for northd")
 	}
 	if err := config.Locate(c.Context); err != nil {
 		return usageError("%v; give --address", err)

@@ -16,11 +16,11 @@ import (
 func raftStatusCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "status",
-		Usage: "ask every peer, and name a split, a ghost or lost quorum",
+		Usage: "ask every peer, and name a split, lost quorum, or a member that is dead or unfit",
 		Description: "It finds the peers from \"raft run\", Pacemaker, OSP17's options file or the local server, and\n" +
 			"works on a cluster that ovn-ctl started. Exits 0 if the cluster is healthy, and 1 if not.\n\n" +
 			"Example: ovndb-ocf raft status --peers 192.0.2.1,192.0.2.2,192.0.2.3",
-		Flags:  memberFlags(jsonFlag(), resourceFlag()),
+		Flags:  memberFlags(jsonFlag(), resourceFlag(), &cli.BoolFlag{Name: "compare", Usage: "compare the members' rows even in a large database, which stalls each for a moment"}),
 		Before: takes(0, "its peers from --peers"), Action: w.onHost(node.FindOrAssume, showRaftStatus),
 	}
 }
@@ -30,9 +30,9 @@ func showRaftStatus(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	result := raftStatus{Databases: node.AskRaft(c.Context, nodes)}
+	result := raftStatus{Databases: node.AskRaft(c.Context, nodes, map[bool]node.Depth{true: node.EveryRow, false: node.IfSmall}[c.Bool("compare")])}
 	if len(result.Databases) == 0 {
-		return usageError("no member runs here, and nothing lists the peers; give --peers")
+		return usageError("no member runs here, and nothing lists the peers; run this in the member's container, or give --peers")
 	}
 	result.Healthy = !slices.ContainsFunc(result.Databases, func(db status.Database) bool { return len(db.Problems) > 0 })
 	return w.finish(c, result, result.Healthy, func() { result.print(w) })
@@ -62,10 +62,17 @@ func (w world) printPeers(db status.Database) {
 		row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
 		if peer.Standing == raftguard.Member {
 			row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
+		} else if peer.Provisional {
+			row[1] = "provisional"
+		} else if peer.Left {
+			row[1] = "left"
 		}
 		rows = append(rows, row)
 	}
 	w.printTable(rows)
+	if log := db.Log; log != nil {
+		w.printf("Term %d, election timer %d ms, %d entries here since the last compaction.\n", log.Term, log.ElectionTimer, log.Next-log.First)
+	}
 	for _, warning := range db.Warnings {
 		w.printLabelled(yellow, "warning", "%s", warning)
 	}

@@ -13,7 +13,8 @@ import (
 
 func snapshotCommand(w world) *cli.Command {
 	common := func(more ...cli.Flag) []cli.Flag {
-		return append(more, resourceFlag(), storeFlag())
+		return append(more, resourceFlag(), storeFlag(),
+			&cli.StringFlag{Name: "db", Usage: "under Raft, the `DATABASE` to restore (default: nb); ic-nb or ic-sb chooses the interconnect's snapshots"})
 	}
 	return &cli.Command{
 		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
@@ -38,7 +39,8 @@ func snapshotCommand(w world) *cli.Command {
 				Description: "SNAPSHOT is an ID, the start of one, \"latest\", \"before-loss\", or a snapshot's directory.\n" +
 					"FILE is a standalone NB or SB, such as recover writes, in any form that inspect reads. On a\n" +
 					"running cluster, run this on the master, or on any node if there is none. It shows what comes\n" +
-					"back, changes and is deleted in each table, and asks. Row UUIDs are kept.\n\n" +
+					"back, changes and is deleted in each table, and asks. Row UUIDs are kept. Under Raft, run it\n" +
+					"on any member; it restores one database, in one transaction.\n\n" +
 					"Example: ovndb-ocf snapshot restore 20260101T1200",
 				Flags: common(consentFlags()...), Action: w.onHost(node.FindOrAssume, restoreSnapshot),
 			},

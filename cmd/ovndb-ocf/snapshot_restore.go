@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -11,6 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
@@ -18,6 +21,13 @@ import (
 )
 
 func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
+	if _, err := chosenDBs(c); err != nil {
+		return err
+	} else if h.RunsRaft() {
+		return restoreInRaft(c, w, h)
+	} else if c.IsSet("db") {
+		return usageError("--db is for Raft; to restore one database here, give its file")
+	}
 	from, discard, err := restoreSource(c, w, h)
 	defer discard()
 	if err != nil {
@@ -48,9 +58,46 @@ func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 	return err
 }
 
-func printEffects(w world, plan restore.Plan, from snapshot.Snapshot) {
+func restoreInRaft(c *cli.Context, w world, h node.Host) error {
+	if c.NArg() != 1 {
+		return usageError("under Raft, snapshot restore takes one SNAPSHOT or FILE; see: ovndb-ocf snapshot list")
+	}
+	db, _ := ovn.Named(cmp.Or(c.String("db"), h.RaftDBs()[0].Short())) // the caller has checked it
+	nodes, err := h.RaftNodes(c.Context, []ovn.DB{db}, nil)
+	if err != nil {
+		return err
+	}
+	n := nodes[0]
+	n.Discover(c.Context)
+	source, err := sourceIn(c, w, n, "0", c.Args().First())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.Context, restore.Timeout)
+	defer cancel()
+	_, differences, err := n.PlanRestore(ctx, source)
+	if err != nil {
+		return err
+	}
+	w.printf("From %s: %s\n\n", source.Name, db.Counts(source.Count).Brief())
+	printEffectsTable(w, dbfile.ByTable(db.String(), differences))
+	w.printf("\nOnly %v is restored, on every member. The present copy is saved first.\n", db)
+	if agreed, err := w.consent(c, "Restore it?"); !agreed {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(context.WithoutCancel(c.Context), restore.Timeout)
+	defer cancel()
+	done := w.progress("restoring")
+	err = n.Restore(ctx, source)
+	if done(); err == nil {
+		w.printf("Restored. The cluster serves it.\n")
+	}
+	return err
+}
+
+func printEffectsTable(w world, effects []dbfile.TableDiff) {
 	rows := [][]string{{"DATABASE", "TABLE", "COMES BACK", "CHANGES", "IS DELETED"}}
-	for _, e := range plan.Effects {
+	for _, e := range effects {
 		deleted, joint := fmt.Sprint(e.OnlyA), ", such as "
 		for _, row := range e.Rows {
 			if row.In == "a" && row.Name != "" && e.Database == ovn.NB.String() && len(deleted) < 50 {
@@ -59,10 +106,14 @@ func printEffects(w world, plan restore.Plan, from snapshot.Snapshot) {
 		}
 		rows = append(rows, []string{e.Database, e.Table, fmt.Sprint(e.OnlyB), fmt.Sprint(e.Changed), deleted})
 	}
-	if len(plan.Effects) == 0 {
+	if len(effects) == 0 {
 		rows = [][]string{{"No row differs."}}
 	}
 	w.printTable(rows)
+}
+
+func printEffects(w world, plan restore.Plan, from snapshot.Snapshot) {
+	printEffectsTable(w, plan.Effects)
 	if plan.Present.Damage != "" {
 		w.printf("Only what precedes the damage is counted: %s.\n", plan.Present.Damage)
 	}
@@ -95,7 +146,7 @@ func restoreSource(c *cli.Context, w world, h node.Host) (from snapshot.Snapshot
 		}
 		for _, file := range files {
 			db, err := parseDB(file.Schema)
-			if err != nil || paths[db] != "" {
+			if err != nil || db.IsInterconnect() || paths[db] != "" {
 				return from, discard, usageError("%s: want one NB, one SB, or one of each", file.Name)
 			}
 			paths[db] = file.Path

@@ -31,12 +31,12 @@ func statusCommand(w world) *cli.Command {
 	}
 }
 
-func gatherStatus(c *cli.Context, w world) (status.Status, error) {
+func gatherStatus(c *cli.Context, w world, depth node.Depth) (status.Status, error) {
 	h, err := w.findHost(c, node.FindOrAssume)
 	if err != nil {
 		return status.Status{}, err
 	}
-	return h.Status(c.Context)
+	return h.Status(c.Context, depth)
 }
 
 func showStatus(c *cli.Context, w world) error {
@@ -44,7 +44,7 @@ func showStatus(c *cli.Context, w world) error {
 		return usageError("status takes no operand, and a positive --interval; see: ovndb-ocf status --help")
 	}
 	for shown := []byte(nil); ; {
-		now, err := gatherStatus(c, w)
+		now, err := gatherStatus(c, w, map[bool]node.Depth{true: node.ByCounts, false: node.IfSmall}[c.Bool("watch")])
 		if c.Err() != nil && c.Bool("watch") {
 			return nil // an interrupt is how --watch ends
 		} else if err != nil {

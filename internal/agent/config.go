@@ -116,6 +116,7 @@ func (c Config) Member(ctx context.Context, db ovn.DB, layout ovn.Layout, self g
 	if err := member.SetAddress(ctx, string(self)); err != nil || member.Address.IsLoopback() && len(member.Peers) > 1 {
 		return member, errors.Join(fmt.Errorf("the name %s gives no address that peers can reach; set raft_peers", self), err)
 	}
+	member.Host = "" // nobody gave it, and not every OVS resolves names
 	return member, member.Check()
 }
 

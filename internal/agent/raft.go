@@ -8,9 +8,9 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // peerWait is how long start waits for a node that is waiting for its peers.
@@ -31,30 +31,27 @@ func (r Raft) runner(db ovn.DB) process.ID {
 	return process.LockHolder(lock)
 }
 
-func (r Raft) members(ctx context.Context) (members ovn.Pair[raft.Config], view pacemaker.View, err error) {
-	if view, err = r.Cluster.View(ctx); err != nil {
-		return members, view, err
-	}
+// members goes by what each database's process has left, and so asks no name server.
+func (r Raft) members() (members ovn.Pair[raft.Node], known bool) {
 	for _, db := range ovn.Both {
-		if members[db], err = r.Config.Member(ctx, db, r.Layout, r.Node, view); err != nil {
-			return members, view, &ocf.Error{Code: ocf.ErrArgs, Err: err}
+		if members[db], known = raft.Find(r.Layout, db, false, r.Config.Retention); !known {
+			break
 		}
 	}
-	return members, view, nil
+	return members, known
 }
 
-// Start succeeds although the node is still waiting: a failed start would ban it
-// for good, whereas a failed monitor has it try again.
+// Start succeeds although the node still waits for its peers, the CIB or a name server:
+// a failed start would ban it for good, whereas a failed monitor has it try again.
 func (r Raft) Start(ctx context.Context) error {
-	members, _, err := r.members(ctx)
-	if err != nil {
-		return err
-	}
 	for _, db := range ovn.Both {
-		if r.runner(db).IsAlive() {
+		if port := r.Config.Raft.Ports[db]; port == r.Config.Network.Endpoints[db].Port {
+			return ocf.Errorf(ocf.ErrArgs, "the client port and the Raft port are both %d", port)
+		} else if r.runner(db).IsAlive() {
 			continue
 		}
-		if err := errors.Join(r.Servers.Kill(ctx, db), r.Spawn(db)); err != nil {
+		left, _ := raft.RunFile(r.Layout, db)
+		if err := errors.Join(r.Servers.Kill(ctx, db), statefile.Remove(left), r.Spawn(db)); err != nil {
 			return err
 		}
 	}
@@ -62,7 +59,11 @@ func (r Raft) Start(ctx context.Context) error {
 	defer cancel()
 	began := r.Clock.Now()
 	r.await(waiting, time.Hour, func() bool {
-		return !slices.ContainsFunc(members[:], func(m raft.Config) bool {
+		members, known := r.members()
+		if !known {
+			return r.isDue(began, peerWait)
+		}
+		return !slices.ContainsFunc(members[:], func(m raft.Node) bool {
 			if status, err := m.Status(waiting); err == nil && !status.Joining {
 				return false
 			}
@@ -73,7 +74,7 @@ func (r Raft) Start(ctx context.Context) error {
 	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
 		return errors.New("a member ended at once; see the log")
 	}
-	_, err = r.Monitor(ctx)
+	_, err := r.Monitor(ctx)
 	r.warn("not ready", err)
 	return nil
 }

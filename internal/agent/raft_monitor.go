@@ -20,8 +20,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
-// errWaiting marks a node that has no member's file, and asks its peers.
-var errWaiting = errors.New("waiting")
+var (
+	// errWaiting marks a node that has no member's file, and asks its peers.
+	errWaiting = errors.New("waiting")
+	// errLeft marks one that an operator took out of its cluster. A restart would bring it back.
+	errLeft = errors.New("out of its cluster until it is restarted")
+)
 
 // Monitor fails for a node that is no member of the witness's clusters. Lost
 // quorum is only shown, since no restart brings it back.
@@ -34,10 +38,14 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	}
 	ctx, cancel := share(ctx, 0.75)
 	defer cancel()
-	members, view, err := r.members(ctx)
+	view, err := r.Cluster.View(ctx)
 	if err != nil {
 		r.warn("look at the cluster", err)
 		return ocf.Success, nil
+	}
+	members, known := r.members()
+	if !known {
+		return ocf.ErrGeneric, errors.New("a member cannot find its address or its peers; see the log")
 	}
 	var statuses ovn.Pair[ovsdb.ClusterStatus]
 	var shown string
@@ -57,7 +65,7 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	}
 	// A busy Pacemaker starts one replica at a time. Failing now would have it
 	// restart this one, again and again, ahead of the peers that it waits for.
-	if errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
+	if errors.Is(err, errLeft) || errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
 		return ocf.Success, nil
 	} else if err != nil {
 		return ocf.ErrGeneric, err
@@ -72,7 +80,7 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 }
 
 // judgeMember says why a server is no member. One that is busy until ctx ends has no fault and no status.
-func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness) (ovsdb.ClusterStatus, error) {
+func judgeMember(ctx context.Context, member raft.Node, witness *guard.Witness) (ovsdb.ClusterStatus, error) {
 	status, err := member.Status(ctx)
 	witnessed := raft.ClusterIn(witness, member.DB)
 	switch {
@@ -80,9 +88,11 @@ func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness
 		return ovsdb.ClusterStatus{}, nil //nolint:nilerr // busy is not dead
 	case errors.Is(err, process.ErrFrozen):
 		return status, fmt.Errorf("%v is frozen", member.DB)
-	case err != nil || status.Joining:
+	case err != nil || status.Joining || status.Left || status.Leaving:
 		answer := member.AskSelf(ctx)
-		if answer.Standing == raftguard.Waiting {
+		if answer.Left || status.Left || status.Leaving || ovsdb.IsRefusal(err) {
+			return status, fmt.Errorf("%v is %w", member.DB, errLeft)
+		} else if answer.Standing == raftguard.Waiting {
 			return status, fmt.Errorf("%v is %w: %s", member.DB, errWaiting, answer.Note)
 		}
 		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
@@ -93,13 +103,15 @@ func judgeMember(ctx context.Context, member raft.Config, witness *guard.Witness
 }
 
 // recordClusters puts the IDs in a witness that has none, unless a peer answers with another.
-func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View) error {
+func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Node], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View) error {
 	witness := *cmp.Or(view.Witness, &guard.Witness{Term: 1})
 	if witness.Clusters.NB != "" && witness.Clusters.SB != "" || !view.Quorate || view.WitnessFault != nil {
 		return view.WitnessFault
 	}
 	for db, member := range members {
-		if len(raftguard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
+		if member.IsProvisional(statuses[db]) {
+			return nil
+		} else if len(raftguard.RivalsOf(guard.ClusterID(statuses[db].Cluster), member.AskPeers(ctx))) > 0 {
 			return fmt.Errorf("%v is split; see: ovndb-ocf raft status", member.DB)
 		}
 	}
@@ -117,7 +129,7 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Config],
 }
 
 // keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.
-func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Config]) {
+func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Node]) {
 	northd := daemon.Northd{Layout: r.Layout}
 	for _, member := range members {
 		var remotes []string

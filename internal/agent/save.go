@@ -63,12 +63,7 @@ const syncAdvice = "to have Neutron write them again, run neutron-ovn-db-sync-ut
 func (a *Agent) watchForLoss(ctx context.Context) {
 	notes := &a.notes
 	deleted, end, known := a.Files.DeletedSince(notes.Watched)
-	for table, rows := range deleted {
-		if known = known && rows <= notes.Spare[table]; known {
-			notes.Spare[table] -= rows
-		}
-	}
-	if known {
+	if known && snapshot.Allows(notes.Spare, deleted) {
 		notes.Watched = end
 		return
 	}

@@ -63,6 +63,9 @@ type Copy struct {
 	OrphanDatapaths int `json:"orphan_datapaths,omitzero"`
 	OrphanBindings  int `json:"orphan_bindings,omitzero"`
 
+	// Interconnect says that the pair is IC-NB and IC-SB.
+	Interconnect bool `json:"interconnect,omitzero"`
+
 	// Missing names a file that does not exist.
 	Missing string `json:"missing,omitzero"`
 	// Damage says what is wrong with a file. The rest then describes what

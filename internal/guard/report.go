@@ -84,5 +84,8 @@ type Disk struct {
 	Free int64 `json:"free"`
 }
 
+// Code returns the reason code of a disk that is low or full.
+func (d Disk) Code() Code { return Code("disk-" + d.State) }
+
 // IsFull reports whether writes fail, or are about to.
 func (d Disk) IsFull() bool { return d.State == DiskFull }

@@ -98,7 +98,7 @@ func (h *History) Close() { h.file.Close() }
 // isWatched chooses the tables whose deletions can be a loss. The rest of SB
 // comes and goes by itself, as flows and learnt addresses do.
 func isWatched(schema *ovsdb.Schema, table string) bool {
-	if schema.Name == ovn.SB.Name() {
+	if db, _ := ovn.Named(schema.Name); db.Side() == ovn.SB {
 		return table == "Datapath_Binding" || table == "Port_Binding"
 	}
 	return ovn.IsTenantTable(table)

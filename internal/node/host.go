@@ -13,6 +13,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -44,6 +45,8 @@ type Host struct {
 	Fault error
 	// StoreDir replaces the resource's snapshot stores, if it is set.
 	StoreDir string
+	// Interconnect says that the command is about IC-NB and IC-SB.
+	Interconnect bool
 
 	system System
 	cib    *pacemaker.CIB
@@ -170,17 +173,39 @@ func (h Host) Replica() *Replica {
 
 // Stores returns the snapshots that the command can reach.
 func (h Host) Stores() snapshot.Stores {
-	if bundle, onHost := h.Bundle(); h.StoreDir != "" {
-		return snapshot.StoresIn([]string{h.StoreDir}, h.Config.Retention)
-	} else if onHost {
-		return snapshot.StoresIn(bundle.SnapshotDirs(h.Config.SnapshotDir), h.Config.Retention)
+	var dirs []string
+	switch bundle, onHost := h.Bundle(); {
+	case h.StoreDir != "":
+		dirs = []string{h.StoreDir}
+	case h.ownPair() != nil:
+		// Where each has its own volume, the one that is not mounted here comes last.
+		for _, isHere := range []bool{true, false} {
+			for _, member := range h.ownPair() {
+				if statefile.Exists(member.File) == isHere {
+					dirs = append(dirs, member.Stores.Dirs()...)
+				}
+			}
+		}
+	case onHost:
+		dirs = bundle.SnapshotDirs(h.Config.SnapshotDir)
+	default:
+		dirs = h.Replica().keeper.Stores().Dirs()
 	}
-	return h.Replica().keeper.Stores()
+	return snapshot.StoresIn(dirs, h.Config.Retention)
+}
+
+// Events returns this node's decisions, those about the interconnect too, oldest first.
+func (h Host) Events() ([]events.Event, error) {
+	dirs := h.Stores().Dirs()
+	h.Interconnect = true
+	return events.Read(snapshot.StoresIn(append(dirs, h.Stores().Dirs()...), h.Config.Retention).Dirs()...)
 }
 
 // OpenCopy opens the node's databases, wherever they are.
 func (h Host) OpenCopy(ctx context.Context) (*dbfile.OpenPair, dbfile.Survey, error) {
-	if bundle, onHost := h.Bundle(); onHost {
+	if pair := h.ownPair(); pair != nil {
+		return dbfile.OpenFilesOf(ctx, pair[ovn.NB].DB, ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File})
+	} else if bundle, onHost := h.Bundle(); onHost {
 		return dbfile.OpenOnHost(ctx, bundle.DBDir())
 	}
 	return dbfile.OpenFiles(ctx, h.Replica().servers.Paths())

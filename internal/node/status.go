@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
@@ -25,23 +24,23 @@ import (
 const masterTimeout = 10 * time.Second
 
 // Status changes nothing, and does without whatever it cannot reach.
-func (h Host) Status(ctx context.Context) (status.Status, error) {
+func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	stores := h.Stores()
 	e := status.Evidence{Now: time.Now(), Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy}
 	if bundle, bundled := h.Resource.Bundle(); bundled {
 		e.Bundle, e.InContainer = &bundle, h.inContainer
 	}
 	e.Snapshots = stores.Openable()
-	e.Events, _ = events.Read(stores.Dirs()...) // "events" reports a log that cannot be read
+	e.Events, _ = h.Events() // "events" reports a log that cannot be read
 	if err := h.readOwn(ctx, &e); err != nil {
 		return status.Status{}, err
 	}
 	if h.RunsRaft() {
-		nodes, err := h.RaftNodes(ctx, ovn.Both[:], nil)
+		nodes, err := h.RaftNodes(ctx, h.RaftDBs(), nil)
 		if err != nil {
 			return status.Status{}, err
 		}
-		e.Raft = AskRaft(ctx, nodes)
+		e.Raft = AskRaft(ctx, nodes, depth)
 	} else if h.Fault == nil {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()

@@ -88,4 +88,11 @@ func schemaOf(head []byte) string {
 	return name
 }
 
-func isOVN(schema string) bool { return schema == ovn.NB.Name() || schema == ovn.SB.Name() }
+func isOVN(schema string) bool {
+	db, known := ovn.Named(schema)
+	return known && db.Name() == schema
+}
+
+func isInterconnect(schema string) bool {
+	return schema == ovn.ICNB.Name() || schema == ovn.ICSB.Name()
+}

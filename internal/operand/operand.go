@@ -48,6 +48,8 @@ type Operand struct {
 // Opener opens the operands of one command. It reads each only once.
 type Opener struct {
 	Stdin io.Reader
+	// Interconnect has IC-NB and IC-SB count in a folder or an archive.
+	Interconnect bool
 
 	limits limits // the defaults, if zero
 	opened map[string]*Operand

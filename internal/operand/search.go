@@ -140,7 +140,7 @@ func (s *search) folder(dir string) error {
 // snapshot holds the files to their manifest.
 func (s *search) snapshot(dir string, saved snapshot.Snapshot) error {
 	for _, db := range ovn.Both {
-		if !saved.Has(db) {
+		if db = db.In(saved.Copy.Interconnect); !saved.Has(db) {
 			continue
 		}
 		from, done := interruptible(s.ctx, saved.Source(s.ctx, db))
@@ -249,7 +249,7 @@ func (s *search) archive(e entry, in io.Reader) error {
 // keep unpacks only the first candidate of each kind: with two, neither is read.
 func (s *search) keep(e entry, schema string, in io.Reader) (err error) {
 	switch {
-	case e.name == s.target || isOVN(schema):
+	case e.name == s.target || isOVN(schema) && (s.opener.Interconnect || !isInterconnect(schema)):
 	case schema == "":
 		return errors.New("it is a database too damaged to tell whether it is NB or SB; name it to read it")
 	default:

@@ -1,11 +1,8 @@
 package ovsdb
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
 )
 
 // Membership is a server's place in a Raft cluster, as its file records it.
@@ -32,34 +29,15 @@ func IsClustered(path string) bool {
 	return err == nil && log.isClustered()
 }
 
-// raftRecord is a record of a clustered file: the header, an entry of the log,
-// or a note of a term, a vote or a commit.
-type raftRecord struct {
-	offset int64
-
-	name, cluster, server, address, note string
-	joining                              bool
-	servers                              map[string]string
-	index, timer                         uint64
-
-	// A schema begins the database anew with rows, or converts it if there are none.
-	schema *Schema
-	rows   *io.SectionReader
-}
-
 // replayClustered first finds the entries that stand, since a later one can
 // take the place of an earlier, and then applies them. Entries that the file
 // does not know to be committed count: the leader may have acknowledged them.
 func (f *File) replayClustered(log *recordLog, options Options) error {
-	header, err := log.nextRaftRecord()
-	if err != nil {
-		return fmt.Errorf("no Raft header: %w", err)
+	var header raftRecord
+	var err error
+	if header, f.Membership, err = log.raftHeader(); err != nil {
+		return err
 	}
-	if header.name == "" || header.server == "" || !header.joining && (header.schema == nil || header.cluster == "") {
-		log.offset = 0
-		return errors.New("the Raft header is incomplete")
-	}
-	f.Membership = &Membership{Cluster: header.cluster, Server: header.server, Address: header.address, Joining: header.joining}
 	f.Database = NewDatabase(&Schema{Name: header.name})
 	if f.Membership.Joining {
 		log.offset = log.end
@@ -84,36 +62,6 @@ func (f *File) replayClustered(log *recordLog, options Options) error {
 		return fault
 	}
 	return f.finish()
-}
-
-// scan returns the header and the entries that stand, up to any fault.
-func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftRecord, fault error) {
-	for entries = append(entries, header); fault == nil; {
-		record, err := log.nextRaftRecord()
-		switch next := header.index + uint64(len(entries)); {
-		case err != nil:
-			fault = err
-		case record.index == 0:
-			m.Left = m.Left || record.note == "left"
-		case record.index <= header.index || record.index > next:
-			log.offset, fault = record.offset, fmt.Errorf("entry %d stands where %d belongs", record.index, next)
-		default:
-			entries = append(entries[:record.index-header.index], record)
-		}
-	}
-	for _, entry := range entries {
-		if m.Index = entry.index; entry.servers != nil {
-			m.Servers = entry.servers
-		}
-		if entry.timer > 0 {
-			m.ElectionTimer = entry.timer
-		}
-	}
-	m.Left = m.Left || m.Servers[m.Server] == ""
-	if errors.Is(fault, io.EOF) || errors.Is(fault, errTorn) {
-		fault = nil
-	}
-	return entries, fault
 }
 
 func (f *File) applyEntry(txn *transaction, entry raftRecord, keep func(table, column string) bool) error {
@@ -150,70 +98,4 @@ func (db *Database) converted(schema *Schema) *Database {
 		}
 	}
 	return result
-}
-
-func (l *recordLog) nextRaftRecord() (r raftRecord, err error) {
-	r.offset = l.offset
-	err = l.next(func(body io.Reader, start, _ int64) error {
-		s := newScanner(body)
-		for s.expect('{'); s.more('}'); {
-			r.readMember(s, io.NewSectionReader(l.file, start, l.end-start))
-		}
-		s.end()
-		return s.err
-	})
-	return r, err
-}
-
-func (r *raftRecord) readMember(s *scanner, body io.ReaderAt) {
-	var err error
-	switch string(s.key()) {
-	case "data", "prev_data":
-		// It is [schema, rows], and either may be null.
-		s.expect('[')
-		if schema := locateObject(s, body); schema != nil {
-			r.schema, err = parseSchemaFrom(schema, schema.Size())
-		}
-		s.expect(',')
-		r.rows = locateObject(s, body)
-		s.expect(']')
-	case "name":
-		r.name = string(s.word())
-	case "cluster_id":
-		r.cluster = string(s.word())
-	case "server_id":
-		r.server = string(s.word())
-	case "local_address":
-		r.address = string(s.word())
-	case "note":
-		r.note = string(s.word())
-	case "remote_addresses":
-		r.joining = true
-		s.skip(1)
-	case "servers", "prev_servers":
-		r.servers = map[string]string{}
-		for s.expect('{'); s.more('}'); {
-			id := string(s.key())
-			r.servers[id] = string(s.word())
-		}
-	case "index", "prev_index":
-		r.index, err = strconv.ParseUint(string(s.literal()), 10, 63)
-	case "election_timer", "prev_election_timer":
-		r.timer, err = strconv.ParseUint(string(s.literal()), 10, 63)
-	default:
-		s.skip(1)
-	}
-	s.fail(err)
-}
-
-// locateObject passes over an object and returns its text, or nil for a null.
-func locateObject(s *scanner, body io.ReaderAt) *io.SectionReader {
-	if s.null() {
-		return nil
-	}
-	start := s.offset()
-	if s.skip(2); s.err != nil {
-		return nil
-	}
-	return io.NewSectionReader(body, start, s.offset()-start)
 }

@@ -3,6 +3,7 @@ package ovsdb
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"hash/maphash"
 	"iter"
 	"slices"
 )
@@ -125,4 +126,20 @@ func (db *Database) Digest(include func(table, column string) bool) string {
 		}
 	}
 	return hex.EncodeToString(sum[:])
+}
+
+// RowSums returns a sum of each row. It tells the same values from others within one process.
+func (db *Database) RowSums(seed maphash.Seed) map[UUID]uint64 {
+	sums := map[UUID]uint64{}
+	var text []byte
+	for _, table := range db.tables {
+		for id, row := range table.rows.all {
+			text = text[:0]
+			for _, c := range row {
+				text = append(append(append(text, c.field.Name...), 0), c.value...)
+			}
+			sums[id] = maphash.Bytes(seed, text)
+		}
+	}
+	return sums
 }

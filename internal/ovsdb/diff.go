@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Difference is a row that two databases do not share.
@@ -62,4 +64,30 @@ func differingColumns(a, b Row, aTable, bTable *Table) (columns []string) {
 	compare(b, a, aTable)
 	slices.Sort(columns)
 	return slices.Compact(columns)
+}
+
+// Undo returns the operations that turn side A of some differences into side B, in a server that has A
+// under a schema. A row that comes back gets its old UUID, which needs OVS 2.13. Values that the schema has no column for are left out.
+func Undo(schema *Schema, differences []Difference) (operations []Operation) {
+	for _, d := range differences {
+		table := schema.Tables[d.Table]
+		if table == nil {
+			continue
+		}
+		row := Columns{}
+		for name, column := range table.Columns {
+			if !d.InA && d.B.Get(name) != "" || slices.Contains(d.Columns, name) {
+				row[name] = jsontext.Value(d.B.value(column).appendJSON(nil, &column.Type))
+			}
+		}
+		switch id := d.ID.String(); {
+		case !d.InB:
+			operations = append(operations, Delete(d.Table, Is(id)))
+		case !d.InA:
+			operations = append(operations, Operation{"op": "insert", "table": d.Table, "uuid": id, "row": row})
+		default:
+			operations = append(operations, Update(d.Table, Is(id), row))
+		}
+	}
+	return operations
 }

@@ -36,20 +36,31 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 // outline reads a record's top-level members and passes over its rows.
 func outline(body io.Reader, record *Record) (isDiff bool, err error) {
 	s := newScanner(body)
+	return record.outline(s), s.err
+}
+
+func (r *Record) outline(s *scanner) (isDiff bool) {
 	for s.expect('{'); s.more('}'); {
 		switch name, first := string(s.key()), s.peek(); {
 		case name == "_comment" && first == '"':
-			record.Comment = string(s.word())
-			continue
+			r.Comment = string(s.word())
 		case name == "_is_diff":
-			isDiff = first == 't'
-		case first == '{':
-			record.Tables, record.Deleted = append(record.Tables, name), append(record.Deleted, countNulls(s))
-			continue
+			isDiff = s.literal()[0] == 't'
+		case name == "data" && first == '[':
+			// A Raft entry is [schema, rows], and either may be null.
+			s.expect('[')
+			s.skip(2)
+			if s.expect(','); !s.null() {
+				r.outline(s)
+			}
+			s.expect(']')
+		case first == '{' && name != "servers":
+			r.Tables, r.Deleted = append(r.Tables, name), append(r.Deleted, countNulls(s))
+		default:
+			s.skip(1)
 		}
-		s.skip(1)
 	}
-	return isDiff, s.err
+	return isDiff
 }
 
 // countNulls passes over a table's rows, and counts those that are deleted.

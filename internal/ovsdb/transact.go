@@ -2,6 +2,7 @@ package ovsdb
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
@@ -143,4 +144,12 @@ func (p *datumParser) anyAtom(end byte) {
 	default:
 		p.lines = append(append(p.lines, p.literal()...), end)
 	}
+}
+
+// IsRefusal reports whether a server has answered with an error, as opposed to not answering.
+func IsRefusal(err error) bool { return errors.As(err, new(ServerError)) }
+
+// DropKey removes one key of a map, whatever its value.
+func DropKey(table string, where Where, column, key string) Operation {
+	return mutate(table, where, [3]any{column, "delete", key})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
@@ -66,11 +67,29 @@ func ParseSyncStatus(reply string) (SyncStatus, error) {
 // ClusterStatus is a server's view of its Raft cluster.
 type ClusterStatus struct {
 	// Cluster is empty while a server that joins has yet to learn it.
-	Cluster, Server string
-	Joining, Left   bool
+	Cluster, Server        string
+	Joining, Leaving, Left bool
+	// Failed says that the server has stopped taking part, after an error.
+	Failed bool
 	// Connected says that the server is a member and has a leader, or is the leader.
 	Connected, Leader bool
 	Members           []ClusterMember
+	// Remotes are where a server that joins asks to be admitted.
+	Remotes []string
+	Log     LogStatus
+}
+
+// LogStatus is a server's term and log. What an older OVS does not tell is 0.
+type LogStatus struct {
+	Term int64 `json:"term"`
+	// ElectionTimer is in milliseconds, and so is SinceElection, the age of the last election that this server called.
+	ElectionTimer int64 `json:"election_timer"`
+	SinceElection int64 `json:"since_election,omitzero"`
+	// First is the index of the first entry since the last compaction, and Next that of the one to come.
+	First       int64 `json:"first"`
+	Next        int64 `json:"next"`
+	Uncommitted int64 `json:"uncommitted"`
+	Unapplied   int64 `json:"unapplied"`
 }
 
 // ClusterMember is one line of a server's list of members.
@@ -83,6 +102,7 @@ type ClusterMember struct {
 
 var (
 	memberLine = pattern.Lazy(`^\s+([0-9a-f]{4}) \(\S+ at (\S+)\)( \(self\))?`)
+	digits     = pattern.Lazy(`\d+`)
 	fullID     = pattern.Lazy(`[0-9a-f-]{36}`)
 )
 
@@ -105,5 +125,20 @@ func ParseClusterStatus(reply string) (status ClusterStatus, err error) {
 	// Without quorum, OVS 2.11 still says "cluster member" and names the last leader.
 	status.Connected = state == "cluster member" && role != "candidate" && values["Leader"] != "unknown"
 	status.Leader = status.Connected && role == "leader"
+	status.Leaving, status.Failed, status.Remotes = state == "leaving cluster", state == "failed", strings.Fields(values["Remotes for joining"])
+	_, election, _ := strings.Cut(reply, "Last Election started")
+	_, next, _ := strings.Cut(values["Log"], ",")
+	status.Log = LogStatus{
+		numberIn(values["Term"]), numberIn(values["Election timer"]), numberIn(election), numberIn(values["Log"]), numberIn(next),
+		numberIn(values["Entries not yet committed"]), numberIn(values["Entries not yet applied"]),
+	}
 	return status, nil
+}
+
+// Committed returns the index of the last entry that the server knows to be committed.
+func (l LogStatus) Committed() int64 { return l.Next - 1 - l.Uncommitted }
+
+func numberIn(text string) int64 {
+	n, _ := strconv.ParseInt(digits().FindString(text), 10, 64) // no number is 0
+	return n
 }

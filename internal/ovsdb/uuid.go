@@ -59,7 +59,8 @@ func (id UUID) appendText(dst []byte) []byte {
 
 func (id UUID) String() string { return string(id.appendText(nil)) }
 
-func randomUUID() (id UUID) {
+// RandomUUID returns a new one.
+func RandomUUID() (id UUID) {
 	rand.Read(id[:])
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
 	return id

@@ -2,6 +2,7 @@ package ovsdb
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha1"
 	"errors"
 	"fmt"
@@ -86,7 +87,8 @@ func appendName(dst []byte, name string) []byte {
 
 // NewCluster describes a new cluster of one.
 type NewCluster struct {
-	Address string
+	// ID is the cluster's, and Address its member's.
+	ID, Address string
 	// Index is where its log begins.
 	Index uint64
 	// ElectionTimer is in milliseconds, or 0 for the default. OVS before 2.12 refuses any other.
@@ -100,10 +102,10 @@ func (db *Database) WriteNewCluster(w io.Writer, f NewCluster) error {
 	if err != nil {
 		return err
 	}
-	server := randomUUID().String()
+	server := RandomUUID().String()
 	members := map[string]any{
-		"name": db.Schema.Name, "cluster_id": randomUUID().String(), "server_id": server, "local_address": f.Address,
-		"prev_term": 1, "prev_index": f.Index, "prev_eid": randomUUID().String(), "prev_servers": map[string]string{server: f.Address},
+		"name": db.Schema.Name, "cluster_id": cmp.Or(f.ID, RandomUUID().String()), "server_id": server, "local_address": f.Address,
+		"prev_term": 1, "prev_index": f.Index, "prev_eid": RandomUUID().String(), "prev_servers": map[string]string{server: f.Address},
 	}
 	if f.ElectionTimer > 0 {
 		members["prev_election_timer"] = f.ElectionTimer
@@ -158,4 +160,15 @@ func mustEncode(value any) jsontext.Value {
 		panic(err) // it came from JSON
 	}
 	return text
+}
+
+// WriteJoin writes the file of a server that is to join one cluster and no other, as "ovsdb-tool join-cluster" does.
+func WriteJoin(w io.Writer, database, cluster, address string, remotes []string) error {
+	header := mustEncode(map[string]any{
+		"name": database, "cluster_id": cluster, "server_id": RandomUUID().String(), "local_address": address, "remote_addresses": remotes,
+	})
+	return writeRecord(w, "CLUSTER", func(w io.Writer) error {
+		_, err := fmt.Fprintf(w, "%s\n", header)
+		return err
+	})
 }

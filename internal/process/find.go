@@ -33,17 +33,22 @@ func Listener(socket string) ID {
 
 // LockHolder returns the process that has an fcntl lock on a file, or the zero
 // ID. Unlike the number in a pid file, the lock dies with its owner.
-func LockHolder(path string) ID {
+func LockHolder(path string) ID { return Identify(int(lockOn(path).Pid)) }
+
+// IsLocked is also true of a holder in another PID namespace, which has no number here.
+func IsLocked(path string) bool { return lockOn(path).Type != unix.F_UNLCK }
+
+func lockOn(path string) unix.Flock_t {
 	f, err := os.Open(path)
 	if err != nil {
-		return ID{}
+		return unix.Flock_t{Type: unix.F_UNLCK}
 	}
 	defer f.Close()
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	if unix.FcntlFlock(f.Fd(), unix.F_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
-		return ID{}
+		return unix.Flock_t{Type: unix.F_UNLCK}
 	}
-	return Identify(int(lock.Pid))
+	return lock
 }
 
 // HoldLock takes the lock that LockHolder looks for, until the file is closed.

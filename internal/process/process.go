@@ -135,6 +135,9 @@ var ErrFrozen = errors.New("the process is frozen")
 // does not sleep, whereas one that is busy uses the CPU. One that does nothing
 // but wait for a disk gets diskPatience times as long.
 func Watch(ctx context.Context, pid int, patience time.Duration) (context.Context, context.CancelFunc) {
+	if pid == 0 {
+		return context.WithCancel(ctx) // it is in another PID namespace, and cannot be seen
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	// Nearly every answer comes before the first look.
 	timer := time.AfterFunc(patience/10, func() {

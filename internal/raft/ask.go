@@ -1,9 +1,12 @@
 package raft
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -41,15 +44,19 @@ func (c Config) AskPeers(ctx context.Context) []raftguard.Answer {
 	return slices.CompactFunc(answers, func(a, b raftguard.Answer) bool { return a.Address == b.Address && a.Address.IsValid() })
 }
 
-// ask tries the client port before the Raft port. A node that creates a cluster opens the second
-// before its responder leaves the first, so in this order it never seems silent.
+// ask tries the client port before the Raft port. A server opens the second
+// before the responder leaves the first, so in this order a node never seems silent.
 func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint) raftguard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	conn, err := client.Dial(ctx, address)
 	if err == nil {
 		defer conn.Close()
-		return c.question(ctx, conn, address)
+		answer := c.question(ctx, conn, address)
+		if answer.Standing == raftguard.Unresponsive && answer.Cluster == "" {
+			answer.Note = cmp.Or(tlsMismatch(ctx, address, client, "client"), answer.Note)
+		}
+		return answer
 	}
 	answer := raftguard.Answer{Address: address, Standing: raftguard.Silent, Note: causeOf(err)}
 	if !errors.As(err, new(*net.OpError)) {
@@ -66,6 +73,48 @@ func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpo
 	}
 	answer.Standing, answer.Note = raftguard.Unresponsive, fmt.Sprintf("its Raft port is open, but its client port %d is not", client.Port)
 	return answer
+}
+
+// tlsMismatch says that a port speaks TLS where this node does not, or the other way round, or returns "".
+func tlsMismatch(ctx context.Context, address netip.Addr, own daemon.Endpoint, port string) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(address, own.Port).String())
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	// The handshake ends at the certificate, so nothing is sent to a peer that was not verified.
+	errSpeaks := errors.New("it speaks TLS")
+	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error { return errSpeaks }}).HandshakeContext(ctx)
+	switch {
+	case errors.Is(err, errSpeaks) && !own.TLS:
+		return fmt.Sprintf("its %s port %d speaks TLS and this node does not; give this node --private-key, --certificate and --ca-cert", port, own.Port)
+	case own.TLS && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.As(err, new(tls.RecordHeaderError))):
+		return fmt.Sprintf("its %s port %d has no TLS and this node has; every member needs the same protocol", port, own.Port)
+	}
+	return ""
+}
+
+// whyNoAdmission says what keeps this node from the Raft port of every member that answers, or returns "".
+func (c Config) whyNoAdmission(ctx context.Context, cluster raftguard.Cluster) (why string) {
+	for _, member := range cluster {
+		conn, err := c.Raft.Dial(ctx, member.Address)
+		if err != nil {
+			why = fmt.Sprintf("the Raft port %d of %v does not answer (%s); every member needs the same Raft port, open in its firewall", c.Raft.Port, member.Address, causeOf(err))
+			continue
+		}
+		conn.Close()
+		if why = tlsMismatch(ctx, member.Address, c.Raft, "Raft"); why != "" {
+			why = fmt.Sprintf("on %v, %s", member.Address, why)
+		} else if member.Leader {
+			return ""
+		}
+	}
+	if !cluster.HasQuorum() {
+		return "no member of it that has a leader answers"
+	}
+	return why
 }
 
 func causeOf(err error) string {
@@ -89,7 +138,7 @@ func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Ad
 	reply, err := conn.Control(ctx, answerMethod)
 	if err == nil {
 		answer, err = versioned.Decode[raftguard.Answer](reply)
-	} else if errors.As(err, new(ovsdb.ServerError)) {
+	} else if ovsdb.IsRefusal(err) {
 		answer, err = c.questionServer(ctx, conn)
 	}
 	if err != nil {
@@ -121,11 +170,12 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard
 	case answer.Index == 0:
 		return joiner(answer), nil
 	}
-	if results, err = conn.Transact(ctx, c.DB.Name(), ovsdb.Select(c.DB.Global(), "_uuid")); err != nil {
+	if results, err = conn.Transact(ctx, c.DB.Name(), ovsdb.Select(c.DB.Global(), "_uuid", "external_ids")); err != nil {
 		return answer, err
 	}
 	for _, row := range results[0].Rows {
-		answer.Lineage = guard.Lineage(row["_uuid"].Text())
+		notes := notes(row["external_ids"])
+		answer.Lineage, answer.Listing, answer.Fault = guard.Lineage(row["_uuid"].Text()), notes.listing(), notes.fault(answer.Server)
 	}
 	schema, err := conn.Schema(ctx, c.DB.Name())
 	if err == nil {
@@ -135,12 +185,26 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard
 	return answer, err
 }
 
-// AskSelf asks this node's server, or else whatever stands in for it.
+// AskSelf asks this node as its peers do, and its server on the socket if the client port does not tell.
 func (c Config) AskSelf(ctx context.Context) raftguard.Answer {
-	if answer := c.askServer(ctx); answer.Standing != raftguard.Silent {
-		return answer
+	outside := c.ask(ctx, c.Address, c.Client)
+	if outside.Standing != raftguard.Silent && outside.Standing != raftguard.Unresponsive {
+		return outside
 	}
-	return c.ask(ctx, c.Address, c.Client)
+	inside := c.askServer(ctx)
+	if inside.Standing == raftguard.Silent {
+		return outside
+	}
+	inside.Closed = inside.Standing == raftguard.Member && !c.isListening(ctx)
+	return inside
+}
+
+func (c Config) isListening(ctx context.Context) bool {
+	conn, err := daemon.Endpoint{Port: c.Client.Port}.Dial(ctx, c.Address)
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 func (c Config) askServer(ctx context.Context) raftguard.Answer {
@@ -154,8 +218,14 @@ func (c Config) askServer(ctx context.Context) raftguard.Answer {
 	return answer
 }
 
-// dump reads a member's whole database.
+// dump reads a member's whole database. This node's own comes through its socket.
 func (c Config) dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, error) {
+	read := func(conn *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) {
+		return conn.Dump(ctx, c.DB.Name())
+	}
+	if address == c.Address {
+		return daemon.Inquire(ctx, c.Socket, read)
+	}
 	client := c.Client
 	for _, peer := range c.Peers {
 		if found, _ := peer.Resolve(ctx, c.Address); found == address { // one without an address is not this one
@@ -167,5 +237,5 @@ func (c Config) dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, 
 		return nil, err
 	}
 	defer conn.Close()
-	return conn.Dump(ctx, c.DB.Name())
+	return read(conn, ctx)
 }

@@ -1,7 +1,7 @@
 // Package raft runs and mends one member of an OVSDB Raft cluster.
 //
-// Raft elects for itself. The risks are creating a second cluster and leaving
-// ghosts in the first; the rules for both are in package guard.
+// Raft elects for itself. The risks are a second cluster, and dead members in the
+// first; the rules for both are in package raftguard.
 package raft
 
 import (
@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -22,36 +23,44 @@ import (
 
 // OVN's usual ports.
 var (
-	ClientPorts = ovn.Pair[uint16]{6641, 6642}
-	Ports       = ovn.Pair[uint16]{6643, 6644}
+	ClientPorts = [...]uint16{6641, 6642, 6645, 6646}
+	Ports       = [...]uint16{6643, 6644, 6647, 6648}
 )
 
 // Config describes one database on one node.
 type Config struct {
 	daemon.Server `json:",embed"`
 	Address       netip.Addr `json:"address,omitzero"`
+	// Host is the name by which members know this node, if it was given one. It outlasts a change of address.
+	Host string `json:"host,omitzero"`
 	// Peers may include this node.
 	Peers []Peer `json:"peers"`
 	// Client is where clients and peers ask, and Raft is where members talk. They share their credentials.
 	Client daemon.Endpoint `json:"client"`
 	Raft   daemon.Endpoint `json:"raft"`
 
-	File   string `json:"file"`
+	File string `json:"file"`
+	// Schema is the installed one. It is empty on a container's host, which has other programs and paths.
 	Schema string `json:"schema"`
+	// ServedAs is the server's own path for File, where it runs in a container and this process does not.
+	ServedAs string `json:"-"`
 
-	// Bootstrap lets the node create a cluster although peers are silent, once they have been for BootstrapWait.
+	// Bootstrap lets the node create a provisional cluster although peers are silent, once they have been for BootstrapWait.
 	Bootstrap     bool          `json:"-"`
 	BootstrapWait time.Duration `json:"-"`
 	// ElectionTimer is a new cluster's, in milliseconds, or 0 for OVS's default.
-	ElectionTimer uint64 `json:"-"`
+	ElectionTimer uint64 `json:"election_timer,omitzero"`
 	// These are ovn-ctl's create-insecure-remote, the reverse of its use-remote-in-db
 	// and cluster-schema-upgrade, and its disable-file-column-diff.
 	PlainListener netip.Addr `json:"-"`
 	NoConnections bool       `json:"-"`
-	NoUpgrade     bool       `json:"-"`
+	NoUpgrade     bool       `json:"no_upgrade,omitzero"`
 	NoDiffs       bool       `json:"-"`
-	// ServerOptions go to ovsdb-server as they are.
+	// ServerOptions go to ovsdb-server as they are. Remotes are those that would open it to clients, which wait until it may.
 	ServerOptions []string `json:"-"`
+	Remotes       []string `json:"-"`
+	// User is whom the server runs as, or nil for this process's own.
+	User *syscall.Credential `json:"-"`
 }
 
 // DefaultConfig has OVN's usual paths and ports.
@@ -66,7 +75,7 @@ func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 // from the other database's options, or name the Raft ports.
 func (c Config) clientOf(peer Peer) daemon.Endpoint {
 	endpoint := c.Client
-	if !slices.Contains([]uint16{0, c.Raft.Port, ClientPorts[c.DB.Other()], Ports[ovn.NB], Ports[ovn.SB]}, peer.Port) {
+	if peer.Port != 0 && peer.Port != c.Raft.Port && !slices.Contains(append(ClientPorts[:], Ports[:]...), peer.Port) || peer.Port == ClientPorts[c.DB] {
 		endpoint.Port = peer.Port
 	}
 	return endpoint
@@ -80,6 +89,9 @@ func (c *Config) Locate(ctx context.Context) error {
 		address, err := peer.Resolve(ctx, c.Address)
 		isLocal := slices.ContainsFunc(interfaces, func(a net.Addr) bool { return strings.HasPrefix(a.String(), address.String()+"/") })
 		if err == nil && (address == c.Address || !c.Address.IsValid() && isLocal) && !slices.Contains(local, address) {
+			if !c.Address.IsValid() {
+				c.Host = peer.name()
+			}
 			if local = append(local, address); c.Client.Port == ClientPorts[c.DB] {
 				c.Client = c.clientOf(peer)
 			}
@@ -131,6 +143,7 @@ func (c *Config) SetAddress(ctx context.Context, text string) error {
 	}
 	if err == nil {
 		c.Address, err = peer.Resolve(ctx, netip.IPv4Unspecified())
+		c.Host = peer.name()
 	}
 	return err
 }
@@ -152,4 +165,12 @@ func (c *Config) SetElectionTimer(text string) (err error) {
 		return errors.New("want milliseconds from 100 to 600000")
 	}
 	return nil
+}
+
+// raftAddress returns the address by which the members know this node.
+func (c Config) raftAddress() string {
+	if c.Host == "" {
+		return c.Raft.Remote(c.Address)
+	}
+	return fmt.Sprintf("%s:%s:%d", c.Raft.Protocol(), c.Host, c.Raft.Port)
 }

@@ -3,38 +3,55 @@ package raft
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/netip"
+	"maps"
 	"os"
+	"os/user"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/syntax"
+	"syscall"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
-var ctlOptionPattern = pattern.Lazy(`^--(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|no-monitor$)`)
+var (
+	ctlOption = pattern.Lazy(`^--(no-)?(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|monitor(=|$))`)
+	// forDB matches the name of an option that concerns one database, and forOthers one that concerns no member.
+	forDB     = pattern.Lazy(`^(db-|ovn-|ovsdb-)((?:ic-)?[ns]b)(-.*)$`)
+	forOthers = pattern.Lazy(`^(monitor|db-sock|db-conf-file|ovn-manage-ovsdb|ovn-(northd|controller|ic|br-controller)-.*)$`)
+	// peersOption matches a list by which northd or ovn-ic reaches a database.
+	peersOption = pattern.Lazy(`^--(?:ovn([ns]b)|ovn-northd-([ns]b)|ovn-(ic-[ns]b))-db=(.*)$`)
+)
 
 // IsCtlOption reports whether an argument is meant for ovn-ctl.
-func IsCtlOption(arg string) bool { return ctlOptionPattern().MatchString(arg) }
+func IsCtlOption(arg string) bool { return ctlOption().MatchString(arg) }
 
-// CtlOptions are ovn-ctl's options and command.
+// CtlOptions are ovn-ctl's options and command, then "--" and ovsdb-server's. They may begin with ovn-ctl's own path.
 type CtlOptions []string
+
+func (o CtlOptions) split() (own, servers CtlOptions) {
+	if i := slices.Index(o, "--"); i >= 0 {
+		return o[:i], o[i+1:]
+	}
+	return o, nil
+}
+
+func commandFor(db ovn.DB) string {
+	return "run_" + strings.ReplaceAll(db.Short(), "-", "_") + "_ovsdb"
+}
 
 // DB returns the one database that the options are for, if there is one.
 func (o CtlOptions) DB() (db ovn.DB, found bool) {
-	for _, mark := range []string{"run_%s_ovsdb", "--db-%s-cluster-local-addr="} {
-		var named []ovn.DB
-		for _, db := range ovn.Both {
-			if slices.ContainsFunc(o, func(option string) bool { return strings.HasPrefix(option, fmt.Sprintf(mark, db.Short())) }) {
-				named = append(named, db)
-			}
-		}
+	for _, mark := range []func(ovn.DB) string{commandFor, func(db ovn.DB) string { return "--db-" + db.Short() + "-cluster-local-addr=" }} {
+		named := slices.DeleteFunc(slices.Clone(ovn.All), func(db ovn.DB) bool {
+			return !slices.ContainsFunc(o, func(option string) bool { return strings.HasPrefix(option, mark(db)) })
+		})
 		if len(named) == 1 {
 			return named[0], true
 		}
@@ -42,48 +59,124 @@ func (o CtlOptions) DB() (db ovn.DB, found bool) {
 	return 0, false
 }
 
+// values returns the options that concern a member of a database, by their names with X for that database.
+func (o CtlOptions) values(db ovn.DB) (map[string]string, error) {
+	values := map[string]string{}
+	for _, option := range o {
+		if list := peersOption().FindStringSubmatch(option); list != nil {
+			// The other database's list has the same hosts. A socket says nothing of the peers.
+			if key, known := map[string]string{db.Short(): "peers", db.Other().Short(): "other-peers"}[list[1]+list[2]+list[3]]; known && !strings.HasPrefix(list[4], "unix:") {
+				values[key] = list[4]
+			}
+			continue
+		}
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(option, "--"), "=")
+		if negated, isNegated := strings.CutPrefix(name, "no-"); !hasValue {
+			name, value = negated, map[bool]string{true: "no", false: "yes"}[isNegated]
+		}
+		match := forDB().FindStringSubmatch(name)
+		if match != nil {
+			name = match[1] + "X" + match[3]
+		}
+		switch {
+		case option == commandFor(db) || filepath.Base(option) == "ovn-ctl" && !IsCtlOption(option):
+		case IsCtlOption(option) && (match != nil && (match[2] != db.Short() || strings.HasPrefix(match[3], "-relay-")) || forOthers().MatchString(name)):
+		case !IsCtlOption(option) || ctlSetters[name] == nil:
+			return nil, fmt.Errorf("%.60q is not an option of ovn-ctl that applies to a member of %v", option, db)
+		default:
+			values[name] = value
+		}
+	}
+	maps.DeleteFunc(values, func(_, value string) bool { return value == "" })
+	return values, nil
+}
+
 // Apply sets what the options say of the configuration's database. As with
 // ovn-ctl, the node that has a local address and no remote one bootstraps.
 func (o CtlOptions) Apply(ctx context.Context, c *Config) error {
-	values := map[string]string{}
-	own, other := c.DB.Short(), c.DB.Other().Short()
-	for _, option := range o {
-		name, value, _ := strings.Cut(option, "=")
-		switch name = strings.TrimPrefix(name, "--"); {
-		case name == "no-monitor", name == "run_"+own+"_ovsdb", strings.HasPrefix(name, "ovn-northd-"), name == "ovn-manage-ovsdb":
-		case strings.HasPrefix(name, "db-"+other+"-"), strings.HasPrefix(name, "ovn-"+other+"-"), name == "ovn"+other+"-db":
-		case !IsCtlOption(option) || ctlSetters[strings.Replace(name, own, "X", 1)] == nil:
-			return fmt.Errorf("%.60q is not an option of ovn-ctl that applies to a member of %v", option, c.DB)
-		case value != "":
-			values[strings.Replace(name, own, "X", 1)] = value
-		}
+	own, servers := o.split()
+	values, err := own.values(c.DB)
+	if err != nil {
+		return err
 	}
-	for name, value := range values {
-		if err := ctlSetters[name](c, value); err != nil {
-			return fmt.Errorf("--%s=%.60s: %w", strings.Replace(name, "X", own, 1), value, err)
+	if err := c.AddPeers(cmp.Or(values["peers"], values["other-peers"])); err != nil {
+		return fmt.Errorf("the list of peers: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if set := ctlSetters[name]; set == nil {
+			continue
+		} else if err := set(c, values[name]); err != nil {
+			return fmt.Errorf("--%s=%.60s: %w", strings.Replace(name, "X", c.DB.Short(), 1), values[name], err)
 		}
 	}
 	if local := values["db-X-cluster-local-addr"]; local != "" {
 		c.Bootstrap = values["db-X-cluster-remote-addr"] == ""
 		if err := c.SetAddress(ctx, local); err != nil {
-			return fmt.Errorf("--db-%s-cluster-local-addr: %w", own, err)
+			return fmt.Errorf("--db-%s-cluster-local-addr: %w", c.DB.Short(), err)
 		}
 	}
 	if !slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.Protocol != "" }) {
 		c.Client.TLS = c.Client.Key != "" && c.Raft.TLS
 	}
 	if plain, _ := ocf.ParseBool(values["db-X-create-insecure-remote"]); plain { // its setter has checked it
-		c.PlainListener = netip.IPv4Unspecified()
-		if address, err := netip.ParseAddr(strings.Trim(values["db-X-addr"], "[]")); err == nil {
-			c.PlainListener = address
+		if c.PlainListener, err = (Peer{Host: strings.Trim(cmp.Or(values["db-X-addr"], "0.0.0.0"), "[]")}).Resolve(ctx, c.Address); err != nil {
+			return fmt.Errorf("--db-%s-addr: %w", c.DB.Short(), err)
+		}
+	}
+	return c.addServerOptions(servers)
+}
+
+// addServerOptions holds back what would open the server to clients, or take it out of this process's care.
+func (c *Config) addServerOptions(options []string) error {
+	for i := 0; i < len(options); i++ {
+		switch name, value, hasValue := strings.Cut(options[i], "="); {
+		case name == "--detach" || name == "--monitor" || name == "--sync-from" || name == "--config-file":
+			return fmt.Errorf("ovsdb-server's %s does not go with a member that runs in the foreground", name)
+		case name != "--remote":
+			c.ServerOptions = append(c.ServerOptions, options[i])
+		case hasValue:
+			c.Remotes = append(c.Remotes, value)
+		case i+1 < len(options):
+			i++
+			c.Remotes = append(c.Remotes, options[i])
+		default:
+			return errors.New("ovsdb-server's --remote has no value")
 		}
 	}
 	return nil
 }
 
-// ctlSetters is keyed by option, with X for "nb" or "sb".
+// setUser takes USER, USER:GROUP or :GROUP.
+func (c *Config) setUser(text string) error {
+	name, groupName, _ := strings.Cut(text, ":")
+	account, err := user.Lookup(cmp.Or(name, "root"))
+	if err != nil {
+		return err
+	}
+	ids, _ := account.GroupIds() // it may have no further groups
+	if ids = append([]string{account.Uid, account.Gid}, ids...); groupName != "" {
+		group, err := user.LookupGroup(groupName)
+		if err != nil {
+			return err
+		}
+		ids[1] = group.Gid
+	}
+	numbers := make([]uint32, len(ids))
+	for i, id := range ids {
+		n, _ := strconv.ParseUint(id, 10, 32) // on Linux an ID is a number
+		numbers[i] = uint32(n)
+	}
+	c.User = &syscall.Credential{Uid: numbers[0], Gid: numbers[1], Groups: numbers[2:], NoSetGroups: os.Geteuid() != 0}
+	return nil
+}
+
+func serverOption(name string) func(*Config, string) error {
+	return set(func(c *Config, value string) { c.ServerOptions = append(c.ServerOptions, name+"="+value) })
+}
+
+// ctlSetters is keyed by option, with X for the database.
 var ctlSetters = map[string]func(*Config, string) error{
-	"ovnX-db":                  (*Config).AddPeers,
+	"ovn-user":                 (*Config).setUser,
 	"db-X-cluster-remote-addr": (*Config).AddPeers,
 	"db-X-election-timer":      (*Config).SetElectionTimer,
 	"db-X-port":                func(c *Config, v string) (err error) { c.Client.Port, err = ParsePort(v); return err },
@@ -93,6 +186,8 @@ var ctlSetters = map[string]func(*Config, string) error{
 	// Apply reads these itself, and every member has the same Raft port and protocol.
 	"db-X-cluster-local-addr": set(nil), "db-X-addr": set(nil), "db-X-create-insecure-remote": setIf(true, nil),
 	"db-X-cluster-remote-port": set(nil), "db-X-cluster-remote-proto": set(nil), "db-X-detach": set(nil),
+	// These mean nothing to a member under ovn-ctl either.
+	"db-X-probe-interval-to-active": set(nil), "db-X-pid": set(nil),
 
 	"db-X-file":      set(func(c *Config, v string) { c.File = v }),
 	"db-X-sock":      set(func(c *Config, v string) { c.Socket = v }),
@@ -105,6 +200,10 @@ var ctlSetters = map[string]func(*Config, string) error{
 	"ovn-X-db-ssl-key":     set(func(c *Config, v string) { c.SetCredentials(v, "", "") }),
 	"ovn-X-db-ssl-cert":    set(func(c *Config, v string) { c.SetCredentials("", v, "") }),
 	"ovn-X-db-ssl-ca-cert": set(func(c *Config, v string) { c.SetCredentials("", "", v) }),
+
+	"ovn-X-db-ssl-protocols":    serverOption("--ssl-protocols"),
+	"ovn-X-db-ssl-ciphers":      serverOption("--ssl-ciphers"),
+	"ovn-X-db-ssl-ciphersuites": serverOption("--ssl-ciphersuites"),
 
 	"db-X-use-remote-in-db":          setIf(false, func(c *Config) { c.NoConnections = true }),
 	"db-cluster-schema-upgrade":      setIf(false, func(c *Config) { c.NoUpgrade = true }),
@@ -130,90 +229,5 @@ func setIf(wanted bool, store func(*Config)) func(*Config, string) error {
 	}
 }
 
-// OptionsFiles are where OSP17 keeps ovn-ctl's options: in its containers, and on their host.
-var OptionsFiles = []string{"/etc/sysconfig/ovn_cluster", "/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster"}
-
-// UsualOptionsFile returns the one of them that exists, or "".
-func UsualOptionsFile() string {
-	if i := slices.IndexFunc(OptionsFiles, statefile.Exists); i >= 0 {
-		return OptionsFiles[i]
-	}
-	return ""
-}
-
-// ApplyOptions applies an options file, unless its path is empty, and then more of ovn-ctl's options.
-func (c *Config) ApplyOptions(ctx context.Context, path string, more CtlOptions) error {
-	if path != "" {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		inFile, err := ParseOptionsFile(string(text), c.DB)
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		more = append(inFile, more...)
-	}
-	return more.Apply(ctx, c)
-}
-
-// ParseOptionsFile reads a file of shell assignments as data. It returns the
-// database's own options, and the list of peers from northd's.
-func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
-	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
-	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
-	if err != nil {
-		return nil, fmt.Errorf(`it is not NAME="options" on each line: %w`, err)
-	}
-	variables := map[string][]string{}
-	for _, statement := range file.Stmts {
-		if call, is := statement.Cmd.(*syntax.CallExpr); is && len(call.Args) > 0 {
-			return nil, fmt.Errorf(`%.60q is not NAME="options"`, text[statement.Pos().Offset():statement.End().Offset()])
-		}
-	}
-	for node := range syntax.Preorder(file) {
-		if assignment, is := node.(*syntax.Assign); is && assignment.Name != nil && !assignment.Naked {
-			// The start scripts split the value into words once more.
-			var words []string
-			for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(literal(cmp.Or(assignment.Value, new(syntax.Word)).Parts))) {
-				if err != nil {
-					return nil, fmt.Errorf("%s: %w", assignment.Name.Value, err)
-				}
-				words = append(words, literal(word.Parts))
-			}
-			variables[assignment.Name.Value] = words
-		}
-	}
-	name := "OVN_" + db.String() + "_DB_OPTS"
-	own, found := variables[name]
-	if !found {
-		return nil, fmt.Errorf("it does not set %s", name)
-	}
-	for _, option := range variables["OVN_NORTHD_OPTS"] {
-		for _, prefix := range []string{"--ovn" + db.Short() + "-db=", "--ovn-northd-" + db.Short() + "-db="} {
-			if remotes, found := strings.CutPrefix(option, prefix); found {
-				own = append(own, "--ovn"+db.Short()+"-db="+remotes)
-			}
-		}
-	}
-	if i := slices.IndexFunc(own, func(option string) bool { return strings.ContainsAny(option, "$`") }); i >= 0 {
-		return nil, fmt.Errorf("%.60q needs a shell to expand it; write the value out", own[i])
-	}
-	return own, nil
-}
-
-// literal removes the quotes from a word. What only a shell could expand stays as it was written.
-func literal(parts []syntax.WordPart) string {
-	var text strings.Builder
-	for _, part := range parts {
-		switch part := part.(type) {
-		case *syntax.SglQuoted:
-			text.WriteString(part.Value)
-		case *syntax.DblQuoted:
-			text.WriteString(strings.ReplaceAll(literal(part.Parts), `\"`, `"`))
-		default:
-			_ = syntax.NewPrinter().Print(&text, part) // a Builder takes everything
-		}
-	}
-	return text.String()
-}
+// ListsPeers reports whether the options have a list by which northd reaches the members.
+func (o CtlOptions) ListsPeers() bool { return slices.ContainsFunc(o, peersOption().MatchString) }

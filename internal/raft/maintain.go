@@ -1,25 +1,26 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 const (
-	// A member that has nothing pending is looked at every steadyTick, and its peers every peerAudit.
-	steadyTick, peerAudit = 2 * time.Second, 5 * time.Minute
-	// joinAudit is how often a server that has not been admitted checks that its cluster still exists.
+	// A member that has nothing pending is looked at every steadyTick, its file every
+	// scrubInterval, its peers every peerAudit, and their rows every rowAudit.
+	steadyTick, scrubInterval, peerAudit, rowAudit = 2 * time.Second, 20 * time.Second, 5 * time.Minute, time.Hour
+	// joinAudit is how often a server that has no leader asks its peers why.
 	joinAudit = 3 * time.Second
 	// roundTimeout bounds one round, which may convert or snapshot a very large SB.
 	roundTimeout = 15 * time.Minute
@@ -29,30 +30,39 @@ const (
 // maintainer looks after one run of the server.
 type maintainer struct {
 	*runner
-	upgrade         upgrade
-	cluster         string
-	audited, kicked time.Time
-	nextSnapshot    time.Time
-	hasServed       bool
-	// ready says that the server is a connected member, and standsIn that it has the plain listener.
-	ready, standsIn bool
+	upgrade upgrade
+	// server is the ID that it had at the last round. An operator's command can give it another file.
+	server string
+	// hasConnected says that it has had a leader under that ID, ready that it has one now, and standsIn that it has the plain listener.
+	hasConnected, ready, standsIn bool
+
+	asked, kicked, scrubbed, audited, compared, nextSnapshot time.Time
+	// scrubbedFile is the state of the file at the last scrub that found nothing.
+	scrubbedFile string
+	diverged     *guard.Reason
+	// watched is how far the log has been searched for a loss, and spare how many more rows each table can lose before that is due again.
+	watched dbfile.Position
+	spare   map[string]int
 }
 
-// maintain returns nil when the context ends, or errJoinAgain.
+// maintain returns nil when the context ends, or errJoinAgain or errLeft.
 func (t *maintainer) maintain(ctx context.Context) error {
-	t.audited = time.Now()
+	t.asked = time.Now()
 	for pause := tick / 5; process.Sleep(ctx, pause) == nil; {
 		err := t.round(ctx)
 		switch {
-		case errors.Is(err, errJoinAgain):
+		case errors.Is(err, errJoinAgain) || errors.Is(err, errLeft):
 			return err
-		case err != nil && ctx.Err() == nil && t.hasServed:
+		case err != nil && ctx.Err() == nil && t.server != "":
 			t.remind(peerAudit, "%v: %v", t.DB, err)
 		}
-		if pause = min(2*pause, tick); t.ready && t.standsIn {
-			pause = steadyTick / 8
-		} else if t.ready {
+		switch {
+		case t.ready && !t.standsIn:
 			pause = steadyTick
+		case t.ready || t.provisional != nil && !t.chosen && !t.provisional.Own.Claims:
+			pause = steadyTick / 8
+		default:
+			pause = min(2*pause, tick)
 		}
 	}
 	return nil
@@ -66,120 +76,104 @@ func (t *maintainer) round(ctx context.Context) error {
 	defer unlock()
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
+	t.ready = false
 	status, err := t.Status(ctx)
 	switch {
-	case errors.As(err, new(ovsdb.ServerError)) || status.Left:
-		t.Log.Warnf("%v: this server is no longer a member of its cluster", t.DB)
-		return errJoinAgain
-	case err != nil:
+	case ovsdb.IsRefusal(err) || status.Left:
+		return errLeft
+	case err != nil || status.Leaving:
 		return err
 	case status.Joining:
-		t.ready = false
-		return t.awaitAdmission(ctx, guard.ClusterID(status.Cluster))
-	}
-	if status.Cluster != t.cluster {
+		return t.awaitAdmission(ctx, status)
+	case status.Failed && !t.Disk().IsFull():
+		t.Log.Warnf("%v: the server has stopped taking part after an error; restarting it", t.DB)
+		return errors.Join(errJoinAgain, process.Sleep(ctx, joinAudit))
+	case status.Server != t.server:
 		t.Log.Infof("%v: running as %.4s in cluster %v", t.DB, status.Server, guard.ClusterID(status.Cluster))
-		t.cluster, t.audited, t.nextSnapshot, t.upgrade = status.Cluster, time.Time{}, time.Time{}, upgrade{}
+		*t = maintainer{runner: t.runner, server: status.Server, asked: time.Now(), compared: time.Now().Add(scrubInterval - rowAudit)}
+		t.joining, t.obstacle, t.provisional = false, "", t.provisionOf(guard.ClusterID(status.Cluster))
+		if t.provisional == nil && t.responder != nil {
+			t.answerForServer(guard.ClusterID(status.Cluster))
+		}
 	}
-	// A server that was just admitted has caught up once it has a leader.
-	if t.joining && !status.Connected {
-		return nil
+	return t.serveAsMember(ctx, status)
+}
+
+func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStatus) error {
+	if status.Leader {
+		t.createGlobalRow(ctx)
 	}
-	t.joining, t.hasServed = false, true
-	if err := t.listen(ctx, status); err != nil || !status.Connected {
+	if t.provisional != nil {
+		if err := t.confirm(ctx, status); err != nil || t.provisional != nil {
+			return err
+		}
+	}
+	// Until it has a leader, it may be replaying the cluster's history from an empty database, or be of a cluster that has ended.
+	if !status.Connected {
+		return errors.Join(t.awaitLeader(ctx, status), t.scrub(ctx, status))
+	}
+	t.hasConnected, t.asked = true, time.Now()
+	if err := t.listen(ctx, status); err != nil {
 		return err
 	}
 	t.ready = true
-	return t.doPeriodicWork(ctx, status)
-}
-
-// awaitAdmission gives up a join only for another cluster that has taken the place of this one.
-func (t *maintainer) awaitAdmission(ctx context.Context, cluster guard.ClusterID) error {
-	if t.joining = true; time.Since(t.audited) < joinAudit {
-		return nil
-	}
-	successor := raftguard.SuccessorOf(cluster, t.AskPeers(ctx))
-	if t.audited = time.Now(); successor != nil {
-		t.Log.Warnf("%v: cluster %v does not answer, and %v does", t.DB, cluster, successor)
-		t.abandoned = cluster
-		return errJoinAgain
-	}
-	t.remind(reminder, "%v is not ready: cluster %v has not admitted it yet; see: ovndb-ocf raft status", t.DB, cluster)
-	return nil
-}
-
-// listen opens the listeners of the Connection rows. RBAC exists only through
-// those rows, so a plain listener stands in while there is not one, and no longer.
-func (t *maintainer) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
-	results, err := t.Transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid"), ovsdb.Select("Connection", "target"))
-	if err != nil {
-		return err
-	}
-	if len(results[0].Rows) == 0 && status.Leader {
-		// If northd has come first, this fails, and the next round finds its row.
-		if _, err := t.Transact(ctx, ovsdb.Insert(t.DB.Global(), "global", ovsdb.Columns{})); err != nil {
-			return err
-		}
-	}
-	t.standsIn = len(results[1].Rows) == 0 && !t.NoConnections && !t.PlainListener.IsValid()
-	wanted := map[string]bool{t.DB.ConnectionsRemote(): !t.NoConnections, t.Client.Listener(t.Address): t.standsIn}
-	if t.PlainListener.IsValid() {
-		wanted[daemon.Endpoint{Port: t.Client.Port}.Listener(t.PlainListener)] = true
-	}
-	if t.standsIn || t.PlainListener.IsValid() || !t.NoConnections && slices.ContainsFunc(results[1].Rows, func(row map[string]ovsdb.Datum) bool {
-		return t.Client.IsReachedBy(row["target"].Text(), t.Address)
-	}) {
-		t.responder.close()
-		t.responder = nil
-	} else {
-		t.remind(time.Hour, "%v: no Connection row listens on %s, so only peers are answered there", t.DB, t.Client.Remote(t.Address))
-		if err := t.answerPeers(func() raftguard.Answer { return t.askServer(context.WithoutCancel(ctx)) }); err != nil {
-			t.remind(time.Hour, "%v: peers cannot ask this node: %v", t.DB, err)
-		}
-	}
-	open, err := t.Listeners(ctx)
-	for remote, want := range wanted {
-		switch isOpen := slices.Contains(open, remote); {
-		case err != nil:
-			return err
-		case want && !isOpen:
-			err = t.Do(ctx, "add-remote", remote)
-		case !want && isOpen:
-			err = t.Do(ctx, "remove-remote", remote)
-		}
-	}
-	return err
-}
-
-// doPeriodicWork are for a member that has a leader.
-func (t *maintainer) doPeriodicWork(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if time.Since(t.kicked) >= kickPause {
 		t.kicked = time.Now()
 		t.kickReplaced(ctx, status)
 	}
-	if t.nextSnapshot.IsZero() || t.SnapshotInterval > 0 && time.Now().After(t.nextSnapshot) {
-		// The first comes at once: it is how the node remembers the cluster if it loses its file.
-		t.nextSnapshot = time.Now().Add(t.SnapshotInterval)
-		defer debug.FreeOSMemory()
-		if err := t.save(ctx, snapshot.Periodic); err != nil {
-			t.nextSnapshot = time.Now().Add(min(t.SnapshotInterval, peerAudit))
-			return fmt.Errorf("no snapshot: %w", err)
-		}
-	}
-	if time.Since(t.audited) >= peerAudit {
-		t.audited = time.Now()
-		t.audit(ctx, status)
-	}
-	return t.upgradeIfDue(ctx, status)
+	return errors.Join(t.heedNotes(ctx, status), t.watchForLoss(ctx), t.savePeriodically(ctx), t.upgradeIfDue(ctx, status), t.audit(ctx, status), t.scrub(ctx, status))
 }
 
-// audit only warns: a member never leaves its cluster on its own judgement.
-func (t *maintainer) audit(ctx context.Context, status ovsdb.ClusterStatus) {
-	peers := t.AskPeers(ctx)
-	for _, rival := range raftguard.RivalsOf(guard.ClusterID(status.Cluster), peers) {
-		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
+// createGlobalRow does what "ovn-nbctl init" does under ovn-ctl.
+func (t *maintainer) createGlobalRow(ctx context.Context) {
+	if t.hasConnected {
+		return
 	}
-	if len(status.Members) != len(peers)+1 {
-		t.remind(time.Hour, "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status", t.DB, len(status.Members), len(peers)+1)
+	if results, err := t.Transact(ctx, ovsdb.Select(t.DB.Global(), "_uuid")); err == nil && len(results[0].Rows) == 0 {
+		ctx, cancel := context.WithTimeout(ctx, noteTimeout)
+		defer cancel()
+		_, _ = t.Transact(ctx, ovsdb.Insert(t.DB.Global(), "global", ovsdb.Columns{})) // a client may have come first
 	}
+}
+
+// awaitAdmission begins a join afresh if its cluster has been replaced, or lives at none of the addresses that it asks at.
+func (t *maintainer) awaitAdmission(ctx context.Context, status ovsdb.ClusterStatus) error {
+	if t.joining = true; time.Since(t.asked) < joinAudit {
+		return nil
+	}
+	id, peers := guard.ClusterID(status.Cluster), t.AskPeers(ctx)
+	t.asked = time.Now()
+	cluster := raftguard.ClusterOf(id, peers)
+	if successor := raftguard.SuccessorOf(id, peers); successor != nil {
+		return t.giveUpFile("cluster %v does not answer, and %v does", id, successor)
+	} else if cluster.HasQuorum() && !slices.ContainsFunc(cluster, func(a raftguard.Answer) bool { return slices.Contains(status.Remotes, t.Raft.Remote(a.Address)) }) {
+		return t.giveUpFile("the join asks at %v, and cluster %v answers", status.Remotes, cluster)
+	}
+	if t.obstacle = t.whyNoAdmission(ctx, cluster); t.responder != nil {
+		t.answerForServer(id)
+	}
+	t.remind(reminder, "%v is not ready: cluster %v has not admitted it yet; %s", t.DB, id, cmp.Or(t.obstacle, "see: ovndb-ocf raft status"))
+	return nil
+}
+
+// awaitLeader finds out whether the server was removed. One that was running then stays out, and one that has started since joins again.
+func (t *maintainer) awaitLeader(ctx context.Context, status ovsdb.ClusterStatus) error {
+	if time.Since(t.asked) < joinAudit {
+		return nil
+	}
+	own := raftguard.Answer{Cluster: guard.ClusterID(status.Cluster), Server: status.Server}
+	wasRemoved := raftguard.WasRemoved(own, status.Log.Committed(), t.AskPeers(ctx))
+	switch t.asked = time.Now(); {
+	case !wasRemoved:
+		return nil
+	case t.hasConnected:
+		return errLeft
+	}
+	return t.giveUpFile("its server was removed from cluster %v", own.Cluster)
+}
+
+func (t *maintainer) giveUpFile(format string, args ...any) error {
+	t.Log.Record(events.Heal, nil, "%v joins afresh: %s", t.DB, fmt.Sprintf(format, args...))
+	t.unfit = dbfile.FileID(t.File)
+	return errJoinAgain
 }

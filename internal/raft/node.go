@@ -1,7 +1,9 @@
 package raft
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -39,11 +41,24 @@ func (n Node) view(ctx context.Context) (pacemaker.View, error) {
 	return n.Pacemaker.View(ctx)
 }
 
+var errNoQuorum = errors.New("this partition has no quorum in Pacemaker, so the witness cannot be written; see: pcs quorum status")
+
+// mayRecord says beforehand why recordCluster would fail, or returns nil.
+func (n Node) mayRecord(ctx context.Context) error {
+	view, err := n.view(ctx)
+	if err == nil && view.Witness != nil && !view.Quorate {
+		return errNoQuorum
+	}
+	return cmp.Or(err, view.WitnessFault)
+}
+
 // recordCluster tells the witness, if there is one, which cluster is the cloud's now.
 func (n Node) recordCluster(ctx context.Context, cluster guard.ClusterID) error {
 	view, err := n.view(ctx)
 	if err != nil || view.Witness == nil {
 		return err
+	} else if !view.Quorate {
+		return errNoQuorum
 	}
 	*ovn.Pair[*guard.ClusterID]{&view.Witness.Clusters.NB, &view.Witness.Clusters.SB}[n.DB] = cluster
 	return n.Pacemaker.SetWitness(ctx, *view.Witness)
@@ -51,7 +66,7 @@ func (n Node) recordCluster(ctx context.Context, cluster guard.ClusterID) error 
 
 // ClusterIn returns the witness's cluster for a database, or "".
 func ClusterIn(witness *guard.Witness, db ovn.DB) guard.ClusterID {
-	if witness == nil {
+	if witness == nil || db.IsInterconnect() {
 		return ""
 	}
 	return ovn.Pair[guard.ClusterID]{witness.Clusters.NB, witness.Clusters.SB}[db]
@@ -85,7 +100,7 @@ func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {
 
 // kickReplaced removes the members that had this node's address before it, and
 // reports whether none is left. It names them by ID: an address is ambiguous
-// while there is a ghost, and names this very server once there is none.
+// while there is such a member, and names this very server once there is none.
 func (n Node) kickReplaced(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
 	gone = true
 	for _, member := range status.Members {
@@ -94,7 +109,7 @@ func (n Node) kickReplaced(ctx context.Context, status ovsdb.ClusterStatus) (gon
 		}
 		// The reply proves nothing, so the next look at the members decides.
 		if _, err := n.Control(ctx, "cluster/kick", n.DB.Name(), member.ID); err == nil {
-			n.Log.Record(events.Heal, member, "%v: removing the ghost %s, which had this node's address", n.DB, member.ID)
+			n.Log.Record(events.Heal, member, "%v: removing the dead member %s, which had this node's address", n.DB, member.ID)
 		}
 		gone = false
 	}

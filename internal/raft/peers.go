@@ -1,12 +1,12 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -16,7 +16,6 @@ import (
 // It returns the members that this node knows, and their cluster.
 func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, cluster guard.ClusterID) {
 	if status, err := n.Status(ctx); err == nil {
-		n.File = n.servedFile()
 		members, cluster = status.Members, guard.ClusterID(status.Cluster)
 	} else if contents, _ := n.read(ctx, nil); contents != nil && contents.Membership != nil && !contents.Membership.Left { // the peers may still answer
 		m := contents.Membership
@@ -35,6 +34,9 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 			if !n.Address.IsValid() {
 				n.Address = n.addressOf(ctx, member.Address)
 			}
+			if n.addressOf(ctx, member.Address) == n.Address {
+				n.Host = cmp.Or(n.Host, peer.name())
+			}
 		}
 		if !slices.ContainsFunc(n.Peers, func(p Peer) bool { return p.Host == peer.Host }) {
 			n.Peers = append(n.Peers, Peer{Host: peer.Host})
@@ -51,21 +53,10 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 	return members, cluster
 }
 
-// servedFile returns the file that the server has open, which need not be the usual one.
-func (n Node) servedFile() string {
-	server := n.Process()
-	for _, path := range append([]string{string(n.file())}, server.OpenPaths()...) {
-		if dbfile.File(path).User() == server && ovsdb.IsClustered(path) {
-			return path
-		}
-	}
-	return n.File
-}
-
 // PeerStatesWithFile is PeerStates in which this node's file answers if no server runs on it. It may be the only true copy.
 func (n *Node) PeerStatesWithFile(ctx context.Context) (raftguard.PeerStates, error) {
 	states := n.PeerStates(ctx)
-	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) {
+	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) || n.provisionOf(states.MembersOf) != nil {
 		return states, nil
 	}
 	own, err := n.read(ctx, nil)
@@ -80,7 +71,11 @@ func (n *Node) PeerStates(ctx context.Context) raftguard.PeerStates {
 	members, cluster := n.Discover(ctx)
 	states := raftguard.PeerStates{DB: n.DB.Short(), Answers: n.AskPeers(ctx), MembersOf: cluster}
 	if n.Address.IsValid() {
-		states.Answers = append(states.Answers, n.AskSelf(ctx))
+		own := n.AskSelf(ctx)
+		if own.Standing == raftguard.Member && n.CheckReach(ctx) == nil {
+			own.Fault = cmp.Or(n.fault(n.fileFault(ctx), own.Schema), own.Fault)
+		}
+		states.Answers = append(states.Answers, own)
 	}
 	slices.SortStableFunc(states.Answers, func(a, b raftguard.Answer) int { return a.Address.Compare(b.Address) })
 	for _, member := range members {
@@ -89,6 +84,9 @@ func (n *Node) PeerStates(ctx context.Context) raftguard.PeerStates {
 	slices.SortFunc(states.Members, func(a, b raftguard.ListedMember) int { return a.Address.Compare(b.Address) })
 	view, _ := n.view(ctx) // without a witness, the data decides
 	states.Witnessed = ClusterIn(view.Witness, n.DB)
+	if raftguard.ClusterOf(cluster, states.Answers).CountsDiffer() {
+		n.CompareRows(ctx, states)
+	}
 	return states
 }
 
@@ -99,7 +97,7 @@ func Present(ctx context.Context, nodes []Node, all bool) []Node {
 		nodes[i].Discover(ctx)
 	}
 	nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.Address.IsValid() })
-	if withFile := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !statefile.Exists(n.File) }); len(withFile) > 0 && !all {
+	if withFile := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !statefile.Exists(n.File) && !n.Runs() }); len(withFile) > 0 && !all {
 		return withFile
 	}
 	return nodes

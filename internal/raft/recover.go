@@ -21,14 +21,28 @@ type Source struct {
 	*dbfile.Contents
 }
 
-// OpenSource reads a database file, which is the node's own if the path is empty.
+// OpenSource reads a database file. If the path is empty it reads this node's own copy: the
+// file, or else the server's memory if the file lacks some of that, as it does after a full disk.
 func (n Node) OpenSource(ctx context.Context, path string) (Source, error) {
+	if path == "" && n.CheckReach(ctx) == nil && n.fileFault(ctx) != "" {
+		return n.openMemory(ctx)
+	}
 	n.File = cmp.Or(path, n.File)
 	contents, err := n.read(ctx, ovsdb.KeepAll)
 	if err != nil {
 		return Source{}, err
 	}
 	return n.source(n.File, contents)
+}
+
+func (n Node) openMemory(ctx context.Context) (Source, error) {
+	own := n.askServer(ctx)
+	rows, err := n.dump(ctx, n.Address)
+	if err != nil {
+		return Source{}, fmt.Errorf("the server holds more than its file, and cannot be read: %w", err)
+	}
+	membership := &ovsdb.Membership{Cluster: string(own.Cluster), Index: uint64(own.Index)}
+	return n.source("the running server's memory", &dbfile.Contents{File: &ovsdb.File{Database: rows, Membership: membership}, Lineage: own.Lineage})
 }
 
 // OpenSnapshot reads one database of a snapshot.
@@ -68,6 +82,9 @@ type Recovery struct {
 // PlanRecovery changes nothing. It fails unless some database may be recovered. Often only one of the two has lost its quorum.
 func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, error), force bool) (plans []Recovery, refusal error) {
 	for _, n := range nodes {
+		if err := cmp.Or(n.CheckReach(ctx), n.mayRecord(ctx)); err != nil {
+			return nil, fmt.Errorf("nothing was changed: %w", err)
+		}
 		source, err := open(n)
 		if err != nil {
 			return nil, err
@@ -93,12 +110,16 @@ func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, er
 }
 
 // Recreate makes this node the only member of a new cluster with a source's rows, UUIDs included.
-func (n Node) Recreate(ctx context.Context, source Source) (Replaced, error) {
+// The election timer is the given one, or else the first that is known: the present cluster's, the source's, or an option's.
+func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) {
+	n, source := r.Node, r.Source
 	// A client shuns a server whose index is below one that it has seen, until it is restarted.
 	// The clock in milliseconds is above any that the old cluster can have reached.
-	fresh := ovsdb.NewCluster{Index: uint64(time.Now().UnixMilli()), ElectionTimer: n.ElectionTimer}
+	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: uint64(time.Now().UnixMilli())}
+	fresh.ElectionTimer = cmp.Or(timer, n.presentTimer(ctx), cmp.Or(source.Membership, new(ovsdb.Membership)).ElectionTimer,
+		raftguard.Startup{Own: raftguard.Answer{ElectionTimer: n.ElectionTimer}, Peers: r.Peers.Answers}.ElectionTimer())
 	if m := source.Membership; m != nil {
-		fresh.Index, fresh.ElectionTimer = max(fresh.Index, m.Index+1), cmp.Or(n.ElectionTimer, m.ElectionTimer)
+		fresh.Index = max(fresh.Index, m.Index+1)
 	} else if err := n.Client.WidenConnections(n.DB, source.Database, n.Address); err != nil {
 		return Replaced{}, err
 	}
@@ -107,10 +128,18 @@ func (n Node) Recreate(ctx context.Context, source Source) (Replaced, error) {
 		return replaced, err
 	}
 	n.Log.Record(events.Override, n.Describe(source), "%v: an operator created a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
-	created, err := n.read(ctx, nil)
-	if err != nil || created == nil || created.Membership == nil {
-		return replaced, err
-	}
-	replaced.Cluster = guard.ClusterID(created.Membership.Cluster)
+	replaced.Cluster = guard.ClusterID(fresh.ID)
 	return replaced, n.recordCluster(ctx, replaced.Cluster)
+}
+
+// presentTimer returns the election timer of this node's server or file, or 0 for OVS's default.
+func (n Node) presentTimer(ctx context.Context) uint64 {
+	const standard = 1000
+	if status, err := n.Status(ctx); err == nil && !status.Joining && status.Log.ElectionTimer != standard {
+		return uint64(status.Log.ElectionTimer)
+	}
+	if own, _ := n.read(ctx, nil); own != nil && own.Membership != nil { // without a file there is no timer to keep
+		return own.Membership.ElectionTimer
+	}
+	return 0
 }

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // Removal is the plan to drop one member from one database's cluster.
@@ -22,7 +24,7 @@ type Removal struct {
 }
 
 // PlanRemoval changes nothing. It finds a member by the start of its ID, or else by its
-// host, where a ghost comes before the server that runs there.
+// host, where a dead one comes before the server that runs there.
 func PlanRemoval(ctx context.Context, nodes []Node, id string, host Peer) (plans []Removal, err error) {
 	for _, n := range nodes {
 		peers := n.PeerStates(ctx)
@@ -60,6 +62,40 @@ func (n Node) Remove(ctx context.Context, listed raftguard.ListedMember) error {
 		_, err = n.Control(ctx, "cluster/kick", n.DB.Name(), listed.ID)
 		if ended := process.Sleep(ctx, kickPause/2); ended != nil {
 			return fmt.Errorf("member %s is still listed: %w", listed.ID, errors.Join(ended, err))
+		}
+	}
+}
+
+// PlanLeave changes nothing. It is PlanRemoval for this node's own servers.
+func PlanLeave(ctx context.Context, nodes []Node) (plans []Removal, err error) {
+	for _, n := range nodes {
+		status, err := n.connectedStatus(ctx)
+		peers := n.PeerStates(ctx)
+		own := raftguard.ListedMember{ID: shortID(status.Server), Address: n.Address}
+		if slices.ContainsFunc(peers.Answers, func(a raftguard.Answer) bool { return a.Address == n.Address && a.Left }) {
+			continue
+		} else if err = cmp.Or(err, peers.MayLeave(own)); err != nil {
+			return nil, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
+		}
+		plans = append(plans, Removal{n, own, len(peers.Members) - 1})
+	}
+	return plans, nil
+}
+
+// Leave takes this node's server out of its cluster, after a snapshot. It judges anew, because the operator may have taken a while.
+func (n Node) Leave(ctx context.Context) error {
+	if _, err := PlanLeave(ctx, []Node{n}); err != nil {
+		return err
+	} else if err := n.save(ctx, snapshot.AtStop); err != nil {
+		return fmt.Errorf("no snapshot: %w", err)
+	} else if _, err := n.Control(ctx, "cluster/leave", n.DB.Name()); err != nil {
+		return err
+	}
+	for {
+		if status, err := n.Status(ctx); ctx.Err() == nil && (err != nil || status.Left) {
+			return nil
+		} else if err := process.Sleep(ctx, tick); err != nil {
+			return fmt.Errorf("the server is still leaving: %w", err)
 		}
 	}
 }

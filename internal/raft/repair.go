@@ -8,6 +8,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -29,7 +30,9 @@ func PlanRepair(ctx context.Context, nodes []Node, keep []string) (plans []Repai
 		if err != nil {
 			return plans, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
 		}
-		if plan.Node = n; len(plan.Strays) > 0 {
+		if plan.Node = n; n.DB.Side() == ovn.SB {
+			trusted = nil
+		} else if len(plan.Strays) > 0 {
 			trusted = plan.True
 		}
 		plans = append(plans, plan)
@@ -47,14 +50,22 @@ func (n *Node) planRepair(ctx context.Context, keep []string, trusted raftguard.
 	if err != nil {
 		return plan, err
 	}
-	if plan.Repair, err = states.PlanRepair(n.Address, n.Process().IsAlive(), keep, trusted); err != nil || !plan.Rejoins {
+	if IsSmall(states) {
+		n.CompareRows(ctx, states)
+	}
+	if plan.Repair, err = states.PlanRepair(n.Address, n.Runs(), keep, trusted); err == nil && plan.Overrides {
+		err = n.mayRecord(ctx)
+	}
+	if err != nil || !plan.Rejoins {
+		return plan, err
+	} else if err := n.CheckReach(ctx); err != nil {
 		return plan, err
 	}
 	own, err := n.read(ctx, ovsdb.KeepAll)
 	if err != nil || own == nil || own.Database == nil {
 		return plan, err
 	}
-	theirs, err := n.dump(ctx, connected(plan.True))
+	theirs, err := n.dump(ctx, connected(plan.True, n.Address))
 	if err != nil {
 		return plan, fmt.Errorf("read cluster %v: %w", plan.True.ID(), err)
 	}
@@ -62,8 +73,9 @@ func (n *Node) planRepair(ctx context.Context, keep []string, trusted raftguard.
 	return plan, nil
 }
 
-func connected(cluster raftguard.Cluster) netip.Addr {
-	return cluster[slices.IndexFunc(cluster, func(a raftguard.Answer) bool { return a.Connected })].Address
+// connected picks a member to read the cluster's rows from, other than this node.
+func connected(cluster raftguard.Cluster, self netip.Addr) netip.Addr {
+	return cluster[max(slices.IndexFunc(cluster, func(a raftguard.Answer) bool { return a.Connected && a.Address != self }), 0)].Address
 }
 
 // CarryOut corrects the witness, sets this node's file aside and joins the true cluster, as far as the plan says.
@@ -75,7 +87,7 @@ func (p Repair) CarryOut(ctx context.Context) (replaced Replaced, err error) {
 	if err != nil || !p.Rejoins {
 		return replaced, err
 	}
-	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(ctx, p.True) }); err == nil {
+	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(p.True) }); err == nil {
 		n.Log.Record(events.Override, p.True, "%v: an operator had this node join cluster %v; its old file is %s", n.DB, p.True, replaced.Aside)
 	}
 	replaced.Cluster = p.True.ID()

@@ -13,8 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -28,8 +29,11 @@ const (
 	exitGrace, lastSnapshot = 5 * time.Second, time.Minute
 )
 
-// errJoinAgain ends a server whose file has become useless.
-var errJoinAgain = errors.New("the server must join again")
+var (
+	// errJoinAgain ends a server so that the node decides anew what to run on, and errLeft one that was taken out of its cluster.
+	errJoinAgain = errors.New("the server must join again")
+	errLeft      = errors.New("the server has left its cluster")
+)
 
 // Service says how Run runs a node.
 type Service struct {
@@ -43,22 +47,17 @@ type runner struct {
 	Service
 	signals   chan os.Signal
 	responder *peerResponder
-	// joining says that the server has yet to be admitted, and abandoned names a
-	// cluster that it was joining and that another has replaced.
-	joining   bool
-	abandoned guard.ClusterID
-	reminded  map[string]time.Time
-}
-
-// RunState is what a running node leaves for an operator's commands.
-type RunState struct {
-	Config Config          `json:"config"`
-	Stores snapshot.Stores `json:"stores"`
-}
-
-// RunFile returns the path of the RunState, and of the lock that shows that the node runs.
-func RunFile(layout ovn.Layout, db ovn.DB) (config, lock string) {
-	return layout.RunFile("raft-" + db.Short()), layout.RunFile("raft-" + db.Short() + ".pid")
+	// joining says that the server has yet to be admitted, and obstacle why, if that is known.
+	joining  bool
+	obstacle string
+	// unfit identifies a file that is sound, and of no more use.
+	unfit string
+	// provisional is set while the cluster takes no network client, and chosen says that peers may join it.
+	provisional *provision
+	chosen      bool
+	// began is when the node began to look for a file to run on.
+	began    time.Time
+	reminded map[string]time.Time
 }
 
 // Run starts, joins, waits or creates a cluster, and then looks after the server. It
@@ -75,8 +74,8 @@ func (n Node) Run(ctx context.Context, service Service) error {
 		return fmt.Errorf("another ovndb-ocf runs %v here: %w", n.DB, err)
 	}
 	defer lock.Close()
-	if server := n.Process(); server.IsAlive() {
-		return fmt.Errorf("process %d serves %v already; stop it first", server.PID, n.DB)
+	if n.Runs() || n.file().IsInUse() {
+		return fmt.Errorf("an ovsdb-server serves %v already; stop it first", n.DB)
 	}
 	if err := statefile.WriteVolatile(configPath, RunState{n.Config, n.Stores}); err != nil {
 		return err
@@ -90,11 +89,30 @@ func (n Node) Run(ctx context.Context, service Service) error {
 		if err = r.obtainMemberFile(ctx); err == nil {
 			err = r.serve(ctx)
 		}
+		if errors.Is(err, errLeft) {
+			err = r.stayOut(ctx)
+		}
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
+}
+
+// stayOut lasts until the process is stopped or an operator replaces the file. If it ended, a service manager would start it anew.
+func (r *runner) stayOut(ctx context.Context) error {
+	const why = "it has left its cluster, and stays out until it is started anew"
+	r.Log.Record(events.Override, nil, "%v: %s", r.DB, why)
+	own := raftguard.Answer{Address: r.Address, Node: r.Name, Standing: raftguard.Waiting, Left: true, Note: why, PastCluster: "left a cluster"}
+	if err := r.answerPeers(fixed(own)); err != nil {
+		r.Log.Warnf("%v: peers cannot ask this node: %v", r.DB, err)
+	}
+	for file := dbfile.FileID(r.File); process.Sleep(ctx, slowestRound) == nil; {
+		if now := dbfile.FileID(r.File); now != file && now != "" {
+			return errJoinAgain
+		}
+	}
+	return nil
 }
 
 // serve runs the server until it exits, the context ends, or it must join again.
@@ -116,16 +134,33 @@ func (r *runner) serve(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSnapshot)
 	defer cancel()
+	if verdict == nil && !byItself {
+		r.mendAtStop(ctx)
+	}
 	if err := id.End(ctx, exitGrace); err != nil {
 		return err
 	}
 	if err := <-exited; byItself && err != nil {
 		return fmt.Errorf("ovsdb-server has failed (%w); see %s", err, r.LogFile)
 	}
-	if err := r.save(ctx, snapshot.AtStop); err != nil {
+	// A snapshot would pass for the trace of a cluster that has served.
+	if r.provisional != nil {
+		return verdict
+	} else if err := r.save(ctx, snapshot.AtStop); err != nil {
 		r.Log.Warnf("%v: no snapshot at stop: %v", r.DB, err)
 	}
 	return verdict
+}
+
+// mendAtStop saves what only the server's memory holds.
+func (r *runner) mendAtStop(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastSnapshot/2)
+	defer cancel()
+	if fault := r.fileFault(ctx); fault != "" && r.mend(ctx, fault) != nil {
+		if err := r.saveMemory(ctx); err != nil {
+			r.Log.Warnf("%v: %v", r.DB, err)
+		}
+	}
 }
 
 func (r *runner) passSignals(ctx context.Context, server process.ID) {
@@ -160,7 +195,10 @@ func (r *runner) start(ctx context.Context) (*exec.Cmd, error) {
 	server := exec.Command(cmd[0], cmd[1:]...)
 	server.Stdout, server.Stderr = r.Output, r.Output
 	// Its own group keeps a terminal's signal from reaching it twice.
-	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM, Credential: r.User}
+	if err := r.handToUser(); err != nil {
+		return nil, err
+	}
 	return server, server.Start()
 }
 
@@ -176,4 +214,19 @@ func (r *runner) remind(interval time.Duration, format string, args ...any) {
 		r.reminded[text] = time.Now()
 		r.Log.Warnf("%s", text)
 	}
+}
+
+// handToUser gives the server's user OVN's directories, as ovn-ctl does, and the files that it writes.
+func (r *runner) handToUser() error {
+	if r.User == nil {
+		return nil
+	}
+	for _, path := range []string{r.Layout.DBDir, r.Layout.RunDir, r.Layout.LogDir, string(r.file()), r.file().Lock(), r.LogFile} {
+		if info, err := os.Stat(path); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+			if err := os.Chown(path, int(r.User.Uid), int(r.User.Gid)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

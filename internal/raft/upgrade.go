@@ -21,6 +21,7 @@ const upgradeKey = "ovndb-ocf:upgrade"
 type upgrade struct {
 	done    bool
 	retryAt time.Time
+	pause   time.Duration
 	// holder is the last server seen to have the key, since heldSince.
 	holder    string
 	heldSince time.Time
@@ -46,24 +47,28 @@ func (t *maintainer) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatu
 	if due, err := t.isOutdated(ctx, installed); err != nil || !due {
 		return err
 	}
-	t.upgrade.retryAt = time.Now().Add(peerAudit)
+	// A conversion that was interrupted may well pass the next time, and one that is refused never does.
+	t.upgrade.pause = min(max(2*t.upgrade.pause, scrubInterval/2), time.Hour)
 	if err := t.convert(ctx, installed); err != nil {
-		t.Log.Record(events.Refusal, nil, "%v is not upgraded to schema %s: %v", t.DB, installed.Version, err)
-		t.upgrade.retryAt = time.Now().Add(time.Hour)
+		t.Log.Record(events.Refusal, nil, "%v is not upgraded to schema %s: %v; trying again in %v", t.DB, installed.Version, err, t.upgrade.pause)
 	}
+	t.upgrade.retryAt = time.Now().Add(t.upgrade.pause)
 	return nil
 }
 
 func (t *maintainer) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
-	err = daemon.Session(ctx, t.Socket, func(ctx context.Context, conn *ovsdb.Conn) error {
-		live, err := conn.Schema(ctx, t.DB.Name())
-		if err == nil {
-			due = live.Version.Compare(installed.Version) < 0
-			t.upgrade.done = !due
-		}
-		return err
+	served, err := t.servedSchema(ctx)
+	if err != nil {
+		return false, err
+	}
+	t.upgrade.done = served.Version.Compare(installed.Version) >= 0
+	return !t.upgrade.done, nil
+}
+
+func (c Config) servedSchema(ctx context.Context) (*ovsdb.Schema, error) {
+	return daemon.Inquire(ctx, c.Socket, func(conn *ovsdb.Conn, ctx context.Context) (*ovsdb.Schema, error) {
+		return conn.Schema(ctx, c.DB.Name())
 	})
-	return due, err
 }
 
 // claimUpgrade goes through Raft, so that members which start together convert once.
@@ -95,6 +100,7 @@ func (t *maintainer) convert(ctx context.Context, installed *ovsdb.Schema) error
 		return contents.Damage
 	}
 	if err := contents.Fits(installed); err != nil {
+		t.upgrade.pause = time.Hour
 		return err
 	}
 	if err := t.save(ctx, snapshot.BeforeRewrite); err != nil {

@@ -3,7 +3,6 @@ package restore
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -31,8 +30,8 @@ func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Pla
 	switch fault := from.Fault(); {
 	case fault != nil:
 		return plan, fmt.Errorf("%s is not a whole, undamaged copy, and is kept only as evidence: %w", from.ID, fault)
-	case h.RunsRaft():
-		return plan, errors.New("this node is a Raft member, whose file must not go back in time; see: ovndb-ocf raft recover --help")
+	case from.Copy.Interconnect:
+		return plan, fmt.Errorf("%s is of the interconnect; add --db ic-nb or --db ic-sb", from.ID)
 	case from.IsClustered():
 		return plan, fmt.Errorf("%s is a Raft member's; create a cluster from it with raft recover, or make standalone files with: ovndb-ocf recover", from.ID)
 	case master != "" && master != h.Name && !isStopped:

@@ -15,6 +15,14 @@ import (
 // DirName is the name of a store that no parameter has placed.
 const DirName = "ovndb-snapshots"
 
+// DirBeside returns the store of a Raft member's file. The interconnect has its own.
+func DirBeside(file string, db ovn.DB) string {
+	if db.IsInterconnect() {
+		return filepath.Join(filepath.Dir(file), DirName+"-ic")
+	}
+	return filepath.Join(filepath.Dir(file), DirName)
+}
+
 // LogDirs are the last resort for a store in a container.
 var LogDirs = []string{"/var/log/openvswitch", "/var/log/ovn", "/var/log"}
 

@@ -41,7 +41,7 @@ func pinned(snapshots []Snapshot) map[string]bool {
 	if len(snapshots) > 0 {
 		ids[snapshots[0].ID] = true
 	}
-	good := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return !s.IsGood() })
+	good := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Fault() != nil })
 	losses := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Reason != BeforeLoss })
 	for _, s := range losses[:min(len(losses), collapsesKept)] {
 		ids[s.ID] = true

@@ -92,9 +92,11 @@ func Open(dir string) (Snapshot, error) {
 	return s, err
 }
 
-func (s Snapshot) path(db ovn.DB) string { return filepath.Join(s.Dir, db.FileName()+".gz") }
+func (s Snapshot) path(db ovn.DB) string {
+	return filepath.Join(s.Dir, db.In(s.Copy.Interconnect).FileName()+".gz")
+}
 
-func (s Snapshot) file(db ovn.DB) *File { return ovn.Pair[*File]{s.NB, s.SB}[db] }
+func (s Snapshot) file(db ovn.DB) *File { return ovn.Pair[*File]{s.NB, s.SB}[db.Side()] }
 
 // Cluster returns the Raft cluster that one of the files belonged to, or "".
 func (s Snapshot) Cluster(db ovn.DB) guard.ClusterID { return cmp.Or(s.file(db), new(File)).Cluster }
@@ -108,7 +110,7 @@ func (s Snapshot) Has(db ovn.DB) bool { return s.file(db) != nil }
 // IsGood reports whether the snapshot is undamaged and holds some databases, or if none are named, both.
 func (s Snapshot) IsGood(dbs ...ovn.DB) bool {
 	if len(dbs) == 0 {
-		dbs = ovn.Both[:]
+		dbs = []ovn.DB{ovn.NB.In(s.Copy.Interconnect), ovn.SB.In(s.Copy.Interconnect)}
 	}
 	return s.Copy.Damage == "" && !slices.ContainsFunc(dbs, func(db ovn.DB) bool {
 		lineage, _ := db.Share(s.Copy)
@@ -180,7 +182,7 @@ func (s Snapshot) Prove(ctx context.Context) error {
 		return fmt.Errorf("snapshot %s would not restore, and is kept only as evidence: %w", s.ID, err)
 	}
 	for _, db := range ovn.Both {
-		if !s.Has(db) {
+		if db = db.In(s.Copy.Interconnect); !s.Has(db) {
 			continue
 		}
 		contents, err := dbfile.CheckSource(ctx, s.Source(ctx, db))

@@ -74,7 +74,7 @@ func (s Stores) Find(name string, wanted ...ovn.DB) (Snapshot, error) {
 	}
 	isNamed, isWord := map[string]func(Snapshot) bool{
 		"latest":      func(s Snapshot) bool { return s.IsGood(wanted...) },
-		"before-loss": func(s Snapshot) bool { return s.Reason == BeforeLoss },
+		"before-loss": func(s Snapshot) bool { return s.Reason == BeforeLoss && (len(wanted) == 0 || s.IsGood(wanted...)) },
 	}[strings.ToLower(name)]
 	if !isWord {
 		isNamed = func(s Snapshot) bool {

@@ -14,7 +14,7 @@ const collapseMemory = 24 * time.Hour
 
 // collapse looks for networks that this node once had, whichever agent runs.
 func (e Evidence) collapse() []Problem {
-	if e.Own == nil || e.Raft == nil && e.Fault == nil && e.View.Master() == "" {
+	if e.Own == nil || e.Own.Interconnect || e.Raft == nil && e.Fault == nil && e.View.Master() == "" {
 		return nil
 	}
 	own := cmp.Or(e.Master, e.Own)

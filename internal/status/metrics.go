@@ -10,7 +10,6 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
@@ -57,7 +56,7 @@ func (s Status) Metrics(now time.Time) string {
 	e.gauge("snapshot_current", "Whether this node's copy is unchanged since that snapshot.")(bit(current))
 	s.nodeMetrics(&e)
 	if s.Raft != nil {
-		s.raftMetrics(&e)
+		s.raftMetrics(&e, now)
 		return e.String()
 	}
 	if e.gauge("pacemaker_up", "Whether Pacemaker answers on this node.")(bit(s.Pacemaker)); s.Pacemaker {
@@ -105,11 +104,11 @@ func (s Status) nodeMetrics(e *exposition) {
 	}
 	size := e.gauge("file_size_bytes", "The size of a database's file on this node, without a torn last record.", "db")
 	for db, file := range own.Files {
-		size(file.Length, ovn.DB(db).Short())
+		size(file.Length, ovn.DB(db).In(own.Own.Interconnect).Short())
 	}
 	damaged := e.gauge("file_damaged", "Whether a database's file on this node is damaged.", "db")
 	for db, file := range own.Files {
-		damaged(bit(file.Damaged), ovn.DB(db).Short())
+		damaged(bit(file.Damaged), ovn.DB(db).In(own.Own.Interconnect).Short())
 	}
 	if own.Disk.State != "" {
 		e.gauge("disk_free_bytes", "The free space beside this node's databases.")(own.Disk.Free)
@@ -161,22 +160,4 @@ func (e Evidence) lagOf(row Row) (seconds int64, known bool) {
 	report := e.View.Reports[row.Node]
 	since := cmp.Or(report.Changed, report.Time)
 	return max(int64(e.Own.Changed.Sub(since).Seconds()), 0), !since.IsZero()
-}
-
-func (s Status) raftMetrics(e *exposition) {
-	for _, metric := range []struct {
-		name, help string
-		value      func(Database) int64
-	}{
-		{"raft_clusters", "The number of clusters that answer. More than 1 is a split.", func(db Database) int64 { return int64(len(raftguard.ClustersIn(db.Peers))) }},
-		{"raft_quorum", "Whether the true cluster takes writes.", func(db Database) int64 {
-			return bit(!slices.ContainsFunc(db.Problems, func(p guard.Problem) bool { return p.Code == raftguard.NoQuorum }))
-		}},
-		{"raft_problems", "The number of problems that raft status names.", func(db Database) int64 { return int64(len(db.Problems)) }},
-	} {
-		sample := e.gauge(metric.name, metric.help, "db")
-		for _, db := range s.Raft {
-			sample(metric.value(db), db.DB)
-		}
-	}
 }

@@ -1,19 +1,26 @@
 package status
 
 import (
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
 // Database is one database under Raft.
 type Database struct {
-	DB       string                   `json:"db"`
-	Peers    []raftguard.Answer       `json:"peers"`
-	Members  []raftguard.ListedMember `json:"members"`
-	Problems []guard.Problem          `json:"problems"`
-	Warnings []string                 `json:"warnings"`
+	DB      string                   `json:"db"`
+	Peers   []raftguard.Answer       `json:"peers"`
+	Members []raftguard.ListedMember `json:"members"`
+	// Log is that of this node's server, if one runs.
+	Log      *ovsdb.LogStatus `json:"log,omitzero"`
+	Problems []guard.Problem  `json:"problems"`
+	Warnings []string         `json:"warnings"`
 }
 
 // Diagnose judges one database under Raft.
@@ -21,18 +28,34 @@ func Diagnose(states raftguard.PeerStates) Database {
 	db := Database{DB: states.DB, Peers: states.Answers, Members: states.Members}
 	db.Problems, db.Warnings = states.Diagnose()
 	if len(states.Members) == 0 {
-		db.Warnings = append(db.Warnings, "ghosts show only on a member's own node")
+		db.Warnings = append(db.Warnings, "the list of members, and so a dead one, shows only on a member's own node")
 	} else if len(states.Answers) == 1 {
 		db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
 	}
 	return db
 }
 
+// NoteLoss adds a recent loss that a log shows.
+func (db *Database) NoteLoss(log *history.History, now time.Time) {
+	if log.Database == nil {
+		return
+	}
+	if loss, found := log.Unhealed(); found && now.Sub(loss.Time) < collapseMemory {
+		db.Problems = append(db.Problems, guard.Problem{
+			Code: Collapse, Command: "ovndb-ocf snapshot restore --db " + db.DB + " before-loss",
+			Message: fmt.Sprintf("%s were deleted at %s; if nobody meant that, a snapshot has the moment before", loss.Deleted(), loss.Time.Local().Format(time.RFC3339)),
+		})
+	}
+}
+
+// criticalInRaft are the problems that clients notice.
+var criticalInRaft = []guard.Code{raftguard.Split, raftguard.NoQuorum, raftguard.Provisional, raftguard.Diverged, Collapse}
+
 func (e Evidence) raftProblems() (problems []Problem) {
 	for _, db := range e.Raft {
 		for _, p := range db.Problems {
 			level := Warning
-			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; p.Code == raftguard.Split || p.Code == raftguard.NoQuorum {
+			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; slices.Contains(criticalInRaft, p.Code) {
 				level = Critical
 			}
 			problems = append(problems, Problem{level, p})

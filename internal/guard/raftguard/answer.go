@@ -46,6 +46,17 @@ type Answer struct {
 	// Counts are those of the one database: a member's, or a waiting node's standalone file's.
 	Counts guard.Counts `json:"counts"`
 
+	// Closed says that a member takes no clients on its client port, and Fault what else is wrong with it.
+	Closed bool          `json:"closed,omitzero"`
+	Fault  *guard.Reason `json:"fault,omitzero"`
+	// Listing is the list of members that the leader has last written into the database.
+	Listing Listing `json:"listing,omitzero"`
+	// Provisional says that the node's cluster is new, and serves no network client yet. The node
+	// is Waiting while that cluster may be set aside, and a Member once peers may join it.
+	Provisional bool `json:"provisional,omitzero"`
+	// Left says that a waiting node was taken out of its cluster, and stays out until it is started anew.
+	Left bool `json:"left,omitzero"`
+
 	// The rest is a waiting node's. Node is its name in Pacemaker, and Copy its standalone pair.
 	Node guard.Node  `json:"node,omitzero"`
 	Copy *guard.Copy `json:"copy,omitzero"`
@@ -58,6 +69,16 @@ type Answer struct {
 	// Bootstrap is its leave to create a cluster although peers are silent. Claims says that it is about to.
 	Bootstrap bool `json:"bootstrap,omitzero"`
 	Claims    bool `json:"claims,omitzero"`
+	// ElectionTimer is the one that the node was given for a new cluster, in milliseconds.
+	ElectionTimer uint64 `json:"election_timer,omitzero"`
+}
+
+// Listing is a cluster's members as of an index of its log.
+type Listing struct {
+	Cluster guard.ClusterID `json:"cluster"`
+	Index   int64           `json:"index"`
+	// IDs are the starts of the servers', sorted.
+	IDs []string `json:"ids"`
 }
 
 // Cluster is the members that answered with one ID, the most advanced first.
@@ -113,4 +134,13 @@ func addresses(answers []Answer) string {
 	}
 	slices.Sort(texts)
 	return strings.Join(texts, ", ")
+}
+
+func (c Cluster) isConnectedAt(address netip.Addr) bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Address == address && a.Connected })
+}
+
+// IsProvisional reports whether no member takes network clients yet.
+func (c Cluster) IsProvisional() bool {
+	return !slices.ContainsFunc(c, func(a Answer) bool { return !a.Provisional })
 }

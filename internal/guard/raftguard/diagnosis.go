@@ -19,7 +19,18 @@ const (
 	CutOff guard.Code = "cut-off"
 	// NotReady is a node that waits or joins, or serves something other than the cluster.
 	NotReady guard.Code = "not-ready"
+	// Provisional is a new cluster that takes no network client yet, and Closed a member that takes none.
+	Provisional guard.Code = "provisional"
+	Closed      guard.Code = "closed"
+	// Diverged is a member whose rows differ from its peers', and Lagging one that is far behind them.
+	Diverged guard.Code = "diverged"
+	Lagging  guard.Code = "lagging"
+	// Credentials is a member whose key or certificates would not serve after a restart.
+	Credentials guard.Code = "credentials"
 )
+
+// maxLag is more entries than a member trails by while it keeps up.
+const maxLag = 1000
 
 // ListedMember is one entry in a cluster's list of members.
 type ListedMember struct {
@@ -56,7 +67,13 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	clusters := ClustersIn(c.Answers)
 	cluster, _ := TrueCluster(clusters, c.Witnessed)
 	recoverCommand := "ovndb-ocf raft recover --db " + c.DB
+	provisional := slices.IndexFunc(c.Answers, func(a Answer) bool { return a.Provisional })
 	switch {
+	case provisional >= 0 && (cluster == nil || cluster[0].Provisional):
+		node := c.Answers[provisional]
+		problems = append(problems, problem(Provisional,
+			fmt.Sprintf("the new cluster on %v serves only its own socket until its peers have joined; start them, and only if they are gone for good, make it real", node.Address),
+			recoverCommand, node.Address.String()))
 	case len(having(c.Answers, Unresponsive)) > 0 && !cluster.HasQuorum():
 		// Those may well have quorum, and are named below.
 	case len(clusters) == 0:
@@ -74,6 +91,8 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	for _, answer := range c.Answers {
 		isListed := slices.ContainsFunc(c.Members, func(s ListedMember) bool { return s.Address == answer.Address })
 		switch knowsMembers := len(c.Members) > 0 && c.MembersOf == cluster.ID(); {
+		case answer.Left:
+			warnings = append(warnings, fmt.Sprintf("%v has left the cluster; stop it, or restart it to join again", answer.Address))
 		case answer.Standing == Silent && knowsMembers && !isListed:
 			warnings = append(warnings, fmt.Sprintf("%v is among the peers, but is no member and does not answer", answer.Address))
 		case answer.Standing == Silent && (!knowsMembers || !cluster.HasQuorum()):
@@ -82,12 +101,39 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 			problems = append(problems, problem(CutOff,
 				fmt.Sprintf("%v has no leader although the cluster has one; check the Raft port, and if it was removed, rejoin", answer.Address),
 				"ovndb-ocf raft repair --db "+c.DB, answer.Address.String()))
-		case answer.Standing != Silent && answer.Standing != Member:
+		case answer.Standing == Member:
+			problems = append(problems, c.faultsOf(answer, cluster)...)
+		case answer.Standing != Silent && (!answer.Provisional || cluster != nil):
 			problems = append(problems, guard.Problem{Code: NotReady, Message: fmt.Sprintf("%v is %s: %s", answer.Address, answer.Standing, answer.Note)})
 		}
 	}
 	return problems, warnings
 }
+
+// faultsOf names what keeps a member from serving clients now, or from coming back after a restart.
+func (c PeerStates) faultsOf(member Answer, cluster Cluster) (problems []guard.Problem) {
+	where := member.Address.String()
+	if fault := member.Fault; fault != nil {
+		command := "ovndb-ocf events"
+		if fault.Code == Diverged {
+			command = "ovndb-ocf raft repair --db " + c.DB
+		} else if fault.Code == guard.Damaged {
+			command = "ovndb-ocf raft compact --db " + c.DB
+		}
+		problems = append(problems, problem(fault.Code, fmt.Sprintf("on %s, %s", where, fault.Message), command, where))
+	}
+	if member.Closed && member.Connected && !member.Provisional {
+		problems = append(problems, problem(Closed, where+" takes no clients, since no Connection row listens on its address and client port",
+			"ovn-"+c.DB+"ctl --no-leader-only get-connection", where))
+	}
+	if member.Connected && member.Cluster == cluster.ID() && cluster.Lag(member) > maxLag {
+		problems = append(problems, guard.Problem{Code: Lagging, Message: fmt.Sprintf("%s is %d entries behind; check its disk, its CPU and its Raft port", where, cluster.Lag(member))})
+	}
+	return problems
+}
+
+// Lag returns how many entries a member trails by.
+func (c Cluster) Lag(member Answer) int { return c[0].Index - member.Index }
 
 func (c PeerStates) splits(clusters []Cluster, cluster Cluster) (problems []guard.Problem) {
 	repair := "ovndb-ocf raft repair --db " + c.DB
@@ -113,7 +159,7 @@ func (c PeerStates) deadMembers() (problems []guard.Problem) {
 		case c.IsLive(listed):
 		case c.Has(listed.Address, Member):
 			problems = append(problems, problem(Replaced,
-				fmt.Sprintf("member %s at %v is a ghost: another server has its address, and it still counts toward quorum", listed.ID, listed.Address), remove, "a member"))
+				fmt.Sprintf("member %s at %v is dead: another server has its address, and it still counts toward quorum", listed.ID, listed.Address), remove, "a member"))
 		default:
 			problems = append(problems, problem(Down,
 				fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it", listed.ID, listed.Address), remove, "a member"))

@@ -31,8 +31,16 @@ func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, truste
 	id := plan.True.ID()
 	plan.Overrides = c.Witnessed != "" && c.Witnessed != id && plan.True.isAmong(keep)
 	plan.Strays = RivalsOf(id, c.Answers)
-	isCutOff := slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Address == self && a.Standing == Member && !a.Connected })
-	plan.Rejoins = c.MembersOf != "" && c.MembersOf != id || isCutOff && runs && plan.True.HasQuorum()
+	isUnfit := slices.ContainsFunc(c.Answers, func(a Answer) bool {
+		return a.Address == self && (a.Standing == Member && !a.Connected || a.Fault != nil && a.Fault.Code == Diverged)
+	})
+	plan.Rejoins = c.MembersOf != "" && c.MembersOf != id || isUnfit && runs && plan.True.HasQuorum()
+	// One that is cut off may have an old list of members, and counts for nothing as it is.
+	if i := slices.IndexFunc(c.Members, func(m ListedMember) bool { return m.Address == self }); i >= 0 && isUnfit && plan.True.isConnectedAt(self) {
+		if err := c.MayRejoin(c.Members[i]); err != nil {
+			return plan, err
+		}
+	}
 	if (plan.Rejoins || len(plan.Strays) > 0) && !plan.True.HasQuorum() {
 		return plan, fmt.Errorf("the true cluster %v has no quorum, so nothing can join it; start its members, or first run on %v: ovndb-ocf raft recover --db %s",
 			plan.True, plan.True[0].Address, c.DB)
@@ -47,7 +55,7 @@ func (c PeerStates) MayRecreate(source Answer) error {
 		isStray := best.Lineage != source.Lineage &&
 			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
 		switch {
-		case isStray:
+		case isStray, best.Provisional && best.Lineage == source.Lineage:
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:
@@ -68,21 +76,37 @@ func (c PeerStates) MayRecreate(source Answer) error {
 	return nil
 }
 
-// MayRemove says why a member must stay, or returns nil.
+// MayLeave says why a member must stay, or returns nil.
+func (c PeerStates) MayLeave(listed ListedMember) error {
+	if live, left := c.connectedBeside(listed), len(c.Members)-1; 2*live <= left {
+		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
+	}
+	return nil
+}
+
+// MayRemove is MayLeave for a member that must be dead.
 func (c PeerStates) MayRemove(listed ListedMember) error {
-	live := 0
+	if err := c.MayLeave(listed); err != nil || !c.IsLive(listed) {
+		return err
+	}
+	return fmt.Errorf("member %s at %v still runs; stop it first, or run there: ovndb-ocf raft leave", listed.ID, listed.Address)
+}
+
+// MayRejoin says why a member must keep its file, or returns nil. Its old server counts toward quorum until the new one is in.
+func (c PeerStates) MayRejoin(listed ListedMember) error {
+	if live := c.connectedBeside(listed); 2*live <= len(c.Members) {
+		return fmt.Errorf("only %d of the %d members are connected beside this one, too few to admit it again; see: ovndb-ocf raft status", live, len(c.Members))
+	}
+	return nil
+}
+
+func (c PeerStates) connectedBeside(listed ListedMember) (live int) {
 	for _, other := range c.Members {
 		if other != listed && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
 			live++
 		}
 	}
-	switch left := len(c.Members) - 1; {
-	case 2*live <= left || left == 0:
-		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
-	case c.IsLive(listed):
-		return fmt.Errorf("member %s at %v still runs; stop it first", listed.ID, listed.Address)
-	}
-	return nil
+	return live
 }
 
 // isAmong reports whether one of some texts begins the cluster's ID.
@@ -146,18 +170,4 @@ func TrueCluster(clusters []Cluster, witnessed guard.ClusterID) (Cluster, string
 		return live[0], "it carries on the same data, and the other has no quorum"
 	}
 	return nil, ""
-}
-
-// RivalsOf returns the clusters that answer beside one.
-func RivalsOf(id guard.ClusterID, answers []Answer) []Cluster {
-	return slices.DeleteFunc(ClustersIn(answers), func(c Cluster) bool { return c.ID() == id })
-}
-
-// SuccessorOf returns the cluster that has taken the place of one that a node is
-// joining, or nil. It is the only one that answers, and has quorum and networks.
-func SuccessorOf(id guard.ClusterID, peers []Answer) Cluster {
-	if clusters := ClustersIn(peers); len(clusters) == 1 && clusters[0].ID() != id && clusters[0].HasQuorum() && clusters[0].size() > 0 {
-		return clusters[0]
-	}
-	return nil
 }

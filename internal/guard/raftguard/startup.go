@@ -18,7 +18,10 @@ const (
 	// Claim tells the peers of the intent to create a cluster. Create follows only if a later
 	// round shows no other claim, so of two nodes at least one sees the other's.
 	Claim  Step = "claim"
-	Create Step = "found"
+	Create Step = "create"
+	// Provision creates a cluster that serves only the node's own socket, and that no peer
+	// joins. The node goes on deciding as if it had none, and Create then chooses that one.
+	Provision Step = "provision"
 )
 
 // Plan is the guard's decision on a node without a usable member file.
@@ -64,7 +67,7 @@ func (m Startup) Decide() Plan {
 		if node.Sees != "" && node.Address != m.Own.Address {
 			return Wait("%v can reach %s, and this node cannot", node.Address, node.Sees)
 		}
-		if node.PastCluster != "" {
+		if joinsOwn := m.Own.Provisional && node.Cluster == m.Own.Cluster; node.PastCluster != "" && !joinsOwn {
 			return Wait("no member answers, and %v has %s; start a member, or see: ovndb-ocf raft recover", node.Address, node.PastCluster)
 		}
 	}
@@ -100,12 +103,16 @@ func (m Startup) join(cluster Cluster) Plan {
 }
 
 func (m Startup) create() Plan {
+	if silent := having(m.Peers, Silent); len(silent) > 0 {
+		return m.withoutAnswerFrom(addresses(silent))
+	}
 	candidates, why := m.candidates()
 	if len(candidates) == 0 {
 		return Wait("%s", why)
 	}
 	creator := slices.MinFunc(candidates, func(a, b Answer) int {
-		return cmp.Or(cmp.Compare(b.Counts.Size(), a.Counts.Size()), trueFirst(a.Bootstrap, b.Bootstrap), a.Address.Compare(b.Address))
+		return cmp.Or(cmp.Compare(b.Counts.Size(), a.Counts.Size()), trueFirst(a.Provisional, b.Provisional),
+			trueFirst(a.Bootstrap, b.Bootstrap), a.Address.Compare(b.Address))
 	})
 	rival := slices.IndexFunc(m.Peers, func(a Answer) bool { return a.Claims })
 	switch {
@@ -128,14 +135,26 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-// candidates returns the nodes that could found, and why they can or none can.
+// withoutAnswerFrom never leads to a cluster that clients reach: a first deployment
+// looks the same as a replaced node whose peers are down.
+func (m Startup) withoutAnswerFrom(silent string) Plan {
+	switch own := m.Own; {
+	case own.Provisional:
+		return Wait("no answer from %s, which may hold the cloud's data; start it, or if it is gone for good, see: ovndb-ocf raft recover", silent)
+	case own.Bootstrap && m.Patient:
+		return Wait("giving %s a moment to answer", silent)
+	case own.Bootstrap && own.PastData == "" && (own.Copy == nil || own.Copy.Damage == ""):
+		return Plan{Step: Provision, Why: fmt.Sprintf("this is the bootstrap node, and %s did not answer", silent)}
+	case own.Counts.Size() > 0:
+		return Wait("%s may hold a better standalone copy and does not answer; start it, or if it is gone, see: ovndb-ocf raft recover", silent)
+	}
+	return Wait("no answer from %s, which may hold the cluster; start it", silent)
+}
+
+// candidates returns the nodes that could create the cluster once all have answered, and why they can or none can.
 func (m Startup) candidates() ([]Answer, string) {
-	waiting, silent := having(m.all(), Waiting), having(m.Peers, Silent)
-	holders := slices.DeleteFunc(slices.Clone(waiting), func(a Answer) bool { return a.Counts.Size() == 0 })
-	if len(holders) > 0 && len(silent) > 0 {
-		return nil, fmt.Sprintf("%s may hold a better standalone copy than %s and does not answer; start it, or if it is gone, see on the best of those: ovndb-ocf raft recover",
-			addresses(silent), addresses(holders))
-	} else if len(holders) > 0 {
+	waiting := having(m.all(), Waiting)
+	if holders := slices.DeleteFunc(slices.Clone(waiting), func(a Answer) bool { return a.Counts.Size() == 0 }); len(holders) > 0 {
 		return m.bestCopies(holders)
 	}
 	for _, node := range waiting {
@@ -143,19 +162,18 @@ func (m Startup) candidates() ([]Answer, string) {
 			return nil, fmt.Sprintf("no node has networks, but %v has %s; to create a cluster from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
 		}
 	}
-	switch hadMaster := m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != ""; {
-	case hadMaster && len(silent) > 0:
-		return nil, fmt.Sprintf("no answer from %s, which may hold the last master's copy; start it", addresses(silent))
-	case hadMaster:
+	if m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != "" {
 		return nil, "no node has networks, but the cluster had a master before; see: ovndb-ocf raft recover"
-	case len(silent) == 0:
-		return waiting, "every node answers, and none has data"
-	case !slices.ContainsFunc(waiting, func(a Answer) bool { return a.Bootstrap }):
-		return nil, fmt.Sprintf("no answer from %s, which may hold the cluster; start it, or pass --bootstrap on a first deployment", addresses(silent))
-	case m.Patient:
-		return nil, fmt.Sprintf("giving %s a moment to answer before a cluster is bootstrapped", addresses(silent))
 	}
-	return waiting, fmt.Sprintf("it has --bootstrap, and %s did not answer", addresses(silent))
+	return waiting, "every node answers, and none has data"
+}
+
+// ElectionTimer returns a new cluster's. OSP17 gives one to its bootstrap node alone, which need not be the one that creates it.
+func (m Startup) ElectionTimer() (timer uint64) {
+	for _, node := range m.all() {
+		timer = max(timer, node.ElectionTimer)
+	}
+	return cmp.Or(m.Own.ElectionTimer, timer)
 }
 
 // bestCopies holds the election that active/backup would hold, so that NB and SB

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -29,7 +30,8 @@ func ParseIsTLS(text string) (bool, error) {
 	return text == "ssl", nil
 }
 
-func (e Endpoint) protocol() string {
+// Protocol returns "tcp" or "ssl".
+func (e Endpoint) Protocol() string {
 	if e.TLS {
 		return "ssl"
 	}
@@ -38,15 +40,15 @@ func (e Endpoint) protocol() string {
 
 // Remote returns the OVSDB target that connects to host.
 func (e Endpoint) Remote(host netip.Addr) string {
-	return e.protocol() + ":" + netip.AddrPortFrom(host, e.Port).String()
+	return e.Protocol() + ":" + netip.AddrPortFrom(host, e.Port).String()
 }
 
 // Listener returns the OVSDB target that listens on host.
 func (e Endpoint) Listener(host netip.Addr) string {
 	if host.Is6() {
-		return fmt.Sprintf("p%s:%d:[%s]", e.protocol(), e.Port, host)
+		return fmt.Sprintf("p%s:%d:[%s]", e.Protocol(), e.Port, host)
 	}
-	return fmt.Sprintf("p%s:%d:%s", e.protocol(), e.Port, host)
+	return fmt.Sprintf("p%s:%d:%s", e.Protocol(), e.Port, host)
 }
 
 // TLSConfig loads the credentials for either end of a connection, and returns nil for plain TCP.
@@ -121,4 +123,13 @@ func tlsOptions(ctx context.Context, l ovn.Layout, db ovn.DB, e Endpoint, schema
 		}
 	}
 	return options
+}
+
+// Check says why the credentials would not serve at some time, or returns nil.
+func (e Endpoint) Check(now time.Time) error {
+	config, err := e.TLSConfig()
+	if config != nil && now.After(config.Certificates[0].Leaf.NotAfter) {
+		return fmt.Errorf("%s expired on %s", e.Cert, config.Certificates[0].Leaf.NotAfter.Format(time.DateOnly))
+	}
+	return err
 }

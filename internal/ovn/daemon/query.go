@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -54,7 +53,7 @@ func (transact transactor) countRows(ctx context.Context, db ovn.DB) (map[string
 		return 0
 	})
 	rows, err := transact.count(ctx, db, tables)
-	if errors.As(err, new(ovsdb.ServerError)) && db == ovn.NB {
+	if ovsdb.IsRefusal(err) && db == ovn.NB {
 		// OVN 2.9 has no port groups.
 		return transact.count(ctx, db, slices.DeleteFunc(tables, func(table string) bool { return table == "Port_Group" }))
 	}
@@ -136,7 +135,7 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 	}
 	// A backup refuses a delete even if it matches no row.
 	_, err = remote(ctx, ovn.NB, ovsdb.Delete("Connection", ovsdb.Is(ovsdb.UUID{}.String())))
-	if master.Writable = err == nil; errors.As(err, new(ovsdb.ServerError)) {
+	if master.Writable = err == nil; ovsdb.IsRefusal(err) {
 		err = nil
 	}
 	return master, err

@@ -26,7 +26,7 @@ type Server struct {
 
 // ServerIn returns a server with the paths that ovn-ctl would give it.
 func ServerIn(l ovn.Layout, db ovn.DB) Server {
-	run := filepath.Join(l.RunDir, "ovn"+db.Short()+"_db.")
+	run := filepath.Join(l.RunDir, db.Stem()+".")
 	return Server{db, run + "sock", run + "ctl", run + "pid", filepath.Join(l.LogDir, "ovsdb-server-"+db.Short()+".log")}
 }
 
@@ -38,6 +38,9 @@ func (s Server) Process() process.ID {
 	}
 	return process.LockHolder(s.PidFile)
 }
+
+// Runs is also true of a server in another container, which Process cannot identify.
+func (s Server) Runs() bool { return process.IsLocked(s.PidFile) || s.Process().IsAlive() }
 
 // Control runs a command on the control socket.
 func (s Server) Control(ctx context.Context, command string, args ...string) (string, error) {

@@ -81,7 +81,7 @@ func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 		}
 		// OVS before 2.13 has no such command, and probes every 5 s.
 		err := server.Do(ctx, "set-active-ovsdb-server-probe-interval", strconv.Itoa(s.FollowerProbe))
-		if errors.As(err, new(ovsdb.ServerError)) {
+		if ovsdb.IsRefusal(err) {
 			return nil
 		}
 		return err

@@ -99,6 +99,6 @@ func (s *Servers) trySeal(ctx context.Context, seal guard.Stamp) (isLast bool, e
 		// It also returns only after the server has applied its new role to the clients.
 		err = nb.follow(ctx, parkedSource)
 	}
-	_, known := s.Tail(before, func(record ovsdb.Record) { isLast = record.Comment == stampComment(seal) })
+	_, known := s.File(ovn.NB).Tail(before, func(record ovsdb.Record) { isLast = record.Comment == stampComment(seal) })
 	return isLast && known, err
 }

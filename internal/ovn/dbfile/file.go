@@ -33,7 +33,7 @@ func FileAt(path string) File {
 func (f File) Staged() string { return string(f) + ".staged" }
 
 // Unstage removes the successor, and the lock that ovsdb-tool leaves of it.
-func (f File) Unstage() error { return statefile.Remove(f.Staged(), File(f.Staged()).lock()) }
+func (f File) Unstage() error { return statefile.Remove(f.Staged(), File(f.Staged()).Lock()) }
 
 // Stage writes the successor.
 func (f File) Stage(source Source) error {
@@ -43,8 +43,11 @@ func (f File) Stage(source Source) error {
 	return statefile.Create(f.Staged(), 0o640, source)
 }
 
-// Swap puts the successor in place, with the file's owner and mode.
+// Swap puts the successor in place, with the file's owner and mode. It never does so under a server.
 func (f File) Swap() error {
+	if err := f.CheckUnused(); err != nil {
+		return err
+	}
 	if old, err := os.Stat(string(f)); err == nil && old.Mode().IsRegular() && os.Geteuid() == 0 {
 		if err := errors.Join(os.Chown(f.Staged(), int(statOf(old).Uid), int(statOf(old).Gid)), os.Chmod(f.Staged(), old.Mode().Perm())); err != nil {
 			return err
@@ -80,18 +83,20 @@ func (f File) KeptAs(why string) (paths []string) {
 	return paths
 }
 
-// lock returns the file that OVS locks in this one's stead.
-func (f File) lock() string {
+// Lock returns the file that OVS locks in this one's stead.
+func (f File) Lock() string {
 	return filepath.Join(filepath.Dir(string(f)), "."+filepath.Base(string(f))+".~lock~")
 }
 
-// User identifies the process that has the file open as a database, if one has.
-func (f File) User() process.ID { return process.LockHolder(f.lock()) }
+// IsInUse reports whether a process, in whichever container, has the file open as a database.
+func (f File) IsInUse() bool { return process.IsLocked(f.Lock()) }
 
 // CheckUnused fails if one has.
 func (f File) CheckUnused() error {
-	if user := f.User(); user.IsAlive() {
+	if user := process.LockHolder(f.Lock()); user.IsAlive() {
 		return fmt.Errorf("process %d has %s open", user.PID, f)
+	} else if f.IsInUse() {
+		return fmt.Errorf("a process in another container has %s open", f)
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ type OpenPair struct {
 	// Sizes is how much of each file is read. Less than all of it gives an earlier state.
 	Sizes ovn.Pair[int64]
 
+	// Interconnect says that they are IC-NB and IC-SB.
+	Interconnect bool
+
 	paths ovn.Pair[string]
 	infos ovn.Pair[fs.FileInfo]
 	errs  ovn.Pair[error]
@@ -53,7 +56,13 @@ func (p *OpenPair) Close() {
 
 // OpenFiles opens a pair of files and describes exactly what it has opened.
 func OpenFiles(ctx context.Context, paths ovn.Pair[string]) (*OpenPair, Survey, error) {
+	return OpenFilesOf(ctx, ovn.NB, paths)
+}
+
+// OpenFilesOf is OpenFiles for the pair that a database belongs to.
+func OpenFilesOf(ctx context.Context, db ovn.DB, paths ovn.Pair[string]) (*OpenPair, Survey, error) {
 	pair := Open(paths)
+	pair.Interconnect = db.IsInterconnect()
 	survey, err := pair.Survey(ctx, NoSchemas)
 	if err != nil {
 		pair.Close()

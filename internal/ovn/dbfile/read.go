@@ -99,8 +99,8 @@ func (c *Contents) observe(db *ovsdb.Database, record ovsdb.Record) {
 	if len(record.Tables) > 0 && c.WipedAt > 0 {
 		c.WipedAt, c.RefilledAt = 0, record.Offset
 	}
-	for _, global := range []string{ovn.NB.Global(), ovn.SB.Global()} {
-		if !slices.Contains(record.Tables, global) {
+	for _, global := range record.Tables {
+		if !ovn.IsGlobal(global) {
 			continue
 		}
 		before, highest := c.Lineage, c.Stamp
@@ -126,7 +126,7 @@ func StampIn(externalIDs ovsdb.Datum) guard.Stamp {
 	return stamp
 }
 
-// Position is a place in NB's log.
+// Position is a place in a log.
 type Position struct {
 	Inode  uint64 `json:"inode"`
 	Offset int64  `json:"offset"`
@@ -135,7 +135,7 @@ type Position struct {
 // ChangedSince reports whether tenant data has changed since a position, and
 // returns the end of the log. When it cannot tell, as after a compaction, it says yes.
 func (f Files) ChangedSince(from Position) (changed bool, end Position) {
-	end, known := f.Tail(from, func(record ovsdb.Record) {
+	end, known := f.File(ovn.NB).Tail(from, func(record ovsdb.Record) {
 		for _, table := range record.Tables {
 			changed = changed || ovn.IsTenantTable(table)
 		}
@@ -143,9 +143,9 @@ func (f Files) ChangedSince(from Position) (changed bool, end Position) {
 	return changed || !known, end
 }
 
-// Tail visits NB's records after a position, and says false if that is not in this log.
-func (f Files) Tail(from Position, visit func(ovsdb.Record)) (end Position, known bool) {
-	file, info, err := ovsdb.Open(f.Path(ovn.NB))
+// Tail visits the records after a position, and says false if that is not in this log.
+func (f File) Tail(from Position, visit func(ovsdb.Record)) (end Position, known bool) {
+	file, info, err := ovsdb.Open(string(f))
 	if err != nil {
 		return Position{}, false
 	}
@@ -160,9 +160,9 @@ func (f Files) Tail(from Position, visit func(ovsdb.Record)) (end Position, know
 	return end, false
 }
 
-// DeletedSince counts, by table, the rows that NB has lost since a position, and
+// DeletedSince counts, by table, the rows that the file has lost since a position, and
 // returns the end of the log. It says false if it cannot tell.
-func (f Files) DeletedSince(from Position) (deleted map[string]int, end Position, known bool) {
+func (f File) DeletedSince(from Position) (deleted map[string]int, end Position, known bool) {
 	deleted = map[string]int{}
 	end, known = f.Tail(from, func(record ovsdb.Record) {
 		for i, table := range record.Tables {
@@ -174,7 +174,12 @@ func (f Files) DeletedSince(from Position) (deleted map[string]int, end Position
 	return deleted, end, known
 }
 
-// PositionAt returns a place in the NB that is open.
-func (p *OpenPair) PositionAt(offset int64) Position {
-	return Position{inodeOf(p.infos[ovn.NB]), offset}
+// DeletedSince is that of NB.
+func (f Files) DeletedSince(from Position) (map[string]int, Position, bool) {
+	return f.File(ovn.NB).DeletedSince(from)
+}
+
+// PositionAt returns a place in one of the open files.
+func (p *OpenPair) PositionAt(side ovn.DB, offset int64) Position {
+	return Position{inodeOf(p.infos[side]), offset}
 }

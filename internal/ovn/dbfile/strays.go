@@ -29,7 +29,7 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 			continue
 		}
 		seen = append(seen, paths[ovn.NB])
-		if other.File(ovn.NB).User().IsAlive() || other.File(ovn.SB).User().IsAlive() {
+		if other.File(ovn.NB).IsInUse() || other.File(ovn.SB).IsInUse() {
 			continue
 		}
 		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {

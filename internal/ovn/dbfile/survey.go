@@ -70,13 +70,17 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 		Schemas:  guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
 		Digest:   guard.Digest(nb.Digest(func(table, _ string) bool { return ovn.IsTenantTable(table) })),
 		SBDigest: guard.Digest(sb.Digest(ovn.IsSBsOwn)),
-		Changed:  nb.Changed,
+		Changed:  nb.Changed, Interconnect: p.Interconnect,
 
 		Missing: cmp.Or(nb.missing, sb.missing), Damage: cmp.Or(nb.damage, sb.damage), Unreadable: nb.Unreadable || sb.Unreadable,
 		SchemaFault: cmp.Or(nb.schemaFault, sb.schemaFault), SchemaNewer: cmp.Or(nb.schemaNewer, sb.schemaNewer),
 	}
 	survey := Survey{Copy: c, Files: ovn.Pair[FileSurvey]{nb.condition(), sb.condition()}}
-	survey.findOrphans(nb.Database, sb.Database)
+	if p.Interconnect {
+		survey.Copy.Counts.Switches = ovn.ICNB.Counts(nb.Count).Switches
+	} else {
+		survey.findOrphans(nb.Database, sb.Database)
+	}
 	return survey, nil
 }
 
@@ -113,7 +117,7 @@ func (p *OpenPair) read(ctx context.Context, db ovn.DB, installed *ovsdb.Schema)
 		return part{Contents: nothing(0), missing: p.paths[db]}
 	}
 	contents, err := p.replay(ctx, db, installed)
-	switch {
+	switch db = db.In(p.Interconnect); {
 	case err != nil:
 		return part{Contents: nothing(0), Unreadable: true, damage: fmt.Sprintf("%v cannot be read: %v", db, err)}
 	case contents.Database == nil:

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+)
+
+func raftCompactCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name:  "compact",
+		Usage: "compact each member's log, one at a time and the leader last",
+		Description: "Run it on any member. It also writes a damaged file again from its server's memory, and keeps\n" +
+			"the damaged one. A compaction ends what history and recover can read in that file.\n\n" +
+			"Example: ovndb-ocf raft compact --db sb",
+		Flags:  memberFlags(waitFlags()...),
+		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, raftCompact),
+	}
+}
+
+func raftCompact(c *cli.Context, w world, h node.Host) error {
+	return onEachMember(c, h, func(ctx context.Context, n raft.Node) error {
+		return n.CompactAll(ctx, func(member raftguard.Answer, err error) {
+			if err != nil {
+				w.printf("%v: the %s %v is not compacted: %v\n", n.DB, roleOf(member), member.Address, oneLine(err.Error()))
+			} else {
+				w.printf("%v: compacted the %s %v.\n", n.DB, roleOf(member), member.Address)
+			}
+		})
+	})
+}

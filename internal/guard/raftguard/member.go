@@ -1,0 +1,82 @@
+package raftguard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// MayOpen reports whether a new cluster may stop being provisional, and take network clients.
+// Its members must be most of the nodes. No other cluster can then have quorum
+// at the same time, and no write is acknowledged that only one disk holds.
+func MayOpen(members, nodes int) bool { return 2*members > nodes }
+
+// WasRemoved reports whether a server that has no leader was taken out of its cluster
+// while it did not hear of it. Committed is the last index that it knows to be committed.
+func WasRemoved(own Answer, committed int64, peers []Answer) bool {
+	return !own.Connected && slices.ContainsFunc(peers, func(peer Answer) bool {
+		listing := peer.Listing
+		return peer.Connected && peer.Cluster == own.Cluster && listing.Cluster == own.Cluster && listing.Index >= committed &&
+			!slices.ContainsFunc(listing.IDs, func(id string) bool { return strings.HasPrefix(own.Server, id) })
+	})
+}
+
+// ClusterOf returns the members that answer for one cluster.
+func ClusterOf(id guard.ClusterID, answers []Answer) Cluster {
+	for _, cluster := range ClustersIn(answers) {
+		if cluster.ID() == id {
+			return cluster
+		}
+	}
+	return nil
+}
+
+// RivalsOf returns the clusters that answer beside one.
+func RivalsOf(id guard.ClusterID, answers []Answer) []Cluster {
+	return slices.DeleteFunc(ClustersIn(answers), func(c Cluster) bool { return c.ID() == id })
+}
+
+// SuccessorOf returns the cluster that has taken the place of one that a node is
+// joining, or nil. It is the only one that answers, and has quorum and networks.
+func SuccessorOf(id guard.ClusterID, peers []Answer) Cluster {
+	if clusters := ClustersIn(peers); len(clusters) == 1 && clusters[0].ID() != id && clusters[0].HasQuorum() && clusters[0].size() > 0 {
+		return clusters[0]
+	}
+	return nil
+}
+
+// Rows holds a sum of each row of one member, by some key.
+type Rows[K comparable] map[K]uint64
+
+// OddMembers returns those of some members whose rows differ from most of the others'. Each was read
+// twice, the second time after all had applied what any had shown at first. A row that differs and
+// has changed on none of them is therefore no write on its way. Of two that differ, both are odd.
+func OddMembers[K comparable](first, second []Rows[K]) (odd []int) {
+	for _, rows := range second {
+		for key := range rows {
+			votes, steady := map[uint64]int{}, true
+			for i := range second {
+				votes[second[i][key]]++
+				steady = steady && first[i][key] == second[i][key]
+			}
+			for i := range second {
+				if steady && 2*votes[second[i][key]] <= len(second) && !slices.Contains(odd, i) {
+					odd = append(odd, i)
+				}
+			}
+		}
+	}
+	slices.Sort(odd)
+	return odd
+}
+
+// CountsDiffer reports whether two members have other counts at one index. That is cheap to learn, and proves nothing yet.
+func (c Cluster) CountsDiffer() bool {
+	return slices.ContainsFunc(c, func(a Answer) bool {
+		return slices.ContainsFunc(c, func(b Answer) bool { return a.Index == b.Index && a.Counts != b.Counts })
+	})
+}
+
+// NextElectionTimer returns the next step toward a timer. The server lets it at most double at a time.
+func NextElectionTimer(now, wanted int64) int64 { return min(2*now, wanted) }

@@ -1,0 +1,86 @@
+package raft
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// HostDir is where an OSP17 controller has the files, sockets and run state of its containers.
+const HostDir = "/var/lib/openvswitch/ovn"
+
+// RunState is what a running node leaves for an operator's commands.
+type RunState struct {
+	Config Config          `json:"config"`
+	Stores snapshot.Stores `json:"stores"`
+}
+
+// RunFile returns the path of the RunState, and of the lock that shows that the node runs.
+func RunFile(layout ovn.Layout, db ovn.DB) (config, lock string) {
+	return layout.RunFile("raft-" + db.Short()), layout.RunFile("raft-" + db.Short() + ".pid")
+}
+
+// Find returns a database on this node as "raft run" has left it, and false with OVN's
+// usual paths if that has not run. On a container's host, the layout names the directory that is mapped into it.
+func Find(layout ovn.Layout, db ovn.DB, onHost bool, retention snapshot.Retention) (n Node, hasRun bool) {
+	n = Node{Config: DefaultConfig(db, layout), Layout: layout}
+	path, _ := RunFile(layout, db)
+	left, err := statefile.Read[RunState](path)
+	if hasRun = err == nil; hasRun {
+		n.Config, n.Stores = left.Config, left.Stores
+	}
+	switch {
+	case hasRun && onHost:
+		n.ServedAs, n.Server, n.Schema = n.File, daemon.ServerIn(layout, db), ""
+		n.File, n.Stores = filepath.Join(layout.DBDir, filepath.Base(n.File)), nil
+	case !hasRun:
+		n.findServedFile(onHost)
+	}
+	if n.Stores == nil {
+		n.Stores = snapshot.Stores{{Dir: snapshot.DirBeside(n.File, db), Retention: retention}}
+	}
+	return n, hasRun
+}
+
+// findServedFile looks at what a server that ovn-ctl has started has open, which need not be the usual file.
+func (n *Node) findServedFile(onHost bool) {
+	if onHost {
+		n.Schema = ""
+	} else if n.file().IsInUse() {
+		return
+	}
+	for _, served := range n.Process().OpenPaths() {
+		path := served
+		if onHost {
+			path = filepath.Join(n.Layout.DBDir, filepath.Base(served))
+		}
+		if dbfile.FileAt(path).IsInUse() && ovsdb.IsClustered(path) {
+			n.File, n.ServedAs = path, served
+		}
+	}
+}
+
+// IsHere reports whether this node runs the database under Raft, or has a member's file of it.
+func (n Node) IsHere() bool {
+	_, lock := RunFile(n.Layout, n.DB)
+	return process.IsLocked(lock) || ovsdb.IsClustered(n.File)
+}
+
+// CheckReach fails where the server runs on a file that this process cannot see, as in another container's volume.
+func (n Node) CheckReach(ctx context.Context) error {
+	_, err := n.Status(ctx)
+	// Whatever has removed the directory has removed the lock too.
+	if wasRemoved := slices.Contains(n.Process().OpenPaths(), string(n.file())+" (deleted)"); err == nil && !n.file().IsInUse() && !wasRemoved {
+		return fmt.Errorf("the file of %v is not at %s here; run this in the container where its server runs", n.DB, n.File)
+	}
+	return nil
+}

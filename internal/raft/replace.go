@@ -1,0 +1,108 @@
+package raft
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+// Replaced is the end of a repair or a recovery.
+type Replaced struct {
+	// Aside is the old file's new name, if there was one.
+	Aside string
+	// Serves says that a server runs, and is a member now.
+	Serves bool
+	// Cluster is the one that the new file is of.
+	Cluster guard.ClusterID
+}
+
+// replace swaps the file under whichever server runs, without ending that
+// process, so it does not matter what started it.
+func (n Node) replace(ctx context.Context, stage func() error) (replaced Replaced, err error) {
+	unlock, err := n.lock(ctx)
+	if err != nil {
+		return replaced, err
+	}
+	defer unlock()
+	defer n.file().Unstage() //nolint:errcheck // the next stage removes it too
+	if err := stage(); err != nil {
+		return replaced, err
+	}
+	if !n.Runs() {
+		replaced.Aside, err = n.commit()
+		return replaced, err
+	}
+	if err := errors.Join(n.CheckReach(ctx), n.saveMemory(ctx)); err != nil {
+		return replaced, err
+	}
+	listeners, err := n.Listeners(ctx)
+	if err != nil {
+		return replaced, err
+	}
+	// No client may see the database while it is replayed from its empty beginning.
+	err = n.onEach(ctx, "remove-remote", listeners)
+	if err == nil {
+		replaced.Aside, err = n.swap(ctx)
+	}
+	if err == nil {
+		if err = n.awaitMembership(ctx); err != nil {
+			return replaced, fmt.Errorf("the server has no listener until it is restarted, and has not joined yet: %w", err)
+		}
+		replaced.Serves = true
+	}
+	return replaced, errors.Join(err, n.onEach(ctx, "add-remote", listeners))
+}
+
+func (n Node) onEach(ctx context.Context, command string, args []string) error {
+	for _, arg := range args {
+		if err := n.Do(ctx, command, arg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n Node) swap(ctx context.Context) (aside string, err error) {
+	// A server that was kicked has dropped the database already.
+	if err := n.Do(ctx, "remove-db", n.DB.Name()); err != nil && !ovsdb.IsRefusal(err) {
+		return "", err
+	}
+	aside, err = n.commit()
+	return aside, errors.Join(err, n.Do(ctx, "add-db", cmp.Or(n.ServedAs, n.File)))
+}
+
+func (n Node) awaitMembership(ctx context.Context) error {
+	for pause := tick; ; {
+		status, err := n.Status(ctx)
+		if err == nil && status.Connected {
+			if pause = kickPause / 2; n.kickReplaced(ctx, status) {
+				return nil
+			}
+		}
+		if ended := process.Sleep(ctx, pause); ended != nil {
+			return errors.Join(ended, err)
+		}
+	}
+}
+
+// saveMemory keeps what the server holds and its file lacks, as FILE.memory-TIME.
+func (n Node) saveMemory(ctx context.Context) error {
+	if n.fileFault(ctx) == "" {
+		return nil
+	}
+	rows, err := n.dump(ctx, n.Address)
+	if err == nil {
+		err = dbfile.WriteNew(ctx, fmt.Sprintf("%s.memory-%s", n.file(), time.Now().UTC().Format("20060102T150405.000Z")), rows)
+	}
+	if err != nil {
+		return fmt.Errorf("the server holds more than its file, and that cannot be saved: %w", err)
+	}
+	return nil
+}
