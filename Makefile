@@ -45,8 +45,9 @@ simulate:
 
 SEED ?= 1
 FAULTS ?= 100
+# MODE=UnderRaft or MODE=UnderPacemaker runs one of the two.
 chaos: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run Chaos -seed $(SEED) -faults $(FAULTS)
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 2h -v ./test/pcs -run 'Chaos$(MODE)' -seed $(SEED) -faults $(FAULTS)
 
 updates: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 4 -v ./test/pcs -run 'UpdateImageCarries|OnTheHost|SchemaTheDataViolates|NodeByNode|TestTripleO'

@@ -66,7 +66,7 @@ func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) er
 	for _, member := range status.Members {
 		members[t.addressOf(ctx, member.Address)] = true
 	}
-	if t.chosen = len(raftguard.RivalsOf(cluster, peers)) == 0; status.Log.Uncommitted > 0 || !raftguard.MayOpen(len(members), len(peers)+1) {
+	if t.chosen = len(raftguard.RivalsOf(cluster, peers)) == 0; !raftguard.MayOpen(len(members), len(peers)+1) {
 		return nil
 	}
 	if err := errors.Join(statefile.Remove(t.file().KeptAs("provisional")...), statefile.Sync(filepath.Dir(string(t.file())))); err != nil {

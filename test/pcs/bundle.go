@@ -44,6 +44,9 @@ func (*Bundle) FileLimit() uint64 {
 func (l *Lab) bundleDefinition() []string {
 	definition := fmt.Sprintf("resource bundle create %s container %s image=%s replicas=%d promoted-max=1 network=host "+
 		"options=--user=root run-command=/usr/sbin/pacemaker-remoted network control-port=3125", bundleName, l.Bundle.Runtime(), l.Bundle.Image, l.Size)
+	if l.Raft {
+		definition = strings.Replace(definition, " promoted-max=1", "", 1)
+	}
 	if l.Bundle.OnHost {
 		definition += fmt.Sprintf(" storage-map id=db source-dir=%s target-dir=%[1]s options=rw storage-map id=run source-dir=%[1]s target-dir=/run/ovn options=rw", DBDir)
 	}

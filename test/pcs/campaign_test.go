@@ -19,9 +19,9 @@ import (
 )
 
 var (
-	chaosSeed   = flag.Uint64("seed", 1, "the seed of TestChaos")
-	chaosFaults = flag.Int("faults", 100, "how many faults TestChaos causes")
-	chaosLimit  = flag.Duration("limit", time.Hour, "when TestChaos stops causing faults")
+	chaosSeed   = flag.Uint64("seed", 1, "the seed of the chaos")
+	chaosFaults = flag.Int("faults", 100, "how many faults the chaos causes")
+	chaosLimit  = flag.Duration("limit", time.Hour, "when the chaos stops causing faults")
 )
 
 // crashWindow is how long before a master's crash a lost write may have been
@@ -85,7 +85,7 @@ func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault 
 	}
 }
 
-func TestChaos(t *testing.T) {
+func TestChaosUnderPacemaker(t *testing.T) {
 	lab, master := cloud(t, pcs.Options{})
 	r := rand.New(rand.NewPCG(*chaosSeed, 0))
 	writer := lab.StartWriter()

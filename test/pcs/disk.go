@@ -69,7 +69,7 @@ func (n *Node) render(name, path string) {
 // Wipe leaves the node with no databases and no snapshots, like a new disk.
 func (n *Node) Wipe() {
 	n.lab.t.Helper()
-	n.Remove(DBDir+"/*", DBDir+"/.*lock*")
+	n.Remove(DBDir+"/*", DBDir+"/.*lock*", "/var/lib/openvswitch")
 }
 
 // Remove deletes the files under /var/lib or /var/log that match patterns.

@@ -13,10 +13,15 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-// commandsUnder returns the commands of one section of the manual.
-func commandsUnder(t *testing.T, page, heading string) (commands []string) {
+func sectionOf(t *testing.T, page, heading string) string {
 	_, section, _ := strings.Cut(testenv.ReadFile(t, "../../docs/"+page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
+	return section
+}
+
+// commandsUnder returns the commands of one section of the manual.
+func commandsUnder(t *testing.T, page, heading string) (commands []string) {
+	section := sectionOf(t, page, heading)
 	for _, match := range regexp.MustCompile(`(?m)^ +\$ (.*)$`).FindAllStringSubmatch(section, -1) {
 		commands = append(commands, match[1])
 	}

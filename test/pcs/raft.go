@@ -21,7 +21,12 @@ const (
 // Spawn starts a command on the node, with its output in the node's log of members.
 func (n *Node) Spawn(line string) {
 	n.lab.t.Helper()
-	n.Run(append([]string{"setsid", "-f", "sh", "-c", `exec "$@" </dev/null >>` + memberLog + " 2>&1", "-"}, strings.Fields(line)...)...)
+	n.spawn(strings.Fields(line)...)
+}
+
+func (n *Node) spawn(command ...string) {
+	n.lab.t.Helper()
+	n.Run(append([]string{"setsid", "-f", "sh", "-c", `exec "$@" </dev/null >>` + memberLog + " 2>&1", "-"}, command...)...)
 }
 
 // Remotes returns the list by which clients reach a database on some nodes.

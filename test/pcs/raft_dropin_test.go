@@ -12,7 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-func TestMoveFromActiveBackupFoundsFromTheBestCopy(t *testing.T) {
+func TestMoveFromActiveBackupCreatesFromTheBestCopy(t *testing.T) {
 	lab := bareNodes(t, pcs.Options{})
 	// The first node has more rows, and the last one the later stamp.
 	for i, node := range lab.Nodes {
@@ -21,18 +21,18 @@ func TestMoveFromActiveBackupFoundsFromTheBestCopy(t *testing.T) {
 			`["OVN_Northbound",{"op":"update","table":"NB_Global","where":[],"row":{"external_ids":["map",[["ovndb-ocf:stamp","%d.1"]]]}}]`, i+1))
 	}
 
-	lab.Nodes[0].RunMembers("--bootstrap --bootstrap-wait 0s")
-	lab.AwaitLog("NB waits: 192.0.2.2, 192.0.2.3 may hold a better standalone copy")
+	lab.Nodes[0].RunMembers("--bootstrap")
+	assertProvisional(t, lab, lab.Nodes[0])
 	for _, node := range lab.Nodes[1:] {
 		node.RunMembers(steady)
 	}
 
 	lab.AwaitCluster(lab.Nodes...)
 	lab.AwaitPorts(10)
-	assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "ovndb-ocf inspect "+pcs.NBFile+".aside-*"), "12 Logical_Switch\n")
+	assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "for file in "+pcs.NBFile+".aside-*; do ovndb-ocf inspect $file; done"), "12 Logical_Switch\n")
 }
 
-func TestOSP17NeedsOneChangedLine(t *testing.T) {
+func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
 	lab := bareNodes(t, pcs.Options{})
 	trio, first := lab.Nodes, lab.Nodes[0]
 	start := func(node *pcs.Node) {
@@ -107,7 +107,17 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
 	grow(lab, &ports)
 	check()
-	assert.Contains(t, replaced.Run("ovndb-ocf", "status"), "healthy")
+	lab.Await("health", func() error { return expect(`\nhealthy`)(replaced.Try("ovndb-ocf", "status")) })
+
+	t.Log("a CIB that does not answer fails no start")
+	last := lab.Nodes[2]
+	lab.Standby(last)
+	last.Run("mv", "/usr/sbin/cibadmin", "/usr/sbin/cibadmin.away")
+	lab.Unstandby(last)
+	lab.Await("a start that waits", func() error { return expect(`n3.*NB waits: .*cibadmin`)(lab.AgentLog(), nil) })
+	last.Run("mv", "/usr/sbin/cibadmin.away", "/usr/sbin/cibadmin")
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
+	assert.NotContains(t, fmt.Sprint(lab.Status().Failures), "_start_")
 
 	t.Log("a member of another cluster never serves, and is not healthy")
 	lab.Standby(replaced)
@@ -129,4 +139,22 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	master.Run("crm_attribute", "-n", "ovndb-witness", "-v", strings.Replace(witness(), ids[0], ovsdb.UUID{1}.String(), 1))
 	master.Run("ovndb-ocf", "raft", "repair", "--keep", ids[0][:4], "--yes")
 	assert.Contains(t, witness(), ids[0])
+}
+
+func TestModeRaftInABundle(t *testing.T) {
+	lab := pcs.New(t, prepare(t, pcs.Options{Raft: true, Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}}))
+	lab.Deploy()
+	ids := lab.AwaitCluster(lab.Nodes...)
+	writer := lab.StartWriter()
+	lab.Retag(pcs.Image2)
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
+	writer.AwaitOn(lab.Nodes...)
+
+	node := lab.Nodes[0]
+	lab.Standby(node)
+	node.Wipe()
+	lab.Unstandby(node)
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
+	lab.Await("health on the host", func() error { return expect(`\nhealthy`)(node.Try("ovndb-ocf", "status")) })
+	assert.Empty(t, writer.Lost())
 }

@@ -26,7 +26,7 @@ func TestReplacementWithANewAddress(t *testing.T) {
 	out, err = newcomer.Try("ovndb-ocf", "raft", "status")
 	require.Error(t, err)
 	assert.Regexp(t, `down: member \w+ at 192.0.2.1 does not answer.*\n.*\n +ovndb-ocf raft remove --db nb`, out)
-	newcomer.Run("ovndb-ocf", "raft", "remove", dead.IP().String(), "--yes")
+	typeSection(t, newcomer, "raft.md", "Replace a controller")
 
 	assert.Equal(t, ids, lab.AwaitCluster(now...))
 	ports := raftSize
@@ -62,10 +62,10 @@ func TestLostQuorumNeedsRecoverAndFormsNoEmptyCluster(t *testing.T) {
 	trio[1].Replace()
 	trio[0].Replace()
 	for _, node := range trio[:2] {
-		node.RunMembers("--bootstrap --bootstrap-wait 0s")
+		node.RunMembers("--bootstrap")
 	}
 	runAdvice(t, lab, survivor, "no-quorum", "raft", "status")
-	runAdvice(t, lab, survivor, "no-quorum", "raft", "status")
+	typeSection(t, survivor, "raft.md", "Quorum is lost for good")
 	recreated := lab.AwaitCluster(trio...)
 	assert.NotEqual(t, ids[0], recreated[0])
 	after, err := trio[0].Ports()
@@ -97,7 +97,7 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 		node.RunStockMembers(first)
 	}
 	ids := populateRaft(lab, trio)
-	assert.Contains(t, first.Run("ovndb-ocf", "raft", "status"), "healthy")
+	awaitRaftStatus(lab, first, `\nhealthy`)
 
 	t.Log("the bootstrap node is replaced, and keeps its files under unusual names")
 	first.Replace()
@@ -112,12 +112,10 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	require.Error(t, err)
 	assert.Contains(t, out, "nothing to repair on this node")
 
-	repair := []string{"ovndb-ocf", "raft", "repair", "--peers", "n1, n2, n3"}
-	out, err = first.TryWith(strings.NewReader("no\n"), repair...)
+	out, err = first.TryWith(strings.NewReader("no\n"), "ovndb-ocf", "raft", "repair", "--peers", "n1, n2, n3")
 	require.Error(t, err)
 	assert.Contains(t, out, "- Logical_Switch written-to-the-stray")
-	_, err = first.TryWith(strings.NewReader("yes\n"), repair...)
-	require.NoError(t, err)
+	typeSection(t, first, "raft.md", "A cluster is split")
 
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	lab.AwaitPorts(raftSize)
@@ -126,7 +124,7 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 	assert.Equal(t, raftSize, rows)
 	assert.Contains(t, first.Run("sh", "-c", "cat "+pcs.DBDir+"/nb.db.aside-*"), "written-to-the-stray")
 
-	t.Log("a member rejoins by hand, and its ghost is never kicked")
+	t.Log("a member rejoins by hand, and its dead member is never kicked")
 	trio[2].Replace()
 	trio[2].RunStockMembers(first)
 	lab.AwaitClusterOf(4, trio...)
@@ -139,9 +137,12 @@ func TestKickedDamagedAndInterruptedMembersJoinAgain(t *testing.T) {
 	lab, trio, ids := raftCloud(t, pcs.Options{})
 	node, check := trio[0], watchForEmpty(t, lab)
 
-	t.Log("it leaves while it runs")
+	t.Log("it leaves while it runs, and stays out until it is started anew")
 	node.Run("ovs-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "cluster/leave", pcs.NB)
-	lab.AwaitLog("NB: this server is no longer a member")
+	lab.AwaitLog("NB: it has left its cluster, and stays out")
+	awaitRaftStatus(lab, trio[1], `192.0.2.1 +left`)
+	node.StopMembers()
+	node.RunMembers("")
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 
 	t.Log("its file is damaged")
@@ -156,7 +157,7 @@ func TestKickedDamagedAndInterruptedMembersJoinAgain(t *testing.T) {
 	lab.AwaitClusterOf(3, trio[1:]...)
 	trio[1].Run("ovndb-ocf", "raft", "remove", "--db", "nb", "n1", "--yes")
 	node.RunMembers("")
-	runAdvice(t, lab, node, "cut-off", "raft", "status")
+	lab.AwaitLog("NB joins afresh: its server was removed")
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 
 	t.Log("its join cannot complete, and it restarts with no peer in reach")
@@ -169,7 +170,7 @@ func TestKickedDamagedAndInterruptedMembersJoinAgain(t *testing.T) {
 	node.PowerOff()
 	node.PowerOn()
 	node.Isolate()
-	node.RunMembers("--bootstrap --bootstrap-wait 0s")
+	node.RunMembers("--bootstrap")
 	lab.Await("not-ready", func() error {
 		return expect(`(?s)not-ready: 192.0.2.1 is joining.*not-ready: 192.0.2.1 is joining`)(node.Try("ovndb-ocf", "raft", "status"))
 	})

@@ -32,7 +32,7 @@ func raftCloud(t *testing.T, options pcs.Options) (lab *pcs.Lab, trio []*pcs.Nod
 	t.Helper()
 	lab = bareNodes(t, options)
 	trio = lab.Nodes[:3]
-	trio[0].RunMembers("--bootstrap --bootstrap-wait 0s" + steady)
+	trio[0].RunMembers("--bootstrap" + steady)
 	lab.AwaitCluster(trio[0])
 	for _, node := range trio[1:] {
 		node.RunMembers("")
@@ -74,14 +74,14 @@ func assertSurvivesEachLoss(lab *pcs.Lab, ports *int, flags string, nodes ...*pc
 	}
 }
 
-func TestReplacedControllerRejoinsAndNeverFoundsAnother(t *testing.T) {
+func TestReplacedControllerRejoinsAndNeverCreatesAnother(t *testing.T) {
 	lab, trio, ids := raftCloud(t, pcs.Options{})
 	check, ports := watchForEmpty(t, lab), raftSize
 
 	for _, node := range trio {
 		t.Logf("%s is replaced, and starts with --bootstrap", node)
 		node.Replace()
-		node.RunMembers("--bootstrap --bootstrap-wait 0s")
+		node.RunMembers("--bootstrap")
 		node.RunNorthd()
 
 		assert.Equal(t, ids, lab.AwaitCluster(trio...))
@@ -90,19 +90,19 @@ func TestReplacedControllerRejoinsAndNeverFoundsAnother(t *testing.T) {
 	assertSurvivesEachLoss(lab, &ports, "--bootstrap", trio...)
 
 	check()
-	assert.Contains(t, trio[0].Run("ovndb-ocf", "raft", "status"), "healthy")
-	assert.Contains(t, trio[0].Run("ovndb-ocf", "events"), "removing the ghost")
+	awaitRaftStatus(lab, trio[0], `\nhealthy`)
+	assert.Contains(t, trio[0].Run("ovndb-ocf", "events"), "removing the dead member")
 }
 
 func TestRaftOverTLSAndIPv6(t *testing.T) {
 	lab, trio, ids := raftCloud(t, pcs.Options{TLS: true, IPv6: true})
 
 	trio[0].Replace()
-	trio[0].RunMembers("--bootstrap --bootstrap-wait 0s")
+	trio[0].RunMembers("--bootstrap")
 
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	grow(lab, new(raftSize))
-	assert.Regexp(t, `fd00::1 +follower`, trio[1].Run("ovndb-ocf", "raft", "status"))
+	awaitRaftStatus(lab, trio[1], `(?s)fd00::1 +follower.*\nhealthy`)
 }
 
 func TestWipedNodeWaitsForItsPeers(t *testing.T) {
@@ -113,7 +113,7 @@ func TestWipedNodeWaitsForItsPeers(t *testing.T) {
 	wiped.Replace()
 	wiped.Isolate()
 	wiped.WriteFile(pcs.NBFile, nil, 0o640)
-	wiped.Spawn("ovndb-ocf raft run --db nb --peers n1,n2,n3 --bootstrap --bootstrap-wait 0s")
+	wiped.Spawn("ovndb-ocf raft run --db nb --peers n1,n2,n3 --bootstrap")
 	wiped.Spawn("ovndb-ocf raft run --db sb --peers n1,n2,n3")
 	lab.AwaitLog("NB waits: no answer from 192.0.2.2, 192.0.2.3")
 	lab.AwaitLog("SB waits: no answer from 192.0.2.2, 192.0.2.3")
@@ -128,7 +128,7 @@ func TestWipedNodeWaitsForItsPeers(t *testing.T) {
 	for _, node := range trio[1:] {
 		node.StopMembers()
 	}
-	wiped.RunMembers("--bootstrap --bootstrap-wait 0s")
+	wiped.RunMembers("--bootstrap")
 	lab.AwaitLog("NB waits: no member answers, and 192.0.2.1 has the snapshot")
 	for _, node := range trio[1:] {
 		node.RunMembers("")
@@ -142,9 +142,9 @@ func TestBlankNodesFormExactlyOneCluster(t *testing.T) {
 	lab := bareNodes(t, pcs.Options{})
 	for round := range 50 {
 		random := rand.New(rand.NewPCG(uint64(round), 0))
-		// Nobody bootstraps, one node does, or all do, and none gives silent peers a moment.
+		// Nobody bootstraps, one node does, or all do.
 		for i, number := range random.Perm(3) {
-			flags := "--bootstrap-wait 0s --election-timer 5000"
+			flags := "--election-timer 5000"
 			if round%3 == 2 || round%3 == 1 && number == round%2 {
 				flags += " --bootstrap"
 			}
@@ -155,7 +155,7 @@ func TestBlankNodesFormExactlyOneCluster(t *testing.T) {
 		}
 
 		lab.AwaitCluster(lab.Nodes...)
-		require.Equal(t, 2*(round+1), strings.Count(lab.AgentLog(), "founding a cluster"), "round %d", round)
+		require.Equal(t, 2*(round+1), strings.Count(lab.AgentLog(), "creating a cluster"), "round %d", round)
 		for _, node := range lab.Nodes {
 			node.PowerOff()
 		}

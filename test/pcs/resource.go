@@ -19,11 +19,6 @@ func (l *Lab) Parent() string {
 // Deploy creates the resource with TripleO's timeouts, and its VIP, using pcs.
 func (l *Lab) Deploy() {
 	l.t.Helper()
-	if l.Raft {
-		l.Pcs("resource create %s ocf:ovn:ovndb-servers mode=raft manage_northd=yes raft_election_timer=2000 --no-default-ops "+
-			"op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s clone", Resource)
-		return
-	}
 	const draft = "/run/draft.xml"
 	if l.Bundle != nil {
 		for _, node := range l.Nodes {
@@ -32,16 +27,20 @@ func (l *Lab) Deploy() {
 	}
 	l.Run("sh", "-c", "cibadmin -Q >"+draft)
 	edit := func(format string, args ...any) { l.Pcs("-f "+draft+" "+format, args...) }
-	placement := "promotable notify=true"
+	placement, meta := "promotable notify=true", "notify=true"
+	definition := strings.Join(l.parameters(), " ") + " op start timeout=200s stop timeout=200s " +
+		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s"
+	if l.Raft {
+		placement, meta = "clone", ""
+		definition = "mode=raft manage_northd=yes raft_election_timer=2000 --no-default-ops op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s"
+	}
 	if l.Bundle != nil {
 		l.Run(append([]string{"pcs", "-f", draft}, l.bundleDefinition()...)...)
 		edit("constraint location %s rule resource-discovery=exclusive score=0 ovn-dbs-role eq true", bundleName)
-		placement = "meta notify=true container-attribute-target=host bundle " + bundleName
+		placement = "meta " + meta + " container-attribute-target=host bundle " + bundleName
 	}
-	edit("resource create %s ocf:ovn:ovndb-servers %s op start timeout=200s stop timeout=200s "+
-		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s %s",
-		Resource, strings.Join(l.parameters(), " "), placement)
-	if !l.LoadBalancer {
+	edit("resource create %s ocf:ovn:ovndb-servers %s %s", Resource, definition, placement)
+	if !l.LoadBalancer && !l.Raft {
 		edit("resource create vip ocf:heartbeat:IPaddr2 ip=%v cidr_netmask=%d nic=eth0", l.MasterIP(), l.MasterIP().BitLen())
 		edit("constraint colocation add vip with Promoted %s", l.Parent())
 		if l.VIPFirst {
