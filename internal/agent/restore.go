@@ -69,6 +69,8 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	}
 	if err = a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err == nil {
 		err = a.takeOver(ctx, a.withReports(ctx, view, report), failure == nil)
+		// The newest snapshot is now of what was replaced.
+		a.notes.SnapshotAt = never
 	}
 	return RestoredAndServing, errors.Join(failure, err)
 }

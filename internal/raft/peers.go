@@ -3,6 +3,7 @@ package raft
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -42,8 +43,8 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 			n.Peers = append(n.Peers, Peer{Host: peer.Host})
 		}
 	}
-	if n.Client.Key == "" {
-		server := n.Process()
+	// A server that has no key of its own names a column of the SSL table.
+	if server := n.Process(); n.Client.Key == "" && filepath.IsAbs(server.Option("--private-key")) {
 		n.SetCredentials(server.Option("--private-key"), server.Option("--certificate"), server.Option("--ca-cert"))
 		if _, err := n.credentials().TLSConfig(); err == nil && n.Client.Key != "" {
 			n.Client.TLS = n.Client.TLS || n.Raft.TLS

@@ -39,7 +39,7 @@ func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Pla
 		if from.Reason == snapshot.Imported {
 			what = "the files"
 		}
-		return plan, fmt.Errorf("the master would overwrite this copy at once; copy %s to %s and restore it there, or disable the resource first", what, master)
+		return plan, fmt.Errorf("the master would overwrite this copy at once; run this on %s, with a snapshot of its own or a copy of %s, or disable the resource first", master, what)
 	case view.Quorate && h.Fault == nil && master == "" && isStopped:
 		plan.Bans = view.UnguardedRivalsOf(h.Name)
 	}

@@ -55,7 +55,7 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 			problems = append(problems, e.problemsOf(row)...)
 		}
 	}
-	return slices.Concat(problems, e.warnings(), e.unguarded(rows))
+	return slices.Concat(problems, e.unguarded(rows), e.warnings())
 }
 
 // warnings passes on the nodes' standing warnings.

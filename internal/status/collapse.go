@@ -30,6 +30,10 @@ func (e Evidence) collapse() []Problem {
 				return []Problem{e.undo(s, now, what)}
 			}
 		}
+		// A guarded master has its snapshot within one monitor, and a follower only later.
+		if master := e.View.Master(); master != "" && master != e.Node && !e.View.IsUnguarded(master) {
+			return []Problem{e.undo(snapshot.Snapshot{Manifest: snapshot.Manifest{Copy: guard.Copy{Counts: loss.Before}}}, now, what)}
+		}
 		return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf history "+Word(e.NBFile),
 			"%s, and this node's log still has the rows; copy the file before it is compacted", what).on(e.Node)}
 	}

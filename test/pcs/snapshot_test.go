@@ -36,7 +36,7 @@ func TestSnapshotsBringTheClusterBack(t *testing.T) {
 	t.Log("a follower is the wrong place for a restore, and the master is the right one")
 	out, err := master.Try("ovndb-ocf", "snapshot", "restore", snapshot, "--yes")
 	require.Error(t, err)
-	assert.Contains(t, out, "restore it there")
+	assert.Contains(t, out, "run this on "+lab.Others(master)[0].Name)
 	lab.Move(master)
 	master.Run("ovndb-ocf", "snapshot", "restore", snapshot, "--yes")
 	lab.AwaitPorts(cloudSize)
