@@ -41,7 +41,7 @@ fuzz:
 	for target in File Record Clustered Scanner; do go test -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/ovsdb || exit; done
 
 simulate:
-	go test ./test/sim -run Promises -v -schedules 100000
+	GOGC=400 go test ./test/sim -run Promises -v -timeout 1h -schedules 100000
 
 SEED ?= 1
 FAULTS ?= 100

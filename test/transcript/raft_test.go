@@ -17,7 +17,7 @@ type raftNode struct {
 	standing, cluster, pastCluster, pastData string
 	lineage                                  guard.Lineage
 	counts                                   guard.Counts
-	quorum, bootstrap, claims                bool
+	quorum, bootstrap, claims, provisional   bool
 }
 
 // decideStartup is the only function here that knows the guard's types for Raft.
@@ -26,7 +26,8 @@ func decideStartup(own raftNode, peers []raftNode, patient bool) (step, why stri
 		return raftguard.Answer{
 			Address: n.address, Standing: raftguard.Standing(n.standing), Cluster: guard.ClusterID(n.cluster), Connected: n.quorum,
 			Lineage: n.lineage, Counts: n.counts, PastCluster: n.pastCluster, PastData: n.pastData, Bootstrap: n.bootstrap, Claims: n.claims,
-			Copy: &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: n.lineage}}, Counts: n.counts},
+			Provisional: n.provisional,
+			Copy:        &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: n.lineage}}, Counts: n.counts},
 		}
 	}
 	round := raftguard.Startup{Own: answer(own), Patient: patient}
@@ -40,7 +41,7 @@ func decideStartup(own raftNode, peers []raftNode, patient bool) (step, why stri
 func (c *cluster) describeRaft(call call) {
 	node := raftNode{standing: "waiting"}
 	takeText(call, "is", &node.standing)
-	require.Contains(call.t, []string{"waiting", "member", "silent"}, node.standing, call.place)
+	require.Contains(call.t, []string{"waiting", "joining", "member", "silent"}, node.standing, call.place)
 	takeText(call, "cluster", &node.cluster)
 	takeText(call, "lineage", &node.lineage)
 	takeText(call, "past-cluster", &node.pastCluster)
@@ -49,6 +50,7 @@ func (c *cluster) describeRaft(call call) {
 	node.counts.Datapaths, node.counts.Bindings = 0, 0
 	call.yesNo("quorum", &node.quorum)
 	call.yesNo("bootstrap", &node.bootstrap)
+	call.yesNo("provisional", &node.provisional)
 	for _, address := range call.operands {
 		var err error
 		node.address, err = netip.ParseAddr(address)
@@ -70,7 +72,7 @@ func (c *cluster) startRaft(call call) {
 	}
 	own := c.raft[address]
 	step, why := decideStartup(own, peers, patient)
-	own.claims = step == "claim"
+	own.claims, own.provisional = step == "claim", own.provisional || step == "provision"
 	c.raft[address] = own
 	c.say("%s: %s", step, why)
 }

@@ -123,8 +123,13 @@ func (c Cluster) String() string {
 	return fmt.Sprintf("%v on %s (%s)", c.ID(), addresses(c), c[0].Counts.Brief())
 }
 
-func having(answers []Answer, standings ...Standing) []Answer {
-	return slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !slices.Contains(standings, a.Standing) })
+func having(answers []Answer, standings ...Standing) (found []Answer) {
+	for _, answer := range answers {
+		if slices.Contains(standings, answer.Standing) {
+			found = append(found, answer)
+		}
+	}
+	return found
 }
 
 func addresses(answers []Answer) string {

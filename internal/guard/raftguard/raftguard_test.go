@@ -27,6 +27,12 @@ func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer
 	}
 }
 
+func joinerAt(n byte, cluster guard.ClusterID) Answer {
+	return Answer{Address: host(n), Standing: Joining, Cluster: cluster, PastCluster: "begun to join"}
+}
+
+func provisional(a *Answer) { a.Provisional, a.Cluster = true, "p" }
+
 func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 	standing := func(s Standing) func(*Answer) { return func(a *Answer) { a.Standing = s } }
 	silent, bootstrap, claims := standing(Silent), func(a *Answer) { a.Bootstrap = true }, func(a *Answer) { a.Claims = true }
@@ -52,7 +58,16 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is creating"},
 		"two claim at once":            {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
 		"silence":                      {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "no answer from 192.0.2.3"},
-		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Claim, "--bootstrap"},
+		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Provision, "bootstrap node"},
+		"silence, for a moment":        {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, silent)}, Patient: true}, KeepWaiting, "a moment"},
+		"silence and a snapshot":       {Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}}, KeepWaiting, "no answer"},
+		"silence and a copy":           {Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}}, Provision, "bootstrap node"},
+		"provisional, and silence":     {Startup{Own: blankAt(1, bootstrap, provisional, claims), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "raft recover"},
+		"provisional, and all answer":  {Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}}, Create, "none has data"},
+		"provisional, and a copy":      {Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}}, KeepWaiting, "192.0.2.2 is to create"},
+		"provisional, and a cluster":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}}, Join, "cluster a"},
+		"provisional, and its joiner":  {Startup{Own: blankAt(1, provisional), Peers: []Answer{joinerAt(2, "p")}}, Claim, ""},
+		"provisional, and another's":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{joinerAt(2, "a")}}, KeepWaiting, "begun to join"},
 		"a peer cannot be asked":       {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}}, KeepWaiting, "may hold"},
 		"a peer is still standalone":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, KeepWaiting, "may hold"},
 		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
@@ -99,6 +114,21 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(Answer{Counts: guard.Counts{Ports: 1}}), "larger standalone copy")
 	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
 	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
+}
+
+func TestRecoveryPassesOverNoBetterStandaloneCopy(t *testing.T) {
+	own, larger := blankAt(1, provisional), blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
+	refusal := func(cluster guard.ClusterID, peer Answer) error {
+		return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(Answer{Address: own.Address, Cluster: cluster, Counts: guard.Counts{Ports: 10}})
+	}
+
+	assert.ErrorContains(t, refusal("p", larger), "192.0.2.2 has a larger standalone copy")
+	assert.ErrorContains(t, refusal("p", joinerAt(2, "a")), "192.0.2.2 has begun to join cluster a")
+	assert.ErrorContains(t, refusal("", joinerAt(2, "a")), "set aside")
+	assert.NoError(t, refusal("p", blankAt(2)))
+	assert.NoError(t, refusal("p", joinerAt(2, "p")))
+	assert.NoError(t, refusal("", joinerAt(2, "")), "ovn-ctl joins with no cluster in mind")
+	assert.NoError(t, refusal("a", larger), "a cluster that has served is later than any standalone copy")
 }
 
 func TestRepairMovesOnlyAStrayOrCutOffNode(t *testing.T) {

@@ -65,11 +65,21 @@ func (c PeerStates) MayRecreate(source Answer) error {
 	for _, node := range having(c.Answers, Unresponsive, Unclustered) {
 		return fmt.Errorf("%v may hold the cloud's data: %s", node.Address, node.Note)
 	}
-	for _, node := range having(c.Answers, Waiting) {
+	return c.betterCopyThan(source)
+}
+
+// betterCopyThan names a node that is no member, and may have more than a source.
+func (c PeerStates) betterCopyThan(source Answer) error {
+	// A provisional cluster has had no client, so it is worth no more than the standalone copy that it was made from.
+	isStandalone := source.Cluster == "" || slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Provisional && a.Cluster == source.Cluster })
+	for _, node := range having(c.Answers, Waiting, Joining) {
 		switch {
+		// One that joins has set its own copy aside, and does not say what that holds.
+		case node.Standing == Joining && isStandalone && node.Cluster != "" && node.Cluster != source.Cluster && node.Address != source.Address:
+			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; compare them with ovndb-ocf diff", node.Address, node.Cluster)
 		case source.Counts.Size() == 0 && node.PastData != "":
 			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
-		case source.Cluster == "" && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
+		case isStandalone && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
 			return fmt.Errorf("%v has a larger standalone copy (%s); run this there", node.Address, node.Counts.Brief())
 		}
 	}

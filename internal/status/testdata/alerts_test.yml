@@ -23,6 +23,16 @@ tests:
       - {series: 'ovndb_raft_quorum{instance="well"}', values: 1x400}
       - {series: 'ovndb_raft_problems{instance="sick"}', values: 1x400}
       - {series: 'ovndb_raft_problems{instance="well"}', values: 0x400}
+      - {series: 'ovndb_raft_member_fault{instance="sick"}', values: 1x400}
+      - {series: 'ovndb_raft_member_fault{instance="well"}', values: 0x400}
+      - {series: 'ovndb_raft_term{instance="sick"}', values: 1+1x400}
+      - {series: 'ovndb_raft_term{instance="well"}', values: 7x400}
+      - {series: 'ovndb_raft_lag_entries{instance="sick"}', values: 1001x400}
+      - {series: 'ovndb_raft_lag_entries{instance="well"}', values: 1000x400}
+      - {series: 'ovndb_raft_log_entries{instance="sick"}', values: 100001x400}
+      - {series: 'ovndb_raft_log_entries{instance="well"}', values: 100000x400}
+      - {series: 'ovndb_raft_compaction_index{instance="sick"}', values: 9x400}
+      - {series: 'ovndb_raft_compaction_index{instance="well"}', values: 9x400}
       - {series: 'ovndb_metrics_timestamp_seconds{instance="sick"}', values: 0x400}
       - {series: 'ovndb_metrics_timestamp_seconds{instance="well"}', values: 21600x400}
       - {series: 'ovndb_status_level{instance="sick"}', values: 2x400}
@@ -50,7 +60,7 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 6h
-        exp_samples: [{labels: '{instance="sick"}', value: 21}]
+        exp_samples: [{labels: '{instance="sick"}', value: 25}]
       - expr: count by (alertname) (ALERTS{alertstate="firing",severity="critical"})
         eval_time: 6h
         exp_samples:
@@ -66,6 +76,7 @@ tests:
           - {labels: '{alertname="OVNDBUnguarded"}', value: 1}
           - {labels: '{alertname="OVNDBRaftSplit"}', value: 1}
           - {labels: '{alertname="OVNDBRaftNoQuorum"}', value: 1}
+          - {labels: '{alertname="OVNDBRaftMemberFault"}', value: 1}
           - {labels: '{alertname="OVNDBMetricsStale"}', value: 1}
   # One controller's metrics stop arriving after ten minutes, and the other's after an hour.
   - interval: 1m
@@ -82,3 +93,47 @@ tests:
       - expr: count(ALERTS{alertstate="firing",severity="critical"})
         eval_time: 26h
         exp_samples: [{labels: '{}', value: 1}]
+  # A member's alerts name it, and pass over a fault or a lag that soon ends.
+  - interval: 1m
+    input_series:
+      - {series: 'ovndb_raft_member_fault{db="nb",member="192.0.2.1"}', values: 1x20}
+      - {series: 'ovndb_raft_member_fault{db="nb",member="192.0.2.2"}', values: 0x8 1 1 0x10}
+      - {series: 'ovndb_raft_lag_entries{db="sb",member="192.0.2.3"}', values: 5000x20}
+      - {series: 'ovndb_raft_lag_entries{db="sb",member="192.0.2.2"}', values: 0x6 5000x3 0x10}
+    alert_rule_test:
+      - alertname: OVNDBRaftMemberFault
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, db: nb, member: 192.0.2.1}
+            exp_annotations: {summary: The member 192.0.2.1 of nb has a fault that it cannot mend.}
+      - alertname: OVNDBRaftLagging
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, db: sb, member: 192.0.2.3}
+            exp_annotations: {summary: The member 192.0.2.3 of sb does not keep up.}
+  # A rolling restart costs three elections, and a cluster that is created anew begins at term 1.
+  - interval: 1m
+    input_series:
+      - {series: 'ovndb_raft_term{db="sb"}', values: 1+1x20}
+      - {series: 'ovndb_raft_term{db="nb"}', values: 7x10 8 9 10x8}
+      - {series: 'ovndb_raft_term{db="ic-nb"}', values: 900x10 1x10}
+    alert_rule_test:
+      - alertname: OVNDBRaftElections
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, db: sb}
+            exp_annotations: {summary: The Raft cluster of sb keeps electing; its election timer may be too short.}
+  # A long log is no fault while it is compacted at least once a day.
+  - interval: 1m
+    input_series:
+      - {series: 'ovndb_raft_log_entries{db="nb"}', values: 200000x1600}
+      - {series: 'ovndb_raft_compaction_index{db="nb"}', values: 9x10 5000x1590}
+    alert_rule_test:
+      - alertname: OVNDBRaftLogLong
+        eval_time: 24h
+        exp_alerts: []
+      - alertname: OVNDBRaftLogLong
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {severity: warning, db: nb}
+            exp_annotations: {summary: "The Raft log of nb is long, and is not being compacted."}

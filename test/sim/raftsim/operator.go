@@ -1,0 +1,124 @@
+package raftsim
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+)
+
+// operate gives one command, once every node runs and none can do more. It reports whether there was one to give.
+func (w *world) operate() bool {
+	for _, n := range w.nodes {
+		if n.ask(n).Left {
+			w.say("an operator restarts %v", n)
+			n.crash()
+			n.start()
+			return true
+		}
+	}
+	for _, cluster := range raftguard.ClustersIn(w.nodes[0].peerStates().Answers) {
+		if cluster.HasQuorum() && !cluster.IsProvisional() {
+			return w.repair(cluster)
+		}
+	}
+	return w.recoverCluster()
+}
+
+func (n *node) peerStates() raftguard.PeerStates {
+	states := raftguard.PeerStates{DB: "nb"}
+	for _, peer := range n.nodes {
+		states.Answers = append(states.Answers, n.ask(peer))
+	}
+	if f := n.disk.file; f != nil && !f.left {
+		if states.MembersOf = f.cluster; !f.isJoining() {
+			for _, m := range f.last.members {
+				states.Members = append(states.Members, raftguard.ListedMember{ID: m.id, Address: m.node.address})
+			}
+		}
+	}
+	return states
+}
+
+func (n *node) replaceFile(staged *file) {
+	n.crash()
+	n.disk.commit(staged)
+	n.start()
+}
+
+// repair is "raft repair" on every node, with --keep where the guard cannot tell or chooses a cluster without quorum.
+func (w *world) repair(cloud raftguard.Cluster) (done bool) {
+	for _, n := range w.nodes {
+		states := n.peerStates()
+		plan, err := states.PlanRepair(n.address, n.server != nil, nil, nil)
+		if err != nil {
+			w.say("%v: raft repair: %v", n, err)
+			plan, err = states.PlanRepair(n.address, n.server != nil, []string{string(cloud.ID())}, nil)
+		}
+		if err == nil && plan.Rejoins {
+			w.say("an operator has %v join cluster %v: %s", n, plan.True.ID(), plan.Why)
+			n.replaceFile(w.newJoin(n, plan.True))
+			return true
+		}
+	}
+	// A node that keeps out for its own copy's sake asks for that to be moved away.
+	for _, n := range w.nodes {
+		if f := n.disk.file; f != nil && f.cluster == "" {
+			w.say("an operator moves the standalone copy of %v away", n)
+			n.replaceFile(nil)
+			done = true
+		}
+	}
+	return done
+}
+
+// recoverCluster is "raft recover" on any node whose own file the guard allows. If it allows
+// none, the operator finds the fullest file, snapshot or file set aside, and adds --force.
+func (w *world) recoverCluster() bool {
+	var best *file
+	var holder *node
+	for _, i := range w.Perm(len(w.nodes)) {
+		n := w.nodes[i]
+		if f := n.disk.file; f != nil && !f.isJoining() {
+			source := raftguard.Answer{
+				Address: n.address, Standing: raftguard.Member, Cluster: f.cluster, Index: f.last.index, Lineage: f.last.lineage, Counts: f.last.writes.counts(),
+			}
+			err := n.peerStates().MayRecreate(source)
+			if err == nil {
+				n.recreate(f, "")
+				return true
+			}
+			w.say("%v: raft recover: %v", n, err)
+		}
+		for _, f := range append(slices.Clone(n.disk.aside), n.disk.file, n.disk.snapshot) {
+			if f != nil && !f.isJoining() && (best == nil || w.worth(f) > w.worth(best)) {
+				best, holder = f, n
+			}
+		}
+	}
+	if best != nil {
+		holder.recreate(best, " --force")
+		return true
+	}
+	// No disk has any rows, so the deployment begins again.
+	for _, n := range w.nodes {
+		w.say("an operator deletes the file of %v", n)
+		n.replaceFile(nil)
+	}
+	return true
+}
+
+// worth ranks files as an operator does who knows what the cloud last had.
+func (w *world) worth(f *file) int { return 64*(f.last.writes&w.owed).count() + f.last.writes.count() }
+
+// recreate rests on the operator's word that the missing disks are gone for good, so none of them comes back.
+func (n *node) recreate(source *file, options string) {
+	staged := n.newCluster(n, source.last.rows)
+	staged.last.index = n.now // above any that an earlier cluster can have reached
+	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
+	n.chosenAt[staged.cluster] = math.MinInt
+	for _, peer := range n.nodes {
+		peer.spares = nil
+	}
+	n.replaceFile(staged)
+}
