@@ -40,8 +40,9 @@ FUZZTIME ?= 1m
 fuzz:
 	for target in File Record Clustered Scanner; do go test -run '^$$' -fuzz Fuzz$$target -fuzztime $(FUZZTIME) -fuzzminimizetime 10x ./internal/ovsdb || exit; done
 
+SCHEDULES ?= 100000
 simulate:
-	GOGC=400 go test ./test/sim -run Promises -v -timeout 1h -schedules 100000
+	GOGC=400 go test ./test/sim -run Promises -v -timeout 1h -schedules $(SCHEDULES)
 
 SEED ?= 1
 FAULTS ?= 100

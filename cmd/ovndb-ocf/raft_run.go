@@ -21,7 +21,7 @@ func raftRunCommand(w world) *cli.Command {
 			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags: memberFlags(
 			&cli.BoolFlag{Name: "bootstrap", Usage: "while peers are silent, serve a provisional cluster on this node's socket, as a first deployment needs"},
-			&cli.DurationFlag{Name: "bootstrap-wait", Usage: "how long silent peers get before that"},
+			&cli.DurationFlag{Name: "bootstrap-wait", Value: 5 * time.Second, Usage: "how long silent peers get before that, with --bootstrap"},
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
 			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
@@ -49,8 +49,12 @@ func raftRun(c *cli.Context, w world) error {
 	if err := configure(c, &config, optionsFile, options); err != nil {
 		return err
 	}
-	if config.BootstrapWait = c.Duration("bootstrap-wait"); c.IsSet("bootstrap") {
+	if c.IsSet("bootstrap") {
 		config.Bootstrap = c.Bool("bootstrap")
+	}
+	// The scripts that pass ovn-ctl's options use the socket at once, with no retry.
+	if c.IsSet("bootstrap") || c.IsSet("bootstrap-wait") {
+		config.BootstrapWait = c.Duration("bootstrap-wait")
 	}
 	// With no peers, a replaced bootstrap node could ask nobody, and would create a second cluster.
 	if len(config.Peers) == 0 {

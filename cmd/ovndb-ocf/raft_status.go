@@ -60,11 +60,12 @@ func (w world) printPeers(db status.Database) {
 	rows := [][]string{{strings.ToUpper(db.DB), "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
 	for _, peer := range db.Peers {
 		row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
-		if peer.Standing == raftguard.Member {
+		switch {
+		case peer.Standing == raftguard.Member:
 			row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
-		} else if peer.Provisional {
+		case peer.Provisional:
 			row[1] = "provisional"
-		} else if peer.Left {
+		case peer.Left:
 			row[1] = "left"
 		}
 		rows = append(rows, row)

@@ -47,7 +47,25 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	if !known {
 		return ocf.ErrGeneric, errors.New("a member cannot find its address or its peers; see the log")
 	}
-	var statuses ovn.Pair[ovsdb.ClusterStatus]
+	statuses, err := r.showMembers(ctx, members, view)
+	// A busy Pacemaker starts one replica at a time. Failing now would have it
+	// restart this one, again and again, ahead of the peers that it waits for.
+	if errors.Is(err, errLeft) || errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
+		return ocf.Success, nil
+	} else if err != nil {
+		return ocf.ErrGeneric, err
+	}
+	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
+		r.warn("record the clusters", r.recordClusters(ctx, members, statuses, view))
+		if r.Config.ManageNorthd {
+			r.keepNorthd(ctx, members)
+		}
+	}
+	return ocf.Success, nil
+}
+
+// showMembers puts their state into the node's attributes, and says why one is no member.
+func (r Raft) showMembers(ctx context.Context, members ovn.Pair[raft.Node], view pacemaker.View) (statuses ovn.Pair[ovsdb.ClusterStatus], err error) {
 	var shown string
 	for db, member := range members {
 		if statuses[db], err = judgeMember(ctx, member, view.Witness); err != nil {
@@ -63,20 +81,7 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	if ctx.Err() == nil {
 		r.warn("show the warning", r.showWarning(ctx, view.Hosts[r.Node], ""))
 	}
-	// A busy Pacemaker starts one replica at a time. Failing now would have it
-	// restart this one, again and again, ahead of the peers that it waits for.
-	if errors.Is(err, errLeft) || errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
-		return ocf.Success, nil
-	} else if err != nil {
-		return ocf.ErrGeneric, err
-	}
-	if statuses[ovn.NB].Connected && statuses[ovn.SB].Connected {
-		r.warn("record the clusters", r.recordClusters(ctx, members, statuses, view))
-		if r.Config.ManageNorthd {
-			r.keepNorthd(ctx, members)
-		}
-	}
-	return ocf.Success, nil
+	return statuses, err
 }
 
 // judgeMember says why a server is no member. One that is busy until ctx ends has no fault and no status.

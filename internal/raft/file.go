@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/netip"
 	"path/filepath"
+	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -57,16 +59,23 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 
 func (n Node) file() dbfile.File { return dbfile.FileAt(n.File) }
 
-// stageJoin stages a file that joins one cluster and no other.
-func (n Node) stageJoin(cluster raftguard.Cluster) error {
+// stageJoin stages a file that joins one cluster and no other. It asks at every peer, since any may be the one that stays up.
+func (n Node) stageJoin(ctx context.Context, cluster raftguard.Cluster) error {
 	var remotes []string
-	for _, member := range cluster {
-		if member.Address != n.Address {
-			remotes = append(remotes, n.Raft.Remote(member.Address))
+	add := func(address netip.Addr) {
+		if address.IsValid() && address != n.Address && !slices.Contains(remotes, n.Raft.Remote(address)) {
+			remotes = append(remotes, n.Raft.Remote(address))
 		}
+	}
+	for _, member := range cluster {
+		add(member.Address)
 	}
 	if len(remotes) == 0 {
 		return fmt.Errorf("no other member of cluster %v answers", cluster.ID())
+	}
+	for _, peer := range n.Peers {
+		address, _ := peer.Resolve(ctx, n.Address) // a name that is gone has no address
+		add(address)
 	}
 	return n.file().Stage(func(w io.Writer) error {
 		return ovsdb.WriteJoin(w, n.DB.Name(), string(cluster.ID()), n.raftAddress(), remotes)

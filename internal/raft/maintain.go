@@ -162,7 +162,7 @@ func (t *maintainer) awaitLeader(ctx context.Context, status ovsdb.ClusterStatus
 		return nil
 	}
 	own := raftguard.Answer{Cluster: guard.ClusterID(status.Cluster), Server: status.Server}
-	wasRemoved := raftguard.WasRemoved(own, status.Log.Committed(), t.AskPeers(ctx))
+	wasRemoved := raftguard.WasRemoved(own, status.Log.Next-1, t.AskPeers(ctx))
 	switch t.asked = time.Now(); {
 	case !wasRemoved:
 		return nil

@@ -59,7 +59,7 @@ func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) er
 		t.record(plan, startup)
 	}
 	if !status.Connected {
-		return nil
+		return t.awaitLeader(ctx, status)
 	}
 	t.answerForServer(cluster)
 	peers, members := t.AskPeers(ctx), map[netip.Addr]bool{}

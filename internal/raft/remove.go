@@ -93,7 +93,7 @@ func (n Node) Leave(ctx context.Context) error {
 	}
 	for {
 		if status, err := n.Status(ctx); ctx.Err() == nil && (err != nil || status.Left) {
-			return nil
+			return nil //nolint:nilerr // a server that has left drops the database
 		} else if err := process.Sleep(ctx, tick); err != nil {
 			return fmt.Errorf("the server is still leaving: %w", err)
 		}

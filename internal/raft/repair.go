@@ -87,7 +87,7 @@ func (p Repair) CarryOut(ctx context.Context) (replaced Replaced, err error) {
 	if err != nil || !p.Rejoins {
 		return replaced, err
 	}
-	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(p.True) }); err == nil {
+	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(ctx, p.True) }); err == nil {
 		n.Log.Record(events.Override, p.True, "%v: an operator had this node join cluster %v; its old file is %s", n.DB, p.True, replaced.Aside)
 	}
 	replaced.Cluster = p.True.ID()

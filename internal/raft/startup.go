@@ -111,7 +111,7 @@ func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raft
 	}
 	cluster, isProvisional := plan.Cluster.ID(), true
 	if r.joining, r.chosen = plan.Step == raftguard.Join, plan.Step == raftguard.Create; r.joining {
-		isProvisional, err = plan.Cluster.IsProvisional(), r.stageJoin(plan.Cluster)
+		isProvisional, err = plan.Cluster.IsProvisional(), r.stageJoin(ctx, plan.Cluster)
 	} else {
 		cluster = guard.ClusterID(ovsdb.RandomUUID().String())
 		err = r.createCluster(ctx, startup, cluster)

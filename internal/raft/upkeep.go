@@ -121,6 +121,9 @@ func (t *maintainer) audit(ctx context.Context, status ovsdb.ClusterStatus) erro
 	for _, rival := range raftguard.RivalsOf(states.Witnessed, states.Answers) {
 		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
 	}
+	if known, err := t.readNotes(ctx); err == nil && status.Leader && known.listing().HasUnlisted(states.Answers) {
+		return t.publishMembers(ctx, status, "")
+	}
 	if len(status.Members) != len(states.Answers) {
 		t.remind(time.Hour, "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status", t.DB, len(status.Members), len(states.Answers))
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -116,6 +117,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	troubled, split := healthy(), healthy()
 	troubled.View.Reports[awkward] = guard.Report{}
 	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
+	split.Raft[0].Log = new(ovsdb.LogStatus)
 	var all string
 	for _, e := range []Evidence{healthy(), troubled, split} {
 		metrics := e.Judge().Metrics(e.Now)

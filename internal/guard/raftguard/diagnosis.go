@@ -88,6 +88,11 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	if cluster.HasQuorum() && c.MembersOf == cluster.ID() {
 		problems = append(problems, c.deadMembers()...)
 	}
+	ofNodes, warnings := c.diagnoseNodes(cluster)
+	return append(problems, ofNodes...), warnings
+}
+
+func (c PeerStates) diagnoseNodes(cluster Cluster) (problems []guard.Problem, warnings []string) {
 	for _, answer := range c.Answers {
 		isListed := slices.ContainsFunc(c.Members, func(s ListedMember) bool { return s.Address == answer.Address })
 		switch knowsMembers := len(c.Members) > 0 && c.MembersOf == cluster.ID(); {
@@ -115,9 +120,10 @@ func (c PeerStates) faultsOf(member Answer, cluster Cluster) (problems []guard.P
 	where := member.Address.String()
 	if fault := member.Fault; fault != nil {
 		command := "ovndb-ocf events"
-		if fault.Code == Diverged {
+		switch fault.Code {
+		case Diverged:
 			command = "ovndb-ocf raft repair --db " + c.DB
-		} else if fault.Code == guard.Damaged {
+		case guard.Damaged:
 			command = "ovndb-ocf raft compact --db " + c.DB
 		}
 		problems = append(problems, problem(fault.Code, fmt.Sprintf("on %s, %s", where, fault.Message), command, where))

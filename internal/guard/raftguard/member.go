@@ -13,13 +13,21 @@ import (
 func MayOpen(members, nodes int) bool { return 2*members > nodes }
 
 // WasRemoved reports whether a server that has no leader was taken out of its cluster
-// while it did not hear of it. Committed is the last index that it knows to be committed.
-func WasRemoved(own Answer, committed int64, peers []Answer) bool {
+// while it did not hear of it. Last is the end of its log, so a list from before its own addition says nothing.
+func WasRemoved(own Answer, last int64, peers []Answer) bool {
 	return !own.Connected && slices.ContainsFunc(peers, func(peer Answer) bool {
 		listing := peer.Listing
-		return peer.Connected && peer.Cluster == own.Cluster && listing.Cluster == own.Cluster && listing.Index >= committed &&
-			!slices.ContainsFunc(listing.IDs, func(id string) bool { return strings.HasPrefix(own.Server, id) })
+		return peer.Connected && peer.Cluster == own.Cluster && listing.Cluster == own.Cluster && listing.Index >= last && !listing.has(own.Server)
 	})
+}
+
+// HasUnlisted reports whether a server takes itself for a member of a cluster that does not list it. It needs a newer list to learn that.
+func (l Listing) HasUnlisted(peers []Answer) bool {
+	return slices.ContainsFunc(ClusterOf(l.Cluster, peers), func(peer Answer) bool { return !peer.Connected && !l.has(peer.Server) })
+}
+
+func (l Listing) has(server string) bool {
+	return slices.ContainsFunc(l.IDs, func(id string) bool { return strings.HasPrefix(server, id) })
 }
 
 // ClusterOf returns the members that answer for one cluster.

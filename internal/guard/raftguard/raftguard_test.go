@@ -27,8 +27,8 @@ func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer
 	}
 }
 
-func joinerAt(n byte, cluster guard.ClusterID) Answer {
-	return Answer{Address: host(n), Standing: Joining, Cluster: cluster, PastCluster: "begun to join"}
+func joiner(cluster guard.ClusterID) Answer {
+	return Answer{Address: host(2), Standing: Joining, Cluster: cluster, PastCluster: "begun to join"}
 }
 
 func provisional(a *Answer) { a.Provisional, a.Cluster = true, "p" }
@@ -66,8 +66,8 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"provisional, and all answer":  {Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}}, Create, "none has data"},
 		"provisional, and a copy":      {Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}}, KeepWaiting, "192.0.2.2 is to create"},
 		"provisional, and a cluster":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}}, Join, "cluster a"},
-		"provisional, and its joiner":  {Startup{Own: blankAt(1, provisional), Peers: []Answer{joinerAt(2, "p")}}, Claim, ""},
-		"provisional, and another's":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{joinerAt(2, "a")}}, KeepWaiting, "begun to join"},
+		"provisional, and its joiner":  {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}}, Claim, ""},
+		"provisional, and another's":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}}, KeepWaiting, "begun to join"},
 		"a peer cannot be asked":       {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}}, KeepWaiting, "may hold"},
 		"a peer is still standalone":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, KeepWaiting, "may hold"},
 		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
@@ -123,11 +123,11 @@ func TestRecoveryPassesOverNoBetterStandaloneCopy(t *testing.T) {
 	}
 
 	assert.ErrorContains(t, refusal("p", larger), "192.0.2.2 has a larger standalone copy")
-	assert.ErrorContains(t, refusal("p", joinerAt(2, "a")), "192.0.2.2 has begun to join cluster a")
-	assert.ErrorContains(t, refusal("", joinerAt(2, "a")), "set aside")
+	assert.ErrorContains(t, refusal("p", joiner("a")), "192.0.2.2 has begun to join cluster a")
+	assert.ErrorContains(t, refusal("", joiner("a")), "set aside")
 	assert.NoError(t, refusal("p", blankAt(2)))
-	assert.NoError(t, refusal("p", joinerAt(2, "p")))
-	assert.NoError(t, refusal("", joinerAt(2, "")), "ovn-ctl joins with no cluster in mind")
+	assert.NoError(t, refusal("p", joiner("p")))
+	assert.NoError(t, refusal("", joiner("")), "ovn-ctl joins with no cluster in mind")
 	assert.NoError(t, refusal("a", larger), "a cluster that has served is later than any standalone copy")
 }
 
@@ -169,4 +169,12 @@ func TestJoinIsGivenUpOnlyForALiveClusterWithNetworks(t *testing.T) {
 	} {
 		assert.Nil(t, SuccessorOf("old", peers), name)
 	}
+}
+
+func TestRecoveryDoesNotPassOverALargerProvisionalCluster(t *testing.T) {
+	larger := Answer{Standing: Member, Cluster: "p", Provisional: true, Lineage: "cloud", Counts: guard.Counts{Switches: 8}}
+	states := PeerStates{Answers: []Answer{larger}}
+
+	assert.ErrorContains(t, states.MayRecreate(Answer{Lineage: "cloud", Counts: guard.Counts{Switches: 2}}), "has a newer copy")
+	assert.NoError(t, states.MayRecreate(larger))
 }

@@ -55,7 +55,7 @@ func (c PeerStates) MayRecreate(source Answer) error {
 		isStray := best.Lineage != source.Lineage &&
 			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
 		switch {
-		case isStray, best.Provisional && best.Lineage == source.Lineage:
+		case isStray, best.Provisional && best.Lineage == source.Lineage && source.Counts.Size() >= best.Counts.Size():
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:

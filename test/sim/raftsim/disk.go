@@ -50,7 +50,6 @@ type file struct {
 	term    int
 	// A standalone file has its rows in last.
 	last, committed *entry
-	remotes         []*node
 	left            bool
 }
 
@@ -91,12 +90,7 @@ func (w *world) newCluster(n *node, from rows) *file {
 	return f
 }
 
-func (w *world) newJoin(n *node, cluster raftguard.Cluster) *file {
-	f := &file{cluster: cluster.ID(), id: w.newID()}
-	for _, peer := range w.nodes {
-		if peer != n && cluster.Has(peer.address) {
-			f.remotes = append(f.remotes, peer)
-		}
-	}
-	return f
+// newJoin asks at every peer, so no join is left asking at the wrong addresses.
+func (w *world) newJoin(cluster raftguard.Cluster) *file {
+	return &file{cluster: cluster.ID(), id: w.newID()}
 }

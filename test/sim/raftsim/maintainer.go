@@ -6,6 +6,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 )
 
+// auditChance stands for the rounds in which a leader also asks its peers.
+const auditChance = 0.3
+
 // maintainer is "raft run" while its server runs.
 type maintainer struct {
 	*runner
@@ -72,7 +75,7 @@ func (t *maintainer) confirm(now status) outcome {
 	for _, m := range now.last.members {
 		members[m.node] = true
 	}
-	if t.chosen = len(raftguard.RivalsOf(now.cluster, peers)) == 0; now.last != now.committed || !t.rules.MayOpen(len(members), len(t.nodes)) {
+	if t.chosen = len(raftguard.RivalsOf(now.cluster, peers)) == 0; !t.rules.MayOpen(len(members), len(t.nodes)) {
 		return goOn
 	}
 	t.disk.marks = nil
@@ -107,7 +110,7 @@ func (t *maintainer) publishMembers(now status) {
 	for _, m := range now.last.members {
 		listing.IDs = append(listing.IDs, m.id)
 	}
-	if slices.Sort(listing.IDs); slices.Equal(listing.IDs, now.committed.listing.IDs) {
+	if slices.Sort(listing.IDs); slices.Equal(listing.IDs, now.committed.listing.IDs) && (!t.chance(auditChance) || !listing.HasUnlisted(t.askPeers())) {
 		return
 	}
 	t.pause()
@@ -119,11 +122,8 @@ func (t *maintainer) publishMembers(now status) {
 func (t *maintainer) awaitAdmission(now status) outcome {
 	t.joining = true
 	peers := t.askPeers()
-	cluster := raftguard.ClusterOf(now.cluster, peers)
 	if raftguard.SuccessorOf(now.cluster, peers) != nil {
 		return t.giveUpFile("another cluster answers")
-	} else if cluster.HasQuorum() && t.disk.file.isJoining() && !slices.ContainsFunc(now.remotes, func(n *node) bool { return cluster.Has(n.address) }) {
-		return t.giveUpFile("its cluster answers at other addresses")
 	}
 	if t.responder != nil {
 		t.answerForServer(now.cluster)
@@ -133,7 +133,7 @@ func (t *maintainer) awaitAdmission(now status) outcome {
 
 func (t *maintainer) awaitLeader(now status) outcome {
 	switch own := (raftguard.Answer{Cluster: now.cluster, Server: now.id}); {
-	case !raftguard.WasRemoved(own, int64(now.committed.index), t.askPeers()):
+	case !raftguard.WasRemoved(own, int64(now.last.index), t.askPeers()):
 		return goOn
 	case t.hasConnected:
 		return hasLeft

@@ -57,7 +57,7 @@ func (w *world) repair(cloud raftguard.Cluster) (done bool) {
 		}
 		if err == nil && plan.Rejoins {
 			w.say("an operator has %v join cluster %v: %s", n, plan.True.ID(), plan.Why)
-			n.replaceFile(w.newJoin(n, plan.True))
+			n.replaceFile(w.newJoin(plan.True))
 			return true
 		}
 	}
@@ -103,6 +103,7 @@ func (w *world) recoverCluster() bool {
 	// No disk has any rows, so the deployment begins again.
 	for _, n := range w.nodes {
 		w.say("an operator deletes the file of %v", n)
+		n.spares = nil
 		n.replaceFile(nil)
 	}
 	return true

@@ -107,7 +107,7 @@ func (r *runner) carryOut(plan raftguard.Plan, startup raftguard.Startup) {
 	var staged *file
 	switch r.joining, r.chosen = plan.Step == raftguard.Join, plan.Step == raftguard.Create; {
 	case r.joining:
-		staged = r.newJoin(r.node, plan.Cluster)
+		staged = r.newJoin(plan.Cluster)
 	case startup.Own.Copy == nil:
 		staged = r.newCluster(r.node, rows{})
 	default:

@@ -61,7 +61,8 @@ func (w *world) advance(steps int) {
 		}
 		if w.movedAt != w.now {
 			continue
-		} else if w.written < maxWrites && w.chance(0.3) {
+		}
+		if w.written < maxWrites && w.chance(0.3) {
 			w.moved.clientWrites()
 		} else if w.chance(0.2) {
 			break

@@ -124,9 +124,8 @@ func (s *server) changeMembers(members []member) {
 
 // askToJoin gets the log in the step that adds the server to it, since a leader adds none that has not caught up.
 func (s *server) askToJoin() {
-	isHeard := !s.isJoining() || slices.ContainsFunc(s.remotes, func(n *node) bool { return s.reach(n) != nil && !n.server.joining })
 	switch leader := s.leader(); {
-	case !isHeard || leader == nil:
+	case leader == nil:
 	case leader.committed.has(s.id):
 		s.joining = false
 	case !leader.last.has(s.id):
