@@ -24,7 +24,24 @@ groups:
         expr: ovndb_collapse == 1
         labels: {severity: critical}
         annotations:
-          summary: "NB has lost most rows of a table. If nobody meant that, restore the moment before."
+          summary: "NB has lost most rows of a table. If nobody meant that, run: ovndb-ocf undo"
+      - alert: OVNDBBrakeHeld
+        expr: ovndb_brake_held == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The brake holds northd, so no network change takes effect. Run: ovndb-ocf undo, or: ovndb-ocf brake release"
+      - alert: OVNDBBrakeUnarmed
+        expr: ovndb_brake_unarmed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The brake is on, but this node would not notice a loss."
+      - alert: OVNDBJournalPaused
+        expr: ovndb_journal_paused == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The journal has no room, so changes may not be there to undo."
       - alert: OVNDBCritical
         expr: ovndb_status_level >= 2
         for: 2m

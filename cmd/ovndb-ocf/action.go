@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -75,6 +78,30 @@ func memberCommand(w world) *cli.Command {
 				return usageError("a member is for the resource agent to start")
 			}
 			return r.RunMember(c.Context, db, w.stderr)
+		},
+	}
+}
+
+func watcherCommand(w world) *cli.Command {
+	return &cli.Command{
+		Name: "watcher", Hidden: true, ArgsUsage: "DATABASE", Flags: journalFlags(),
+		Action: func(c *cli.Context) error {
+			r := node.NewReplica(w.system())
+			db, err := parseDB(c.Args().First())
+			if err = cmp.Or(err, setRetention(c, &r.Config.Journal)); err == nil {
+				r.RunWatcher(c.Context, db, w.stderr)
+			}
+			return err
+		},
+	}
+}
+
+func holdCommand() *cli.Command {
+	return &cli.Command{
+		Name: "hold", Hidden: true, ArgsUsage: "SOCKET",
+		Action: func(c *cli.Context) error {
+			brake.Keep(c.Context, os.Stdin, c.Args().First())
+			return nil
 		},
 	}
 }

@@ -28,6 +28,11 @@ func takes(count int, what string) cli.BeforeFunc {
 	}
 }
 
+// takesUpTo is takes for a command whose operands may be left out.
+func takesUpTo(count int, what string) cli.BeforeFunc {
+	return func(c *cli.Context) error { return takes(min(c.NArg(), count), what)(c) }
+}
+
 func (w world) system() node.System {
 	return node.System{Env: w.env, Run: w.run, Stdout: w.stdout, Stderr: w.stderr, Version: version}
 }
@@ -107,7 +112,7 @@ func (w world) consent(c *cli.Context, question string) (bool, error) {
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 
 func dbFlag() cli.Flag {
-	return &cli.StringFlag{Name: "db", Usage: "read only this `DATABASE`, nb or sb, where FILE holds both"}
+	return &cli.StringFlag{Name: "db", Usage: "read this `DATABASE`, nb or sb, where there are both"}
 }
 
 func resourceFlag() cli.Flag {

@@ -7,14 +7,18 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 // shownRows is how many rows of a table are listed, unless all are asked for.
@@ -22,20 +26,27 @@ const shownRows = 20
 
 func diffCommand(w world) *cli.Command {
 	return &cli.Command{
-		Name: "diff", ArgsUsage: "A B",
-		Usage: "compare two files, snapshots or live servers, row by row",
-		Description: "A and B are each a FILE or a server (unix:PATH, tcp:IP:PORT or ssl:IP:PORT). Exits 0 if they are\n" +
-			"equal, 1 if not, and 2 if one cannot be read.\n\n" + fileForms +
-			"Example: ovndb-ocf diff latest tcp:192.0.2.100:6641",
-		Flags: []cli.Flag{
+		Name: "diff", ArgsUsage: "A B | TIME",
+		Usage: "compare two files, snapshots, live servers or times, row by row",
+		Description: "A and B are each a FILE, a server (unix:PATH, tcp:IP:PORT or ssl:IP:PORT), or a TIME in this node's\n" +
+			"journal of NB. One TIME alone is compared with now. Exits 0 if they are equal, 1 if not, and 2 if\n" +
+			"one cannot be read.\n\n" + timeForms + fileForms +
+			"Example: ovndb-ocf diff 14:03 now",
+		Flags: append(pastFlags(),
 			&cli.StringFlag{Name: "db", Usage: "compare only this `DATABASE`, nb or sb"},
 			&cli.BoolFlag{Name: "all", Usage: fmt.Sprintf("list every row, not %d of each table", shownRows)},
 			&cli.StringFlag{Name: "private-key", Usage: "the key's `FILE`, for ssl: (default: the resource's)"},
 			&cli.StringFlag{Name: "certificate", Usage: "the certificate's `FILE`, for ssl:"},
 			&cli.StringFlag{Name: "ca-cert", Usage: "the CA certificate's `FILE`, for ssl:"},
-			jsonFlag(), resourceFlag(), storeFlag(),
+			jsonFlag(),
+		),
+		Before: func(c *cli.Context) error {
+			if c.NArg() == 1 && isTime(c.Args().First()) {
+				return takes(1, "")(c)
+			}
+			return takes(2, "A and B, or one TIME")(c)
 		},
-		Before: takes(2, "A and B"), Action: w.do(diff),
+		Action: w.do(diff),
 	}
 }
 
@@ -79,19 +90,40 @@ func printRows(w world, tables []dbfile.TableDiff, all bool) {
 				w.printf("  and %d more rows of %s\n", len(table.Rows)-i, table.Table)
 				break
 			}
-			w.printf("%s %s %s\n", map[string]string{"a": "-", "b": "+", "both": "~"}[row.In], table.Table, strings.TrimSpace(fmt.Sprintf("%s (%.8s)", oneLine(row.Name), row.UUID)))
-			for _, column := range slices.Sorted(maps.Keys(row.Columns)) {
-				w.printf("    %s: [%.100s] -> [%.100s]\n", column, row.Columns[column][0], row.Columns[column][1])
+			w.printf("%s %s %s\n", map[string]string{"a": "-", "b": "+", "both": "~"}[row.In], table.Table, rowName(row.Name, row.UUID))
+			for _, column := range slices.Sorted(maps.Keys(row.Changes)) {
+				printElements(w, column, "removed", row.Changes[column].Removed, all)
+				printElements(w, column, "added", row.Changes[column].Added, all)
 			}
 		}
 	}
+}
+
+func rowName(name, uuid string) string {
+	return strings.TrimSpace(fmt.Sprintf("%s (%.8s)", oneLine(name), uuid))
+}
+
+func printElements(w world, column, verb string, elements []string, all bool) {
+	const shown = 5
+	text := strings.Join(elements, ", ")
+	if !all && len(elements) > shown {
+		text = fmt.Sprintf("%s and %d more", strings.Join(elements[:shown], ", "), len(elements)-shown)
+	}
+	if text != "" {
+		w.printf("    %s: %s %s\n", column, verb, oneLine(text))
+	}
+}
+
+func isTime(operand string) bool {
+	_, notTime := parseMoment(operand, time.Now())
+	return notTime == nil && !statefile.Exists(operand)
 }
 
 // openSides lets a side that holds one database say which of the other's is meant.
 func (o *operands) openSides() (sides [2]operand.Side, err error) {
 	var faults [2]error
 	open := func(i int) {
-		if sides[i], faults[i] = o.openSide(o.c.Args().Get(i)); len(sides[i]) == 1 && len(o.wanted) == 0 {
+		if sides[i], faults[i] = o.openSide(append(o.c.Args().Slice(), "now")[i]); len(sides[i]) == 1 && len(o.wanted) == 0 {
 			o.wanted = slices.DeleteFunc(slices.Clone(ovn.All), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
 		}
 	}
@@ -108,11 +140,36 @@ func (o *operands) openSide(name string) (operand.Side, error) {
 	if _, err := os.Stat(name); err != nil && (method == "unix" || method == "tcp" || method == "ssl") {
 		return operand.ServerSide(o.c.Context, strings.TrimSpace(name), o.credentials)
 	}
+	// A snapshot's ID is a time too.
 	found, err := o.open(name)
-	if err != nil {
+	if err != nil && isTime(name) {
+		return o.sideAt(name)
+	} else if err != nil {
 		return nil, err
 	}
 	return found.Side(o.c.Context, o.wanted...)
+}
+
+func (o *operands) sideAt(text string) (operand.Side, error) {
+	at, err := o.w.readTime(o.c, "", text)
+	if err != nil {
+		return nil, err
+	}
+	db := append(slices.Clone(o.wanted), ovn.NB)[0]
+	return operand.Side{db.Name(): func() (*ovsdb.Database, error) {
+		source, closeSource, err := o.w.pastOf(o.c, db)
+		if err != nil {
+			return nil, err
+		}
+		defer closeSource()
+		state, choice, err := history.StateAt(o.c.Context, source, at.last, ovsdb.KeepAll)
+		if err != nil {
+			return nil, err
+		} else if choice.Gap != nil {
+			o.w.warnf("%s lies in a gap of the journal; the state is that at %s", text, choice.Gap.From.Local().Format(exactTime))
+		}
+		return state.Database, nil
+	}}, nil
 }
 
 // credentials are those of the flags, or else the resource's.

@@ -25,7 +25,7 @@ func eventsCommand(w world) *cli.Command {
 }
 
 func showEvents(c *cli.Context, w world, h node.Host) error {
-	since, err := timeFlag(c, "since")
+	since, err := w.timeFlag(c, "since")
 	if err != nil {
 		return err
 	}

@@ -142,29 +142,6 @@ func TestNothingThatAClientWritesStopsPromotion(t *testing.T) {
 	}
 }
 
-func TestMasterSavesTheMomentBeforeALossAndTheRestoreSaysWhatItDoes(t *testing.T) {
-	l := newLoner(t)
-	nb, _ := testenv.Cloud(t, l.dir, 1, 20)
-	l.must("start", "promote")
-	l.addGroups(24)
-	l.monitorLater()
-	l.write(ovsdb.Delete("Port_Group", ovsdb.Where{}))
-	l.monitorLater()
-	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
-	l.write(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "newer"}))
-	l.monitorLater()
-	l.monitorLater()
-
-	assert.Contains(t, call("recover", nb, "--output", l.path("nb.recovered")).stdout, "20 switches, 0 routers, 20 ports, 24 ACLs, 24 port groups")
-	assert.Regexp(t, `loss +NB lost 24 of 24 ACL, 24 of 24 Port_Group, .*\n.* loss +NB lost 24 of 24 ACL, 20 of 20 Logical_Switch, .*\n$`, l.call("events").stdout)
-	assert.Equal(t, 1, strings.Count(l.call("snapshot", "list").stdout, "-loss "))
-	l.control("nb", "ovsdb-server/compact")
-	got := l.call("snapshot", "restore", "before-loss", "--yes")
-	require.Equal(t, 0, got.code, got.stderr)
-	assert.Regexp(t, `NB +ACL +24 +0 +0\nNB +Logical_Switch +20 +0 +1, such as newer\n`, got.stdout)
-	assert.Len(t, l.rows("nb", "ACL", "_uuid"), 24)
-}
-
 func TestRestoreSavesRowsThatOnlySBHas(t *testing.T) {
 	for name, switches := range map[string]int{"beside networks": 10, "and nothing else": 0} {
 		t.Run(name, func(t *testing.T) {

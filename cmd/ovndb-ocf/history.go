@@ -1,25 +1,31 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
+// shownTransactions is how many of the latest are listed, unless all are asked for.
+const shownTransactions = 100
+
 func historyCommand(w world) *cli.Command {
 	return &cli.Command{
-		Name: "history", ArgsUsage: "FILE",
-		Usage: "chart the counts over a file's log, and mark each wipe or collapse",
-		Description: "The log reaches back to the file's last compaction. It takes no lock, so the file may be in use.\n\n" + fileForms +
-			"Example: ovndb-ocf history /var/lib/ovn/ovnnb_db.db",
-		Flags:  []cli.Flag{dbFlag(), jsonFlag(), resourceFlag()},
-		Before: takes(1, "one FILE"), Action: w.do(showHistory),
+		Name: "history", ArgsUsage: "[FILE]",
+		Usage: "chart the counts and mark each loss, or list what was done to some rows and by whom",
+		Description: "With no FILE it reads this node's journal, and charts the last day. A file's log reaches back to\n" +
+			"its last compaction. --since, --until and --only also list each transaction with its comment.\n\n" + timeForms + fileForms +
+			"Example: ovndb-ocf history --only 6c1a3f0e --since \"2h ago\"",
+		Flags: slices.Concat(windowFlags("list"), pastFlags(), []cli.Flag{
+			dbFlag(), jsonFlag(), &cli.BoolFlag{Name: "all", Usage: fmt.Sprintf("list every transaction and row, not the last %d with %d rows of each table", shownTransactions, shownRows)},
+		}),
+		Before: takesUpTo(1, "at most one FILE"), Action: w.do(showHistory),
 	}
 }
 
@@ -28,21 +34,86 @@ type historyResult struct {
 	Points   []history.Point `json:"points"`
 	Marks    []history.Loss  `json:"marks"`
 	Damage   *string         `json:"damage"`
+	Gaps     []history.Gap   `json:"gaps"`
+	// Transactions are there if a filter is given.
+	Transactions []history.Transaction `json:"transactions,omitzero"`
 }
 
 func showHistory(c *cli.Context, w world) error {
-	h, err := openHistory(c, w)
+	filter, err := w.filterOf(c)
 	if err != nil {
 		return err
 	}
-	defer h.Close()
-	if c.Bool("json") {
-		return w.printJSON(historyResult{h.Schema.Name, h.Points, h.Losses, describe(h.Contents).Damage})
+	source, closeSource, err := w.sourceOf(c)
+	if err != nil {
+		return err
 	}
+	defer closeSource()
+	var result historyResult
+	if c.IsSet("since") || c.IsSet("until") || c.IsSet("only") {
+		if result, err = listTransactions(c, w, source, filter); err != nil {
+			return err
+		}
+	} else if c.NArg() == 0 {
+		filter.Since = time.Now().Add(-24 * time.Hour)
+	}
+	if !c.IsSet("only") {
+		done := w.progress("reading")
+		h, err := history.Open(c.Context, source, filter.Since, filter.Until)
+		done()
+		if err := checkHistory(c, h, err); err != nil {
+			return err
+		}
+		defer h.Close()
+		h.Narrow(filter.Since, filter.Until)
+		result.Database, result.Points, result.Marks, result.Damage, result.Gaps = h.Schema.Name, h.Points, h.Losses, describe(h.Contents).Damage, h.Gaps
+		if !c.Bool("json") {
+			printHistory(c, w, h, filter.Until)
+		}
+	}
+	return w.finish(c, result, true, func() { w.printGaps(result.Gaps) })
+}
+
+func listTransactions(c *cli.Context, w world, source history.Source, filter history.Filter) (result historyResult, err error) {
+	if !c.Bool("all") && !c.Bool("json") {
+		filter.Most = shownTransactions
+	}
+	done := w.progress("reading")
+	listing, err := history.List(c.Context, source, filter)
+	if done(); err != nil {
+		return result, checkHistory(c, nil, err)
+	}
+	result = historyResult{Database: listing.Database, Gaps: listing.Gaps, Transactions: append([]history.Transaction{}, listing.Transactions...)}
+	if listing.Damage != nil {
+		result.Damage = new(listing.Damage.Error())
+		w.warnf("the file is damaged %v, and is read up to there", listing.Damage)
+	}
+	if c.Bool("json") {
+		return result, nil
+	} else if listing.Omitted > 0 {
+		w.printf("%d earlier transactions are left out; --all lists them.\n", listing.Omitted)
+	} else if len(listing.Transactions) == 0 {
+		w.printf("No such transaction is on record. What was read begins at %s.\n", listing.Began.Local().Format(exactTime))
+	}
+	for _, t := range listing.Transactions {
+		comment := cmp.Or(t.Comment, "(no comment)")
+		if t.Sum != "" {
+			comment = "(the sum of a " + t.Sum + ")"
+		}
+		w.printf("%s  %.300s\n", t.Time.Local().Format(exactTime), oneLine(comment))
+		printRows(w, t.Tables, c.Bool("all"))
+		w.printf("\n")
+	}
+	return result, nil
+}
+
+func printHistory(c *cli.Context, w world, h *history.History, until time.Time) {
 	if len(h.Points) == 0 {
 		w.printf("%s has no transaction in its log.\n", h.Schema.Name)
+	} else if c.NArg() == 0 {
+		printChart(w, h, cmp.Or(until, time.Now()))
 	} else {
-		printChart(w, h)
+		printChart(w, h, cmp.Or(until, h.End()))
 	}
 	for _, loss := range h.Losses {
 		w.printLabelled(red, string(loss.Kind), "at %s, from %s to %s", loss.Time.Local().Format(exactTime), loss.Before.Brief(), loss.After.Brief())
@@ -51,60 +122,12 @@ func showHistory(c *cli.Context, w world) error {
 	if h.Damage != nil {
 		w.printLabelled(red, "damage", "%v; the log is shown up to there", h.Damage)
 	}
-	if len(h.Losses) > 0 || h.Damage != nil {
-		w.printf("To get back what it had before:\n    ovndb-ocf recover %s --output recovered.db\n", historyOperand(c))
-	} else {
-		w.printf("There is no wipe or collapse since the file was created or compacted.\n")
+	switch {
+	case len(h.Losses) > 0 && c.NArg() == 0 && pastDB(c).Side() == ovn.NB:
+		w.printf("To bring back what the last one took:\n    ovndb-ocf undo%s\n", sourceWords(c))
+	case len(h.Losses) > 0 || h.Damage != nil:
+		w.printf("To get back what it had before:\n    ovndb-ocf recover%s --output recovered.db\n", sourceWords(c))
+	default:
+		w.printf("There is no wipe or collapse in that time.\n")
 	}
-	return nil
-}
-
-const chartWidth, chartHeight = 60, 8
-
-// printChart gives each change the same width, since a wipe takes no time. A
-// column that stands for several shows the lowest, so that no loss is hidden.
-func printChart(w world, h *history.History) {
-	label, value := "ports", func(c guard.Counts) int { return c.Ports }
-	if db, _ := ovn.Named(h.Schema.Name); db == ovn.ICNB {
-		label, value = "transit switches", func(c guard.Counts) int { return c.Switches }
-	} else if db.Side() == ovn.SB {
-		label, value = "port bindings", func(c guard.Counts) int { return c.Bindings }
-	}
-	top, columns, marks := 1, make([]int, chartWidth), []byte(strings.Repeat(" ", chartWidth))
-	for i, point := range h.Points {
-		top = max(top, value(point.Counts))
-		from := i * chartWidth / len(h.Points)
-		for x := from; x < max((i+1)*chartWidth/len(h.Points), from+1); x++ {
-			if isShared := i > 0 && x == (i-1)*chartWidth/len(h.Points); !isShared || value(point.Counts) < columns[x] {
-				columns[x] = value(point.Counts)
-			}
-		}
-		for _, loss := range h.Losses {
-			if h.Starts(i, loss) {
-				marks[from] = '^'
-			}
-		}
-	}
-	w.printf("%s: %s after each of %d changes\n", h.Schema.Name, label, len(h.Points))
-	for y := chartHeight; y > 0; y-- {
-		line := []byte(strings.Repeat(" ", chartWidth))
-		for x, count := range columns {
-			if count*chartHeight > top*(y-1) {
-				line[x] = '#'
-			}
-		}
-		w.printf("%7s |%s\n", map[int]string{chartHeight: fmt.Sprint(top)}[y], strings.TrimRight(string(line), " "))
-	}
-	w.printf("%7d +%s\n", 0, strings.Repeat("-", chartWidth))
-	if len(h.Losses) > 0 {
-		w.printf("%9s%s\n", "", strings.TrimRight(string(marks), " "))
-	}
-	date := func(t time.Time) string {
-		if t.IsZero() {
-			return "undated"
-		}
-		return t.Local().Format(time.RFC3339)
-	}
-	w.printf("%9s%-30s%30s\n", "", date(h.Points[0].Time), date(h.End()))
-	w.printf("Now: %s.\n", h.Points[len(h.Points)-1].Counts.Brief())
 }

@@ -48,7 +48,10 @@ func main() {
 	os.Exit(run(os.Args, world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, process.Run}))
 }
 
-func run(args []string, w world) (code int) {
+func run(args []string, w world) int { return runUntil(context.Background(), args, w) }
+
+// runUntil takes the end of a context for an interrupt.
+func runUntil(ctx context.Context, args []string, w world) (code int) {
 	// Go exits with 2 on a panic, which Pacemaker takes for a reason to ban the node.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -63,7 +66,7 @@ func run(args []string, w world) (code int) {
 		return int(runAction(args, w))
 	}
 	app := newApp(w)
-	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer cancel()
 	err := app.RunContext(ctx, flagsFirst(app, args))
 	var exit cli.ExitCoder
@@ -85,11 +88,11 @@ func newApp(w world) *cli.App {
 		Description: "Installed as ocf:ovn:ovndb-servers, this program is also the resource agent.\n" +
 			`"ovndb-ocf usage" lists the actions that Pacemaker runs.` + "\n\nExample: ovndb-ocf status",
 		Commands: []*cli.Command{
-			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w),
+			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w), undoCommand(w), brakeCommand(w), watchCommand(w),
 			inspectCommand(w), checkCommand(w), historyCommand(w), recoverCommand(w), diffCommand(w), snapshotCommand(w),
 			preflightCommand(w), updateImageCommand(w), buildImageCommand(w), raftCommand(w),
 			installCommand(w), adoptCommand(w), uninstallCommand(w), completionCommand(w),
-			sentryCommand(w), memberCommand(w), probeCommand(w), referenceCommand(w),
+			sentryCommand(w), memberCommand(w), watcherCommand(w), holdCommand(), probeCommand(w), referenceCommand(w),
 		},
 		EnableBashCompletion: true,
 		Reader:               w.stdin, Writer: w.stdout, ErrWriter: w.stderr,

@@ -11,29 +11,55 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
+// metricsInterval is the longest time between two rounds of --watch.
+const metricsInterval = time.Minute
+
 func metricsCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "metrics",
 		Usage: "print the status in Prometheus's text format",
 		Description: "It is for node_exporter's textfile collector, and exits 0 whatever the cluster's state.\n\n" +
 			"Example: ovndb-ocf metrics --output /var/lib/prometheus/node-exporter/ovndb.prom",
-		Flags:  []cli.Flag{&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"}, resourceFlag()},
-		Before: takes(0, "its file from --output"), Action: func(c *cli.Context) error {
-			now, err := gatherStatus(c, w, node.ByCounts)
-			if err != nil {
-				return err
-			}
-			write := func(out io.Writer) error {
-				_, err := io.WriteString(out, now.Metrics(time.Now()))
-				return err
-			}
-			if c.String("output") == "" {
-				return write(w.stdout)
-			}
-			if dbfile.IsDatabase(c.String("output")) {
-				return usageError("--output %s is a database", c.String("output"))
-			}
-			return statefile.Replace(c.String("output"), 0o644, write)
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"},
+			&cli.BoolFlag{Name: "watch", Usage: "do so again every minute, and at once after each of this node's events"}, resourceFlag(),
 		},
+		Before: takes(0, "its file from --output"), Action: w.onHost(node.FindOrAssume, showMetrics),
 	}
+}
+
+func showMetrics(c *cli.Context, w world, h node.Host) error {
+	if dbfile.IsDatabase(c.String("output")) {
+		return usageError("--output %s is a database", c.String("output"))
+	} else if !c.Bool("watch") {
+		return writeMetrics(c, w, h)
+	}
+	await, stop := h.AwaitEvent()
+	defer stop()
+	for {
+		err := writeMetrics(c, w, h)
+		if err == nil && await(c.Context, metricsInterval) == nil {
+			h, err = w.findHost(c, node.FindOrAssume)
+		}
+		if c.Err() != nil {
+			return nil // an interrupt is how --watch ends
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func writeMetrics(c *cli.Context, w world, h node.Host) error {
+	now, err := h.Status(c.Context, node.ByCounts)
+	if err != nil {
+		return err
+	}
+	write := func(out io.Writer) error {
+		_, err := io.WriteString(out, now.Metrics(time.Now()))
+		return err
+	}
+	if c.String("output") == "" {
+		return write(w.stdout)
+	}
+	return statefile.Replace(c.String("output"), 0o644, write)
 }

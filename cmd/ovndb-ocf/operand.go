@@ -12,7 +12,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -150,31 +149,4 @@ func commandWith(c *cli.Context, replaced map[string]string) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// historyOperand gives the words that name the same database to another command.
-func historyOperand(c *cli.Context) string {
-	if c.IsSet("db") {
-		return status.Word(c.Args().First()) + " --db " + status.Word(c.String("db"))
-	}
-	return status.Word(c.Args().First())
-}
-
-func openHistory(c *cli.Context, w world) (*history.History, error) {
-	o := newOperands(c, w)
-	defer o.close()
-	file, err := o.one("0", c.Args().First())
-	if err != nil {
-		return nil, err
-	}
-	done := w.progress("reading " + file.Name)
-	h, err := history.Open(c.Context, file.Path)
-	if done(); err != nil {
-		return nil, usageError("%v", err)
-	}
-	if h.Database == nil {
-		h.Close()
-		return nil, fmt.Errorf("%s is damaged before its first row: %w", file.Name, h.Damage)
-	}
-	return h, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
@@ -25,6 +26,7 @@ func raftRunCommand(w world) *cli.Command {
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
 			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
+			journalFlags()[0], journalFlags()[1],
 		),
 		Action: w.do(raftRun),
 	}
@@ -66,5 +68,10 @@ func raftRun(c *cli.Context, w world) error {
 	if err := config.Check(); err != nil {
 		return usageError("%v", err)
 	}
-	return node.NewMember(w.system(), config, layout, c.String("snapshot-dir")).Run(c.Context, raft.Service{SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr})
+	retention := agent.Defaults().Journal
+	if err := setRetention(c, &retention); err != nil {
+		return err
+	}
+	service := raft.Service{SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr, Watch: node.WatcherOf(db, retention, w.stderr)}
+	return node.NewMember(w.system(), config, layout, c.String("snapshot-dir")).Run(c.Context, service)
 }

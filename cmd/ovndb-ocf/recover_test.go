@@ -116,8 +116,16 @@ func TestTimesAreTakenAsPeopleTypeThem(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.True(t, got.first.Equal(noon), "%s is %v", text, got.first)
 	}
+	for text, ago := range map[string]time.Duration{
+		"14:03": 57 * time.Minute, "9:00:30": 6*time.Hour - 30*time.Second, "16:00": 23 * time.Hour, "13:00Z": time.Hour, "yesterday 14:00": 25 * time.Hour,
+	} {
+		got, err := parseMoment(text, now)
+
+		require.NoError(t, err, text)
+		assert.Equal(t, ago, now.Sub(got.first), text)
+	}
 	for text, cause := range map[string]string{
-		"01/02/2026": "year first", "12:00": "year first", "": "year first", "2026-02-30": "no such date",
+		"01/02/2026": "year first", "25:00": "no such date", "": "year first", "2026-02-30": "no such date",
 		"2026-10-25 02:30": "ambiguous", "2026-03-29 02:30": "ambiguous",
 	} {
 		_, err := parseMoment(text, now)

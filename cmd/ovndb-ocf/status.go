@@ -76,6 +76,10 @@ func (w world) printStatus(c *cli.Context, s status.Status) error {
 	if c.Bool("json") {
 		return w.printJSON(s)
 	}
+	if s.Brake.IsHeld() {
+		w.printLabelled(red, "THE BRAKE HOLDS NORTHD", "see the last lines.")
+		w.printf("\n")
+	}
 	for _, db := range s.Raft {
 		w.printPeers(db)
 		w.printf("\n")
@@ -93,6 +97,7 @@ func (w world) printStatus(c *cli.Context, s status.Status) error {
 	} else if s.Resource != "" {
 		w.printf("Witness:  none\n")
 	}
+	w.printProtection(s)
 	if s.Snapshot != nil {
 		w.printf("Snapshot: %s on %s, with %d ports\n\n", s.Snapshot.ID, s.Node, s.Snapshot.Counts.Ports)
 	} else {
@@ -138,4 +143,13 @@ func (w world) printNodes(nodes []status.Row) {
 	}
 	w.printTable(rows)
 	w.printf("%s\n", footnote)
+}
+
+func (w world) printProtection(s status.Status) {
+	if j := s.Journal; j != nil {
+		w.printf("Journal:  from %s on%s\n", j.Since.Local().Format(time.RFC3339), map[bool]string{false: ", and not being recorded"}[j.Recording && !j.Paused])
+	}
+	if s.Brake != nil {
+		w.printf("Brake:    %s\n", describeSetting(s.Brake.Setting))
+	}
 }

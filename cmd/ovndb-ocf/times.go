@@ -21,30 +21,44 @@ const exactTime = history.ExactTime
 type moment struct{ first, last time.Time }
 
 var (
-	agoPattern  = pattern.Lazy(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
-	agoUnits    = pattern.Lazy(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
-	timePattern = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
+	agoPattern   = pattern.Lazy(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
+	agoUnits     = pattern.Lazy(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
+	clockPattern = pattern.Lazy(`^(TODAY |YESTERDAY )?(\d\d?:\d\d.*)$`)
+	timePattern  = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
 )
 
-func timeFlag(c *cli.Context, name string) (moment, error) {
+// timeFlag returns the zero moment for a flag that is not given.
+func (w world) timeFlag(c *cli.Context, name string) (moment, error) {
 	if !c.IsSet(name) {
 		return moment{}, nil
 	}
-	m, err := parseMoment(c.String(name), time.Now())
+	return w.readTime(c, "--"+name+" ", c.String(name))
+}
+
+// readTime says how it has read a time, since a controller's zone is often not the operator's.
+func (w world) readTime(c *cli.Context, label, text string) (moment, error) {
+	m, err := parseMoment(text, time.Now())
 	if err == nil && m.first.After(time.Now()) {
 		err = fmt.Errorf("that is %s, which is in the future", m.first.Local().Format(time.RFC3339))
 	}
 	if err != nil {
-		return m, usageError("--%s %q: %v", name, c.String(name), err)
+		return m, usageError("%s%q: %v", label, text, err)
 	}
+	if c.Bool("json") {
+		w.stdout = w.stderr
+	}
+	w.printf("Read %s%q as %s.\n", label, text, m.first.Local().Format("2006-01-02 15:04:05 MST (UTC-07:00)"))
 	return m, nil
 }
 
-// parseMoment reads a date with its year first, a Unix time, or an age. A time without a zone is in now's.
+// parseMoment reads a time of day, a date with its year first, a Unix time, or an age. A time without a zone is in now's.
 func parseMoment(text string, now time.Time) (moment, error) {
 	text = strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, " \t\r\n\"'")), " "))
 	if text == "NOW" {
 		return moment{now, now}, nil
+	}
+	if match := clockPattern().FindStringSubmatch(text); match != nil {
+		return parseClock(match[1], match[2], now)
 	}
 	if match := timePattern().FindStringSubmatch(text); match != nil {
 		return parseDate(match, now.Location())
@@ -66,7 +80,20 @@ func parseMoment(text string, now time.Time) (moment, error) {
 			return moment{at, at}, nil
 		}
 	}
-	return moment{}, errors.New(`want a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
+	return moment{}, errors.New(`want a time such as 14:03, a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
+}
+
+// parseClock reads a time of day as the last that the clock has shown, unless a day is named.
+func parseClock(day, clock string, now time.Time) (m moment, err error) {
+	// The time's own zone may be a day ahead.
+	days := map[string][]int{"": {1, 0, -1, -2}, "TODAY ": {0}, "YESTERDAY ": {-1}}[day]
+	for _, ahead := range days {
+		m, err = parseMoment(now.AddDate(0, 0, ahead).Format(time.DateOnly)+" "+clock, now)
+		if err == nil && !m.first.After(now) || err != nil && ahead <= 0 {
+			break
+		}
+	}
+	return m, err
 }
 
 func parseDate(match []string, local *time.Location) (moment, error) {

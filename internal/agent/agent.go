@@ -90,7 +90,6 @@ type Servers interface {
 type Files interface {
 	Survey(context.Context) (dbfile.Survey, error)
 	ChangedSince(dbfile.Position) (bool, dbfile.Position)
-	DeletedSince(dbfile.Position) (map[string]int, dbfile.Position, bool)
 	Scrub(context.Context, daemon.Scrubbed) ([]daemon.FileFault, daemon.Scrubbed)
 	Mend(context.Context, ovn.DB) (kept string, err error)
 	Disk() guard.Disk
@@ -116,7 +115,6 @@ type Northd interface {
 type Snapshots interface {
 	List() []snapshot.Snapshot
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
-	SaveBeforeLoss(context.Context) (snapshot.Finding, error)
 	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], dbfile.Saver) error
 	Hazard() string
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
@@ -33,6 +34,7 @@ type Config struct {
 	SnapshotDir      string
 	SnapshotInterval time.Duration
 	Retention        snapshot.Retention
+	Journal          journal.Retention
 
 	// KeepOffStrays keeps a new cluster from using databases in OVN's usual
 	// directories. It is set when the environment has chosen another.
@@ -75,6 +77,12 @@ func ParseConfig(env ocf.Env) (Config, error) {
 		err = ocf.Errorf(ocf.ErrConfigured, "parameters nb_master_port and sb_master_port are both %d", endpoints[ovn.NB].Port)
 	}
 	return config, err
+}
+
+// Defaults returns the configuration of a node that has no resource.
+func Defaults() Config {
+	config, _ := ParseConfig(func(string) string { return "" }) // only master_ip is missing
+	return config
 }
 
 // CheckCredentials checks that this node has the files that ssl needs.
@@ -186,6 +194,11 @@ func parseDuration(text string) (time.Duration, error) {
 		return time.Duration(n) * unit, nil
 	}
 	return 0, errors.New("want a time such as 90s, 10min or 1h")
+}
+
+func parseDays(text string) (time.Duration, error) {
+	n, err := integerIn[int64](0, 3650)(text)
+	return time.Duration(n) * 24 * time.Hour, err
 }
 
 func parseMegabytes(text string) (int64, error) {

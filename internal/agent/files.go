@@ -39,10 +39,8 @@ func (a *Agent) lookAfterFiles(ctx context.Context) {
 	notes := &a.notes
 	switch {
 	case a.leading() != nil && !a.isDue(a.leading().Since, vipDelay):
-		return
 	case notes.ScrubbedAt.IsZero():
 		notes.ScrubbedAt = a.Clock.Now().Add(vipDelay - scrubInterval)
-		return
 	case a.isDue(notes.ScrubbedAt, scrubInterval):
 		if !notes.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
 			notes.Scrubbed = daemon.Scrubbed{}
@@ -50,7 +48,6 @@ func (a *Agent) lookAfterFiles(ctx context.Context) {
 		notes.ScrubbedAt = a.Clock.Now()
 		a.scrub(ctx)
 	}
-	a.watchForLoss(ctx)
 }
 
 // vipDelay is how long after a promotion Pacemaker may still have the VIP to start.

@@ -7,7 +7,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -53,13 +52,6 @@ type Upkeep struct {
 	Scrubbed   daemon.Scrubbed `json:"scrubbed,omitzero"`
 	// FileFault is what the last scrub found and could not mend.
 	FileFault string `json:"file_fault,omitzero"`
-
-	// Watched is how far NB's log has been searched for a loss, and Spare how many
-	// more rows each table can lose before that is due again.
-	Watched dbfile.Position `json:"watched,omitzero"`
-	Spare   map[string]int  `json:"spare,omitzero"`
-	// Lost is what the last loss that was logged had taken.
-	Lost string `json:"lost,omitzero"`
 }
 
 // Recall takes over what an earlier action left, if it is about the servers that run now.

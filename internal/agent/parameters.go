@@ -116,6 +116,17 @@ var Parameters = slices.Concat([]parameter{
 		Summary: "Megabytes of snapshots to keep on each node",
 		Set:     setter(parseMegabytes, func(c *Config) *int64 { return &c.Retention.Bytes }),
 	},
+	{
+		Name: "journal_days", Type: "integer", Default: "7",
+		Summary: "Days of changes to keep in each node's journal",
+		Details: "0 records none. The journal is kept among the snapshots.",
+		Set:     setter(parseDays, func(c *Config) *time.Duration { return &c.Journal.Age }),
+	},
+	{
+		Name: "journal_max_mb", Type: "integer", Default: "1024",
+		Summary: "Megabytes of journal to keep of each database, on each node",
+		Set:     setter(parseMegabytes, func(c *Config) *int64 { return &c.Journal.Bytes }),
+	},
 })
 
 func endpointParameters(db ovn.DB) []parameter {

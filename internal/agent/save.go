@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -57,36 +55,6 @@ func (a *Agent) savePeriodically(ctx context.Context) {
 
 // syncAdvice is the way to get back what no copy has.
 const syncAdvice = "to have Neutron write them again, run neutron-ovn-db-sync-util with --ovn-neutron_sync_mode repair"
-
-// watchForLoss snapshots the moment before a loss while the logs still have it.
-// Followers do so too, since any of them may be the master by the time that an operator comes.
-func (a *Agent) watchForLoss(ctx context.Context) {
-	notes := &a.notes
-	deleted, end, known := a.Files.DeletedSince(notes.Watched)
-	if known && snapshot.Allows(notes.Spare, deleted) {
-		notes.Watched = end
-		return
-	}
-	found, err := a.Snapshots.SaveBeforeLoss(ctx)
-	if notes.Watched, notes.Spare = found.Position, found.Spare; found.Loss == nil {
-		return // the scrub reports a file that cannot be read
-	}
-	loss := found.Loss
-	isNews := found.IsNew || loss.Deleted() != notes.Lost && (notes.Lost != "" || err != nil)
-	what := fmt.Sprintf("NB lost %s, from %s on", loss.Deleted(), loss.Time.UTC().Format(time.RFC3339))
-	switch notes.Lost = loss.Deleted(); {
-	case err != nil:
-		notes.Watched = dbfile.Position{}
-		if a.noteSnapshot(snapshot.BeforeLoss, err); isNews {
-			a.Log.Record(events.Loss, loss, "%s; the moment before could not be saved (%v); see: ovndb-ocf status", what, err)
-		}
-	case isNews:
-		a.Log.Record(events.Loss, loss, "%s; the snapshot %s has the moment before; see: ovndb-ocf status", what, found.Saved.ID)
-	}
-	if isNews {
-		notes.Audited = never
-	}
-}
 
 // lostRows says what a copy may lack, by the rows of it that SB still has.
 func lostRows(survey dbfile.Survey) string {

@@ -35,6 +35,7 @@ const (
 	Demotion  Kind = "demotion"
 	Refusal   Kind = "refusal"
 	Loss      Kind = "loss"
+	Hold      Kind = "hold"
 	Damage    Kind = "damage"
 	Heal      Kind = "heal"
 	Override  Kind = "override"
@@ -45,7 +46,7 @@ const (
 
 // IsRoutine reports whether a healthy cluster makes such decisions.
 func (k Kind) IsRoutine() bool {
-	return k != Refusal && k != Loss && k != Damage && k != Heal && k != Override
+	return k != Refusal && k != Loss && k != Hold && k != Damage && k != Heal && k != Override
 }
 
 // Log is where the agent and a Raft node say what they do.
@@ -66,6 +67,9 @@ type Event struct {
 	Evidence jsontext.Value `json:"evidence,omitzero"`
 }
 
+// PathIn returns the log's file in a directory.
+func PathIn(dir string) string { return filepath.Join(dir, fileName) }
+
 // Append adds an event to the log in a directory.
 func Append(dir string, event Event, evidence any) error {
 	if text, err := json.Marshal(evidence, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err == nil && evidence != nil && len(text) <= maxEvidence {
@@ -74,7 +78,7 @@ func Append(dir string, event Event, evidence any) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	path := filepath.Join(dir, fileName)
+	path := PathIn(dir)
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err

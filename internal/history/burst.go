@@ -71,10 +71,14 @@ func (h *History) findLosses() {
 			bursts[len(bursts)-1].last = i
 		}
 	}
-	for _, b := range bursts {
-		first := h.steps[b.first]
+	for i, b := range bursts {
+		first, limit := h.steps[b.first], len(h.steps)
+		if i+1 < len(bursts) {
+			limit = bursts[i+1].first
+		}
 		h.Losses = append(h.Losses, Loss{
-			Kind: b.kind, Time: first.Time, Whole: h.records[first.record-1].time, Offset: first.offset,
+			Kind: b.kind, Time: first.Time, Whole: h.records[first.record-1].time, End: h.burstEnd(b.last, limit),
+			Offset: h.records[first.record].offset, IsNewFile: first.isNewFile, record: first.record,
 			Before: h.steps[b.first-1].Counts, After: h.steps[b.last].Counts,
 			Tables: slices.DeleteFunc(net(h.steps[b.first:b.last+1]), func(c Change) bool { return c.After > c.Before }),
 		})
@@ -124,6 +128,35 @@ func (h *History) burstStart(collapse, from, limit int) int {
 		}
 	}
 	return start
+}
+
+// burstEnd walks on from a deletion as burstStart walks back, and returns the time of the burst's last.
+func (h *History) burstEnd(from, limit int) time.Time {
+	end, lastDeletion := h.steps[from].Time, h.steps[from].Time
+	for i, best, gain := from+1, 0, 0; i < limit && h.steps[i].Time.Sub(lastDeletion) <= burstGap; i++ {
+		s := h.steps[i]
+		if gain += s.gain(); s.gain() > 0 {
+			lastDeletion = s.Time
+		}
+		if gain > best {
+			end, best = s.Time, gain
+		}
+	}
+	return end
+}
+
+// BurstNear returns the first and the last deletion of the burst that is nearest to a time, whether or not it amounts to a loss.
+func (h *History) BurstNear(t time.Time) (first, last time.Time, found bool) {
+	nearest, distance := 0, burstGap
+	for i, s := range h.steps {
+		if i > 0 && s.gain() > 0 && s.Time.Sub(t).Abs() < distance {
+			nearest, distance = i, s.Time.Sub(t).Abs()
+		}
+	}
+	if nearest == 0 {
+		return first, last, false
+	}
+	return h.steps[h.burstStart(nearest, nearest, 1)].Time, h.burstEnd(nearest, len(h.steps)), true
 }
 
 // gain weighs what going back past a step wins against what that undoes.

@@ -4,9 +4,7 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
+	"io"
 	"slices"
 	"time"
 
@@ -19,14 +17,15 @@ import (
 // resyncTime bounds the gap between the two records of a resync, which is no wipe.
 const resyncTime = 2 * time.Minute
 
-// History is what a file's log tells. A compaction erases it.
+// History is what a database's files tell. Its Contents are those of the last.
 type History struct {
 	*dbfile.Contents
 	// Points has the first record, and each that changed the counts or the lineage.
 	Points []Point
 	Losses []Loss
+	Gaps   []Gap
 
-	file    *os.File
+	logs    Logs
 	records []dated
 	steps   []step
 	// rows is the size of each watched table after the last record.
@@ -36,7 +35,14 @@ type History struct {
 }
 
 type dated struct {
-	time   time.Time
+	time time.Time
+	place
+	continues bool
+}
+
+// place is where a record begins.
+type place struct {
+	file   int
 	offset int64
 }
 
@@ -46,15 +52,15 @@ type Point struct {
 	Counts guard.Counts `json:"counts"`
 
 	lineage guard.Lineage
-	offset  int64
 }
 
 // step is a record, or the two of a resync, that changed the lineage or the size of a table.
 type step struct {
 	Point
 	// record is its place among all records.
-	record  int
-	changes []Change
+	record    int
+	changes   []Change
+	isNewFile bool
 }
 
 // Change is the size of a table before and after something.
@@ -64,25 +70,32 @@ type Change struct {
 	After  int    `json:"after"`
 }
 
-// Open replays a file, and holds it open so that a compaction cannot take the log away.
-func Open(ctx context.Context, path string) (*History, error) {
-	file, info, err := ovsdb.Open(path)
+// Open replays the files that hold a span of time, and keeps them open so that a compaction cannot take one away.
+func Open(ctx context.Context, source Source, since, until time.Time) (*History, error) {
+	logs, err := source(ctx, since, until)
 	if err != nil {
 		return nil, err
 	}
-	h, err := Read(ctx, file, info.Size())
+	h, err := read(ctx, logs)
 	if err != nil {
-		file.Close()
+		logs.Close()
 	}
 	return h, err
 }
 
 // Read replays the first size bytes of an open file.
-func Read(ctx context.Context, file *os.File, size int64) (h *History, err error) {
-	h = &History{file: file, rows: map[string]int{}, peaks: map[string]*peaks{}}
-	if h.Contents, err = dbfile.Replay(ctx, file, size, h.observe); err != nil {
+func Read(ctx context.Context, file io.ReaderAt, size int64) (*History, error) {
+	return read(ctx, Logs{Files: []Log{{ReaderAt: file, Size: size}}, Close: func() {}, IsAll: true})
+}
+
+func read(ctx context.Context, logs Logs) (*History, error) {
+	h := &History{logs: logs, Gaps: logs.Gaps, rows: map[string]int{}, peaks: map[string]*peaks{}}
+	walker := Walker{Keep: func(table, _ string) bool { return ovn.IsGlobal(table) }}
+	walker.Visit = func(db *ovsdb.Database, entry Entry) { h.observe(walker.Contents.Lineage, db, entry) }
+	if err := walker.Walk(ctx, logs.Files); err != nil {
 		return nil, err
 	}
+	h.Contents = walker.Contents
 	h.findLosses()
 	for i, s := range h.steps {
 		if i == 0 || s.Counts != h.steps[i-1].Counts || s.lineage != h.steps[i-1].lineage {
@@ -92,8 +105,8 @@ func Read(ctx context.Context, file *os.File, size int64) (h *History, err error
 	return h, nil
 }
 
-// Close closes the file.
-func (h *History) Close() { h.file.Close() }
+// Close closes the files.
+func (h *History) Close() { h.logs.Close() }
 
 // isWatched chooses the tables whose deletions can be a loss. The rest of SB
 // comes and goes by itself, as flows and learnt addresses do.
@@ -104,25 +117,26 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 	return ovn.IsTenantTable(table)
 }
 
-func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, record ovsdb.Record) {
-	when := record.Date
-	if !dbfile.IsPlausible(when) {
-		when = h.End()
-	}
-	h.records = append(h.records, dated{when, record.Offset})
-	next := step{Point{when, ovn.CountsIn(db), contents.Lineage, record.Offset}, len(h.records) - 1, nil}
-	for _, table := range record.Tables {
+func (h *History) observe(lineage guard.Lineage, db *ovsdb.Database, entry Entry) {
+	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues})
+	next := step{Point: Point{Time: entry.Date, lineage: lineage}, record: len(h.records) - 1, isNewFile: entry.IsNewFile}
+	for _, table := range entry.Tables {
 		if rows := db.Count(table); rows != h.rows[table] && isWatched(db.Schema, table) {
 			next.changes = append(next.changes, Change{table, h.rows[table], rows})
 			h.rows[table] = rows
 		}
 	}
-	switch last := len(h.steps) - 1; {
-	case last >= 0 && next.changes == nil && next.lineage == h.steps[last].lineage:
-	case last > 0 && contents.RefilledAt == record.Offset && when.Sub(h.steps[last].Time) < resyncTime:
-		wipe := &h.steps[last]
-		wipe.Counts, wipe.lineage, wipe.changes = next.Counts, next.lineage, net([]step{*wipe, next})
-	default:
+	last := len(h.steps) - 1
+	if last >= 0 && next.changes == nil && next.lineage == h.steps[last].lineage {
+		return
+	}
+	for next.record > 0 && h.records[next.record].continues {
+		next.record--
+	}
+	if next.Counts = ovn.CountsIn(db); last > 0 && h.steps[last].record == next.record {
+		whole := &h.steps[last]
+		whole.Counts, whole.lineage, whole.changes = next.Counts, next.lineage, net([]step{*whole, next})
+	} else {
 		h.steps = append(h.steps, next)
 	}
 }
@@ -150,61 +164,20 @@ func (h *History) End() time.Time {
 	return h.records[len(h.records)-1].time
 }
 
-// OffsetAfter returns where the first record that is later than a time begins,
-// and false if the log has nothing as old.
-func (h *History) OffsetAfter(t time.Time) (int64, bool) {
-	i := slices.IndexFunc(h.records, func(r dated) bool { return r.time.After(t) })
-	if i < 0 {
-		return h.Intact, true
-	}
-	return h.records[i].offset, i > 0
+// IsResyncing reports whether the log ends with what may be the first half of a resync.
+func (h *History) IsResyncing(now time.Time) bool {
+	return h.WipedAt > 0 && now.Sub(h.End()) < resyncTime
 }
 
-// ExactTime is the form of a time that tells one record from the next.
-const ExactTime = "2006-01-02T15:04:05.000Z07:00"
-
-// Choice is a state to go back to.
-type Choice struct {
-	// Offset is that of the first record to leave out.
-	Offset int64
-	// Loss is what it precedes, or else IsSalvage says that it precedes damage. With neither, it is a time's.
-	Loss      *Loss
-	IsSalvage bool
-}
-
-// Choose picks the state at a time. For the zero time it picks the one before the last loss
-// that has not been made up for, or else before any damage, or else before the last loss.
-func (h *History) Choose(at time.Time) (Choice, error) {
-	if !at.IsZero() {
-		offset, reaches := h.OffsetAfter(at)
-		if !reaches {
-			return Choice{}, fmt.Errorf("the log begins at %s, when the file was created or compacted; try another node's file, or a snapshot", h.Points[0].Time.Local().Format(ExactTime))
-		}
-		return Choice{Offset: offset, IsSalvage: h.Damage != nil && offset == h.Intact}, nil
+// Narrow leaves the points and losses of a span of time. The point that was current at its start moves there.
+func (h *History) Narrow(since, until time.Time) {
+	isLate := func(t time.Time) bool { return !until.IsZero() && t.After(until) }
+	for len(h.Points) > 1 && !h.Points[1].Time.After(since) {
+		h.Points = h.Points[1:]
 	}
-	loss, unhealed := h.Unhealed()
-	switch salvage := h.Damage != nil; {
-	case unhealed:
-	case salvage:
-		return Choice{Offset: h.Intact, IsSalvage: true}, nil //nolint:nilerr // damage is what it salvages from
-	case len(h.Losses) == 0:
-		return Choice{}, errors.New("the log shows no wipe, collapse or damage; try another node's file, or choose a time with --at")
-	default:
-		loss = h.Losses[len(h.Losses)-1]
+	if len(h.Points) > 0 && h.Points[0].Time.Before(since) {
+		h.Points[0].Time = since
 	}
-	return Choice{Offset: loss.Offset, Loss: &loss}, nil
-}
-
-// Write writes the chosen state to a new file, unless it is empty or unsound, and returns it.
-func (h *History) Write(ctx context.Context, choice Choice, path string) (*ovsdb.Database, error) {
-	state, err := dbfile.ReadWhole(ctx, h.file, choice.Offset)
-	switch {
-	case err != nil:
-		return nil, err
-	case state.Database == nil || state.IsEmpty():
-		return nil, errors.New("the database had no rows")
-	case state.Damage != nil:
-		return nil, fmt.Errorf("the database was not sound: %w", state.Damage)
-	}
-	return state.Database, dbfile.WriteNew(ctx, path, state.Database)
+	h.Points = slices.DeleteFunc(h.Points, func(p Point) bool { return isLate(p.Time) })
+	h.Losses = slices.DeleteFunc(h.Losses, func(l Loss) bool { return l.End.Before(since) || isLate(l.Time) })
 }

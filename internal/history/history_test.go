@@ -46,7 +46,7 @@ func logOf(t *testing.T, lines ...string) *History {
 		}
 		records = append(records, "{"+strings.Join(members, ",")+"}")
 	}
-	h, err := Open(t.Context(), testenv.Create(t, filepath.Join(t.TempDir(), "nb.db"), testenv.NBSchema, records...))
+	h, err := Open(t.Context(), FileSource(testenv.Create(t, filepath.Join(t.TempDir(), "nb.db"), testenv.NBSchema, records...)), time.Time{}, time.Time{})
 	require.NoError(t, err)
 	require.Nil(t, h.Damage)
 	t.Cleanup(h.Close)

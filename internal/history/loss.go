@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,18 +28,19 @@ const (
 type Loss struct {
 	Kind LossKind `json:"kind"`
 	// Time is that of the burst's first deletion, and Whole that of the record before it.
-	Time   time.Time    `json:"time"`
-	Whole  time.Time    `json:"last_good"`
+	Time  time.Time `json:"time"`
+	Whole time.Time `json:"last_good"`
+	// End is the time of its last deletion.
+	End    time.Time    `json:"end"`
 	Before guard.Counts `json:"before"`
 	After  guard.Counts `json:"after"`
 	// Tables are those that ended the burst with fewer rows.
 	Tables []Change `json:"tables"`
 	Offset int64    `json:"offset"`
-}
+	// IsNewFile says that no record deleted the rows: a file without them took the place of one with them.
+	IsNewFile bool `json:"new_file,omitzero"`
 
-// Starts reports whether a point is the first that shows a loss.
-func (h *History) Starts(point int, loss Loss) bool {
-	return h.Points[point].offset >= loss.Offset && (point == 0 || h.Points[point-1].offset < loss.Offset)
+	record int
 }
 
 // Deleted says what the loss took, table by table.
@@ -73,10 +75,11 @@ func (h *History) Unhealed() (Loss, bool) {
 // OffsetBefore returns where this log, which is SB's, stood when a loss began in NB's,
 // or its end if it has nothing as old. A follower may have got SB's share of the loss first.
 func (h *History) OffsetBefore(nb Loss) int64 {
-	offset, reaches := h.OffsetAfter(nb.Time.Add(-time.Millisecond))
+	end, reaches := h.endAt(nb.Time.Add(-time.Millisecond))
 	if !reaches {
 		return h.Intact
 	}
+	offset := end.offset
 	for _, own := range h.Losses {
 		if own.Time.Sub(nb.Time).Abs() < resyncTime {
 			offset = min(offset, own.Offset)
@@ -98,4 +101,29 @@ func (h *History) Spare() map[string]int {
 		spare[table] = min(guard.Spare(peak)-(peak-rows), max(ovn.CountsIn(h.Database).Size()-1, 0))
 	}
 	return spare
+}
+
+// LossSpan is how much of the log before a loss can bear on it.
+const LossSpan = 2 * collapseWindow
+
+// OpenToLastLoss opens as much of a source as it takes to see the whole of its last loss, and returns that if there is one.
+// A file that was lost and synced again is no loss.
+func OpenToLastLoss(ctx context.Context, source Source, now time.Time) (h *History, last *Loss, err error) {
+	for _, since := range []time.Time{now.Add(-2 * LossSpan), now.Add(-48 * time.Hour), {}} {
+		if h != nil {
+			h.Close()
+		}
+		if h, err = Open(ctx, source, since, time.Time{}); err != nil || h.Database == nil {
+			return h, nil, err
+		}
+		for _, loss := range h.Losses {
+			if !loss.IsNewFile || loss.IsMissingFrom(h.Database) {
+				last = &loss
+			}
+		}
+		if h.logs.IsAll || last != nil && last.Time.Sub(since) > LossSpan {
+			break
+		}
+	}
+	return h, last, nil
 }

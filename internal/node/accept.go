@@ -57,7 +57,7 @@ func (h Host) Accept(ctx context.Context, plan Acceptance) error {
 	if err := agent.Accept(ctx, h.Cluster, plan.Node, report.Copy); err != nil {
 		return err
 	}
-	decisionLog{quietLog, h.Name, func() string { return h.Stores()[0].Dir }}.Record(events.Override, report,
+	h.Record(events.Override, report,
 		"an operator accepted the copy on %s (stamp %v, %v)", plan.Node, report.Stamp, report.Counts)
 	return nil
 }

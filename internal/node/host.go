@@ -211,6 +211,16 @@ func (h Host) OpenCopy(ctx context.Context) (*dbfile.OpenPair, dbfile.Survey, er
 	return dbfile.OpenFiles(ctx, h.Replica().servers.Paths())
 }
 
+// Save snapshots the node's copy, in whatever state that is.
+func (h Host) Save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapshot, error) {
+	pair, survey, err := h.OpenCopy(ctx)
+	if err != nil {
+		return snapshot.Snapshot{}, err
+	}
+	defer pair.Close()
+	return h.Stores()[0].Take(ctx, pair, survey, h.Name, reason)
+}
+
 // TakeSnapshot fails unless the snapshot would restore.
 func (h Host) TakeSnapshot(ctx context.Context) (taken snapshot.Snapshot, err error) {
 	pair, survey, err := h.OpenCopy(ctx)

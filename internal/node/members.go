@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
@@ -128,8 +129,8 @@ func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []s
 		}
 		// Status judges NB's log, with all else that it knows of NB.
 		if member.DB.IsInterconnect() {
-			if log, err := history.Open(ctx, member.File); err == nil {
-				db.NoteLoss(log, time.Now())
+			if log, err := history.Open(ctx, history.FileSource(member.File), time.Time{}, time.Time{}); err == nil {
+				db.NoteLoss(unhealedLoss(log, journal.Journal{DB: member.DB, Stores: member.Stores.Dirs()}), time.Now())
 				log.Close()
 			}
 		}

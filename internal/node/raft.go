@@ -67,7 +67,7 @@ func (r *Replica) RunMember(ctx context.Context, db ovn.DB, output io.Writer) er
 		member, err = r.askForMember(ctx, db)
 	}
 	if err == nil {
-		err = member.Run(ctx, raft.Service{SnapshotInterval: r.Config.SnapshotInterval, Output: output})
+		err = member.Run(ctx, raft.Service{SnapshotInterval: r.Config.SnapshotInterval, Output: output, Watch: WatcherOf(db, r.Config.Journal, output)})
 	}
 	if err != nil {
 		r.log.Errorf("%v: %v", db, err)
@@ -87,7 +87,6 @@ func (r *Replica) askForMember(ctx context.Context, db ovn.DB) (raft.Node, error
 
 // NewMember returns a member that runs in the foreground, without Pacemaker. Its snapshots are beside its file, unless a directory is given.
 func NewMember(system System, config raft.Config, layout ovn.Layout, storeDir string) raft.Node {
-	defaults, _ := agent.ParseConfig(func(string) string { return "" }) // only master_ip is missing
-	name, stores := guard.Node(system.Env.Host()), snapshot.Stores{{Dir: cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB)), Retention: defaults.Retention}}
+	name, stores := guard.Node(system.Env.Host()), snapshot.Stores{{Dir: cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB)), Retention: agent.Defaults().Retention}}
 	return raft.Node{Config: config, Layout: layout, Name: name, Stores: stores, Log: decisionLog{streamLog{system.Stderr}, name, func() string { return stores[0].Dir }}}
 }

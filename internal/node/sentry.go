@@ -5,16 +5,23 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
 // sentryTimeout bounds each thing that the sentry does, since actions wait for its lock.
 const sentryTimeout = 10 * time.Second
+
+// longestSleep is for a change that the kernel does not tell of, and sentryGrace for the journal's last segment.
+const longestSleep, sentryGrace = time.Minute, 300 * time.Millisecond
 
 // RunSentry watches over the servers until one has crashed, or the agent's file is replaced.
 func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
@@ -23,7 +30,15 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 		return err
 	}
 	defer lock.Close()
-	return watch.Run(ctx, agentPath, r.layout.RunFile("memory"), watched{r})
+	ctx, cancel := context.WithCancel(ctx)
+	var databases sync.WaitGroup
+	defer databases.Wait()
+	defer cancel()
+	databases.Go(func() { r.watchReplica(ctx) })
+	replica := guarded{r, filewatch.New(), agentPath}
+	defer replica.changes.Close()
+	replica.arm()
+	return watch.Run(ctx, agentPath, r.layout.RunFile("memory"), replica)
 }
 
 func (r *Replica) hasSentry() bool { return process.LockHolder(r.layout.RunFile("sentry")).IsAlive() }
@@ -41,7 +56,7 @@ func (r *Replica) startSentry(agentPath string) {
 }
 
 func (r *Replica) stopSentry(ctx context.Context) error {
-	return process.LockHolder(r.layout.RunFile("sentry")).End(ctx, 0)
+	return process.LockHolder(r.layout.RunFile("sentry")).End(ctx, sentryGrace)
 }
 
 // handOver readies the servers and the node's attributes for the shell agent.
@@ -49,29 +64,44 @@ func (r *Replica) handOver(ctx context.Context) error {
 	return errors.Join(r.servers.HandOver(ctx), r.Retire(ctx))
 }
 
-// watched is the replica as the sentry sees it.
-type watched struct{ *Replica }
+// guarded is the replica as the sentry sees it.
+type guarded struct {
+	*Replica
+	changes   *filewatch.Watcher
+	agentPath string
+}
 
-func (w watched) Memory() agent.Memory { return w.readMemory() }
+// arm goes by the pid files for the servers, since the kernel closes those at their exit.
+func (w guarded) arm() {
+	for _, path := range []string{w.agentPath, w.layout.RunFile("memory"), daemon.ServerIn(w.layout, ovn.NB).PidFile, daemon.ServerIn(w.layout, ovn.SB).PidFile} {
+		w.changes.OnReplace(path)
+	}
+}
 
-func (w watched) Nudge(ctx context.Context) {
+func (w guarded) Await(ctx context.Context) {
+	_ = w.changes.Wait(ctx, longestSleep) // the sentry sees the end of the context
+}
+
+func (w guarded) Memory() agent.Memory { return w.readMemory() }
+
+func (w guarded) Nudge(ctx context.Context) {
 	// A server that is too busy to answer is awake.
 	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 	defer cancel()
 	w.servers.Nudge(ctx)
 }
 
-func (w watched) Retry(ctx context.Context) {
+func (w guarded) Retry(ctx context.Context) {
 	defer debug.FreeOSMemory()
 	w.do(ctx, "retry", w.Replica.Retry)
 }
 
-func (w watched) HandOver(ctx context.Context) {
+func (w guarded) HandOver(ctx context.Context) {
 	w.do(ctx, "hand over", w.handOver)
 	w.log.Infof("the shell agent is back; gave the servers the listeners that it expects")
 }
 
-func (w watched) ReportCrash(ctx context.Context) (crashed bool) {
+func (w guarded) ReportCrash(ctx context.Context) (crashed bool) {
 	w.do(ctx, "report a crash", func(ctx context.Context) error {
 		running := w.servers.Processes()
 		if crashed = !running[0].IsAlive() || !running[1].IsAlive(); !crashed {
@@ -92,7 +122,7 @@ func (w watched) ReportCrash(ctx context.Context) (crashed bool) {
 	return crashed
 }
 
-func (w watched) do(ctx context.Context, what string, step func(context.Context) error) {
+func (w guarded) do(ctx context.Context, what string, step func(context.Context) error) {
 	err := w.Exclusively(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, sentryTimeout)
 		defer cancel()

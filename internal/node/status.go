@@ -10,9 +10,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -35,6 +39,7 @@ func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	if err := h.readOwn(ctx, &e); err != nil {
 		return status.Status{}, err
 	}
+	h.readProtection(ctx, &e)
 	if h.RunsRaft() {
 		nodes, err := h.RaftNodes(ctx, h.RaftDBs(), nil)
 		if err != nil {
@@ -74,12 +79,36 @@ func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
 	if pair.Files[ovn.NB] == nil {
 		return nil
 	}
-	if log, err := history.Read(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil {
-		if loss, found := log.Unhealed(); found {
-			e.Loss = &loss
-		}
+	if log, err := history.Read(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil && !survey.Copy.Interconnect {
+		e.Loss = unhealedLoss(log, h.Journal(ovn.NB))
 	}
 	return nil
+}
+
+// unhealedLoss goes by a file's log, and by the journal for what a compaction has taken from that.
+func unhealedLoss(log *history.History, j journal.Journal) *history.Loss {
+	if log.Database == nil {
+		return nil
+	} else if loss, found := log.Unhealed(); found {
+		return &loss
+	} else if loss := j.LastLoss(); loss != nil && loss.IsMissingFrom(log.Database) {
+		return loss
+	}
+	return nil
+}
+
+// readProtection looks at the journal and the brake.
+func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
+	nb := h.Journal(h.pair())
+	if generations := nb.Generations(); len(generations) > 0 {
+		e.Journal = &status.Journal{Since: generations[0].Began, Recording: nb.IsRecorded(), Paused: nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused()}
+	}
+	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
+	defer cancel()
+	if state, err := h.Brake(ctx); err == nil {
+		e.Brake = &status.Brake{State: state, Armed: brake.IsArmed(nb)}
+		e.ServesNB = dbfile.FileAt(nb.Path()).IsInUse()
+	}
 }
 
 // askMaster goes the way that clients go. A host that lacks the credentials finds no fault.
@@ -112,4 +141,19 @@ func (h Host) runsShellAgent(ctx context.Context) bool {
 	}
 	slot := install.Slot{Root: cmp.Or(h.system.Env("OCF_ROOT"), install.DefaultRoot)}
 	return statefile.Exists(slot.Path()) && !slot.IsOurs()
+}
+
+// AwaitEvent returns a function that sleeps until this node logs an event, or for a time, and one that ends that.
+func (h Host) AwaitEvent() (await func(context.Context, time.Duration) error, stop func()) {
+	changes := filewatch.New()
+	arm := func() {
+		for _, dir := range h.Stores().Dirs() {
+			changes.OnReplace(events.PathIn(dir))
+		}
+	}
+	arm()
+	return func(ctx context.Context, timeout time.Duration) error {
+		arm()
+		return changes.Wait(ctx, timeout)
+	}, changes.Close
 }

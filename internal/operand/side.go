@@ -111,7 +111,7 @@ func Compare(sides [2]Side, wanted []ovn.DB) (tables []dbfile.TableDiff, err err
 		if err != nil {
 			return nil, err
 		}
-		tables = append(tables, dbfile.ByTable(name, ovsdb.Diff(a, b))...)
+		tables = append(tables, dbfile.ByTable(name, ovsdb.Diff(a, b), b, a)...)
 	}
 	return tables, nil
 }

@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"errors"
 	"io"
 	"slices"
 )
@@ -32,7 +33,7 @@ func IsClustered(path string) bool {
 // replayClustered first finds the entries that stand, since a later one can
 // take the place of an earlier, and then applies them. Entries that the file
 // does not know to be committed count: the leader may have acknowledged them.
-func (f *File) replayClustered(log *recordLog, options Options) error {
+func (f *File) replayClustered(log *recordLog) error {
 	var header raftRecord
 	var err error
 	if header, f.Membership, err = log.raftHeader(); err != nil {
@@ -46,16 +47,13 @@ func (f *File) replayClustered(log *recordLog, options Options) error {
 	entries, fault := f.Membership.scan(log, header)
 	if slices.ContainsFunc(entries, func(e raftRecord) bool { return e.schema != nil && e.rows == nil }) {
 		// The new schema's indexes and references may need any column.
-		options.Keep = KeepAll
+		f.options.Keep = KeepAll
 	}
 	txn := newTransaction(f.Database)
-	for i, entry := range entries {
-		if err := f.applyEntry(txn, entry, options.Keep); err != nil {
+	for _, entry := range entries {
+		if err := f.applyEntry(txn, entry); err != nil {
 			log.offset = entry.offset
 			return err
-		}
-		if options.Observe != nil && entry.rows != nil {
-			options.Observe(f.Database, txn.record(i == 0, entry.offset))
 		}
 	}
 	if fault != nil {
@@ -64,20 +62,46 @@ func (f *File) replayClustered(log *recordLog, options Options) error {
 	return f.finish()
 }
 
-func (f *File) applyEntry(txn *transaction, entry raftRecord, keep func(table, column string) bool) error {
+// applyLaterEntries gives up at an entry that does not simply follow the last.
+func (f *File) applyLaterEntries(log *recordLog) error {
+	for txn := newTransaction(f.Database); ; {
+		entry, err := log.nextRaftRecord()
+		switch {
+		case isEnd(err):
+			return nil
+		case err != nil:
+			return err
+		case entry.index == 0:
+			continue
+		case entry.index != f.Membership.Index+1 || entry.schema != nil:
+			return errors.New("an entry replaces another, or converts the database")
+		}
+		f.Membership.Index++
+		if err := f.applyEntry(txn, entry); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *File) applyEntry(txn *transaction, entry raftRecord) error {
 	switch {
 	case entry.schema != nil && entry.rows == nil:
 		f.Database = f.converted(entry.schema)
 	case entry.schema != nil:
-		f.Database = newDatabase(entry.schema, keep)
+		f.Database = newDatabase(entry.schema, f.options.Keep)
 	}
-	if txn.db = f.Database; entry.rows == nil {
+	if txn.db, txn.tracks = f.Database, f.options.Track && entry.schema == nil; entry.rows == nil {
 		return nil
 	}
 	err := txn.apply(entry.rows, func() (bool, error) {
 		return outline(io.NewSectionReader(entry.rows, 0, entry.rows.Size()), new(Record))
 	})
-	f.HasDiffs = f.HasDiffs || txn.flagged
+	if err == nil && f.options.Observe != nil {
+		record := txn.record(!f.hasRecord, entry.offset)
+		record.Cluster, record.Index = f.Membership.Cluster, entry.index
+		f.options.Observe(f.Database, record)
+	}
+	f.HasDiffs, f.hasRecord = f.HasDiffs || txn.flagged, true
 	return err
 }
 

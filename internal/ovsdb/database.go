@@ -99,6 +99,14 @@ func (db *Database) Rows(table string) iter.Seq2[UUID, Row] {
 	return func(func(UUID, Row) bool) {}
 }
 
+// Row returns one row, and whether it exists.
+func (db *Database) Row(table string, id UUID) (Row, bool) {
+	if t := db.tables[table]; t != nil {
+		return t.rows.get(id)
+	}
+	return nil, false
+}
+
 // Digest sums the chosen columns, which must have been kept, of the tables whose "_uuid" is
 // chosen. It does not depend on the order of writes, on compaction, or on columns that a schema adds.
 func (db *Database) Digest(include func(table, column string) bool) string {

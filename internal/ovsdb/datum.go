@@ -2,6 +2,7 @@ package ovsdb
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,12 +56,49 @@ func (d Datum) String() string {
 // Without returns the elements that another value lacks.
 func (d Datum) Without(other Datum) Datum {
 	var out strings.Builder
-	for line := range strings.Lines(string(d)) {
-		if at := searchKey(string(other), keyOf(line)); !strings.HasPrefix(string(other[at:]), line) {
-			out.WriteString(line)
+	for rest, theirs := string(d), string(other); rest != ""; {
+		// Two states of a set of thousands mostly differ in one element.
+		shared := strings.LastIndexByte(rest[:sharedLength(rest, theirs)], '\n') + 1
+		rest, theirs = rest[shared:], theirs[shared:]
+		own, their := rest[:strings.IndexByte(rest, '\n')+1], theirs[:strings.IndexByte(theirs, '\n')+1]
+		if their == "" || own < their {
+			out.WriteString(own)
+			rest = rest[len(own):]
+		} else {
+			theirs = theirs[len(their):]
 		}
 	}
 	return Datum(out.String())
+}
+
+func sharedLength(a, b string) (n int) {
+	for _, step := range []int{512, 1} {
+		for n+step <= min(len(a), len(b)) && a[n:n+step] == b[n:n+step] {
+			n += step
+		}
+	}
+	return n
+}
+
+// Union returns the elements of some values. Of those with one key, the earliest counts.
+func Union(values ...Datum) Datum {
+	var lines []string
+	for _, value := range values {
+		lines = slices.AppendSeq(lines, strings.Lines(string(value)))
+	}
+	slices.SortStableFunc(lines, func(a, b string) int { return strings.Compare(keyOf(a), keyOf(b)) })
+	return Datum(strings.Join(slices.CompactFunc(lines, func(a, b string) bool { return keyOf(a) == keyOf(b) }), ""))
+}
+
+// Elements yields each element as a value of its own.
+func (d Datum) Elements() iter.Seq[Datum] {
+	return func(yield func(Datum) bool) {
+		for line := range strings.Lines(string(d)) {
+			if !yield(Datum(line)) {
+				return
+			}
+		}
+	}
 }
 
 // Int returns the first element of an integer column, or 0 if there is none.

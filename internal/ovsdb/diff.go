@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Difference is a row that two databases do not share.
@@ -41,6 +39,54 @@ func Diff(a, b *Database) (differences []Difference) {
 			}
 		}
 	}
+	return SortDifferences(differences)
+}
+
+// differenceOf describes two states of one row in one log.
+func differenceOf(table string, id UUID, a Row, inA bool, b Row, inB bool) Difference {
+	d := Difference{table, id, a, b, inA, inB, nil}
+	if inA && inB {
+		for _, c := range slices.Concat(a, b) {
+			if name := c.field.Name; !c.field.Ephemeral && a.Get(name) != b.Get(name) && !slices.Contains(d.Columns, name) {
+				d.Columns = append(d.Columns, name)
+			}
+		}
+		slices.Sort(d.Columns)
+	}
+	return d
+}
+
+// Reversed returns the difference with its sides swapped.
+func (d Difference) Reversed() Difference {
+	d.A, d.InA, d.B, d.InB = d.B, d.InB, d.A, d.InA
+	return d
+}
+
+// Net sums the changes of several transactions.
+type Net map[UUID]Difference
+
+// Add adds those of the next one.
+func (n Net) Add(changes []Difference) {
+	for _, d := range changes {
+		if first, known := n[d.ID]; known {
+			d.A, d.InA = first.A, first.InA
+		}
+		n[d.ID] = d
+	}
+}
+
+// Differences compares each row before the first transaction and after the last.
+func (n Net) Differences() (differences []Difference) {
+	for id, d := range n {
+		if d = differenceOf(d.Table, id, d.A, d.InA, d.B, d.InB); d.InA != d.InB || len(d.Columns) > 0 {
+			differences = append(differences, d)
+		}
+	}
+	return SortDifferences(differences)
+}
+
+// SortDifferences puts them in the order of their tables and UUIDs.
+func SortDifferences(differences []Difference) []Difference {
 	slices.SortFunc(differences, func(x, y Difference) int {
 		return cmp.Or(strings.Compare(x.Table, y.Table), slices.Compare(x.ID[:], y.ID[:]))
 	})
@@ -77,14 +123,14 @@ func Undo(schema *Schema, differences []Difference) (operations []Operation) {
 		row := Columns{}
 		for name, column := range table.Columns {
 			if !d.InA && d.B.Get(name) != "" || slices.Contains(d.Columns, name) {
-				row[name] = jsontext.Value(d.B.value(column).appendJSON(nil, &column.Type))
+				row[name] = column.JSON(d.B.value(column))
 			}
 		}
 		switch id := d.ID.String(); {
 		case !d.InB:
 			operations = append(operations, Delete(d.Table, Is(id)))
 		case !d.InA:
-			operations = append(operations, Operation{"op": "insert", "table": d.Table, "uuid": id, "row": row})
+			operations = append(operations, InsertAs(d.Table, d.ID, mustEncode(row)))
 		default:
 			operations = append(operations, Update(d.Table, Is(id), row))
 		}

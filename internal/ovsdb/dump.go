@@ -17,13 +17,24 @@ func (c *Conn) Databases(ctx context.Context) (names []string, err error) {
 
 // Dump reads every row of a database, in one transaction.
 func (c *Conn) Dump(ctx context.Context, database string) (*Database, error) {
+	return c.DumpOf(ctx, database, KeepAll)
+}
+
+// DumpOf is Dump of the chosen columns, and of those that references and indexes need.
+func (c *Conn) DumpOf(ctx context.Context, database string, keep func(table, column string) bool) (*Database, error) {
 	schema, err := c.Schema(ctx, database)
 	if err != nil {
 		return nil, err
 	}
-	tables, params := sortedKeys(schema.Tables), []any{database}
+	db, tables, params := newDatabase(schema, keep), sortedKeys(schema.Tables), []any{database}
 	for _, table := range tables {
-		params = append(params, Select(table, append(sortedKeys(schema.Tables[table].Columns), "_uuid")...))
+		columns := []string{"_uuid"}
+		for name, f := range db.tables[table].fields {
+			if f.kept = f.kept || f.HasReferences(); f.kept {
+				columns = append(columns, name)
+			}
+		}
+		params = append(params, Select(table, columns...))
 	}
 	var results []struct {
 		Rows  []jsontext.Value `json:"rows"`
@@ -35,7 +46,6 @@ func (c *Conn) Dump(ctx context.Context, database string) (*Database, error) {
 	if len(results) != len(tables) {
 		return nil, fmt.Errorf("dump: %d results for %d tables", len(results), len(tables))
 	}
-	db := NewDatabase(schema)
 	txn := newTransaction(db)
 	for i, result := range results {
 		if result.Error != "" {

@@ -34,6 +34,10 @@ type File struct {
 	HasDiffs bool
 	// Membership is set for a clustered file whose header is sound.
 	Membership *Membership
+
+	// options are those of the read, and hasRecord says that it has passed the first transaction.
+	options   Options
+	hasRecord bool
 }
 
 // Damage is the first fault in a file.
@@ -50,9 +54,15 @@ type Record struct {
 	Offset int64 // of its header
 	Date   time.Time
 	Tables []string // those that it changed; valid until the next record
-	// Comment, and the number of rows Deleted from each of the tables, are set only by Tail.
+	// Comment is the client's. A backup server does not get it.
 	Comment string
+	// Cluster and Index are those of a Raft entry.
+	Cluster string
+	Index   uint64
+	// Deleted is the number of rows that went from each of the tables. Only Tail sets it.
 	Deleted []int
+	// Changes has each row before and after, if Options.Track is set. A record that holds a whole database has none.
+	Changes []Difference
 }
 
 // Options says what a read keeps.
@@ -64,6 +74,8 @@ type Options struct {
 	From int64
 	// Observe is called after each sound transaction.
 	Observe func(*Database, Record)
+	// Track fills Record.Changes. Rows are then replaced and never altered, so an observer may keep them.
+	Track bool
 }
 
 // KeepAll keeps every column.
@@ -123,11 +135,11 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &File{Size: size}
+	file := &File{Size: size, options: options, hasRecord: options.From > 0}
 	if log.isClustered() {
-		err = file.replayClustered(log, options)
+		err = file.replayClustered(log)
 	} else {
-		err = file.replayStandalone(log, options)
+		err = file.replayStandalone(log)
 	}
 	file.Format, file.Intact = log.format, log.offset
 	if errors.As(err, new(ioError)) {
@@ -139,29 +151,54 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	return file, nil
 }
 
-func (f *File) replayStandalone(log *recordLog, options Options) error {
+func (f *File) replayStandalone(log *recordLog) error {
 	schema, err := log.schema()
 	if err != nil {
 		return err
 	}
-	f.Database = newDatabase(schema, options.Keep)
-	log.skipTo(options.From)
-	txn := newTransaction(f.Database)
-	for first := options.From == 0; ; first = false {
+	f.Database = newDatabase(schema, f.options.Keep)
+	log.skipTo(f.options.From)
+	if err := f.applyRecords(log); err != nil {
+		return err
+	}
+	return f.finish()
+}
+
+func (f *File) applyRecords(log *recordLog) error {
+	for txn := newTransaction(f.Database); ; f.hasRecord = true {
 		offset := log.offset
+		txn.tracks = f.options.Track && f.hasRecord
 		err := log.next(func(body io.Reader, start, length int64) error {
 			return txn.apply(body, func() (bool, error) { return outline(io.NewSectionReader(log.file, start, length), new(Record)) })
 		})
-		if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
-			return f.finish()
+		if isEnd(err) {
+			return nil
 		} else if err != nil {
 			return err
 		}
 		f.HasDiffs = f.HasDiffs || txn.flagged
-		if options.Observe != nil {
-			options.Observe(f.Database, txn.record(first, offset))
+		if f.options.Observe != nil {
+			f.options.Observe(f.Database, txn.record(!f.hasRecord, offset))
 		}
 	}
+}
+
+// Advance replays what a sound file has gained since it was read. After an error, the file must be read anew.
+func (f *File) Advance(r io.ReaderAt, size int64) error {
+	log, err := newRecordLog(r, f.Intact, size)
+	switch {
+	case err != nil:
+	case f.Damage != nil:
+		err = f.Damage
+	case f.Format == Clustered:
+		err = f.applyLaterEntries(log)
+	default:
+		err = f.applyRecords(log)
+	}
+	if err == nil {
+		f.Size, f.Intact = size, log.offset
+	}
+	return err
 }
 
 // finish makes the checks that are too costly for every record.

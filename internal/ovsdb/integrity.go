@@ -24,7 +24,7 @@ func (db *Database) dropDanglingWeakRefs(table *Table) {
 				}
 			}
 			if len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
-				table.rows.put(id, row.with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {})))
+				table.rows.put(id, slices.Clone(row).with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {})))
 			}
 		}
 	}

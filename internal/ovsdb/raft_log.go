@@ -91,7 +91,7 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 		m.ElectionTimer = cmp.Or(entry.timer, m.ElectionTimer)
 	}
 	m.Left = m.Left || m.Servers[m.Server] == ""
-	if errors.Is(fault, io.EOF) || errors.Is(fault, errTorn) {
+	if isEnd(fault) {
 		fault = nil
 	}
 	return state.entries, fault

@@ -30,6 +30,9 @@ var (
 	errChecksum = errors.New("the record fails its checksum")
 )
 
+// isEnd reports whether an error of recordLog.next only says that no whole record is left.
+func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, errTorn) }
+
 // ioError is a failure of the disk, as opposed to a fault in the bytes read.
 type ioError struct{ error }
 
@@ -55,6 +58,8 @@ type recordLog struct {
 	offset int64 // of the next record
 	end    int64
 	format Format
+	// scratch spares each record a buffer of its own.
+	scratch [8 << 10]byte
 }
 
 func newRecordLog(file io.ReaderAt, from, size int64) (*recordLog, error) {
@@ -116,10 +121,10 @@ func (l *recordLog) next(read func(body io.Reader, start, length int64) error) e
 	var readErr, hashErr error
 	switch {
 	case read == nil:
-		_, hashErr = io.Copy(hash, body)
+		_, hashErr = io.CopyBuffer(hash, body, l.scratch[:])
 	case length <= bufferSize:
 		readErr = read(io.TeeReader(body, hash), start, length)
-		_, hashErr = io.Copy(hash, body)
+		_, hashErr = io.CopyBuffer(hash, body, l.scratch[:])
 	default:
 		// A compacted database is one huge record: sum it on another core.
 		done := make(chan error, 1)

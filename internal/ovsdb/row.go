@@ -1,8 +1,11 @@
 package ovsdb
 
 import (
+	"iter"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Row holds the columns that differ from their defaults, sorted by name.
@@ -68,3 +71,40 @@ func (r Row) appendKey(key []byte, index []string, schema *TableSchema) []byte {
 	}
 	return key
 }
+
+// All yields the columns that differ from their defaults.
+func (r Row) All() iter.Seq2[*Column, Datum] {
+	return func(yield func(*Column, Datum) bool) {
+		for _, c := range r {
+			if !yield(c.field.Column, c.value) {
+				return
+			}
+		}
+	}
+}
+
+// Key returns what tells rows apart in one of a table's indexes.
+func (r Row) Key(index []string, schema *TableSchema) string {
+	return string(r.appendKey(nil, index, schema))
+}
+
+// JSON returns the row in OVSDB's notation, with some columns' values replaced.
+func (r Row) JSON(replaced map[*Column]Datum) jsontext.Value {
+	text := []byte{'{'}
+	for column, value := range replaced {
+		text = append(value.appendJSON(appendName(text, column.Name), &column.Type), ',')
+	}
+	for column, value := range r.All() {
+		isReplaced := false
+		for other := range replaced {
+			isReplaced = isReplaced || other.Name == column.Name
+		}
+		if !isReplaced {
+			text = append(value.appendJSON(appendName(text, column.Name), &column.Type), ',')
+		}
+	}
+	return append(trimComma(text), '}')
+}
+
+// JSON returns a value of the column in OVSDB's notation.
+func (c *Column) JSON(value Datum) jsontext.Value { return value.appendJSON(nil, &c.Type) }

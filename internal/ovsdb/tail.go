@@ -1,9 +1,13 @@
 package ovsdb
 
 import (
+	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
+	"time"
 )
 
 // Tail visits the records between from and size without replaying them, and
@@ -27,7 +31,7 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 			visit(record)
 		}
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, errTorn) {
+	if isEnd(err) {
 		err = nil
 	}
 	return log.offset, err
@@ -85,10 +89,53 @@ func CheckSums(ctx context.Context, r io.ReaderAt, size int64) (*Damage, error) 
 	switch {
 	case errors.As(err, new(ioError)):
 		return nil, err
-	case log.offset > 0 && (errors.Is(err, io.EOF) || errors.Is(err, errTorn)):
+	case log.offset > 0 && isEnd(err):
 		return nil, nil
 	case errors.Is(err, io.EOF):
 		err = errors.New("the file is empty")
 	}
 	return &Damage{Offset: log.offset, Cause: err}, nil
+}
+
+// SoundUpTo returns where the records from an offset on stop being whole and passing their checksums.
+// It stops early at the first end of a record that is enough bytes on.
+func SoundUpTo(r io.ReaderAt, from, size, enough int64) (end int64, err error) {
+	log, err := newRecordLog(r, from, size)
+	if err != nil {
+		return from, err
+	}
+	for err == nil && log.offset-from < enough {
+		err = log.next(nil)
+	}
+	if isEnd(err) {
+		err = nil
+	}
+	return log.offset, err
+}
+
+// Fingerprint returns the checksum of the record that a compaction writes, which appending does not change.
+// It is "" until the file has begun that record.
+func Fingerprint(r io.ReaderAt, size int64) string {
+	log, err := newRecordLog(r, 0, size)
+	if err != nil || !log.isClustered() && log.next(nil) != nil {
+		return ""
+	}
+	_, _, sum, _ := log.header() // without a header there is no sum
+	return hex.EncodeToString(sum)
+}
+
+// FirstDate returns the first date in a file, or the zero time. No column has that name, and in a string its quotes are escaped.
+func FirstDate(r io.ReaderAt, size int64) time.Time {
+	const name, longest = `"_date":`, 32
+	block := make([]byte, min(size, bufferSize)+longest)
+	for offset := int64(0); offset < size; offset += bufferSize {
+		n, _ := r.ReadAt(block, offset) // what cannot be read has no date
+		if at := bytes.Index(block[:n], []byte(name)); at >= 0 && at < bufferSize {
+			var ms int64
+			if _, err := fmt.Sscanf(string(block[at+len(name):min(at+longest, n)]), "%d", &ms); err == nil {
+				return time.UnixMilli(ms)
+			}
+		}
+	}
+	return time.Time{}
 }

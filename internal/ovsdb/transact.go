@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Operation is one step of a transaction (RFC 7047, section 5.2).
@@ -35,6 +37,22 @@ func Select(table string, columns ...string) Operation {
 // Insert adds a row that later operations can refer to by name.
 func Insert(table, name string, row Columns) Operation {
 	return Operation{"op": "insert", "table": table, "uuid-name": name, "row": row}
+}
+
+// InsertAs adds a row with a chosen UUID, which needs OVS 2.13.
+func InsertAs(table string, id UUID, row jsontext.Value) Operation {
+	return Operation{"op": "insert", "table": table, "uuid": id.String(), "row": row}
+}
+
+// Require fails the transaction unless some row matches, or with exists false, unless none does.
+func Require(table string, where Where, exists bool) Operation {
+	until := map[bool]string{true: "!=", false: "=="}[exists]
+	return Operation{"op": "wait", "table": table, "where": where, "timeout": 0, "columns": []string{"_uuid"}, "until": until, "rows": []Columns{}}
+}
+
+// AddElements adds to a set or a map.
+func AddElements(table string, where Where, column *Column, elements Datum) Operation {
+	return mutate(table, where, [3]any{column.Name, "insert", column.JSON(elements)})
 }
 
 // Update sets columns.
@@ -152,4 +170,20 @@ func IsRefusal(err error) bool { return errors.As(err, new(ServerError)) }
 // DropKey removes one key of a map, whatever its value.
 func DropKey(table string, where Where, column, key string) Operation {
 	return mutate(table, where, [3]any{column, "delete", key})
+}
+
+// IsWritable reports whether the server takes writes. A backup refuses a delete even if it matches no row.
+func (c *Conn) IsWritable(ctx context.Context, database, table string) (bool, error) {
+	_, err := c.Transact(ctx, database, Delete(table, Is(UUID{}.String())))
+	if IsRefusal(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// TakesUUIDs reports whether a writable server lets an insert choose the row's UUID. It changes nothing.
+func (c *Conn) TakesUUIDs(ctx context.Context, database, table string) (bool, error) {
+	var results []Result
+	err := c.call(ctx, "transact", []any{database, InsertAs(table, RandomUUID(), jsontext.Value("{}")), Operation{"op": "abort"}}, &results)
+	return len(results) > 0 && results[0].Error == "", err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +17,12 @@ type transaction struct {
 	datumParser
 	db *Database
 
+	// tracks says that changes is to be filled.
+	tracks  bool
+	changes []Difference
+
 	date    time.Time
+	comment string
 	tables  []string
 	flagged bool // the record has an "_is_diff" member
 
@@ -39,12 +45,12 @@ func newTransaction(db *Database) *transaction { return &transaction{db: db} }
 
 // record describes the transaction that was applied last.
 func (t *transaction) record(first bool, offset int64) Record {
-	return Record{First: first, Offset: offset, Date: t.date, Tables: t.tables}
+	return Record{First: first, Offset: offset, Date: t.date, Tables: t.tables, Comment: t.comment, Changes: t.changes}
 }
 
 func (t *transaction) apply(body io.Reader, lookAhead func() (bool, error)) error {
 	*t = transaction{
-		datumParser: t.datumParser, db: t.db, lookAhead: lookAhead,
+		datumParser: t.datumParser, db: t.db, tracks: t.tracks, lookAhead: lookAhead,
 		tables: t.tables[:0], suspects: t.suspects[:0], newRow: t.newRow,
 	}
 	if t.reset(body); t.peek() == 0 && t.err == nil {
@@ -68,7 +74,11 @@ func (t *transaction) member() {
 	}
 	switch string(name) {
 	case "_comment":
-		t.skip(1)
+		if t.tracks && t.peek() == '"' {
+			t.comment = string(t.word())
+		} else {
+			t.skip(1)
+		}
 	case "_date":
 		ms, err := strconv.ParseInt(string(t.literal()), 10, 64)
 		if t.date = time.UnixMilli(ms); err != nil {
@@ -116,6 +126,9 @@ func (t *transaction) deleteRow(table *Table, id UUID) {
 	for _, c := range table.rows.at(n).row {
 		t.refer(c.field, c.value, -1)
 	}
+	if t.tracks {
+		t.changes = append(t.changes, Difference{Table: table.Name, ID: id, A: table.rows.at(n).row, InA: true})
+	}
 	if table.rows.remove(n); table.rows.at(n).refs > 0 {
 		t.suspects = append(t.suspects, suspect{table, n})
 	}
@@ -134,8 +147,11 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 		t.diff, t.diffKnown = isDiff, true
 		t.fail(err)
 	}
+	before := row
 	if !exists {
 		row = t.newRow[:0]
+	} else if t.tracks {
+		row = slices.Clone(row)
 	}
 	f := &table.start
 	for t.expect('{'); t.more('}'); {
@@ -155,7 +171,9 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	if !exists {
 		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
 	}
-	table.rows.set(n, row)
+	if table.rows.set(n, row); t.tracks {
+		t.changes = append(t.changes, differenceOf(table.Name, id, before, exists, row, true))
+	}
 }
 
 func (t *transaction) writeColumn(row Row, f *field, isDiff bool) Row {

@@ -33,8 +33,8 @@ func (n Node) read(ctx context.Context, keep func(table, column string) bool) (*
 	return contents, nil
 }
 
-// paths returns this database's file, and the other's: where its own "raft run" has it, or else beside this one.
-func (n Node) paths() (paths ovn.Pair[string]) {
+// Paths returns this database's file, and the other's: where its own "raft run" has it, or else beside this one.
+func (n Node) Paths() (paths ovn.Pair[string]) {
 	other := n.DB.Other()
 	paths[n.DB.Side()], paths[other.Side()] = n.File, filepath.Join(filepath.Dir(n.File), other.FileName())
 	if sibling, hasRun := Find(n.Layout, other, false, snapshot.Retention{}); hasRun && statefile.Exists(sibling.File) {
@@ -45,7 +45,7 @@ func (n Node) paths() (paths ovn.Pair[string]) {
 
 // save snapshots the node's pair of files, unless this database has nothing to save.
 func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
-	pair, survey, err := dbfile.OpenFilesOf(ctx, n.DB, n.paths())
+	pair, survey, err := dbfile.OpenFilesOf(ctx, n.DB, n.Paths())
 	if err != nil {
 		return err
 	}

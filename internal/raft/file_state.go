@@ -83,7 +83,7 @@ func (r *runner) describe(ctx context.Context, contents *dbfile.Contents) (raftg
 // standalonePaths returns the pair as active/backup left it. The other database
 // may have moved to Raft already, and both must judge by the same evidence.
 func (r *runner) standalonePaths() ovn.Pair[string] {
-	paths, other := r.paths(), r.DB.Other().Side()
+	paths, other := r.Paths(), r.DB.Other().Side()
 	for _, path := range slices.Backward(append(dbfile.File(paths[other]).KeptAs(aside), paths[other])) {
 		if _, err := dbfile.SchemaAt(path); err == nil {
 			paths[other] = path

@@ -40,9 +40,6 @@ type maintainer struct {
 	// scrubbedFile is the state of the file at the last scrub that found nothing.
 	scrubbedFile string
 	diverged     *guard.Reason
-	// watched is how far the log has been searched for a loss, and spare how many more rows each table can lose before that is due again.
-	watched dbfile.Position
-	spare   map[string]int
 }
 
 // maintain returns nil when the context ends, or errJoinAgain or errLeft.
@@ -121,7 +118,7 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 		t.kicked = time.Now()
 		t.kickReplaced(ctx, status)
 	}
-	return errors.Join(t.heedNotes(ctx, status), t.watchForLoss(ctx), t.savePeriodically(ctx), t.upgradeIfDue(ctx, status), t.audit(ctx, status), t.scrub(ctx, status))
+	return errors.Join(t.heedNotes(ctx, status), t.savePeriodically(ctx), t.upgradeIfDue(ctx, status), t.audit(ctx, status), t.scrub(ctx, status))
 }
 
 // createGlobalRow does what "ovn-nbctl init" does under ovn-ctl.

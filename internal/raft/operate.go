@@ -14,7 +14,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -153,10 +152,6 @@ func (n Node) compact(ctx context.Context, status ovsdb.ClusterStatus) error {
 		return errors.Join(n.mend(ctx, fault), n.note(ctx, compactKey, ""))
 	} else if err := n.note(ctx, compactKey, id+busy); err != nil {
 		return err
-	}
-	// The log that goes may be all that is left of a loss.
-	if n.DB != ovn.SB {
-		_, _ = n.Stores[0].SaveBeforeLoss(ctx, n.DB, n.paths(), n.Name) // an operator who needs the room must get it
 	}
 	if err := n.Do(ctx, "compact"); err != nil {
 		return errors.Join(err, n.note(ctx, compactKey, fmt.Sprintf("%s: %.200v", id, err)))

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -40,6 +41,8 @@ type Service struct {
 	SnapshotInterval time.Duration
 	// Output takes what the server prints.
 	Output io.Writer
+	// Watch runs beside the server until its context ends.
+	Watch func(context.Context)
 }
 
 type runner struct {
@@ -85,6 +88,11 @@ func (n Node) Run(ctx context.Context, service Service) error {
 	signal.Notify(r.signals, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	defer signal.Stop(r.signals)
 	defer func() { r.responder.close() }()
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	var watch sync.WaitGroup
+	watch.Go(func() { service.Watch(watching) })
+	defer watch.Wait()
+	defer stopWatching()
 	for err = errJoinAgain; errors.Is(err, errJoinAgain); {
 		if err = r.obtainMemberFile(ctx); err == nil {
 			err = r.serve(ctx)

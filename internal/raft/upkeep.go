@@ -10,10 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -49,30 +47,6 @@ func (t *maintainer) savePeriodically(ctx context.Context) error {
 	if err := t.save(ctx, snapshot.Periodic); err != nil {
 		t.nextSnapshot = time.Now().Add(min(t.SnapshotInterval, peerAudit))
 		return fmt.Errorf("no snapshot: %w", err)
-	}
-	return nil
-}
-
-// watchForLoss snapshots the moment before a loss while the log still has it. SB only follows NB's.
-func (t *maintainer) watchForLoss(ctx context.Context) error {
-	if t.DB == ovn.SB {
-		return nil
-	}
-	if deleted, end, known := t.file().DeletedSince(t.watched); known && snapshot.Allows(t.spare, deleted) {
-		t.watched = end
-		return nil
-	} else if !known && t.scrubbedFile == "" && !t.scrubbed.IsZero() {
-		return nil // the file is damaged
-	}
-	defer debug.FreeOSMemory()
-	found, err := t.Stores[0].SaveBeforeLoss(ctx, t.DB, t.paths(), t.Name)
-	if t.watched, t.spare = found.Position, found.Spare; found.IsNew {
-		t.Log.Record(events.Loss, found.Loss, "%v lost %s, from %s on; the snapshot %s has the moment before; see: ovndb-ocf status",
-			t.DB, found.Loss.Deleted(), found.Loss.Time.UTC().Format(time.RFC3339), found.Saved.ID)
-	}
-	if err != nil && found.Loss != nil {
-		t.watched = dbfile.Position{}
-		return fmt.Errorf("it lost %s, and the moment before could not be saved: %w", found.Loss.Deleted(), err)
 	}
 	return nil
 }

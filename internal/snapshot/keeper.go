@@ -70,8 +70,3 @@ func (v Keeper) Hazard() string {
 	}
 	return ""
 }
-
-// SaveBeforeLoss is that of the node's store, for a loss in NB.
-func (v Keeper) SaveBeforeLoss(ctx context.Context) (Finding, error) {
-	return v.Stores()[0].SaveBeforeLoss(ctx, ovn.NB, v.Servers.Paths(), v.Node)
-}

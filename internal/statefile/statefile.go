@@ -16,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
@@ -148,5 +149,31 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		}
 		f.Close()
 		return nil, fmt.Errorf("lock %s: %w", path, err)
+	}
+}
+
+// IsLocked reports whether Lock has been given a path, by whichever process.
+func IsLocked(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+// AwaitLock is Lock for a process that stands by for as long as another has the lock.
+func AwaitLock(ctx context.Context, path string) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+		unlock, err = Lock(attempt, path)
+		if cancel(); !errors.Is(err, ErrBusy) {
+			return unlock, err
+		} else if err := process.Sleep(ctx, 2*time.Second); err != nil {
+			return nil, err
+		}
 	}
 }

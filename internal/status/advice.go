@@ -25,6 +25,9 @@ const (
 	DiskFull    guard.Code = "disk-full"
 	DiskLow     guard.Code = "disk-low"
 	Unmonitored guard.Code = "unmonitored"
+	Held        guard.Code = "held"
+	Unarmed     guard.Code = "unarmed"
+	Unrecorded  guard.Code = "unrecorded"
 )
 
 func problem(level Level, code guard.Code, command, format string, args ...any) Problem {

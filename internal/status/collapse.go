@@ -25,14 +25,13 @@ func (e Evidence) collapse() []Problem {
 	isNews := func(when time.Time) bool { return e.Now.Sub(when) < collapseMemory }
 	if loss := e.Loss; loss != nil && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
 		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339), loss.Deleted())
+		if e.Journal != nil && e.Journal.Since.Before(loss.Time) {
+			return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf undo", "%s; if nobody meant that, undo it", what)}
+		}
 		for _, s := range e.Snapshots {
 			if s.Reason == snapshot.BeforeLoss && s.Taken.Equal(loss.Time) {
-				return []Problem{e.undo(s, now, what)}
+				return []Problem{e.restoreBefore(s, now, what)}
 			}
-		}
-		// A guarded master has its snapshot within one monitor, and a follower only later.
-		if master := e.View.Master(); master != "" && master != e.Node && !e.View.IsUnguarded(master) {
-			return []Problem{e.undo(snapshot.Snapshot{Manifest: snapshot.Manifest{Copy: guard.Copy{Counts: loss.Before}}}, now, what)}
 		}
 		return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf history "+Word(e.NBFile),
 			"%s, and this node's log still has the rows; copy the file before it is compacted", what).on(e.Node)}
@@ -40,7 +39,7 @@ func (e Evidence) collapse() []Problem {
 	for _, s := range e.Snapshots {
 		if lost := now.NBLostFrom(s.Copy.Counts); isNews(s.Taken) && lost != "" {
 			if s.Reason == snapshot.BeforeLoss {
-				return []Problem{e.undo(s, now, "NB has "+lost)}
+				return []Problem{e.restoreBefore(s, now, "NB has "+lost)}
 			}
 			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list", "NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
 		}
@@ -69,8 +68,8 @@ func levelOf(now, had guard.Counts) Level {
 	return Warning
 }
 
-// undo advises the snapshot of the moment before a loss. Each node dates its own, so the master's has another ID.
-func (e Evidence) undo(s snapshot.Snapshot, now guard.Counts, what string) Problem {
+// restoreBefore advises the snapshot of the moment before a loss. Each node dates its own, so the master's has another ID.
+func (e Evidence) restoreBefore(s snapshot.Snapshot, now guard.Counts, what string) Problem {
 	name, master := Word(s.ID), cmp.Or(e.View.Master(), e.Node)
 	if master != e.Node {
 		name = "before-loss"

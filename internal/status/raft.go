@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -35,17 +36,17 @@ func Diagnose(states raftguard.PeerStates) Database {
 	return db
 }
 
-// NoteLoss adds a recent loss that a log shows.
-func (db *Database) NoteLoss(log *history.History, now time.Time) {
-	if log.Database == nil {
+// NoteLoss adds a loss, if there is one and it is recent.
+func (db *Database) NoteLoss(loss *history.Loss, now time.Time) {
+	if loss == nil || now.Sub(loss.Time) >= collapseMemory {
 		return
 	}
-	if loss, found := log.Unhealed(); found && now.Sub(loss.Time) < collapseMemory {
-		db.Problems = append(db.Problems, guard.Problem{
-			Code: Collapse, Command: "ovndb-ocf snapshot restore --db " + db.DB + " before-loss",
-			Message: fmt.Sprintf("%s were deleted at %s; if nobody meant that, a snapshot has the moment before", loss.Deleted(), loss.Time.Local().Format(time.RFC3339)),
-		})
+	problem := guard.Problem{Code: Collapse, Message: fmt.Sprintf("%s were deleted at %s", loss.Deleted(), loss.Time.Local().Format(time.RFC3339))}
+	// IC-SB follows IC-NB.
+	if db.DB == ovn.ICNB.Short() {
+		problem.Message, problem.Command = problem.Message+"; if nobody meant that, undo it", "ovndb-ocf undo --db "+db.DB
 	}
+	db.Problems = append(db.Problems, problem)
 }
 
 // criticalInRaft are the problems that clients notice.

@@ -64,6 +64,10 @@ type Evidence struct {
 	MasterFault error
 	// Snapshots are this node's, newest first.
 	Snapshots []snapshot.Snapshot
+	// Journal is nil if this node has none, and Brake if SB does not answer. ServesNB says that a server has this node's NB open.
+	Journal  *Journal
+	Brake    *Brake
+	ServesNB bool
 	// Raft is set in place of the rest if the databases run under Raft.
 	Raft []Database
 }
@@ -84,6 +88,8 @@ type Status struct {
 	Raft      []Database     `json:"raft"`
 	Witness   *guard.Witness `json:"witness"`
 	Snapshot  *Snapshot      `json:"snapshot"`
+	Journal   *Journal       `json:"journal"`
+	Brake     *Brake         `json:"brake"`
 	// Problems has the gravest first.
 	Problems []Problem `json:"problems"`
 
@@ -108,7 +114,7 @@ type Snapshot struct {
 // Judge works out the status.
 func (e Evidence) Judge() Status {
 	e = e.withoutLeftovers()
-	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, evidence: e}
+	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, Journal: e.Journal, Brake: e.Brake, evidence: e}
 	if i := slices.IndexFunc(e.Snapshots, func(s snapshot.Snapshot) bool { return s.Fault() == nil }); i >= 0 {
 		newest := e.Snapshots[i]
 		s.Snapshot = &Snapshot{newest.ID, newest.Taken, e.Own != nil && e.Own.HasRowsOf(newest.Copy), newest.Copy.Counts}
@@ -119,7 +125,7 @@ func (e Evidence) Judge() Status {
 		s.Master, s.Nodes = e.View.Master(), e.rows()
 		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
-	s.Problems = append(e.collapse(), s.Problems...)
+	s.Problems = slices.Concat(e.hold(), e.collapse(), s.Problems, e.protection())
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })
 	if len(s.Problems) > 0 {
 		s.Level, s.Summary, s.Command = s.Problems[0].Level, s.Problems[0].Message, s.Problems[0].Command

@@ -117,6 +117,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	troubled, split := healthy(), healthy()
 	troubled.View.Reports[awkward] = guard.Report{}
 	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
+	troubled.Journal, troubled.Brake = new(Journal), new(Brake)
 	split.Raft[0].Log = new(ovsdb.LogStatus)
 	var all string
 	for _, e := range []Evidence{healthy(), troubled, split} {

@@ -1,5 +1,5 @@
-// Package watch is the sentry, which does what cannot wait for the next monitor. It is a small
-// process beside the servers, and safety never depends on it.
+// Package watch is what runs beside the servers: the sentry, which does what cannot wait for
+// the next monitor, and each database's journal and brake. Safety never depends on it.
 package watch
 
 import (
@@ -30,6 +30,8 @@ type Replica interface {
 	Retry(context.Context)
 	// Nudge makes the master open its listeners if the VIP has arrived.
 	Nudge(context.Context)
+	// Await returns once a server may have exited, or the memory or the agent may have changed.
+	Await(context.Context)
 	// HandOver readies the servers for the shell agent.
 	HandOver(context.Context)
 }
@@ -52,7 +54,8 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 		if memoryFile.hasChanged() {
 			memory, pause, retried = replica.Memory(), firstRetry, time.Now()
 		}
-		if memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow {
+		awaitsVIP := memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow
+		if awaitsVIP {
 			replica.Nudge(ctx)
 		}
 		switch {
@@ -64,6 +67,8 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 			replica.Retry(ctx)
 			memoryFile.hasChanged()
 			memory, pause, retried = replica.Memory(), min(2*pause, slowestRetry), time.Now()
+		case !awaitsVIP && !time.Now().Before(memory.RetryUntil):
+			replica.Await(ctx)
 		}
 	}
 	return nil

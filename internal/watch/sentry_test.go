@@ -30,6 +30,7 @@ func (r *replica) note(call string) {
 }
 
 func (r *replica) Memory() agent.Memory     { return r.memory }
+func (r *replica) Await(context.Context)    {}
 func (r *replica) Retry(context.Context)    { r.note("retry") }
 func (r *replica) Nudge(context.Context)    { r.note("nudge") }
 func (r *replica) HandOver(context.Context) { r.note("hand over") }

@@ -5,6 +5,7 @@ package pcs
 import (
 	"embed"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -20,11 +21,14 @@ const cloudHost = 50
 
 // Cloud is one more machine on a lab's bridge: OpenStack's Neutron with its
 // MariaDB, and a hypervisor with ovs-vswitchd and ovn-controller. Both are
-// clients of the lab's databases at master_ip.
+// clients of the lab's databases.
 type Cloud struct {
-	lab       *Lab
-	machine   *namespace
-	instances int
+	lab     *Lab
+	machine *namespace
+	// instances counts those that have booted, and running those that still run.
+	instances, running int
+	// Changes counts the requests to Neutron that have changed something.
+	Changes int
 }
 
 // BuildCloudRootfs builds the cloud's root filesystem from Debian's packages, unless it is cached.
@@ -69,8 +73,13 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 		_, err := os.Stat(c.path("/run/cloud-booted"))
 		return err
 	})
-	c.run("sh", "/start.sh", l.MasterIP().String(), ipv4(cloudHost).String())
-	l.AwaitMaster()
+	if l.Raft {
+		c.run("sh", "/start.sh", l.Remotes(NBPort, l.Nodes...), l.Remotes(SBPort, l.Nodes...), ipv4(cloudHost).String())
+		l.AwaitCluster(l.Nodes...)
+	} else {
+		c.run("sh", "/start.sh", fmt.Sprintf("tcp:%v:%d", l.MasterIP(), NBPort), fmt.Sprintf("tcp:%v:%d", l.MasterIP(), SBPort), ipv4(cloudHost).String())
+		l.AwaitMaster()
+	}
 	c.run("sh", "-c", "setsid --fork neutron-server --config-file /etc/neutron/cloud.conf </dev/null >/var/log/neutron-server.out 2>&1")
 	l.Await("Neutron to know the hypervisor", func() error {
 		var reply struct {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"time"
 )
 
 // Instance is a network namespace that is plugged into the hypervisor as Nova
@@ -22,10 +23,10 @@ type Instance struct {
 // Boot creates a port and an instance on it.
 func (c *Cloud) Boot(network Network) Instance {
 	c.lab.t.Helper()
-	c.instances++
+	c.instances, c.running = c.instances+1, c.running+1
 	name, ip := fmt.Sprint("vm", c.instances), fmt.Sprintf("10.0.%d.%d", network.Number, 10+c.instances)
 	port := c.Create("port", Fields{
-		"network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
+		"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
 	})
 	c.lab.must(c.machine.ip("netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s", name, port["mac_address"]))
 	c.run("ip", "-n", name, "addr", "add", ip+"/24", "dev", "eth0")
@@ -33,6 +34,14 @@ func (c *Cloud) Boot(network Network) Instance {
 	c.run("ip", "-n", name, "route", "add", "default", "via", fmt.Sprintf("10.0.%d.1", network.Number))
 	c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, fmt.Sprint("external_ids:iface-id=", port["id"]))
 	return Instance{name, ip, port["id"], c}
+}
+
+// Destroy does as Nova does: it unplugs the instance, and deletes its port without waiting for OVN to notice.
+func (i Instance) Destroy() {
+	i.cloud.lab.t.Helper()
+	i.cloud.run("ovs-vsctl", "--timeout=60", "del-port", "br-int", i.Name)
+	i.cloud.Delete("port", i.Port)
+	i.cloud.running--
 }
 
 // Ping sends one ping, which is a new connection to the security group.
@@ -70,8 +79,8 @@ func (p *Pinger) replies() (answered map[int]bool, last int) {
 	return answered, last
 }
 
-// Count waits for a fresh reply, and says how many pings were sent and lost since the last count.
-func (p *Pinger) Count() (sent, lost int) {
+// Count waits for a fresh reply, and says how many pings were sent and lost since the last count, and the longest time without a reply.
+func (p *Pinger) Count() (sent, lost int, longest time.Duration) {
 	p.cloud.lab.t.Helper()
 	answered, last := p.replies()
 	before := last
@@ -81,10 +90,13 @@ func (p *Pinger) Count() (sent, lost int) {
 		}
 		return nil
 	})
-	for ; p.counted < last; p.counted++ {
-		if sent++; !answered[p.counted+1] {
-			lost++
+	for silence := time.Duration(0); p.counted < last; p.counted++ {
+		if sent++; answered[p.counted+1] {
+			silence = 0
+		} else {
+			lost, silence = lost+1, silence+100*time.Millisecond
+			longest = max(longest, silence)
 		}
 	}
-	return sent, lost
+	return sent, lost, longest
 }

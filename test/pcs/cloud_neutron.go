@@ -4,6 +4,7 @@ package pcs
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,33 +25,63 @@ func (c *Cloud) request(method, path string, body, reply any) error {
 		return err
 	}
 	out, err := c.machine.run(bytes.NewReader(text), command...)
-	if err != nil {
+	if method != "GET" {
+		c.Changes++
+	}
+	if err != nil || reply == nil {
 		return err
 	}
 	return json.Unmarshal([]byte(out), reply)
 }
 
-// Create makes a resource, such as a "network", through Neutron's API. All belong to one project.
+// Create makes a resource, such as a "network", through Neutron's API. It belongs to the first project, unless it names another.
 func (c *Cloud) Create(kind string, fields Fields) Fields {
 	c.lab.t.Helper()
 	var reply map[string]Fields
-	fields["project_id"] = "lab"
+	fields["project_id"] = cmp.Or(fields["project_id"], "lab")
 	c.lab.must(c.request("POST", strings.ReplaceAll(kind, "_", "-")+"s", Fields{kind: fields}, &reply))
 	return reply[kind]
 }
 
+// Update changes a resource.
+func (c *Cloud) Update(kind string, id any, fields Fields) {
+	c.lab.t.Helper()
+	c.lab.must(c.request("PUT", fmt.Sprint(kind, "s/", id), Fields{kind: fields}, nil))
+}
+
+// Delete deletes a resource.
+func (c *Cloud) Delete(kind string, id any) {
+	c.lab.t.Helper()
+	c.lab.must(c.request("DELETE", fmt.Sprint(strings.ReplaceAll(kind, "_", "-"), "s/", id), nil, nil))
+}
+
+// List returns a project's resources of one kind.
+func (c *Cloud) List(kind string, project any) []Fields {
+	c.lab.t.Helper()
+	var reply map[string][]Fields
+	c.lab.must(c.request("GET", fmt.Sprint(strings.ReplaceAll(kind, "_", "-"), "s?project_id=", project), nil, &reply))
+	return reply[kind+"s"]
+}
+
+// Detach takes a network off a router.
+func (c *Cloud) Detach(router Fields, network Network) {
+	c.lab.t.Helper()
+	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/remove_router_interface"), Fields{"subnet_id": network.Subnet}, nil))
+}
+
 // Network is a network whose subnet is 10.0.Number.0/24.
 type Network struct {
-	ID     any
-	Number int
+	ID, Subnet, Project any
+	Number              int
 }
 
 // AddNetwork creates a network, and attaches it to a router.
 func (c *Cloud) AddNetwork(router Fields, number int) Network {
 	c.lab.t.Helper()
-	network := Network{c.Create("network", Fields{})["id"], number}
-	subnet := c.Create("subnet", Fields{"network_id": network.ID, "ip_version": 4, "cidr": fmt.Sprintf("10.0.%d.0/24", number)})
-	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/add_router_interface"), Fields{"subnet_id": subnet["id"]}, new(Fields)))
+	network := Network{Project: router["project_id"], Number: number}
+	network.ID = c.Create("network", Fields{"project_id": network.Project})["id"]
+	network.Subnet = c.Create("subnet", Fields{"project_id": network.Project, "network_id": network.ID, "ip_version": 4, "cidr": fmt.Sprintf("10.0.%d.0/24", number)})["id"]
+	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/add_router_interface"), Fields{"subnet_id": network.Subnet}, nil))
 	return network
 }
 
@@ -60,8 +91,8 @@ func (c *Cloud) AwaitActive() {
 	c.lab.Await("every instance's port to be ACTIVE", func() error {
 		var reply map[string][]Fields
 		err := c.request("GET", "ports?device_owner=compute:nova&status=ACTIVE", nil, &reply)
-		if err == nil && len(reply["ports"]) != c.instances {
-			err = fmt.Errorf("%d of %d are", len(reply["ports"]), c.instances)
+		if err == nil && len(reply["ports"]) != c.running {
+			err = fmt.Errorf("%d of %d are", len(reply["ports"]), c.running)
 		}
 		return err
 	})

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,17 +22,27 @@ type project struct {
 	t         *testing.T
 	lab       *pcs.Lab
 	cloud     *pcs.Cloud
+	public    any
 	networks  []pcs.Network
 	instances []pcs.Instance
 	// pingers has one ping within a network, and one through the router.
 	pingers []*pcs.Pinger
 }
 
-func newProject(t *testing.T, lab *pcs.Lab, cloud *pcs.Cloud) *project {
+var cloudRootfs = sync.OnceValues(pcs.BuildCloudRootfs)
+
+func startProject(t *testing.T, options pcs.Options) *project {
+	options = prepare(t, options)
+	rootfs, err := cloudRootfs()
+	require.NoError(t, err)
+	lab := pcs.New(t, options)
+	lab.Deploy()
+	cloud := lab.StartCloud(rootfs)
 	p := &project{t: t, lab: lab, cloud: cloud}
 	public := cloud.Create("network", pcs.Fields{"router:external": true})["id"]
 	cloud.Create("subnet", pcs.Fields{"network_id": public, "ip_version": 4, "cidr": "203.0.113.0/24", "enable_dhcp": false})
 	router := cloud.Create("router", pcs.Fields{"external_gateway_info": pcs.Fields{"network_id": public}})
+	p.public = public
 	p.networks = []pcs.Network{cloud.AddNetwork(router, 1), cloud.AddNetwork(router, 2)}
 	for range 6 {
 		p.boot()
@@ -55,20 +65,20 @@ func (p *project) awaitWorking() {
 	p.cloud.AwaitActive()
 }
 
-// lostThrough returns the pings that were lost since the last call. An instance
+// lostThrough returns the longest time without a reply to a ping since the last call. An instance
 // that boots first shows that Neutron and ovn-controller have found the master
 // and taken in its databases, which is when wrong ones would break the flows.
-func (p *project) lostThrough(event string) (lost int) {
+func (p *project) lostThrough(event string) (longest time.Duration) {
 	p.t.Helper()
 	p.boot()
 	p.awaitWorking()
-	sent := 0
+	sent, lost := 0, 0
 	for _, pinger := range p.pingers {
-		s, l := pinger.Count()
-		sent, lost = sent+s, lost+l
+		s, l, silence := pinger.Count()
+		sent, lost, longest = sent+s, lost+l, max(longest, silence)
 	}
-	p.t.Logf("%s: %d of %d pings were lost", event, lost, sent)
-	return lost
+	p.t.Logf("%s: %d of %d pings were lost, for at most %v", event, lost, sent, longest)
+	return longest
 }
 
 // neutronsRows returns the UUIDs in each of the NB tables that the project fills,
@@ -106,14 +116,8 @@ func awaitSamePorts(lab *pcs.Lab) {
 }
 
 func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
-	recovery := commandsUnder(t, "recovering.md", "After a client deleted networks")
-	options := prepare(t, pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}})
-	rootfs, err := pcs.BuildCloudRootfs()
-	require.NoError(t, err)
-	lab := pcs.New(t, options)
-	lab.Deploy()
-	cloud := lab.StartCloud(rootfs)
-	p := newProject(t, lab, cloud)
+	p := startProject(t, pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}})
+	lab, cloud := p.lab, p.cloud
 	assert.Empty(t, cloud.Differences())
 	assert.Zero(t, p.lostThrough("at rest"))
 
@@ -151,11 +155,7 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	lab.Await("status to name the loss", func() error { return expect(`(?m)^collapse: `)(master.Try("ovndb-ocf", "status")) })
 
 	start := time.Now()
-	for _, command := range recovery {
-		out, err := master.TryWith(strings.NewReader("yes\n"), "sh", "-c", command)
-		require.NoError(t, err)
-		t.Logf("$ %s\n%s", command, out)
-	}
+	typeSection(t, master, "undo.md", "Undo the last loss")
 	p.awaitWorking()
 	t.Logf("every instance answers, and is ACTIVE, %v after the recovery began", time.Since(start).Round(time.Second))
 	assert.Equal(t, before, neutronsRows(t, master))
@@ -163,4 +163,7 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	p.lostThrough("the wipe and the recovery")
 	lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(master.Try("ovndb-ocf", "status")) })
 	awaitSamePorts(lab)
+
+	p.wipeWithTheBrakeOn("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
+	p.tearDownALargerTenant()
 }

@@ -2,7 +2,6 @@ package pcs_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -121,14 +120,10 @@ func TestManualBringsBackWhatAClientDeleted(t *testing.T) {
 	lab.Transact(pcs.NB, ovsdb.Delete("Port_Group", ovsdb.Where{}))
 	lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 
-	awaitStatus(lab, master, 2, follower.Name+` +unpromoted +\S+ +0\* +0\* .*0 switches, 8 routers, 0 ports, 0 ACLs.*snapshot restore \S+-loss`)
-	awaitStatus(lab, follower, 2, "On "+master.Name+":\n +ovndb-ocf snapshot restore before-loss")
+	awaitStatus(lab, master, 2, follower.Name+` +unpromoted +\S+ +0\* +0\* .*0 switches, 8 routers, 0 ports, 0 ACLs.*ovndb-ocf undo`)
+	awaitStatus(lab, follower, 2, "collapse: .*ovndb-ocf undo")
 	master.Run("ovs-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/compact")
-	for _, command := range commandsUnder(t, "recovering.md", "After a client deleted networks") {
-		out, err := master.TryWith(strings.NewReader("yes\n"), "sh", "-c", command)
-		require.NoError(t, err, out)
-		t.Logf("$ %s\n%s", command, out)
-	}
+	typeSection(t, follower, "undo.md", "Undo the last loss")
 
 	for _, node := range lab.Nodes {
 		awaitStatus(lab, node, 0, "200 ports, 64 ACLs, 24 port groups.*healthy")

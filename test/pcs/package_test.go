@@ -79,16 +79,16 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 // assertUnitsWork has systemd check and enable the installed units, and runs the command of the one for metrics.
 func assertUnitsWork(t *testing.T, node *pcs.Node, prefix string) {
 	t.Helper()
-	enabled := []string{"ovndb-raft@nb.service", "ovndb-raft@sb.service", "ovndb-metrics.timer"}
+	enabled := []string{"ovndb-raft@nb.service", "ovndb-raft@sb.service", "ovndb-metrics.timer", "ovndb-watch.service"}
 	node.Run(append([]string{"systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "ovndb-metrics.service"}, enabled...)...)
 	node.Run(append([]string{"systemctl", "--root=/", "enable"}, enabled...)...)
-	assert.Equal(t, "enabled\nenabled\nenabled\n", node.Run(append([]string{"systemctl", "--root=/", "is-enabled"}, enabled...)...))
+	assert.Equal(t, strings.Repeat("enabled\n", len(enabled)), node.Run(append([]string{"systemctl", "--root=/", "is-enabled"}, enabled...)...))
 	node.Run(append([]string{"systemctl", "--root=/", "disable"}, enabled...)...)
 
 	// node_exporter's package makes this directory.
 	const textfiles = "/var/lib/prometheus/node-exporter"
 	node.Run("mkdir", "-p", textfiles)
 	node.Remove(textfiles + "/*")
-	node.Run("sh", "-ec", `sed -n 's/^\(Environment\|ExecStart\)=//p' "$0" | sh -e`, prefix+"/lib/systemd/system/ovndb-metrics.service")
+	node.Run("sh", "-ec", `sed -n 's/^\(Environment\|ExecStart\)=//p' "$0" | sed 's/ --watch//' | sh -e`, prefix+"/lib/systemd/system/ovndb-metrics.service")
 	assert.Regexp(t, `(?m)^ovndb_status_level`, string(node.ReadFile(textfiles+"/ovndb.prom")))
 }

@@ -64,6 +64,7 @@ func TestLostQuorumNeedsRecoverAndFormsNoEmptyCluster(t *testing.T) {
 	for _, node := range trio[:2] {
 		node.RunMembers("--bootstrap")
 	}
+	awaitRaftStatus(lab, survivor, `(?s)no-quorum.*no-quorum`)
 	runAdvice(t, lab, survivor, "no-quorum", "raft", "status")
 	typeSection(t, survivor, "raft.md", "Quorum is lost for good")
 	recreated := lab.AwaitCluster(trio...)

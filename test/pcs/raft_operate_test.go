@@ -112,6 +112,8 @@ func TestInterconnectIsGuardedLikeNB(t *testing.T) {
 	node.Run("ovn-ic-nbctl", "--no-leader-only", "--all", "destroy", "Transit_Switch")
 	lab.Await("the loss", func() error { return expect("IC-NB lost 20 of 20 Transit_Switch")(node.Try("ovndb-ocf", "events")) })
 	assert.NoError(t, expect(`collapse: `)(node.Try("ovndb-ocf", "status")))
-	node.Run("ovndb-ocf", "snapshot", "restore", "--db", "ic-nb", "before-loss", "--yes")
+	lab.Await("the snapshot", func() error { return expect("-loss")(node.Try("ovndb-ocf", "snapshot", "list")) })
+	assert.Regexp(t, `Transit_Switch +20 `, node.Run("ovndb-ocf", "snapshot", "restore", "--db", "ic-nb", "before-loss", "--dry-run"))
+	runAdvice(t, lab, node, "collapse", "status")
 	awaitRaftStatus(lab, node, `(?s)(20 switches.*){3}\nhealthy`)
 }

@@ -92,12 +92,6 @@ func (files) Mend(context.Context, ovn.DB) (string, error) { return "", nil }
 func (files) Scrub(_ context.Context, last daemon.Scrubbed) ([]daemon.FileFault, daemon.Scrubbed) {
 	return nil, last
 }
-func (files) DeletedSince(from dbfile.Position) (map[string]int, dbfile.Position, bool) {
-	return nil, from, true
-}
-func (snapshots) SaveBeforeLoss(context.Context) (snapshot.Finding, error) {
-	return snapshot.Finding{}, nil
-}
 
 // snapshots is agent.Snapshots.
 type snapshots struct{ *node }

@@ -133,11 +133,7 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 	if master.Counts, err = remote.counts(ctx); err != nil {
 		return master, err
 	}
-	// A backup refuses a delete even if it matches no row.
-	_, err = remote(ctx, ovn.NB, ovsdb.Delete("Connection", ovsdb.Is(ovsdb.UUID{}.String())))
-	if master.Writable = err == nil; ovsdb.IsRefusal(err) {
-		err = nil
-	}
+	master.Writable, err = conns[ovn.NB].IsWritable(ctx, ovn.NB.Name(), "Connection")
 	return master, err
 }
 

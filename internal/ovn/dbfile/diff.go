@@ -2,6 +2,7 @@ package dbfile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -25,28 +26,112 @@ type RowDiff struct {
 	// In is "a", "b" or "both".
 	In      string               `json:"in"`
 	Columns map[string][2]string `json:"columns,omitempty"`
+	// Changes says the same element by element, with names for references.
+	Changes map[string]ColumnDiff `json:"changes,omitempty"`
+	// A and B are the whole rows.
+	A wholeRow `json:"a,omitzero"`
+	B wholeRow `json:"b,omitzero"`
+}
+
+// ColumnDiff is how side B differs from side A in one column.
+type ColumnDiff struct {
+	Removed []string `json:"removed"`
+	Added   []string `json:"added"`
+}
+
+// wholeRow is encoded only if somebody asks for JSON.
+type wholeRow struct {
+	row    ovsdb.Row
+	exists bool
+}
+
+func (r wholeRow) IsZero() bool { return !r.exists }
+
+func (r wholeRow) MarshalJSON() ([]byte, error) { return r.row.JSON(nil), nil }
+
+// Namer returns what people call a row, or "".
+type Namer func(table string, id ovsdb.UUID) string
+
+// NamesIn knows the rows of some differences, and those of some databases.
+func NamesIn(differences []ovsdb.Difference, databases ...*ovsdb.Database) Namer {
+	var gone map[ovsdb.UUID]ovsdb.Row
+	return func(table string, id ovsdb.UUID) string {
+		for _, db := range databases {
+			if row, exists := db.Row(table, id); exists {
+				return NameOf(row)
+			}
+		}
+		if gone == nil {
+			gone = map[ovsdb.UUID]ovsdb.Row{}
+			for _, d := range differences {
+				if gone[d.ID] = d.A; !d.InA {
+					gone[d.ID] = d.B
+				}
+			}
+		}
+		return NameOf(gone[id])
+	}
+}
+
+// Describe puts one difference into words.
+func Describe(d ovsdb.Difference, name Namer) RowDiff {
+	row := RowDiff{UUID: d.ID.String(), Name: cmp.Or(NameOf(d.A), NameOf(d.B)), In: "both", A: wholeRow{d.A, d.InA}, B: wholeRow{d.B, d.InB}}
+	switch {
+	case !d.InB:
+		row.In = "a"
+	case !d.InA:
+		row.In = "b"
+	default:
+		row.Columns, row.Changes = map[string][2]string{}, map[string]ColumnDiff{}
+		for _, column := range d.Columns {
+			a, b := d.A.Get(column), d.B.Get(column)
+			a, b = a.Without(b), b.Without(a)
+			row.Columns[column] = [2]string{a.String(), b.String()}
+			row.Changes[column] = ColumnDiff{elementsOf(d.A, column, a, name), elementsOf(d.B, column, b, name)}
+		}
+	}
+	return row
+}
+
+func elementsOf(row ovsdb.Row, columnName string, part ovsdb.Datum, name Namer) (texts []string) {
+	for column := range row.All() {
+		if column.Name != columnName {
+			continue
+		}
+		for element := range part.Elements() {
+			text := element.String()
+			for to := range column.References(element) {
+				if known := name(to.Table, to.ID); known != "" {
+					text = strings.Replace(text, to.ID.String(), fmt.Sprintf("%s (%.8s)", known, to.ID), 1)
+				}
+			}
+			texts = append(texts, text)
+		}
+	}
+	return texts
 }
 
 // ByTable groups the differences of one database, with each table's rows in the order of their names.
-func ByTable(database string, differences []ovsdb.Difference) (tables []TableDiff) {
+// References are named from the differences, and from any databases that are given.
+func ByTable(database string, differences []ovsdb.Difference, databases ...*ovsdb.Database) []TableDiff {
+	return ByTableNamed(database, differences, NamesIn(differences, databases...))
+}
+
+// ByTableNamed is ByTable with the caller's names.
+func ByTableNamed(database string, differences []ovsdb.Difference, name Namer) (tables []TableDiff) {
 	for _, d := range differences {
 		if len(tables) == 0 || tables[len(tables)-1].Table != d.Table {
 			tables = append(tables, TableDiff{Database: database, Table: d.Table})
 		}
-		table, row := &tables[len(tables)-1], RowDiff{UUID: d.ID.String(), Name: cmp.Or(NameOf(d.A), NameOf(d.B))}
-		switch {
+		table := &tables[len(tables)-1]
+		switch table.Rows = append(table.Rows, Describe(d, name)); {
 		case !d.InB:
-			table.OnlyA, row.In = table.OnlyA+1, "a"
+			table.OnlyA++
 		case !d.InA:
-			table.OnlyB, row.In = table.OnlyB+1, "b"
+			table.OnlyB++
 		default:
-			table.Changed, row.In, row.Columns = table.Changed+1, "both", map[string][2]string{}
-			for _, column := range d.Columns {
-				a, b := d.A.Get(column), d.B.Get(column)
-				row.Columns[column] = [2]string{a.Without(b).String(), b.Without(a).String()}
-			}
+			table.Changed++
 		}
-		table.Rows = append(table.Rows, row)
 	}
 	for _, table := range tables {
 		slices.SortStableFunc(table.Rows, func(a, b RowDiff) int { return strings.Compare(a.Name, b.Name) })

@@ -29,8 +29,7 @@ func DiskOf(file string, size int64) guard.Disk {
 		return guard.Disk{}
 	}
 	disk := guard.Disk{State: guard.DiskOK, Free: int64(stat.Bavail) * stat.Bsize}
-	// A resync adds a copy to each log, and a compaction and a snapshot each write another.
-	if disk.Free < max(3*size, workingRoom, min(comfortableRoom, int64(stat.Blocks)*stat.Bsize/10)) {
+	if disk.Free < lowMark(&stat, size) {
 		disk.State = guard.DiskLow
 	}
 	// Root may have blocks that the count leaves out, so only a write can tell.
@@ -39,6 +38,30 @@ func DiskOf(file string, size int64) guard.Disk {
 		disk.State = guard.DiskFull
 	}
 	return disk
+}
+
+// lowMark allows for a resync, which adds a copy to each log, and for a compaction and a snapshot, which each write another.
+func lowMark(stat *unix.Statfs_t, size int64) int64 {
+	return max(3*size, workingRoom, min(comfortableRoom, int64(stat.Blocks)*stat.Bsize/10))
+}
+
+// SpareRoom returns the bytes that can be written under a directory, and leave twice the room below which the
+// disk counts as low for some databases. It is negative if the disk has less than that.
+func SpareRoom(dir string, paths ovn.Pair[string]) int64 {
+	var stat unix.Statfs_t
+	if unix.Statfs(dir, &stat) != nil {
+		return 0
+	}
+	return int64(stat.Bavail)*stat.Bsize - 2*lowMark(&stat, sizeOf(paths))
+}
+
+func sizeOf(paths ovn.Pair[string]) (size int64) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
 }
 
 func takesWrites(dir string) bool {
@@ -53,13 +76,8 @@ func takesWrites(dir string) bool {
 
 // Disk judges the disk of the copy.
 func (f Files) Disk() guard.Disk {
-	var size int64
-	for _, db := range ovn.Both {
-		if info, err := os.Stat(f.Layout.File(db)); err == nil {
-			size += info.Size()
-		}
-	}
-	return DiskOf(f.Path(ovn.NB), size)
+	paths := f.Paths()
+	return DiskOf(paths[ovn.NB], sizeOf(paths))
 }
 
 // Reserve sets some of the disk aside, so that a master can write its seal when the rest is full.

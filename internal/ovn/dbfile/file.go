@@ -129,7 +129,8 @@ func (f Files) Installed() (schemas ovn.Pair[*ovsdb.Schema], err error) {
 
 func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
 
-func inodeOf(info fs.FileInfo) uint64 { return statOf(info).Ino }
+// Inode returns the number of a file in its file system.
+func Inode(info fs.FileInfo) uint64 { return statOf(info).Ino }
 
 // FileID tells one file from another, through any bind mount. It is empty for a missing file.
 func FileID(path string) string {
@@ -137,7 +138,7 @@ func FileID(path string) string {
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprint(statOf(info).Dev, ":", inodeOf(info))
+	return fmt.Sprint(statOf(info).Dev, ":", Inode(info))
 }
 
 func isSameFile(a, b string) bool { return FileID(a) != "" && FileID(a) == FileID(b) }

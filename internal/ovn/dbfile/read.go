@@ -44,19 +44,25 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 	return c, err
 }
 
-// Replay reads a file for its counts alone, and shows each sound transaction to an observer.
-func Replay(ctx context.Context, r io.ReaderAt, size int64, observe func(*Contents, *ovsdb.Database, ovsdb.Record)) (c *Contents, err error) {
+// Replay reads a file, and shows each sound transaction to an observer, which takes the place of the one in the options.
+func Replay(ctx context.Context, r io.ReaderAt, size int64, options ovsdb.Options, observe func(*Contents, *ovsdb.Database, ovsdb.Record)) (c *Contents, err error) {
 	c = new(Contents)
-	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{Observe: func(db *ovsdb.Database, record ovsdb.Record) {
+	options.Observe = func(db *ovsdb.Database, record ovsdb.Record) {
 		c.observe(db, record)
 		observe(c, db, record)
-	}})
+	}
+	c.File, err = ovsdb.Read(ctx, r, size, options)
 	return c, err
 }
 
 // ReadWhole replays the first size bytes of a file, with every column.
 func ReadWhole(ctx context.Context, r io.ReaderAt, size int64) (*Contents, error) {
-	return read(ctx, r, 0, size, ovsdb.KeepAll)
+	return ReadPart(ctx, r, size, ovsdb.KeepAll)
+}
+
+// ReadPart is ReadWhole with the chosen columns.
+func ReadPart(ctx context.Context, r io.ReaderAt, size int64, keep func(table, column string) bool) (*Contents, error) {
+	return read(ctx, r, 0, size, keep)
 }
 
 // ReadFile replays an NB or SB file, keeping the chosen columns.
@@ -150,7 +156,7 @@ func (f File) Tail(from Position, visit func(ovsdb.Record)) (end Position, known
 		return Position{}, false
 	}
 	defer file.Close()
-	end = Position{inodeOf(info), info.Size()}
+	end = Position{Inode(info), info.Size()}
 	if end.Inode != from.Inode || end.Offset < from.Offset {
 		return end, false
 	}
@@ -158,28 +164,4 @@ func (f File) Tail(from Position, visit func(ovsdb.Record)) (end Position, known
 		return Position{end.Inode, offset}, true
 	}
 	return end, false
-}
-
-// DeletedSince counts, by table, the rows that the file has lost since a position, and
-// returns the end of the log. It says false if it cannot tell.
-func (f File) DeletedSince(from Position) (deleted map[string]int, end Position, known bool) {
-	deleted = map[string]int{}
-	end, known = f.Tail(from, func(record ovsdb.Record) {
-		for i, table := range record.Tables {
-			if record.Deleted[i] > 0 {
-				deleted[table] += record.Deleted[i]
-			}
-		}
-	})
-	return deleted, end, known
-}
-
-// DeletedSince is that of NB.
-func (f Files) DeletedSince(from Position) (map[string]int, Position, bool) {
-	return f.File(ovn.NB).DeletedSince(from)
-}
-
-// PositionAt returns a place in one of the open files.
-func (p *OpenPair) PositionAt(side ovn.DB, offset int64) Position {
-	return Position{inodeOf(p.infos[side]), offset}
 }

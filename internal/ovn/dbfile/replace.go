@@ -131,12 +131,17 @@ func (e LossError) Error() string { return e.Err.Error() }
 // WriteNew writes a database to a file that must not exist. The file gets its
 // name only once it has been read back and compared row by row.
 func WriteNew(ctx context.Context, path string, rows *ovsdb.Database) error {
+	return CreateChecked(path, rows.Write, func(partial string) error { return HasRows(ctx, partial, rows) })
+}
+
+// CreateChecked writes a file that must not exist, and gives it its name once it has passed a check.
+func CreateChecked(path string, source Source, check func(partial string) error) error {
 	partial := fmt.Sprintf("%s.partial-%d", path, os.Getpid())
-	if err := statefile.Create(partial, 0o600, rows.Write); err != nil {
+	if err := statefile.Create(partial, 0o600, source); err != nil {
 		return err
 	}
 	defer os.Remove(partial)
-	if err := HasRows(ctx, partial, rows); err != nil {
+	if err := check(partial); err != nil {
 		return err
 	}
 	if err := os.Link(partial, path); err != nil {

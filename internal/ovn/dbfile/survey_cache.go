@@ -79,7 +79,7 @@ func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, 
 		if info == nil {
 			continue
 		}
-		if inodes[db] = inodeOf(info); inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
+		if inodes[db] = Inode(info); inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
 			pair.from[db] = cached.Survey.Files[db].RefilledAt
 		}
 	}
@@ -123,5 +123,5 @@ func Identity(info fs.FileInfo) string {
 	if info == nil {
 		return "none"
 	}
-	return fmt.Sprintf("%d:%d:%v", inodeOf(info), info.Size(), statOf(info).Ctim)
+	return fmt.Sprintf("%d:%d:%v", Inode(info), info.Size(), statOf(info).Ctim)
 }

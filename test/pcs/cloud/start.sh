@@ -1,15 +1,15 @@
 #!/bin/sh
 # Starts Open vSwitch, ovn-controller and MariaDB on the cloud's machine, and creates Neutron's tables.
-# Arguments: the address of OVN's databases, and the machine's own.
+# Arguments: the remotes of NB, those of SB, and the machine's own address.
 set -eu
-databases=$1 own=$2
+nb=$1 sb=$2 own=$3
 daemon() { setsid --fork "$@" </dev/null >"/var/log/$1.out" 2>&1; }
 
 mkdir -p /run/openvswitch /run/ovn
 ovsdb-tool create /run/openvswitch/conf.db
 daemon ovsdb-server /run/openvswitch/conf.db --remote=punix:/run/openvswitch/db.sock --pidfile
 ovs-vsctl --retry --timeout=60 --no-wait init -- set Open_vSwitch . \
-    external_ids:system-id=compute external_ids:hostname=compute "external_ids:ovn-remote=tcp:$databases:6642" \
+    external_ids:system-id=compute external_ids:hostname=compute "external_ids:ovn-remote=\"$sb\"" \
     external_ids:ovn-encap-type=geneve "external_ids:ovn-encap-ip=$own" external_ids:ovn-bridge-datapath-type=netdev
 # The userspace datapath needs no kernel module.
 daemon ovs-vswitchd --disable-system --pidfile
@@ -19,7 +19,7 @@ install -d -o mysql /run/mysqld
 daemon mariadbd --user=mysql --skip-networking --innodb-flush-method=nosync
 mariadb-admin --wait=30 --silent ping
 mariadb -e 'CREATE DATABASE neutron; CREATE DATABASE blank'
-printf '[ovn]\novn_nb_connection = tcp:%s:6641\novn_sb_connection = tcp:%s:6642\n' "$databases" "$databases" >>/etc/neutron/cloud.conf
+printf '[ovn]\novn_nb_connection = %s\novn_sb_connection = %s\n' "$nb" "$sb" >>/etc/neutron/cloud.conf
 neutron-db-manage --config-file /etc/neutron/cloud.conf upgrade heads
 # This is the database of a Neutron that was installed afresh.
 mariadb-dump neutron | mariadb blank

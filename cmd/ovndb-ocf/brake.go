@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+func brakeCommand(w world) *cli.Command {
+	leaf := func(name, usage, description string, action func(*cli.Context, world, node.Host) error, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{
+			Name: name, Usage: usage, Description: description + "Example: ovndb-ocf brake " + name,
+			Flags: append(flags, resourceFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, action),
+		}
+	}
+	return &cli.Command{
+		Name: "brake", Usage: "keep instances on the network through a mass deletion", Action: unknownCommand,
+		Description: "Example: ovndb-ocf brake on",
+		Subcommands: []*cli.Command{
+			leaf("on", "have a mass deletion hold northd and put SB back", "Run it once, on any node. The setting is kept in SB.\n\n", switchBrake,
+				&cli.IntFlag{Name: "ports", DefaultText: fmt.Sprint(brake.DefaultPorts, ", or as it was"), Usage: "hold once deletions reach this `NUMBER` of bound ports"}),
+			leaf("off", "let every deletion through", "", switchBrake),
+			leaf("status", "say whether the brake is on, and whether it holds", "Exits 1 if it holds, or if it is on and nothing on this node watches.\n\n", showBrake, jsonFlag()),
+			leaf("release", "end a hold, and let the deletion through", "To bring the rows back instead, use undo.\n\n", releaseBrake, consentFlags()...),
+		},
+	}
+}
+
+func switchBrake(c *cli.Context, w world, h node.Host) error {
+	if c.IsSet("ports") && c.Int("ports") < 1 {
+		return usageError("--ports takes a number from 1 on")
+	}
+	state, err := h.SwitchBrake(c.Context, c.Command.Name == "on", c.Int("ports"))
+	if err == nil {
+		w.printf("The brake is %s.\n", describeSetting(state.Setting))
+	}
+	return err
+}
+
+func describeSetting(setting brake.Setting) string {
+	if !setting.On {
+		return "off"
+	}
+	return fmt.Sprintf("on, for deletions that reach %d bound ports", setting.Ports)
+}
+
+func showBrake(c *cli.Context, w world, h node.Host) error {
+	state, err := h.Brake(c.Context)
+	if err != nil {
+		return err
+	}
+	b := status.Brake{State: state, Armed: brake.IsArmed(h.Journal(ovn.NB))}
+	return w.finish(c, b, !b.IsHeld() && (b.Armed || !b.On), func() {
+		w.printf("The brake is %s.\n", describeSetting(b.Setting))
+		if b.IsHeld() {
+			w.printProblem(status.HoldProblem(*b.Hold).Problem)
+		} else if b.On && !b.Armed {
+			w.printLabelled(red, string(status.Unarmed), "nothing on %s watches for a loss; see: ovndb-ocf status", h.Name)
+		}
+	})
+}
+
+func releaseBrake(c *cli.Context, w world, h node.Host) error {
+	state, err := h.Brake(c.Context)
+	if err != nil {
+		return err
+	} else if state.Hold == nil {
+		w.printf("The brake does not hold, so there is nothing to release.\n")
+		return nil
+	}
+	w.printf("northd will make SB agree with NB. The deletions from %s on reached at least %d bound ports.\nThose lose their network, unless the rows are back.\n",
+		state.Hold.Since.Local().Format(time.RFC3339), state.Hold.Ports)
+	if agreed, err := w.consent(c, "Release it?"); !agreed {
+		return err
+	}
+	if err = h.ReleaseBrake(c.Context, state); err == nil {
+		w.printf("Released. The brake stays on.\n")
+	}
+	return err
+}

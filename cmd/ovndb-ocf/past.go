@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+)
+
+// timeForms ends the description of a command that takes times.
+const timeForms = "A TIME is 14:03, \"10m ago\", now, a date with its year first, RFC 3339, or Unix seconds.\n\n"
+
+func windowFlags(verb string) []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "since", Usage: verb + " what was done from `TIME` on"},
+		&cli.StringFlag{Name: "until", Usage: "leave out what was done after `TIME`"},
+		&cli.StringSliceFlag{Name: "only", Usage: verb + " only `ROWS`: a name, a UUID, Neutron's ID or a table"},
+	}
+}
+
+// pastFlags say where a command finds the past, if it is given no file.
+func pastFlags() []cli.Flag { return []cli.Flag{resourceFlag(), storeFlag()} }
+
+func (w world) filterOf(c *cli.Context) (filter history.Filter, err error) {
+	since, err := w.timeFlag(c, "since")
+	if err != nil {
+		return filter, err
+	}
+	until, err := w.timeFlag(c, "until")
+	if filter.Since, filter.Until = since.first, until.last; err == nil && c.IsSet("until") && filter.Until.Before(filter.Since) {
+		err = usageError("--until is before --since")
+	}
+	for _, word := range c.StringSlice("only") {
+		if filter.Only = append(filter.Only, strings.TrimSpace(word)); strings.TrimSpace(word) == "" {
+			err = usageError("--only takes a name, a UUID or a table")
+		}
+	}
+	return filter, err
+}
+
+func pastDB(c *cli.Context) ovn.DB {
+	db, _ := ovn.Named(c.String("db")) // takes has checked it, and the default is NB
+	return db
+}
+
+// pastOf returns this node's journal of a database.
+func (w world) pastOf(c *cli.Context, db ovn.DB) (source history.Source, closeSource func(), err error) {
+	h, err := w.findHost(c, node.FindOrAssume)
+	if err != nil {
+		return nil, nil, err
+	}
+	return h.Journal(db).Source, func() {}, nil
+}
+
+// sourceOf returns the command's FILE, or without one the journal.
+func (w world) sourceOf(c *cli.Context) (source history.Source, closeSource func(), err error) {
+	if c.NArg() == 0 {
+		return w.pastOf(c, pastDB(c))
+	}
+	o := newOperands(c, w)
+	file, err := o.one("0", c.Args().First())
+	if err != nil {
+		o.close()
+		return nil, nil, err
+	}
+	return history.FileSource(file.Path), o.close, nil
+}
+
+// checkHistory makes a wrong call of a source that cannot be read, and a failure of one that has no rows.
+func checkHistory(c *cli.Context, h *history.History, err error) error {
+	if errors.Is(err, journal.ErrNothing) {
+		return usageError("%v; give a FILE, or see: %s --help", err, c.Command.HelpName)
+	} else if err != nil {
+		return usageError("%v", err)
+	} else if h.Database == nil {
+		h.Close()
+		return fmt.Errorf("%s is damaged before its first row: %w", cmp.Or(c.Args().First(), "the file"), h.Damage)
+	}
+	return nil
+}
+
+// sourceWords name the same database to another command.
+func sourceWords(c *cli.Context) (words string) {
+	if c.NArg() > 0 {
+		words = " " + status.Word(c.Args().First())
+	}
+	for _, name := range []string{"db", "dir", "from"} {
+		if c.IsSet(name) {
+			words += " --" + name + " " + status.Word(c.String(name))
+		}
+	}
+	return words
+}
+
+func (w world) printGaps(gaps []history.Gap) {
+	for _, gap := range gaps {
+		w.printLabelled(yellow, "gap", "from %s to %s nothing was recorded, so only the sum of those changes is known", gap.From.Local().Format(exactTime), gap.To.Local().Format(exactTime))
+	}
+}

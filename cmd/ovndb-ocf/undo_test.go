@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+// background runs a command until the function that it returns is called, or the test ends.
+func (l *loner) background(args ...string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var output bytes.Buffer
+	log := &lockedWriter{Writer: &output}
+	env, ended := maps.Clone(l.env), make(chan int)
+	go func() {
+		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), world{nil, log, log, func(name string) string { return env[name] }, l.tools})
+	}()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		assert.Zero(l.t, <-ended)
+		l.t.Log(output.String())
+	})
+	l.t.Cleanup(stop)
+	return stop
+}
+
+type lockedWriter struct {
+	sync.Mutex
+	io.Writer
+}
+
+func (w *lockedWriter) Write(p []byte) (int, error) {
+	w.Lock()
+	defer w.Unlock()
+	return w.Writer.Write(p)
+}
+
+// await waits until a command prints a pattern.
+func (l *loner) await(pattern string, args ...string) {
+	l.t.Helper()
+	require.EventuallyWithT(l.t, func(t *assert.CollectT) {
+		got := l.call(args...)
+		assert.Regexp(t, pattern, got.stdout+got.stderr)
+	}, time.Minute, 50*time.Millisecond)
+}
+
+// watchedMaster serves some switches with a port each, and records them.
+func watchedMaster(t *testing.T, switches int) *loner {
+	l := newLoner(t)
+	testenv.Cloud(t, l.dir, 1, switches)
+	l.must("start", "promote")
+	l.background("watch")
+	l.await(`ovndb_journal_recording 1`, "metrics")
+	return l
+}
+
+func TestLossIsLoggedAndTheMomentBeforeIsSaved(t *testing.T) {
+	t.Parallel()
+	l := watchedMaster(t, 20)
+	l.addGroups(24)
+	metrics := l.path("ovndb.prom")
+	l.background("metrics", "--watch", "--output", metrics)
+
+	l.write(ovsdb.Delete("Port_Group", ovsdb.Where{}))
+	l.await(`loss +NB lost 24 of 24 ACL, 24 of 24 Port_Group, .*run: ovndb-ocf undo\n$`, "events")
+	require.Eventually(t, func() bool {
+		text, _ := os.ReadFile(metrics)
+		return bytes.Contains(text, []byte("\novndb_collapse 1\n"))
+	}, metricsInterval/2, 50*time.Millisecond, "an event brings the next round forward")
+	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	l.write(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "newer"}))
+	l.await(`loss +NB lost 24 of 24 ACL, 20 of 20 Logical_Switch, .*\n$`, "events")
+	l.await(`-loss `, "snapshot", "list")
+
+	assert.Equal(t, 1, strings.Count(l.call("snapshot", "list").stdout, "-loss "))
+	l.control("nb", "ovsdb-server/compact")
+	assert.Regexp(t, `(?s)NB fell from 20 ports to 0`, l.call("status", "--json").stdout)
+	assert.Contains(t, l.call("recover", "--output", l.path("nb.recovered")).stdout, "20 switches, 0 routers, 20 ports, 24 ACLs, 24 port groups")
+	assert.Regexp(t, `(?s)^The wipe from.*ACL +24 +0 +0 +0\nLogical_Switch +20 +0 +1 +1\n`, l.call("undo", "--dry-run").stdout)
+	got := l.call("snapshot", "restore", "before-loss", "--yes")
+	require.Equal(t, 0, got.code, got.stderr)
+	assert.Regexp(t, `NB +ACL +24 +0 +0\nNB +Logical_Switch +20 +0 +1, such as newer\n`, got.stdout)
+	assert.Len(t, l.rows("nb", "ACL", "_uuid"), 24)
+}
+
+func TestUndoBringsBack30SwitchesOf200AndKeeps100NewPorts(t *testing.T) {
+	t.Parallel()
+	l := watchedMaster(t, 200)
+	before, since := l.rows("nb", "Logical_Switch_Port", "_uuid", "name"), journaltest.Moment().Format(time.RFC3339Nano)
+	for i := 1; i <= 30; i++ {
+		l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", fmt.Sprint("s", i)}}), ovsdb.Comment("a script\x1b[2J"))
+	}
+	for i := range 100 {
+		l.write(ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{"name": fmt.Sprint("new", i)}),
+			ovsdb.AddRef("Logical_Switch", ovsdb.Where{{"name", "==", "s200"}}, "ports", ovsdb.Named("p")))
+	}
+	l.control("nb", "ovsdb-server/compact")
+	l.control("sb", "ovsdb-server/compact")
+
+	assert.Regexp(t, `Z  a script\?\[2J\n- Logical_Switch_Port p7 \(00000001\)\n\n$`, l.call("history", "--only", "p7").stdout)
+	assert.Regexp(t, `(?s)^Read "\S+" as .*UTC.*Logical_Switch +30 +0 +1\n.*ports: added new\d+ \(\w{8}\), .* and 95 more\n`, l.call("diff", since).stdout)
+	assert.Regexp(t, `"a": \{\s+"name": "s1",\s+"ports"`, l.call("diff", since, "now", "--json").stdout)
+	assert.Contains(t, l.call("undo", "--yes").stderr, "undo --since")
+	assert.Equal(t, 1, l.call("undo", "--since", since).code, "nobody said yes")
+	got := l.call("undo", "--since", since, "--yes")
+
+	require.Zero(t, got.code, got.stderr)
+	assert.Regexp(t, `Logical_Switch +30 +0 +170 +0\nLogical_Switch_Port +30 +0 +270 +100\n(?s:.*)60 rows are back. The snapshot \S+-restore .*\n.*Neutron`, got.stdout)
+	after := l.rows("nb", "Logical_Switch_Port", "_uuid", "name")
+	assert.Subset(t, after, before)
+	assert.Len(t, after, 300)
+	assert.Contains(t, l.call("undo", "--since", since, "--yes").stdout, "nothing to undo")
+	assert.Contains(t, l.call("history", "--only", "s7").stdout, "ovndb-ocf: undo\n+ Logical_Switch s7")
+}

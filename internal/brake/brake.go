@@ -1,0 +1,135 @@
+package brake
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+const (
+	// quickRetry is for what instances may be waiting for, and slowRetry for a server that is not there while the brake is off.
+	quickRetry, slowRetry = 50 * time.Millisecond, time.Second
+	// callTimeout bounds a write, which without quorum would wait for ever.
+	callTimeout = time.Minute
+	armedLock   = "brake-armed.lock"
+)
+
+// Brake is one node's.
+type Brake struct {
+	// Socket says where SB's is.
+	Socket func() string
+	Node   guard.Node
+	Log    events.Log
+	// Keeper is the command that runs Keep with a socket as its standard input, or nil.
+	Keeper []string
+}
+
+// Run does the half of the brake that belongs beside a database, until the context ends.
+func (b Brake) Run(ctx context.Context, j journal.Journal) error {
+	unlock, err := statefile.AwaitLock(ctx, j.File("brake.lock"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r := &running{Brake: b, journal: j}
+	r.state.Store(new(State))
+	isWanted, work := func(s *State) bool { return s.On }, r.detect
+	if j.DB == ovn.SB {
+		isWanted, work = func(s *State) bool { return s.Hold != nil }, r.hold
+	}
+	// stop ends the work, and is nil while there is none.
+	var stop func()
+	defer func() {
+		if stop != nil {
+			stop()
+		}
+	}()
+	return r.monitor(ctx, global, []string{column}, func(rows map[string]ovsdb.RowUpdate, _ bool) {
+		for _, row := range rows {
+			// A resync takes the row away for a moment, and that is nobody's decision.
+			if row.New != nil {
+				r.state.Store(new(StateIn(row.New[column])))
+			}
+		}
+		if wanted := isWanted(r.state.Load()); wanted && stop == nil {
+			stop = r.start(ctx, work)
+		} else if !wanted && stop != nil {
+			stop()
+			stop = nil
+		}
+	})
+}
+
+type running struct {
+	Brake
+	journal journal.Journal
+	// state is the last one that SB has shown.
+	state atomic.Pointer[State]
+}
+
+// start runs some work, again if it fails, until the function that it returns is called.
+func (r *running) start(ctx context.Context, work func(context.Context) error) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var done sync.WaitGroup
+	done.Go(func() {
+		for said, pause := "", quickRetry; ctx.Err() == nil; _ = process.Sleep(ctx, pause) {
+			began := time.Now()
+			err := parallel.Do(func() error { return work(ctx) })
+			if pause = quickRetry; err != nil && ctx.Err() == nil && !errors.As(err, new(*net.OpError)) {
+				if pause = min(10*time.Since(began), slowRetry) + quickRetry; err.Error() != said {
+					said = err.Error()
+					r.Log.Warnf("the brake: %v; trying again", err)
+				}
+			}
+		}
+	})
+	return func() {
+		cancel()
+		done.Wait()
+	}
+}
+
+// monitor follows a table of SB across the server's restarts, until the context ends. It says which rows are all that the table has.
+func (r *running) monitor(ctx context.Context, table string, columns []string, see func(rows map[string]ovsdb.RowUpdate, isAll bool)) error {
+	for {
+		if conn, err := ovsdb.Dial(ctx, "unix", r.Socket(), nil); err == nil {
+			isAll := true
+			_ = conn.Monitor(ctx, ovn.SB.Name(), table, columns, func(rows map[string]ovsdb.RowUpdate) { // it ends with the connection
+				see(rows, isAll)
+				isAll = false
+			})
+			conn.Close()
+		}
+		pause := slowRetry
+		if state := r.state.Load(); state.On || state.Ports == 0 {
+			pause = 2 * quickRetry
+		}
+		if err := process.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *running) transact(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return daemon.Server{DB: ovn.SB, Socket: r.Socket()}.Transact(ctx, operations...)
+}
+
+// IsArmed reports whether a process on this node would notice a loss in the NB of a journal, and hold northd.
+func IsArmed(nb journal.Journal) bool { return statefile.IsLocked(nb.File(armedLock)) }

@@ -1,0 +1,88 @@
+package brake
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+// TestWhatTripsTheBrake replays what ovn-nbctl does to a cloud of 30 bound ports: three switches of ten behind a
+// router, all in a group with two ACLs. The router's gateway is on a fourth switch, with ten more.
+func TestWhatTripsTheBrake(t *testing.T) {
+	each := func(format string, from, to int) (lines []string) {
+		for i := from; i < to; i++ {
+			lines = append(lines, fmt.Sprintf(format, i))
+		}
+		return lines
+	}
+	setUp := []string{"lr-add r", "pg-add g", "acl-add g to-lport 1 ip4 drop", "acl-add g to-lport 2 ip6 drop"}
+	for s := range 4 {
+		setUp = append(setUp, fmt.Sprintf("ls-add s%[1]d -- lrp-add r rp%[1]d 02:00:00:00:00:0%[1]d 10.0.%[1]d.1/24 -- lsp-add s%[1]d sr%[1]d -- lsp-set-options sr%[1]d router-port=rp%[1]d", s))
+		setUp = append(setUp, each(fmt.Sprintf("lsp-add s%d p%%d", s), 10*s, 10*s+10)...)
+	}
+	setUp = append(setUp, "lrp-set-gateway-chassis rp3 compute")
+	for name, c := range map[string]struct {
+		lines     []string
+		unplugged int
+		trips     bool
+	}{
+		"a switch":                           {lines: []string{"ls-del s0"}, trips: true},
+		"a switch, with one port unplugged":  {lines: []string{"ls-del s0"}, unplugged: 1},
+		"every switch, all unplugged":        {lines: each("ls-del s%d", 0, 4), unplugged: 40},
+		"a group":                            {lines: []string{"pg-del g"}, trips: true},
+		"a group's ACLs at once":             {lines: []string{"acl-del g"}, trips: true},
+		"a group's ACLs, one at a time":      {lines: []string{"acl-del g to-lport 1 ip4", "acl-del g to-lport 2 ip6"}},
+		"a router":                           {lines: []string{"lr-del r"}, trips: true},
+		"a router's ports, and then itself":  {lines: append(each("lrp-del rp%d", 0, 3), "lr-del r")},
+		"ten ports at once":                  {lines: []string{strings.Join(each("lsp-del p%d", 5, 15), " -- ")}, trips: true},
+		"half of the ports, one at a time":   {lines: each("lsp-del p%d", 0, 20)},
+		"most of the ports, one at a time":   {lines: each("lsp-del p%d", 0, 21), trips: true},
+		"most ports, each unplugged earlier": {lines: each("lsp-del p%d", 0, 35), unplugged: 35},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := journaltest.Start(t, false)
+			nbctl := func(line string) {
+				testenv.Run(t, "ovn-nbctl", append([]string{"--db=unix:" + s.Socket}, strings.Fields(line)...)...)
+			}
+			nbctl(strings.Join(setUp, " -- "))
+			nbctl("pg-set-ports g " + strings.Join(each("p%d", 0, 30), " "))
+			d := &detector{running: &running{journal: s.Journal}}
+			d.walker = history.Walker{Keep: keep, Track: true, Visit: d.visit}
+			d.state.Store(&State{Setting: Setting{On: true, Ports: DefaultPorts}})
+			rows := map[string]ovsdb.RowUpdate{}
+			for _, port := range each("p%d", c.unplugged, 40) {
+				rows[port] = ovsdb.RowUpdate{New: map[string]ovsdb.Datum{"logical_port": ovsdb.Datum(port + "\n"), "chassis": "compute\n"}}
+			}
+			d.bindings.update(rows, true)
+			require.NoError(t, d.read(t.Context()))
+			defer func() { d.file.Close() }()
+			d.isLive = true
+
+			for i, line := range c.lines {
+				if i == 10 {
+					s.Compact()
+				}
+				nbctl(line)
+				require.NoError(t, d.read(t.Context()))
+			}
+
+			assert.Equal(t, c.trips, d.trip != nil)
+		})
+	}
+}
+
+func TestKeysThatAClientHasSpoiledCountAsAbsent(t *testing.T) {
+	state := StateIn(`"` + settingKey + "\"\t\"yes\"\n\"" + HoldKey + "\"\t\"{}\"\n")
+
+	assert.Equal(t, Setting{Ports: DefaultPorts}, state.Setting)
+	assert.Nil(t, state.Hold)
+}

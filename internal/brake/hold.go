@@ -1,0 +1,99 @@
+package brake
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// northdsLock is the lock of SB without which no northd writes.
+const northdsLock = "ovn_northd"
+
+// hold takes northd's lock on this node's server, whatever its role, and returns when that is lost.
+// Whenever the server is the one that northd writes to, it puts SB back.
+func (r *running) hold(ctx context.Context) error {
+	stealing, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	lock, err := ovsdb.Steal(stealing, r.Socket(), northdsLock)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// Closing would leave the keeper's copy of the socket open.
+		if r.state.Load().Hold == nil {
+			_ = unix.Shutdown(int(lock.Fd()), unix.SHUT_RDWR) // the keeper also sees the release
+		}
+		lock.Close()
+	}()
+	keeperEnded := r.startKeeper(lock)
+	for wasInCharge, pause := false, time.Duration(0); !isLost(lock, pause); pause = 2 * quickRetry {
+		if ctx.Err() != nil {
+			return nil
+		} else if keeperEnded.Load() {
+			keeperEnded = r.startKeeper(lock)
+		}
+		isInCharge, err := daemon.Inquire(ctx, r.Socket(), takesNorthdsWrites)
+		if err == nil && isInCharge && !wasInCharge {
+			err = r.revert(ctx)
+		}
+		if wasInCharge = isInCharge; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takesNorthdsWrites is true of a master and of a leader.
+func takesNorthdsWrites(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //nolint:revive // it has the form of a method
+	results, err := sb.Transact(ctx, "_Server", ovsdb.Select("Database", "name", "leader"))
+	if err != nil || slices.ContainsFunc(results[0].Rows, func(row map[string]ovsdb.Datum) bool { return row["leader"].Text() != "true" }) {
+		return false, err
+	}
+	return sb.IsWritable(ctx, ovn.SB.Name(), "Connection")
+}
+
+// isLost waits for the server to close a lock's socket, or to write to it.
+func isLost(lock *os.File, patience time.Duration) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(lock.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds())) // a signal only shortens the wait
+	return n > 0
+}
+
+// startKeeper shares the lock with another process, so that either can be killed or restarted.
+func (r *running) startKeeper(lock *os.File) (ended *atomic.Bool) {
+	ended = new(atomic.Bool)
+	if r.Keeper == nil {
+		return ended
+	}
+	keeper := exec.Cmd{Path: "/proc/self/exe", Args: append(slices.Clone(r.Keeper), r.Socket()), Stdin: lock, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	if err := keeper.Start(); err != nil {
+		r.Log.Warnf("the hold would end with this process: %v", err)
+		return ended
+	}
+	go func() {
+		_ = keeper.Wait() // however it has ended
+		time.Sleep(slowRetry)
+		ended.Store(true)
+	}()
+	return ended
+}
+
+// Keep keeps a lock's socket open until the lock is lost or the hold is released.
+func Keep(ctx context.Context, lock *os.File, socket string) {
+	for !isLost(lock, slowRetry) && ctx.Err() == nil {
+		asking, cancel := context.WithTimeout(ctx, callTimeout)
+		results, err := daemon.Server{DB: ovn.SB, Socket: socket}.Transact(asking, ovsdb.Select(global, column))
+		if cancel(); err == nil && len(results[0].Rows) > 0 && StateIn(results[0].Rows[0][column]).Hold == nil {
+			return
+		}
+	}
+}

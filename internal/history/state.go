@@ -1,0 +1,136 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// ExactTime is the form of a time that tells one record from the next.
+const ExactTime = "2006-01-02T15:04:05.000Z07:00"
+
+// ErrTooEarly marks a time before the first record.
+var ErrTooEarly = errors.New("the log begins at")
+
+// Choice is a state to go back to.
+type Choice struct {
+	// end is the first record to leave out.
+	end place
+	// Loss is what it precedes, or else IsSalvage says that it precedes damage. With neither, it is a time's.
+	Loss      *Loss
+	IsSalvage bool
+	// Gap is set if the time lies in one. The state is then that at its beginning.
+	Gap *Gap
+}
+
+// endAt returns the first record that is later than a time, and false if the log has nothing as old.
+func (h *History) endAt(t time.Time) (place, bool) {
+	i := slices.IndexFunc(h.records, func(r dated) bool { return r.time.After(t) })
+	if i < 0 {
+		return place{len(h.logs.Files) - 1, h.Intact}, true
+	}
+	for i > 0 && h.records[i].continues {
+		i--
+	}
+	return h.before(i), i > 0
+}
+
+// before returns the end of the state before a record, which may be in the file before that record's.
+func (h *History) before(record int) place {
+	if last := h.records[max(record-1, 0)].file; last != h.records[record].file {
+		return place{last, h.logs.Files[last].Size}
+	}
+	return h.records[record].place
+}
+
+// Choose picks the state at a time. For the zero time it picks the one before the last loss
+// that has not been made up for, or else before any damage, or else before the last loss.
+func (h *History) Choose(at time.Time) (Choice, error) {
+	last := place{len(h.logs.Files) - 1, h.Intact}
+	if !at.IsZero() {
+		end, reaches := h.endAt(at)
+		if !reaches {
+			return Choice{}, fmt.Errorf("%w %s; try another node, a backup or a snapshot", ErrTooEarly, h.Points[0].Time.Local().Format(ExactTime))
+		}
+		choice := Choice{end: end, IsSalvage: h.Damage != nil && end == last}
+		for _, gap := range h.Gaps {
+			if at.After(gap.From) && at.Before(gap.To) {
+				choice.Gap = &gap
+			}
+		}
+		return choice, nil
+	}
+	loss, unhealed := h.Unhealed()
+	switch salvage := h.Damage != nil; {
+	case unhealed:
+	case salvage:
+		return Choice{end: last, IsSalvage: true}, nil //nolint:nilerr // damage is what it salvages from
+	case len(h.Losses) == 0:
+		return Choice{}, errors.New("the log shows no wipe, collapse or damage; try another node, or choose a time with --at")
+	default:
+		loss = h.Losses[len(h.Losses)-1]
+	}
+	return Choice{end: h.before(loss.record), Loss: &loss}, nil
+}
+
+// State replays the chosen state, with some columns.
+func (h *History) State(ctx context.Context, choice Choice, keep func(table, column string) bool) (*dbfile.Contents, error) {
+	state, err := dbfile.ReadPart(ctx, h.logs.Files[choice.end.file], choice.end.offset, keep)
+	if err == nil && state.Damage != nil {
+		err = fmt.Errorf("the database was not sound: %w", state.Damage)
+	}
+	return state, err
+}
+
+// Write writes the chosen state to a new file, unless it is empty or unsound, and returns that file's counts.
+// Afterwards the history has no rows of its own.
+func (h *History) Write(ctx context.Context, choice Choice, path string) (state *dbfile.Contents, err error) {
+	h.Database = ovsdb.NewDatabase(h.Schema)
+	debug.FreeOSMemory()
+	err = dbfile.CreateChecked(path, func(w io.Writer) error {
+		return ovsdb.CopyAsStandalone(ctx, w, h.logs.Files[choice.end.file], choice.end.offset)
+	}, func(partial string) error {
+		switch state, err = dbfile.ReadFile(ctx, partial, nil); {
+		case err != nil:
+			return err
+		case state.Damage != nil && state.Database != nil:
+			return fmt.Errorf("the database was not sound: %w", state.Damage)
+		case state.Database == nil || state.IsEmpty():
+			return errors.New("the database had no rows")
+		}
+		return nil
+	})
+	return state, err
+}
+
+// StateAt replays the state that a source had at a time.
+func StateAt(ctx context.Context, source Source, at time.Time, keep func(table, column string) bool) (*dbfile.Contents, Choice, error) {
+	h, err := Open(ctx, source, at, at)
+	if err != nil {
+		return nil, Choice{}, err
+	}
+	defer h.Close()
+	choice, err := h.Choose(at)
+	if err != nil {
+		return nil, choice, err
+	}
+	h.Contents = nil
+	state, err := h.State(ctx, choice, keep)
+	return state, choice, err
+}
+
+// OpenFor opens what Choose needs of a source.
+func OpenFor(ctx context.Context, source Source, at time.Time) (h *History, err error) {
+	if at.IsZero() {
+		h, _, err = OpenToLastLoss(ctx, source, time.Now())
+		return h, err
+	}
+	return Open(ctx, source, at, at)
+}

@@ -1,0 +1,93 @@
+package history
+
+import (
+	"context"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// Transaction is what one client did, as far as an operator has asked.
+type Transaction struct {
+	Time    time.Time `json:"time"`
+	Comment string    `json:"comment"`
+	// Sum is "resync" or "new file" if the rows are the sum of transactions that this node did not see.
+	Sum    string             `json:"sum,omitzero"`
+	Tables []dbfile.TableDiff `json:"tables"`
+}
+
+// Filter chooses transactions, and rows of them. A zero time is no bound.
+type Filter struct {
+	Since, Until time.Time
+	Only         dbfile.Selection
+	// Most is how many of the latest are wanted, or 0 for all.
+	Most int
+}
+
+// Listing is the transactions that pass a filter.
+type Listing struct {
+	Database string
+	// Began is the time of the first record that was read.
+	Began        time.Time
+	Transactions []Transaction
+	// Omitted counts the earlier ones that Filter.Most left out.
+	Omitted int
+	Gaps    []Gap
+	Damage  *ovsdb.Damage
+}
+
+// List reads a source for the transactions that pass a filter.
+func List(ctx context.Context, source Source, filter Filter) (listing Listing, err error) {
+	logs, err := source(ctx, filter.Since, filter.Until)
+	if err != nil {
+		return listing, err
+	}
+	defer logs.Close()
+	// One of Neutron's groups has every port, and following it would take most of the time.
+	listing, hasGroup, err := filter.list(ctx, logs.Files, len(filter.Only) == 0)
+	if err == nil && hasGroup && len(filter.Only) > 0 {
+		listing, _, err = filter.list(ctx, logs.Files, true)
+	}
+	listing.Gaps = logs.Gaps
+	return listing, err
+}
+
+func (f Filter) list(ctx context.Context, logs []Log, withGroups bool) (listing Listing, hasGroup bool, err error) {
+	walker := Walker{Track: true, Keep: func(table, column string) bool { return withGroups || table != "Port_Group" || column != "ports" }}
+	walker.Visit = func(db *ovsdb.Database, entry Entry) {
+		if listing.Database == "" {
+			listing.Database, listing.Began = db.Schema.Name, entry.Date
+		}
+		if entry.Date.Before(f.Since) || !f.Until.IsZero() && entry.Date.After(f.Until) {
+			return
+		}
+		var chosen []ovsdb.Difference
+		for _, d := range entry.Changes {
+			if f.Only.Touches(d) {
+				if hasGroup = hasGroup || d.Table == "Port_Group"; d.InA != d.InB || len(d.Columns) > 0 {
+					chosen = append(chosen, d)
+				}
+			}
+		}
+		if len(chosen) > 0 {
+			listing.add(entry, dbfile.ByTableNamed(db.Schema.Name, ovsdb.SortDifferences(chosen), dbfile.NamesIn(entry.Changes, db)), f.Most)
+		}
+	}
+	if err = walker.Walk(ctx, logs); err == nil {
+		listing.Damage = walker.Contents.Damage
+	}
+	return listing, hasGroup, err
+}
+
+func (l *Listing) add(entry Entry, tables []dbfile.TableDiff, most int) {
+	transaction := Transaction{Time: entry.Date, Comment: entry.Comment, Tables: tables}
+	if entry.IsNewFile {
+		transaction.Sum = "new file"
+	} else if entry.IsResync {
+		transaction.Sum = "resync"
+	}
+	if l.Transactions = append(l.Transactions, transaction); most > 0 && len(l.Transactions) > most {
+		l.Transactions, l.Omitted = l.Transactions[1:], l.Omitted+1
+	}
+}

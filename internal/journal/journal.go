@@ -1,0 +1,154 @@
+// Package journal keeps the bytes of a database's files, as they are appended, beyond their compaction.
+//
+// Each file that the server has had is a generation: a directory of compressed
+// segments, which put end to end are that file. A segment never changes.
+package journal
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// DirName is a store's directory for its journals. The dot keeps it from passing for a snapshot.
+const DirName = ".journal"
+
+const headerName = "generation.json"
+
+// Journal is that of one database on one node.
+type Journal struct {
+	DB ovn.DB
+	// Stores are the directories of the node's snapshots. What is new goes to the first.
+	Stores []string
+	// Paths says where the database's pair of files is now. It is nil for a journal from elsewhere.
+	Paths func() ovn.Pair[string]
+}
+
+func (j Journal) dirIn(store string) string { return filepath.Join(store, DirName, j.DB.Short()) }
+
+// File returns the path of one of the journal's own files.
+func (j Journal) File(name string) string { return filepath.Join(j.dirIn(j.Stores[0]), name) }
+
+// Path returns where the database's file is now, or "".
+func (j Journal) Path() string {
+	if j.Paths == nil {
+		return ""
+	}
+	return j.Paths()[j.DB.Side()]
+}
+
+// Header describes a generation.
+type Header struct {
+	// Name sorts it among the others. Chain is the same for all generations of one journal.
+	Name  string `json:"name"`
+	Chain string `json:"chain"`
+	// Began is when its file became the database's.
+	Began time.Time `json:"began"`
+	// Follows names the generation before it, if that was recorded to its end, and FollowsSize is that end.
+	Follows     string `json:"follows,omitzero"`
+	FollowsSize int64  `json:"follows_size,omitzero"`
+	// Inode and Fingerprint tell its file from any other.
+	Inode       uint64 `json:"inode"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// Generation is one of the files that the database has had.
+type Generation struct {
+	Header
+	Dir string
+}
+
+// Generations lists them, the oldest first. It passes over any whose header cannot be read, and those are never pruned.
+func (j Journal) Generations() (generations []Generation) {
+	for _, store := range j.Stores {
+		entries, _ := os.ReadDir(j.dirIn(store)) // a missing journal has none
+		for _, entry := range entries {
+			dir := filepath.Join(j.dirIn(store), entry.Name())
+			if header, err := statefile.Read[Header](filepath.Join(dir, headerName)); err == nil && header.Name == entry.Name() {
+				generations = append(generations, Generation{header, dir})
+			}
+		}
+	}
+	slices.SortFunc(generations, func(a, b Generation) int { return strings.Compare(a.Name, b.Name) })
+	return generations
+}
+
+// Add begins a generation.
+func (j Journal) Add(header Header) (Generation, error) {
+	g := Generation{header, j.File(header.Name)}
+	if err := os.MkdirAll(g.Dir, 0o700); err != nil {
+		return g, err
+	}
+	err := statefile.Write(filepath.Join(g.Dir, headerName), header)
+	if err != nil {
+		os.Remove(g.Dir)
+	}
+	return g, cmp.Or(err, statefile.Sync(filepath.Dir(g.Dir)))
+}
+
+// Span returns where, among some generations in order, those are that hold a span of time. A zero time is no bound.
+func Span(headers []Header, since, until time.Time) (first, end int) {
+	for i, header := range headers {
+		if !header.Began.After(since) {
+			first = i
+		}
+		if i == 0 || until.IsZero() || !header.Began.After(until) {
+			end = i + 1
+		}
+	}
+	return min(first, max(end-1, 0)), end
+}
+
+// GapBefore returns what is missing between a generation and the one before it, of which some segments are at hand.
+func (h Header) GapBefore(last Header, segments []Segment) (gap history.Gap, exists bool) {
+	end := End(segments)
+	return history.Gap{From: cmp.Or(end.Time, last.Began), To: h.Began}, h.Follows != last.Name || h.FollowsSize > end.To
+}
+
+// IsOf reports whether a file is the generation's, by its beginning and by the last segment that was taken from it.
+func (g Generation) IsOf(file *dbfile.Live) bool {
+	if file == nil || file.Inode() != g.Inode || ovsdb.Fingerprint(file, file.Size()) != g.Fingerprint {
+		return false
+	}
+	last := End(g.Segments())
+	if last.To == 0 {
+		return true
+	}
+	recorded, err := g.read(last)
+	present := make([]byte, len(recorded))
+	n, _ := file.ReadAt(present, last.From) // a short read differs
+	return err == nil && bytes.Equal(present[:n], recorded)
+}
+
+// lastWriteSlack allows for a Raft member, which goes on writing to its old file while it compacts.
+const lastWriteSlack = time.Minute
+
+// beginningOf says when a file took the place of one that was last written at some time.
+func beginningOf(file *dbfile.Live, lastWrite time.Time) time.Time {
+	switch first := ovsdb.FirstDate(file, file.Size()); {
+	case !dbfile.IsPlausible(first), first.Before(lastWrite.Add(-lastWriteSlack)), first.After(time.Now()):
+		return time.Now().UTC() // it was restored, and its dates are those of another file
+	case first.Before(lastWrite):
+		return lastWrite.UTC()
+	default:
+		return first.UTC()
+	}
+}
+
+const recorderLock, pausedMark = "recorder.lock", "paused"
+
+// IsRecorded reports whether some process records the journal now.
+func (j Journal) IsRecorded() bool { return statefile.IsLocked(j.File(recorderLock)) }
+
+// IsPaused reports whether that process has no room to write.
+func (j Journal) IsPaused() bool { return statefile.Exists(j.File(pausedMark)) && j.IsRecorded() }

@@ -1,0 +1,92 @@
+package journal
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+const notesDir = "notes"
+
+// Note is what NB held at one moment. It spares others from replaying the journal to learn that.
+type Note struct {
+	Time    time.Time     `json:"time"`
+	Lineage guard.Lineage `json:"lineage"`
+	Counts  guard.Counts  `json:"counts"`
+	// Loss is set in the notes that tell of one. A later note has the same loss as it went on.
+	Loss *history.Loss `json:"loss,omitzero"`
+}
+
+// NoteName is what a note's name tells.
+type NoteName struct {
+	Time    time.Time
+	Lineage guard.Lineage
+	IsLoss  bool
+}
+
+func (n NoteName) String() string {
+	return fmt.Sprintf("%s_%s_%s.json", n.Time.UTC().Format(nameFormat), string(n.Lineage), map[bool]string{true: "loss", false: "size"}[n.IsLoss])
+}
+
+// ParseNoteName reads a String.
+func ParseNoteName(text string) (n NoteName, ok bool) {
+	parts := strings.Split(text, "_")
+	if len(parts) != 3 {
+		return n, false
+	}
+	n.Time, _ = time.Parse(nameFormat, parts[0]) // the name then differs
+	n.Lineage, n.IsLoss = guard.Lineage(parts[1]), parts[2] == "loss.json"
+	return n, n.String() == text
+}
+
+// AddNote stores one.
+func (j Journal) AddNote(note Note) error {
+	if err := os.MkdirAll(j.File(notesDir), 0o700); err != nil {
+		return err
+	}
+	return statefile.Write(j.notePath(NoteName{note.Time, note.Lineage, note.Loss != nil}), note)
+}
+
+func (j Journal) notePath(name NoteName) string {
+	return filepath.Join(j.File(notesDir), name.String())
+}
+
+// Notes lists them, the oldest first.
+func (j Journal) Notes() (names []NoteName) {
+	entries, _ := os.ReadDir(j.File(notesDir)) // a missing directory has none
+	for _, entry := range entries {
+		if name, ok := ParseNoteName(entry.Name()); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// ReadNote reads one.
+func (j Journal) ReadNote(name NoteName) (Note, error) { return statefile.Read[Note](j.notePath(name)) }
+
+// LastLoss returns the last loss that was noted, or nil.
+func (j Journal) LastLoss() *history.Loss {
+	for _, name := range slices.Backward(j.Notes()) {
+		if name.IsLoss {
+			note, _ := j.ReadNote(name) // one that cannot be read tells of none
+			return note.Loss
+		}
+	}
+	return nil
+}
+
+// pruneNotes leaves the last one before a time, which still describes it.
+func (j Journal) pruneNotes(before time.Time) {
+	names := j.Notes()
+	for i := 0; i+1 < len(names) && names[i+1].Time.Before(before); i++ {
+		os.Remove(j.notePath(names[i]))
+	}
+}

@@ -1,0 +1,95 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
+)
+
+// restartPause is the time between the end of a member's watcher and the start of the next.
+const restartPause = 2 * time.Second
+
+// watched returns a database's jobs. Without SB's socket they leave out the brake.
+func watched(j journal.Journal, name guard.Node, config agent.Config, log logger, sbSocket func() string) watch.Database {
+	store := snapshot.Store{Dir: j.Stores[0], Retention: config.Retention}
+	d := watch.Database{Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }}}
+	if sbSocket != nil {
+		d.Brake = &brake.Brake{Socket: sbSocket, Node: name, Log: d.Log, Keeper: []string{"ovndb-ocf", "hold"}}
+	}
+	return d
+}
+
+// WatchedDBs lists NB and SB, or the interconnect's pair, or both, as far as this host has them.
+func (h Host) WatchedDBs() []ovn.DB {
+	dbs := h.RaftDBs()
+	if !slices.Contains(dbs, ovn.NB) && (len(dbs) == 0 || h.Resource.ID != "" || statefile.Exists(h.Journal(ovn.NB).Path())) {
+		dbs = append(dbs, ovn.Both[:]...)
+	}
+	return dbs
+}
+
+// Watch records the databases, whatever runs them, until the context ends. It stands by while the agent does so.
+func (h Host) Watch(ctx context.Context, withBrake bool) {
+	var sbSocket func() string
+	if _, sb := h.locate(ovn.SB); withBrake {
+		sbSocket = func() string { return sb.Socket }
+	}
+	var databases []watch.Database
+	for _, db := range h.WatchedDBs() {
+		databases = append(databases, watched(h.Journal(db), h.Name, h.Config, streamLog{h.system.Stderr}, sbSocket))
+	}
+	watch.Watch(ctx, databases...)
+}
+
+// watchReplica is the sentry's share.
+func (r *Replica) watchReplica(ctx context.Context) {
+	var databases []watch.Database
+	for _, db := range ovn.Both {
+		j := journal.Journal{DB: db, Stores: r.keeper.Stores().Dirs(), Paths: r.servers.Paths}
+		databases = append(databases, watched(j, r.Node, r.Config, r.log, func() string { return daemon.ServerIn(r.layout, ovn.SB).Socket }))
+	}
+	watch.Watch(ctx, databases...)
+}
+
+// WatcherOf returns the Watch of a raft.Service. It keeps a process of its own running, whose end cannot be the server's.
+func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(context.Context) {
+	return func(ctx context.Context) {
+		for ; ctx.Err() == nil; _ = process.Sleep(ctx, restartPause) {
+			watcher := exec.CommandContext(ctx, "/proc/self/exe")
+			watcher.Args = []string{"ovndb-ocf", "watcher", db.Short(), fmt.Sprint("--journal-days=", int(retention.Age.Hours()/24)), fmt.Sprint("--journal-max-mb=", retention.Bytes>>20)}
+			watcher.Stderr, watcher.WaitDelay, watcher.SysProcAttr = output, restartPause, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+			watcher.Cancel = func() error { return watcher.Process.Signal(syscall.SIGTERM) }
+			_ = watcher.Run() // it logs its own failures
+		}
+	}
+}
+
+// RunWatcher is that process. It goes by what "raft run" has left in the run directory.
+func (r *Replica) RunWatcher(ctx context.Context, db ovn.DB, output io.Writer) {
+	member, _ := raft.Find(r.layout, db, false, r.Config.Retention)
+	var log logger = streamLog{output}
+	if r.Config.Raft != nil {
+		log = r.log
+	}
+	r.Config.Retention = member.Stores[0].Retention
+	watch.Watch(ctx, watched(journal.Journal{DB: db, Stores: member.Stores.Dirs(), Paths: member.Paths}, r.Node, r.Config, log, func() string {
+		sb, _ := raft.Find(r.layout, ovn.SB, false, r.Config.Retention)
+		return sb.Socket
+	}))
+}

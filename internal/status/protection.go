@@ -1,0 +1,68 @@
+package status
+
+import (
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Journal is this node's journal of NB.
+type Journal struct {
+	Since time.Time `json:"since"`
+	// Recording says that a process looks after it, and Paused that this process cannot write it, or SB's.
+	Recording bool `json:"recording"`
+	Paused    bool `json:"paused"`
+}
+
+// Brake is the cluster's brake. Armed says that this node would notice a loss.
+type Brake struct {
+	brake.State `json:",embed"`
+	Armed       bool `json:"armed"`
+}
+
+// IsHeld may be asked of nil.
+func (b *Brake) IsHeld() bool { return b != nil && b.Hold != nil }
+
+// HoldProblem says what a hold means, and what to do.
+func HoldProblem(hold brake.Hold) Problem {
+	state := "instances keep their network"
+	if !hold.Reverted {
+		state = "SB has not been put back yet"
+	}
+	return problem(Critical, Held, "ovndb-ocf undo", "the brake holds northd, because deletions in NB from %s on reach %d bound ports; %s, and no change to a network takes effect; "+
+		"if they were meant, run ovndb-ocf brake release, and otherwise undo them", hold.Since.Local().Format(time.RFC3339), hold.Ports, state)
+}
+
+func (e Evidence) hold() []Problem {
+	if !e.Brake.IsHeld() {
+		return nil
+	}
+	return []Problem{HoldProblem(*e.Brake.Hold)}
+}
+
+// protection names what would keep a loss from being stopped, or from being undone.
+func (e Evidence) protection() (problems []Problem) {
+	if e.Brake != nil && e.Brake.On && !e.Brake.Armed && e.ServesNB {
+		problems = append(problems, problem(Warning, Unarmed, "systemctl enable --now ovndb-watch",
+			"the brake is on, but nothing on %s watches for a loss; under this agent the next monitor mends that, and otherwise start the service", e.Node).on(e.Node))
+	}
+	if e.Journal != nil && e.Journal.Paused && !e.Disk.IsFull() && e.Disk.State != guard.DiskLow {
+		problems = append(problems, problem(Warning, Unrecorded, "df -h",
+			"the journal on %s is paused, so changes may not be there to undo; free some space, or raise journal_max_mb", e.Node).on(e.Node))
+	}
+	return problems
+}
+
+func (s Status) protectionMetrics(e *exposition) {
+	e.gauge("journal_recording", "Whether this node records its journal.")(bit(s.Journal != nil && s.Journal.Recording && !s.Journal.Paused))
+	e.gauge("journal_paused", "Whether this node's journal lacks the room to go on.")(bit(s.Journal != nil && s.Journal.Paused))
+	if s.Journal != nil {
+		e.gauge("journal_start_timestamp_seconds", "The earliest time in this node's journal of NB.")(s.Journal.Since.Unix())
+	}
+	if s.Brake != nil {
+		e.gauge("brake_on", "Whether the brake is on.")(bit(s.Brake.On))
+		e.gauge("brake_held", "Whether the brake holds northd.")(bit(s.Brake.IsHeld()))
+		e.gauge("brake_unarmed", "Whether the brake is on, and this node would not notice a loss.")(bit(s.has(Unarmed)))
+	}
+}

@@ -1,0 +1,65 @@
+package watch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// retryInterval is the pause after one of a database's jobs has failed.
+const retryInterval = 5 * time.Second
+
+// Database is what is done for one database beside its server: its journal, its losses, and its half of the brake.
+// Each job has a lock, so of several processes on a node one does it and the others stand by.
+type Database struct {
+	Journal   journal.Journal
+	Retention journal.Retention
+	Store     snapshot.Store
+	Node      guard.Node
+	Log       events.Log
+	// Brake is nil where the process cannot reach SB's socket.
+	Brake *brake.Brake
+}
+
+// Watch runs the jobs of some databases until the context ends. None can end another, or the process.
+func Watch(ctx context.Context, databases ...Database) {
+	var running sync.WaitGroup
+	for _, d := range databases {
+		for name, job := range d.jobs() {
+			running.Go(func() {
+				for said := ""; ctx.Err() == nil; _ = process.Sleep(ctx, retryInterval) {
+					if err := parallel.Do(func() error { return job(ctx) }); err != nil && ctx.Err() == nil && err.Error() != said {
+						said = err.Error()
+						d.Log.Warnf("%v's %s: %v", d.Journal.DB, name, err)
+					}
+				}
+			})
+		}
+	}
+	running.Wait()
+}
+
+func (d Database) jobs() map[string]func(context.Context) error {
+	jobs := map[string]func(context.Context) error{}
+	if d.Retention.Age > 0 {
+		jobs["journal"] = func(ctx context.Context) error {
+			return (&journal.Recorder{Journal: d.Journal, Retention: d.Retention, Log: d.Log}).Run(ctx)
+		}
+	}
+	if d.Journal.DB.Side() == ovn.NB {
+		jobs["watch for losses"] = func(ctx context.Context) error { return (&lossWatcher{Database: d}).run(ctx) }
+	}
+	if d.Brake != nil && !d.Journal.DB.IsInterconnect() {
+		jobs["brake"] = func(ctx context.Context) error { return d.Brake.Run(ctx, d.Journal) }
+	}
+	return jobs
+}
