@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [campaign]
+  build-tags: [campaign, remote]
 linters:
   default: standard
   enable:

@@ -8,14 +8,18 @@ LINTER_VERSION := v2.12.2
 LINTER := $(TOOLS)/$(LINTER_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
+S3_SERVER_VERSION := v1.8.0
+S3_SERVER := $(TOOLS)/$(S3_SERVER_VERSION)/versitygw
 
-.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale cloud bench outage demo dist docs install clean
+.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
+	scripts/build $(VERSION) bin/ovndb-ocf-remote
 
 setup:
 	@scripts/setup
+	@$(MAKE) -s $(S3_SERVER)
 
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
@@ -25,7 +29,7 @@ test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
 
 lint: $(LINTER)
-	go vet -tags campaign ./...
+	go vet -tags campaign,remote ./...
 	$(LINTER) run
 
 tools: $(LINTER) $(NFPM)
@@ -35,6 +39,11 @@ $(LINTER):
 
 $(NFPM):
 	GOBIN=$(abspath $(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+# Only tests run it, and it compiles much faster without optimisation.
+$(S3_SERVER):
+	@echo "setup: building an S3 server for the tests"
+	CGO_ENABLED=0 GOBIN=$(abspath $(@D)) go install -trimpath -gcflags='github.com/...=-N -l -dwarf=false' -ldflags='-s -w' github.com/versity/versitygw/cmd/versitygw@$(S3_SERVER_VERSION)
 
 FUZZTIME ?= 1m
 fuzz:
@@ -68,6 +77,9 @@ scale: setup
 
 cloud: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run NeutronsInstances
+
+backups: setup
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run BackupOutlasts
 
 ROWS ?= .
 bench: setup

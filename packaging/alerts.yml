@@ -42,6 +42,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The journal has no room, so changes may not be there to undo."
+      - alert: OVNDBBackupLate
+        expr: ovndb_backup_late == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup lacks this node's latest writes."
+      - alert: OVNDBBackupUnverified
+        expr: time() - ovndb_backup_verified_timestamp_seconds > 8 * 86400
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup has not been verified for over a week. Run: ovndb-ocf backup verify"
       - alert: OVNDBCritical
         expr: ovndb_status_level >= 2
         for: 2m

@@ -14,6 +14,7 @@ description: |-
   creating a second Raft cluster.
 contents:
   - {src: "${STAGE}/bin/ovndb-ocf", dst: /usr/bin/ovndb-ocf, expand: true}
+  - {src: "${STAGE}/bin/ovndb-ocf-remote", dst: /usr/bin/ovndb-ocf-remote, expand: true}
   - {src: "${STAGE}/lib/systemd/system/*", dst: /usr/lib/systemd/system/, expand: true}
   - {src: "${STAGE}/share/man/man8/*", dst: /usr/share/man/man8/, expand: true}
   - {src: "${STAGE}/share/man/man7/*", dst: /usr/share/man/man7/, expand: true}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
@@ -38,6 +39,8 @@ type world struct {
 	stdout, stderr io.Writer
 	env            ocf.Env
 	run            process.Runner
+	// backup takes the place of the node's journal, if it is set.
+	backup *backup.Backup
 }
 
 func main() {
@@ -45,7 +48,7 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == "monitor" {
 		runtime.GOMAXPROCS(1)
 	}
-	os.Exit(run(os.Args, world{os.Stdin, os.Stdout, os.Stderr, os.Getenv, process.Run}))
+	os.Exit(run(os.Args, world{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, env: os.Getenv, run: process.Run}))
 }
 
 func run(args []string, w world) int { return runUntil(context.Background(), args, w) }
@@ -88,8 +91,8 @@ func newApp(w world) *cli.App {
 		Description: "Installed as ocf:ovn:ovndb-servers, this program is also the resource agent.\n" +
 			`"ovndb-ocf usage" lists the actions that Pacemaker runs.` + "\n\nExample: ovndb-ocf status",
 		Commands: []*cli.Command{
-			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w), undoCommand(w), brakeCommand(w), watchCommand(w),
-			inspectCommand(w), checkCommand(w), historyCommand(w), recoverCommand(w), diffCommand(w), snapshotCommand(w),
+			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w), w.orFromBackup(undoCommand), brakeCommand(w), watchCommand(w), backupCommand(w), supportCommand(w),
+			inspectCommand(w), checkCommand(w), w.orFromBackup(historyCommand), w.orFromBackup(recoverCommand), w.orFromBackup(diffCommand), snapshotCommand(w),
 			preflightCommand(w), updateImageCommand(w), buildImageCommand(w), raftCommand(w),
 			installCommand(w), adoptCommand(w), uninstallCommand(w), completionCommand(w),
 			sentryCommand(w), memberCommand(w), watcherCommand(w), holdCommand(), probeCommand(w), referenceCommand(w),

@@ -23,7 +23,7 @@ func noCluster(context.Context, string, ...string) ([]byte, error) {
 
 func callWith(env map[string]string, tools process.Runner, args ...string) result {
 	var stdout, stderr bytes.Buffer
-	code := run(append([]string{"ovndb-ocf"}, args...), world{strings.NewReader(""), &stdout, &stderr, func(name string) string { return env[name] }, tools})
+	code := run(append([]string{"ovndb-ocf"}, args...), world{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr, env: func(name string) string { return env[name] }, run: tools})
 	return result{code, stdout.String(), stderr.String()}
 }
 

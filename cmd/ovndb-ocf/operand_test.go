@@ -19,7 +19,7 @@ import (
 
 func callFed(stdin string, args ...string) result {
 	var stdout, stderr bytes.Buffer
-	code := run(append([]string{"ovndb-ocf"}, args...), world{strings.NewReader(stdin), &stdout, &stderr, func(string) string { return "" }, noCluster})
+	code := run(append([]string{"ovndb-ocf"}, args...), world{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr, env: func(string) string { return "" }, run: noCluster})
 	return result{code, stdout.String(), stderr.String()}
 }
 

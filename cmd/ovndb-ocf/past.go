@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
@@ -27,7 +29,7 @@ func windowFlags(verb string) []cli.Flag {
 }
 
 // pastFlags say where a command finds the past, if it is given no file.
-func pastFlags() []cli.Flag { return []cli.Flag{resourceFlag(), storeFlag()} }
+func pastFlags() []cli.Flag { return append(readingFlags(), resourceFlag(), storeFlag()) }
 
 func (w world) filterOf(c *cli.Context) (filter history.Filter, err error) {
 	since, err := w.timeFlag(c, "since")
@@ -51,8 +53,20 @@ func pastDB(c *cli.Context) ovn.DB {
 	return db
 }
 
-// pastOf returns this node's journal of a database.
+// pastOf returns this node's journal of a database, or the backup's.
 func (w world) pastOf(c *cli.Context, db ovn.DB) (source history.Source, closeSource func(), err error) {
+	if w.backup != nil {
+		scratch, discard, err := scratchDir()
+		if err != nil {
+			return nil, nil, err
+		}
+		request := requestOf(c, time.Time{})
+		request.DB = db
+		if source, err = w.backup.Source(c.Context, scratch, request, func(f backup.Fault) { w.warnf("%v", &f) }); err != nil {
+			discard()
+		}
+		return source, discard, err
+	}
 	h, err := w.findHost(c, node.FindOrAssume)
 	if err != nil {
 		return nil, nil, err
@@ -63,7 +77,15 @@ func (w world) pastOf(c *cli.Context, db ovn.DB) (source history.Source, closeSo
 // sourceOf returns the command's FILE, or without one the journal.
 func (w world) sourceOf(c *cli.Context) (source history.Source, closeSource func(), err error) {
 	if c.NArg() == 0 {
+		h, err := w.findHost(c, node.FindOrAssume)
+		if err != nil {
+			return nil, nil, err
+		} else if j := h.Journal(pastDB(c)); len(j.Generations()) == 0 && !c.IsSet("from") {
+			return nil, nil, usageError("%s has no journal of %v; give one FILE, such as %s", h.Name, j.DB, j.Path())
+		}
 		return w.pastOf(c, pastDB(c))
+	} else if c.IsSet("from") {
+		return nil, nil, usageError("give a FILE or --from, not both")
 	}
 	o := newOperands(c, w)
 	file, err := o.one("0", c.Args().First())
@@ -92,10 +114,13 @@ func sourceWords(c *cli.Context) (words string) {
 	if c.NArg() > 0 {
 		words = " " + status.Word(c.Args().First())
 	}
-	for _, name := range []string{"db", "dir", "from"} {
+	for _, name := range []string{"db", "dir", "from", "config", "cluster"} {
 		if c.IsSet(name) {
 			words += " --" + name + " " + status.Word(c.String(name))
 		}
+	}
+	for _, path := range c.StringSlice("identity") {
+		words += " --identity " + status.Word(path)
 	}
 	return words
 }

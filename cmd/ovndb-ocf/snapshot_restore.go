@@ -14,6 +14,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
@@ -33,13 +34,18 @@ func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
+	return restoreCopy(c, w, h, from, strings.Join(c.Args().Slice(), " and "))
+}
+
+// restoreCopy shows the plan, asks, and replaces this node's copy.
+func restoreCopy(c *cli.Context, w world, h node.Host, from snapshot.Snapshot, name string) error {
 	done := w.progress("comparing")
 	plan, err := restore.NewPlan(c.Context, h, from)
 	if done(); err != nil {
 		return err
 	}
 	w.printf("Now on %s: lineage %v, stamp %v, %v\n", h.Name, plan.Present.Lineages.NB, plan.Present.Stamp, plan.Present.Counts)
-	w.printf("From %s: lineage %v, stamp %v, %v\n\n", strings.Join(c.Args().Slice(), " and "), from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
+	w.printf("From %s: lineage %v, stamp %v, %v\n\n", name, from.Copy.Lineages.NB, from.Copy.Stamp, from.Copy.Counts)
 	printEffects(w, plan, from)
 	if agreed, err := w.consent(c, "Restore it?"); !agreed {
 		return err
@@ -73,6 +79,12 @@ func restoreInRaft(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
+	return restoreRows(c, w, n, source)
+}
+
+// restoreRows shows the plan, asks, and gives a running Raft cluster a source's rows.
+func restoreRows(c *cli.Context, w world, n raft.Node, source raft.Source) error {
+	db := n.DB
 	ctx, cancel := context.WithTimeout(c.Context, restore.Timeout)
 	defer cancel()
 	_, differences, err := n.PlanRestore(ctx, source)

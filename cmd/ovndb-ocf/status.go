@@ -149,6 +149,13 @@ func (w world) printProtection(s status.Status) {
 	if j := s.Journal; j != nil {
 		w.printf("Journal:  from %s on%s\n", j.Since.Local().Format(time.RFC3339), map[bool]string{false: ", and not being recorded"}[j.Recording && !j.Paused])
 	}
+	for _, p := range s.Backups {
+		verified := "never verified"
+		if !p.Verified.IsZero() {
+			verified = "verified at " + p.Verified.Local().Format(time.RFC3339)
+		}
+		w.printf("Backup:   %s, at most %v behind, %s\n", p.Place, p.Behind(time.Now()).Round(time.Second), verified)
+	}
 	if s.Brake != nil {
 		w.printf("Brake:    %s\n", describeSetting(s.Brake.Setting))
 	}

@@ -27,7 +27,7 @@ func (l *loner) background(args ...string) (stop func()) {
 	log := &lockedWriter{Writer: &output}
 	env, ended := maps.Clone(l.env), make(chan int)
 	go func() {
-		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), world{nil, log, log, func(name string) string { return env[name] }, l.tools})
+		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), world{stdin: nil, stdout: log, stderr: log, env: func(name string) string { return env[name] }, run: l.tools})
 	}()
 	stop = sync.OnceFunc(func() {
 		cancel()

@@ -38,6 +38,7 @@ type dated struct {
 	time time.Time
 	place
 	continues bool
+	stamp     guard.Stamp
 }
 
 // place is where a record begins.
@@ -91,7 +92,7 @@ func Read(ctx context.Context, file io.ReaderAt, size int64) (*History, error) {
 func read(ctx context.Context, logs Logs) (*History, error) {
 	h := &History{logs: logs, Gaps: logs.Gaps, rows: map[string]int{}, peaks: map[string]*peaks{}}
 	walker := Walker{Keep: func(table, _ string) bool { return ovn.IsGlobal(table) }}
-	walker.Visit = func(db *ovsdb.Database, entry Entry) { h.observe(walker.Contents.Lineage, db, entry) }
+	walker.Visit = func(db *ovsdb.Database, entry Entry) { h.observe(walker.Contents, db, entry) }
 	if err := walker.Walk(ctx, logs.Files); err != nil {
 		return nil, err
 	}
@@ -117,9 +118,9 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 	return ovn.IsTenantTable(table)
 }
 
-func (h *History) observe(lineage guard.Lineage, db *ovsdb.Database, entry Entry) {
-	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues})
-	next := step{Point: Point{Time: entry.Date, lineage: lineage}, record: len(h.records) - 1, isNewFile: entry.IsNewFile}
+func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry Entry) {
+	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues, contents.Stamp})
+	next := step{Point: Point{Time: entry.Date, lineage: contents.Lineage}, record: len(h.records) - 1, isNewFile: entry.IsNewFile}
 	for _, table := range entry.Tables {
 		if rows := db.Count(table); rows != h.rows[table] && isWatched(db.Schema, table) {
 			next.changes = append(next.changes, Change{table, h.rows[table], rows})

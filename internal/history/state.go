@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
@@ -133,4 +134,24 @@ func OpenFor(ctx context.Context, source Source, at time.Time) (h *History, err 
 		return h, err
 	}
 	return Open(ctx, source, at, at)
+}
+
+// Latest returns the last point up to a time, or to the end for the zero time, at which the database had a lineage.
+// Its time is that of the last record that left the lineage in place.
+func (h *History) Latest(lineage guard.Lineage, at time.Time) (latest Point, stamp guard.Stamp, found bool) {
+	for i, s := range h.steps {
+		if s.lineage != lineage || !at.IsZero() && s.Time.After(at) {
+			continue
+		}
+		end := len(h.records)
+		if i+1 < len(h.steps) {
+			end = h.steps[i+1].record
+		}
+		for _, record := range h.records[s.record:end] {
+			if at.IsZero() || !record.time.After(at) {
+				latest, stamp, found = Point{Time: record.time, Counts: s.Counts}, record.stamp, true
+			}
+		}
+	}
+	return latest, stamp, found
 }

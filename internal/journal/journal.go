@@ -150,5 +150,13 @@ const recorderLock, pausedMark = "recorder.lock", "paused"
 // IsRecorded reports whether some process records the journal now.
 func (j Journal) IsRecorded() bool { return statefile.IsLocked(j.File(recorderLock)) }
 
+// IsCurrent reports whether the last generation is of the file that the database has now.
+func (j Journal) IsCurrent() bool {
+	generations := j.Generations()
+	live, _ := dbfile.OpenLive(j.Path()) // a missing file is no generation's
+	defer live.Close()
+	return len(generations) > 0 && generations[len(generations)-1].IsOf(live)
+}
+
 // IsPaused reports whether that process has no room to write.
 func (j Journal) IsPaused() bool { return statefile.Exists(j.File(pausedMark)) && j.IsRecorded() }

@@ -53,6 +53,19 @@ func (r *Reader) Close() { r.live.Close() }
 // IsLive reports whether the server still writes to the generation's file, which is at a path.
 func (r *Reader) IsLive(path string) bool { return r.live != nil && r.live.IsAt(path) }
 
+// HasFile reports whether the reader has the generation's own file open.
+func (r *Reader) HasFile() bool { return r.live != nil }
+
+// SeenAt returns when the journal first had the bytes before an offset, or a given time if it has not yet.
+func (r *Reader) SeenAt(offset int64, otherwise time.Time) time.Time {
+	for _, s := range r.segments[sort.Search(len(r.segments), func(i int) bool { return r.segments[i].To >= offset }):] {
+		if !s.Time.IsZero() {
+			return s.Time
+		}
+	}
+	return otherwise
+}
+
 // Size returns the length now. The last record may be unfinished.
 func (r *Reader) Size() int64 {
 	if r.live == nil {

@@ -133,6 +133,12 @@ func (r *Recorder) changeFile(path string, changes *filewatch.Watcher) error {
 
 const nameFormat = "20060102T150405.000Z"
 
+// IsGenerationName reports whether a recorder could have given a generation that name.
+func IsGenerationName(name string) bool {
+	t, err := time.Parse(nameFormat, name)
+	return err == nil && t.Format(nameFormat) == name
+}
+
 // nameAfter goes by the clock, unless that has been set back.
 func nameAfter(last string) string {
 	if t, err := time.Parse(nameFormat, last); err == nil && time.Since(t) < time.Millisecond {

@@ -99,8 +99,18 @@ func Compress(dst, plain []byte) []byte { return encoder().EncodeAll(plain, dst)
 // Decompress undoes Compress, for no more than a segment's worth.
 func Decompress(packed []byte) ([]byte, error) { return decoder().DecodeAll(packed, nil) }
 
-// Unpack is Decompress of a segment.
-func (s Segment) Unpack(packed []byte) ([]byte, error) {
+// Check says why some bytes are not the segment's stored form, or returns nil.
+func (s Segment) Check(packed []byte) error {
+	checking <- struct{}{}
+	defer func() { <-checking }()
+	_, err := s.unpack(packed)
+	return err
+}
+
+// checking bounds the memory of many checks at once.
+var checking = make(chan struct{}, 2)
+
+func (s Segment) unpack(packed []byte) ([]byte, error) {
 	plain, err := decoder().DecodeAll(packed, make([]byte, 0, s.To-s.From))
 	if err == nil && int64(len(plain)) != s.To-s.From {
 		err = fmt.Errorf("it holds %d bytes, not %d", len(plain), s.To-s.From)
@@ -113,20 +123,25 @@ func (g Generation) read(s Segment) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := s.Unpack(packed)
+	plain, err := s.unpack(packed)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; use another node's journal, or a later --since", g.PathOf(s), err)
 	}
 	return plain, nil
 }
 
+// ReadError says that a file cannot be read on, or is damaged there.
+type ReadError struct{ error }
+
 // Cut hands over the next whole and sound records of a file, from the end of one, as segments with their
 // bytes. It returns where it got to, which is from if there is no such record.
 func Cut(r io.ReaderAt, from, size int64, put func(Segment, []byte) error) (end int64, err error) {
 	now := time.Now()
 	end, fault := ovsdb.SoundUpTo(r, from, size, SegmentSize*3/4)
-	if end == from {
-		return from, fault
+	if end == from && fault != nil {
+		return from, ReadError{fault}
+	} else if end == from {
+		return from, nil
 	}
 	plain := make([]byte, min(end-from, SegmentSize))
 	for at := from; at < end; at += SegmentSize {
@@ -135,7 +150,7 @@ func Cut(r io.ReaderAt, from, size int64, put func(Segment, []byte) error) (end 
 			s.Time = now
 		}
 		if n, err := r.ReadAt(plain[:s.To-s.From], at); int64(n) < s.To-s.From {
-			return from, err
+			return from, ReadError{err}
 		} else if err := put(s, plain[:n]); err != nil {
 			return from, err
 		}

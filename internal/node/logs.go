@@ -3,6 +3,7 @@ package node
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
@@ -47,3 +48,11 @@ func (l streamLog) write(level, format string, args []any) {
 
 // quietLog is the log of an operator's command, which reports its own results.
 var quietLog = streamLog{io.Discard}
+
+// LogPatterns match the logs of OVN's servers and of Pacemaker, in a bundle or not.
+func (h Host) LogPatterns() []string {
+	return []string{
+		filepath.Join(h.Replica().layout.LogDir, "ov*.log"), "/var/log/containers/openvswitch/ov[sn][d-]*.log",
+		"/var/log/pacemaker/pacemaker.log", "/var/log/pacemaker.log", "/var/log/cluster/corosync.log", "/var/log/pacemaker/bundles/*ovn*/pacemaker*.log",
+	}
+}

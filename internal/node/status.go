@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
@@ -100,6 +101,7 @@ func unhealedLoss(log *history.History, j journal.Journal) *history.Loss {
 // readProtection looks at the journal and the brake.
 func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
 	nb := h.Journal(h.pair())
+	e.Backups = backup.ProgressOf(nb)
 	if generations := nb.Generations(); len(generations) > 0 {
 		e.Journal = &status.Journal{Since: generations[0].Began, Recording: nb.IsRecorded(), Paused: nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused()}
 	}

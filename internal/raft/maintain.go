@@ -40,6 +40,8 @@ type maintainer struct {
 	// scrubbedFile is the state of the file at the last scrub that found nothing.
 	scrubbedFile string
 	diverged     *guard.Reason
+	// successor is the cluster that a restore has put in the place of the server's.
+	successor guard.ClusterID
 }
 
 // maintain returns nil when the context ends, or errJoinAgain or errLeft.
@@ -47,6 +49,9 @@ func (t *maintainer) maintain(ctx context.Context) error {
 	t.asked = time.Now()
 	for pause := tick / 5; process.Sleep(ctx, pause) == nil; {
 		err := t.round(ctx)
+		if t.successor != "" {
+			err = errors.Join(err, t.followSuccessor(ctx))
+		}
 		switch {
 		case errors.Is(err, errJoinAgain) || errors.Is(err, errLeft):
 			return err
@@ -157,6 +162,11 @@ func (t *maintainer) awaitAdmission(ctx context.Context, status ovsdb.ClusterSta
 func (t *maintainer) awaitLeader(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if time.Since(t.asked) < joinAudit {
 		return nil
+	}
+	brief, cancel := context.WithTimeout(ctx, noteTimeout)
+	defer cancel()
+	if known, err := t.readNotes(brief); err == nil {
+		t.noteSuccessor(status, known)
 	}
 	own := raftguard.Answer{Cluster: guard.ClusterID(status.Cluster), Server: status.Server}
 	wasRemoved := raftguard.WasRemoved(own, status.Log.Next-1, t.AskPeers(ctx))

@@ -112,10 +112,14 @@ func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, er
 // Recreate makes this node the only member of a new cluster with a source's rows, UUIDs included.
 // The election timer is the given one, or else the first that is known: the present cluster's, the source's, or an option's.
 func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) {
+	return r.recreateAs(ctx, guard.ClusterID(ovsdb.RandomUUID().String()), timer)
+}
+
+func (r Recovery) recreateAs(ctx context.Context, id guard.ClusterID, timer uint64) (Replaced, error) {
 	n, source := r.Node, r.Source
 	// A client shuns a server whose index is below one that it has seen, until it is restarted.
 	// The clock in milliseconds is above any that the old cluster can have reached.
-	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: uint64(time.Now().UnixMilli())}
+	fresh := ovsdb.NewCluster{ID: string(id), Index: uint64(time.Now().UnixMilli())}
 	fresh.ElectionTimer = cmp.Or(timer, n.presentTimer(ctx), cmp.Or(source.Membership, new(ovsdb.Membership)).ElectionTimer,
 		raftguard.Startup{Own: raftguard.Answer{ElectionTimer: n.ElectionTimer}, Peers: r.Peers.Answers}.ElectionTimer())
 	if m := source.Membership; m != nil {

@@ -23,6 +23,7 @@ func (t *maintainer) heedNotes(ctx context.Context, status ovsdb.ClusterStatus) 
 	if err != nil {
 		return err
 	}
+	t.noteSuccessor(status, known)
 	if known.get(compactKey) == shortID(status.Server) {
 		err = t.compact(ctx, status)
 	}

@@ -35,11 +35,11 @@ func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Pla
 	case from.IsClustered():
 		return plan, fmt.Errorf("%s is a Raft member's; create a cluster from it with raft recover, or make standalone files with: ovndb-ocf recover", from.ID)
 	case master != "" && master != h.Name && !isStopped:
-		what := from.Dir
+		with := ", with a snapshot of its own or a copy of " + from.Dir
 		if from.Reason == snapshot.Imported {
-			what = "the files"
+			with = ", with the same files or backup"
 		}
-		return plan, fmt.Errorf("the master would overwrite this copy at once; run this on %s, with a snapshot of its own or a copy of %s, or disable the resource first", master, what)
+		return plan, fmt.Errorf("the master would overwrite this copy at once; run this on %s%s, or disable the resource first", master, with)
 	case view.Quorate && h.Fault == nil && master == "" && isStopped:
 		plan.Bans = view.UnguardedRivalsOf(h.Name)
 	}

@@ -1,8 +1,10 @@
 package status
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
@@ -51,6 +53,12 @@ func (e Evidence) protection() (problems []Problem) {
 		problems = append(problems, problem(Warning, Unrecorded, "df -h",
 			"the journal on %s is paused, so changes may not be there to undo; free some space, or raise journal_max_mb", e.Node).on(e.Node))
 	}
+	for _, p := range e.Backups {
+		if p.IsLate(e.Now) {
+			problems = append(problems, problem(Warning, Unshipped, "systemctl status ovndb-backup", "the backup from %s to %s is %v behind: %s; if that place is no longer used, remove %s",
+				e.Node, p.Place, p.Behind(e.Now).Round(time.Second), cmp.Or(p.Fault, `"backup run" does not run, or hangs`), p.File).on(e.Node))
+		}
+	}
 	return problems
 }
 
@@ -60,9 +68,26 @@ func (s Status) protectionMetrics(e *exposition) {
 	if s.Journal != nil {
 		e.gauge("journal_start_timestamp_seconds", "The earliest time in this node's journal of NB.")(s.Journal.Since.Unix())
 	}
+	s.backupMetrics(e)
 	if s.Brake != nil {
 		e.gauge("brake_on", "Whether the brake is on.")(bit(s.Brake.On))
 		e.gauge("brake_held", "Whether the brake holds northd.")(bit(s.Brake.IsHeld()))
 		e.gauge("brake_unarmed", "Whether the brake is on, and this node would not notice a loss.")(bit(s.has(Unarmed)))
 	}
+}
+
+func (s Status) backupMetrics(e *exposition) {
+	if len(s.Backups) == 0 {
+		return
+	}
+	each := func(name, help string, value func(backup.Progress) int64) {
+		sample := e.gauge(name, help, "place")
+		for _, p := range s.Backups {
+			sample(value(p), p.Place)
+		}
+	}
+	each("backup_late", "Whether the place lacks writes that it should have by now.", func(p backup.Progress) int64 { return bit(p.IsLate(s.evidence.Now)) })
+	each("backup_caught_up_timestamp_seconds", "When the place last had every write of this node, or 0.", func(p backup.Progress) int64 { return max(p.CaughtUp.Unix(), 0) })
+	each("backup_last_write_timestamp_seconds", "When this node last shipped a write, or 0.", func(p backup.Progress) int64 { return max(p.LastWrite.Unix(), 0) })
+	each("backup_verified_timestamp_seconds", "When any host last verified the place, or 0.", func(p backup.Progress) int64 { return max(p.Verified.Unix(), 0) })
 }

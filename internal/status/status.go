@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
@@ -67,6 +68,7 @@ type Evidence struct {
 	// Journal is nil if this node has none, and Brake if SB does not answer. ServesNB says that a server has this node's NB open.
 	Journal  *Journal
 	Brake    *Brake
+	Backups  []backup.Progress
 	ServesNB bool
 	// Raft is set in place of the rest if the databases run under Raft.
 	Raft []Database
@@ -79,17 +81,18 @@ type Status struct {
 	Summary string `json:"summary"`
 	Command string `json:"command"`
 
-	Mode      string         `json:"mode"`
-	Resource  string         `json:"resource"`
-	Node      guard.Node     `json:"node"`
-	Pacemaker bool           `json:"pacemaker"`
-	Master    guard.Node     `json:"master"`
-	Nodes     []Row          `json:"nodes"`
-	Raft      []Database     `json:"raft"`
-	Witness   *guard.Witness `json:"witness"`
-	Snapshot  *Snapshot      `json:"snapshot"`
-	Journal   *Journal       `json:"journal"`
-	Brake     *Brake         `json:"brake"`
+	Mode      string            `json:"mode"`
+	Resource  string            `json:"resource"`
+	Node      guard.Node        `json:"node"`
+	Pacemaker bool              `json:"pacemaker"`
+	Master    guard.Node        `json:"master"`
+	Nodes     []Row             `json:"nodes"`
+	Raft      []Database        `json:"raft"`
+	Witness   *guard.Witness    `json:"witness"`
+	Snapshot  *Snapshot         `json:"snapshot"`
+	Journal   *Journal          `json:"journal"`
+	Brake     *Brake            `json:"brake"`
+	Backups   []backup.Progress `json:"backups"`
 	// Problems has the gravest first.
 	Problems []Problem `json:"problems"`
 
@@ -114,7 +117,7 @@ type Snapshot struct {
 // Judge works out the status.
 func (e Evidence) Judge() Status {
 	e = e.withoutLeftovers()
-	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, Journal: e.Journal, Brake: e.Brake, evidence: e}
+	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, Journal: e.Journal, Brake: e.Brake, Backups: e.Backups, evidence: e}
 	if i := slices.IndexFunc(e.Snapshots, func(s snapshot.Snapshot) bool { return s.Fault() == nil }); i >= 0 {
 		newest := e.Snapshots[i]
 		s.Snapshot = &Snapshot{newest.ID, newest.Taken, e.Own != nil && e.Own.HasRowsOf(newest.Copy), newest.Copy.Counts}

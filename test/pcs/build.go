@@ -14,8 +14,12 @@ func ProjectDir() (string, error) {
 }
 
 // Build compiles the agent into a directory.
-func Build(dir string) (Agent, error) {
-	path := filepath.Join(dir, "ovndb-ocf")
+func Build(dir string) (Agent, error) { return build(filepath.Join(dir, "ovndb-ocf")) }
+
+// BuildRemote compiles the program that reaches S3 and SFTP.
+func BuildRemote(dir string) (Agent, error) { return build(filepath.Join(dir, "ovndb-ocf-remote")) }
+
+func build(path string) (Agent, error) {
 	project, err := ProjectDir()
 	if err != nil {
 		return "", err

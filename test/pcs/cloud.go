@@ -25,8 +25,8 @@ const cloudHost = 50
 type Cloud struct {
 	lab     *Lab
 	machine *namespace
-	// instances counts those that have booted, and running those that still run.
-	instances, running int
+	// instances counts those that have booted.
+	instances int
 	// Changes counts the requests to Neutron that have changed something.
 	Changes int
 }
@@ -76,6 +76,10 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 	if l.Raft {
 		c.run("sh", "/start.sh", l.Remotes(NBPort, l.Nodes...), l.Remotes(SBPort, l.Nodes...), ipv4(cloudHost).String())
 		l.AwaitCluster(l.Nodes...)
+		// Neutron creates this group at its start, but loses that write if it first reaches a follower.
+		c.run("ovn-nbctl", "--db", l.Remotes(NBPort, l.Nodes...), "--timeout=60", "pg-add", "neutron_pg_drop",
+			"--", "acl-add", "neutron_pg_drop", "to-lport", "1001", "outport == @neutron_pg_drop && ip", "drop",
+			"--", "acl-add", "neutron_pg_drop", "from-lport", "1001", "inport == @neutron_pg_drop && ip", "drop")
 	} else {
 		c.run("sh", "/start.sh", fmt.Sprintf("tcp:%v:%d", l.MasterIP(), NBPort), fmt.Sprintf("tcp:%v:%d", l.MasterIP(), SBPort), ipv4(cloudHost).String())
 		l.AwaitMaster()
@@ -96,7 +100,7 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 
 func (c *Cloud) close() {
 	if c.lab.t.Failed() {
-		logs, _ := c.machine.run(nil, "sh", "-c", "tail -n 20 /var/log/*.out | cut -c -300")
+		logs, _ := c.machine.run(nil, "sh", "-c", "(tail -n 20 /var/log/*.out; grep -E 'Error|Exception|NotFound' /var/log/neutron-server.out | tail -n 20) | cut -c -300")
 		c.lab.t.Logf("the cloud's logs:\n%s", logs)
 	}
 	c.machine.end()

@@ -26,6 +26,7 @@ func TestNeutronsInstancesPingThroughAWipeUnderRaft(t *testing.T) {
 		}
 		p.lab.AwaitCluster(p.lab.Nodes...)
 	})
+	p.loseEveryController()
 }
 
 // wipeWithTheBrakeOn has the sync tool wipe a cloud of 30 instances, and undoes that after an event.

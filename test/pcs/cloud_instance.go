@@ -23,11 +23,16 @@ type Instance struct {
 // Boot creates a port and an instance on it.
 func (c *Cloud) Boot(network Network) Instance {
 	c.lab.t.Helper()
-	c.instances, c.running = c.instances+1, c.running+1
+	c.instances++
 	name, ip := fmt.Sprint("vm", c.instances), fmt.Sprintf("10.0.%d.%d", network.Number, 10+c.instances)
-	port := c.Create("port", Fields{
-		"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
+	var reply map[string]Fields
+	// Neutron refuses from its own copy of NB until it has found a new master.
+	c.lab.Await("Neutron to create a port", func() error {
+		return c.request("POST", "ports", Fields{"port": Fields{
+			"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
+		}}, &reply)
 	})
+	port := reply["port"]
 	c.lab.must(c.machine.ip("netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s", name, port["mac_address"]))
 	c.run("ip", "-n", name, "addr", "add", ip+"/24", "dev", "eth0")
 	c.run("ip", "-n", name, "link", "set", "eth0", "up")
@@ -41,7 +46,6 @@ func (i Instance) Destroy() {
 	i.cloud.lab.t.Helper()
 	i.cloud.run("ovs-vsctl", "--timeout=60", "del-port", "br-int", i.Name)
 	i.cloud.Delete("port", i.Port)
-	i.cloud.running--
 }
 
 // Ping sends one ping, which is a new connection to the security group.

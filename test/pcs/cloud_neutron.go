@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -86,15 +87,25 @@ func (c *Cloud) AddNetwork(router Fields, number int) Network {
 }
 
 // AwaitActive waits until Neutron shows the port of every instance as ACTIVE.
+// Neutron drops OVN's word that a port is up while it reconnects, so one that stays down is plugged in again.
 func (c *Cloud) AwaitActive() {
 	c.lab.t.Helper()
+	plugged := time.Now()
 	c.lab.Await("every instance's port to be ACTIVE", func() error {
 		var reply map[string][]Fields
-		err := c.request("GET", "ports?device_owner=compute:nova&status=ACTIVE", nil, &reply)
-		if err == nil && len(reply["ports"]) != c.running {
-			err = fmt.Errorf("%d of %d are", len(reply["ports"]), c.running)
+		err := c.request("GET", "ports?device_owner=compute:nova&status=DOWN", nil, &reply)
+		if err != nil || len(reply["ports"]) == 0 {
+			return err
+		} else if time.Since(plugged) > 30*time.Second {
+			id := fmt.Sprint("external_ids:iface-id=", reply["ports"][0]["id"])
+			name := strings.TrimSpace(c.run("ovs-vsctl", "--bare", "--columns=name", "find", "Interface", id))
+			c.lab.t.Logf("Neutron still has the port of %s as down", name)
+			c.run("ovs-vsctl", "--timeout=60", "del-port", "br-int", name)
+			time.Sleep(2 * time.Second)
+			c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, id)
+			plugged = time.Now()
 		}
-		return err
+		return fmt.Errorf("%d are not", len(reply["ports"]))
 	})
 }
 

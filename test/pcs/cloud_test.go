@@ -166,4 +166,5 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 
 	p.wipeWithTheBrakeOn("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
 	p.tearDownALargerTenant()
+	p.loseEveryController()
 }

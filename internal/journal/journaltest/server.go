@@ -14,7 +14,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -99,12 +98,7 @@ func (s *Server) Compact() {
 
 func (s *Server) awaitRecorder() {
 	s.T.Helper()
-	require.Eventually(s.T, func() bool {
-		generations := s.Journal.Generations()
-		live, _ := dbfile.OpenLive(s.Journal.Path()) // a missing file is no generation's
-		defer live.Close()
-		return s.Journal.IsRecorded() && len(generations) > 0 && generations[len(generations)-1].IsOf(live)
-	}, time.Minute, time.Millisecond)
+	require.Eventually(s.T, func() bool { return s.Journal.IsRecorded() && s.Journal.IsCurrent() }, time.Minute, time.Millisecond)
 }
 
 // Record starts a recorder.

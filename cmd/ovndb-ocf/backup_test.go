@@ -1,0 +1,194 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"filippo.io/age"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+// shipped is a master whose journal is in a directory, encrypted.
+type shipped struct {
+	*loner
+	place, config, key string
+}
+
+func shippedMaster(t *testing.T) shipped {
+	s := shipped{loner: watchedMaster(t, 20), place: testenv.Dir(t)}
+	key, err := age.GenerateX25519Identity()
+	require.NoError(t, err)
+	s.key = testenv.WriteFile(t, s.path("key.txt"), key.String()+"\r\n")
+	s.config = testenv.WriteFile(t, s.path("backup.conf"), fmt.Sprintf("\ufeff# ours\r\nTO=\"%s\"\r\nrecipient = %v # the operator's\r\n", s.place, key.Recipient()))
+	s.ship()
+	return s
+}
+
+func (s shipped) ship() {
+	s.t.Helper()
+	got := s.call("backup", "run", "--once", "--config", s.config)
+	require.Zero(s.t, got.code, got.stderr)
+}
+
+func (s shipped) read(args ...string) result {
+	return s.call(append(args, "--from", s.place, "--identity", s.key)...)
+}
+
+func (s shipped) addSwitch(name string) {
+	s.write(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": name}))
+}
+
+// segments lists NB's, the oldest first.
+func (s shipped) segments() []string {
+	paths, err := filepath.Glob(s.place + "/v1/segments/*/nb/*/*")
+	require.NoError(s.t, err)
+	slices.SortFunc(paths, func(a, b string) int {
+		x, _ := journal.ParseSegment(filepath.Base(a))
+		y, _ := journal.ParseSegment(filepath.Base(b))
+		return x.Time.Compare(y.Time)
+	})
+	return paths
+}
+
+func TestBackupOffersTheMomentBeforeALoss(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	before := s.rows("nb", "Logical_Switch_Port", "_uuid", "name")
+	s.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	s.await(`loss `, "events")
+	s.ship()
+
+	assert.Regexp(t, `(?s)^Cluster \w+ \(nb\) can be restored .*20 of 20 Logical_Switch.* the moment before is --at`, s.call("backup", "list", "--config", s.config).stdout)
+	assert.Regexp(t, `(?s)20 ports.*the moment before\nok: .*ovsdb-server serves`, s.read("backup", "verify").stdout)
+	assert.Contains(t, s.read("history").stdout, "deleted: 20 of 20 Logical_Switch")
+	assert.Regexp(t, `Logical_Switch +20 +0 +0`, s.read("undo", "--dry-run").stdout)
+	refused := s.read("backup", "restore", "--yes")
+	require.Equal(t, 1, refused.code)
+	at := regexp.MustCompile(`For the moment before, add: --at (\S+)`).FindStringSubmatch(refused.stderr)
+	require.NotNil(t, at, refused.stderr)
+	assert.Regexp(t, `Logical_Switch_Port`, s.read("diff", at[1], "now").stdout)
+	assert.Empty(t, s.rows("nb", "Logical_Switch_Port", "_uuid"))
+
+	got := s.read("backup", "restore", "--at", at[1], "--yes")
+	require.Zero(t, got.code, got.stderr)
+	assert.Regexp(t, `NB +Logical_Switch_Port +20 +0 +0`, got.stdout)
+	assert.Equal(t, before, s.rows("nb", "Logical_Switch_Port", "_uuid", "name"))
+	s.ship()
+	assert.Regexp(t, `ovndb_backup_verified_timestamp_seconds\{place=".*"\} [1-9]`, s.call("metrics").stdout)
+}
+
+func TestBackupIsRestoredOntoANewClusterWithANewerSchema(t *testing.T) {
+	t.Parallel()
+	s, fresh := shippedMaster(t), newLoner(t)
+	before := s.rows("nb", "Logical_Switch_Port", "_uuid", "name")
+	fresh.installSchema(testenv.SchemaFile(t, testenv.NBSchema, "99.0.0", testenv.AddColumn))
+	fresh.must("start", "promote")
+	require.Zero(t, fresh.call("backup", "run", "--once", "--config", s.config).code)
+	require.Zero(t, fresh.call("backup", "prune", "--keep", "1h", "--yes", "--config", s.config).code)
+
+	got := fresh.call("backup", "restore", "--yes", "--config", s.config, "--identity", s.key)
+	require.Zero(t, got.code, got.stderr)
+	assert.Equal(t, before, fresh.rows("nb", "Logical_Switch_Port", "_uuid", "name"))
+	assert.Contains(t, fresh.call("inspect", fresh.path("ovnnb_db.db")).stdout, "99.0.0")
+}
+
+func TestSpoiledObjectIsFoundAndTheLastGoodSecondNamed(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(path, other string) error{
+		"missing":   func(path, _ string) error { return os.Remove(path) },
+		"truncated": func(path, _ string) error { return os.Truncate(path, 220) },
+		"altered": func(path, _ string) error {
+			object, err := os.ReadFile(path)
+			object[len(object)-20]++
+			return errors.Join(err, os.WriteFile(path, object, 0o600))
+		},
+		"swapped": func(path, other string) error { return errors.Join(os.Remove(path), os.Link(other, path)) },
+		"huge":    func(path, _ string) error { return os.Truncate(path, 1<<40) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := shippedMaster(t)
+			for _, name := range []string{"kept", "spoiled", "after"} {
+				time.Sleep(5 * time.Millisecond)
+				s.addSwitch(name)
+				s.ship()
+			}
+			segments := s.segments()
+			require.NoError(t, spoil(segments[len(segments)-2], segments[len(segments)-3]))
+
+			assert.Equal(t, 1, s.read("backup", "verify").code)
+			refused := s.read("backup", "restore", "--output", s.path("out"))
+			at := regexp.MustCompile(`For the last good moment, add: --at (\S+)`).FindStringSubmatch(refused.stderr)
+			require.NotNil(t, at, refused.stdout+refused.stderr)
+			assert.Contains(t, s.read("backup", "restore", "--output", s.path("out"), "--at", at[1]).stdout, " 21 switches")
+			assert.Contains(t, s.read("backup", "restore", "--output", s.path("out")).stderr, "never overwritten")
+		})
+	}
+}
+
+func TestSpoiledObjectFallsBackOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	s.addSwitch("last")
+	s.ship()
+	spoiled := s.segments()
+	s.env["OCF_RESKEY_CRM_meta_on_node"], s.env["HOSTNAME"] = "other", "other"
+	got := s.call("backup", "run", "--once", "--config", s.config, "--dir", testenv.Dir(t))
+	require.Zero(t, got.code, got.stderr)
+	require.NoError(t, os.Truncate(spoiled[len(spoiled)-1], 100))
+
+	assert.Regexp(t, `(?s) 21 switches.*fault: .*altered or cut short.*Wrote`, s.read("backup", "restore", "--output", s.path("out")).stdout)
+	assert.Equal(t, 1, s.read("backup", "verify").code)
+}
+
+func TestBackupKeepsSecretsAndRowsToItself(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	for _, path := range s.segments() {
+		assert.True(t, strings.HasPrefix(testenv.ReadFile(t, path), "age-encryption.org/"), path)
+	}
+	secret := strings.TrimSpace(testenv.ReadFile(t, s.key))
+	for want, args := range map[string][]string{
+		"give its key with --identity": {"verify", "--from", s.place},
+		"that is the secret one":       {"run", "--to", s.place, "--recipient", secret},
+		"path of the key's file":       {"verify", "--from", s.place, "--identity", secret},
+		"no password":                  {"list", "--from", "s3://id:" + secret + "@bucket"},
+		"line 1: want NAME = VALUE":    {"list", "--config", s.key},
+		"such as 30d":                  {"prune", "--from", s.place, "--keep", "30"},
+		"ovndb-ocf-remote":             {"list", "--from", "sftp://nobody@127.0.0.1:1/x"},
+	} {
+		got := s.call(append([]string{"backup"}, args...)...)
+		assert.NotZero(t, got.code, want)
+		assert.Contains(t, got.stderr, want)
+		assert.NotContains(t, got.stdout+got.stderr, secret)
+	}
+}
+
+func TestSupportArchiveOpensWithTheFileCommands(t *testing.T) {
+	t.Parallel()
+	l := watchedMaster(t, 20)
+	plain, whole := l.path("plain.tar.gz"), l.path("whole.tar.gz")
+	require.Zero(t, l.call("support", "--output", plain).code)
+	require.Zero(t, l.call("support", "--output", whole, "--with-databases").code)
+
+	names := testenv.Run(t, "tar", "-tf", plain)
+	for _, name := range []string{"status.json", "events.json", "cib.xml", "versions.txt", "files.json", "ovsdb-server-nb.log"} {
+		assert.Contains(t, names, name)
+	}
+	assert.NotContains(t, names, ".db")
+	assert.Zero(t, l.call("check", "--nb", whole, "--sb", whole).code)
+	assert.Contains(t, l.call("history", whole, "--db", "nb").stdout, "20 ports")
+	assert.Equal(t, 2, l.call("support", "--output", plain).code)
+}

@@ -1,0 +1,7 @@
+//go:build remote
+
+package main
+
+import "github.com/ovndb-ocf/ovndb-ocf/internal/backup/place/anyplace"
+
+func init() { openRemote = anyplace.Open }

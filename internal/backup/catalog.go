@@ -1,0 +1,173 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+)
+
+// generation is one in a place, as far as the names of its objects tell.
+type generation struct {
+	journal.Header
+	// path is SOURCE/DB/NAME.
+	path string
+	// end is its last segment without a hole before it, and isDone says that none will follow.
+	end    journal.Segment
+	isDone bool
+}
+
+func (g generation) headerObject() string {
+	return fmt.Sprintf("%s%s_%d_%s_%d", generationsDir, g.path, g.Began.UnixMilli(), cmp.Or(g.Follows, "none"), g.FollowsSize)
+}
+
+func (g generation) doneObject() string {
+	return fmt.Sprintf("%s%s_done_%d_%d", generationsDir, g.path, g.end.To, max(g.end.Time.UnixMilli(), 0))
+}
+
+func (g generation) segmentObject(s journal.Segment) string {
+	return segmentsDir + g.path + "/" + s.Name()
+}
+
+// generationsIn reads the sorted names of the objects of one database. It passes over any that it did not write.
+func generationsIn(dir string, names []string) (generations []generation) {
+	number := func(text string) int64 {
+		n, _ := strconv.ParseInt(text, 10, 64) // the name then differs
+		return n
+	}
+	for _, name := range names {
+		parts, last := strings.Split(name, "_"), len(generations)-1
+		if len(parts) != 4 || !journal.IsGenerationName(parts[0]) {
+			continue
+		}
+		g := generation{path: dir + parts[0], end: journal.Segment{To: number(parts[2]), Time: time.UnixMilli(number(parts[3]))}}
+		if last >= 0 && generations[last].path == g.path {
+			if g.doneObject() == generationsDir+dir+name && dbfile.IsPlausible(g.end.Time) {
+				generations[last].end, generations[last].isDone = g.end, true
+			}
+			continue
+		}
+		g.Header = journal.Header{Name: parts[0], Began: time.UnixMilli(number(parts[1])), Follows: strings.TrimPrefix(parts[2], "none"), FollowsSize: number(parts[3])}
+		if g.end = (journal.Segment{}); g.headerObject() == generationsDir+dir+name && dbfile.IsPlausible(g.Began) {
+			generations = append(generations, g)
+		}
+	}
+	return generations
+}
+
+// segments lists all of a generation's, whether or not they chain.
+func (b Backup) segments(ctx context.Context, g generation) (segments []journal.Segment, err error) {
+	names, err := b.names(ctx, segmentsDir+g.path+"/")
+	for _, name := range names {
+		if s, ok := journal.ParseSegment(name); ok {
+			segments = append(segments, s)
+		}
+	}
+	return segments, err
+}
+
+// source is one node's journals of a pair of databases. A node that has lost its disk is another source.
+type source struct {
+	// name is NODE@CHAIN.
+	name        string
+	nb          ovn.DB
+	generations ovn.Pair[[]generation]
+	notes       []journal.NoteName
+}
+
+func (s *source) node() string { return strings.Split(s.name, "@")[0] }
+
+func (s *source) noteObject(name journal.NoteName) string {
+	return notesDir + s.name + "/" + name.String()
+}
+
+// end returns when the source last shipped something of one of its databases.
+func (s *source) end(side ovn.DB) (end time.Time) {
+	for _, g := range s.generations[side] {
+		if g.end.To > 0 && g.end.Time.After(end) {
+			end = g.end.Time
+		}
+	}
+	return end
+}
+
+// span is the time for which a source had one cluster's NB.
+type span struct {
+	*source
+	lineage  guard.Lineage
+	from, to time.Time
+	// notes are those of that time, and isOver says that another cluster's NB has taken its place.
+	notes  []journal.NoteName
+	isOver bool
+}
+
+func (s *source) spans() (spans []span) {
+	if s.end(ovn.NB).IsZero() {
+		return nil
+	}
+	for _, note := range s.notes {
+		if last := len(spans) - 1; last < 0 {
+			spans = append(spans, span{source: s, lineage: note.Lineage, from: s.generations[ovn.NB][0].Began})
+		} else if spans[last].lineage != note.Lineage {
+			spans[last].to, spans[last].isOver = note.Time, true
+			spans = append(spans, span{source: s, lineage: note.Lineage, from: note.Time})
+		}
+		last := &spans[len(spans)-1]
+		last.notes, last.to = append(last.notes, note), s.end(ovn.NB)
+	}
+	return spans
+}
+
+// catalog lists the sources in the place.
+func (b Backup) catalog(ctx context.Context) (sources []*source, err error) {
+	names, err := b.names(ctx, generationsDir)
+	if err != nil {
+		return nil, err
+	}
+	byDir := map[string][]string{}
+	for _, name := range names {
+		dir, file := path.Split(name)
+		byDir[dir] = append(byDir[dir], file)
+	}
+	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
+		name, short, _ := strings.Cut(strings.TrimSuffix(dir, "/"), "/")
+		db, known := ovn.Named(short)
+		if !known || short != db.Short() {
+			continue
+		} else if len(sources) == 0 || sources[len(sources)-1].name != name {
+			sources = append(sources, &source{name: name, nb: ovn.NB.In(db.IsInterconnect())})
+		}
+		sources[len(sources)-1].generations[db.Side()] = generationsIn(dir, byDir[dir])
+	}
+	return sources, inParallel(ctx, len(sources), func(ctx context.Context, i int) error { return b.describe(ctx, sources[i]) })
+}
+
+func (b Backup) describe(ctx context.Context, s *source) error {
+	for _, generations := range s.generations {
+		for i, g := range generations {
+			if !g.isDone {
+				segments, err := b.segments(ctx, g)
+				if generations[i].end = journal.End(journal.Chain(segments)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	names, err := b.names(ctx, notesDir+s.name+"/")
+	for _, text := range names {
+		if name, ok := journal.ParseNoteName(text); ok {
+			s.notes = append(s.notes, name)
+		}
+	}
+	return err
+}

@@ -1,0 +1,175 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+)
+
+// Cluster is what a place has of one lineage of NB.
+type Cluster struct {
+	ID guard.Lineage `json:"id"`
+	DB string        `json:"db"`
+	// From and To are the first and the last time of any node.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Counts are those of the last note, which was taken at CountedAt.
+	Counts    guard.Counts   `json:"counts"`
+	CountedAt time.Time      `json:"counted_at"`
+	Nodes     []Node         `json:"nodes"`
+	Losses    []history.Loss `json:"losses"`
+	// Gaps are the times that no node has.
+	Gaps []history.Gap `json:"gaps"`
+
+	spans []span
+}
+
+// Node is what one node has shipped of a cluster's NB.
+type Node struct {
+	Node string        `json:"node"`
+	From time.Time     `json:"from"`
+	To   time.Time     `json:"to"`
+	Gaps []history.Gap `json:"gaps"`
+}
+
+// HasHadData is false of a cluster that was created and never used.
+func (c Cluster) HasHadData() bool { return c.Counts.Size() > 0 || len(c.Losses) > 0 }
+
+// List returns the clusters, the one that shipped last at the end. It reads no segment, and needs no key.
+func (b Backup) List(ctx context.Context) ([]Cluster, error) {
+	sources, err := b.catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return b.clustersOf(ctx, sources)
+}
+
+func (b Backup) clustersOf(ctx context.Context, sources []*source) (clusters []Cluster, err error) {
+	for _, s := range sources {
+		for _, span := range s.spans() {
+			i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })
+			if i < 0 {
+				i, clusters = len(clusters), append(clusters, Cluster{ID: span.lineage, DB: s.nb.Short(), From: span.from})
+			}
+			if err := b.addSpan(ctx, &clusters[i], span); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i := range clusters {
+		clusters[i].Gaps = sharedGaps(clusters[i].Nodes)
+	}
+	slices.SortFunc(clusters, func(a, b Cluster) int { return a.To.Compare(b.To) })
+	return clusters, nil
+}
+
+func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
+	node, generations := Node{Node: s.node(), From: s.from, To: s.to}, s.generations[ovn.NB]
+	for i := 1; i < len(generations); i++ {
+		if gap, exists := generations[i].GapBefore(generations[i-1].Header, []journal.Segment{generations[i-1].end}); exists && gap.To.After(s.from) && gap.From.Before(s.to) {
+			node.Gaps = append(node.Gaps, gap)
+		}
+	}
+	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, node)
+	c.From, c.To = slices.MinFunc([]time.Time{c.From, s.from}, time.Time.Compare), slices.MaxFunc([]time.Time{c.To, s.to}, time.Time.Compare)
+	isCounted := false
+	for _, name := range slices.Backward(s.notes) {
+		if isCounted && !name.IsLoss {
+			continue
+		}
+		note, err := getValue[journal.Note](ctx, b, s.noteObject(name))
+		if errors.As(err, new(*Fault)) {
+			continue // the one before it serves, and a check of every object names it
+		} else if err != nil {
+			return err
+		}
+		if isCounted = true; name.Time.After(c.CountedAt) {
+			c.Counts, c.CountedAt = note.Counts, name.Time
+		}
+		// Each node tells of a loss, and again as it goes on.
+		if loss := note.Loss; loss != nil && !slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute }) {
+			c.Losses = append(c.Losses, *loss)
+		}
+	}
+	slices.SortFunc(c.Losses, func(a, b history.Loss) int { return a.Time.Compare(b.Time) })
+	return nil
+}
+
+func sharedGaps(nodes []Node) (gaps []history.Gap) {
+	var covered []history.Gap
+	for _, node := range nodes {
+		from := node.From
+		for _, gap := range node.Gaps {
+			covered, from = append(covered, history.Gap{From: from, To: gap.From}), gap.To
+		}
+		covered = append(covered, history.Gap{From: from, To: node.To})
+	}
+	slices.SortFunc(covered, func(a, b history.Gap) int { return a.From.Compare(b.From) })
+	end := covered[0].To
+	for _, next := range covered {
+		if next.From.After(end) {
+			gaps = append(gaps, history.Gap{From: end, To: next.From})
+		}
+		if next.To.After(end) {
+			end = next.To
+		}
+	}
+	return gaps
+}
+
+// Request says what is wanted of a place.
+type Request struct {
+	// DB is either database of the pair.
+	DB ovn.DB
+	// At is zero for the latest moment.
+	At time.Time
+	// Cluster is the start of an ID, and Node a name. Either may be "".
+	Cluster, Node string
+}
+
+// choose takes the latest cluster that has had data, unless an earlier one had far more. A new, empty one never hides that.
+func (r Request) choose(clusters []Cluster) (Cluster, error) {
+	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
+		return c.DB != ovn.NB.In(r.DB.IsInterconnect()).Short() || !strings.HasPrefix(string(c.ID), r.Cluster)
+	})
+	if len(clusters) == 0 {
+		return Cluster{}, errors.New("the place has no backup of such a cluster; see: ovndb-ocf backup list")
+	}
+	first := slices.MinFunc(clusters, func(a, b Cluster) int { return a.From.Compare(b.From) }).From
+	if clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !r.At.IsZero() && c.From.After(r.At) }); len(clusters) == 0 {
+		return Cluster{}, fmt.Errorf("the backup begins at %s", first.Local().Format(history.ExactTime))
+	}
+	if slices.ContainsFunc(clusters, Cluster.HasHadData) {
+		clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !c.HasHadData() })
+	}
+	latest := clusters[len(clusters)-1]
+	for _, other := range clusters[:len(clusters)-1] {
+		// Two that have shipped side by side are two clouds.
+		if latest.Counts.HasCollapsedFrom(other.Counts) || other.To.Sub(latest.From) > history.LossSpan {
+			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); choose one with --cluster ID, and see: ovndb-ocf backup list",
+				other.ID, other.Counts.Brief(), latest.ID, latest.Counts.Brief())
+		}
+	}
+	if r.Node != "" {
+		if latest.spans = slices.DeleteFunc(slices.Clone(latest.spans), func(s span) bool { return !strings.EqualFold(s.node(), r.Node) }); len(latest.spans) == 0 {
+			return Cluster{}, fmt.Errorf("no node %q has shipped cluster %v; see: ovndb-ocf backup list", r.Node, latest.ID)
+		}
+	}
+	return latest, nil
+}
+
+func (b Backup) clusterFor(ctx context.Context, r Request) (Cluster, error) {
+	clusters, err := b.List(ctx)
+	if err != nil {
+		return Cluster{}, err
+	}
+	return r.choose(clusters)
+}

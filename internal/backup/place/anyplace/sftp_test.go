@@ -1,0 +1,60 @@
+package anyplace
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place/placetest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+)
+
+func TestAnyOneKnownHostKeyIsEnough(t *testing.T) {
+	server := placetest.Start(t, place.SFTP, placetest.Options{})
+	for _, kind := range []string{"ed25519", "ecdsa", "rsa", "authority"} {
+		testenv.WriteFile(t, server.Config.KnownHostsFile, server.KnownHostsLine(kind))
+		testenv.Run(t, "ssh-keygen", "-H", "-f", server.Config.KnownHostsFile)
+
+		assert.NoError(t, open(t, server.Config).Put(t.Context(), kind, nil), kind)
+	}
+}
+
+func TestUnknownHostIsRefusedWithARemedyThatWorks(t *testing.T) {
+	config := placetest.Start(t, place.SFTP, placetest.Options{}).Config
+	config.KnownHostsFile = filepath.Join(t.TempDir(), "known_hosts")
+	p := open(t, config)
+	assert.ErrorContains(t, failure(t, config), "the host key is unknown")
+
+	_, remedy, _ := strings.Cut(p.Put(t.Context(), "a", nil).Error(), "fingerprint: ")
+	testenv.Run(t, "sh", "-c", remedy)
+
+	put(t, p, "a")
+}
+
+func TestWrongSSHKeysAreNamed(t *testing.T) {
+	server := placetest.Start(t, place.SFTP, placetest.Options{})
+	dir := t.TempDir()
+	testenv.Run(t, "ssh-keygen", "-t", "ed25519", "-N", "", "-f", dir+"/other")
+	testenv.Run(t, "ssh-keygen", "-t", "ecdsa", "-b", "384", "-N", "passphrase", "-a", "1", "-f", dir+"/locked")
+	t.Setenv("HOME", dir)
+
+	for file, want := range map[string]string{
+		dir + "/other":     "the server refuses the SSH key",
+		dir + "/locked":    "has a passphrase",
+		dir + "/other.pub": "is not a private SSH key",
+		dir + "/missing":   "cannot read the SSH key",
+		"":                 "there is no SSH key in " + dir,
+	} {
+		config := server.Config
+		config.KeyFile = file
+		assert.ErrorContains(t, failure(t, config), want)
+	}
+	for _, key := range []string{"/other.pub", "/locked.pub"} {
+		testenv.WriteFile(t, server.Config.KnownHostsFile, fmt.Sprintf("[127.0.0.1]:%d %s", server.Config.Port, testenv.ReadFile(t, dir+key)))
+		assert.ErrorContains(t, failure(t, server.Config), "the host key is not the known one")
+	}
+}

@@ -1,0 +1,30 @@
+package dir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
+)
+
+// checkMounted refuses a directory whose disk is in fstab and is not mounted.
+// Writing there would fill the local disk, and pass for a backup.
+func checkMounted(fstab, dir string) error {
+	table, _ := os.ReadFile(fstab) // a container has none
+	for line := range strings.Lines(string(table)) {
+		fields := strings.Fields(line)
+		if len(fields) < 2 || strings.HasPrefix(fields[0], "#") {
+			continue
+		}
+		point := filepath.Clean(strings.ReplaceAll(fields[1], `\040`, " "))
+		if !strings.HasPrefix(dir+"/", point+"/") {
+			continue
+		}
+		if mounted, err := mountinfo.Mounted(point); err == nil && !mounted {
+			return fmt.Errorf("%s is in %s and is not mounted", point, fstab)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package pcs_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place/placetest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
+)
+
+var remoteProgram = sync.OnceValues(func() (pcs.Agent, error) { return pcs.BuildRemote(scratch) })
+
+// backups is a place outside a lab's nodes, and the operator's workstation.
+type backups struct {
+	t           *testing.T
+	lab         *pcs.Lab
+	server      *placetest.Server
+	workstation string
+	settings    string
+}
+
+// setUpBackups follows the manual.
+func setUpBackups(t *testing.T, lab *pcs.Lab, kind place.Kind) *backups {
+	testenv.Need(t, "age-keygen")
+	prefix, address := lab.Host()
+	b := &backups{t: t, lab: lab, workstation: testenv.Dir(t), server: placetest.Start(t, kind, placetest.Options{Host: address.String(), Prefix: prefix})}
+	commands, config := commandsUnder(t, "backups.md", "Set up backups"), b.server.Config
+	require.Len(t, commands, 4)
+	public := regexp.MustCompile(`age1\w+`).FindString(lab.Nodes[0].Run("sh", "-c", `cd "$0" && `+commands[0]+" 2>&1", b.workstation))
+	b.settings = fmt.Sprintf("to = %v\nrecipient = %s\nkeep = 30d\ns3-endpoint = %s\ns3-ca-file = %s\ns3-credentials-file = %s\nssh-key = %s\nssh-known-hosts = %s\n",
+		config, public, config.Endpoint, config.CAFile, config.CredentialsFile, config.KeyFile, config.KnownHostsFile)
+	b.configure()
+	require.Equal(t, "systemctl enable --now ovndb-backup", commands[2])
+	service := regexp.MustCompile(`ExecStart=/usr/bin/(.*)`).FindStringSubmatch(testenv.ReadFile(t, "../../packaging/ovndb-backup.service"))[1]
+	for _, node := range lab.Nodes {
+		assert.Contains(t, node.Run("sh", "-c", commands[1]), "has every write")
+		node.Spawn(service)
+	}
+	assert.Regexp(t, `(?s)^Cluster .*\nn1 .*\nn2 .*\nn3 `, lab.Nodes[0].Run("sh", "-c", commands[3]))
+	return b
+}
+
+func (b *backups) configure() {
+	for _, node := range b.lab.Nodes {
+		node.WriteFile("/etc/ovndb-ocf/backup.conf", []byte(b.settings), 0o600)
+		if b.server.Config.Kind != place.Dir {
+			program, err := remoteProgram()
+			require.NoError(b.t, err)
+			node.Run("ln", "-s", string(program), "/usr/local/bin/")
+		}
+	}
+}
+
+func (b *backups) key() string { return filepath.Join(b.workstation, "key.txt") }
+
+func (b *backups) verify(node *pcs.Node) {
+	command := commandsUnder(b.t, "backups.md", "Verify a backup")[0]
+	assert.Contains(b.t, node.Run("sh", "-c", `cd "$0" && `+command, b.workstation), "ok: it restores, and ovsdb-server serves the result")
+}
+
+// restoreOnNewControllers follows the manual too.
+func (b *backups) restoreOnNewControllers() {
+	lab := b.lab
+	lab.Deploy()
+	node := lab.Nodes[1]
+	if lab.Raft {
+		lab.AwaitCluster(lab.Nodes...)
+	} else {
+		node = lab.AwaitMaster()
+	}
+	b.configure()
+	for _, each := range lab.Nodes {
+		each.Run("ovndb-ocf", "backup", "run", "--once") // the empty cluster must not hide the old one
+	}
+	node.Run("cp", b.key(), "/run/key.txt")
+	assert.Contains(b.t, typeSection(b.t, node, "backups.md", "Every controller is gone"), "Restored.")
+}
+
+func TestEveryControllerIsGone(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind        place.Kind
+		before      pcs.Options
+		afterIsRaft bool
+	}{
+		"a directory, from a bundle to a bundle": {kind: place.Dir, before: pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}}},
+		"S3, from the shell agent to Raft":       {kind: place.S3, before: pcs.Options{Agent: pcs.ShellAgent}, afterIsRaft: true},
+		"SFTP, from Raft to active and backup":   {kind: place.SFTP, before: pcs.Options{Raft: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lab := pcs.New(t, prepare(t, c.before))
+			if lab.Deploy(); lab.Raft {
+				lab.AwaitCluster(lab.Nodes...)
+			} else {
+				lab.AwaitMaster()
+			}
+			lab.AddPorts(200)
+			lab.AwaitPorts(200)
+			b := setUpBackups(t, lab, c.kind)
+			writer := lab.StartWriter()
+			writer.AwaitWrites()
+			b.verify(lab.Nodes[2])
+			assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "ovndb-ocf status || true"), "Backup:   "+b.server.Config.String())
+			before, err := lab.Nodes[0].Ports()
+			require.NoError(t, err)
+			time.Sleep(8 * time.Second)
+
+			lab.Raft, lab.Agent = c.afterIsRaft, lab.Ours
+			gone := time.Now()
+			lab.ReplaceAll()
+			writer.Stop()
+			b.restoreOnNewControllers()
+
+			if lab.Raft {
+				lab.AwaitCluster(lab.Nodes...)
+			}
+			lost := writer.Lost()
+			if len(lost) > 0 {
+				t.Logf("of %d writes, those of the last %v were lost", len(writer.Acks()), gone.Sub(lost[0].At).Round(time.Millisecond))
+				assert.Less(t, gone.Sub(lost[0].At), 5*time.Second)
+			}
+			after, err := lab.Nodes[2].Ports()
+			require.NoError(t, err)
+			assert.Subset(t, after, before, "the ports by their UUIDs")
+			ports := len(after)
+			grow(lab, &ports)
+			for _, node := range lab.Nodes {
+				lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(node.Try("ovndb-ocf", "status")) })
+			}
+		})
+	}
+}
+
+func TestBackupHasEachPastMomentAcrossCompactionsAndAFailover(t *testing.T) {
+	for name, options := range map[string]pcs.Options{"active and backup": {}, "Raft": {Raft: true}} {
+		t.Run(name, func(t *testing.T) {
+			lab := pcs.New(t, prepare(t, options))
+			first := lab.Nodes[0]
+			if lab.Deploy(); lab.Raft {
+				lab.AwaitCluster(lab.Nodes...)
+			} else {
+				first = lab.AwaitMaster()
+			}
+			lab.AddPorts(100)
+			b, live := setUpBackups(t, lab, place.Dir), lab.Nodes
+			type moment struct {
+				at    string
+				ports map[string]string
+			}
+			var moments []moment
+			for i := range 10 {
+				lab.AddPorts(1 + rand.IntN(20))
+				lab.Transact(pcs.NB, ovsdb.SetKey("Logical_Switch_Port", ovsdb.Where{}, "external_ids", "round", fmt.Sprint(i)))
+				lab.AwaitEqualCopies(live...)
+				time.Sleep(time.Second)
+				ports, err := live[0].Ports()
+				require.NoError(t, err)
+				moments = append(moments, moment{time.Now().Format(time.RFC3339Nano), ports})
+				time.Sleep(time.Duration(100+rand.IntN(500)) * time.Millisecond)
+				if i%3 == 1 {
+					for _, node := range live {
+						node.Run("ovs-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/compact")
+					}
+				} else if i == 5 {
+					first.PowerOff()
+					if live = lab.Others(first); lab.Raft {
+						lab.AwaitClusterOf(3, live...)
+					} else {
+						lab.AwaitMaster(live...)
+					}
+				}
+			}
+			node := live[0]
+			if !lab.Raft {
+				node = lab.AwaitMaster(live...)
+			}
+			time.Sleep(5 * time.Second)
+			for i, m := range moments {
+				dir := filepath.Join(b.workstation, fmt.Sprint(i))
+				node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", m.at, "--output", dir)
+				rows := node.Run("ovsdb-tool", "query", dir+"/ovnnb_db.db", `["OVN_Northbound",{"op":"select","table":"Logical_Switch_Port","where":[["external_ids","includes",["map",[["round","`+fmt.Sprint(i)+`"]]]]],"columns":["_uuid"]}]`)
+				assert.ElementsMatch(t, slices.Collect(maps.Keys(m.ports)), regexp.MustCompile(`[0-9a-f-]{36}`).FindAllString(rows, -1), "moment %d", i)
+				assert.Contains(t, node.Run("ovndb-ocf", "inspect", dir+"/ovnnb_db.db", "--json"), fmt.Sprintf(`"ports": %d,`, len(m.ports)))
+			}
+
+			t.Log("the running cluster goes back to one of them")
+			assert.Contains(t, node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", moments[2].at, "--yes"), "Restored.")
+			lab.AwaitPorts(len(moments[2].ports), live...)
+			after, err := live[1].Ports()
+			require.NoError(t, err)
+			assert.Equal(t, moments[2].ports, after)
+		})
+	}
+}
