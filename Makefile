@@ -86,7 +86,7 @@ bench: setup
 	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Cost.*$(ROWS)' -benchtime 1x
 
 outage: setup
-	OVNDB_TEST_ALL=1 go test -timeout 1h -v ./test/pcs -run '^$$' -bench Outage -benchtime 1x
+	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Outage.*$(ROWS)' -benchtime 1x
 
 demo: setup build
 	go run ./test/pcs/demo

@@ -192,7 +192,7 @@ func TestBackupHasEachPastMomentAcrossCompactionsAndAFailover(t *testing.T) {
 				node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", m.at, "--output", dir)
 				rows := node.Run("ovsdb-tool", "query", dir+"/ovnnb_db.db", `["OVN_Northbound",{"op":"select","table":"Logical_Switch_Port","where":[["external_ids","includes",["map",[["round","`+fmt.Sprint(i)+`"]]]]],"columns":["_uuid"]}]`)
 				assert.ElementsMatch(t, slices.Collect(maps.Keys(m.ports)), regexp.MustCompile(`[0-9a-f-]{36}`).FindAllString(rows, -1), "moment %d", i)
-				assert.Contains(t, node.Run("ovndb-ocf", "inspect", dir+"/ovnnb_db.db", "--json"), fmt.Sprintf(`"ports": %d,`, len(m.ports)))
+				assert.Contains(t, node.Run("ovndb-ocf", "inspect", dir+"/ovnnb_db.db", "--json"), fmt.Sprintf(`"Logical_Switch_Port": %d,`, len(m.ports)))
 			}
 
 			t.Log("the running cluster goes back to one of them")

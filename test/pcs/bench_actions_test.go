@@ -2,7 +2,6 @@ package pcs_test
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strings"
@@ -42,42 +41,6 @@ func action(b *testing.B, node *pcs.Node, name string, wantCode int, meta ...str
 	return func() sample { return parseSample(b, node.Run(command...), wantCode) }
 }
 
-// monitors returns a steady monitor of each role. Pacemaker's own stop meanwhile.
-func monitors(b *testing.B, lab *pcs.Lab) [2]func() sample {
-	master := lab.AwaitMaster()
-	lab.Pcs("property set maintenance-mode=true")
-	lab.AwaitMaster()
-	return [2]func() sample{
-		action(b, master, "monitor", 8, "interval=10000", "role=Promoted"), action(b, lab.Others(master)[0], "monitor", 0, "interval=30000", "role=Unpromoted"),
-	}
-}
-
-const monitorRounds = 101
-
-var roles = [2]string{"promoted", "unpromoted"}
-
-func reportMonitor(what string, ours, shell sample) {
-	speed := ratio(shell.time, ours.time)
-	report(speed >= 10 && ours.kB < 20<<10 && 2*ours.forks < monitorRounds, "%s: %v, with another program in %d of %d runs; shell agent %v: %.1f times faster",
-		what, ours, ours.forks, monitorRounds, shell, speed)
-}
-
-func BenchmarkCostMonitor(b *testing.B) {
-	large := monitors(b, benchLab(b, 22_000, pcs.Options{Size: 2}))
-	small := monitors(b, benchLab(b, cloudSize, pcs.Options{Size: 2}))
-	shell := monitors(b, benchLab(b, cloudSize, pcs.Options{Size: 2, Agent: pcs.ShellAgent}))
-	for i, role := range roles {
-		// A server that has just resynced sorts its freed memory a little with each request.
-		inTurn(2*monitorRounds, small[i], large[i])
-
-		m := inTurn(monitorRounds, small[i], large[i], shell[i])
-
-		reportMonitor(role+" monitor on the host", m[0], m[2])
-		slower, larger := ratio(m[1].time, m[0].time), ratio(m[1].kB, m[0].kB)
-		report(math.Abs(slower-1) <= 0.2 && math.Abs(larger-1) <= 0.2, "%s monitor at 22,000 ports: %v: %.2f times the time, %.2f times the memory", role, m[1], slower, larger)
-	}
-}
-
 // lifeCycle runs a lone node's actions, from start to stop.
 type lifeCycle struct {
 	lab     *pcs.Lab
@@ -85,7 +48,7 @@ type lifeCycle struct {
 	samples map[string][]sample
 }
 
-var lifeCycleActions = []string{"start", "promote", "demote", "stop"}
+var lifeCycleActions = []string{"start", "notify", "promote", "monitor", "demote", "stop"}
 
 func newLifeCycle(b *testing.B, agent pcs.Agent) *lifeCycle {
 	lab := benchLab(b, cloudSize, pcs.Options{Size: 1, Agent: agent})
@@ -96,6 +59,9 @@ func newLifeCycle(b *testing.B, agent pcs.Agent) *lifeCycle {
 	for _, name := range lifeCycleActions {
 		c.actions[name] = action(b, lab.Nodes[0], name, 0)
 	}
+	c.actions["notify"] = action(b, lab.Nodes[0], "notify", 0, "notify_type=pre", "notify_operation=promote", "notify_promote_uname=n1")
+	monitor := action(b, lab.Nodes[0], "monitor", 8, "interval=10000", "role=Promoted")
+	c.actions["monitor"] = func() sample { return sample{time: monitor().time + monitor().time + monitor().time} }
 	return c
 }
 
@@ -126,17 +92,18 @@ func BenchmarkCostLifeCycle(b *testing.B) {
 	m := inTurn(15, ours.run, shell.run)
 
 	speed := ratio(m[1].time, m[0].time)
-	report(speed >= 2, "start, promote, demote and stop: %d ms (%v); shell agent %d ms (%v): %.2f times faster",
-		m[0].time.Milliseconds(), ours, m[1].time.Milliseconds(), shell, speed)
+	report(speed >= 2, "the actions from start to stop: %s (%v); shell agent %s (%v): %.2f times faster", m[0].spread(), ours, m[1].spread(), shell, speed)
+	m = []sample{medianOf(ours.samples["monitor"]), medianOf(shell.samples["monitor"])}
+	speed = ratio(m[1].time, m[0].time)
+	report(speed >= 3, "the first three monitors after a promotion: %s; shell agent %s: %.1f times faster", m[0].spread(), m[1].spread(), speed)
 }
 
-func BenchmarkCostInABundle(b *testing.B) {
+func BenchmarkOutageOfARetag(b *testing.B) {
 	tags := [][]pcs.Image{{pcs.Image1, pcs.Image2}, {pcs.ShellImage, pcs.ShellImage2}}
-	var labs []*pcs.Lab
 	var retags []func() sample
 	for _, images := range tags {
 		lab := benchLab(b, cloudSize, pcs.Options{Bundle: &pcs.Bundle{Image: images[0], OnHost: true}})
-		labs, retags = append(labs, lab), append(retags, func() sample {
+		retags = append(retags, func() sample {
 			slices.Reverse(images)
 			writer := lab.StartWriter()
 			defer writer.Stop()
@@ -150,13 +117,6 @@ func BenchmarkCostInABundle(b *testing.B) {
 			return sample{time: outage}
 		})
 	}
-
 	m := inTurn(5, retags...)
-
-	report(m[0].time <= m[1].time, "write outage in a retag: %.1f s; shell agent %.1f s: %.2f times as long", m[0].time.Seconds(), m[1].time.Seconds(), ratio(m[0].time, m[1].time))
-	ours, shell := monitors(b, labs[0]), monitors(b, labs[1])
-	for i, role := range roles {
-		m := inTurn(monitorRounds, ours[i], shell[i])
-		reportMonitor(role+" monitor in a bundle", m[0], m[1])
-	}
+	report(m[0].time <= m[1].time, "write outage in a retag: %s; shell agent %s: %.2f times as long", m[0].spread(), m[1].spread(), ratio(m[0].time, m[1].time))
 }

@@ -37,7 +37,7 @@ func BenchmarkCostInspect(b *testing.B) {
 		onHost(b, "ovsdb-tool", "query", sb, `["OVN_Southbound",{"op":"select","table":"SB_Global","where":[]}]`))
 
 	speed, memory := ratio(m[2].time, m[0].time), ratio(m[2].kB, m[0].kB)
-	report(speed >= 12 && memory >= 10 && info.Size() >= 30e6, "inspect of a %d MB SB: %v; ovsdb-tool query %v: %.1f times faster, 1/%.1f of the memory; %.1f times sha1sum's %v",
+	report(speed >= 20 && memory >= 10 && info.Size() >= 30e6, "inspect of a %d MB SB: %v; ovsdb-tool query %v: %.1f times faster, 1/%.1f of the memory; %.1f times sha1sum's %v",
 		info.Size()/1e6, m[0], m[2], speed, memory, ratio(m[0].time, m[1].time), m[1].time.Round(time.Millisecond))
 }
 
@@ -60,6 +60,6 @@ func BenchmarkCostAtTenTimesTheSize(b *testing.B) {
 		m := inTurn(3, warmed(5, in(small)), warmed(1, in(large)))
 
 		slower, larger := ratio(m[1].time, m[0].time), ratio(m[1].kB, m[0].kB)
-		report(slower <= 12 && larger <= 12, "%s at 22,000 ports: %v; at 220,000: %v: %.1f times the time, %.1f times the memory", strings.Fields(work)[0], m[0], m[1], slower, larger)
+		report(slower <= 12 && larger <= 12 && m[1].kB < 400<<10, "%s at 22,000 ports: %v; at 220,000: %v: %.1f times the time, %.1f times the memory", strings.Fields(work)[0], m[0], m[1], slower, larger)
 	}
 }

@@ -23,14 +23,18 @@ var stopwatch = sync.OnceValues(func() (string, error) {
 
 // sample is one run of a program, or the medians of several.
 type sample struct {
-	time time.Duration
-	kB   int
+	// least and most are the extremes of the times.
+	time, least, most time.Duration
+	kB                int
 	// forks counts the runs that started another program.
 	forks int
 }
 
-func (s sample) String() string {
-	return fmt.Sprintf("%v, %.1f MB", s.time.Round(min(s.time/100, time.Millisecond).Round(10*time.Microsecond)), float64(s.kB)/1024)
+func (s sample) String() string { return fmt.Sprintf("%s, %.1f MB", s.spread(), float64(s.kB)/1024) }
+
+func (s sample) spread() string {
+	unit := min(s.time/100, time.Millisecond).Round(10 * time.Microsecond)
+	return fmt.Sprintf("%v (%v to %v)", s.time.Round(unit), s.least.Round(unit), s.most.Round(unit))
 }
 
 func parseSample(b *testing.B, out string, wantCode int) (s sample) {
@@ -65,6 +69,7 @@ func medianOf(runs []sample) (median sample) {
 	slices.Sort(times)
 	slices.Sort(sizes)
 	median.time, median.kB = time.Duration(times[len(runs)/2]), sizes[len(runs)/2]
+	median.least, median.most = time.Duration(times[0]), time.Duration(times[len(runs)-1])
 	return median
 }
 

@@ -22,6 +22,9 @@ const (
 // Writer creates one port after another through master_ip, as Neutron would,
 // and records which were acknowledged.
 type Writer struct {
+	// Switch is the name of the one that gets the ports.
+	Switch string
+
 	lab   *Lab
 	stop  context.CancelFunc
 	done  chan struct{}
@@ -43,7 +46,7 @@ func (l *Lab) StartWriter() *Writer {
 	name := "w" + rand.Text()[:6]
 	l.Transact(NB, ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": name}))
 	ctx, stop := context.WithCancel(l.ctx)
-	w := &Writer{lab: l, stop: stop, done: make(chan struct{})}
+	w := &Writer{Switch: name, lab: l, stop: stop, done: make(chan struct{})}
 	w.SetPause(writePause)
 	l.tasks.Go(func() {
 		defer close(w.done)
