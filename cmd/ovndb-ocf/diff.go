@@ -156,7 +156,7 @@ func (o *operands) sideAt(text string) (operand.Side, error) {
 		return nil, err
 	}
 	db := append(slices.Clone(o.wanted), ovn.NB)[0]
-	return operand.Side{db.Name(): func() (*ovsdb.Database, error) {
+	return operand.Side{db.Name(): func() (*ovsdb.Outline, error) {
 		source, closeSource, err := o.w.pastOf(o.c, db)
 		if err != nil {
 			return nil, err
@@ -168,7 +168,7 @@ func (o *operands) sideAt(text string) (operand.Side, error) {
 		} else if choice.Gap != nil {
 			o.w.warnf("%s lies in a gap of the journal; the state is that at %s", text, choice.Gap.From.Local().Format(exactTime))
 		}
-		return state.Database, nil
+		return state.Outline(), nil
 	}}, nil
 }
 

@@ -90,7 +90,8 @@ func listTransactions(c *cli.Context, w world, source history.Source, filter his
 	}
 	if c.Bool("json") {
 		return result, nil
-	} else if listing.Omitted > 0 {
+	}
+	if listing.Omitted > 0 {
 		w.printf("%d earlier transactions are left out; --all lists them.\n", listing.Omitted)
 	} else if len(listing.Transactions) == 0 {
 		w.printf("No such transaction is on record. What was read begins at %s.\n", listing.Began.Local().Format(exactTime))
@@ -108,11 +109,12 @@ func listTransactions(c *cli.Context, w world, source history.Source, filter his
 }
 
 func printHistory(c *cli.Context, w world, h *history.History, until time.Time) {
-	if len(h.Points) == 0 {
+	switch {
+	case len(h.Points) == 0:
 		w.printf("%s has no transaction in its log.\n", h.Schema.Name)
-	} else if c.NArg() == 0 {
+	case c.NArg() == 0:
 		printChart(w, h, cmp.Or(until, time.Now()))
-	} else {
+	default:
 		printChart(w, h, cmp.Or(until, h.End()))
 	}
 	for _, loss := range h.Losses {

@@ -22,6 +22,8 @@ import (
 // loner is one node with real servers on loopback, whose actions a test calls
 // one by one. Pacemaker's part is in test/pcs; here its tools only store values.
 type loner struct {
+	// operations is the CIB's record of what Pacemaker has run.
+	operations string
 	t   *testing.T
 	dir string
 	env map[string]string
@@ -139,6 +141,13 @@ func (l *loner) tools(ctx context.Context, program string, args ...string) ([]by
 	return nil, nil
 }
 
+// showAsPromoted puts a promotion into the CIB.
+func (l *loner) showAsPromoted() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.operations = `<lrm><lrm_resources><lrm_resource id="db"><lrm_rsc_op operation="promote" call-id="2" rc-code="0" op-status="0" interval="0"/></lrm_resource></lrm_resources></lrm>`
+}
+
 func (l *loner) cib() []byte {
 	pairs := func(values map[string]string) string {
 		var text strings.Builder
@@ -160,6 +169,6 @@ func (l *loner) cib() []byte {
 		<nodes><node uname=%[2]q/></nodes>
 		<resources><clone id="c"><primitive id="db" type="ovndb-servers"><instance_attributes>%[4]s</instance_attributes></primitive></clone></resources>
 		</configuration><status><node_state uname=%[2]q in_ccm="true" crmd="online">
-		<transient_attributes><instance_attributes>%[3]s</instance_attributes></transient_attributes></node_state></status></cib>`,
-		pairs(l.properties), host, pairs(l.attributes), pairs(parameters))
+		<transient_attributes><instance_attributes>%[3]s</instance_attributes></transient_attributes>%[5]s</node_state></status></cib>`,
+		pairs(l.properties), host, pairs(l.attributes), pairs(parameters), l.operations)
 }

@@ -98,11 +98,12 @@ func (w world) sourceOf(c *cli.Context) (source history.Source, closeSource func
 
 // checkHistory makes a wrong call of a source that cannot be read, and a failure of one that has no rows.
 func checkHistory(c *cli.Context, h *history.History, err error) error {
-	if errors.Is(err, journal.ErrNothing) {
+	switch {
+	case errors.Is(err, journal.ErrNothing):
 		return usageError("%v; give a FILE, or see: %s --help", err, c.Command.HelpName)
-	} else if err != nil {
+	case err != nil:
 		return usageError("%v", err)
-	} else if h.Database == nil {
+	case h.Database == nil:
 		h.Close()
 		return fmt.Errorf("%s is damaged before its first row: %w", cmp.Or(c.Args().First(), "the file"), h.Damage)
 	}

@@ -142,7 +142,7 @@ func (s settings) open() (b backup.Backup, err error) {
 }
 
 // handOver lets the remote program run a command whose place needs it, before the command has done anything.
-func (w world) handOver(c *cli.Context, s settings) error {
+func handOver(s settings) error {
 	config, err := s.place()
 	if err != nil || config.Kind == place.Dir || openRemote != nil {
 		return err
@@ -160,7 +160,7 @@ func (w world) onBackup(command func(*cli.Context, world, backup.Backup, setting
 	return func(c *cli.Context) error {
 		s, err := settingsOf(c)
 		if err == nil {
-			err = w.handOver(c, s)
+			err = handOver(s)
 		}
 		if err != nil {
 			return err

@@ -20,8 +20,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-// background runs a command until the function that it returns is called, or the test ends.
-func (l *loner) background(args ...string) (stop func()) {
+// background runs a command until the test ends.
+func (l *loner) background(args ...string) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var output bytes.Buffer
 	log := &lockedWriter{Writer: &output}
@@ -29,13 +29,11 @@ func (l *loner) background(args ...string) (stop func()) {
 	go func() {
 		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), world{stdin: nil, stdout: log, stderr: log, env: func(name string) string { return env[name] }, run: l.tools})
 	}()
-	stop = sync.OnceFunc(func() {
+	l.t.Cleanup(func() {
 		cancel()
 		assert.Zero(l.t, <-ended)
 		l.t.Log(output.String())
 	})
-	l.t.Cleanup(stop)
-	return stop
 }
 
 type lockedWriter struct {
@@ -71,15 +69,16 @@ func watchedMaster(t *testing.T, switches int) *loner {
 func TestLossIsLoggedAndTheMomentBeforeIsSaved(t *testing.T) {
 	t.Parallel()
 	l := watchedMaster(t, 20)
+	l.showAsPromoted()
 	l.addGroups(24)
 	metrics := l.path("ovndb.prom")
 	l.background("metrics", "--watch", "--output", metrics)
 
 	l.write(ovsdb.Delete("Port_Group", ovsdb.Where{}))
 	l.await(`loss +NB lost 24 of 24 ACL, 24 of 24 Port_Group, .*run: ovndb-ocf undo\n$`, "events")
-	require.Eventually(t, func() bool {
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		text, _ := os.ReadFile(metrics)
-		return bytes.Contains(text, []byte("\novndb_collapse 1\n"))
+		assert.Contains(t, string(text), "\novndb_collapse 1\n")
 	}, metricsInterval/2, 50*time.Millisecond, "an event brings the next round forward")
 	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 	l.write(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "newer"}))

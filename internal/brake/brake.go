@@ -87,7 +87,8 @@ func (r *running) start(ctx context.Context, work func(context.Context) error) (
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
 	done.Go(func() {
-		for said, pause := "", quickRetry; ctx.Err() == nil; _ = process.Sleep(ctx, pause) {
+		var pause time.Duration
+		for said := ""; ctx.Err() == nil; _ = process.Sleep(ctx, pause) {
 			began := time.Now()
 			err := parallel.Do(func() error { return work(ctx) })
 			if pause = quickRetry; err != nil && ctx.Err() == nil && !errors.As(err, new(*net.OpError)) {

@@ -35,8 +35,7 @@ type burst struct {
 	replaces bool
 }
 
-func (h *History) findLosses() {
-	var bursts []burst
+func (h *History) findBursts() (bursts []burst) {
 	for i := 1; i < len(h.steps); i++ {
 		now, before := h.steps[i], h.steps[i-1]
 		emptied := now.Counts.Size() == 0 && before.Counts.Size() > 0
@@ -71,6 +70,11 @@ func (h *History) findLosses() {
 			bursts[len(bursts)-1].last = i
 		}
 	}
+	return bursts
+}
+
+func (h *History) findLosses() {
+	bursts := h.findBursts()
 	for i, b := range bursts {
 		first, limit := h.steps[b.first], len(h.steps)
 		if i+1 < len(bursts) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -20,21 +21,26 @@ import (
 const answerTimeout, dumpTimeout = 30 * time.Second, 10 * time.Minute
 
 // Side is one operand of a comparison: for each database that it holds, how to read that.
-type Side map[string]func() (*ovsdb.Database, error)
+type Side map[string]func() (*ovsdb.Outline, error)
 
 // Side returns the operand's databases, as far as they are wanted.
 func (o *Operand) Side(ctx context.Context, wanted ...ovn.DB) (Side, error) {
 	files, err := o.Each(wanted...)
 	result := Side{}
 	for _, file := range files {
-		result[file.Schema] = func() (*ovsdb.Database, error) {
-			contents, err := dbfile.ReadFile(ctx, file.Path, ovsdb.KeepAll)
+		result[file.Schema] = func() (*ovsdb.Outline, error) {
+			defer debug.FreeOSMemory()
+			opened, info, err := ovsdb.Open(file.Path) // the garbage collector closes it, after the outline
+			if err != nil {
+				return nil, err
+			}
+			contents, err := ovsdb.Read(ctx, opened, info.Size(), ovsdb.Options{ForOutline: true})
 			if err != nil {
 				return nil, err
 			} else if contents.Damage != nil {
 				return nil, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help", file.Name, contents.Damage)
 			}
-			return contents.Database, nil
+			return contents.Outline(), nil
 		}
 	}
 	if read := result[""]; read != nil {
@@ -82,12 +88,15 @@ func ServerSide(ctx context.Context, remote string, credentials func() daemon.En
 	return result, session(answerTimeout, func(ctx context.Context, conn *ovsdb.Conn) error {
 		names, err := conn.Databases(ctx)
 		for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "_Server" }) {
-			result[name] = func() (db *ovsdb.Database, err error) {
-				err = session(dumpTimeout, func(ctx context.Context, conn *ovsdb.Conn) (err error) {
-					db, err = conn.Dump(ctx, name)
+			result[name] = func() (outline *ovsdb.Outline, err error) {
+				err = session(dumpTimeout, func(ctx context.Context, conn *ovsdb.Conn) error {
+					db, err := conn.Dump(ctx, name)
+					if err == nil {
+						outline = db.Outline()
+					}
 					return err
 				})
-				return db, err
+				return outline, err
 			}
 		}
 		return err
@@ -111,7 +120,11 @@ func Compare(sides [2]Side, wanted []ovn.DB) (tables []dbfile.TableDiff, err err
 		if err != nil {
 			return nil, err
 		}
-		tables = append(tables, dbfile.ByTable(name, ovsdb.Diff(a, b), b, a)...)
+		differences, err := a.Diff(b)
+		if err != nil {
+			return nil, err
+		}
+		tables = append(tables, dbfile.ByTable(name, differences, b, a)...)
 	}
 	return tables, nil
 }

@@ -86,15 +86,19 @@ func (f *File) applyLaterEntries(log *recordLog) error {
 func (f *File) applyEntry(txn *transaction, entry raftRecord) error {
 	switch {
 	case entry.schema != nil && entry.rows == nil:
+		if err := f.makeWhole(); err != nil {
+			return err
+		}
 		f.Database = f.converted(entry.schema)
 	case entry.schema != nil:
-		f.Database = newDatabase(entry.schema, f.options.Keep)
+		f.begin(entry.schema)
 	}
 	if txn.db, txn.tracks = f.Database, f.options.Track && entry.schema == nil; entry.rows == nil {
 		return nil
 	}
+	txn.start = offsetOf(entry.rows)
 	err := txn.apply(entry.rows, func() (bool, error) {
-		return outline(io.NewSectionReader(entry.rows, 0, entry.rows.Size()), new(Record))
+		return skim(io.NewSectionReader(entry.rows, 0, entry.rows.Size()), new(Record))
 	})
 	if err == nil && f.options.Observe != nil {
 		record := txn.record(!f.hasRecord, entry.offset)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash/maphash"
+	"io"
 	"iter"
 	"slices"
 )
@@ -14,6 +15,8 @@ import (
 type Database struct {
 	Schema *Schema
 	tables map[string]*Table
+	// file has the values that are not in memory, if the database is read for an outline.
+	file io.ReaderAt
 }
 
 // Table is a table's rows.
@@ -24,13 +27,16 @@ type Table struct {
 	// start stands before the first column of a row.
 	start field
 	rows  rowSet
+	// stored goes by the rows' slots.
+	stored []stored
 }
 
 // field is a column as one replay sees it.
 type field struct {
 	*Column
-	rank int // among the table's columns, by name
-	kept bool
+	rank    int // among the table's columns, by name
+	kept    bool
+	nameSum uint64
 	// follower is the column that came next in the last row. Rows mostly list theirs in one order.
 	follower           *field
 	keyRefs, valueRefs *Table // the targets of strong references
@@ -48,7 +54,7 @@ func newDatabase(schema *Schema, keep func(table, column string) bool) *Database
 		indexed := slices.Concat(table.schema.Indexes...)
 		for rank, name := range sortedKeys(table.schema.Columns) {
 			column := table.schema.Columns[name]
-			f := &field{Column: column, rank: rank}
+			f := &field{Column: column, rank: rank, nameSum: maphash.String(rowSeed, name) | 1}
 			if column.Type.Key.isStrongRef() {
 				f.keyRefs = db.tables[column.Type.Key.RefTable]
 			}

@@ -67,7 +67,7 @@ func (t *transaction) selectedRow(table *Table, text jsontext.Value) error {
 	t.reset(bytes.NewReader(text))
 	for t.expect('{'); t.more('}'); {
 		if name := t.key(); table.fields[string(name)] != nil {
-			row = t.writeColumn(row, table.fields[string(name)], false)
+			row = t.writeColumn(row, table.fields[string(name)], table.fields[string(name)].kept, false)
 		} else if string(name) != "_uuid" {
 			t.fail(errors.New("a row has a column that was not asked for"))
 		} else if t.read(&Type{Key: Base{Kind: KindUUID}}); t.err == nil {

@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,6 +36,7 @@ type File struct {
 	// Membership is set for a clustered file whose header is sound.
 	Membership *Membership
 
+	reader io.ReaderAt
 	// options are those of the read, and hasRecord says that it has passed the first transaction.
 	options   Options
 	hasRecord bool
@@ -76,6 +78,8 @@ type Options struct {
 	Observe func(*Database, Record)
 	// Track fills Record.Changes. Rows are then replaced and never altered, so an observer may keep them.
 	Track bool
+	// ForOutline leaves in the file what Keep does not choose, for Database.Outline.
+	ForOutline bool
 }
 
 // KeepAll keeps every column.
@@ -108,7 +112,7 @@ func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*Fil
 	}
 	// Records are applied while they stream past, before their checksum is
 	// known. Damage is rare, so starting again is cheaper than an undo log.
-	before, err := replay(r, file.Intact, Options{Keep: options.Keep, From: options.From})
+	before, err := replay(r, file.Intact, Options{Keep: options.Keep, From: options.From, ForOutline: options.ForOutline})
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +139,7 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &File{Size: size, options: options, hasRecord: options.From > 0}
+	file := &File{Size: size, reader: log.file, options: options, hasRecord: options.From > 0}
 	if log.isClustered() {
 		err = file.replayClustered(log)
 	} else {
@@ -151,12 +155,26 @@ func replay(r io.ReaderAt, size int64, options Options) (*File, error) {
 	return file, nil
 }
 
+// begin starts with an empty database.
+func (f *File) begin(schema *Schema) {
+	if !f.options.ForOutline {
+		f.Database = newDatabase(schema, f.options.Keep)
+		return
+	}
+	// A weak reference that dangles changes its row.
+	f.Database = newDatabase(schema, func(table, column string) bool {
+		t := &schema.Tables[table].Columns[column].Type
+		return t.Key.Weak || t.Value.Weak || f.options.Keep != nil && f.options.Keep(table, column)
+	})
+	f.file = f.reader
+}
+
 func (f *File) replayStandalone(log *recordLog) error {
 	schema, err := log.schema()
 	if err != nil {
 		return err
 	}
-	f.Database = newDatabase(schema, f.options.Keep)
+	f.begin(schema)
 	log.skipTo(f.options.From)
 	if err := f.applyRecords(log); err != nil {
 		return err
@@ -169,7 +187,8 @@ func (f *File) applyRecords(log *recordLog) error {
 		offset := log.offset
 		txn.tracks = f.options.Track && f.hasRecord
 		err := log.next(func(body io.Reader, start, length int64) error {
-			return txn.apply(body, func() (bool, error) { return outline(io.NewSectionReader(log.file, start, length), new(Record)) })
+			txn.start = start
+			return txn.apply(body, func() (bool, error) { return skim(io.NewSectionReader(log.file, start, length), new(Record)) })
 		})
 		if isEnd(err) {
 			return nil
@@ -204,8 +223,7 @@ func (f *File) Advance(r io.ReaderAt, size int64) error {
 // finish makes the checks that are too costly for every record.
 func (f *File) finish() error {
 	for _, name := range sortedKeys(f.tables) {
-		f.dropDanglingWeakRefs(f.tables[name])
-		if err := f.tables[name].checkIndexes(f.tables[name].schema); err != nil {
+		if err := cmp.Or(f.dropDanglingWeakRefs(f.tables[name]), f.tables[name].checkIndexes(f.tables[name].schema)); err != nil {
 			return err
 		}
 	}

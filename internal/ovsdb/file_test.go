@@ -41,9 +41,25 @@ func zooRecord(record string) string {
 	return testenv.Record(strings.NewReplacer("$A", idA, "$B", idB, "$C", idC).Replace(record))
 }
 
+// read also holds the file's outline to its rows.
 func read(t testing.TB, contents string) *File {
-	file, err := Read(context.Background(), strings.NewReader(contents), int64(len(contents)), Options{Keep: KeepAll})
-	require.NoError(t, err)
+	as := func(options Options) *File {
+		file, err := Read(context.Background(), strings.NewReader(contents), int64(len(contents)), options)
+		require.NoError(t, err)
+		return file
+	}
+	file := as(Options{Keep: KeepAll})
+	if file.Database != nil {
+		outline := as(Options{ForOutline: true}).Outline()
+		differences, err := outline.Diff(as(Options{Keep: KeepAll}).Outline())
+		require.NoError(t, err)
+		require.Empty(t, differences)
+		all, err := outline.Diff(NewDatabase(file.Schema).Outline())
+		require.NoError(t, err)
+		for i, want := range Diff(file.Database, NewDatabase(file.Schema)) {
+			require.Equal(t, want.A.JSON(nil), all[i].A.JSON(nil))
+		}
+	}
 	return file
 }
 

@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -9,7 +10,7 @@ import (
 
 // dropDanglingWeakRefs does what the server does in memory but, when the
 // referring row changes in the same transaction, may leave out of the file.
-func (db *Database) dropDanglingWeakRefs(table *Table) {
+func (db *Database) dropDanglingWeakRefs(table *Table) (err error) {
 	dangles := func(atom string, base *Base) bool { return base.Weak && !db.has(base.RefTable, atom) }
 	for _, f := range table.fields {
 		if !f.kept || !f.Type.Key.Weak && !f.Type.Value.Weak {
@@ -24,10 +25,13 @@ func (db *Database) dropDanglingWeakRefs(table *Table) {
 				}
 			}
 			if len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
+				err = cmp.Or(err, table.makeWhole(db.file, table.rows.find(id)))
+				row, _ = table.rows.get(id)
 				table.rows.put(id, slices.Clone(row).with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {})))
 			}
 		}
 	}
+	return err
 }
 
 // has reports whether a table has the row that an atom names.

@@ -21,7 +21,7 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 	for err == nil {
 		record := Record{Offset: log.offset}
 		err = log.next(func(body io.Reader, _, _ int64) error {
-			if _, err := outline(body, &record); err != nil {
+			if _, err := skim(body, &record); err != nil {
 				return err
 			}
 			_, err := io.Copy(io.Discard, body)
@@ -37,8 +37,8 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 	return log.offset, err
 }
 
-// outline reads a record's top-level members and passes over its rows.
-func outline(body io.Reader, record *Record) (isDiff bool, err error) {
+// skim reads a record's top-level members and passes over its rows.
+func skim(body io.Reader, record *Record) (isDiff bool, err error) {
 	s := newScanner(body)
 	return record.outline(s), s.err
 }

@@ -16,6 +16,8 @@ import (
 type transaction struct {
 	datumParser
 	db *Database
+	// start is where the record's text is in the file.
+	start int64
 
 	// tracks says that changes is to be filled.
 	tracks  bool
@@ -50,7 +52,7 @@ func (t *transaction) record(first bool, offset int64) Record {
 
 func (t *transaction) apply(body io.Reader, lookAhead func() (bool, error)) error {
 	*t = transaction{
-		datumParser: t.datumParser, db: t.db, tracks: t.tracks, lookAhead: lookAhead,
+		datumParser: t.datumParser, db: t.db, start: t.start, tracks: t.tracks, lookAhead: lookAhead,
 		tables: t.tables[:0], suspects: t.suspects[:0], newRow: t.newRow,
 	}
 	if t.reset(body); t.peek() == 0 && t.err == nil {
@@ -141,6 +143,11 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	} else {
 		n = table.rows.add(id)
 	}
+	// Of an outline, a new row is summed, and one that changes is whole from then on.
+	isOutline, text := t.db.file != nil, stored{offset: t.start + t.offset()}
+	if isOutline {
+		t.fail(table.makeWhole(t.db.file, n))
+	}
 	row, exists := table.rows.at(n).row, table.rows.at(n).exists
 	if exists && !t.diffKnown {
 		isDiff, err := t.lookAhead()
@@ -155,18 +162,19 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	}
 	f := &table.start
 	for t.expect('{'); t.more('}'); {
-		if f.follower == nil || !t.skipKey(f.follower.Name) {
-			name := t.key()
-			if f.follower = table.fields[string(name)]; f.follower == nil {
-				t.failf("the schema has no column %.60q", name)
-				return
-			}
+		if f = t.nextField(table, f); f == nil {
+			return
 		}
-		f = f.follower
+		t.discards = !f.kept && !isOutline
 		// New rows, and columns of at most one element, hold plain values even in a diff.
-		if row = t.writeColumn(row, f, exists && t.diff && f.Type.Max > 1); t.err != nil {
+		if row = t.writeColumn(row, f, f.kept || isOutline && exists, exists && t.diff && f.Type.Max > 1); t.err != nil {
 			t.err = fmt.Errorf("column %s: %w", f.Name, t.err)
+		} else if isOutline && !exists {
+			text.sum += sumOf(f, t.lines)
 		}
+	}
+	if isOutline && !exists {
+		table.store(n, text)
 	}
 	if !exists {
 		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
@@ -176,21 +184,32 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	}
 }
 
-func (t *transaction) writeColumn(row Row, f *field, isDiff bool) Row {
-	t.discards = !f.kept
+// nextField reads a column's name, and returns nil if there is no such column.
+func (t *transaction) nextField(table *Table, last *field) *field {
+	if last.follower == nil || !t.skipKey(last.follower.Name) {
+		name := t.key()
+		if last.follower = table.fields[string(name)]; last.follower == nil {
+			t.failf("the schema has no column %.60q", name)
+		}
+	}
+	return last.follower
+}
+
+func (t *transaction) writeColumn(row Row, f *field, isKept, isDiff bool) Row {
 	n := t.read(&f.Type)
 	if !isDiff {
 		t.fail(f.Type.allowsCount(n))
 	}
-	if t.err != nil || !f.kept {
+	if t.err != nil || !isKept && (t.discards || n < 2) {
 		return row
 	}
 	value := t.datum()
 	if n > 1 && value.hasDuplicateKey() {
 		t.fail(errors.New("a key occurs twice"))
-		return row
 	}
-	if isDiff {
+	if t.err != nil || !isKept {
+		return row
+	} else if isDiff {
 		value = row.value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
 		t.fail(f.Type.allowsCount(value.Len()))
 	} else if f.hasRefs() {

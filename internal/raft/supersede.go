@@ -71,7 +71,7 @@ func (r Recovery) Supersede(ctx context.Context) (replaced Replaced, left []neti
 			}
 		}
 		if len(left) == 0 && !isJoining || status.Cluster == "" || time.Since(began) > followPatience || process.Sleep(ctx, 2*tick) != nil {
-			return replaced, left, nil
+			return replaced, left, nil //nolint:nilerr // those that are left are the result
 		}
 	}
 }

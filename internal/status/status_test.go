@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
@@ -118,6 +119,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	troubled.View.Reports[awkward] = guard.Report{}
 	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
 	troubled.Journal, troubled.Brake = new(Journal), new(Brake)
+	troubled.Backups = []backup.Progress{{Place: "/mnt"}}
 	split.Raft[0].Log = new(ovsdb.LogStatus)
 	var all string
 	for _, e := range []Evidence{healthy(), troubled, split} {

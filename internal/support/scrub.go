@@ -45,17 +45,7 @@ func scrubCIB(cib []byte, resource string) (scrubbed []byte, secrets []string, e
 		switch e := token.(type) {
 		case xml.StartElement:
 			isForeign := isIn("alerts", "*") || isIn("resources", "*") && isIn("instance_attributes", "*") && !isIn("primitive", resource)
-			for i, a := range e.Attr {
-				isSecret := a.Name.Local == "value" && secretName().MatchString(attribute(e, "name"))
-				if isSecret && len(a.Value) >= minSecret {
-					secrets = append(secrets, a.Value)
-				}
-				// A container's options can set variables, and a digest of parameters allows guessing them.
-				if isSecret || a.Name.Local == "value" && isForeign || slices.Contains([]string{"options", "description"}, a.Name.Local) || strings.HasSuffix(a.Name.Local, "-digest") ||
-					a.Name.Local == "value" && strings.HasPrefix(attribute(e, "name"), "#digests") {
-					e.Attr[i].Value = removed
-				}
-			}
+			secrets = append(secrets, scrubElement(e, isForeign)...)
 			open = append(open, e)
 		case xml.EndElement:
 			open = open[:len(open)-1]
@@ -66,6 +56,21 @@ func scrubCIB(cib []byte, resource string) (scrubbed []byte, secrets []string, e
 			return nil, nil, err
 		}
 	}
+}
+
+func scrubElement(e xml.StartElement, isForeign bool) (secrets []string) {
+	for i, a := range e.Attr {
+		isSecret := a.Name.Local == "value" && secretName().MatchString(attribute(e, "name"))
+		if isSecret && len(a.Value) >= minSecret {
+			secrets = append(secrets, a.Value)
+		}
+		// A container's options can set variables, and a digest of parameters allows guessing them.
+		if isSecret || a.Name.Local == "value" && isForeign || slices.Contains([]string{"options", "description"}, a.Name.Local) || strings.HasSuffix(a.Name.Local, "-digest") ||
+			a.Name.Local == "value" && strings.HasPrefix(attribute(e, "name"), "#digests") {
+			e.Attr[i].Value = removed
+		}
+	}
+	return secrets
 }
 
 func attribute(e xml.StartElement, name string) string {

@@ -51,7 +51,7 @@ func (p planner) plan() (plan Plan) {
 	slices.SortFunc(plan.Conflicts, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UUID, b.UUID))
 	})
-	plan.Rows, plan.operations = len(p.back), append(guards, changes...)
+	plan.Rows, plan.operations = len(p.back), slices.Concat(guards, changes)
 	return plan
 }
 

@@ -30,7 +30,7 @@ func TestBackupOutlastsAnOutageOfThePlaceAnd100Kills(t *testing.T) {
 	lab.Await("the backup to catch up", func() error { return expect(`(?m)^healthy`)(master.Try("ovndb-ocf", "status")) })
 	for i := range 100 {
 		node := lab.Nodes[rand.IntN(len(lab.Nodes))]
-		pids := node.Pids("ovndb-ocf-remote")
+		pids := node.Pids("ovndb-ocf", "backup\x00run")
 		require.Len(t, pids, 1)
 		node.Signal("KILL", pids...)
 		node.AwaitExit(pids...)

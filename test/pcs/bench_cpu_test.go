@@ -60,7 +60,7 @@ func writeSteadily(b *testing.B, lab *pcs.Lab) (stop func()) {
 		defer conn.Close()
 		for now := range time.Tick(20 * time.Millisecond) {
 			if _, err := conn.Transact(ctx, pcs.NB, ovsdb.SetKey("ACL", ovsdb.Where{{"match", "==", "ip4.src == 10.0.0.0/24"}}, "external_ids", "at", now.String())); err != nil {
-				assert.Error(b, ctx.Err(), err)
+				assert.ErrorIs(b, ctx.Err(), context.Canceled, err.Error())
 				return
 			}
 		}

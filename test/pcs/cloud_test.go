@@ -165,6 +165,6 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	awaitSamePorts(lab)
 
 	p.wipeWithTheBrakeOn("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
-	p.tearDownALargerTenant()
 	p.loseEveryController()
+	p.tearDownALargerTenant()
 }

@@ -52,8 +52,13 @@ func (r wholeRow) MarshalJSON() ([]byte, error) { return r.row.JSON(nil), nil }
 // Namer returns what people call a row, or "".
 type Namer func(table string, id ovsdb.UUID) string
 
+// Rows is a database, or its outline.
+type Rows interface {
+	Row(table string, id ovsdb.UUID) (ovsdb.Row, bool)
+}
+
 // NamesIn knows the rows of some differences, and those of some databases.
-func NamesIn(differences []ovsdb.Difference, databases ...*ovsdb.Database) Namer {
+func NamesIn(differences []ovsdb.Difference, databases ...Rows) Namer {
 	var gone map[ovsdb.UUID]ovsdb.Row
 	return func(table string, id ovsdb.UUID) string {
 		for _, db := range databases {
@@ -113,7 +118,7 @@ func elementsOf(row ovsdb.Row, columnName string, part ovsdb.Datum, name Namer) 
 
 // ByTable groups the differences of one database, with each table's rows in the order of their names.
 // References are named from the differences, and from any databases that are given.
-func ByTable(database string, differences []ovsdb.Difference, databases ...*ovsdb.Database) []TableDiff {
+func ByTable(database string, differences []ovsdb.Difference, databases ...Rows) []TableDiff {
 	return ByTableNamed(database, differences, NamesIn(differences, databases...))
 }
 

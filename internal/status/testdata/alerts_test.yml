@@ -137,3 +137,33 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, db: nb}
             exp_annotations: {summary: "The Raft log of nb is long, and is not being compacted."}
+  - interval: 1m
+    input_series:
+      - {series: ovndb_brake_held, values: 0 1x20}
+      - {series: ovndb_brake_unarmed, values: 1x3 0x17}
+      - {series: ovndb_journal_paused, values: 1x20}
+      - {series: 'ovndb_backup_late{place="/mnt"}', values: 1x20}
+      - {series: 'ovndb_backup_verified_timestamp_seconds{place="/mnt"}', values: -690000x1500}
+    alert_rule_test:
+      - alertname: OVNDBBrakeHeld
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The brake holds northd, so no network change takes effect. Run: ovndb-ocf undo, or: ovndb-ocf brake release"}
+      - {alertname: OVNDBBrakeUnarmed, eval_time: 3m, exp_alerts: []}
+      - alertname: OVNDBJournalPaused
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The journal has no room, so changes may not be there to undo."}
+      - alertname: OVNDBBackupLate
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, place: /mnt}
+            exp_annotations: {summary: "The backup lacks this node's latest writes."}
+      - {alertname: OVNDBBackupUnverified, eval_time: 24h, exp_alerts: []}
+      - alertname: OVNDBBackupUnverified
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {severity: warning, place: /mnt}
+            exp_annotations: {summary: "The backup has not been verified for over a week. Run: ovndb-ocf backup verify"}

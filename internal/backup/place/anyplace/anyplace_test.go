@@ -97,10 +97,13 @@ func list(t *testing.T, p place.Place, prefix string) (names []string) {
 	return names
 }
 
-func listError(ctx context.Context, p place.Place, prefix string) (err error) {
-	for _, err = range p.List(ctx, prefix) {
+func listError(ctx context.Context, p place.Place, prefix string) error {
+	for _, err := range p.List(ctx, prefix) {
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // failure returns why a place cannot be opened or read, which must never pass for a missing object.
