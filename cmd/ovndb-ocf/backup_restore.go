@@ -121,12 +121,13 @@ func restoreBackupInRaft(c *cli.Context, w world, h node.Host, m backup.Moment) 
 	plans, err := raft.PlanReplacement(c.Context, nodes, m.Paths, "the backup")
 	if done(); err != nil {
 		return err
-	} else if len(plans) == 0 {
+	} else if len(plans) == 0 || plans[0].Node.DB != nb {
 		source, err := nodes[0].OpenSource(c.Context, m.Paths[ovn.NB])
 		if source.Name = "the backup"; err != nil {
 			return err
+		} else if err := restoreRows(c, w, nodes[0], source); err != nil || len(plans) == 0 {
+			return err
 		}
-		return restoreRows(c, w, nodes[0], source)
 	}
 	for _, plan := range plans {
 		w.printf("%v: %v creates a new cluster from the backup (%s), and the other members join it.\n", plan.Node.DB, plan.Node.Address, plan.Node.DB.Counts(plan.Source.Count).Brief())

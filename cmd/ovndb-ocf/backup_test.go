@@ -153,6 +153,35 @@ func TestSpoiledObjectFallsBackOnAnotherNode(t *testing.T) {
 	assert.Equal(t, 1, s.read("backup", "verify").code)
 }
 
+func TestMissingGenerationIsFound(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	s.control("nb", "ovsdb-server/compact")
+	s.addSwitch("lost")
+	s.ship()
+	headers, err := filepath.Glob(s.place + "/v1/generations/*/nb/*")
+	require.NoError(t, err)
+	require.NoError(t, os.Remove(slices.Max(headers)))
+
+	assert.Contains(t, s.read("backup", "verify").stderr, "the generation after it is missing")
+}
+
+func TestNodeThatWasCutOffDoesNotWinByCompacting(t *testing.T) {
+	t.Parallel()
+	s, cutOff := shippedMaster(t), newLoner(t)
+	testenv.Run(t, "cp", s.path("ovnnb_db.db"), s.path("ovnsb_db.db"), cutOff.dir)
+	_, control := testenv.Serve(t, cutOff.path("ovnnb_db.db"))
+	cutOff.background("watch")
+	cutOff.await(`ovndb_journal_recording 1`, "metrics")
+	s.addSwitch("newer")
+	s.control("nb", "ovsdb-server/compact")
+	s.ship()
+	testenv.Run(t, "ovs-appctl", "-t", control, "ovsdb-server/compact")
+	require.Zero(t, cutOff.call("backup", "run", "--once", "--config", s.config).code)
+
+	assert.Contains(t, s.read("backup", "restore", "--output", s.path("out")).stdout, " 21 switches")
+}
+
 func TestBackupKeepsSecretsAndRowsToItself(t *testing.T) {
 	t.Parallel()
 	s := shippedMaster(t)
@@ -166,6 +195,7 @@ func TestBackupKeepsSecretsAndRowsToItself(t *testing.T) {
 		"path of the key's file":       {"verify", "--from", s.place, "--identity", secret},
 		"no password":                  {"list", "--from", "s3://id:" + secret + "@bucket"},
 		"line 1: want NAME = VALUE":    {"list", "--config", s.key},
+		"recipient is empty":           {"run", "--config", testenv.WriteFile(t, s.path("unset.conf"), "recipient =")},
 		"such as 30d":                  {"prune", "--from", s.place, "--keep", "30"},
 		"ovndb-ocf-remote":             {"list", "--from", "sftp://nobody@127.0.0.1:1/x"},
 	} {

@@ -24,9 +24,9 @@ import (
 type loner struct {
 	// operations is the CIB's record of what Pacemaker has run.
 	operations string
-	t   *testing.T
-	dir string
-	env map[string]string
+	t          *testing.T
+	dir        string
+	env        map[string]string
 
 	mutex      sync.Mutex
 	properties map[string]string

@@ -54,6 +54,11 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 				return history.Logs{}, err
 			}
 		}
+		// A generation is done only once the next one's header is there.
+		if last := len(generations) - 1; end > last && last >= 0 && generations[last].isDone && d.lost(s, side).IsZero() {
+			d.faults = append(d.faults, Fault{generationsDir + generations[last].path, "the generation after it is missing"})
+			d.lostUntil[path.Dir(generations[last].path)] = generations[last].end.Time
+		}
 		i := end - 1
 		for isReadable := false; i >= 0 && (i >= first || !isReadable); i-- {
 			local, err := j.Add(headers[i])
@@ -147,6 +152,9 @@ func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fau
 		slices.SortFunc(spans, func(a, b span) int {
 			return cmp.Or(cmp.Compare(b.share(since, until), a.share(since, until)), b.to.Compare(a.to))
 		})
+		// If none that has as much is sound, the first serves as far as it is.
+		first := spans[0]
+		spans = append(slices.DeleteFunc(spans, func(s span) bool { return first.share(since, until)-s.share(since, until) > staleAfter }), first)
 		for i, s := range spans {
 			known := len(d.faults)
 			logs, err = d.sourceOf(s.source, r.DB.Side())(ctx, since, until)

@@ -125,6 +125,16 @@ func sharedGaps(nodes []Node) (gaps []history.Gap) {
 	return gaps
 }
 
+// overlap returns the longest time for which a node of each cluster has shipped.
+func (c Cluster) overlap(other Cluster) (longest time.Duration) {
+	for _, a := range c.spans {
+		for _, b := range other.spans {
+			longest = max(longest, a.share(b.from, b.to))
+		}
+	}
+	return longest
+}
+
 // Request says what is wanted of a place.
 type Request struct {
 	// DB is either database of the pair.
@@ -153,7 +163,7 @@ func (r Request) choose(clusters []Cluster) (Cluster, error) {
 	latest := clusters[len(clusters)-1]
 	for _, other := range clusters[:len(clusters)-1] {
 		// Two that have shipped side by side are two clouds.
-		if latest.Counts.HasCollapsedFrom(other.Counts) || other.To.Sub(latest.From) > history.LossSpan {
+		if latest.Counts.HasCollapsedFrom(other.Counts) || other.overlap(latest) > history.LossSpan {
 			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); choose one with --cluster ID, and see: ovndb-ocf backup list",
 				other.ID, other.Counts.Brief(), latest.ID, latest.Counts.Brief())
 		}

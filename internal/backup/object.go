@@ -56,8 +56,8 @@ func (b Backup) put(ctx context.Context, name string, plain []byte) error {
 	object := journal.Compress(label(name), plain)
 	// Only segments hold rows. The rest stays readable to a host that prunes and has no key.
 	if len(b.Recipients) > 0 && strings.HasPrefix(name, segmentsDir) {
-		var sealed bytes.Buffer
-		w, err := age.Encrypt(&sealed, b.Recipients...)
+		sealed := bytes.NewBuffer(make([]byte, 0, len(object)+4096))
+		w, err := age.Encrypt(sealed, b.Recipients...)
 		if err != nil {
 			return err
 		} else if _, err := w.Write(object); err != nil {

@@ -60,9 +60,8 @@ func (e SpoiledError) Error() string {
 // candidate is what one node had of NB at the wanted time.
 type candidate struct {
 	span
-	history.Point
-	stamp guard.Stamp
-	gap   *history.Gap
+	history.Last
+	gap *history.Gap
 }
 
 // Fetch writes NB and SB as they were into a directory, under their usual names. It uses another for what it downloads.
@@ -136,9 +135,9 @@ func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (bes
 			return best, err
 		}
 		if lost = slices.MaxFunc([]time.Time{lost, d.lost(s.source, ovn.NB)}, time.Time.Compare); found {
-			name, head := fmt.Sprint(len(candidates)), guard.Head{Lineages: guard.Lineages{NB: s.lineage}, Stamp: c.stamp}
-			election.Reports[guard.Node(name)] = guard.Report{Copy: guard.Copy{Head: head, Counts: c.Counts, Changed: c.Time, Digest: guard.Digest(name)}}
-			candidates, latest = append(candidates, c), slices.MaxFunc([]time.Time{latest, c.Time}, time.Time.Compare)
+			name, head := fmt.Sprint(len(candidates)), guard.Head{Lineages: guard.Lineages{NB: s.lineage}, Stamp: c.Stamp}
+			election.Reports[guard.Node(name)] = guard.Report{Copy: guard.Copy{Head: head, Counts: c.Counts, Changed: c.Written, Digest: guard.Digest(name)}}
+			candidates, latest = append(candidates, c), slices.MaxFunc([]time.Time{latest, c.Written}, time.Time.Compare)
 		}
 	}
 	if len(candidates) == 0 && len(d.faults) > 0 {
@@ -149,7 +148,7 @@ func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (bes
 	verdicts, isEligible := election.Decide(), false
 	for i, c := range candidates {
 		eligible := verdicts[guard.Node(fmt.Sprint(i))].Outcome == guard.Promote
-		if eligible && !isEligible || eligible == isEligible && c.Time.After(best.Time) {
+		if eligible && !isEligible || eligible == isEligible && c.Written.After(best.Written) {
 			best, isEligible = c, eligible
 		}
 	}
@@ -178,21 +177,36 @@ func (d *download) candidateOf(ctx context.Context, s span, at time.Time) (c can
 	if c.span = s; s.isOver && !until.Before(s.to) {
 		until, since = s.to, s.notes[len(s.notes)-1].Time
 	}
-	h, err := history.Open(ctx, d.sourceOf(s.source, ovn.NB), since, until)
+	// A node that is cut off goes on compacting, so its last write may be some generations back.
+	for _, g := range slices.Backward(s.generations[ovn.NB]) {
+		if g.Began.After(since) {
+			continue
+		}
+		if found, err = d.read(ctx, &c, since, until, at); err != nil || !found || !c.Written.IsZero() {
+			return c, found, err
+		}
+		since = g.Began.Add(-time.Millisecond)
+	}
+	c.Written = s.from
+	return c, found, nil
+}
+
+func (d *download) read(ctx context.Context, c *candidate, since, until, at time.Time) (found bool, err error) {
+	h, err := history.Open(ctx, d.sourceOf(c.source, ovn.NB), since, until)
 	if errors.Is(err, journal.ErrNothing) {
-		return c, false, nil
+		return false, nil
 	} else if err != nil {
-		return c, false, err
+		return false, err
 	}
 	defer h.Close()
 	if h.Damage != nil {
-		d.faults = append(d.faults, Fault{segmentsDir + s.name, "NB is damaged " + h.Damage.Error()})
+		d.faults = append(d.faults, Fault{segmentsDir + c.name, "NB is damaged " + h.Damage.Error()})
 	}
-	if c.Point, c.stamp, found = h.Latest(s.lineage, at); found && !at.IsZero() {
+	if c.Last, found = h.Latest(c.lineage, at); found && !at.IsZero() {
 		choice, _ := h.Choose(at) // it has a record as old
 		c.gap = choice.Gap
 	}
-	return c, found, nil
+	return found, nil
 }
 
 // checkForLoss looks at the last hours, and at all that is noted if nothing is left.

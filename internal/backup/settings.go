@@ -43,6 +43,8 @@ func ReadSettings(path string, names []string) (Settings, error) {
 			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, strings.Join(names, ", "))
 		case len(settings[name]) > 0 && name != "recipient" && name != "identity":
 			return nil, fmt.Errorf("%s, line %d: %s is set twice", path, i+1, name)
+		case value == "" && name == "recipient":
+			return nil, fmt.Errorf("%s, line %d: recipient is empty; to ship without encryption, remove the line", path, i+1)
 		case value != "":
 			settings[name] = append(settings[name], value)
 		}

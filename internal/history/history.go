@@ -38,7 +38,9 @@ type dated struct {
 	time time.Time
 	place
 	continues bool
-	stamp     guard.Stamp
+	// isWrite is false of the records with which a file begins.
+	isWrite bool
+	stamp   guard.Stamp
 }
 
 // place is where a record begins.
@@ -119,7 +121,7 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 }
 
 func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry Entry) {
-	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues, contents.Stamp})
+	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues, !entry.First && !entry.IsNewFile, contents.Stamp})
 	next := step{Point: Point{Time: entry.Date, lineage: contents.Lineage}, record: len(h.records) - 1, isNewFile: entry.IsNewFile}
 	for _, table := range entry.Tables {
 		if rows := db.Count(table); rows != h.rows[table] && isWatched(db.Schema, table) {

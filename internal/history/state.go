@@ -136,9 +136,16 @@ func OpenFor(ctx context.Context, source Source, at time.Time) (h *History, err 
 	return Open(ctx, source, at, at)
 }
 
-// Latest returns the last point up to a time, or to the end for the zero time, at which the database had a lineage.
-// Its time is that of the last record that left the lineage in place.
-func (h *History) Latest(lineage guard.Lineage, at time.Time) (latest Point, stamp guard.Stamp, found bool) {
+// Last is a database after some record.
+type Last struct {
+	Point
+	Stamp guard.Stamp
+	// Written is the time of the last transaction, which a compaction is not. It is zero if what was read has none.
+	Written time.Time
+}
+
+// Latest returns the state after the last record up to a time, or to the end for the zero time, that left a lineage in place.
+func (h *History) Latest(lineage guard.Lineage, at time.Time) (last Last, found bool) {
 	for i, s := range h.steps {
 		if s.lineage != lineage || !at.IsZero() && s.Time.After(at) {
 			continue
@@ -148,10 +155,13 @@ func (h *History) Latest(lineage guard.Lineage, at time.Time) (latest Point, sta
 			end = h.steps[i+1].record
 		}
 		for _, record := range h.records[s.record:end] {
-			if at.IsZero() || !record.time.After(at) {
-				latest, stamp, found = Point{Time: record.time, Counts: s.Counts}, record.stamp, true
+			if !at.IsZero() && record.time.After(at) {
+				continue
+			} else if record.isWrite {
+				last.Written = record.time
 			}
+			last.Point, last.Stamp, found = Point{Time: record.time, Counts: s.Counts}, record.stamp, true
 		}
 	}
-	return latest, stamp, found
+	return last, found
 }

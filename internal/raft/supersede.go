@@ -23,7 +23,7 @@ const successorKey = "ovndb-ocf:successor"
 const followPatience = time.Minute
 
 // PlanReplacement changes nothing. It returns the clusters that must be created anew for a pair of files to be restored,
-// NB's first. There is none if the files are from the past of the clusters that run, which a transaction on NB restores.
+// NB's first. It leaves out NB's if the file is from the past of the cluster that runs, which a transaction restores, and then SB's likewise.
 // Any other cluster's index may be below one that clients have seen, and they would shun it.
 func PlanReplacement(ctx context.Context, nodes []Node, paths ovn.Pair[string], name string) (plans []Recovery, err error) {
 	for _, n := range nodes {

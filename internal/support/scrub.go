@@ -21,8 +21,10 @@ const (
 
 var (
 	secretName = pattern.Lazy(`(?i)` + secretWords)
+	// anyValue finds those in the changes of the CIB that Pacemaker logs.
+	anyValue = pattern.Lazy(`\b(value|options)=.*`)
 	// assigned finds a secret by its name in text, and in the login of a URL.
-	assigned = pattern.Lazy(`(?i)((?:password|passwd|passphrase|secret|token)\w*=)[^\s"&<\\]+|(://[^\s/:@"]+:)[^\s/@"]+(@)|AGE-SECRET-KEY-\w+`)
+	assigned = pattern.Lazy(`(?i)((?:password|passwd|passphrase|secret|token)\w*=(?:\\?")?)[^\s"&<\\]+|(://[^\s/:@"]+:)[^\s/@"]+(@)|AGE-SECRET-KEY-\w+`)
 )
 
 // scrubCIB keeps the parameters of our resource alone: any other's may be a secret, whatever its name.

@@ -21,6 +21,6 @@ func TestSecretsLeaveTheCIBAndTheLogs(t *testing.T) {
 	for _, kept := range []string{"192.0.2.9", "ovn:16", `value="true"`} {
 		assert.Contains(t, string(cib), kept)
 	}
-	assert.Equal(t, "set REMOVED; mysql://root:REMOVED@host password=REMOVED on",
-		string(scrubText([]byte("set hunter&2; mysql://root:abc@host password=xyz on"), secrets)))
+	assert.Equal(t, "set REMOVED; mysql://root:REMOVED@host password=REMOVED passwd=\"REMOVED\"",
+		string(scrubText([]byte("set hunter&2; mysql://root:abc@host password=xyz passwd=\"old\""), secrets)))
 }

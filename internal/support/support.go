@@ -106,6 +106,7 @@ func (a *archive) addLogs(h node.Host) {
 			text = bytes.Join(slices.DeleteFunc(slices.Collect(bytes.Lines(text)), func(line []byte) bool {
 				return !bytes.Contains(line, []byte("ovn")) && !bytes.Contains(line, []byte(cmp.Or(h.Resource.ID, "ovn")))
 			}), nil)
+			text = anyValue().ReplaceAll(text, []byte("$1="+removed))
 		}
 		a.add(filepath.Join("logs", path), text, err)
 	}

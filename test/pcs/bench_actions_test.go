@@ -61,7 +61,11 @@ func newLifeCycle(b *testing.B, agent pcs.Agent) *lifeCycle {
 	}
 	c.actions["notify"] = action(b, lab.Nodes[0], "notify", 0, "notify_type=pre", "notify_operation=promote", "notify_promote_uname=n1")
 	monitor := action(b, lab.Nodes[0], "monitor", 8, "interval=10000", "role=Promoted")
-	c.actions["monitor"] = func() sample { return sample{time: monitor().time + monitor().time + monitor().time} }
+	c.actions["monitor"] = func() sample {
+		first := monitor()
+		time.Sleep(time.Second) // ours leaves its look at the cluster until the VIP has moved
+		return sample{time: first.time + monitor().time + monitor().time}
+	}
 	return c
 }
 
