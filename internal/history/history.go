@@ -98,7 +98,8 @@ func read(ctx context.Context, logs Logs) (*History, error) {
 	if err := walker.Walk(ctx, logs.Files); err != nil {
 		return nil, err
 	}
-	h.Contents = walker.Contents
+	// The file keeps its observer, which must not keep the rows once Write has let them go.
+	h.Contents, walker.db = walker.Contents, nil
 	h.findLosses()
 	for i, s := range h.steps {
 		if i == 0 || s.Counts != h.steps[i-1].Counts || s.lineage != h.steps[i-1].lineage {

@@ -57,14 +57,7 @@ func BenchmarkOutage(b *testing.B) {
 		if !regexp.MustCompile(*outageFaults).MatchString(fault.name) {
 			continue
 		}
-		var m []sample
-		var parts string
-		for i, lab := range labs {
-			if lab.Agent != floorAgent || fault.hasFloor {
-				total, text := medianOutage(lab, fault)
-				m, parts = append(m, total), parts+fmt.Sprintf("\n          %-11s  %s: %s", []string{"ovndb-ocf", "shell agent", "floor"}[i], total.spread(), text)
-			}
-		}
+		m, parts := medianOutages(slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == floorAgent && !fault.hasFloor }), fault)
 		if fault.hasFloor {
 			above := ratio(m[0].time-m[2].time, m[1].time-m[2].time)
 			report(above <= 0.5, "%s: %.2f of the shell agent's outage, and %.2f of its time above the floor%s", fault.name, ratio(m[0].time, m[1].time), above, parts)
@@ -74,18 +67,26 @@ func BenchmarkOutage(b *testing.B) {
 	}
 }
 
-func medianOutage(lab *pcs.Lab, fault outageFault) (total sample, parts string) {
-	var runs [4][]sample
-	fenced := len(lab.Fenced())
+// medianOutages takes the clusters in turn, so that each has come to rest before its next fault.
+func medianOutages(labs []*pcs.Lab, fault outageFault) (totals []sample, parts string) {
+	runs := make([][4][]sample, len(labs))
 	for range fault.trials {
-		from, to := outageOf(lab, fault.cause)
-		agent, tail := partsOf(lab, from, to)
-		for i, part := range []time.Duration{to.Sub(from), agent, tail, to.Sub(from) - agent - tail} {
-			runs[i] = append(runs[i], sample{time: part})
+		for i, lab := range labs {
+			from, to := outageOf(lab, fault.cause)
+			agent, tail := partsOf(lab, from, to)
+			for j, part := range []time.Duration{to.Sub(from), to.Sub(from) - agent - tail, agent, tail} {
+				runs[i][j] = append(runs[i][j], sample{time: part})
+			}
+			time.Sleep(2 * time.Second)
 		}
 	}
-	ms := func(i int) int64 { return medianOf(runs[i]).time.Milliseconds() }
-	return medianOf(runs[0]), fmt.Sprintf("Pacemaker %d ms, the agent %d ms, the listener and the client %d ms; %d fenced", ms(3), ms(1), ms(2), len(lab.Fenced())-fenced)
+	for i, run := range runs {
+		ms := func(j int) int64 { return medianOf(run[j]).time.Milliseconds() }
+		totals = append(totals, medianOf(run[0]))
+		parts += fmt.Sprintf("\n          %-11s  %s: Pacemaker %d ms, the agent %d ms, the listener and the client %d ms",
+			[]string{"ovndb-ocf", "shell agent", "floor"}[i], totals[i].spread(), ms(1), ms(2), ms(3))
+	}
+	return totals, parts
 }
 
 // outageOf returns the two acknowledgements between which writes stopped.
