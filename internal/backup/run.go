@@ -160,7 +160,7 @@ func (r *run) shipJournal(ctx context.Context, s *shipper) error {
 			err = errors.New("the journal has not taken up the database's file")
 		}
 		if ctx.Err() != nil && !r.Once {
-			return nil //nolint:nilerr // that is how the service ends
+			return nil
 		}
 		if r.note(s, began, err); r.Once && (err != nil || !hasBacklog) {
 			return r.fault(s.journal.DB)
@@ -235,7 +235,7 @@ func (r *run) lookAfterPlace(ctx context.Context) error {
 			}
 		}
 		if r.Once || process.Sleep(ctx, verifiedInterval) != nil {
-			return nil
+			return nil //nolint:nilerr // that is how the service ends
 		}
 	}
 }

@@ -209,7 +209,8 @@ func (t *transaction) writeColumn(row Row, f *field, isKept, isDiff bool) Row {
 	}
 	if t.err != nil || !isKept {
 		return row
-	} else if isDiff {
+	}
+	if isDiff {
 		value = row.value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
 		t.fail(f.Type.allowsCount(value.Len()))
 	} else if f.hasRefs() {
