@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
@@ -76,4 +78,13 @@ func TestMetaDataNeedsNothing(t *testing.T) {
 
 	assert.Equal(t, 0, got.code)
 	assert.Contains(t, got.stdout, `<resource-agent name="ovndb-servers"`)
+}
+
+// sharedFlag lets commands run at the same time. urfave/cli writes to a flag when it applies it, and has two in global variables.
+type sharedFlag struct{ *cli.BoolFlag }
+
+func (f sharedFlag) Apply(set *flag.FlagSet) error { return new(*f.BoolFlag).Apply(set) }
+
+func init() {
+	cli.HelpFlag, cli.VersionFlag = sharedFlag{cli.HelpFlag.(*cli.BoolFlag)}, sharedFlag{cli.VersionFlag.(*cli.BoolFlag)}
 }
