@@ -87,7 +87,7 @@ func (c *Cloud) AddNetwork(router Fields, number int) Network {
 }
 
 // AwaitActive waits until Neutron shows the port of every instance as ACTIVE.
-// Neutron drops OVN's word that a port is up while it reconnects, so one that stays down is plugged in again.
+// Neutron drops OVN's events while it reconnects, and once its hash ring has expired. So a port that stays down is plugged in again.
 func (c *Cloud) AwaitActive() {
 	c.lab.t.Helper()
 	plugged := time.Now()
@@ -99,7 +99,8 @@ func (c *Cloud) AwaitActive() {
 		} else if time.Since(plugged) > 30*time.Second {
 			id := fmt.Sprint("external_ids:iface-id=", reply["ports"][0]["id"])
 			name := strings.TrimSpace(c.run("ovs-vsctl", "--bare", "--columns=name", "find", "Interface", id))
-			c.lab.t.Logf("Neutron still has the port of %s as down", name)
+			c.lab.t.Logf("Neutron still has the port of %s as down: %s", name, c.run("sh", "-c", "grep -E 'ERROR|WARNING' /var/log/neutron-server.out | tail -n 3 | cut -c -300"))
+			c.run("mariadb", "neutron", "-e", "UPDATE ovn_hash_ring SET updated_at = UTC_TIMESTAMP()")
 			c.run("ovs-vsctl", "--timeout=60", "del-port", "br-int", name)
 			time.Sleep(2 * time.Second)
 			c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, id)
