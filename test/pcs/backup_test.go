@@ -90,6 +90,7 @@ func (b *backups) restoreOnNewControllers() {
 }
 
 func TestEveryControllerIsGone(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		kind        place.Kind
 		before      pcs.Options
@@ -144,6 +145,7 @@ func TestEveryControllerIsGone(t *testing.T) {
 }
 
 func TestBackupHasEachPastMomentAcrossCompactionsAndAFailover(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]pcs.Options{"active and backup": {}, "Raft": {Raft: true}} {
 		t.Run(name, func(t *testing.T) {
 			lab := pcs.New(t, prepare(t, options))
