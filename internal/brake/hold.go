@@ -1,7 +1,9 @@
 package brake
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"slices"
@@ -62,10 +64,18 @@ func takesNorthdsWrites(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //n
 	return sb.IsWritable(ctx, ovn.SB.Name(), "Connection")
 }
 
-// isLost waits for the server to close a lock's socket, or to write to it.
+// isLost waits for the server to close a lock's socket, or to say that the lock is stolen.
+// It also says "locked" to the owner, whenever a client that waited for the lock has gone.
 func isLost(lock *os.File, patience time.Duration) bool {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(lock.Fd()), Events: unix.POLLIN}}, int(patience.Milliseconds())) // a signal only shortens the wait
-	return n > 0
+	fd := int(lock.Fd())
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(patience.Milliseconds())) // a signal only shortens the wait
+	var said [4096]byte
+	n, _, err := unix.Recvfrom(fd, said[:], unix.MSG_DONTWAIT)
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) || n > 0 && !bytes.Contains(said[:n], []byte(`"stolen"`)) {
+		return false
+	}
+	_ = unix.Shutdown(fd, unix.SHUT_RDWR) // that tells the other process which has the socket
+	return true
 }
 
 // startKeeper shares the lock with another process, so that either can be killed or restarted.
