@@ -65,10 +65,13 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 	guardedFailover()
 
 	tools := "PATH=" + os.Getenv("PATH") + " " + strings.Join(strings.Fields(testenv.Run(t, "sh", "-c", `go env | grep -E '^(GOCACHE|GOMODCACHE)='`)), " ")
-	for node, commands := range packages {
+	// The master goes first. A follower that meets it under the shell agent stays on master_ip for the rest of the term.
+	for _, node := range []*pcs.Node{master, lab.Others(master)[0]} {
+		commands := packages[node]
 		assertUnitsWork(t, node, "/usr")
 		node.Run("sh", "-ec", "ovndb-ocf uninstall --yes; cmp "+string(pcs.ShellAgent)+" "+pcs.AgentPath+"; "+commands.remove+"; test ! -e /usr/bin/ovndb-ocf")
 		node.Run("sh", "-c", tools+" make -C "+clone+" install VERSION=v0.0.1")
+		lab.Await("a monitor by this agent", func() error { return expect("ovndb-ocf sentry")(node.Try("pgrep", "-af", "sentry")) })
 	}
 	require.NoError(t, os.RemoveAll(clone))
 	guardedFailover()
