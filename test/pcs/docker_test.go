@@ -19,6 +19,8 @@ func TestRetagAndUpdateImageUnderDockerLoseNothing(t *testing.T) {
 	master := lab.AwaitMaster()
 	writer.AwaitOn(lab.Nodes...)
 
+	lab.Await("the follower to report", func() error { return expect(`unpromoted .* in sync`)(master.Try("ovndb-ocf", "status")) })
+
 	t.Log("update-image, which runs preflight")
 	out := master.Run("ovndb-ocf", "update-image", string(pcs.Image1), "--yes")
 	t.Log(out)
