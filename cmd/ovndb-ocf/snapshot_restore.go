@@ -13,7 +13,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
@@ -92,7 +91,11 @@ func restoreRows(c *cli.Context, w world, n raft.Node, source raft.Source) error
 		return err
 	}
 	w.printf("From %s: %s\n\n", source.Name, db.Counts(source.Count).Brief())
-	printEffectsTable(w, dbfile.ByTable(db.String(), differences))
+	var effects restore.Effects
+	for _, d := range differences {
+		effects.Add(db, d)
+	}
+	printEffectsTable(w, effects)
 	w.printf("\nOnly %v is restored, on every member. The present copy is saved first.\n", db)
 	if agreed, err := w.consent(c, "Restore it?"); !agreed {
 		return err
@@ -107,16 +110,16 @@ func restoreRows(c *cli.Context, w world, n raft.Node, source raft.Source) error
 	return err
 }
 
-func printEffectsTable(w world, effects []dbfile.TableDiff) {
+func printEffectsTable(w world, effects restore.Effects) {
 	rows := [][]string{{"DATABASE", "TABLE", "COMES BACK", "CHANGES", "IS DELETED"}}
 	for _, e := range effects {
-		deleted, joint := fmt.Sprint(e.OnlyA), ", such as "
-		for _, row := range e.Rows {
-			if row.In == "a" && row.Name != "" && e.Database == ovn.NB.String() && len(deleted) < 50 {
-				deleted, joint = fmt.Sprintf("%s%s%.50s", deleted, joint, row.Name), ", "
+		deleted, joint := fmt.Sprint(e.Deleted), ", such as "
+		for _, name := range e.Examples {
+			if len(deleted) < 50 {
+				deleted, joint = fmt.Sprintf("%s%s%.50s", deleted, joint, name), ", "
 			}
 		}
-		rows = append(rows, []string{e.Database, e.Table, fmt.Sprint(e.OnlyB), fmt.Sprint(e.Changed), deleted})
+		rows = append(rows, []string{e.DB.String(), e.Table, fmt.Sprint(e.ComesBack), fmt.Sprint(e.Changes), deleted})
 	}
 	if len(effects) == 0 {
 		rows = [][]string{{"No row differs."}}

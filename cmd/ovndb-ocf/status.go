@@ -98,6 +98,9 @@ func (w world) printStatus(c *cli.Context, s status.Status) error {
 		w.printf("Witness:  none\n")
 	}
 	w.printProtection(s)
+	for _, advice := range s.Tuning {
+		w.printf("Tuning:   %s\n", advice)
+	}
 	if s.Snapshot != nil {
 		w.printf("Snapshot: %s on %s, with %d ports\n\n", s.Snapshot.ID, s.Node, s.Snapshot.Counts.Ports)
 	} else {

@@ -50,7 +50,7 @@ func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	} else if h.Fault == nil {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
-		e.RunsShellAgent = h.runsShellAgent(ctx)
+		e.RunsShellAgent, e.Corosync = h.runsShellAgent(ctx), h.Cluster.Timeouts(ctx)
 		if e.View = h.Cluster.WithReports(ctx, e.View); e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)

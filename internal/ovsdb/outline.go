@@ -157,6 +157,19 @@ func (o *Outline) Row(table string, id UUID) (Row, bool) {
 
 // Diff is Diff of the two databases, with this one as side A.
 func (o *Outline) Diff(other *Outline) (differences []Difference, err error) {
+	err = o.Compare(other, func(d Difference) {
+		if !d.InB {
+			d.A, _ = o.Row(d.Table, d.ID)
+		} else if !d.InA {
+			d.B, _ = other.Row(d.Table, d.ID)
+		}
+		differences = append(differences, d)
+	})
+	return differences, err
+}
+
+// Compare visits what Diff would return, but reads no row that only one side has.
+func (o *Outline) Compare(other *Outline, visit func(Difference)) error {
 	names := slices.Concat(sortedKeys(o.tables), sortedKeys(other.tables))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
@@ -164,19 +177,21 @@ func (o *Outline) Diff(other *Outline) (differences []Difference, err error) {
 		for x, y := a.list, b.list; len(x)+len(y) > 0; {
 			switch {
 			case len(y) == 0 || len(x) > 0 && compareIDs(x[0].id, y[0].id) < 0:
-				differences, x = append(differences, Difference{Table: name, ID: x[0].id, A: o.row(a, x[0]), InA: true}), x[1:]
+				visit(Difference{Table: name, ID: x[0].id, InA: true})
+				x = x[1:]
 			case len(x) == 0 || x[0].id != y[0].id:
-				differences, y = append(differences, Difference{Table: name, ID: y[0].id, B: other.row(b, y[0]), InB: true}), y[1:]
+				visit(Difference{Table: name, ID: y[0].id, InB: true})
+				y = y[1:]
 			default:
 				if x[0].sum != y[0].sum {
 					row, twin := o.row(a, x[0]), other.row(b, y[0])
 					if columns := differingColumns(row, twin, a.Table, b.Table); len(columns) > 0 {
-						differences = append(differences, Difference{name, x[0].id, row, twin, true, true, columns})
+						visit(Difference{name, x[0].id, row, twin, true, true, columns})
 					}
 				}
 				x, y = x[1:], y[1:]
 			}
 		}
 	}
-	return differences, cmp.Or(o.err, other.err)
+	return cmp.Or(o.err, other.err)
 }

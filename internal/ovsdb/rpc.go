@@ -1,6 +1,7 @@
 package ovsdb
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -139,9 +140,22 @@ func quote(text string) []byte {
 
 // exchange makes one call, with its parameters and its result as JSON.
 func (c *Conn) exchange(ctx context.Context, method string, params []byte) (jsontext.Value, error) {
+	return c.stream(ctx, method, func(w io.Writer) error {
+		_, err := w.Write(params)
+		return err
+	})
+}
+
+// stream is exchange for parameters that are written as they are made.
+func (c *Conn) stream(ctx context.Context, method string, writeParams func(io.Writer) error) (jsontext.Value, error) {
 	defer c.interruptAtEnd(ctx)()
 	c.lastID++
-	_, err := fmt.Fprintf(c.conn, `{"id":%d,"method":%s,"params":%s}`, c.lastID, quote(method), params)
+	out := bufio.NewWriter(c.conn)
+	fmt.Fprintf(out, `{"id":%d,"method":%s,"params":`, c.lastID, quote(method))
+	err := writeParams(out)
+	if err == nil {
+		err = cmp.Or(out.WriteByte('}'), out.Flush())
+	}
 	for err == nil {
 		var m message
 		switch m, err = c.receive(); {

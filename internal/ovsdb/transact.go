@@ -1,10 +1,15 @@
 package ovsdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
+	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -110,12 +115,27 @@ type Result struct {
 
 // Transact runs a transaction and returns a result for each operation.
 func (c *Conn) Transact(ctx context.Context, database string, operations ...Operation) ([]Result, error) {
-	params := []any{database}
-	for _, operation := range operations {
-		params = append(params, operation)
+	return c.TransactAll(ctx, database, slices.Values(operations))
+}
+
+// TransactAll is Transact for more operations than should be in memory at once.
+func (c *Conn) TransactAll(ctx context.Context, database string, operations iter.Seq[Operation]) ([]Result, error) {
+	count := 0
+	reply, err := c.stream(ctx, "transact", func(w io.Writer) error {
+		enc := jsontext.NewEncoder(w)
+		err := cmp.Or(enc.WriteToken(jsontext.BeginArray), enc.WriteToken(jsontext.String(database)))
+		for operation := range operations {
+			if count, err = count+1, cmp.Or(err, json.MarshalEncode(enc, operation)); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(err, enc.WriteToken(jsontext.EndArray))
+	})
+	if err != nil {
+		return nil, err
 	}
-	var results []Result
-	if err := c.call(ctx, "transact", params, &results); err != nil {
+	results := make([]Result, 0, count)
+	if err := json.Unmarshal(reply, &results, lenient); err != nil {
 		return nil, err
 	}
 	for _, result := range results {
@@ -123,10 +143,10 @@ func (c *Conn) Transact(ctx context.Context, database string, operations ...Oper
 			return nil, ServerError(result.Error + ": " + result.Details)
 		}
 	}
-	if len(results) < len(operations) {
-		return nil, fmt.Errorf("transact: %d results for %d operations", len(results), len(operations))
+	if len(results) < count {
+		return nil, fmt.Errorf("transact: %d results for %d operations", len(results), count)
 	}
-	return results[:len(operations)], nil
+	return results[:count], nil
 }
 
 // UnmarshalJSON reads a value of a reply, where no schema is at hand.

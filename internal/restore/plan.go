@@ -1,15 +1,12 @@
 package restore
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -17,8 +14,7 @@ import (
 // Plan is what a restore would do.
 type Plan struct {
 	Present guard.Copy
-	// Effects has the present copy as side A, and the snapshot as side B.
-	Effects []dbfile.TableDiff
+	Effects Effects
 	// Bans are the hosts on which the shell agent could promote another copy over the restored one.
 	Bans []guard.Node
 }
@@ -49,28 +45,10 @@ func NewPlan(ctx context.Context, h node.Host, from snapshot.Snapshot) (plan Pla
 	}
 	defer pair.Close()
 	plan.Present = present.Copy
-	plan.Effects, err = compare(ctx, pair, from)
-	return plan, err
-}
-
-// compare counts, of a damaged file, what precedes the damage.
-func compare(ctx context.Context, present *dbfile.OpenPair, from snapshot.Snapshot) (effects []dbfile.TableDiff, err error) {
 	for _, db := range ovn.Both {
-		then, err := dbfile.ReadSource(ctx, from.Source(ctx, db))
-		if err != nil {
-			return nil, err
-		} else if then.Damage != nil {
-			return nil, fmt.Errorf("%v of %s is damaged %w", db, from.ID, then.Damage)
+		if err := plan.Effects.compare(ctx, db, pair, from); err != nil {
+			return plan, err
 		}
-		now := ovsdb.NewDatabase(then.Schema)
-		if present.Files[db] != nil {
-			contents, err := dbfile.ReadWhole(ctx, present.Files[db], present.Sizes[db])
-			if err != nil {
-				return nil, err
-			}
-			now = cmp.Or(contents.Database, now)
-		}
-		effects = append(effects, dbfile.ByTable(db.String(), ovsdb.Diff(now, then.Database))...)
 	}
-	return effects, nil
+	return plan, nil
 }

@@ -43,6 +43,7 @@ type Evidence struct {
 	Fault    error
 	View     pacemaker.View
 	Policy   guard.Policy
+	Corosync pacemaker.Timeouts
 	// Bundle is nil unless the resource is in one. InContainer says that the command runs inside it.
 	Bundle      *pacemaker.Bundle
 	InContainer bool
@@ -95,6 +96,8 @@ type Status struct {
 	Backups   []backup.Progress `json:"backups"`
 	// Problems has the gravest first.
 	Problems []Problem `json:"problems"`
+	// Tuning has a sentence for each setting that would shorten an outage. It leaves the level alone.
+	Tuning []string `json:"tuning"`
 
 	evidence Evidence
 }
@@ -125,7 +128,7 @@ func (e Evidence) Judge() Status {
 	if e.Raft != nil {
 		s.Mode, s.Summary, s.Problems = "raft", "each database is one cluster, with every member connected", e.raftProblems()
 	} else {
-		s.Master, s.Nodes = e.View.Master(), e.rows()
+		s.Master, s.Nodes, s.Tuning = e.View.Master(), e.rows(), e.tuning()
 		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
 	s.Problems = slices.Concat(e.hold(), e.collapse(), s.Problems, e.protection())

@@ -3,6 +3,7 @@ package undo
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -38,7 +39,8 @@ type Plan struct {
 	Rows  int `json:"rows"`
 	Links int `json:"links"`
 
-	operations []ovsdb.Operation
+	// operations makes them anew each time, since they take more memory than the rows do.
+	operations iter.Seq[ovsdb.Operation]
 }
 
 type planner struct {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -26,22 +27,20 @@ func (p planner) plan() (plan Plan) {
 		}
 		return tables[name]
 	}
-	// The guards come first, where they look at the fewest rows.
-	var guards, changes []ovsdb.Operation
+	var guards, links []ovsdb.Operation
 	for id, row := range p.rows {
-		references, where := p.referencesOf(id, row), ovsdb.Is(id.String())
 		if why, cannot := p.conflicts[id]; cannot {
 			table(row.table).Cannot++
 			plan.Conflicts = append(plan.Conflicts, Row{row.table, id.String(), dbfile.NameOf(row.image()), why})
 		} else if p.back[id] != nil {
 			table(row.table).ComesBack++
-			guards, changes = append(guards, p.nameGuards(row)...), append(changes, ovsdb.InsertAs(row.table, id, row.image().JSON(references)))
+			guards = append(guards, p.nameGuards(row)...)
 			continue
 		}
-		for column, elements := range references {
-			if elements != "" {
+		for column, elements := range p.referencesOf(id, row) {
+			if where := ovsdb.Is(id.String()); elements != "" {
 				plan.Links += elements.Len()
-				guards, changes = append(guards, ovsdb.Require(row.table, where, true)), append(changes, ovsdb.AddElements(row.table, where, column, elements))
+				guards, links = append(guards, ovsdb.Require(row.table, where, true)), append(links, ovsdb.AddElements(row.table, where, column, elements))
 			}
 		}
 	}
@@ -51,8 +50,25 @@ func (p planner) plan() (plan Plan) {
 	slices.SortFunc(plan.Conflicts, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UUID, b.UUID))
 	})
-	plan.Rows, plan.operations = len(p.back), slices.Concat(guards, changes)
+	// The guards come first, where they look at the fewest rows.
+	plan.Rows, plan.operations = len(p.back), p.withInserts(slices.Concat(guards, links, []ovsdb.Operation{ovsdb.Comment("ovndb-ocf: undo")}))
 	return plan
+}
+
+// withInserts yields some operations, and then one for each row that comes back.
+func (p planner) withInserts(first []ovsdb.Operation) iter.Seq[ovsdb.Operation] {
+	return func(yield func(ovsdb.Operation) bool) {
+		for _, operation := range first {
+			if !yield(operation) {
+				return
+			}
+		}
+		for id, row := range p.back {
+			if !yield(ovsdb.InsertAs(row.table, id, row.image().JSON(p.referencesOf(id, row)))) {
+				return
+			}
+		}
+	}
 }
 
 // nameGuards keep a row from coming back beside one that has taken its name since the plan was made. An index does that by itself.
@@ -91,7 +107,7 @@ func Check(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
 
 // Apply carries the plan out whole, or not at all.
 func (p Plan) Apply(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
-	_, err := conn.Transact(ctx, db.Name(), append(p.operations, ovsdb.Comment("ovndb-ocf: undo"))...)
+	_, err := conn.TransactAll(ctx, db.Name(), p.operations)
 	if ovsdb.IsRefusal(err) {
 		return fmt.Errorf("nothing was changed: %v refuses the plan, perhaps because a client has changed it since; run this again: %.300w", db, err)
 	} else if err != nil {

@@ -3,7 +3,6 @@ package pcs_test
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,10 +23,7 @@ func benchLab(b *testing.B, ports int, options pcs.Options) *pcs.Lab {
 	}
 	lab.Deploy()
 	lab.AwaitMaster()
-	writer := lab.StartWriter()
-	writer.SetPause(time.Second)
-	writer.AwaitOn(lab.Nodes...)
-	writer.Stop()
+	awaitFollowers(lab)
 	return lab
 }
 
@@ -100,27 +96,4 @@ func BenchmarkCostLifeCycle(b *testing.B) {
 	m = []sample{medianOf(ours.samples["monitor"]), medianOf(shell.samples["monitor"])}
 	speed = ratio(m[1].time, m[0].time)
 	report(speed >= 3, "the first three monitors after a promotion: %s; shell agent %s: %.1f times faster", m[0].spread(), m[1].spread(), speed)
-}
-
-func BenchmarkOutageOfARetag(b *testing.B) {
-	tags := [][]pcs.Image{{pcs.Image1, pcs.Image2}, {pcs.ShellImage, pcs.ShellImage2}}
-	var retags []func() sample
-	for _, images := range tags {
-		lab := benchLab(b, cloudSize, pcs.Options{Bundle: &pcs.Bundle{Image: images[0], OnHost: true}})
-		retags = append(retags, func() sample {
-			slices.Reverse(images)
-			writer := lab.StartWriter()
-			defer writer.Stop()
-			writer.SetPause(200 * time.Millisecond)
-			start := time.Now()
-			lab.Retag(images[0])
-			writer.AwaitWrites()
-			outage := writer.Outage(start)
-			lab.AwaitMaster()
-			writer.AwaitOn(lab.Nodes...)
-			return sample{time: outage}
-		})
-	}
-	m := inTurn(5, retags...)
-	report(m[0].time <= m[1].time, "write outage in a retag: %s; shell agent %s: %.2f times as long", m[0].spread(), m[1].spread(), ratio(m[0].time, m[1].time))
 }

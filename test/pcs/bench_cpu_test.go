@@ -50,7 +50,7 @@ func BenchmarkCostUnderPacemaker(b *testing.B) {
 	}
 }
 
-// writeSteadily changes one port 50 times a second, in a column that northd does not read.
+// writeSteadily changes one ACL 50 times a second.
 func writeSteadily(b *testing.B, lab *pcs.Lab) (stop func()) {
 	ctx, cancel := context.WithCancel(b.Context())
 	conn, err := lab.Dial(ctx, pcs.NBPort)

@@ -29,6 +29,14 @@ func TestHealthyIsTrue(t *testing.T) {
 	followers, ports := lab.Others(master), cloudSize
 	awaitStatus(lab, master, 0, "healthy")
 
+	t.Log("a long token is no fault, and the manual shortens it")
+	lab.SetToken(10 * time.Second)
+	awaitStatus(lab, master, 0, "Tuning: .*waits 22 s.*healthy")
+	steps := commandsUnder(t, "failover.md", "Shorten Corosync's token")
+	typeOn(t, steps[0], lab.Nodes...)
+	typeOn(t, steps[1], master)
+	assert.NotContains(t, typeOn(t, steps[2], master), "Tuning")
+
 	t.Log("files that are damaged under their servers are kept, and written again")
 	damaged := time.Now()
 	scribble(master, pcs.NBFile)

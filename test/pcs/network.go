@@ -125,3 +125,12 @@ func (n *Node) MendReplication() {
 	n.lab.t.Helper()
 	n.Run("nft", "delete table inet cut")
 }
+
+// SetToken changes Corosync's token timeout in a running cluster.
+func (l *Lab) SetToken(token time.Duration) {
+	l.t.Helper()
+	for _, node := range l.Nodes {
+		node.Run("sed", "-i", fmt.Sprintf("s/token:.*/token: %d/", token.Milliseconds()), "/etc/corosync/corosync.conf")
+	}
+	l.Run("corosync-cfgtool", "-R")
+}

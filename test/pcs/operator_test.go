@@ -13,14 +13,14 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-func sectionOf(t *testing.T, page, heading string) string {
+func sectionOf(t testing.TB, page, heading string) string {
 	_, section, _ := strings.Cut(testenv.ReadFile(t, "../../docs/"+page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	return section
 }
 
 // commandsUnder returns the commands of one section of the manual.
-func commandsUnder(t *testing.T, page, heading string) (commands []string) {
+func commandsUnder(t testing.TB, page, heading string) (commands []string) {
 	section := sectionOf(t, page, heading)
 	for _, match := range regexp.MustCompile(`(?m)^ +\$ (.*)$`).FindAllStringSubmatch(section, -1) {
 		commands = append(commands, match[1])

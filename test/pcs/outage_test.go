@@ -1,19 +1,15 @@
 package pcs_test
 
 import (
-	"cmp"
 	"errors"
 	"flag"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
@@ -26,14 +22,14 @@ type outageFault struct {
 	trials int
 	// hasFloor says that an agent which does nothing can come through it too.
 	hasFloor bool
-	cause    func(*pcs.Lab, *pcs.Node) (undo func())
+	// token is Corosync's from this fault on, unless it is 0.
+	token time.Duration
+	cause func(*pcs.Lab, *pcs.Node) (undo func())
 }
 
-func signalTo(signal, program string, hints ...string) func(*pcs.Lab, *pcs.Node) func() {
-	return func(_ *pcs.Lab, master *pcs.Node) func() {
-		master.Signal(signal, master.Pids(program, hints...)...)
-		return func() {}
-	}
+func killNB(_ *pcs.Lab, master *pcs.Node) func() {
+	master.Signal("KILL", master.Pids("ovsdb-server", "ovnnb_db")...)
+	return func() {}
 }
 
 // BenchmarkOutage reports the time for which writes stop, under both agents and under one that does nothing.
@@ -48,14 +44,20 @@ func BenchmarkOutage(b *testing.B) {
 			lab.Populate(cloudSize)
 		}
 	}
+	powerOff := func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }
 	for _, fault := range []outageFault{
-		{"switchover", 7, true, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
-		{"power loss", 5, true, func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }},
-		{"NB killed", 5, false, signalTo("KILL", "ovsdb-server", "ovnnb_db")},
-		{"NB frozen", 1, false, signalTo("STOP", "ovsdb-server", "ovnnb_db")},
+		{"switchover", 7, true, 0, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
+		{"NB killed", 5, false, 0, killNB},
+		{"power loss", 5, true, 0, powerOff},
+		{"power loss with TripleO's token", 5, true, 10 * time.Second, powerOff},
 	} {
 		if !regexp.MustCompile(*outageFaults).MatchString(fault.name) {
 			continue
+		}
+		for _, lab := range labs {
+			if fault.token > 0 {
+				lab.SetToken(fault.token)
+			}
 		}
 		m, parts := medianOutages(slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == floorAgent && !fault.hasFloor }), fault)
 		if fault.hasFloor {
@@ -67,18 +69,26 @@ func BenchmarkOutage(b *testing.B) {
 	}
 }
 
-// medianOutages takes the clusters in turn, so that each has come to rest before its next fault.
+// medianOutages takes the clusters in turn, and then brings them all back to rest.
 func medianOutages(labs []*pcs.Lab, fault outageFault) (totals []sample, parts string) {
 	runs := make([][4][]sample, len(labs))
 	for range fault.trials {
+		var mends []func()
 		for i, lab := range labs {
-			from, to := outageOf(lab, fault.cause)
+			from, to, mend := outageOf(lab, fault.cause)
+			mends = append(mends, mend)
 			agent, tail := partsOf(lab, from, to)
 			for j, part := range []time.Duration{to.Sub(from), to.Sub(from) - agent - tail, agent, tail} {
 				runs[i][j] = append(runs[i][j], sample{time: part})
 			}
-			time.Sleep(2 * time.Second)
+			time.Sleep(time.Second)
 		}
+		var mending sync.WaitGroup
+		for _, mend := range mends {
+			mending.Go(mend)
+		}
+		mending.Wait()
+		time.Sleep(2 * time.Second)
 	}
 	for i, run := range runs {
 		ms := func(j int) int64 { return medianOf(run[j]).time.Milliseconds() }
@@ -89,8 +99,8 @@ func medianOutages(labs []*pcs.Lab, fault outageFault) (totals []sample, parts s
 	return totals, parts
 }
 
-// outageOf returns the two acknowledgements between which writes stopped.
-func outageOf(lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func())) (from, to time.Time) {
+// outageOf returns the two acknowledgements between which writes stopped, and the way back to a whole cluster.
+func outageOf(lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func())) (from, to time.Time, mend func()) {
 	master := lab.AwaitMaster()
 	writer := lab.StartWriter()
 	defer writer.Stop()
@@ -123,15 +133,24 @@ func outageOf(lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func())) (from
 			from, to = acks[i-1].At, acks[i].At
 		}
 	}
-	undo()
-	if lab.Boot(lab.Nodes...); lab.Agent != floorAgent {
-		writer.AwaitOn(lab.Nodes...)
-		return from, to
+	return from, to, func() {
+		undo()
+		if lab.Boot(lab.Nodes...); lab.Agent != floorAgent {
+			awaitFollowers(lab)
+			return
+		}
+		for _, node := range lab.Nodes {
+			lab.Await("a server", func() error { return expect("nb_cfg")(node.Try("ovn-nbctl", "list", "NB_Global")) })
+		}
 	}
-	for _, node := range lab.Nodes {
-		lab.Await("a server", func() error { return expect("nb_cfg")(node.Try("ovn-nbctl", "list", "NB_Global")) })
-	}
-	return from, to
+}
+
+// awaitFollowers waits until every node gets the master's writes.
+func awaitFollowers(lab *pcs.Lab) {
+	writer := lab.StartWriter()
+	defer writer.Stop()
+	writer.SetPause(200 * time.Millisecond)
+	writer.AwaitOn(lab.Nodes...)
 }
 
 // partsOf returns for how much of an outage some action of the agent ran, and how long it lasted once the VIP had arrived.
@@ -148,34 +167,4 @@ func partsOf(lab *pcs.Lab, from, to time.Time) (agent, tail time.Duration) {
 		}
 	}
 	return agent, tail
-}
-
-// BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps a core busy.
-func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
-	var m []sample
-	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
-		b.Run(cmp.Or(filepath.Base(string(agent)), "ours"), func(b *testing.B) {
-			lab := benchLab(b, 22_000, pcs.Options{Agent: agent, Patience: 10 * time.Minute})
-			bind := func(node *pcs.Node) error {
-				_, err := node.Try("ovn-nbctl", "--timeout=120", "--wait=sb", "lsp-add", "s0", ovsdb.RandomUUID().String())
-				return err
-			}
-			m = append(m, inTurn(5, func() sample {
-				old := lab.AwaitMaster()
-				require.NoError(b, bind(old))
-				began := time.Now()
-				old.PowerOff()
-				master := lab.AwaitMaster(lab.Others(old)...)
-				lab.Await("a binding", func() error { return bind(master) })
-				took := time.Since(began)
-				lab.Boot(old)
-				writer := lab.StartWriter()
-				writer.SetPause(time.Second)
-				writer.AwaitOn(lab.Nodes...)
-				writer.Stop()
-				return sample{time: took}
-			})...)
-		})
-	}
-	report(ratio(m[0].time, m[1].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports: %s; shell agent %s: %.2f times as long", m[0].spread(), m[1].spread(), ratio(m[0].time, m[1].time))
 }

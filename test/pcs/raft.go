@@ -89,6 +89,8 @@ func (n *Node) RunNorthd() {
 	if lab.TLS {
 		options += " " + TLSFlags
 	}
+	// The node's members make the directory too, but may not have got that far.
+	n.Run("mkdir", "-p", "/run/ovn")
 	n.Spawn("ovn-northd -vconsole:off --log-file=/var/log/ovn/ovn-northd.log " + options)
 }
 

@@ -22,12 +22,18 @@ const (
 // overcloud plays what TripleO's templates, Puppet and playbooks do to the bundle.
 type overcloud struct {
 	*pcs.Lab
-	t *testing.T
+	t testing.TB
 }
 
-// deployOvercloud returns a populated bundle on the floating tag. Each node also has the vendor's two images.
+// deployOvercloud is newOvercloud for a test that runs beside others.
 func deployOvercloud(t *testing.T, size int, bundle pcs.Bundle) overcloud {
-	o := overcloud{pcs.New(t, prepare(t, pcs.Options{Size: size, Agent: pcs.ShellAgent, Bundle: &bundle})), t}
+	t.Parallel()
+	return newOvercloud(t, size, bundle)
+}
+
+// newOvercloud returns a populated bundle on the floating tag. Each node also has the vendor's two images.
+func newOvercloud(t testing.TB, size int, bundle pcs.Bundle) overcloud {
+	o := overcloud{pcs.New(t, equip(t, pcs.Options{Size: size, Agent: pcs.ShellAgent, Bundle: &bundle})), t}
 	for _, node := range o.Nodes {
 		node.Tag(bundle.Image, vendorOld)
 		node.Tag(pcs.ShellImage2, vendorNew)
@@ -143,7 +149,7 @@ func containers(nodes ...*pcs.Node) (pids [][]string) {
 }
 
 // typeOn runs a line of the manual on some nodes in turn, answers yes, and returns the last output.
-func typeOn(t *testing.T, line string, nodes ...*pcs.Node) (out string) {
+func typeOn(t testing.TB, line string, nodes ...*pcs.Node) (out string) {
 	t.Helper()
 	for _, node := range nodes {
 		var err error

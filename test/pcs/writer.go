@@ -136,6 +136,19 @@ func (w *Writer) Outage(since time.Time) (longest time.Duration) {
 	return longest
 }
 
+// Outages sums the times without an acknowledgement since a moment, as far as each is longer than some.
+func (w *Writer) Outages(since time.Time, longerThan time.Duration) (total time.Duration) {
+	for _, ack := range w.Acks() {
+		if gap := ack.At.Sub(since); gap > longerThan {
+			total += gap
+		}
+		if ack.At.After(since) {
+			since = ack.At
+		}
+	}
+	return total
+}
+
 // Stop ends the writer.
 func (w *Writer) Stop() {
 	w.stop()
