@@ -76,8 +76,9 @@ func (r *running) northdsChanges(ctx context.Context, state *State) (*ovsdb.Sche
 	return walker.Contents.Schema, reverse(net), nil
 }
 
+// showsHold asks the rows only at the log's beginning. By the time that a new file or a resync is visited, they have the next record too.
 func showsHold(sb *ovsdb.Database, entry history.Entry, hold string) bool {
-	if entry.Changes == nil {
+	if entry.First && !entry.IsNewFile {
 		for _, row := range sb.Rows(global) {
 			return row.Get(column).Get(HoldKey) == hold
 		}

@@ -1,0 +1,76 @@
+package brake
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+)
+
+// besideSB is the brake's half beside a real SB that has its global row.
+type besideSB struct {
+	*running
+	t       *testing.T
+	control string
+}
+
+func startSB(t *testing.T) besideSB {
+	testenv.NeedOVN(t)
+	dir := testenv.Dir(t)
+	path := testenv.Create(t, filepath.Join(dir, ovn.SB.FileName()), testenv.SBSchema)
+	socket, control := testenv.Serve(t, path)
+	sb := besideSB{t: t, control: control, running: &running{
+		Brake:   Brake{Socket: func() string { return socket }, Log: &journaltest.Log{T: t}},
+		journal: journal.Journal{DB: ovn.SB, Stores: []string{dir}, Paths: func() ovn.Pair[string] { return ovn.Pair[string]{ovn.SB: path} }},
+	}}
+	sb.write(ovsdb.Insert(global, "global", ovsdb.Columns{}))
+	return sb
+}
+
+func (sb besideSB) write(operations ...ovsdb.Operation) []ovsdb.Result {
+	sb.t.Helper()
+	results, err := sb.transact(sb.t.Context(), operations...)
+	require.NoError(sb.t, err)
+	return results
+}
+
+func (sb besideSB) writeHold() {
+	sb.write(ovsdb.SetKey(global, ovsdb.Where{}, column, HoldKey, versioned.Encode(Hold{Since: journaltest.Moment()})))
+}
+
+// background runs a job until the test ends.
+func (sb besideSB) background(job func() error) {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = job() // its context ends it
+	}()
+	sb.t.Cleanup(func() { <-ended })
+}
+
+func TestRevertThatFollowsACompactionIsNotUndoneByTheNext(t *testing.T) {
+	sb := startSB(t)
+	recorder := journal.Recorder{Journal: sb.journal, Retention: journal.Retention{Age: time.Hour, Bytes: 1 << 30}, Log: sb.Log}
+	sb.background(func() error { return recorder.Run(t.Context()) })
+	require.Eventually(t, sb.journal.IsCurrent, time.Minute, time.Millisecond)
+	sb.write(ovsdb.Insert("Datapath_Binding", "d", ovsdb.Columns{"tunnel_key": 1}))
+	sb.writeHold()
+	sb.write(ovsdb.Delete("Datapath_Binding", ovsdb.Where{}))
+	testenv.Run(t, "ovs-appctl", "-t", sb.control, "ovsdb-server/compact")
+
+	for _, occasion := range []string{"when the hold begins", "when the lock was lost"} {
+		sb.state.Store(new(StateIn(sb.write(ovsdb.Select(global, column))[0].Rows[0][column])))
+		require.NoError(t, sb.revert(t.Context()))
+
+		assert.Len(t, sb.write(ovsdb.Select("Datapath_Binding", "tunnel_key"))[0].Rows, 1, occasion)
+	}
+}
