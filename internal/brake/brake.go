@@ -59,7 +59,11 @@ func (b Brake) Run(ctx context.Context, j journal.Journal) error {
 			stop()
 		}
 	}()
-	return r.monitor(ctx, global, []string{column}, func(rows map[string]ovsdb.RowUpdate, _ bool) {
+	return r.monitor(ctx, global, []string{column}, func(rows map[string]ovsdb.RowUpdate, isAll bool) {
+		// An SB that comes back empty has no hold, and northd needs its lock to create the row.
+		if isAll && len(rows) == 0 {
+			r.state.Store(new(StateIn("")))
+		}
 		for _, row := range rows {
 			// A resync takes the row away for a moment, and that is nobody's decision.
 			if row.New != nil {
