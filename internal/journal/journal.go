@@ -130,6 +130,12 @@ func (g Generation) IsOf(file *dbfile.Live) bool {
 	return err == nil && bytes.Equal(present[:n], recorded)
 }
 
+// isOverwritten reports whether the generation's file now has another's contents, as after cp.
+func (g Generation) isOverwritten(file *dbfile.Live) bool {
+	fingerprint := ovsdb.Fingerprint(file, file.Size())
+	return fingerprint != "" && fingerprint != g.Fingerprint
+}
+
 // lastWriteSlack allows for a Raft member, which goes on writing to its old file while it compacts.
 const lastWriteSlack = time.Minute
 

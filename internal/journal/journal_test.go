@@ -2,6 +2,7 @@ package journal_test
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -127,6 +128,26 @@ func TestRestoredFileDoesNotRewriteThePast(t *testing.T) {
 	state, _, err := history.StateAt(t.Context(), s.Journal.Source, before, nil)
 	require.NoError(t, err)
 	assert.Equal(t, 3, state.Count("Logical_Switch"))
+}
+
+func TestFileThatIsOverwrittenInPlaceBeginsAGeneration(t *testing.T) {
+	s, other := journaltest.Start(t, false), journaltest.Start(t, false)
+	addSwitch(other, "a")
+	addSwitch(other, "b")
+	require.Eventually(t, func() bool { return len(s.Journal.Generations()[0].Segments()) > 0 }, time.Minute, time.Millisecond)
+	reader := s.Journal.Open(s.Journal.Generations()[0])
+	defer reader.Close()
+
+	// As cp does while the recorder sleeps.
+	file, err := os.OpenFile(s.Journal.Path(), os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = file.WriteString(testenv.ReadFile(t, other.Journal.Path()))
+	require.NoError(t, errors.Join(err, file.Close()))
+	s.StopRecording()
+
+	assert.True(t, s.Journal.IsCurrent())
+	assert.False(t, reader.IsLive(s.Journal.Path()))
+	assert.NotContains(t, s.Log.String(), "not being recorded")
 }
 
 // bulk is about 100 kB that does not compress.

@@ -51,7 +51,9 @@ func (j Journal) Open(g Generation) *Reader {
 func (r *Reader) Close() { r.live.Close() }
 
 // IsLive reports whether the server still writes to the generation's file, which is at a path.
-func (r *Reader) IsLive(path string) bool { return r.live != nil && r.live.IsAt(path) }
+func (r *Reader) IsLive(path string) bool {
+	return r.live != nil && r.live.IsAt(path) && !r.isOverwritten(r.live)
+}
 
 // HasFile reports whether the reader has the generation's own file open.
 func (r *Reader) HasFile() bool { return r.live != nil }

@@ -83,6 +83,10 @@ func (r *Recorder) step(path string, changes *filewatch.Watcher, isLast bool) er
 	if time.Since(r.pruned) >= pruneInterval {
 		r.prune(0)
 	}
+	if r.file != nil && r.generation.isOverwritten(r.file) {
+		r.file.Close()
+		r.file = nil
+	}
 	if r.file == nil || !r.file.IsAt(path) || r.file.Size() < r.copied {
 		if err := r.changeFile(path, changes); err != nil {
 			return err
