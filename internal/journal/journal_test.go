@@ -15,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
@@ -148,6 +149,21 @@ func TestFileThatIsOverwrittenInPlaceBeginsAGeneration(t *testing.T) {
 	assert.True(t, s.Journal.IsCurrent())
 	assert.False(t, reader.IsLive(s.Journal.Path()))
 	assert.NotContains(t, s.Log.String(), "not being recorded")
+}
+
+func TestCompactionWhileTheJournalIsBeingOpenedHidesNoWrite(t *testing.T) {
+	s := journaltest.Start(t, false)
+	s.StopRecording()
+	addSwitch(s, "a")
+	j, looks := s.Journal, 0
+	j.Paths = func() ovn.Pair[string] {
+		if looks++; looks == 2 {
+			s.Compact()
+		}
+		return s.Journal.Paths()
+	}
+
+	assert.Equal(t, "new file:1; 1 gaps", story(t, j))
 }
 
 // bulk is about 100 kB that does not compress.

@@ -131,7 +131,7 @@ var ErrNothing = errors.New("there is no journal and no database")
 
 // Source is a history.Source. The database's own file comes last, whether or not it has been recorded.
 func (j Journal) Source(ctx context.Context, since, until time.Time) (logs history.Logs, err error) {
-	generations, unrecorded := j.current(ctx)
+	generations, unrecorded, isCurrent := j.current(ctx)
 	headers := make([]Header, len(generations))
 	for i, g := range generations {
 		headers[i] = g.Header
@@ -161,6 +161,10 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 			}
 		}
 	}
+	if isCurrent && end == len(generations) && !readers[len(readers)-1].HasFile() {
+		logs.Close()
+		return j.Source(ctx, since, until) // a compaction has just taken the file, and with it what no segment has yet
+	}
 	if end > len(generations) {
 		logs.Files = append(logs.Files, history.Log{ReaderAt: unrecorded, Size: unrecorded.Size(), Began: headers[end-1].Began})
 	}
@@ -172,21 +176,21 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 	return logs, fmt.Errorf("%w of %v in %s", ErrNothing, j.DB, filepath.Dir(j.Stores[0]))
 }
 
-// current returns the generations, and the database's file unless it is the last one's.
-func (j Journal) current(ctx context.Context) ([]Generation, *dbfile.Live) {
+// current returns the generations, and the database's file unless it is the last one's, which isCurrent says.
+func (j Journal) current(ctx context.Context) (_ []Generation, unrecorded *dbfile.Live, isCurrent bool) {
 	for began := time.Now(); ; {
 		generations := j.Generations()
 		live, err := dbfile.OpenLive(j.Path())
 		switch last := len(generations) - 1; {
 		case err != nil:
-			return generations, nil
+			return generations, nil, false
 		case last < 0:
-			return nil, live
+			return nil, live, false
 		case generations[last].IsOf(live):
 			live.Close()
-			return generations, nil
+			return generations, nil, true
 		case time.Since(began) > recorderPatience || ovsdb.Fingerprint(live, live.Size()) == "" || !j.IsRecorded() || process.Sleep(ctx, 10*time.Millisecond) != nil:
-			return generations, live
+			return generations, live, false
 		}
 		live.Close()
 	}
