@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,6 +103,9 @@ func printMoment(w world, m backup.Moment) {
 	w.printf("Cluster %v, as %s had it after the write at %s: %v\n", m.Cluster, m.Node, m.Time.Local().Format(exactTime), m.Counts)
 	for _, fault := range m.Faults {
 		w.printLabelled(red, "fault", "%v", &fault)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Unencrypted)) {
+		w.printLabelled(yellow, "warning", "%d of the segments from %s are not encrypted; check that its backup.conf has a recipient", m.Unencrypted[name], name)
 	}
 	if m.Gap != nil {
 		w.printGaps([]history.Gap{*m.Gap})

@@ -206,6 +206,25 @@ func TestBackupKeepsSecretsAndRowsToItself(t *testing.T) {
 	}
 }
 
+func TestSegmentsWithoutEncryptionRestoreAndAreCounted(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	assert.NotContains(t, s.read("backup", "verify").stdout, "not encrypted")
+	s.addSwitch("plain")
+	require.Zero(t, s.call("backup", "run", "--once", "--to", s.place).code)
+	s.addSwitch("encrypted")
+	s.ship()
+
+	const warning = `warning: 1 of the segments from \S+ are not encrypted`
+	assert.Regexp(t, warning+`.*\nok: `, s.read("backup", "verify").stdout)
+	assert.Regexp(t, `"unencrypted": \{\s+"\S+": 1\s+\}`, s.read("backup", "verify", "--all", "--json").stdout)
+	assert.Regexp(t, `(?s) 22 switches.*`+warning+`.*Wrote`, s.read("backup", "restore", "--output", s.path("out")).stdout)
+
+	plain := testenv.Dir(t)
+	require.Zero(t, s.call("backup", "run", "--once", "--to", plain).code)
+	assert.NotContains(t, s.call("backup", "verify", "--from", plain).stdout, "not encrypted", "nobody has named a key")
+}
+
 func TestSupportArchiveOpensWithTheFileCommands(t *testing.T) {
 	t.Parallel()
 	l := watchedMaster(t, 20)

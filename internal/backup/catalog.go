@@ -85,7 +85,10 @@ type source struct {
 	notes       []journal.NoteName
 }
 
-func (s *source) node() string { return strings.Split(s.name, "@")[0] }
+func (s *source) node() string { return nodeIn(s.name) }
+
+// nodeIn reads a source's name, or a path that begins with one.
+func nodeIn(name string) string { return strings.Split(name, "@")[0] }
 
 func (s *source) noteObject(name journal.NoteName) string {
 	return notesDir + s.name + "/" + name.String()

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
@@ -28,10 +29,12 @@ type download struct {
 	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it, for each source and database.
 	faults    []Fault
 	lostUntil map[string]time.Time
+	// unencrypted counts each node's segments that anybody can read, if encryption is expected.
+	unencrypted map[string]int
 }
 
 func (b Backup) downloadInto(dir string) *download {
-	return &download{Backup: b, dir: dir, have: map[string]bool{}, lostUntil: map[string]time.Time{}}
+	return &download{Backup: b, dir: dir, have: map[string]bool{}, lostUntil: map[string]time.Time{}, unencrypted: map[string]int{}}
 }
 
 // journalOf names the directory by a sum, so that no name from the place is a path here.
@@ -100,13 +103,20 @@ func (d *download) fetch(ctx context.Context, g generation, local journal.Genera
 		return fmt.Errorf("%s%s is larger than the limit of %d GB", segmentsDir, g.path, maxGeneration>>30)
 	}
 	spoiled := make([]*Fault, len(chain))
+	var unencrypted atomic.Int64
 	if err := inParallel(ctx, len(chain), func(ctx context.Context, i int) error {
-		if err := d.fetchSegment(ctx, g.segmentObject(chain[i]), chain[i], local); !errors.As(err, &spoiled[i]) {
-			return err
+		isEncrypted, err := d.fetchSegment(ctx, g.segmentObject(chain[i]), chain[i], local)
+		if errors.As(err, &spoiled[i]) {
+			return nil
+		} else if !isEncrypted {
+			unencrypted.Add(1)
 		}
-		return nil
+		return err
 	}); err != nil {
 		return err
+	}
+	if n := int(unencrypted.Load()); n > 0 && d.expectsEncryption() {
+		d.unencrypted[nodeIn(g.path)] += n
 	}
 	if spoiled = slices.DeleteFunc(spoiled, func(f *Fault) bool { return f == nil }); hasHole(segments) || g.isDone && journal.End(chain).To < g.end.To {
 		spoiled = append(spoiled, &Fault{segmentsDir + g.path, fmt.Sprintf("the segment after byte %d is missing", journal.End(chain).To)})
@@ -124,14 +134,14 @@ func hasHole(segments []journal.Segment) bool {
 	return slices.ContainsFunc(segments, func(s journal.Segment) bool { return s.To > end && !s.Time.IsZero() })
 }
 
-func (d *download) fetchSegment(ctx context.Context, name string, s journal.Segment, local journal.Generation) error {
-	packed, err := d.get(ctx, name)
+func (d *download) fetchSegment(ctx context.Context, name string, s journal.Segment, local journal.Generation) (isEncrypted bool, err error) {
+	packed, isEncrypted, err := d.get(ctx, name)
 	if err != nil {
-		return err
+		return false, err
 	} else if err := s.Check(packed); err != nil {
-		return &Fault{name, "it was altered or cut short"}
+		return false, &Fault{name, "it was altered or cut short"}
 	}
-	return os.WriteFile(local.PathOf(s), packed, 0o600)
+	return isEncrypted, os.WriteFile(local.PathOf(s), packed, 0o600)
 }
 
 // lost returns until when one database of a source has had segments that are of no use.

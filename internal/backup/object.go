@@ -45,6 +45,9 @@ type Backup struct {
 	Identities []age.Identity
 }
 
+// expectsEncryption reports whether the operator has named a key of either kind.
+func (b Backup) expectsEncryption() bool { return len(b.Recipients)+len(b.Identities) > 0 }
+
 // label is a frame that zstd passes over. It ties an object's contents to its name.
 func label(name string) []byte {
 	const skippableFrame = 0x184d2a50
@@ -84,27 +87,27 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Object + ": " + f.Cause }
 
 // get returns an object's compressed contents.
-func (b Backup) get(ctx context.Context, name string) ([]byte, error) {
+func (b Backup) get(ctx context.Context, name string) (packed []byte, isEncrypted bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	object, err := b.Place.Get(ctx, name, 2*journal.SegmentSize)
-	switch {
+	switch isEncrypted = bytes.HasPrefix(object, []byte("age-encryption.org/")); {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, &Fault{name, "it is missing"}
+		return nil, false, &Fault{name, "it is missing"}
 	case errors.Is(err, place.ErrTooLarge):
-		return nil, &Fault{name, "it is larger than any that is written"}
+		return nil, false, &Fault{name, "it is larger than any that is written"}
 	case err != nil:
-		return nil, err
-	case bytes.HasPrefix(object, []byte("age-encryption.org/")):
+		return nil, false, err
+	case isEncrypted:
 		if object, err = b.decrypt(name, object); err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	packed, isIt := bytes.CutPrefix(object, label(name))
 	if !isIt {
-		return nil, &Fault{name, "it was altered, or is another object"}
+		return nil, false, &Fault{name, "it was altered, or is another object"}
 	}
-	return packed, nil
+	return packed, isEncrypted, nil
 }
 
 func (b Backup) decrypt(name string, object []byte) ([]byte, error) {
@@ -128,7 +131,7 @@ func putValue[T any](ctx context.Context, b Backup, name string, value T) error 
 }
 
 func getValue[T any](ctx context.Context, b Backup, name string) (value T, err error) {
-	packed, err := b.get(ctx, name)
+	packed, _, err := b.get(ctx, name)
 	if err != nil {
 		return value, err
 	}

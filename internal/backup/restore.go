@@ -36,6 +36,8 @@ type Moment struct {
 	// Gap is set if the wanted time lies in one.
 	Gap    *history.Gap `json:"gap"`
 	Faults []Fault      `json:"faults"`
+	// Unencrypted counts, for each node, the segments that were read and needed no key. It is empty unless a key was given.
+	Unencrypted map[string]int `json:"unencrypted"`
 	// Paths are the files. SB's is "" if no node has shipped it.
 	Paths ovn.Pair[string] `json:"-"`
 }
@@ -74,7 +76,7 @@ func (b Backup) Fetch(ctx context.Context, dir, scratch string, r Request) (Mome
 }
 
 func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Request) (m Moment, err error) {
-	defer func() { m.Faults = d.faults }()
+	defer func() { m.Faults, m.Unencrypted = d.faults, d.unencrypted }()
 	best, err := d.best(ctx, cluster, r.At)
 	if err == nil && r.At.IsZero() {
 		err = d.checkForLoss(ctx, best, cluster)

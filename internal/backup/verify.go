@@ -55,7 +55,7 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 			}
 		}
 	}
-	if v.Faults = d.faults; v.Paths[ovn.SB] == "" {
+	if v.Faults, v.Unencrypted = d.faults, d.unencrypted; v.Paths[ovn.SB] == "" {
 		v.Faults = append(v.Faults, Fault{generationsDir, "no node has shipped SB"})
 	}
 	for side, path := range v.Paths {
