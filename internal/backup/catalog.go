@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -113,6 +114,24 @@ type span struct {
 	notes  []journal.NoteName
 	isOver bool
 }
+
+func (s span) overlaps(gap history.Gap) bool { return gap.To.After(s.from) && gap.From.Before(s.to) }
+
+// gaps returns those of NB.
+func (s span) gaps() (gaps []history.Gap) {
+	generations := s.generations[ovn.NB]
+	for i := 1; i < len(generations); i++ {
+		last := generations[i-1]
+		if gap, exists := generations[i].GapBefore(last.Header, []journal.Segment{last.end}); exists && s.overlaps(gap) {
+			gaps = append(gaps, gap)
+		}
+	}
+	return gaps
+}
+
+func earlier(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+
+func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
 func (s *source) spans() (spans []span) {
 	if s.end(ovn.NB).IsZero() {

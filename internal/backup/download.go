@@ -183,7 +183,7 @@ func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fau
 
 // share is how much of a span of time a source has, to within what nodes differ by.
 func (s span) share(since, until time.Time) time.Duration {
-	from := slices.MaxFunc([]time.Time{s.from, since}, time.Time.Compare)
-	to := slices.MinFunc([]time.Time{s.to, cmp.Or(until, s.to)}, time.Time.Compare)
+	from := later(s.from, since)
+	to := earlier(s.to, cmp.Or(until, s.to))
 	return to.Sub(from).Round(time.Minute)
 }

@@ -72,14 +72,8 @@ func (b Backup) clustersOf(ctx context.Context, sources []*source) (clusters []C
 }
 
 func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
-	node, generations := Node{Node: s.node(), From: s.from, To: s.to}, s.generations[ovn.NB]
-	for i := 1; i < len(generations); i++ {
-		if gap, exists := generations[i].GapBefore(generations[i-1].Header, []journal.Segment{generations[i-1].end}); exists && gap.To.After(s.from) && gap.From.Before(s.to) {
-			node.Gaps = append(node.Gaps, gap)
-		}
-	}
-	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, node)
-	c.From, c.To = slices.MinFunc([]time.Time{c.From, s.from}, time.Time.Compare), slices.MaxFunc([]time.Time{c.To, s.to}, time.Time.Compare)
+	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, Node{Node: s.node(), From: s.from, To: s.to, Gaps: s.gaps()})
+	c.From, c.To = earlier(c.From, s.from), later(c.To, s.to)
 	isCounted := false
 	for _, name := range slices.Backward(s.notes) {
 		if isCounted && !name.IsLoss {
@@ -94,13 +88,17 @@ func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
 		if isCounted = true; name.Time.After(c.CountedAt) {
 			c.Counts, c.CountedAt = note.Counts, name.Time
 		}
-		// Each node tells of a loss, and again as it goes on.
-		if loss := note.Loss; loss != nil && !slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute }) {
+		if loss := note.Loss; loss != nil && !c.hasLoss(*loss) {
 			c.Losses = append(c.Losses, *loss)
 		}
 	}
 	slices.SortFunc(c.Losses, func(a, b history.Loss) int { return a.Time.Compare(b.Time) })
 	return nil
+}
+
+// hasLoss allows for each node's telling of a loss by its own clock, and again as it goes on.
+func (c Cluster) hasLoss(loss history.Loss) bool {
+	return slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute })
 }
 
 func sharedGaps(nodes []Node) (gaps []history.Gap) {
@@ -118,9 +116,7 @@ func sharedGaps(nodes []Node) (gaps []history.Gap) {
 		if next.From.After(end) {
 			gaps = append(gaps, history.Gap{From: end, To: next.From})
 		}
-		if next.To.After(end) {
-			end = next.To
-		}
+		end = later(end, next.To)
 	}
 	return gaps
 }

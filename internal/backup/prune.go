@@ -52,7 +52,7 @@ func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
 				losses = append(losses, loss.Time)
 			}
 			// A note of another lineage follows the change by some seconds.
-			cutoff := slices.MinFunc([]time.Time{c.To, time.Now()}, time.Time.Compare).Add(-keep)
+			cutoff := earlier(c.To, time.Now()).Add(-keep)
 			if span.isOver {
 				cutoff = cutoff.Add(-staleAfter)
 			}
@@ -62,7 +62,7 @@ func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
 	for _, generations := range s.generations {
 		for i, g := range generations {
 			// It is needed until one that can be restored takes over.
-			ended := slices.MaxFunc([]time.Time{s.end(ovn.NB), s.end(ovn.SB), g.Began}, time.Time.Compare)
+			ended := later(s.end(ovn.NB), s.end(ovn.SB), g.Began)
 			if next := slices.IndexFunc(generations[i+1:], func(g generation) bool { return g.end.To > 0 }); next >= 0 {
 				ended = generations[i+1+next].Began
 			}

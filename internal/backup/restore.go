@@ -121,7 +121,7 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 // best holds the election that the nodes would hold.
 func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (best candidate, err error) {
 	wanted := cmp.Or(at, cluster.To)
-	reach := func(s span) time.Time { return slices.MinFunc([]time.Time{s.to, wanted}, time.Time.Compare) }
+	reach := func(s span) time.Time { return earlier(s.to, wanted) }
 	spans := slices.DeleteFunc(slices.Clone(cluster.spans), func(s span) bool { return !at.IsZero() && s.from.After(at) })
 	slices.SortFunc(spans, func(a, b span) int { return reach(b).Compare(reach(a)) })
 	// A copy is judged by itself and not by its size, since the wanted moment may follow a deletion.
@@ -136,10 +136,10 @@ func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (bes
 		if err != nil {
 			return best, err
 		}
-		if lost = slices.MaxFunc([]time.Time{lost, d.lost(s.source, ovn.NB)}, time.Time.Compare); found {
+		if lost = later(lost, d.lost(s.source, ovn.NB)); found {
 			name, head := fmt.Sprint(len(candidates)), guard.Head{Lineages: guard.Lineages{NB: s.lineage}, Stamp: c.Stamp}
 			election.Reports[guard.Node(name)] = guard.Report{Copy: guard.Copy{Head: head, Counts: c.Counts, Changed: c.Written, Digest: guard.Digest(name)}}
-			candidates, latest = append(candidates, c), slices.MaxFunc([]time.Time{latest, c.Written}, time.Time.Compare)
+			candidates, latest = append(candidates, c), later(latest, c.Written)
 		}
 	}
 	if len(candidates) == 0 && len(d.faults) > 0 {
@@ -156,7 +156,7 @@ func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (bes
 	}
 	// A node that is sound may have stopped shipping long before the one whose objects are spoiled.
 	isSound := slices.ContainsFunc(candidates, func(c candidate) bool {
-		return d.lost(c.source, ovn.NB).IsZero() && !c.to.Before(slices.MinFunc([]time.Time{lost, cmp.Or(at, lost)}, time.Time.Compare).Add(-shippingLag))
+		return d.lost(c.source, ovn.NB).IsZero() && !c.to.Before(earlier(lost, cmp.Or(at, lost)).Add(-shippingLag))
 	})
 	if !lost.IsZero() && !isSound && (at.IsZero() || d.soundUntil(best).Before(at)) {
 		return best, SpoiledError{d.faults[0], best.Time}

@@ -189,7 +189,7 @@ func (r *run) note(s *shipper, began time.Time, err error) {
 	if len(r.caughtUp) == len(r.Journals) {
 		p.CaughtUp = slices.MinFunc(slices.Collect(maps.Values(r.caughtUp)), time.Time.Compare)
 	}
-	p.LastWrite, p.Fault = slices.MaxFunc([]time.Time{p.LastWrite, s.lastWrite}, time.Time.Compare), ""
+	p.LastWrite, p.Fault = later(p.LastWrite, s.lastWrite), ""
 	for _, j := range r.Journals {
 		if fault := r.faults[j.DB]; fault != nil {
 			p.Fault = fault.Error()

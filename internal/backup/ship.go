@@ -97,13 +97,7 @@ func (s *shipper) audit(ctx context.Context) error {
 	if len(local) == 0 || len(chained) == 0 {
 		return errNoJournal
 	}
-	name := strings.Map(func(r rune) rune {
-		if r == '@' || r == '/' || place.CheckName("a"+string(r)) != nil {
-			return '-'
-		}
-		return r
-	}, strings.TrimLeft(string(s.node), "."))
-	s.source = &source{name: fmt.Sprintf("%.200s@%s", name, chained[len(chained)-1].Chain)}
+	s.source = &source{name: sourceName(s.node, chained[len(chained)-1].Chain)}
 	dir := s.source.name + "/" + s.journal.DB.Short() + "/"
 	names, err := s.names(ctx, generationsDir+dir)
 	if err != nil && !errors.Is(err, place.ErrNoRoot) {
@@ -131,6 +125,22 @@ func (s *shipper) audit(ctx context.Context) error {
 	return nil
 }
 
+// sourceName replaces what a place does not take in a name.
+func sourceName(node guard.Node, chain string) string {
+	name := strings.Map(func(r rune) rune {
+		if r == '@' || r == '/' || place.CheckName("a"+string(r)) != nil {
+			return '-'
+		}
+		return r
+	}, strings.TrimLeft(string(node), "."))
+	return fmt.Sprintf("%.200s@%s", name, chain)
+}
+
+// wouldBePruned reports whether a generation that ended at some time is too old to ship.
+func (s *shipper) wouldBePruned(ended time.Time) bool {
+	return s.horizon > 0 && time.Since(ended) > s.horizon
+}
+
 func (s *shipper) addGenerations(local []journal.Generation, shipped []generation) {
 	for i, g := range local {
 		if s.known[g.Name] {
@@ -138,7 +148,8 @@ func (s *shipper) addGenerations(local []journal.Generation, shipped []generatio
 		}
 		s.known[g.Name] = true
 		there := slices.IndexFunc(shipped, func(other generation) bool { return other.Name == g.Name })
-		if i < len(local)-1 && (there >= 0 && shipped[there].isDone || s.horizon > 0 && time.Since(local[i+1].Began) > s.horizon) {
+		hasEnded, isShipped := i < len(local)-1, there >= 0 && shipped[there].isDone
+		if hasEnded && (isShipped || s.wouldBePruned(local[i+1].Began)) {
 			continue
 		}
 		path := s.source.name + "/" + s.journal.DB.Short() + "/" + g.Name
