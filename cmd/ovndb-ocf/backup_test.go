@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -223,6 +225,33 @@ func TestSegmentsWithoutEncryptionRestoreAndAreCounted(t *testing.T) {
 	plain := testenv.Dir(t)
 	require.Zero(t, s.call("backup", "run", "--once", "--to", plain).code)
 	assert.NotContains(t, s.call("backup", "verify", "--from", plain).stdout, "not encrypted", "nobody has named a key")
+}
+
+func TestInterconnectIsBackedUpBesideTheCloud(t *testing.T) {
+	t.Parallel()
+	s := shippedMaster(t)
+	for db, rows := range map[ovn.DB][]ovsdb.Operation{
+		ovn.ICNB: {ovsdb.Insert("Transit_Switch", "a", ovsdb.Columns{"name": "a"}), ovsdb.Insert("Transit_Switch", "b", ovsdb.Columns{"name": "b"})},
+		ovn.ICSB: {ovsdb.Insert("Datapath_Binding", "a", ovsdb.Columns{"transit_switch": "a", "tunnel_key": 1})},
+	} {
+		schema := filepath.Join(filepath.Dir(testenv.NBSchema), "ovn-"+db.Short()+".ovsschema")
+		testenv.Run(t, "ovsdb-tool", "create-cluster", s.path(db.FileName()), schema, "unix:"+s.path(db.Short()+".raft"))
+		socket, _ := testenv.Serve(t, s.path(db.FileName()))
+		testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, db.Name(), "connected")
+		_, err := daemon.Server{DB: db, Socket: socket}.Transact(t.Context(), append(rows, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))...)
+		require.NoError(t, err)
+	}
+	s.ship()
+
+	assert.Regexp(t, `Cluster \w+ \(ic-nb\) can be restored`, s.call("backup", "list", "--config", s.config).stdout)
+	assert.Regexp(t, `(?s) 20 switches.*\nok: `, s.read("backup", "verify").stdout)
+	verified := s.read("backup", "verify", "--db", "ic-nb")
+	assert.Regexp(t, `(?s) 2 switches.* 1 datapaths.*\nok: .*serves`, verified.stdout, verified.stderr)
+	got := s.read("backup", "restore", "--db", "ic-nb", "--output", s.path("out"))
+	require.Zero(t, got.code, got.stderr)
+	for _, db := range []ovn.DB{ovn.ICNB, ovn.ICSB} {
+		assert.Zero(t, s.call("diff", s.path(db.FileName()), s.path("out/"+db.FileName())).code, db)
+	}
 }
 
 func TestSupportArchiveOpensWithTheFileCommands(t *testing.T) {
