@@ -55,3 +55,15 @@ func (b *bindings) among(ports []string) (bound []string, all int) {
 	bound = slices.DeleteFunc(ports, func(name string) bool { return !b.bound[name] && b.removed[name].IsZero() })
 	return bound, len(b.bound) + len(b.removed)
 }
+
+// countWithout returns how many ports are bound, apart from some.
+func (b *bindings) countWithout(ports map[string]bool) (count int) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for name := range b.bound {
+		if _, isAmong := ports[name]; !isAmong {
+			count++
+		}
+	}
+	return count
+}

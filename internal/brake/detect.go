@@ -117,7 +117,7 @@ func (d *detector) visit(nb *ovsdb.Database, entry history.Entry) {
 	}
 	h, bound := harmOf(nb, entry.Changes), 0
 	h.ports, bound = d.bindings.among(h.ports)
-	if d.tally.add(entry.Date, h); len(h.ports) > 0 && d.tally.trips(state.Ports, bound) {
+	if d.tally.add(entry.Date, h, bound); len(h.ports) > 0 && d.tally.trips(state.Ports, bound, &d.bindings) {
 		d.trip = &Hold{Since: d.tally.first.UTC(), Ports: len(d.tally.ports), Node: d.Node}
 	}
 }

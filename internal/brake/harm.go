@@ -99,13 +99,15 @@ type tally struct {
 	// ports has each one, with whether all the harm to it was single.
 	ports   map[string]bool
 	singles int
+	// bound is how many bound ports the cloud had at the first.
+	bound int
 }
 
-func (t *tally) add(at time.Time, h harm) {
+func (t *tally) add(at time.Time, h harm, bound int) {
 	if len(h.ports) == 0 {
 		return
 	} else if t.ports == nil || at.Sub(t.last) > harmMemory {
-		*t = tally{first: at, ports: map[string]bool{}}
+		*t = tally{first: at, ports: map[string]bool{}, bound: bound}
 	}
 	for _, port := range h.ports {
 		if wasSingle, known := t.ports[port]; !known || wasSingle && !h.isSingle {
@@ -119,8 +121,8 @@ func (t *tally) add(at time.Time, h harm) {
 	t.last = at
 }
 
-// trips reports whether the harm calls for a hold, in a cloud with some bound ports. A port that is deleted
-// by itself stays bound if its hypervisor is slow or dead, so those count only once they are most of the cloud.
-func (t *tally) trips(threshold, bound int) bool {
-	return len(t.ports)-t.singles >= threshold || len(t.ports) >= threshold && 2*len(t.ports) > bound
+// trips reports whether the harm calls for a hold, in a cloud with some bound ports. A port that is deleted by itself stays bound
+// if its hypervisor is slow or dead, so those count only once they are most of the cloud, and new ones have not taken their place.
+func (t *tally) trips(threshold, bound int, b *bindings) bool {
+	return len(t.ports)-t.singles >= threshold || len(t.ports) >= threshold && 2*len(t.ports) > bound && 2*b.countWithout(t.ports) < t.bound
 }

@@ -14,6 +14,22 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
+// detectorOf has read what a server has so far, and knows of no bound port.
+func detectorOf(t *testing.T, s *journaltest.Server) *detector {
+	d := &detector{running: &running{journal: s.Journal}}
+	d.walker = history.Walker{Keep: keep, Track: true, Visit: d.visit}
+	d.state.Store(&State{Setting: Setting{On: true, Ports: DefaultPorts}})
+	d.bindings.update(nil, true)
+	require.NoError(t, d.read(t.Context()))
+	t.Cleanup(func() { d.file.Close() })
+	d.isLive = true
+	return d
+}
+
+func bindingOf(port string) map[string]ovsdb.RowUpdate {
+	return map[string]ovsdb.RowUpdate{port: {New: map[string]ovsdb.Datum{"logical_port": ovsdb.Datum(port + "\n"), "chassis": "compute\n"}}}
+}
+
 // TestWhatTripsTheBrake replays what ovn-nbctl does to a cloud of 30 bound ports: three switches of ten behind a
 // router, all in a group with two ACLs. The router's gateway is on a fourth switch, with ten more.
 func TestWhatTripsTheBrake(t *testing.T) {
@@ -55,17 +71,10 @@ func TestWhatTripsTheBrake(t *testing.T) {
 			}
 			nbctl(strings.Join(setUp, " -- "))
 			nbctl("pg-set-ports g " + strings.Join(each("p%d", 0, 30), " "))
-			d := &detector{running: &running{journal: s.Journal}}
-			d.walker = history.Walker{Keep: keep, Track: true, Visit: d.visit}
-			d.state.Store(&State{Setting: Setting{On: true, Ports: DefaultPorts}})
-			rows := map[string]ovsdb.RowUpdate{}
+			d := detectorOf(t, s)
 			for _, port := range each("p%d", c.unplugged, 40) {
-				rows[port] = ovsdb.RowUpdate{New: map[string]ovsdb.Datum{"logical_port": ovsdb.Datum(port + "\n"), "chassis": "compute\n"}}
+				d.bindings.update(bindingOf(port), false)
 			}
-			d.bindings.update(rows, true)
-			require.NoError(t, d.read(t.Context()))
-			defer func() { d.file.Close() }()
-			d.isLive = true
 
 			for i, line := range c.lines {
 				if i == 10 {
@@ -78,6 +87,25 @@ func TestWhatTripsTheBrake(t *testing.T) {
 			assert.Equal(t, c.trips, d.trip != nil)
 		})
 	}
+}
+
+func TestCloudThatReplacesItsInstancesOneByOneTripsNoHold(t *testing.T) {
+	const instances = 20
+	s := journaltest.Start(t, false)
+	s.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{}))
+	d := detectorOf(t, s)
+
+	for i := range 4 * instances {
+		s.Transact(ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{"name": fmt.Sprint("p", i)}), ovsdb.AddRef("Logical_Switch", ovsdb.Where{}, "ports", ovsdb.Named("p")))
+		if d.bindings.update(bindingOf(fmt.Sprint("p", i)), false); i >= instances {
+			oldest := fmt.Sprint("p", i-instances)
+			testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-del", oldest)
+			d.bindings.update(map[string]ovsdb.RowUpdate{oldest: {}}, false)
+		}
+		require.NoError(t, d.read(t.Context()))
+	}
+
+	assert.Nil(t, d.trip)
 }
 
 func TestKeysThatAClientHasSpoiledCountAsAbsent(t *testing.T) {
