@@ -1,0 +1,48 @@
+package backup
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"filippo.io/age"
+)
+
+// ParseRecipients reads public keys, each of which is given itself or by a file's path.
+func ParseRecipients(values []string) (recipients []age.Recipient, err error) {
+	for _, text := range values {
+		if text = strings.TrimSpace(text); strings.Contains(text, "/") {
+			if text, err = readText(text); err != nil {
+				return nil, err
+			}
+		}
+		if strings.Contains(strings.ToUpper(text), "AGE-SECRET-KEY-") {
+			return nil, errors.New("a recipient is the public key, age1..., and that is the secret one; keep it off the controllers")
+		}
+		more, err := age.ParseRecipients(strings.NewReader(text))
+		if err != nil {
+			return nil, errors.New("a recipient is a public key from age-keygen, which begins with age1, or the path of a file of those")
+		}
+		recipients = append(recipients, more...)
+	}
+	return recipients, nil
+}
+
+// ReadIdentities reads files of secret keys.
+func ReadIdentities(paths []string) (identities []age.Identity, err error) {
+	for _, path := range paths {
+		if strings.Contains(strings.ToUpper(path), "AGE-SECRET-KEY-") {
+			return nil, errors.New("an identity is the path of the key's file, and not the key")
+		}
+		text, err := readText(path)
+		if err != nil {
+			return nil, err
+		}
+		more, err := age.ParseIdentities(strings.NewReader(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a file from age-keygen, with a line that begins with AGE-SECRET-KEY-", path)
+		}
+		identities = append(identities, more...)
+	}
+	return identities, nil
+}
