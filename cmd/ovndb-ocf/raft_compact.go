@@ -15,7 +15,7 @@ func raftCompactCommand(w world) *cli.Command {
 		Name:  "compact",
 		Usage: "compact each member's log, one at a time and the leader last",
 		Description: "Run it on any member. It also writes a damaged file again from its server's memory, and keeps\n" +
-			"the damaged one. A compaction ends what history and recover can read in that file.\n\n" +
+			"the damaged one. The journal keeps the changes that a compaction takes out of the file.\n\n" +
 			"Example: ovndb-ocf raft compact --db sb",
 		Flags:  memberFlags(waitFlags()...),
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, raftCompact),

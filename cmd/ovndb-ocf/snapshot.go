@@ -14,7 +14,7 @@ import (
 func snapshotCommand(w world) *cli.Command {
 	common := func(more ...cli.Flag) []cli.Flag {
 		return append(more, resourceFlag(), storeFlag(),
-			&cli.StringFlag{Name: "db", Usage: "under Raft, the `DATABASE` to restore (default: nb); ic-nb or ic-sb chooses the interconnect's snapshots"})
+			&cli.StringFlag{Name: "db", Usage: "under Raft, the `DATABASE` (default: nb); ic-nb or ic-sb chooses the interconnect's snapshots"})
 	}
 	return &cli.Command{
 		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
