@@ -23,7 +23,7 @@ func inspectCommand(w world) *cli.Command {
 
 // inspection has null for what a file lacks.
 type inspection struct {
-	// File is set for what was found in a folder or an archive.
+	// File is set for what was found in a directory or an archive.
 	File          string         `json:"file,omitzero"`
 	Database      *string        `json:"database"`
 	SchemaVersion *string        `json:"schema_version"`

@@ -44,7 +44,7 @@ func TestWrongCallExitsTwoAndSaysWhy(t *testing.T) {
 		"inspect":                              "one FILE",
 		"inspect a b":                          "one FILE",
 		"inspect /nonexistent":                 "no such file",
-		"inspect /dev/null --json":             "not a file, a folder or a pipe",
+		"inspect /dev/null --json":             "not a file, a directory or a pipe",
 		"raft run":                             "--db nb or --db sb is missing",
 		"raft run --db xb":                     "want nb or sb",
 		"raft run --db nb --address 192.0.2.1": "the peers are missing",

@@ -26,7 +26,7 @@ const (
 )
 
 // fileForms ends the description of a command that reads operands.
-const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its directory), a folder, a tar\n" +
+const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its path), a directory, a tar\n" +
 	"archive, ARCHIVE/MEMBER, a pipe, or - for standard input.\n\n"
 
 var (

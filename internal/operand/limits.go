@@ -12,7 +12,7 @@ type limits struct {
 	spool    int64 // the bytes of one unpacked database, or of a pipe
 	unpacked int64 // the bytes that come out of all compression
 	layers   int   // of compression and of tar, around one file
-	entries  int   // of all folders and archives
+	entries  int   // of all directories and archives
 }
 
 var defaultLimits = limits{spool: 2 << 30, unpacked: 16 << 30, layers: 8, entries: 1_000_000}
@@ -63,7 +63,7 @@ func (w spoolWriter) Write(p []byte) (int, error) {
 }
 
 func errNoSpool(cause error) error {
-	return fatal{fmt.Errorf("%w; set TMPDIR to a folder that has room for the unpacked database", cause)}
+	return fatal{fmt.Errorf("%w; set TMPDIR to a directory that has room for the unpacked database", cause)}
 }
 
 // spool copies a stream into a file that has no name, which the kernel frees

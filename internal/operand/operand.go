@@ -1,7 +1,7 @@
 // Package operand finds the databases in what an operator names: a file, plain
-// or compressed, a snapshot's directory, a folder, an archive or a pipe.
+// or compressed, a snapshot, a directory, an archive or a pipe.
 //
-// An archive is named like a folder, so "sos.tar.xz/var/lib" is a part of one.
+// An archive is named like a directory, so "sos.tar.xz/var/lib" is a part of one.
 package operand
 
 import (
@@ -39,7 +39,7 @@ type Operand struct {
 	Name string
 	// Databases is never empty, and is sorted by name.
 	Databases []Database
-	// Searched says that it is a folder or an archive, and Piped that it cannot be read again.
+	// Searched says that it is a directory or an archive, and Piped that it cannot be read again.
 	Searched, Piped bool
 	// Skipped has an error for each file in it that could not be read.
 	Skipped []error
@@ -48,7 +48,7 @@ type Operand struct {
 // Opener opens the operands of one command. It reads each only once.
 type Opener struct {
 	Stdin io.Reader
-	// Interconnect has IC-NB and IC-SB count in a folder or an archive.
+	// Interconnect has IC-NB and IC-SB count in a directory or an archive.
 	Interconnect bool
 
 	limits limits // the defaults, if zero
@@ -64,7 +64,7 @@ func (o *Opener) Close() {
 	}
 }
 
-// Open finds the databases in an operand. In a folder or an archive only NB
+// Open finds the databases in an operand. In a directory or an archive only NB
 // and SB count, whereas a file that is named may be any database, however damaged.
 func (o *Opener) Open(ctx context.Context, name string) (*Operand, error) {
 	if o.opened == nil {

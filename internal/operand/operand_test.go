@@ -26,8 +26,8 @@ func fileOf(schema, comment string) string {
 
 var nb, otherNB, sb = fileOf("OVN_Northbound", "a"), fileOf("OVN_Northbound", "b"), fileOf("OVN_Southbound", "c")
 
-// inFolder writes files, given as a name and its contents in turn, into a new working directory.
-func inFolder(t *testing.T, files ...string) {
+// inDirectory writes files, given as a name and its contents in turn, into a new working directory.
+func inDirectory(t *testing.T, files ...string) {
 	t.Chdir(t.TempDir())
 	for i := 0; i < len(files); i += 2 {
 		require.NoError(t, os.MkdirAll(filepath.Dir(files[i]), 0o755))
@@ -46,7 +46,7 @@ func openNB(t *testing.T, o *Opener, name string) (Database, error) {
 
 func TestDatabasesAreFoundByContent(t *testing.T) {
 	pods := testenv.Gzip(t, testenv.Tar(t, "./pod_sbdb", sb, "./pod_nbdb", nb))
-	inFolder(t, "plain", nb, "gz", testenv.Gzip(t, nb), "xz", testenv.XZ(t, nb), "joined", testenv.Gzip(t, nb[:9])+testenv.Gzip(t, nb[9:]),
+	inDirectory(t, "plain", nb, "gz", testenv.Gzip(t, nb), "xz", testenv.XZ(t, nb), "joined", testenv.Gzip(t, nb[:9])+testenv.Gzip(t, nb[9:]),
 		"sos", testenv.XZ(t, testenv.Tar(t, "r/conf.db", fileOf("Open_vSwitch", ""), "r/ovnnb_db.db", "a log", "r/x", nb)),
 		"gather", testenv.Gzip(t, testenv.Tar(t, "logs/dbs", pods)), "appended", testenv.Tar(t, "db", otherNB, "db", nb),
 		"climbs", testenv.Tar(t, "../../db", nb), "dir/a/b", testenv.Gzip(t, nb), "dir/manifest.json", "{}", "dir/sb", sb)
@@ -66,7 +66,7 @@ func TestDatabasesAreFoundByContent(t *testing.T) {
 }
 
 func TestPlainFilesAreReadInPlaceAndNoOtherHasAName(t *testing.T) {
-	inFolder(t, "dir/plain", nb, "gz", testenv.Gzip(t, nb))
+	inDirectory(t, "dir/plain", nb, "gz", testenv.Gzip(t, nb))
 	tmp := t.TempDir()
 	t.Setenv("TMPDIR", tmp)
 
@@ -122,7 +122,7 @@ func TestWhatIsNoDatabaseIsRefusedWithItsCause(t *testing.T) {
 		{nb, "/other", "file holds no other"},
 		{sb, "", "holds OVN_Southbound, and no OVN_Northbound"},
 	} {
-		inFolder(t, "file", c.contents)
+		inDirectory(t, "file", c.contents)
 
 		_, err := openNB(t, new(Opener), "file"+c.member)
 
@@ -136,21 +136,21 @@ func TestSpoiledDatabaseIsStillOne(t *testing.T) {
 	compacted := testenv.Record(`{"prev_data":[{},{"Logical_Switch_Port":{` + rows + `}}]}`)
 	lone := testenv.Record(`{"name":"OVN_Northbound"}`)
 	for i, contents := range []string{"", nb[:4], "\x00\x00\x00", "garbage" + nb[60:], "XXXXXXXX" + lone[8:], "garbage" + compacted[4096:]} {
-		inFolder(t, "file", contents)
+		inDirectory(t, "file", contents)
 
 		got, err := openNB(t, new(Opener), "file")
 
 		require.NoError(t, err, i)
 		assert.Equal(t, "file", got.Path)
 	}
-	inFolder(t, "nb", "garbage"+testenv.Record(`{"NB_Global":{}}`), "sb", sb)
+	inDirectory(t, "nb", "garbage"+testenv.Record(`{"NB_Global":{}}`), "sb", sb)
 	got, err := openNB(t, new(Opener), ".")
 	require.NoError(t, err)
 	assert.Equal(t, "./nb", got.Name)
 }
 
 func TestSearchGoesPastAFileThatIsCutShort(t *testing.T) {
-	inFolder(t, "sos", testenv.Tar(t, "log.gz", testenv.Gzip(t, "words")[:15], "db", nb))
+	inDirectory(t, "sos", testenv.Tar(t, "log.gz", testenv.Gzip(t, "words")[:15], "db", nb))
 	o := new(Opener)
 	defer o.Close()
 
@@ -176,7 +176,7 @@ func TestLimitsStopASearch(t *testing.T) {
 		many = append(many, fmt.Sprint("dir/", i), "x")
 	}
 	inner := testenv.Gzip(t, testenv.Tar(t, "log", filler))
-	inFolder(t, append(many, "big", testenv.Gzip(t, nb+filler), "wide", testenv.Tar(t, "a", inner, "b", inner, "db", nb),
+	inDirectory(t, append(many, "big", testenv.Gzip(t, nb+filler), "wide", testenv.Tar(t, "a", inner, "b", inner, "db", nb),
 		"deep", testenv.Gzip(t, testenv.Tar(t, "a", testenv.Gzip(t, testenv.Tar(t, "db", nb)))), "many", testenv.Tar(t, many...))...)
 
 	for name, limit := range map[string]string{
@@ -192,7 +192,7 @@ func TestTooMuchIsRefusedBeforeItIsRead(t *testing.T) {
 	for size, limit := range map[int64]string{3 << 30: "2048 MiB for one", 17 << 30: "16384 MiB unpacked"} {
 		var archive bytes.Buffer
 		require.NoError(t, tar.NewWriter(&archive).WriteHeader(&tar.Header{Name: "db", Size: size}))
-		inFolder(t, "file", archive.String()+nb+strings.Repeat("x", headSize))
+		inDirectory(t, "file", archive.String()+nb+strings.Repeat("x", headSize))
 
 		_, err := openNB(t, new(Opener), "file")
 
@@ -205,7 +205,7 @@ func TestTooMuchIsRefusedBeforeItIsRead(t *testing.T) {
 }
 
 func TestSilentPipeCanBeInterrupted(t *testing.T) {
-	inFolder(t)
+	inDirectory(t)
 	require.NoError(t, syscall.Mkfifo("fifo", 0o600))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()

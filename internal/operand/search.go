@@ -68,11 +68,11 @@ func (s *search) root(name string) error {
 		return err
 	case info.IsDir():
 		s.Searched, s.met = true, true
-		return s.folder(strings.TrimRight(name, "/"))
+		return s.directory(strings.TrimRight(name, "/"))
 	case info.Mode().IsRegular():
 		return s.file(name, name)
 	case info.Mode().Type() != fs.ModeNamedPipe:
-		return fmt.Errorf("%s is not a file, a folder or a pipe", name)
+		return fmt.Errorf("%s is not a file, a directory or a pipe", name)
 	}
 	return s.pipe(name, func(w io.Writer) error {
 		fifo, err := os.Open(name)
@@ -113,8 +113,8 @@ func (s *search) pipe(name string, copyTo func(io.Writer) error) error {
 	return s.file(name, s.opener.pipes[name])
 }
 
-// folder follows no link: in an unpacked report, one could lead to this host's own databases.
-func (s *search) folder(dir string) error {
+// directory follows no link: in an unpacked report, one could lead to this host's own databases.
+func (s *search) directory(dir string) error {
 	var mount unix.Statfs_t
 	if unix.Statfs(dir+"/", &mount) == nil && (mount.Type == unix.PROC_SUPER_MAGIC || mount.Type == unix.SYSFS_MAGIC) {
 		return nil // reading some of the kernel's files has effects
@@ -126,7 +126,7 @@ func (s *search) folder(dir string) error {
 	for _, child := range children {
 		name, fault := dir+"/"+child.Name(), s.count(dir)
 		if fault == nil && child.IsDir() {
-			fault = s.folder(name)
+			fault = s.directory(name)
 		} else if fault == nil && child.Type().IsRegular() {
 			fault = s.file(name, name)
 		}
@@ -272,7 +272,7 @@ func (s *search) isWanted(name string) bool {
 
 func (s *search) count(in string) error {
 	if s.left.entries--; s.left.entries < 0 {
-		return located(in, pastLimit("%d files and folders", s.limits.entries))
+		return located(in, pastLimit("%d files and directories", s.limits.entries))
 	} else if s.ctx.Err() != nil {
 		return fatal{context.Cause(s.ctx)}
 	}

@@ -45,7 +45,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// cluster is a directory with a folder for each node's files, and the folder "cib",
+// cluster is a directory with one for each node's files, and one named "cib",
 // in which the scripts in tools keep what Pacemaker would. Its servers are real.
 type cluster struct {
 	t          *testing.T
@@ -148,7 +148,7 @@ func (c *cluster) runWith(node string, env []string, args ...string) result {
 	return result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
-// run runs an operator's command in a node's folder.
+// run runs an operator's command in a node's directory.
 func (c *cluster) run(node, line string) result { return c.runWith(node, nil, strings.Fields(line)...) }
 
 // act runs an action as Pacemaker does, with further meta-attributes as "name=value".
