@@ -3,15 +3,12 @@ package backup
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
 // Cluster is what a place has of one lineage of NB.
@@ -72,14 +69,8 @@ func (b Backup) clustersOf(ctx context.Context, sources []*source) (clusters []C
 }
 
 func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
-	node, generations := Node{Node: s.node(), From: s.from, To: s.to}, s.generations[ovn.NB]
-	for i := 1; i < len(generations); i++ {
-		if gap, exists := generations[i].GapBefore(generations[i-1].Header, []journal.Segment{generations[i-1].end}); exists && gap.To.After(s.from) && gap.From.Before(s.to) {
-			node.Gaps = append(node.Gaps, gap)
-		}
-	}
-	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, node)
-	c.From, c.To = slices.MinFunc([]time.Time{c.From, s.from}, time.Time.Compare), slices.MaxFunc([]time.Time{c.To, s.to}, time.Time.Compare)
+	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, Node{Node: s.node(), From: s.from, To: s.to, Gaps: s.gaps()})
+	c.From, c.To = earlier(c.From, s.from), later(c.To, s.to)
 	isCounted := false
 	for _, name := range slices.Backward(s.notes) {
 		if isCounted && !name.IsLoss {
@@ -94,13 +85,17 @@ func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
 		if isCounted = true; name.Time.After(c.CountedAt) {
 			c.Counts, c.CountedAt = note.Counts, name.Time
 		}
-		// Each node tells of a loss, and again as it goes on.
-		if loss := note.Loss; loss != nil && !slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute }) {
+		if loss := note.Loss; loss != nil && !c.hasLoss(*loss) {
 			c.Losses = append(c.Losses, *loss)
 		}
 	}
 	slices.SortFunc(c.Losses, func(a, b history.Loss) int { return a.Time.Compare(b.Time) })
 	return nil
+}
+
+// hasLoss allows for each node's telling of a loss by its own clock, and again as it goes on.
+func (c Cluster) hasLoss(loss history.Loss) bool {
+	return slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute })
 }
 
 func sharedGaps(nodes []Node) (gaps []history.Gap) {
@@ -118,9 +113,7 @@ func sharedGaps(nodes []Node) (gaps []history.Gap) {
 		if next.From.After(end) {
 			gaps = append(gaps, history.Gap{From: end, To: next.From})
 		}
-		if next.To.After(end) {
-			end = next.To
-		}
+		end = later(end, next.To)
 	}
 	return gaps
 }
@@ -133,53 +126,4 @@ func (c Cluster) overlap(other Cluster) (longest time.Duration) {
 		}
 	}
 	return longest
-}
-
-// Request says what is wanted of a place.
-type Request struct {
-	// DB is either database of the pair.
-	DB ovn.DB
-	// At is zero for the latest moment.
-	At time.Time
-	// Cluster is the start of an ID, and Node a name. Either may be "".
-	Cluster, Node string
-}
-
-// choose takes the latest cluster that has had data, unless an earlier one had far more. A new, empty one never hides that.
-func (r Request) choose(clusters []Cluster) (Cluster, error) {
-	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
-		return c.DB != ovn.NB.In(r.DB.IsInterconnect()).Short() || !strings.HasPrefix(string(c.ID), r.Cluster)
-	})
-	if len(clusters) == 0 {
-		return Cluster{}, errors.New("the place has no backup of such a cluster; see: ovndb-ocf backup list")
-	}
-	first := slices.MinFunc(clusters, func(a, b Cluster) int { return a.From.Compare(b.From) }).From
-	if clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !r.At.IsZero() && c.From.After(r.At) }); len(clusters) == 0 {
-		return Cluster{}, fmt.Errorf("the backup begins at %s", first.Local().Format(history.ExactTime))
-	}
-	if slices.ContainsFunc(clusters, Cluster.HasHadData) {
-		clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !c.HasHadData() })
-	}
-	latest := clusters[len(clusters)-1]
-	for _, other := range clusters[:len(clusters)-1] {
-		// Two that have shipped side by side are two clouds.
-		if latest.Counts.HasCollapsedFrom(other.Counts) || other.overlap(latest) > history.LossSpan {
-			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); choose one with --cluster ID, and see: ovndb-ocf backup list",
-				other.ID, other.Counts.Brief(), latest.ID, latest.Counts.Brief())
-		}
-	}
-	if r.Node != "" {
-		if latest.spans = slices.DeleteFunc(slices.Clone(latest.spans), func(s span) bool { return !strings.EqualFold(s.node(), r.Node) }); len(latest.spans) == 0 {
-			return Cluster{}, fmt.Errorf("no node %q has shipped cluster %v; see: ovndb-ocf backup list", r.Node, latest.ID)
-		}
-	}
-	return latest, nil
-}
-
-func (b Backup) clusterFor(ctx context.Context, r Request) (Cluster, error) {
-	clusters, err := b.List(ctx)
-	if err != nil {
-		return Cluster{}, err
-	}
-	return r.choose(clusters)
 }
