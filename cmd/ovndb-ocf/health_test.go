@@ -180,3 +180,40 @@ func TestStepThatGotTheLockRunsEvenIfItsTimeIsUp(t *testing.T) {
 
 	assert.ErrorIs(t, r.Exclusively(ctx, func() error { return io.ErrNoProgress }), io.ErrNoProgress)
 }
+
+func TestEveryReportCountsTheServices(t *testing.T) {
+	l := newLoner(t)
+	nb, _ := testenv.Cloud(t, l.dir, 1, 10)
+	l.must("start", "promote")
+	l.showAsPromoted()
+	l.addGroups(4)
+	for range 3 {
+		l.write(ovsdb.Insert("DHCP_Options", "d", ovsdb.Columns{"cidr": "192.0.2.0/24"}))
+	}
+	for range 2 {
+		l.write(ovsdb.Insert("Load_Balancer", "b", ovsdb.Columns{"name": "lb"}))
+	}
+	l.write(ovsdb.Insert("NAT", "n", ovsdb.Columns{"type": "snat"}), ovsdb.Insert("Logical_Router", "r", ovsdb.Columns{"nat": ovsdb.Named("n")}))
+	const services = "4 ACLs, 4 port groups, 3 DHCP options, 1 NAT rules, 2 load balancers"
+
+	assert.Contains(t, l.call("status", "--resource", "db").stdout, services, "status")
+	assert.Contains(t, l.call("snapshot", "restore", l.takeSnapshot().ID, "--dry-run").stdout, services, "a restore's plan")
+	metrics := l.call("metrics").stdout
+	for kind, rows := range map[string]int{"acls": 4, "port_groups": 4, "dhcp_options": 3, "nat": 1, "load_balancers": 2} {
+		assert.Contains(t, metrics, fmt.Sprintf("\novndb_rows{kind=%q} %d\n", kind, rows))
+	}
+	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	assert.Regexp(t, "from 10 switches, [^\n]*"+services+" to 0 switches", l.call("history", nb).stdout, "history")
+}
+
+func TestMetricsGiveEachFilesSizeAndDamageAndTheFreeDisk(t *testing.T) {
+	l := newLoner(t)
+	nb, sb := testenv.Cloud(t, l.dir, 1, 100)
+	scribble(t, nb)
+
+	metrics := l.call("metrics").stdout
+
+	assert.Contains(t, metrics, fmt.Sprintf("\novndb_file_size_bytes{db=\"sb\"} %d\n", len(testenv.ReadFile(t, sb))))
+	assert.Contains(t, metrics, "\novndb_file_damaged{db=\"nb\"} 1\novndb_file_damaged{db=\"sb\"} 0\n")
+	assert.Regexp(t, `\novndb_disk_free_bytes [1-9]`, metrics)
+}
