@@ -125,3 +125,44 @@ func TestUndoBringsBack30SwitchesOf200AndKeeps100NewPorts(t *testing.T) {
 	assert.Contains(t, l.call("undo", "--since", since, "--yes").stdout, "nothing to undo")
 	assert.Contains(t, l.call("history", "--only", "s7").stdout, "ovndb-ocf: undo\n+ Logical_Switch s7")
 }
+
+// slowAnswer says yes once something else has happened.
+type slowAnswer func()
+
+func (meanwhile slowAnswer) Read(p []byte) (int, error) {
+	meanwhile()
+	return copy(p, "yes\n"), io.EOF
+}
+
+func TestUndoKeepsTheHoldForWhatIsDeletedWhileItAsks(t *testing.T) {
+	t.Parallel()
+	l := watchedMaster(t, 40)
+	l.showAsPromoted()
+	_, err := l.transact("sb",
+		ovsdb.Insert("Encap", "e", ovsdb.Columns{"type": "geneve", "ip": "192.0.2.77"}),
+		ovsdb.Insert("Chassis", "c", ovsdb.Columns{"name": "compute", "encaps": ovsdb.Named("e")}),
+		ovsdb.Update("Port_Binding", ovsdb.Where{}, ovsdb.Columns{"chassis": ovsdb.Named("c")}))
+	require.NoError(t, err)
+	l.await(`is on`, "brake", "on")
+	l.await(`"armed": true`, "brake", "status", "--json")
+	deleteSwitches := func(first, last int) {
+		var operations []ovsdb.Operation
+		for i := first; i <= last; i++ {
+			operations = append(operations, ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", fmt.Sprint("s", i)}}))
+		}
+		l.write(operations...)
+	}
+	deleteSwitches(1, 25)
+	l.await(`held`, "brake", "status")
+
+	var out bytes.Buffer
+	code := run([]string{"ovndb-ocf", "undo"}, world{
+		stdin: slowAnswer(func() { deleteSwitches(26, 40) }), stdout: &out, stderr: &out, env: func(name string) string { return l.env[name] }, run: l.tools,
+	})
+
+	assert.Equal(t, 1, code)
+	assert.Contains(t, out.String(), "the brake still holds: NB still lacks 15 bound ports")
+	assert.Contains(t, l.call("brake", "status").stdout, "held")
+	assert.Contains(t, l.call("undo", "--yes").stdout, "The brake is released")
+	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 40)
+}

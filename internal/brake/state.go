@@ -95,10 +95,16 @@ func Switch(ctx context.Context, sb *ovsdb.Conn, on bool, ports int) (State, err
 	return s, s.write(ctx, sb)
 }
 
-// Release ends the hold, so that northd makes SB agree with NB as that is now.
+// Release ends the state's hold, so that northd makes SB agree with NB as that is now. It leaves a later hold alone.
 func (s State) Release(ctx context.Context, sb *ovsdb.Conn) error {
-	s.Released = time.Now().UTC()
-	return s.write(ctx, sb, ovsdb.DropKey(global, ovsdb.Where{}, column, HoldKey))
+	now, err := Read(ctx, sb)
+	if err != nil {
+		return err
+	} else if now.Hold != nil && s.Hold != nil && now.Hold.Since.After(s.Hold.Since) && now.Released.After(s.Released) {
+		return errors.New("that hold has ended, and the brake now holds for later deletions; see: ovndb-ocf brake status")
+	}
+	now.Released = time.Now().UTC()
+	return now.write(ctx, sb, ovsdb.DropKey(global, ovsdb.Where{}, column, HoldKey))
 }
 
 func (s State) write(ctx context.Context, sb *ovsdb.Conn, more ...ovsdb.Operation) error {

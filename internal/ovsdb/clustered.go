@@ -97,9 +97,7 @@ func (f *File) applyEntry(txn *transaction, entry raftRecord) error {
 		return nil
 	}
 	txn.start = offsetOf(entry.rows)
-	err := txn.apply(entry.rows, func() (bool, error) {
-		return skim(io.NewSectionReader(entry.rows, 0, entry.rows.Size()), new(Record))
-	})
+	err := txn.apply(entry.rows, io.NewSectionReader(entry.rows, 0, entry.rows.Size()))
 	if err == nil && f.options.Observe != nil {
 		record := txn.record(!f.hasRecord, entry.offset)
 		record.Cluster, record.Index = f.Membership.Cluster, entry.index

@@ -40,7 +40,7 @@ func (c *Conn) Monitor(ctx context.Context, database, table string, columns []st
 }
 
 // Steal takes one of a server's locks from whoever has it, over a unix socket. The lock lasts while any
-// process has the returned socket open. The server writes to it only to say that the lock is gone.
+// process has the returned socket open. The server writes "stolen" to it when the lock is gone, and may repeat "locked".
 func Steal(ctx context.Context, socket, lock string) (*os.File, error) {
 	c, err := Dial(ctx, "unix", socket, nil)
 	if err != nil {

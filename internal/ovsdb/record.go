@@ -22,7 +22,6 @@ const (
 )
 
 var (
-	headerPattern = pattern.Lazy(`^OVSDB (JSON|CLUSTER) ([0-9]{1,20}) ([0-9a-fA-F]{40})\n`)
 	// headerStart matches what is left of a header that was cut short.
 	headerStart = pattern.Lazy(`^(O|OV|OVS|OVSD|OVSDB|OVSDB [A-Z]*( [0-9]*( [0-9a-fA-F]{0,40})?)?)$`)
 
@@ -157,27 +156,39 @@ func (l *recordLog) header() (start, length int64, sum []byte, err error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return 0, 0, nil, err
 	}
-	match := headerPattern().FindSubmatch(text)
-	if match == nil {
+	format, digits, sum, size := splitHeader(text)
+	if size == 0 {
 		if len(text) < maxHeaderSize && headerStart().Match(text) {
 			return 0, 0, nil, errTorn
 		}
 		return 0, 0, nil, errors.New("there is no OVSDB record header")
 	}
-	format := Standalone
-	if string(match[1]) == "CLUSTER" {
-		format = Clustered
-	}
 	if l.format != "" && l.format != format {
 		return 0, 0, nil, fmt.Errorf("a %s record stands in a %s file", format, l.format)
 	}
 	l.format = format
-	if length, err = strconv.ParseInt(string(match[2]), 10, 64); err != nil || length > MaxRecordSize {
-		return 0, 0, nil, fmt.Errorf("the record's length %s is beyond the file and the limit of %d", match[2], MaxRecordSize)
+	if length, err = strconv.ParseInt(string(digits), 10, 64); err != nil || length > MaxRecordSize {
+		return 0, 0, nil, fmt.Errorf("the record's length %s is beyond the file and the limit of %d", digits, MaxRecordSize)
 	}
-	sum, _ = hex.DecodeString(string(match[3])) // the pattern allows only hex
-	n, err := l.in.Discard(len(match[0]))
+	n, err := l.in.Discard(size)
 	return l.offset + int64(n), length, sum, err
+}
+
+// splitHeader returns a size of 0 unless the text begins with a header. A regular expression would take as long as a small record does.
+func splitHeader(text []byte) (format Format, digits, sum []byte, size int) {
+	line, _, isWhole := bytes.Cut(text, []byte("\n"))
+	format = Standalone
+	rest, isHeader := bytes.CutPrefix(line, []byte("OVSDB JSON "))
+	if !isHeader {
+		format = Clustered
+		rest, isHeader = bytes.CutPrefix(line, []byte("OVSDB CLUSTER "))
+	}
+	digits, rest, _ = bytes.Cut(rest, []byte(" "))
+	sum, err := hex.AppendDecode(nil, rest)
+	if !isWhole || !isHeader || len(digits) == 0 || len(digits) > 20 || len(bytes.TrimLeft(digits, "0123456789")) > 0 || err != nil || len(sum) != sha1.Size {
+		return "", nil, nil, 0
+	}
+	return format, digits, sum, len(line) + 1
 }
 
 // explainOverrun tells a torn write from a damaged length. A record's only

@@ -18,10 +18,10 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 	if err != nil {
 		return 0, err
 	}
-	for err == nil {
+	for s := new(scanner); err == nil; {
 		record := Record{Offset: log.offset}
 		err = log.next(func(body io.Reader, _, _ int64) error {
-			if _, err := skim(body, &record); err != nil {
+			if _, err := s.skim(body, &record); err != nil {
 				return err
 			}
 			_, err := io.Copy(io.Discard, body)
@@ -38,8 +38,8 @@ func Tail(r io.ReaderAt, from, size int64, visit func(Record)) (end int64, err e
 }
 
 // skim reads a record's top-level members and passes over its rows.
-func skim(body io.Reader, record *Record) (isDiff bool, err error) {
-	s := newScanner(body)
+func (s *scanner) skim(body io.Reader, record *Record) (isDiff bool, err error) {
+	s.reset(body)
 	return record.outline(s), s.err
 }
 

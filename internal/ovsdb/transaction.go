@@ -29,9 +29,10 @@ type transaction struct {
 	flagged bool // the record has an "_is_diff" member
 
 	// The flag may follow the rows that it governs, so the first change to an
-	// existing row looks ahead for it.
+	// existing row looks ahead for it, in a second reader of the record.
 	diff, diffKnown bool
-	lookAhead       func() (bool, error)
+	again           io.Reader
+	ahead           scanner
 
 	suspects []suspect
 	newRow   Row // where a row grows before it gets memory of its exact size
@@ -50,9 +51,9 @@ func (t *transaction) record(first bool, offset int64) Record {
 	return Record{First: first, Offset: offset, Date: t.date, Tables: t.tables, Comment: t.comment, Changes: t.changes}
 }
 
-func (t *transaction) apply(body io.Reader, lookAhead func() (bool, error)) error {
+func (t *transaction) apply(body, again io.Reader) error {
 	*t = transaction{
-		datumParser: t.datumParser, db: t.db, start: t.start, tracks: t.tracks, lookAhead: lookAhead,
+		datumParser: t.datumParser, db: t.db, start: t.start, tracks: t.tracks, again: again, ahead: t.ahead,
 		tables: t.tables[:0], suspects: t.suspects[:0], newRow: t.newRow,
 	}
 	if t.reset(body); t.peek() == 0 && t.err == nil {
@@ -150,7 +151,7 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	}
 	row, exists := table.rows.at(n).row, table.rows.at(n).exists
 	if exists && !t.diffKnown {
-		isDiff, err := t.lookAhead()
+		isDiff, err := t.ahead.skim(t.again, new(Record))
 		t.diff, t.diffKnown = isDiff, true
 		t.fail(err)
 	}
@@ -273,5 +274,5 @@ func (db *Database) Apply(changes Changes) error {
 	if err != nil {
 		return err
 	}
-	return newTransaction(db).apply(bytes.NewReader(text), func() (bool, error) { return false, nil })
+	return newTransaction(db).apply(bytes.NewReader(text), bytes.NewReader(text))
 }

@@ -130,9 +130,29 @@ func (u Undo) Run(ctx context.Context, h node.Host) (saved snapshot.Snapshot, er
 		h.Record(events.Override, u.Tables, "an operator undid the deletions in %v from %s on; %d rows came back", u.db, u.Since.UTC().Format(time.RFC3339), u.Rows)
 	}
 	if u.Releases {
-		if err := cmp.Or(process.Sleep(ctx, northdsHeadStart+2*took), h.ReleaseBrake(ctx, u.brake)); err != nil {
-			return saved, fmt.Errorf("the rows are back, and the brake still holds: %w; run: ovndb-ocf brake release", err)
+		if err := cmp.Or(process.Sleep(ctx, northdsHeadStart+2*took), u.release(ctx, h)); err != nil {
+			return saved, fmt.Errorf("the plan's rows are back, and the brake still holds: %w; run this again, or: ovndb-ocf brake release", err)
 		}
 	}
 	return saved, nil
+}
+
+// release goes by the rows as they are now, since the plan knows neither what preceded the journal nor what a client has deleted since.
+func (u Undo) release(ctx context.Context, h node.Host) error {
+	var conns ovn.Pair[*ovsdb.Conn]
+	for _, db := range ovn.Both {
+		conn, err := h.Dial(ctx, db)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		conns[db] = conn
+	}
+	exposed, err := brake.Exposed(ctx, conns[ovn.NB], conns[ovn.SB])
+	if err != nil {
+		return err
+	} else if exposed >= min(u.brake.Ports, max(u.brake.Hold.Ports, 1)) {
+		return fmt.Errorf("NB still lacks %d bound ports", exposed)
+	}
+	return h.ReleaseBrake(ctx, u.brake)
 }

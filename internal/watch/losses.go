@@ -31,11 +31,11 @@ type lossWatcher struct {
 	// read is how far the file has been searched, and spare how many more rows each table can lose before a replay is due.
 	read  dbfile.Position
 	spare map[string]int
-	// noted is the last note, and notedSize the size of the file at the last replay, which was at replayed.
-	noted     journal.Note
-	notedSize int64
-	replayed  time.Time
-	reported  *history.Loss
+	// noted is the last note. The last replay was at replayed, when the file had notedSize, and the next is due at dueSize.
+	noted              journal.Note
+	notedSize, dueSize int64
+	replayed           time.Time
+	reported           *history.Loss
 }
 
 func (w *lossWatcher) run(ctx context.Context) error {
@@ -71,7 +71,7 @@ func (w *lossWatcher) isDue(path string) (isDue bool) {
 	if w.spare != nil && end == w.read && known && end.Offset == w.notedSize {
 		return false
 	}
-	hasGrown := end.Offset > w.notedSize*5/4 || w.noted.Lineage == "" || time.Since(w.replayed) >= noteInterval
+	hasGrown := end.Offset > w.dueSize || w.noted.Lineage == "" || time.Since(w.replayed) >= noteInterval
 	w.read = end
 	return isDue || hasGrown || !known || w.spare == nil
 }
@@ -87,8 +87,14 @@ func (w *lossWatcher) replay(ctx context.Context) bool {
 	if log.Database == nil || log.IsResyncing(time.Now()) {
 		return false
 	}
-	w.read.Offset, w.spare, w.notedSize, w.replayed = log.Intact, log.Spare(), log.Intact, time.Now()
 	note := journal.Note{Time: time.Now().UTC(), Lineage: log.Lineage, Counts: ovn.CountsIn(log.Database)}
+	// A file that grew only by changes to its rows is likely to go on so.
+	if log.Intact > w.dueSize && note.Counts == w.noted.Counts && note.Lineage == w.noted.Lineage {
+		w.dueSize = log.Intact * 8
+	} else {
+		w.dueSize = log.Intact * 5 / 4
+	}
+	w.read.Offset, w.spare, w.notedSize, w.replayed = log.Intact, log.Spare(), log.Intact, time.Now()
 	loss, unhealed := log.Unhealed()
 	if unhealed && !loss.IsNewFile && w.isNews(loss) {
 		note.Loss, w.reported = &loss, &loss
