@@ -11,7 +11,7 @@ NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 S3_SERVER_VERSION := v1.8.0
 S3_SERVER := $(TOOLS)/$(S3_SERVER_VERSION)/versitygw
 
-.PHONY: build setup tools test lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
+.PHONY: build setup tools test long lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -21,12 +21,19 @@ setup:
 	@scripts/setup
 	@$(MAKE) -s $(S3_SERVER)
 
+# The scenarios that "make long" runs, because "make test" has no time for them.
+LONG := TestAdoptionSurvives|UnderDockerLoseNothing|TestModeRaftInABundle|TestRestoreInAStoppedBundle|TestSwappingTheAgent|TestMixedCluster
+LONG := $(LONG)|TestWhatOperatorsAndClientsDo|TestRollingReboot|TestEveryControllerIsGone/a_directory
+
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
 	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript
 	go test -count=1 ./test/sim
-	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -skip '$(LONG)'
+
+long: setup
+	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -run '$(LONG)'
 
 lint: $(LINTER)
 	go vet -tags campaign,remote ./...

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -47,22 +46,6 @@ type world struct {
 func main() {
 	tuneRuntime(strings.Join(os.Args[1:min(len(os.Args), 3)], " "))
 	os.Exit(run(os.Args, world{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, env: os.Getenv, run: process.Run}))
-}
-
-// tuneRuntime goes by the first two arguments. A command shares a controller with the servers, so its memory matters more than a tenth of its time.
-func tuneRuntime(command string) {
-	switch {
-	case command == "monitor":
-		// It mostly waits, and waking a second thread costs it more than that saves.
-		runtime.GOMAXPROCS(1)
-	case command == "backup run":
-		// Only a limit has the buffers of segments go back to the system at once.
-		debug.SetMemoryLimit(64 << 20)
-	case command == "backup restore":
-		debug.SetMemoryLimit(360 << 20)
-	case !node.IsAction(command) && !strings.HasPrefix(command, "inspect"):
-		debug.SetGCPercent(35)
-	}
 }
 
 func run(args []string, w world) int { return runUntil(context.Background(), args, w) }

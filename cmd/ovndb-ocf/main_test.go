@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"os"
 	"strings"
 	"testing"
 
@@ -87,4 +88,12 @@ func (f sharedFlag) Apply(set *flag.FlagSet) error { return new(*f.BoolFlag).App
 
 func init() {
 	cli.HelpFlag, cli.VersionFlag = sharedFlag{cli.HelpFlag.(*cli.BoolFlag)}, sharedFlag{cli.VersionFlag.(*cli.BoolFlag)}
+}
+
+// TestMain is the program itself where a command starts that, as the brake does.
+func TestMain(m *testing.M) {
+	if os.Args[0] == "ovndb-ocf" {
+		main()
+	}
+	m.Run()
 }

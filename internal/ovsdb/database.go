@@ -37,8 +37,8 @@ type field struct {
 	rank    int // among the table's columns, by name
 	kept    bool
 	nameSum uint64
-	// follower is the column that came next in the last row. Rows mostly list theirs in one order.
-	follower           *field
+	// followers are columns that have come next in a row. Rows mostly list theirs in one order, and leave some out.
+	followers          []*field
 	keyRefs, valueRefs *Table // the targets of strong references
 }
 

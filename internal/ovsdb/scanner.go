@@ -224,7 +224,7 @@ func (s *scanner) skipKey(name string) bool {
 	return found
 }
 
-var literalPattern = pattern.Lazy(`^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?)$`)
+var numberPattern = pattern.Lazy(`^-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?$`)
 
 // literal returns the next number, true, false or null, valid until the next call.
 func (s *scanner) literal() []byte {
@@ -243,7 +243,8 @@ func (s *scanner) literal() []byte {
 		return []byte("0")
 	}
 	raw := s.buf[s.at : s.at+n]
-	if s.at += n; (!isNatural || n > 1 && raw[0] == '0') && string(raw) != "null" && !literalPattern().Match(raw) {
+	isWord := string(raw) == "null" || string(raw) == "true" || string(raw) == "false"
+	if s.at += n; (!isNatural || n > 1 && raw[0] == '0') && !isWord && !numberPattern().Match(raw) {
 		s.failf("%.40q is not JSON", raw)
 	}
 	return raw

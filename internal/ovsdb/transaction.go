@@ -187,14 +187,22 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 
 // nextField reads a column's name, and returns nil if there is no such column.
 func (t *transaction) nextField(table *Table, last *field) *field {
-	if last.follower == nil || !t.skipKey(last.follower.Name) {
-		name := t.key()
-		if last.follower = table.fields[string(name)]; last.follower == nil {
-			t.failf("the schema has no column %.60q", name)
+	for _, f := range last.followers {
+		if t.skipKey(f.Name) {
+			return f
 		}
 	}
-	return last.follower
+	name := t.key()
+	f := table.fields[string(name)]
+	if f == nil {
+		t.failf("the schema has no column %.60q", name)
+	} else if len(last.followers) < mostFollowers && !slices.Contains(last.followers, f) {
+		last.followers = append(last.followers, f)
+	}
+	return f
 }
+
+const mostFollowers = 4
 
 func (t *transaction) writeColumn(row Row, f *field, isKept, isDiff bool) Row {
 	n := t.read(&f.Type)
