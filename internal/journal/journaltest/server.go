@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -98,7 +100,13 @@ func (s *Server) Compact() {
 
 func (s *Server) awaitRecorder() {
 	s.T.Helper()
-	require.Eventually(s.T, func() bool { return s.Journal.IsRecorded() && s.Journal.IsCurrent() }, time.Minute, time.Millisecond)
+	require.Eventually(s.T, func() bool { return s.Journal.IsRecorded() && s.Journal.IsCurrent() && isOpen(s.Journal.Path()) }, time.Minute, time.Millisecond)
+}
+
+// isOpen reports whether this process has a file open. A recorder takes its lock first, and would miss a compaction in between.
+func isOpen(path string) bool {
+	descriptors, _ := filepath.Glob("/proc/self/fd/*") // the pattern is sound
+	return slices.ContainsFunc(descriptors, func(descriptor string) bool { return dbfile.FileID(descriptor) == dbfile.FileID(path) })
 }
 
 // Record starts a recorder.
