@@ -225,7 +225,11 @@ func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
 	require.NoError(t, master.SetConnections(t.Context(), loopback))
 	require.NoError(t, master.Listen(t.Context()))
 	requireReplicates(t, master, follower)
-	link := follower.OwnLinks()[ovn.NB].Local
+	var link netip.AddrPort
+	require.Eventually(t, func() bool {
+		link = follower.OwnLinks()[ovn.NB].Local
+		return link.IsValid()
+	}, time.Minute, 10*time.Millisecond)
 	follower.Processes()[ovn.NB].Signal(syscall.SIGSTOP)
 
 	// A client that is silent for as long is dropped by the clients' probe.
@@ -235,7 +239,10 @@ func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
 	_, err = io.Copy(io.Discard, client)
 	require.NoError(t, err)
 
-	assert.True(t, slices.ContainsFunc(master.Links(), func(l Link) bool { return l.Peer == link }))
+	// The kernel's list may skip a socket while others come and go. A link that was dropped would not come back.
+	assert.Eventually(t, func() bool {
+		return slices.ContainsFunc(master.Links(), func(l Link) bool { return l.Peer == link })
+	}, 5*time.Second, 10*time.Millisecond)
 }
 
 func TestSurveyThatPassesOverOldResyncsAgreesWithAWholeOne(t *testing.T) {
