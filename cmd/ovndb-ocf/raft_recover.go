@@ -125,6 +125,9 @@ func printRecovery(w world, plan raft.Recovery) {
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
 		case peer.Standing == raftguard.Member:
 			w.printf("  - %v stays in cluster %v until you run there: ovndb-ocf raft repair\n", peer.Address, peer.Cluster)
+			if m := source.Membership; m != nil && m.Cluster == string(peer.Cluster) {
+				w.printf("    Its log may hold last writes that it has not applied. If \"ovndb-ocf inspect\" shows an index above %d there, recover there.\n", m.Index)
+			}
 		case peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive:
 			w.printf("  - %v does not answer. Writes that only it has are lost, and if it returns with its file it needs: ovndb-ocf raft repair\n", peer.Address)
 		}

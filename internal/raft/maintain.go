@@ -151,7 +151,7 @@ func (t *maintainer) awaitAdmission(ctx context.Context, status ovsdb.ClusterSta
 	} else if cluster.HasQuorum() && !slices.ContainsFunc(cluster, func(a raftguard.Answer) bool { return slices.Contains(status.Remotes, t.Raft.Remote(a.Address)) }) {
 		return t.giveUpFile("the join asks at %v, and cluster %v answers", status.Remotes, cluster)
 	}
-	if t.obstacle = t.whyNoAdmission(ctx, cluster); t.responder != nil {
+	if t.obstacle, t.logEnd = t.whyNoAdmission(ctx, cluster), int(status.Log.Next-1); t.responder != nil {
 		t.answerForServer(id)
 	}
 	t.remind(reminder, "%v is not ready: cluster %v has not admitted it yet; %s", t.DB, id, cmp.Or(t.obstacle, "see: ovndb-ocf raft status"))

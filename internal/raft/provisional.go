@@ -45,7 +45,7 @@ func (n Node) IsProvisional(status ovsdb.ClusterStatus) bool {
 }
 
 // confirm takes a provisional cluster a step further. Once every peer has answered that it has nothing better,
-// the cluster is chosen, and they join. Once most nodes have, it is real. A restart before a peer has joined chooses anew.
+// the cluster is chosen, and they join. Once most nodes have, it is real. A restart chooses anew.
 func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) error {
 	cluster := guard.ClusterID(status.Cluster)
 	if !t.chosen && len(status.Members) == 1 {
@@ -66,7 +66,7 @@ func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) er
 	for _, member := range status.Members {
 		members[t.addressOf(ctx, member.Address)] = true
 	}
-	if t.chosen = len(raftguard.RivalsOf(cluster, peers)) == 0; !raftguard.MayOpen(len(members), len(peers)+1) {
+	if t.chosen = raftguard.IsChosen(cluster, t.chosen, peers); !t.chosen || !raftguard.MayOpen(len(members), len(peers)+1) {
 		return nil
 	}
 	if err := errors.Join(statefile.Remove(t.file().KeptAs("provisional")...), statefile.Sync(filepath.Dir(string(t.file())))); err != nil {

@@ -53,6 +53,8 @@ type runner struct {
 	// joining says that the server has yet to be admitted, and obstacle why, if that is known.
 	joining  bool
 	obstacle string
+	// logEnd is how much of the log a joining server has.
+	logEnd int
 	// unfit identifies a file that is sound, and of no more use.
 	unfit string
 	// provisional is set while the cluster takes no network client, and chosen says that peers may join it.

@@ -177,7 +177,7 @@ func (r *runner) answerForServer(cluster guard.ClusterID) {
 		return own
 	}
 	if r.joining {
-		own := joiner(raftguard.Answer{Address: r.Address, Cluster: cluster})
+		own := joiner(raftguard.Answer{Address: r.Address, Cluster: cluster, Index: r.logEnd})
 		own.Note = cmp.Or(r.obstacle, own.Note)
 		answer = fixed(own)
 	}

@@ -65,6 +65,16 @@ func TestRaftBreaksAPromiseWithoutTheProvisionalCluster(t *testing.T) {
 	}
 }
 
+// Each of these takes a rare path, which "make simulate" does not reach with its usual number of schedules.
+func TestRareRaftSchedules(t *testing.T) {
+	for story, seed := range map[string]uint64{
+		"old disks come back with a cluster that never opened": 199892,
+		"a server that still joins has the last write":         336033,
+	} {
+		assert.Empty(t, raftsim.Run(seed, raftsim.RealRules(), nil).Violation, story)
+	}
+}
+
 func TestARaftSeedAlwaysTellsTheSameStory(t *testing.T) {
 	for seed := range uint64(50) {
 		var first, second strings.Builder

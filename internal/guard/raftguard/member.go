@@ -12,6 +12,20 @@ import (
 // at the same time, and no write is acknowledged that only one disk holds.
 func MayOpen(members, nodes int) bool { return 2*members > nodes }
 
+// IsChosen reports whether a provisional cluster is the one to open. That it was chosen holds until a rival answers,
+// but not through a restart: its disks may have been away while the other nodes created another.
+func IsChosen(id guard.ClusterID, wasChosen bool, peers []Answer) bool {
+	switch {
+	case !ClusterOf(id, peers).IsProvisional():
+		return true
+	case len(RivalsOf(id, peers)) > 0:
+		return false
+	}
+	return wasChosen || !slices.ContainsFunc(peers, func(peer Answer) bool {
+		return peer.Standing != Member && peer.Standing != Joining && (peer.Standing != Waiting || peer.PastCluster != "")
+	})
+}
+
 // WasRemoved reports whether a server that has no leader was taken out of its cluster
 // while it did not hear of it. Last is the end of its log, so a list from before its own addition says nothing.
 func WasRemoved(own Answer, last int64, peers []Answer) bool {

@@ -115,3 +115,26 @@ func TestCountsDifferOnlyAtOneIndex(t *testing.T) {
 func TestElectionTimerAtMostDoubles(t *testing.T) {
 	assert.Equal(t, []int64{2000, 5000, 500}, []int64{NextElectionTimer(1000, 5000), NextElectionTimer(4000, 5000), NextElectionTimer(4000, 500)})
 }
+
+func TestRestartedProvisionalClusterIsChosenOnlyOnceEveryPeerHasAnswered(t *testing.T) {
+	unopened := func(a *Answer) { a.Provisional = true }
+	fellow, rival := up(2, unopened), memberAt(3, "real", 100, false)
+	damaged := Answer{Standing: Waiting, PastCluster: "a file of cluster real"}
+
+	assert.True(t, IsChosen("a", false, []Answer{fellow, blankAt(3)}))
+	assert.True(t, IsChosen("a", true, []Answer{fellow, down(3)}), "chosen since the start")
+	assert.True(t, IsChosen("a", false, []Answer{up(2), down(3)}), "open on a peer")
+	assert.False(t, IsChosen("a", false, []Answer{fellow, down(3)}))
+	assert.False(t, IsChosen("a", false, []Answer{fellow, damaged}))
+	assert.False(t, IsChosen("a", true, []Answer{fellow, rival}))
+}
+
+func TestRecoveryDoesNotPassOverAJoiningServerWithALongerLog(t *testing.T) {
+	survivor := up(2, cutOff)
+	beside := func(index int) PeerStates {
+		return statesOf(down(1), survivor, Answer{Address: host(3), Standing: Joining, Cluster: "a", Index: index})
+	}
+
+	assert.ErrorContains(t, beside(survivor.Index+1).MayRecreate(survivor), "192.0.2.3 is still joining")
+	assert.NoError(t, beside(survivor.Index).MayRecreate(survivor))
+}

@@ -77,6 +77,9 @@ func (c PeerStates) betterCopyThan(source Answer) error {
 		// One that joins has set its own copy aside, and does not say what that holds.
 		case node.Standing == Joining && isStandalone && node.Cluster != "" && node.Cluster != source.Cluster && node.Address != source.Address:
 			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; compare them with ovndb-ocf diff", node.Address, node.Cluster)
+		// A server gets the log before it hears that it is in, and may have voted on writes since.
+		case node.Standing == Joining && node.Cluster == source.Cluster && node.Index > source.Index:
+			return fmt.Errorf("%v is still joining, but has a longer log (index %d); restart it, which may bring quorum back", node.Address, node.Index)
 		case source.Counts.Size() == 0 && node.PastData != "":
 			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
 		case isStandalone && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():

@@ -51,6 +51,8 @@ type file struct {
 	// A standalone file has its rows in last.
 	last, committed *entry
 	left            bool
+	// joinedAt is when it began to join.
+	joinedAt int
 }
 
 func (f *file) isJoining() bool { return f.last == nil }
@@ -92,5 +94,5 @@ func (w *world) newCluster(n *node, from rows) *file {
 
 // newJoin asks at every peer, so no join is left asking at the wrong addresses.
 func (w *world) newJoin(cluster raftguard.Cluster) *file {
-	return &file{cluster: cluster.ID(), id: w.newID()}
+	return &file{cluster: cluster.ID(), id: w.newID(), joinedAt: w.now}
 }

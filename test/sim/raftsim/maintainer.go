@@ -75,7 +75,7 @@ func (t *maintainer) confirm(now status) outcome {
 	for _, m := range now.last.members {
 		members[m.node] = true
 	}
-	if t.chosen = len(raftguard.RivalsOf(now.cluster, peers)) == 0; !t.rules.MayOpen(len(members), len(t.nodes)) {
+	if t.chosen = raftguard.IsChosen(now.cluster, t.chosen, peers); !t.chosen || !t.rules.MayOpen(len(members), len(t.nodes)) {
 		return goOn
 	}
 	t.disk.marks = nil

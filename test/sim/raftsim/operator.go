@@ -85,6 +85,7 @@ func (w *world) recoverCluster() bool {
 			}
 			err := n.peerStates().MayRecreate(source)
 			if err == nil {
+				w.excuseRecoveryFrom(f)
 				n.recreate(f, "")
 				return true
 			}

@@ -132,7 +132,11 @@ func (r *runner) carryOut(plan raftguard.Plan, startup raftguard.Startup) {
 
 func (r *runner) answerForServer(cluster guard.ClusterID) {
 	if r.joining {
-		r.responder = fixed(joiner(cluster))
+		own := joiner(cluster)
+		if r.server != nil && !r.server.isJoining() {
+			own.Index = r.server.last.index
+		}
+		r.responder = fixed(own)
 		return
 	}
 	isProvisional := r.provisional != nil
