@@ -109,6 +109,8 @@ type Northd interface {
 	Observe(context.Context) daemon.State
 	Start(context.Context) error
 	Stop(context.Context) error
+	StandBy(context.Context) error
+	StopStandby(context.Context) error
 }
 
 // Snapshots is the node's snapshots. See snapshot.Keeper.

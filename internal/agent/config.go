@@ -26,10 +26,11 @@ import (
 type Config struct {
 	Ctl string
 	// Raft is nil for active/backup.
-	Raft         *RaftConfig
-	Network      daemon.Network
-	ManageNorthd bool
-	Policy       guard.Policy
+	Raft          *RaftConfig
+	Network       daemon.Network
+	ManageNorthd  bool
+	StandbyNorthd bool
+	Policy        guard.Policy
 
 	SnapshotDir      string
 	SnapshotInterval time.Duration

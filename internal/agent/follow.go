@@ -211,6 +211,8 @@ func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master
 	if err := a.park(ctx); err != nil {
 		return err
 	}
+	// Sending it every row's removal and return would slow the resync.
+	a.warn("stop the standby northd", a.Northd.StopStandby(ctx))
 	// A resync first empties the copy, and would then find no room to fill it.
 	if a.Files.Disk().IsFull() {
 		return errors.New("disk full; free some space beside the databases")

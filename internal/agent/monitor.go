@@ -61,6 +61,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 		}
 		a.warn("join the cluster", err)
 	}
+	a.keepStandby(ctx)
 	a.savePeriodically(ctx)
 	return code, nil
 }

@@ -35,6 +35,13 @@ func (a *Agent) stopNorthd(ctx context.Context) error {
 	return a.Northd.Stop(ctx)
 }
 
+// keepStandby is for a follower that has finished its sync.
+func (a *Agent) keepStandby(ctx context.Context) {
+	if f := a.following(); a.Config.ManageNorthd && a.Config.StandbyNorthd && f != nil && !f.Syncing {
+		a.warn("start a standby northd, which needs OVN 21.06", a.Northd.StandBy(ctx))
+	}
+}
+
 // superviseNorthd starts northd anew unless it works, and reports whether it had to.
 // The databases are healthy, so Pacemaker is not told: it would restart them too.
 func (a *Agent) superviseNorthd(ctx context.Context) (restarted bool) {

@@ -90,6 +90,12 @@ var Parameters = slices.Concat([]parameter{
 		Set:     setReplicationAddress,
 	},
 	{
+		Name: "standby_northd", Type: "boolean", Default: "no",
+		Summary: "Keep a paused ovn-northd on each follower",
+		Details: "After a failover it has both databases in memory already. It needs manage_northd, and OVN 21.06.",
+		Set:     setter(ocf.ParseBool, func(c *Config) *bool { return &c.StandbyNorthd }),
+	},
+	{
 		Name: "peer_wait", Type: "string", Default: "60s",
 		Summary: "How long a copy waits for absent nodes, or for a better copy to be promoted",
 		Set:     setter(parseDuration, func(c *Config) *time.Duration { return &c.Policy.Patience }),

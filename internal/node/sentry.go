@@ -61,7 +61,7 @@ func (r *Replica) stopSentry(ctx context.Context) error {
 
 // handOver readies the servers and the node's attributes for the shell agent.
 func (r *Replica) handOver(ctx context.Context) error {
-	return errors.Join(r.servers.HandOver(ctx), r.Retire(ctx))
+	return errors.Join(r.servers.HandOver(ctx), r.Retire(ctx), r.Northd.StopStandby(ctx))
 }
 
 // guarded is the replica as the sentry sees it.

@@ -1,11 +1,9 @@
 package pcs_test
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -18,9 +16,14 @@ import (
 // BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps a core busy.
 func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 	var totals, northds []sample
-	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
-		b.Run(cmp.Or(filepath.Base(string(agent)), "ours"), func(b *testing.B) {
-			lab := benchLab(b, 22_000, pcs.Options{Agent: agent, Patience: 10 * time.Minute})
+	sides := []struct {
+		name string
+		pcs.Options
+	}{{"shell agent", pcs.Options{Agent: pcs.ShellAgent}}, {"ovndb-ocf", pcs.Options{}}, {withStandby, pcs.Options{Parameters: []string{withStandby}}}}
+	for _, side := range sides {
+		b.Run(side.name, func(b *testing.B) {
+			side.Patience = 10 * time.Minute
+			lab := benchLab(b, 22_000, side.Options)
 			var old *pcs.Node
 			var afterPromotion []sample
 			totals = append(totals, inTurn(5, func() sample {
@@ -29,6 +32,9 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 					awaitFollowers(lab)
 				}
 				old = lab.AwaitMaster()
+				if side.name == withStandby {
+					awaitStandbys(lab, old)
+				}
 				require.NoError(b, bindNewPort(old))
 				awaitSameSB(lab)
 				began := time.Now()
@@ -42,14 +48,17 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 			northds = append(northds, medianOf(afterPromotion))
 		})
 	}
-	require.Len(b, totals, 2)
-	share := ratio(totals[0].time, totals[1].time)
-	report(share <= 0.7, "from a power loss to a new port's binding, at 22,000 ports: %s, of which %s after the promotion; shell agent %s, of which %s: %.2f times as long",
-		totals[0].spread(), northds[0].spread(), totals[1].spread(), northds[1].spread(), share)
+	require.Len(b, totals, len(sides))
+	var rows string
+	for i, side := range sides {
+		rows += fmt.Sprintf("\n          %-18s  %s, of which %s after the promotion: %.2f times as long",
+			side.name, totals[i].spread(), northds[i].spread(), ratio(totals[i].time, totals[0].time))
+	}
+	report(ratio(totals[2].time, totals[0].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports%s", rows)
 }
 
 func bindNewPort(master *pcs.Node) error {
-	_, err := master.Try("ovn-nbctl", "--timeout=120", "--wait=sb", "lsp-add", "s0", ovsdb.RandomUUID().String())
+	_, err := master.Try("ovn-nbctl", "--timeout=120", "--wait=sb", "--", "--may-exist", "ls-add", "s0", "--", "lsp-add", "s0", ovsdb.RandomUUID().String())
 	return err
 }
 

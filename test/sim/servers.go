@@ -281,3 +281,7 @@ func (n northd) Stop(context.Context) error {
 	n.northdRuns = false
 	return nil
 }
+
+// A standby writes nothing, so the model leaves it out.
+func (northd) StandBy(context.Context) error     { return nil }
+func (northd) StopStandby(context.Context) error { return nil }

@@ -63,13 +63,16 @@ func (n Northd) Observe(ctx context.Context) State {
 	return Active
 }
 
-// Start starts northd if it does not run. ovn-ctl does it, so that the
-// installation's own options apply.
+// Start starts northd if it does not run. Unless a standby can take over, ovn-ctl
+// does it, so that the installation's own options apply.
 func (n Northd) Start(ctx context.Context) error {
 	if n.Process().IsAlive() {
 		return nil
 	}
-	if err := n.removeLeftovers(); err != nil {
+	if err := n.removeLeftovers(); err != nil || n.resumeStandby(ctx) {
+		return err
+	}
+	if err := n.StopStandby(ctx); err != nil {
 		return err
 	}
 	if err := process.Launch(ctx, n.Layout.Ctl, slices.Concat(n.Options, []string{"--ovn-manage-ovsdb=no", "start_northd"})...); err != nil {
@@ -87,9 +90,9 @@ func (n Northd) TakesCredentials() bool {
 	return strings.Contains(string(script), "OVN_NORTHD_SSL_KEY")
 }
 
-// Stop returns once northd has exited.
+// Stop returns once northd has exited, and any standby.
 func (n Northd) Stop(ctx context.Context) error {
-	if err := stopDaemon(ctx, n.Process, northdGrace); err != nil {
+	if err := errors.Join(stopDaemon(ctx, n.Process, northdGrace), n.StopStandby(ctx)); err != nil {
 		return err
 	}
 	_ = n.removeLeftovers() // Start removes them too
