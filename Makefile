@@ -88,7 +88,7 @@ cloud: setup
 backups: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run BackupOutlasts
 
-ROWS ?= .
+ROWS ?=
 bench: setup
 	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Cost.*$(ROWS)' -benchtime 1x
 

@@ -13,7 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-var outageFaults = flag.String("outages", "", "a pattern for the faults that BenchmarkOutage tries")
+var outageFaults = flag.String("outages", "", "a pattern for the faults that BenchmarkOutageOfAFailover tries")
 
 const floorAgent pcs.Agent = "testdata/floor.sh"
 
@@ -32,9 +32,9 @@ func killNB(_ *pcs.Lab, master *pcs.Node) func() {
 	return func() {}
 }
 
-// BenchmarkOutage reports the time for which writes stop, under both agents and under one that does nothing.
+// BenchmarkOutageOfAFailover reports the time for which writes stop, under both agents and under one that does nothing.
 // Their clusters run side by side, and only one has a fault at a time.
-func BenchmarkOutage(b *testing.B) {
+func BenchmarkOutageOfAFailover(b *testing.B) {
 	var labs []*pcs.Lab
 	for _, agent := range []pcs.Agent{"", pcs.ShellAgent, floorAgent} {
 		lab := pcs.New(b, equip(b, pcs.Options{Agent: agent, Patience: 10 * time.Minute}))
