@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -90,7 +91,17 @@ func (s server) activate(ctx context.Context) error {
 	if err := s.Do(ctx, "disconnect-active-ovsdb-server"); err != nil {
 		return err
 	}
+	// A client that stays need not read the database again, and the brake keeps northd's lock.
+	if version, err := s.Control(ctx, "version"); err == nil && changesClientsMode(version) {
+		return nil
+	}
 	return s.dropClients(ctx)
+}
+
+// changesClientsMode tells from a server's answer to "version" whether its clients take part in a role change.
+func changesClientsMode(version string) bool {
+	_, number, _ := strings.Cut(strings.TrimSpace(version), ") ")
+	return ovsdb.Version(number).Compare("2.13") >= 0
 }
 
 // dropClients follows a role change, through which OVS 2.11 leaves some clients
