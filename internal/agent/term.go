@@ -64,14 +64,15 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		return fmt.Errorf("stamp: %w", err)
 	}
 	a.warn("drop the marks of the last term", a.Files.DropMarks())
-	a.rememberTerm(witness, view, position)
+	a.rememberTerm(witness, view, own.Stamp, position)
 	return nil
 }
 
-func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, position dbfile.Position) {
+func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, own guard.Stamp, position dbfile.Position) {
 	now, last := a.Clock.Now(), before.Witness
 	leading := &Leading{Since: now, Stamped: now, Floor: witness.Floor, Position: position, Unknown: true}
-	if last != nil && last.Lineages.NB == witness.Lineages.NB {
+	// A witness from a restored CIB knows nothing of the later term that this copy is from.
+	if last != nil && last.Lineages.NB == witness.Lineages.NB && own.Term <= last.Term {
 		// A term that ended without a seal may have left replicas behind and not
 		// said so, but its own master has missed nothing yet.
 		leading.Unknown = !last.IsSealed() || last.Undrained

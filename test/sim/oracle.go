@@ -166,8 +166,8 @@ func (w *world) checkLiveness() {
 		}
 		return data.head == w.tip.head && data.writes == w.tip.writes && data.taint == sound && !n.damaged && !n.restored
 	})
-	// The shell agent may have promoted a copy that had missed writes, and that stays true of it.
-	if witness := w.cib.witness; witness != nil && w.tip.head.Stamp.Below(witness.Floor) && w.unguarded {
+	// The shell agent may have promoted a copy that had missed writes or is foreign to the witness, and that stays true of it.
+	if witness := w.cib.witness; witness != nil && w.unguarded && (w.tip.head.Stamp.Below(witness.Floor) || w.tip.head.Lineages.NB != witness.Lineages.NB) {
 		good = false
 	}
 	// Without a witness, another cloud's copy cannot be told from this one's.

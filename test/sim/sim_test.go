@@ -44,6 +44,16 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 	t.Logf("%d schedules, %d promotions, %d promotes that failed or were refused", *schedules, promotions.Load(), refusals.Load())
 }
 
+// Each takes hundreds of thousands of schedules to find. A change of the generator gives its seed another schedule.
+func TestRareSchedulesKeepThePromises(t *testing.T) {
+	for seed, fault := range map[uint64]string{578608: "the CIB goes back", 282646: "now runs the shell agent: true"} {
+		var transcript strings.Builder
+
+		assert.Empty(t, Run(seed, nil, &transcript).Violation, "seed %d", seed)
+		assert.Contains(t, transcript.String(), fault)
+	}
+}
+
 func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
 	for code, broken := range map[guard.Code]string{
 		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",
