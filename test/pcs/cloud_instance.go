@@ -26,11 +26,17 @@ func (c *Cloud) Boot(network Network) Instance {
 	c.instances++
 	name, ip := fmt.Sprint("vm", c.instances), fmt.Sprintf("10.0.%d.%d", network.Number, 10+c.instances)
 	var reply map[string]Fields
-	// Neutron refuses from its own copy of NB until it has found a new master.
+	// Neutron refuses from its own copy of NB until it has found a new master. If it
+	// has NB back before SB, it takes the hypervisor for dead, and never binds that port.
 	c.lab.Await("Neutron to create a port", func() error {
-		return c.request("POST", "ports", Fields{"port": Fields{
+		err := c.request("POST", "ports", Fields{"port": Fields{
 			"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
 		}}, &reply)
+		if err == nil && reply["port"]["binding:vif_type"] != "ovs" {
+			c.Delete("port", reply["port"]["id"])
+			return fmt.Errorf("its vif_type is %v", reply["port"]["binding:vif_type"])
+		}
+		return err
 	})
 	port := reply["port"]
 	c.lab.must(c.machine.ip("netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s", name, port["mac_address"]))
