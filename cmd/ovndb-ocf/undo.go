@@ -97,13 +97,11 @@ func printUndo(w world, plan restore.Undo) {
 		w.printTable(rows)
 		w.printf("\nRows that stay get %d references back, such as a port's place in its group. Nothing else in them changes.\n", plan.Links)
 	}
-	for i, row := range plan.Conflicts {
-		if i == shownRows {
-			w.printf("  and %d more; --dry-run --json lists all\n", len(plan.Conflicts)-i)
-			break
-		}
-		w.printLabelled(red, "cannot", "%s %s: %s", row.Table, rowName(row.Name, row.UUID), row.Why)
+	printUndoRows(w, yellow, "replaced", plan.Replaced)
+	if len(plan.Replaced) > 0 && plan.Rows > 0 {
+		w.printf("The newer rows stay, and get what the deleted ones held.\n")
 	}
+	printUndoRows(w, red, "cannot", plan.Conflicts)
 	if !plan.Began.IsZero() {
 		w.printLabelled(yellow, "warning", "the journal begins at %s; for earlier deletions, try another node or a backup", plan.Began.Local().Format(exactTime))
 	}
@@ -112,5 +110,14 @@ func printUndo(w world, plan restore.Undo) {
 		w.printf("The brake goes on holding, since not all that it holds for comes back. To end that, run: ovndb-ocf brake release\n")
 	} else if plan.Held {
 		w.printf("The brake's hold on northd then ends.\n")
+	}
+}
+
+func printUndoRows(w world, colour, label string, rows []undo.Row) {
+	for _, row := range rows[:min(len(rows), shownRows)] {
+		w.printLabelled(colour, label, "%s %s: %s", row.Table, rowName(row.Name, row.UUID), row.Why)
+	}
+	if len(rows) > shownRows {
+		w.printf("  and %d more; --dry-run --json lists all\n", len(rows)-shownRows)
 	}
 }

@@ -13,6 +13,11 @@ type Reference struct {
 	Weak    bool
 }
 
+// ElementFor returns the element as it would be if it named another row.
+func (r Reference) ElementFor(id UUID) Datum {
+	return Datum(strings.Replace(string(r.Element), r.ID.String(), id.String(), 1))
+}
+
 // HasReferences reports whether the column's elements name rows.
 func (c *Column) HasReferences() bool {
 	return c.Type.Key.RefTable != "" || c.Type.Value.RefTable != ""

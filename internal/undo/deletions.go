@@ -56,7 +56,7 @@ type Deletions struct {
 
 	rows map[ovsdb.UUID]*past
 	// later has the rows that were created after the window.
-	later map[ovsdb.UUID]bool
+	later map[ovsdb.UUID]ovsdb.Row
 }
 
 // isUndone leaves out the housekeeping, and the cluster's own way to be reached.
@@ -69,7 +69,7 @@ func Find(ctx context.Context, source history.Source, window Window) (*Deletions
 		return nil, err
 	}
 	defer logs.Close()
-	d := &Deletions{Window: window, rows: map[ovsdb.UUID]*past{}, later: map[ovsdb.UUID]bool{}}
+	d := &Deletions{Window: window, rows: map[ovsdb.UUID]*past{}, later: map[ovsdb.UUID]ovsdb.Row{}}
 	d.Gaps = slices.DeleteFunc(logs.Gaps, func(gap history.Gap) bool { return gap.To.Before(window.Since) || window.isOver(gap.From) })
 	transactions := 0
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(_ *ovsdb.Database, entry history.Entry) {
@@ -98,7 +98,7 @@ func (d *Deletions) add(change ovsdb.Difference, transaction int, isLater bool) 
 	case p != nil && !change.InA:
 		p.deletion = 0
 	case isLater && !change.InA:
-		d.later[change.ID] = true
+		d.later[change.ID] = change.B
 	}
 	if isLater {
 		return

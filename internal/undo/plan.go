@@ -35,6 +35,8 @@ type Table struct {
 type Plan struct {
 	Tables    []Table `json:"tables"`
 	Conflicts []Row   `json:"conflicts"`
+	// Replaced has the rows that a client has made anew. Those stay, and get what the deleted ones held.
+	Replaced []Row `json:"replaced"`
 	// Rows counts those that come back, and Links the places in other rows' sets that they get back.
 	Rows  int `json:"rows"`
 	Links int `json:"links"`
@@ -49,11 +51,13 @@ type planner struct {
 	// back has the rows that come back, as far as is known, and conflicts the reason for each that does not.
 	back      map[ovsdb.UUID]*past
 	conflicts map[ovsdb.UUID]string
+	// replaced has, for a deleted row, the newer one that stays in its place.
+	replaced map[ovsdb.UUID]ovsdb.UUID
 }
 
 // Plan changes nothing. Now has the live rows, with their names and references.
 func (d *Deletions) Plan(now *ovsdb.Database, only dbfile.Selection) Plan {
-	p := planner{d, now, map[ovsdb.UUID]*past{}, map[ovsdb.UUID]string{}}
+	p := planner{d, now, map[ovsdb.UUID]*past{}, map[ovsdb.UUID]string{}, map[ovsdb.UUID]ovsdb.UUID{}}
 	for id, row := range d.rows {
 		if row.deletion > 0 && !p.isLive(row.table, id) {
 			p.back[id] = row
@@ -62,6 +66,7 @@ func (d *Deletions) Plan(now *ovsdb.Database, only dbfile.Selection) Plan {
 	if len(only) > 0 {
 		p.narrow(only)
 	}
+	p.findReplaced()
 	p.refuseMisfits()
 	for p.refuseOrphans() {
 	}
@@ -163,7 +168,8 @@ func (p planner) refuseMisfits() {
 }
 
 func (p planner) isNewer(id ovsdb.UUID) bool {
-	return p.later[id] || p.rows[id] != nil && p.rows[id].isNew
+	_, isLater := p.later[id]
+	return isLater || p.rows[id] != nil && p.rows[id].isNew
 }
 
 func misfitOf(row *past, table *ovsdb.TableSchema) string {
@@ -204,7 +210,7 @@ func (p planner) refuseOrphans() (found bool) {
 
 // referencesOf returns the whole columns of references of a row that comes back, and for a live row what it gains.
 func (p planner) referencesOf(id ovsdb.UUID, row *past) map[*ovsdb.Column]ovsdb.Datum {
-	present, isLive := p.now.Row(row.table, id)
+	present, isLive := p.now.Row(row.table, p.standIn(id))
 	if !isLive && p.back[id] == nil {
 		return nil
 	}
@@ -230,6 +236,8 @@ func (p planner) referencesOf(id ovsdb.UUID, row *past) map[*ovsdb.Column]ovsdb.
 	for column, to := range row.references(p.now.Schema) {
 		if p.back[to.ID] != nil {
 			add(column, to.Element)
+		} else if by, isReplaced := p.replaced[to.ID]; isReplaced && !isLive && (to.Weak || p.isRoot(to.Table)) {
+			add(column, to.ElementFor(by))
 		}
 	}
 	if parts == nil {

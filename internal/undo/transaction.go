@@ -32,13 +32,15 @@ func (p planner) plan() (plan Plan) {
 		if why, cannot := p.conflicts[id]; cannot {
 			table(row.table).Cannot++
 			plan.Conflicts = append(plan.Conflicts, Row{row.table, id.String(), dbfile.NameOf(row.image()), why})
+		} else if by, isReplaced := p.replaced[id]; isReplaced {
+			plan.Replaced = append(plan.Replaced, Row{row.table, id.String(), dbfile.NameOf(row.image()), fmt.Sprintf("a client has made it anew, as %.8s", by)})
 		} else if p.back[id] != nil {
 			table(row.table).ComesBack++
 			guards = append(guards, p.nameGuards(row)...)
 			continue
 		}
 		for column, elements := range p.referencesOf(id, row) {
-			if where := ovsdb.Is(id.String()); elements != "" {
+			if where := ovsdb.Is(p.standIn(id).String()); elements != "" {
 				plan.Links += elements.Len()
 				guards, links = append(guards, ovsdb.Require(row.table, where, true)), append(links, ovsdb.AddElements(row.table, where, column, elements))
 			}
@@ -47,12 +49,15 @@ func (p planner) plan() (plan Plan) {
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		plan.Tables = append(plan.Tables, *tables[name])
 	}
-	slices.SortFunc(plan.Conflicts, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UUID, b.UUID))
-	})
+	slices.SortFunc(plan.Conflicts, compareRows)
+	slices.SortFunc(plan.Replaced, compareRows)
 	// The guards come first, where they look at the fewest rows.
 	plan.Rows, plan.operations = len(p.back), p.withInserts(slices.Concat(guards, links, []ovsdb.Operation{ovsdb.Comment("ovndb-ocf: undo")}))
 	return plan
+}
+
+func compareRows(a, b Row) int {
+	return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UUID, b.UUID))
 }
 
 // withInserts yields some operations, and then one for each row that comes back.

@@ -63,14 +63,49 @@ func TestRowsThatCannotComeBackAreListedWithTheCause(t *testing.T) {
 	window := undo.Window{Since: journaltest.Moment()}
 	nbctl("ls-del a -- lsp-del b1")
 	window.Until = journaltest.Moment()
-	nbctl("ls-add a -- ls-del b")
+	nbctl("ls-add c -- lsp-add c a1 -- ls-del b")
 
 	var causes []string
 	for _, row := range plan(t, s, window).Conflicts {
 		causes = append(causes, fmt.Sprintf("%s: %.17s", row.Name, row.Why))
 	}
 
-	assert.Equal(t, []string{"a: its name is taken", "a1: the row that held", "a2: the row that held", "b1: the row that held"}, causes)
+	assert.Equal(t, []string{"a1: its name is taken", "b1: the row that held"}, causes)
+}
+
+// Neutron's maintenance task does this after a wipe.
+func TestRowsThatAClientHasMadeAnewGetWhatTheDeletedOnesHeld(t *testing.T) {
+	const router = "lr-add r -- lrp-add r outer 02:00:00:00:00:01 203.0.113.2/24 -- lr-nat-add r snat 203.0.113.2 10.0.0.0/24 -- lr-route-add r 0.0.0.0/0 203.0.113.1"
+	for _, isWithinWindow := range []bool{true, false} {
+		s, nbctl := tenant(t)
+		nbctl(router + " -- lrp-add r inner 02:00:00:00:00:02 10.0.0.1/24 -- lr-nat-add r dnat_and_snat 203.0.113.9 10.0.0.9")
+		nbctl("lrp-set-gateway-chassis outer compute -- pg-add other a2")
+		before, window := s.Dump(), undo.Window{Since: journaltest.Moment()}
+		nbctl("pg-del group -- pg-del other -- ls-del a -- ls-del b -- lr-del r")
+		if !isWithinWindow {
+			window.Until = journaltest.Moment()
+		}
+		nbctl(router + " -- ls-add a -- lsp-add a a2 -- pg-add group")
+
+		p := plan(t, s, window)
+		require.NoError(t, p.Apply(t.Context(), s.Conn(), ovn.NB))
+
+		assert.Empty(t, p.Conflicts)
+		assert.Len(t, p.Replaced, 7, "a, a2, the group, and the router with a port, a route and a NAT rule")
+		after := s.Dump()
+		for table := range before.Schema.Tables {
+			assert.Equal(t, before.Count(table), after.Count(table), table)
+		}
+		assert.Contains(t, nbctl("lsp-list a"), "(a1)")
+		assert.Contains(t, nbctl("lr-nat-list r"), "10.0.0.9")
+		assert.Contains(t, nbctl("lrp-get-gateway-chassis outer"), "compute")
+		assert.Contains(t, nbctl("acl-list group"), "drop")
+		for group, port := range map[string]string{"group": "a1", "other": "a2"} {
+			assert.Contains(t, nbctl("get Port_Group "+group+" ports"), strings.TrimSpace(nbctl("get Logical_Switch_Port "+port+" _uuid")))
+		}
+		again := plan(t, s, window)
+		assert.Zero(t, again.Rows+again.Links, "a second run")
+	}
 }
 
 func TestWriteAfterThePlanLeavesNothingHalfDone(t *testing.T) {

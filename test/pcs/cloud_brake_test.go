@@ -56,8 +56,9 @@ func (p *project) wipeWithTheBrakeOn(event string, play func()) {
 	for _, other := range p.instances[1:] {
 		assert.NoError(t, other.Ping(p.instances[0]), "%s, with NB still empty", other.Name)
 	}
-	assert.Contains(t, typeSection(t, node, "undo.md", "Undo the last loss"), "The brake is released")
-	assert.Equal(t, before, neutronsRows(t, node))
+	undone := typeSection(t, node, "undo.md", "Undo the last loss")
+	assert.Contains(t, undone, "The brake is released")
+	assertUndone(t, before, node, undone)
 	assert.Empty(t, p.cloud.Differences())
 	assert.Zero(t, p.lostThrough(event+" while the brake holds, and the undo"))
 }

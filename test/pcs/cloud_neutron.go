@@ -138,3 +138,16 @@ func (c *Cloud) Wipe() {
 	c.lab.t.Helper()
 	c.syncTool("/etc/neutron/blank.conf", "repair")
 }
+
+// AwaitMaintenance has Neutron's maintenance task make the networks and the router anew in NB, as
+// it does to whatever it finds unfinished. The task runs every five minutes.
+func (c *Cloud) AwaitMaintenance() {
+	c.lab.t.Helper()
+	const unfinished = " WHERE resource_type IN ('networks', 'routers') AND revision_number = -1"
+	c.run("mariadb", "neutron", "-e", "UPDATE ovn_revision_numbers SET revision_number = -1 WHERE resource_type IN ('networks', 'routers')")
+	for began := time.Now(); c.run("mariadb", "neutron", "-e", "SELECT 1 FROM ovn_revision_numbers"+unfinished) != ""; time.Sleep(2 * time.Second) {
+		if time.Since(began) > 6*time.Minute {
+			c.lab.t.Fatalf("Neutron's maintenance task has not run")
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -100,6 +101,16 @@ func neutronsRows(t *testing.T, node *pcs.Node) map[string][]string {
 	return tables
 }
 
+// assertUndone expects the same UUIDs, unless Neutron has made some rows anew.
+func assertUndone(t *testing.T, before map[string][]string, node *pcs.Node, output string) {
+	after := neutronsRows(t, node)
+	for table, rows := range before {
+		if assert.Len(t, after[table], len(rows), table); !strings.Contains(output, "replaced: ") || table == "networks" {
+			assert.Equal(t, rows, after[table], table)
+		}
+	}
+}
+
 // awaitSamePorts waits until every node has the master's ports.
 func awaitSamePorts(lab *pcs.Lab) {
 	master := lab.AwaitMaster()
@@ -154,11 +165,13 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	t.Logf("after the wipe, the sync tool finds %d differences", len(differences))
 	lab.Await("status to name the loss", func() error { return expect(`(?m)^collapse: `)(master.Try("ovndb-ocf", "status")) })
 
+	cloud.AwaitMaintenance()
 	start := time.Now()
-	typeSection(t, master, "undo.md", "Undo the last loss")
+	undone := typeSection(t, master, "undo.md", "Undo the last loss")
+	assert.Contains(t, undone, "replaced: Logical_Switch")
 	p.awaitWorking()
 	t.Logf("every instance answers, and is ACTIVE, %v after the recovery began", time.Since(start).Round(time.Second))
-	assert.Equal(t, before, neutronsRows(t, master))
+	assertUndone(t, before, master, undone)
 	assert.Empty(t, cloud.Differences())
 	p.lostThrough("the wipe and the recovery")
 	lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(master.Try("ovndb-ocf", "status")) })
