@@ -19,6 +19,10 @@ func tuneRuntime(command string) {
 		debug.SetMemoryLimit(64 << 20)
 	case command == "backup restore":
 		debug.SetMemoryLimit(360 << 20)
+	case strings.HasPrefix(command, "undo"):
+		// It saves a snapshot while it holds the plan, and at 220,000 ports even a third more than both is too much.
+		debug.SetMemoryLimit(360 << 20)
+		debug.SetGCPercent(35)
 	case strings.HasPrefix(command, "inspect"):
 		// It keeps few columns, and a compacted file leaves no garbage.
 		debug.SetGCPercent(200)
