@@ -15,7 +15,7 @@ import (
 
 // BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps a core busy.
 func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
-	var totals, northds []sample
+	var totals, northds, copies []sample
 	sides := []struct {
 		name string
 		pcs.Options
@@ -25,7 +25,7 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 			side.Patience = 10 * time.Minute
 			lab := benchLab(b, 22_000, side.Options)
 			var old *pcs.Node
-			var afterPromotion []sample
+			var afterPromotion, copied []sample
 			totals = append(totals, inTurn(5, func() sample {
 				if old != nil {
 					lab.Boot(old)
@@ -36,23 +36,25 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 					awaitStandbys(lab, old)
 				}
 				require.NoError(b, bindNewPort(old))
-				awaitSameSB(lab)
+				awaitSameSB(lab, lab.Nodes)
 				began := time.Now()
 				old.PowerOff()
 				master := lab.AwaitMaster(lab.Others(old)...)
 				promoted := time.Now()
 				lab.Await("a binding", func() error { return bindNewPort(master) })
-				afterPromotion = append(afterPromotion, sample{time: time.Since(promoted)})
-				return sample{time: time.Since(began)}
+				bound := time.Now()
+				awaitSameSB(lab, lab.Others(old))
+				afterPromotion, copied = append(afterPromotion, sample{time: bound.Sub(promoted)}), append(copied, sample{time: time.Since(began)})
+				return sample{time: bound.Sub(began)}
 			})...)
-			northds = append(northds, medianOf(afterPromotion))
+			northds, copies = append(northds, medianOf(afterPromotion)), append(copies, medianOf(copied))
 		})
 	}
 	require.Len(b, totals, len(sides))
 	var rows string
 	for i, side := range sides {
-		rows += fmt.Sprintf("\n          %-18s  %s, of which %s after the promotion: %.2f times as long",
-			side.name, totals[i].spread(), northds[i].spread(), ratio(totals[i].time, totals[0].time))
+		rows += fmt.Sprintf("\n          %-18s  %s, of which %s after the promotion: %.2f times as long; on the follower after %s",
+			side.name, totals[i].spread(), northds[i].spread(), ratio(totals[i].time, totals[0].time), copies[i].spread())
 	}
 	report(ratio(totals[2].time, totals[0].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports%s", rows)
 }
@@ -62,11 +64,11 @@ func bindNewPort(master *pcs.Node) error {
 	return err
 }
 
-// awaitSameSB waits until every node's SB has northd's answer to the last write.
-func awaitSameSB(lab *pcs.Lab) {
+// awaitSameSB waits until the SB of each of the nodes has northd's answer to the last write.
+func awaitSameSB(lab *pcs.Lab, nodes []*pcs.Node) {
 	lab.Await("SB on every node", func() error {
-		want, err := lab.Nodes[0].Rows(pcs.SB, "SB_Global", "nb_cfg")
-		for _, node := range lab.Nodes[1:] {
+		want, err := nodes[0].Rows(pcs.SB, "SB_Global", "nb_cfg")
+		for _, node := range nodes[1:] {
 			got, failure := node.Rows(pcs.SB, "SB_Global", "nb_cfg")
 			if err = errors.Join(err, failure); err == nil && !maps.Equal(want, got) {
 				err = fmt.Errorf("%s has %v, not %v", node, got, want)
