@@ -26,17 +26,23 @@ func (c *Cloud) Boot(network Network) Instance {
 	c.instances++
 	name, ip := fmt.Sprint("vm", c.instances), fmt.Sprintf("10.0.%d.%d", network.Number, 10+c.instances)
 	var reply map[string]Fields
+	var refusal error
 	// Neutron refuses from its own copy of NB until it has found a new master. If it
 	// has NB back before SB, it takes the hypervisor for dead, and never binds that port.
 	c.lab.Await("Neutron to create a port", func() error {
-		err := c.request("POST", "ports", Fields{"port": Fields{
+		if refusal != nil {
+			c.lab.t.Logf("Neutron gave %s no port: %v", name, refusal)
+			if err := c.freeAddress(ip); err != nil {
+				return err
+			}
+		}
+		refusal = c.request("POST", "ports", Fields{"port": Fields{
 			"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
 		}}, &reply)
-		if err == nil && reply["port"]["binding:vif_type"] != "ovs" {
-			c.Delete("port", reply["port"]["id"])
-			return fmt.Errorf("its vif_type is %v", reply["port"]["binding:vif_type"])
+		if refusal == nil && reply["port"]["binding:vif_type"] != "ovs" {
+			refusal = fmt.Errorf("its vif_type is %v", reply["port"]["binding:vif_type"])
 		}
-		return err
+		return refusal
 	})
 	port := reply["port"]
 	c.lab.must(c.machine.ip("netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s", name, port["mac_address"]))
@@ -45,6 +51,16 @@ func (c *Cloud) Boot(network Network) Instance {
 	c.run("ip", "-n", name, "route", "add", "default", "via", fmt.Sprintf("10.0.%d.1", network.Number))
 	c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, fmt.Sprint("external_ids:iface-id=", port["id"]))
 	return Instance{name, ip, port["id"], c}
+}
+
+// freeAddress deletes the port that a failed request may have left in Neutron's own database.
+func (c *Cloud) freeAddress(ip string) error {
+	var reply map[string][]Fields
+	err := c.request("GET", "ports?fixed_ips=ip_address="+ip, nil, &reply)
+	if err != nil || len(reply["ports"]) == 0 {
+		return err
+	}
+	return c.request("DELETE", fmt.Sprint("ports/", reply["ports"][0]["id"]), nil, nil)
 }
 
 // Destroy does as Nova does: it unplugs the instance, and deletes its port without waiting for OVN to notice.
