@@ -78,6 +78,9 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	report.HasSnapshot = report.Counts.NBIsEmpty() && slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool {
 		return !s.Copy.Counts.NBIsEmpty() || s.Copy.HoldsData() && !report.HoldsData()
 	})
+	if a.following() == nil && a.leading() == nil {
+		report.Saved = a.FindSaved(ctx, survey.Copy)
+	}
 	return report, nil
 }
 

@@ -3,6 +3,7 @@ package guard
 import (
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -43,6 +44,11 @@ type Schemas struct {
 
 // Digest sums some rows, which unless it says otherwise are NB's tenant data. Equal digests mean equal rows.
 type Digest string
+
+// Begins reports whether it is another digest, or the start of it.
+func (d Digest) Begins(other Digest) bool {
+	return d != "" && strings.HasPrefix(string(other), string(d))
+}
 
 // Fingerprint names one exact copy.
 type Fingerprint string

@@ -183,7 +183,7 @@ func (e Election) wasWrittenAfterSeal() bool {
 // isNewCluster reports whether nothing shows that databases ever existed.
 func (e Election) isNewCluster() bool {
 	for _, report := range e.Reports {
-		if report.HoldsData() || report.HasSnapshot {
+		if report.HoldsData() || report.HasSnapshot || report.Saved != nil {
 			return false
 		}
 	}

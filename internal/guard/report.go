@@ -31,7 +31,9 @@ type Report struct {
 	WaitingSince time.Time `json:"waiting_since,omitzero"`
 	// HasSnapshot says that the node keeps a snapshot with data.
 	HasSnapshot bool `json:"has_snapshot,omitzero"`
-	Health      `json:",embed"`
+	// Saved is the best other copy that it knows of, while there is no master.
+	Saved  *Saved `json:"saved,omitzero"`
+	Health `json:",embed"`
 }
 
 // Health is what a node's monitors have found beside its copy.

@@ -57,7 +57,7 @@ func newReplica(system System, config agent.Config, layout ovn.Layout) *Replica 
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
-		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, Together: parallel.Do,
+		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, FindSaved: r.findSaved, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
 		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.keeper, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.keeper.Stores()[0].Dir }},

@@ -1,8 +1,6 @@
 package ovsdb
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"hash/maphash"
 	"io"
 	"iter"
@@ -111,35 +109,6 @@ func (db *Database) Row(table string, id UUID) (Row, bool) {
 		return t.rows.get(id)
 	}
 	return nil, false
-}
-
-// Digest sums the chosen columns, which must have been kept, of the tables whose "_uuid" is
-// chosen. It does not depend on the order of writes, on compaction, or on columns that a schema adds.
-func (db *Database) Digest(include func(table, column string) bool) string {
-	var sum [12]byte
-	var text []byte
-	for name, table := range db.tables {
-		if !include(name, "_uuid") {
-			continue
-		}
-		chosen := make([]bool, len(table.fields))
-		for column, f := range table.fields {
-			chosen[f.rank] = include(name, column)
-		}
-		for id, row := range table.rows.all {
-			text = append(append(text[:0], name...), id[:]...)
-			for _, c := range row {
-				if chosen[c.field.rank] {
-					text = append(append(append(append(text, 0), c.field.Name...), 0), c.value...)
-				}
-			}
-			hash := sha256.Sum256(text)
-			for i := range sum {
-				sum[i] ^= hash[i]
-			}
-		}
-	}
-	return hex.EncodeToString(sum[:])
 }
 
 // RowSums returns a sum of each row. It tells the same values from others within one process.

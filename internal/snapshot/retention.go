@@ -7,7 +7,7 @@ import "slices"
 const collapsesKept = 3
 
 // Retention bounds a store. It yields to the snapshots that must never go: the
-// newest, the newest good one, and those taken before a collapse.
+// newest, the newest good one, those taken before a collapse, and those that hold lost writes.
 type Retention struct {
 	Count int
 	Bytes int64
@@ -40,6 +40,11 @@ func pinned(snapshots []Snapshot) map[string]bool {
 	ids := map[string]bool{}
 	if len(snapshots) > 0 {
 		ids[snapshots[0].ID] = true
+	}
+	for _, s := range snapshots {
+		if s.Lost != nil && !s.Lost.Dismissed {
+			ids[s.ID] = true
+		}
 	}
 	good := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Fault() != nil })
 	losses := slices.DeleteFunc(slices.Clone(snapshots), func(s Snapshot) bool { return s.Reason != BeforeLoss })

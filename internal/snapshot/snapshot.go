@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
-const manifestName = "manifest.json"
+const (
+	manifestName = "manifest.json"
+	lostName     = "lost.json"
+)
 
 // Reason is why a snapshot was taken.
 type Reason string
@@ -75,6 +79,8 @@ type Snapshot struct {
 	Dir      string `json:"dir"`
 	Bytes    int64  `json:"bytes"`
 	Manifest `json:",embed"`
+	// Lost is set if the copy has acknowledged writes that its successor never had.
+	Lost *guard.LostWrites `json:"lost,omitzero"`
 }
 
 // IsIn reports whether a directory is a snapshot's.
@@ -89,7 +95,18 @@ func Open(dir string) (Snapshot, error) {
 			s.Bytes += info.Size()
 		}
 	}
+	lost, lostErr := statefile.Read[guard.LostWrites](filepath.Join(dir, lostName))
+	if lostErr == nil {
+		s.Lost = &lost
+	} else if err == nil && !errors.Is(lostErr, fs.ErrNotExist) {
+		err = lostErr
+	}
 	return s, err
+}
+
+// MarkLost records the writes that only this snapshot has. It is not pruned until they are dismissed.
+func (s Snapshot) MarkLost(lost guard.LostWrites) error {
+	return statefile.Write(filepath.Join(s.Dir, lostName), lost)
 }
 
 func (s Snapshot) path(db ovn.DB) string {

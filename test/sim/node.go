@@ -73,6 +73,7 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
 		Together:  n.together,
 		HasSentry: func() bool { return n.sentries },
+		FindSaved: func(context.Context, guard.Copy) *guard.Saved { return nil },
 		Remember:  func(memory agent.Memory) { n.memory = copyOf(memory) },
 	}
 	a.Recall(copyOf(n.memory))

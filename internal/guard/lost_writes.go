@@ -1,0 +1,66 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+)
+
+// WritesLost is the problem of acknowledged writes that only a saved copy has.
+const WritesLost Code = "lost-writes"
+
+// LossID names a loss.
+type LossID string
+
+// LostWrites tells of users' rows that a copy had changed, and that the copy which replaced it never had.
+type LostWrites struct {
+	ID   LossID `json:"id"`
+	Rows int    `json:"rows"`
+	// AtMost says that the fork was not found, so later work may account for some of the rows.
+	AtMost bool `json:"at_most,omitzero"`
+	// Node keeps the copy, in the directory Snapshot.
+	Node     Node      `json:"node"`
+	Snapshot string    `json:"snapshot"`
+	Found    time.Time `json:"found"`
+	// Dismissed says that an operator has accepted the loss.
+	Dismissed bool `json:"dismissed,omitzero"`
+}
+
+// ParseLostWrites reads what Encode wrote.
+func ParseLostWrites(text string) (LostWrites, error) { return versioned.Decode[LostWrites](text) }
+
+// Encode returns the stored form.
+func (l LostWrites) Encode() string { return versioned.Encode(l) }
+
+func (l LostWrites) String() string {
+	rows := fmt.Sprintf("%d rows", l.Rows)
+	if l.Rows == 1 {
+		rows = "1 row"
+	}
+	if l.AtMost {
+		rows = "up to " + rows
+	}
+	return fmt.Sprintf("acknowledged writes to %s were lost; %s keeps them in %s", rows, l.Node, l.Snapshot)
+}
+
+// OpenLosses returns each loss of some lists once, the oldest first, unless any list has it as dismissed.
+func OpenLosses(lists ...[]LostWrites) (open []LostWrites) {
+	all := slices.Concat(lists...)
+	seen := map[LossID]bool{}
+	for _, loss := range all {
+		if loss.Dismissed {
+			seen[loss.ID] = true
+		}
+	}
+	for _, loss := range all {
+		if !seen[loss.ID] {
+			seen[loss.ID] = true
+			open = append(open, loss)
+		}
+	}
+	slices.SortFunc(open, func(a, b LostWrites) int { return cmp.Or(a.Found.Compare(b.Found), cmp.Compare(a.ID, b.ID)) })
+	return open
+}
