@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -51,7 +52,7 @@ func backupCommand(w world) *cli.Command {
 				"Example: ovndb-ocf backup prune --keep 30d --yes",
 			Flags:  slices.Concat([]cli.Flag{fromFlag(), configFlag(), keepFlag("keep an `AGE` such as 30d")}, consentFlags(), accessFlags()),
 			Before: takes(0, "its place from --from"), Action: w.onBackup(pruneBackup),
-		}},
+		}, backupAskCommand(w)},
 	}
 }
 
@@ -64,8 +65,10 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	if err != nil {
 		return err
 	}
-	h, err := w.findHost(c, node.FindOrAssume)
-	if err == nil {
+	h, err := awaitDeployment(c, w, b)
+	if errors.Is(err, context.Canceled) && !c.Bool("once") {
+		return nil // that is how the service ends
+	} else if err == nil {
 		err = h.Ship(c.Context, b, keep, c.Bool("once"))
 	}
 	if err == nil && c.Bool("once") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,11 +22,7 @@ type settings struct {
 }
 
 func settingsOf(c *cli.Context) (settings, error) {
-	names := []string{"to", "recipient", "identity", "keep"}
-	for _, setting := range accessSettings {
-		names = append(names, setting[0])
-	}
-	file, err := backup.ReadSettings(cmp.Or(c.String("config"), backup.SettingsFile), names)
+	file, err := backup.ReadSettings(cmp.Or(c.String("config"), backup.SettingsFile))
 	if err != nil && (c.IsSet("config") || !errors.Is(err, fs.ErrNotExist)) {
 		return settings{}, usageError("%v", err)
 	}
@@ -80,6 +77,10 @@ func (s settings) open() (b backup.Backup, err error) {
 	config, err := s.place()
 	if err != nil {
 		return b, err
+	}
+	b.NamesKey = len(s.file["identity"]) > 0
+	if s.c.IsSet("config") {
+		b.Config, _ = filepath.Abs(s.c.String("config")) // the file has been read by that name
 	}
 	if b.Recipients, err = backup.ParseRecipients(s.all("recipient")); err == nil && takesValue(s.c.Command, "identity") {
 		b.Identities, err = backup.ReadIdentities(s.all("identity"))

@@ -43,6 +43,9 @@ type Backup struct {
 	// Recipients are those to whom segments are encrypted, and Identities open them.
 	Recipients []age.Recipient
 	Identities []age.Identity
+	// Config is the file of settings, unless that is the usual one. NamesKey says that it has an identity.
+	Config   string
+	NamesKey bool
 }
 
 // expectsEncryption reports whether the operator has named a key of either kind.

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
@@ -23,8 +25,30 @@ const maxSettings = 1 << 20
 // Settings has the values of each name in a file, in their order.
 type Settings map[string][]string
 
+// settingNames are those that the file may have.
+var settingNames = []string{
+	"to", "recipient", "identity", "keep",
+	"s3-endpoint", "s3-region", "s3-ca-file", "s3-credentials-file", "s3-profile", "ssh-key", "ssh-known-hosts",
+}
+
+// PlaceIn returns the name of the place in a file of settings, or "" if there is no file or it names none.
+// A file that cannot be understood stands for its place, which then fails to answer.
+func PlaceIn(path string) string {
+	settings, err := ReadSettings(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(settings["to"]) == 0 {
+		return ""
+	} else if err != nil {
+		return path
+	}
+	config, err := place.Parse(settings["to"][0])
+	if err != nil {
+		return path
+	}
+	return config.String()
+}
+
 // ReadSettings reads lines of "name = value". Its errors repeat nothing of the file, in which a secret may have been put by mistake.
-func ReadSettings(path string, names []string) (Settings, error) {
+func ReadSettings(path string) (Settings, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, err
@@ -37,8 +61,8 @@ func ReadSettings(path string, names []string) (Settings, error) {
 		name, value, isPair := strings.Cut(line, "=")
 		name, value = strings.ReplaceAll(strings.ToLower(strings.Trim(name, " \t-")), "_", "-"), strings.Trim(value, " \t\"'“”‘’")
 		switch {
-		case !isPair || !slices.Contains(names, name):
-			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, strings.Join(names, ", "))
+		case !isPair || !slices.Contains(settingNames, name):
+			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, strings.Join(settingNames, ", "))
 		case len(settings[name]) > 0 && name != "recipient" && name != "identity":
 			return nil, fmt.Errorf("%s, line %d: %s is set twice", path, i+1, name)
 		case value == "" && name == "recipient":

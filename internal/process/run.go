@@ -74,7 +74,9 @@ func Spawn(path string, argv, env []string) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	return cmd.Process.Release()
+	// A parent that lives on must not collect zombies.
+	go cmd.Wait() //nolint:errcheck // the program reports its own failures
+	return nil
 }
 
 func command(ctx context.Context, program string, args []string) *exec.Cmd {

@@ -71,7 +71,9 @@ func (w *lossWatcher) isDue(path string) (isDue bool) {
 	if w.spare != nil && end == w.read && known && end.Offset == w.notedSize {
 		return false
 	}
-	hasGrown := end.Offset > w.dueSize || w.noted.Lineage == "" || time.Since(w.replayed) >= noteInterval
+	// Only a note tells new controllers that a backup holds a cloud, so the first network is noted at once.
+	isUnused := w.noted.Counts.NBIsEmpty() && w.reported == nil
+	hasGrown := end.Offset > w.dueSize || isUnused || w.noted.Lineage == "" || time.Since(w.replayed) >= noteInterval
 	w.read = end
 	return isDue || hasGrown || !known || w.spare == nil
 }

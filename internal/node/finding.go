@@ -1,0 +1,105 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// actionPatience is how long after a question an action waits for the place's answer. A later action finds a slower one.
+const actionPatience = time.Second
+
+func questionLock(store string) string { return backup.FindingFile(store) + ".lock" }
+
+// findBackup has another process ask the place, since that may hang, or need ovndb-ocf-remote.
+// Without settings, as in a container, it goes by what the host has left.
+func findBackup(ctx context.Context, stores []string, patience time.Duration) *guard.Saved {
+	finding, place := backup.ReadFinding(stores), backup.PlaceIn(backup.SettingsFile)
+	if place == "" || !finding.IsDue(place, time.Now()) || statefile.IsLocked(questionLock(stores[0])) {
+		return finding.Evidence(time.Now())
+	}
+	asking := finding.Asking(place, time.Now())
+	if err := asking.Write(stores[0]); err != nil {
+		return finding.Evidence(time.Now()) // a wait whose beginning is not kept would never end
+	}
+	if err := process.Spawn("/proc/self/exe", []string{"ovndb-ocf", "backup", "ask", "--dir", stores[0]}, os.Environ()); err != nil {
+		return asking.After(nil, err, time.Now()).Evidence(time.Now())
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience-time.Since(asking.SilentSince).Abs())
+	defer cancel()
+	finding = asking
+	for finding.Fault == asking.Fault && process.Sleep(ctx, 10*time.Millisecond) == nil {
+		finding = backup.ReadFinding(stores)
+	}
+	return finding.Evidence(time.Now())
+}
+
+// AskPlace keeps, in some stores, the answer to one question about the cloud in a place.
+func AskPlace(ctx context.Context, stores []string, place string, ask func(context.Context) (*guard.Saved, error)) (backup.Finding, error) {
+	ctx, cancel := context.WithTimeout(ctx, backup.Patience)
+	defer cancel()
+	keep := func(finding backup.Finding) (err error) {
+		for _, store := range stores {
+			err = errors.Join(err, finding.Write(store))
+		}
+		return err
+	}
+	finding := backup.ReadFinding(stores).Asking(place, time.Now())
+	if err := keep(finding); err != nil {
+		return finding, err
+	}
+	unlock, err := statefile.Lock(ctx, questionLock(stores[0]))
+	if err != nil {
+		return finding, err
+	}
+	defer unlock()
+	cloud, failure := ask(ctx)
+	finding = finding.After(cloud, failure, time.Now())
+	return finding, keep(finding)
+}
+
+// LearnOfBackup is the shipper's part: on a node without networks, it leaves what the place holds where the agent will look.
+// It returns the zero Finding on any other node.
+func (h Host) LearnOfBackup(ctx context.Context, b backup.Backup, anew bool) (backup.Finding, error) {
+	if h.hasNetworks(ctx) {
+		return backup.Finding{}, nil
+	}
+	stores := h.Stores().Dirs()[:1]
+	if h.Resource.ID == "" && h.StoreDir == "" && !h.Replica().layout.IsPrivate && !h.HasDatabases() {
+		// Nothing tells yet whether the servers will run in one of TripleO's containers.
+		stores = append(stores, filepath.Join(raft.HostDir, snapshot.DirName))
+	}
+	finding := backup.ReadFinding(stores)
+	if !anew && !finding.IsDue(b.Place.String(), time.Now()) {
+		return finding, nil
+	}
+	return AskPlace(ctx, stores, b.Place.String(), b.FindCloud)
+}
+
+func (h Host) hasNetworks(ctx context.Context) bool {
+	pair, survey, err := h.OpenCopy(ctx)
+	if err != nil {
+		return false
+	}
+	pair.Close()
+	return !survey.Copy.Counts.NBIsEmpty()
+}
+
+// HasDatabases reports whether this node has the file or the journal of any database.
+func (h Host) HasDatabases() bool {
+	return slices.ContainsFunc(ovn.All[:], func(db ovn.DB) bool {
+		j := h.Journal(db)
+		return statefile.Exists(j.Path()) || len(j.Generations()) > 0
+	})
+}
