@@ -18,8 +18,8 @@ import (
 // retryInterval is the pause after one of a database's jobs has failed.
 const retryInterval = 5 * time.Second
 
-// Database is what is done for one database beside its server: its journal, its losses, and its half of the brake.
-// Each job has a lock, so of several processes on a node one does it and the others stand by.
+// Database is what is done for one database beside its server: its journal, its losses, its half of the brake,
+// and the care of its files. Each job that writes has a lock, so of several processes on a node one does it and the others stand by.
 type Database struct {
 	Journal   journal.Journal
 	Retention journal.Retention
@@ -49,7 +49,7 @@ func Watch(ctx context.Context, databases ...Database) {
 }
 
 func (d Database) jobs() map[string]func(context.Context) error {
-	jobs := map[string]func(context.Context) error{}
+	jobs := map[string]func(context.Context) error{"sync": d.syncWrites, "pruning of old files": d.pruneKeptFiles}
 	if d.Retention.Age > 0 {
 		jobs["journal"] = func(ctx context.Context) error {
 			return (&journal.Recorder{Journal: d.Journal, Retention: d.Retention, Log: d.Log}).Run(ctx)

@@ -56,6 +56,9 @@ func (f File) Swap() error {
 	return statefile.Rename(f.Staged(), string(f))
 }
 
+// KeptTime is the form of the time in a kept file's name.
+const KeptTime = "20060102T150405.000Z"
+
 // KeepAs gives the file a second name, FILE.WHY-TIME, unless it has such a name already.
 // That needs no room on the disk. It returns "" if there is no file.
 func (f File) KeepAs(why string) (kept string, err error) {
@@ -67,7 +70,7 @@ func (f File) KeepAs(why string) (kept string, err error) {
 			return kept, nil
 		}
 	}
-	kept = string(f) + "." + why + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+	kept = string(f) + "." + why + "-" + time.Now().UTC().Format(KeptTime)
 	return kept, os.Link(string(f), kept)
 }
 
@@ -81,6 +84,26 @@ func (f File) KeptAs(why string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// mendedMark is hidden, so that KeptAs and an operator's patterns pass over it.
+func mendedMark(kept string) string {
+	return filepath.Join(filepath.Dir(kept), "."+filepath.Base(kept)+".mended")
+}
+
+// MarkMended notes that a server has written a sound file from its memory in place of a kept one.
+func MarkMended(kept string) {
+	if kept != "" {
+		_ = os.WriteFile(mendedMark(kept), nil, 0o600) // without the mark, the file stays for good
+	}
+}
+
+// WasMended reports whether a kept file has that mark.
+func WasMended(kept string) bool { return statefile.Exists(mendedMark(kept)) }
+
+// RemoveKept deletes a kept file, with its mark and the lock that OVS's tools leave of it.
+func RemoveKept(kept string) error {
+	return statefile.Remove(kept, mendedMark(kept), File(kept).Lock())
 }
 
 // Lock returns the file that OVS locks in this one's stead.
