@@ -51,6 +51,7 @@ func (b Brake) Run(ctx context.Context, j journal.Journal) error {
 	isWanted, work := func(s *State) bool { return s.On }, r.detect
 	if j.DB == ovn.SB {
 		isWanted, work = func(s *State) bool { return s.Hold != nil }, r.hold
+		defer r.start(ctx, r.serveRequests)()
 	}
 	// stop ends the work, and is nil while there is none.
 	var stop func()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
@@ -80,21 +81,66 @@ func (h Host) Brake(ctx context.Context) (state brake.State, err error) {
 	return state, err
 }
 
+// dialToWrite is Dial, but takes the unix socket if that leads to the same server. RBAC does not apply there.
+func (h Host) dialToWrite(ctx context.Context, db ovn.DB) (*ovsdb.Conn, error) {
+	conn, err := h.Dial(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	_, server := h.locate(db)
+	quick, cancel := context.WithTimeout(ctx, localTimeout)
+	defer cancel()
+	localID, err := daemon.Inquire(quick, server.Socket, serverID)
+	if err != nil {
+		return conn, nil
+	}
+	id, err := serverID(conn, ctx)
+	if err != nil || id != localID {
+		return conn, nil
+	}
+	conn.Close()
+	return ovsdb.Dial(ctx, "unix", server.Socket, nil)
+}
+
+// localTimeout passes over a follower's own server while that loads a dump.
+const localTimeout = 2 * time.Second
+
+func serverID(conn *ovsdb.Conn, ctx context.Context) (string, error) { //nolint:revive // it has the form of a method
+	return conn.Control(ctx, "get_server_id")
+}
+
+// changeBrake has the master's node make the change if RBAC refuses it here.
+func (h Host) changeBrake(ctx context.Context, change brake.Change) (brake.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
+	defer cancel()
+	sb, err := h.dialToWrite(ctx, ovn.SB)
+	if err != nil {
+		return brake.State{}, err
+	}
+	defer sb.Close()
+	state, err := change.Apply(ctx, sb)
+	if ovsdb.IsForbidden(err) {
+		return change.Request(ctx, sb, h.Cluster)
+	}
+	return state, err
+}
+
 // SwitchBrake is brake.Switch, and logs the decision.
-func (h Host) SwitchBrake(ctx context.Context, on bool, ports int) (state brake.State, err error) {
-	err = h.WithSB(ctx, func(ctx context.Context, sb *ovsdb.Conn) (err error) {
-		state, err = brake.Switch(ctx, sb, on, ports)
-		return err
-	})
+func (h Host) SwitchBrake(ctx context.Context, on bool, ports int) (brake.State, error) {
+	change := brake.Change{Action: brake.TurnOff, Ports: ports}
+	if on {
+		change.Action = brake.TurnOn
+	}
+	state, err := h.changeBrake(ctx, change)
 	if err == nil {
-		h.Record(events.Override, state, "an operator turned the brake %s", map[bool]string{true: "on", false: "off"}[on])
+		h.Record(events.Override, state, "an operator turned the brake %s", change.Action)
 	}
 	return state, err
 }
 
 // ReleaseBrake ends a hold, and logs the decision.
 func (h Host) ReleaseBrake(ctx context.Context, state brake.State) error {
-	err := h.WithSB(ctx, state.Release)
+	_, err := h.changeBrake(ctx, brake.Change{Action: brake.EndHold, Seen: state})
 	if err == nil {
 		h.Record(events.Override, state, "an operator released the brake's hold on northd")
 	}
