@@ -70,7 +70,18 @@ groups:
         expr: time() - ovndb_event_timestamp_seconds{kind="loss"} < 3600
         labels: {severity: critical}
         annotations:
-          summary: "Rows were deleted in bulk, or a copy was promoted that may lack writes. See: ovndb-ocf events"
+          summary: "Rows were deleted in bulk, or writes were lost in a failover. See: ovndb-ocf events"
+      - alert: OVNDBLostWrites
+        expr: ovndb_lost_rows > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Acknowledged writes to {{ $value }} rows were lost, and {{ $labels.node }} keeps them. See: ovndb-ocf status"
+      - alert: OVNDBFormerMasterUnchecked
+        expr: ovndb_possible_loss == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A master has crashed and not returned, so nothing tells whether its last writes were lost."
       - alert: OVNDBFileDamaged
         expr: ovndb_file_damaged == 1
         labels: {severity: critical}

@@ -12,14 +12,44 @@ import (
 
 func acceptCommand(w world) *cli.Command {
 	return &cli.Command{
-		Name: "accept", ArgsUsage: "NODE",
-		Usage: "allow one promotion of a copy that the guard holds back",
+		Name: "accept", ArgsUsage: "NODE | --loss ID",
+		Usage: "allow one promotion of a copy that the guard holds back, or dismiss lost writes",
 		Description: "Says what would be lost, and asks. The acceptance names the exact copy on NODE, and its\n" +
 			"promotion uses it up. The other nodes save their copies before they follow.\n\n" +
+			"With --loss it changes no network. It ends the alarm about writes that a failover has lost, on\n" +
+			"every node, and the snapshot that holds them may then be pruned.\n\n" +
 			"Example: ovndb-ocf accept controller-1",
-		Flags:  append(consentFlags(), resourceFlag()),
-		Before: takes(1, "one NODE"), Action: w.onHost(node.Find, accept),
+		Flags: append(consentFlags(), resourceFlag(), &cli.StringFlag{Name: "loss", Usage: "dismiss the lost writes with this `ID`, as status gives it"}),
+		Before: func(c *cli.Context) error {
+			if c.IsSet("loss") {
+				return takes(0, "no NODE with --loss")(c)
+			}
+			return takes(1, "one NODE")(c)
+		},
+		Action: func(c *cli.Context) error {
+			if c.IsSet("loss") {
+				return w.onHost(node.FindOrAssume, acceptLoss)(c)
+			}
+			return w.onHost(node.Find, accept)(c)
+		},
 	}
+}
+
+func acceptLoss(c *cli.Context, w world, h node.Host) error {
+	loss, err := h.FindLoss(c.Context, c.String("loss"))
+	if err != nil {
+		return err
+	}
+	w.printf("Loss %s: %s.\n", loss.ID, loss.String())
+	agreed, err := w.consent(c, "Do without those writes, and let that snapshot be pruned?")
+	if !agreed {
+		return err
+	}
+	if err := h.DismissLoss(c.Context, loss); err != nil {
+		return err
+	}
+	w.printf("Dismissed.\n")
+	return nil
 }
 
 func accept(c *cli.Context, w world, h node.Host) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -43,6 +44,7 @@ type Agent struct {
 	Files     Files
 	Northd    Northd
 	Snapshots Snapshots
+	Losses    Losses
 	Clock     Clock
 	Log       events.Log
 }
@@ -77,6 +79,8 @@ type Servers interface {
 	MendConnections(ctx context.Context, own netip.Addr) error
 	Listen(context.Context) error
 	Stamp(context.Context, guard.Stamp) error
+	StampTerm(context.Context, guard.Terms) error
+	StampSB(context.Context, guard.Stamp) error
 	Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error)
 
 	Head(context.Context) (guard.Head, error)
@@ -92,6 +96,9 @@ type Servers interface {
 type Files interface {
 	Survey(context.Context) (dbfile.Survey, error)
 	ChangedSince(dbfile.Position) (bool, dbfile.Position)
+	EndOf(ovn.DB) dbfile.Position
+	Witness() *guard.Witness
+	KeepWitness(*guard.Witness) error
 	Scrub(context.Context, daemon.Scrubbed) ([]daemon.FileFault, daemon.Scrubbed)
 	Mend(context.Context, ovn.DB) (kept string, err error)
 	Disk() guard.Disk
@@ -111,6 +118,7 @@ type Northd interface {
 	Observe(context.Context) daemon.State
 	Start(context.Context) error
 	Stop(context.Context) error
+	Fill(context.Context) error
 	StandBy(context.Context) error
 	StopStandby(context.Context) error
 }
@@ -121,6 +129,15 @@ type Snapshots interface {
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)
 	Restore(context.Context, snapshot.Snapshot, ovn.Pair[bool], dbfile.Saver) error
 	Hazard() string
+}
+
+// Losses is the writes that the node's copy alone has, or had. See lost.Replica.
+type Losses interface {
+	Find(ctx context.Context, master netip.Addr, fork guard.Digest) (lost.Writes, error)
+	IsAtFork(ctx context.Context, master netip.Addr, writes lost.Writes) (bool, error)
+	Keep(snapshot.Snapshot, lost.Writes) (guard.LostWrites, error)
+	Open(context.Context) []guard.LostWrites
+	Publish(context.Context, map[guard.Node][]guard.LostWrites) error
 }
 
 // warn logs a step that failed and that the action can do without.

@@ -92,17 +92,18 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, err
 	}
 	witness := *view.Witness
+	if len(a.lastLaggards(view)[ovn.SB]) > 0 {
+		floor := a.notes.Head.Stamp.Next()
+		if a.Servers.StampSB(ctx, floor) == nil { // SB may have crashed, and NB is sealed without it
+			witness.SBFloor = floor
+		}
+	}
 	if witness.Seal, err = a.Servers.Seal(ctx, a.notes.Head.Stamp); err != nil {
 		return false, err
 	}
-	a.trackReplicas()
-	// One that the floor has passed may have synced and left again unseen.
+	laggards := a.lastLaggards(view)[ovn.NB]
 	for _, replica := range a.leading().Replicas {
-		replica.Raises = 0
-	}
-	laggards, _ := a.laggards(view)
-	for _, replica := range a.leading().Replicas {
-		witness.Undrained = witness.Undrained || replica.Trusted
+		witness.Undrained = witness.Undrained || replica.NB.Trusted
 	}
 	a.finishLeading()
 	report, err := a.describe(ctx)
@@ -123,7 +124,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		witness.Floor, witness.FloorDigest = witness.Seal, report.Digest
 	}
 	if err := a.Together(
-		func() error { return a.Cluster.SetWitness(ctx, witness) },
+		func() error { return a.setWitness(ctx, witness) },
 		publish,
 		a.optional("lower the score", func() error { return a.lowerScore(ctx, view) }),
 	); err != nil {
@@ -131,6 +132,15 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	a.Log.Record(events.Demotion, witness, "demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
 	return true, nil
+}
+
+// lastLaggards is laggards at the end of a term. One that NB's floor has passed may have synced and left again unseen.
+func (a *Agent) lastLaggards(view pacemaker.View) ovn.Pair[[]guard.Node] {
+	a.trackReplicas()
+	for _, replica := range a.leading().Replicas {
+		replica.NB.Raises = 0
+	}
+	return a.laggards(view)
 }
 
 // headOfTerm asks the servers, or the files if SB has crashed: NB can be sealed without it.
@@ -175,24 +185,32 @@ func (a *Agent) drain(ctx context.Context) error {
 	if following.Address == witness.Address {
 		limit = time.Hour
 	}
-	if !a.await(wait, limit, func() bool { return a.hasDrained(wait, view) || a.isGone(wait, following) }) {
+	began := a.Clock.Now()
+	if !a.await(wait, limit, func() bool { return a.hasDrained(wait, view, began) || a.isGone(wait, following) }) {
 		a.Log.Warnf("the seal %v of %s did not arrive in time", witness.Seal, following.Master)
 	}
 	a.noteProgress(ctx, a.observe(ctx))
 	return a.elect(ctx, view)
 }
 
-func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View) bool {
+func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View, began time.Time) bool {
 	if head, err := a.Servers.Head(ctx); err != nil || !view.Witness.SealIsIn(head) {
 		return false
 	}
 	survey, err := a.Files.Survey(ctx)
-	return err == nil && survey.Copy.Counts.Match(view.Witness.Counts)
+	if err != nil {
+		return false
+	}
+	// An SB that has missed writes may be behind a lossy link, or cut off for good.
+	if view.Witness.HasStaleSB(survey.Copy) {
+		return !a.isLinked() || a.isDue(began, 2*sbDelivery)
+	}
+	return survey.Copy.Counts.Match(view.Witness.Counts)
 }
 
 // isGone tells a master that will never send its seal from one behind a lossy link.
 func (a *Agent) isGone(ctx context.Context, following *Following) bool {
-	if a.ownLink().IsValid() {
+	if a.isLinked() {
 		return false
 	}
 	_, err := a.Servers.Ask(ctx, following.Address, false)

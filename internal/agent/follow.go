@@ -27,13 +27,20 @@ func (a *Agent) isSteadyFollower(ctx context.Context, seen daemon.Observed) bool
 	return err == nil && head == a.notes.Head
 }
 
-// ownLink returns this end of NB's replication connection, or the zero address if either database lacks one.
-func (a *Agent) ownLink() netip.AddrPort { return a.Servers.OwnLinks()[ovn.NB].Local }
+// isLinked reports whether both databases have a replication connection.
+func (a *Agent) isLinked() bool {
+	links := a.Servers.OwnLinks()
+	return links[ovn.NB].Local.IsValid() && links[ovn.SB].Local.IsValid()
+}
 
 func (a *Agent) isStillLinked(following *Following) bool {
 	_, nb := a.Servers.Recheck(following.Links[ovn.NB])
 	_, sb := a.Servers.Recheck(following.Links[ovn.SB])
-	return nb && sb || a.ownLink() == following.Links[ovn.NB].Local
+	if nb && sb {
+		return true
+	}
+	links := a.Servers.OwnLinks()
+	return links[ovn.NB].Local == following.Links[ovn.NB].Local && links[ovn.SB].Local == following.Links[ovn.SB].Local
 }
 
 // follow replicates from the master once it has passed the check, and publishes
@@ -52,13 +59,16 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if following := a.following(); following != nil {
 		following.Syncing = !synced && obstacle == nil
 	}
+	if a.notes.AheadOf.IsZero() {
+		a.keepWitness(view)
+	}
 	report, err := a.report(ctx)
 	if err != nil {
 		return err
 	}
 	view.Reports = map[guard.Node]guard.Report{a.Node: report}
 	verdict := a.election(view).Qualify(a.Node)
-	status := standingFor(verdict)
+	status, hasStaleSB := standingFor(verdict), view.Witness.HasStaleSB(report.Copy)
 	switch {
 	case errors.Is(obstacle, errUnreachable):
 		if status = waitingFor("cannot reach the master, " + string(master)); status.text != view.Hosts[a.Node].Status {
@@ -68,10 +78,14 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 		status = heldBack("not following %s: %v", master, obstacle)
 	case !synced && verdict.Outcome != guard.Promote:
 		status = waitingFor("syncing from " + string(master))
+	case hasStaleSB && verdict.Outcome == guard.Promote:
+		status = waitingFor("SB has missed writes of " + string(master))
 	}
 	// The shell agent writes no stamp, so nothing else would tell that its empty cloud has filled.
 	mayFill := verdict.Has(guard.Empty) || verdict.Has(guard.Inconsistent)
-	settled := obstacle == nil && synced && report.Link.IsValid() && !mayFill
+	settled := obstacle == nil && synced && report.Link.IsValid() && report.SBLink.IsValid() && !mayFill && !hasStaleSB
+	// The master begins a term above the witness on this disk, once it has heard of it.
+	settled = settled && !verdict.Has(guard.Behind)
 	a.retryIf(!settled)
 	if err := a.show(ctx, view, ScoreFor(verdict), status); err != nil || !settled {
 		return err
@@ -80,7 +94,7 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 		return err
 	}
 	links := a.Servers.OwnLinks()
-	if a.following().Head = a.notes.Head; links[ovn.NB].Local == report.Link {
+	if a.following().Head = a.notes.Head; links[ovn.NB].Local == report.Link && links[ovn.SB].Local == report.SBLink {
 		a.following().Links = links
 	}
 	// A stamp that arrived after the survey is not in the report yet.
@@ -108,7 +122,7 @@ func (a *Agent) compactAfterResyncs(ctx context.Context) {
 // passed the check, at its best address.
 func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guard.Node) bool {
 	following := a.following()
-	if following == nil || following.Master != master || !a.ownLink().IsValid() {
+	if following == nil || following.Master != master || !a.isLinked() {
 		return false
 	}
 	seen := a.observe(ctx)
@@ -160,6 +174,7 @@ func (a *Agent) addressesOf(view pacemaker.View, master guard.Node) []netip.Addr
 
 // connect checks a master, saves the copy if need be, and starts to replicate.
 func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.Node) error {
+	a.notes.AheadOf = guard.Stamp{}
 	address, theirs, err := a.ask(ctx, view, master)
 	if err != nil {
 		// The servers reconnect by themselves to whatever answers next. That is
@@ -171,8 +186,8 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	// Servers that the shell agent left following this master need no resync.
-	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.ownLink().IsValid() {
-		if err := a.prepareToFollow(ctx, view, master, theirs); err != nil {
+	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.isLinked() {
+		if err := a.prepareToFollow(ctx, view, found{master, address, theirs}); err != nil {
 			return err
 		}
 	}
@@ -181,7 +196,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	a.Log.Infof("following %s at %v (stamp %v)", master, address, theirs.Head.Stamp)
-	a.await(ctx, linkTimeout, func() bool { return a.ownLink().IsValid() })
+	a.await(ctx, linkTimeout, func() bool { return a.isLinked() })
 	return nil
 }
 
@@ -207,7 +222,7 @@ func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node)
 }
 
 // prepareToFollow readies the copy to be overwritten by the master's.
-func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master guard.Node, theirs daemon.Master) error {
+func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master found) error {
 	if err := a.park(ctx); err != nil {
 		return err
 	}
@@ -222,21 +237,25 @@ func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master
 		return err
 	}
 	own, witness := survey.Copy, view.Witness
-	if !witness.Guards(master, theirs.Head) {
-		if reason := guard.MayFollow(own, master, theirs.Head, theirs.Counts, witness); reason != nil {
-			return fmt.Errorf("%s (%s); to serve this copy instead: pcs node standby %s", reason.Message, reason.Code, master)
+	if !witness.Guards(master.node, master.Head) {
+		if reason := guard.MayFollow(own, master.node, master.Head, master.Counts, witness); reason != nil {
+			return fmt.Errorf("%s (%s); to serve this copy instead: pcs node standby %s", reason.Message, reason.Code, master.node)
 		}
 		witness = nil
 	}
 	save := a.saver(snapshot.BeforeFollowing)
 	if guard.HasOwnData(own, witness) {
-		if err := save(ctx); err != nil {
+		writes, err := a.findLostWrites(ctx, view, survey, master)
+		if err != nil {
+			return err
+		}
+		if err := a.saveBeforeFollowing(ctx, master.node, writes); err != nil {
 			a.warn("save the copy", err)
 			return errors.New("the copy has data of its own and cannot be saved; see the log")
 		}
 		save = func(context.Context) error { return nil }
 	}
 	a.notes.Predecessor = guard.Lineages{}
-	a.notes.Synced = a.notes.Synced && own.Lineages == theirs.Head.Lineages
-	return a.replacing(func() error { return a.Files.PrepareToFollow(ctx, theirs.Schemas, save) })
+	a.notes.Synced = a.notes.Synced && own.Lineages == master.Head.Lineages
+	return a.replacing(func() error { return a.Files.PrepareToFollow(ctx, master.Schemas, save) })
 }

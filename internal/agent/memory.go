@@ -31,7 +31,8 @@ type Notes struct {
 	Audited time.Time  `json:"audited,omitzero"`
 	// Score is the last one written, which the CIB may not show yet.
 	Score *pacemaker.Score `json:"score,omitzero"`
-	// Synced and Predecessor are those of guard.Report.
+	// Synced, Predecessor and AheadOf are those of guard.Report.
+	AheadOf     guard.Stamp    `json:"ahead_of,omitzero"`
 	Synced      bool           `json:"synced,omitzero"`
 	Predecessor guard.Lineages `json:"predecessor,omitzero"`
 	// RetryUntil asks the sentry to call Retry without waiting for a monitor.

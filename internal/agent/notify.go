@@ -28,6 +28,10 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		if n.Event == "pre-stop" && a.leading() != nil {
 			a.noteStopping(n.Stop)
 		}
+		if n.Event == "post-start" && a.leading() != nil {
+			// The sentry meets them as they connect.
+			a.leading().Starting, a.notes.RetryUntil = n.Start, a.Clock.Now().Add(firstSync)
+		}
 		// The next monitor looks at who has come or gone.
 		a.notes.Audited = never
 	default:

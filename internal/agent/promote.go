@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
@@ -62,20 +63,25 @@ func (a *Agent) promote(ctx context.Context, seen daemon.Observed) (before pacem
 		}
 	}
 	a.announce(ctx, view, verdict)
-	return view, a.takeOver(ctx, view, verdict.Ground == guard.Accepted)
+	return view, a.takeOver(ctx, view, originOf(a.election(view), a.Node, verdict))
 }
 
 // reseal undoes a term that ended before its first write. Restored copies have
 // nothing but the seal to show that they are complete.
 func (a *Agent) reseal(ctx context.Context, before pacemaker.View) error {
-	if !before.Quorate || !before.Witness.IsSealed() || before.LastMaster != before.Witness.Master {
+	election := a.election(before)
+	if !before.Quorate || !election.Witness.IsSealed() || before.LastMaster != election.Witness.Master {
 		return nil
 	}
+	own := before.Reports[a.Node].Copy
 	survey, err := a.Files.Survey(ctx)
-	if err != nil || survey.Copy.Fingerprint() != before.Reports[a.Node].Fingerprint() {
+	if err != nil || survey.Copy.Fingerprint() != own.Fingerprint() {
 		return err
 	}
-	return errors.Join(a.Cluster.SetLastMaster(ctx, before.LastMaster), a.Cluster.SetWitness(ctx, *before.Witness))
+	// A disk may have the witness of the term that has failed, and this one must count as newer.
+	witness := *election.Witness
+	witness.Term = election.NextWitness(a.Node, own, false).Term + 1
+	return errors.Join(a.Cluster.SetLastMaster(ctx, before.LastMaster), a.setWitness(ctx, witness))
 }
 
 // judge asks the guard, and fails unless it says promote.
@@ -105,22 +111,31 @@ func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.V
 func (a *Agent) announce(ctx context.Context, view pacemaker.View, verdict guard.Verdict) {
 	own := view.Reports[a.Node]
 	a.Log.Record(events.Promotion, evidenceIn(view), "promoting %s (stamp %v, %v): %s", a.Node, own.Stamp, own.Counts, verdict.Ground)
-	if a.election(view).MayLoseWrites(a.Node, verdict) {
-		survey, _ := a.Files.Survey(ctx) // it only adorns the event
-		a.Log.Record(events.Loss, survey.Orphans, "possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone; %s",
-			cmp.Or(view.LastMaster, "the last master"), own.Stamp, a.Node, lostRows(survey))
+	election := a.election(view)
+	if !election.MayLoseWrites(a.Node, verdict) {
+		return
 	}
+	survey, _ := a.Files.Survey(ctx) // it only adorns the event
+	last := cmp.Or(view.LastMaster, "the last master")
+	if slices.Contains(election.PossibleLoss(a.Node, own.Copy), last) && own.Damage == "" && !own.Restored {
+		a.Log.Record(events.PossibleLoss, survey.Orphans,
+			"possible loss: this copy has no seal, and may lack writes to %s after stamp %v; its return will tell", last, own.Stamp)
+		return
+	}
+	a.Log.Record(events.Loss, survey.Orphans,
+		"possible loss: this copy has no seal, so writes to %s after stamp %v that had not reached %s are gone; %s",
+		last, own.Stamp, a.Node, lostRows(survey))
 }
 
 // takeOver begins a term on parked servers and opens them to clients.
-func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, accepted bool) error {
-	if err := a.beginTerm(ctx, view, accepted); err != nil {
+func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin) error {
+	if err := a.beginTerm(ctx, view, origin); err != nil {
 		return err
 	}
 	// Hypervisors that read an empty SB drop their flows, so northd fills it first.
-	if own := view.Reports[a.Node]; own.Counts.SBIsEmpty() && a.Config.ManageNorthd {
-		if err := a.fillSB(ctx); err != nil {
-			return err
+	if own := view.Reports[a.Node]; own.Counts.SBIsEmpty() {
+		if err := a.Northd.Fill(ctx); err != nil {
+			return fmt.Errorf("%w; if it lacked the time, raise the promote timeout", err)
 		}
 	}
 	if err := a.Servers.Listen(ctx); err != nil {
@@ -131,23 +146,11 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, accepted bool
 	}
 	own := view.Reports[a.Node]
 	own.Head, own.Serves, own.Synced, own.Restored = a.notes.Head, true, true, false
+	own.AheadOf, own.Saved = guard.Stamp{}, nil
 	return a.Together(
 		// The databases serve without it, and monitor keeps trying.
 		a.optional("promote", func() error { return a.startNorthd(ctx) }),
 		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &own) }),
 		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, standing{}) }),
 	)
-}
-
-func (a *Agent) fillSB(ctx context.Context) error {
-	if err := a.startNorthd(ctx); err != nil {
-		return err
-	}
-	if !a.await(ctx, time.Hour, func() bool {
-		counts, err := a.Servers.Counts(ctx)
-		return err == nil && !counts.SBIsEmpty()
-	}) {
-		return errors.New("northd did not fill the empty SB in time; raise the promote timeout")
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
@@ -70,9 +71,13 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	report := guard.Report{
 		Copy: survey.Copy, Synced: notes.Synced, Serves: a.leading() != nil,
 		Predecessor: notes.Predecessor, WaitingSince: a.unpromoted().WaitingSince, Health: a.health(),
+		Witness: a.Files.Witness(), AheadOf: notes.AheadOf, Lost: a.Losses.Open(ctx),
 	}
 	if following := a.following(); following != nil {
-		report.Follows, report.Link, report.Syncing = following.Master, a.ownLink(), following.Syncing
+		links := a.Servers.OwnLinks()
+		report.Follows, report.Syncing = following.Master, following.Syncing
+		report.Link, report.SBLink = links[ovn.NB].Local, links[ovn.SB].Local
+		report.SBUnlinked = report.Link.IsValid() && !report.SBLink.IsValid()
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
 	}
 	report.HasSnapshot = report.Counts.NBIsEmpty() && slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool {
@@ -177,7 +182,7 @@ func (a *Agent) Withdraw(ctx context.Context) error {
 func (a *Agent) Retire(ctx context.Context) error {
 	a.forget()
 	return errors.Join(a.Cluster.SetReport(ctx, a.Node, nil), a.Cluster.SetStatus(ctx, a.Node, ""), a.Cluster.SetWarning(ctx, a.Node, ""),
-		a.Cluster.SetThrowaway(ctx, a.Node, false))
+		a.Cluster.SetThrowaway(ctx, a.Node, false), a.Files.KeepWitness(nil))
 }
 
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {
@@ -193,7 +198,7 @@ func canServe(view pacemaker.View, node guard.Node) bool {
 func (a *Agent) hasSuccessor(view pacemaker.View) bool {
 	links := a.Servers.Links()
 	for node, replica := range a.leading().Replicas {
-		if _, confirmed := replica.confirm(links); confirmed && canServe(view, node) {
+		if replica.isConfirmed(ovn.NB, links) && canServe(view, node) {
 			return true
 		}
 	}

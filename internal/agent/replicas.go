@@ -16,67 +16,169 @@ const writeback = 45 * time.Second
 
 // Replica is what the master knows of another node.
 type Replica struct {
+	NB Stream `json:",embed"`
+	SB Stream `json:"sb,omitzero"`
+	// Stopped says that it left by a clean stop.
+	Stopped bool `json:"stopped,omitzero"`
+	// Unanswered says that its sentry has stopped confirming writes. A frozen server's kernel still takes them.
+	Unanswered bool `json:"unanswered,omitzero"`
+}
+
+// Stream is the replication of one database to one node.
+type Stream struct {
 	// Link is the replica's connection, and Trusted says that it runs but has none to check.
 	Link    netip.AddrPort `json:"link,omitzero"`
 	Trusted bool           `json:"trusted,omitzero"`
 	// Local is this end of the link, once that has been found.
 	Local netip.AddrPort `json:"local,omitzero"`
-	// Missed says that tenant data may have changed without it, since it was last
+	// Missed says that data may have changed without it, since it was last
 	// confirmed in sync or the floor was last raised for it. Raises counts those.
 	Missed bool `json:"missed,omitzero"`
 	Raises int  `json:"raises,omitzero"`
-	// Stopped says that it left by a clean stop.
-	Stopped bool `json:"stopped,omitzero"`
 }
 
-// trackReplicas notes new tenant data and who may have missed it. It reports
-// whether that calls for a look at the cluster.
+func (r *Replica) of(db ovn.DB) *Stream { return ovn.Pair[*Stream]{&r.NB, &r.SB}[db] }
+
+// lags reports whether a floor must rise for the replica. At NB's first raise it may have had all the data
+// after all, which its digest shows. The second follows a write that it cannot have, and leaves it behind for good.
+// SB's floor only ranks, so it goes by the stamp alone.
+func (r *Replica) lags(db ovn.DB) bool {
+	raisesNeeded := ovn.Pair[int]{2, 1}
+	return r.of(db).Missed && r.of(db).Raises < raisesNeeded[db]
+}
+
+// link finds the replica's connection to one database.
+func (r *Replica) link(db ovn.DB, links []daemon.Link) (daemon.Link, bool) {
+	for _, link := range links {
+		if link.DB == db && link.Peer == r.of(db).Link {
+			return link, true
+		}
+	}
+	return daemon.Link{}, false
+}
+
+// isConfirmed reports whether one database's writes reach the replica.
+func (r *Replica) isConfirmed(db ovn.DB, links []daemon.Link) bool {
+	if db == ovn.NB && r.Unanswered {
+		return false
+	}
+	if link, found := r.link(db, links); found {
+		return !link.Stalled
+	}
+	return r.of(db).Trusted
+}
+
+// trackReplicas notes new data and who may have missed it. It reports whether that calls for a look at the cluster.
 func (a *Agent) trackReplicas() (news bool) {
 	leading := a.leading()
-	var changed bool
-	changed, leading.Position = a.Files.ChangedSince(leading.Position)
-	if changed {
+	var changed ovn.Pair[bool]
+	changed[ovn.NB], leading.Position = a.Files.ChangedSince(leading.Position)
+	if changed[ovn.NB] {
 		leading.Dirty, leading.Changed = true, a.Clock.Now()
 	}
+	sbEnd := a.Files.EndOf(ovn.SB)
+	changed[ovn.SB], leading.SBPosition = sbEnd != leading.SBPosition, sbEnd
 	links := a.replicaLinks()
 	for _, replica := range leading.Replicas {
-		if link, confirmed := replica.confirm(links); confirmed {
-			// What is still on its way is lost if the link breaks.
-			*replica = Replica{Link: replica.Link, Local: link.Local, Trusted: replica.Trusted, Missed: !link.Drained && (changed || replica.Missed)}
-			continue
+		for _, db := range ovn.Both {
+			isConfirmed := replica.isConfirmed(db, links)
+			replica.track(db, links, changed[db], isConfirmed)
+			news = news || !isConfirmed && (changed[ovn.NB] || replica.lags(db))
 		}
-		// Replicated writes are never durable, so a power cut also takes the last few.
-		replica.Missed = replica.Missed || changed || !replica.Stopped && replica.Raises == 0 && !a.isDue(leading.Changed, writeback)
-		news = news || changed || replica.lags()
+		if replica.isConfirmed(ovn.NB, links) {
+			replica.Stopped = false
+		} else if !replica.Stopped && replica.NB.Raises == 0 && !a.isDue(leading.Changed, writeback) {
+			// A power cut also takes the last writes that it had, unless its sentry had synced them.
+			replica.NB.Missed, news = true, true
+		}
 	}
 	return news
 }
 
+func (r *Replica) track(db ovn.DB, links []daemon.Link, changed, isConfirmed bool) {
+	stream := r.of(db)
+	stream.Missed = stream.Missed || changed
+	if !isConfirmed {
+		return
+	}
+	// What is still on its way is lost if the link breaks.
+	link, _ := r.link(db, links)
+	stream.Local, stream.Raises, stream.Missed = link.Local, 0, stream.Missed && !link.Drained
+}
+
 // replicaLinks lists all of the host's connections only if a replica's is not where it was.
 func (a *Agent) replicaLinks() (links []daemon.Link) {
+	var isMissing bool
 	for _, replica := range a.leading().Replicas {
-		if link, found := a.Servers.Recheck(daemon.Link{DB: ovn.NB, Local: replica.Local, Peer: replica.Link}); found {
-			links = append(links, link)
-		} else if replica.Link.IsValid() {
-			return a.Servers.Links()
+		for _, db := range ovn.Both {
+			stream := replica.of(db)
+			link, found := a.Servers.Recheck(daemon.Link{DB: db, Local: stream.Local, Peer: stream.Link})
+			if found {
+				links = append(links, link)
+			}
+			// The link of one that the floor has passed is looked for only when the cluster is asked.
+			isMissing = isMissing || !found && stream.Link.IsValid() && stream.Raises == 0
 		}
+	}
+	if isMissing {
+		return a.Servers.Links()
 	}
 	return links
 }
 
-// lags reports whether the floor must rise for the replica. At the first raise
-// it may have had all the data after all; the second follows a write that it
-// cannot have, and leaves it behind for good.
-func (r *Replica) lags() bool { return r.Missed && r.Raises < 2 }
-
-// confirm finds the replica's link, if that is alive.
-func (r *Replica) confirm(links []daemon.Link) (link daemon.Link, confirmed bool) {
-	for _, link := range links {
-		if link.DB == ovn.NB && link.Peer == r.Link {
-			return link, !link.Stalled
+// noteAnswers takes what the sentry has heard. A follower that answers again, or stops to, may have synced since
+// the floor passed it, unseen by any monitor.
+func (a *Agent) noteAnswers(answered map[guard.Node]bool) {
+	for node, replica := range a.leading().Replicas {
+		hasAnswered, wasAsked := answered[node]
+		if isUnanswered := wasAsked && !hasAnswered; isUnanswered != replica.Unanswered {
+			replica.Unanswered, replica.NB.Raises = isUnanswered, 0
 		}
 	}
-	return link, r.Trusted
+}
+
+func (a *Agent) anyReplica(test func(*Replica, []daemon.Link) bool) bool {
+	links := a.replicaLinks()
+	for _, replica := range a.leading().Replicas {
+		if test(replica, links) {
+			return true
+		}
+	}
+	return false
+}
+
+// anyInSync reports whether NB's writes reach some follower.
+func (a *Agent) anyInSync() bool {
+	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.isConfirmed(ovn.NB, links) })
+}
+
+// anyLags reports whether a floor must rise for some replica.
+func (a *Agent) anyLags(db ovn.DB) bool {
+	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
+}
+
+// anyStalls reports whether a follower has nothing against it but a stalled link.
+func (a *Agent) anyStalls() bool {
+	return a.anyReplica(func(r *Replica, links []daemon.Link) bool {
+		link, _ := r.link(ovn.NB, links)
+		return link.Stalled && !r.Unanswered
+	})
+}
+
+// mayLag reports whether some write is neither known to have arrived, nor covered by a floor.
+func (a *Agent) mayLag() bool {
+	leading := a.leading()
+	if leading == nil {
+		return false
+	}
+	for _, replica := range leading.Replicas {
+		for _, db := range ovn.Both {
+			if replica.lags(db) && !replica.of(db).Trusted {
+				return true
+			}
+		}
+	}
+	return !leading.Met
 }
 
 // noteStopping hears of replicas that are about to stop. One may have synced since the
@@ -86,71 +188,103 @@ func (a *Agent) noteStopping(nodes []string) {
 	a.trackReplicas()
 	for _, node := range nodes {
 		if replica := a.leading().Replicas[guard.Node(node)]; replica != nil {
-			replica.Raises, replica.Trusted, replica.Stopped = 0, false, !replica.Missed
+			replica.Stopped = !replica.NB.Missed
+			replica.NB.Raises, replica.NB.Trusted = 0, false
+			replica.SB.Raises, replica.SB.Trusted = 0, false
 		}
 	}
 }
 
-// laggards brings the replicas up to date from their reports. It returns those
-// that have missed tenant data and could still be promoted, and whether any is in sync.
-func (a *Agent) laggards(view pacemaker.View) (laggards []guard.Node, anyInSync bool) {
-	leading, links := a.leading(), a.Servers.Links()
+// meetReplicas brings the replicas up to date from their reports.
+func (a *Agent) meetReplicas(view pacemaker.View) {
+	leading := a.leading()
 	known := leading.Replicas
-	leading.Replicas = map[guard.Node]*Replica{}
+	leading.Replicas, leading.Met = map[guard.Node]*Replica{}, true
 	silent := view.Election().Silent
 	for _, node := range view.Nodes() {
 		report, reported := view.Reports[node]
+		_, isExpected := silent[node]
 		// A banned node keeps its copy, and so is a replica as long as it has a score.
-		if _, expected := silent[node]; node == a.Node || !reported && !expected && view.Hosts[node].Score == nil && known[node] == nil {
+		if node == a.Node || !reported && !isExpected && view.Hosts[node].Score == nil && known[node] == nil {
 			continue
 		}
 		replica := known[node]
 		if replica == nil {
-			replica = &Replica{Missed: leading.Dirty || leading.Unknown}
+			replica = &Replica{NB: Stream{Missed: leading.Dirty || leading.Unknown}, SB: Stream{Missed: true}}
 		}
 		leading.Replicas[node] = replica
-		running := view.Hosts[node].Role == pacemaker.Unpromoted
+		isRunning := view.Hosts[node].Role == pacemaker.Unpromoted
+		replica.NB.Trusted = isRunning && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
+		replica.SB.Trusted = isRunning && (view.IsUnguarded(node) || report.HasSBLink() && (report.Indirect || !report.SBLink.IsValid()))
 		if reported {
-			replica.Link = report.Link
+			replica.noteReport(report, view.Witness)
 		}
-		replica.Trusted = running && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
-		switch _, confirmed := replica.confirm(links); {
-		case confirmed:
-			anyInSync, replica.Raises = true, 0
-		case reported && report.Lineages == view.Witness.Lineages && !report.Stamp.Below(view.Witness.Floor):
-			replica.Raises = 0
-			fallthrough
-		default:
-			if replica.lags() {
-				laggards = append(laggards, node)
+	}
+}
+
+func (r *Replica) noteReport(report guard.Report, witness *guard.Witness) {
+	r.NB.Link, r.SB.Link = report.Link, report.SBLink
+	if report.Lineages != witness.Lineages {
+		return
+	}
+	if !report.Stamp.Below(witness.Floor) || report.IsAheadOf(witness.Floor) {
+		r.NB.Raises = 0
+	}
+	if !witness.HasStaleSB(report.Copy) {
+		r.SB.Raises = 0
+	}
+}
+
+// laggards meets the replicas, and returns for each database those that have missed data which no floor covers.
+func (a *Agent) laggards(view pacemaker.View) (laggards ovn.Pair[[]guard.Node]) {
+	a.meetReplicas(view)
+	links := a.Servers.Links()
+	for _, node := range view.Nodes() {
+		replica := a.leading().Replicas[node]
+		if replica == nil {
+			continue
+		}
+		for _, db := range ovn.Both {
+			if replica.isConfirmed(db, links) {
+				link, _ := replica.link(db, links)
+				replica.of(db).Local, replica.of(db).Raises = link.Local, 0
+			} else if replica.lags(db) {
+				laggards[db] = append(laggards[db], node)
 			}
 		}
 	}
-	return laggards, anyInSync
+	return laggards
 }
 
-// learnLinks learns the followers' links as they connect to a new master.
+// learnLinks learns the followers' links as they connect.
 // Until then, one that left would count as having missed every write of the term.
 func (a *Agent) learnLinks(view pacemaker.View) {
-	if !view.Witness.Names(a.Node, a.notes.Head) {
-		return
-	}
 	a.laggards(view)
 	a.trackReplicas()
 	links := a.Servers.Links()
 	for node, replica := range a.leading().Replicas {
-		if _, confirmed := replica.confirm(links); !confirmed && view.Hosts[node].Role == pacemaker.Unpromoted {
+		isToCome := view.Hosts[node].Role == pacemaker.Unpromoted || a.leading().isStarting(node)
+		if isToCome && !replica.isConfirmed(ovn.NB, links) {
 			return
 		}
 	}
-	a.notes.RetryUntil = never
+	a.notes.RetryUntil, a.leading().Starting = never, nil
 }
 
 // followerHosts lists the addresses that replicas have reported to connect from.
-func (a *Agent) followerHosts() (hosts []netip.Addr) {
+func (a *Agent) followerHosts() []netip.Addr {
+	return a.hostsOf(func(*Replica) bool { return true })
+}
+
+// answeringHosts leaves out those whose servers are known not to read.
+func (a *Agent) answeringHosts() []netip.Addr {
+	return a.hostsOf(func(r *Replica) bool { return !r.Unanswered })
+}
+
+func (a *Agent) hostsOf(isWanted func(*Replica) bool) (hosts []netip.Addr) {
 	for _, replica := range a.leading().Replicas {
-		if replica.Link.IsValid() {
-			hosts = append(hosts, replica.Link.Addr())
+		if replica.NB.Link.IsValid() && isWanted(replica) {
+			hosts = append(hosts, replica.NB.Link.Addr())
 		}
 	}
 	return hosts

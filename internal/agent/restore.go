@@ -54,7 +54,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	case a.leading() == nil && seen.Any(daemon.Active):
 		return 0, errors.New("this master is not yet run by this agent; restore it with the resource stopped")
 	}
-	serving := a.leading() != nil
+	serving, last := a.leading() != nil, a.notes.Head.Stamp
 	if err := a.park(ctx); err != nil {
 		return 0, err
 	}
@@ -68,18 +68,27 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		return RestoredAndAccepted, Accept(ctx, a.Cluster, a.Node, report.Copy)
 	}
 	if err = a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err == nil {
-		err = a.takeOver(ctx, a.withReports(ctx, view, report), failure == nil)
+		var restored origin
+		if failure == nil {
+			restored = origin{accepted: true, replaces: last}
+		}
+		err = a.takeOver(ctx, a.withReports(ctx, view, report), restored)
 		// The newest snapshot is now of what was replaced.
 		a.notes.SnapshotAt = never
 	}
 	return RestoredAndServing, errors.Join(failure, err)
 }
 
-// Accept stores an operator's leave to promote one copy. It raises the node's
+// Accept makes a copy that an operator has restored the next master, in place of what the cluster had.
+func Accept(ctx context.Context, cluster Cluster, node guard.Node, restored guard.Copy) error {
+	return Allow(ctx, cluster, guard.Acceptance{Node: node, Copy: restored.Fingerprint(), Restore: true})
+}
+
+// Allow stores an operator's leave to promote one copy. It raises the node's
 // score too, so that Pacemaker need not wait for that node's next monitor.
-func Accept(ctx context.Context, cluster Cluster, node guard.Node, accepted guard.Copy) error {
-	if err := cluster.SetAcceptance(ctx, &guard.Acceptance{Node: node, Copy: accepted.Fingerprint()}); err != nil {
+func Allow(ctx context.Context, cluster Cluster, acceptance guard.Acceptance) error {
+	if err := cluster.SetAcceptance(ctx, &acceptance); err != nil {
 		return err
 	}
-	return cluster.SetScore(ctx, node, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Chosen}))
+	return cluster.SetScore(ctx, acceptance.Node, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Chosen}))
 }

@@ -12,7 +12,7 @@ import (
 // saver returns the step that saves the copy before something replaces it.
 func (a *Agent) saver(reason snapshot.Reason) dbfile.Saver {
 	return func(ctx context.Context) error {
-		err := a.save(ctx, reason)
+		_, err := a.save(ctx, reason)
 		a.noteSnapshot(reason, err)
 		return err
 	}
@@ -26,12 +26,12 @@ func (a *Agent) noteSnapshot(reason snapshot.Reason, err error) {
 }
 
 // save leaves the notes alone.
-func (a *Agent) save(ctx context.Context, reason snapshot.Reason) error {
+func (a *Agent) save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapshot, error) {
 	saved, err := a.Snapshots.Save(ctx, reason)
 	if err == nil && saved.ID != "" && reason != snapshot.Periodic {
 		a.Log.Infof("saved the copy (stamp %v, %d ports) in %s", saved.Copy.Stamp, saved.Copy.Counts.Ports, saved.Dir)
 	}
-	return err
+	return saved, err
 }
 
 // savePeriodically is for monitors, whose time is not outage time.

@@ -37,7 +37,7 @@ func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
 		return a.follow(ctx, view, master)
 	}
 	// A master that is being demoted still sends its last writes.
-	if f := a.following(); f == nil || !view.Hosts[f.Master].Online || !a.ownLink().IsValid() && !a.lacksSeal(ctx, view) {
+	if f := a.following(); f == nil || !view.Hosts[f.Master].Online || !a.isLinked() && !a.lacksSeal(ctx, view) {
 		if err := a.park(ctx); err != nil {
 			return err
 		}
@@ -72,6 +72,7 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 	if a.unpromoted().WaitingSince.IsZero() {
 		a.unpromoted().WaitingSince = a.Clock.Now()
 	}
+	a.keepWitness(view)
 	report, err := a.report(ctx)
 	if err != nil {
 		return err
@@ -95,7 +96,7 @@ func (a *Agent) Retry(ctx context.Context) error {
 	}
 	switch seen := a.observe(ctx); {
 	case a.leading() != nil && seen.Both(daemon.Active):
-		a.learnLinks(a.withReports(ctx, view, guard.Report{}))
+		return a.hearFollowers(ctx, view)
 	case a.leading() == nil && seen.Both(daemon.Backup):
 		return a.settleIn(ctx, view)
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -37,7 +38,7 @@ type Following struct {
 	Address    netip.Addr `json:"address"`
 	// Head is the master's when it passed the check, or as last replicated.
 	Head guard.Head `json:"head"`
-	// Links are the connections, of which the report names NB's. They are set once the copy has synced.
+	// Links are the connections, which the report names. They are set once the copy has synced.
 	Links ovn.Pair[daemon.Link] `json:"links,omitzero"`
 	// Syncing says that the servers were still loading the master's dump at the last look.
 	Syncing bool `json:"syncing,omitzero"`
@@ -52,14 +53,23 @@ type Leading struct {
 	// Dirty says that tenant data changed between the last stamp and Position.
 	Dirty    bool            `json:"dirty,omitzero"`
 	Position dbfile.Position `json:"position"`
+	// SBPosition is the end of SB's log at the last look.
+	SBPosition dbfile.Position `json:"sb_position"`
 	// Changed is when a change was last noticed.
 	Changed time.Time `json:"changed,omitzero"`
 	// Unknown says that replicas may have missed writes before the term began.
 	Unknown  bool                    `json:"unknown,omitzero"`
 	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
+	// Met says that Replicas has been filled from the cluster's view, and Raised when the floors were last judged by one.
+	Met    bool      `json:"met,omitzero"`
+	Raised time.Time `json:"raised,omitzero"`
+	// Starting lists the replicas that Pacemaker has announced, and that have yet to connect.
+	Starting []string `json:"starting,omitzero"`
 
 	NorthdRestarts []time.Time `json:"northd_restarts,omitzero"`
 }
+
+func (l *Leading) isStarting(node guard.Node) bool { return slices.Contains(l.Starting, string(node)) }
 
 // Sealed is a demoted master that keeps its listeners until its followers have its last writes.
 type Sealed struct{ Followers []netip.Addr }

@@ -23,7 +23,10 @@ func (a *Agent) Stop(ctx context.Context) error {
 	defer cancel()
 	a.warn("roll back", a.rollBack(saving))
 	a.warn("finish the stop", a.Together(
-		a.optional("snapshot at stop", func() error { return a.save(saving, snapshot.AtStop) }),
+		a.optional("snapshot at stop", func() error {
+			_, err := a.save(saving, snapshot.AtStop)
+			return err
+		}),
 		// Pre-stop notify has normally reset the score. Changing it here aborts the
 		// transition at a worse moment.
 		a.optional("reset the score and the report", func() error { return a.Withdraw(ctx) }),

@@ -10,9 +10,31 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
+// origin is how a copy has come to begin a term.
+type origin struct {
+	// accepted says that an operator chose it, so that the floor rises above every other.
+	accepted bool
+	// replaces is the last stamp of what an operator gave up for it.
+	replaces guard.Stamp
+	// hasShrunk says that rows have vanished from it, so that its past proves nothing.
+	hasShrunk bool
+}
+
+func originOf(election guard.Election, node guard.Node, verdict guard.Verdict) origin {
+	if verdict.Ground != guard.Accepted {
+		return origin{}
+	}
+	o := origin{accepted: true}
+	if election.Acceptance.Restore {
+		o.replaces = election.LastStamp()
+	}
+	election.Acceptance = nil
+	o.hasShrunk = election.Decide()[node].Has(guard.Shrunk)
+	return o
+}
+
 // beginTerm makes the servers active, and records that in the witness and in NB.
-// If the copy overrides the others, the floor rises above all of them.
-func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bool) error {
+func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origin) error {
 	address := a.Servers.OwnAddress()
 	activate := func() error {
 		if err := a.Servers.Activate(ctx); err != nil {
@@ -39,7 +61,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	}
 	// A client may have overwritten the stamp, and a restored CIB the floor.
 	own.Stamp.Term = max(own.Stamp.Term, a.notes.Head.Stamp.Term)
-	witness := a.election(view).NextWitness(a.Node, own, overrides)
+	witness := a.election(view).NextWitness(a.Node, own, origin.accepted)
 	witness.Address = address
 	if leading := a.leading(); leading != nil && own.Lineages == a.notes.Head.Lineages && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
@@ -47,7 +69,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	// The old seal must be gone before the first write makes it untrue. Without
 	// quorum a new OVN_REPL_INFO voids it, and monitor catches up later.
 	if view.Quorate {
-		if err := a.Cluster.SetWitness(ctx, witness); err != nil {
+		if err := a.setWitness(ctx, witness); err != nil {
 			return err
 		}
 	}
@@ -60,7 +82,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 		return err
 	}
 	_, position := a.Files.ChangedSince(dbfile.Position{})
-	if err := a.Servers.Stamp(ctx, witness.Term.First()); err != nil {
+	if err := a.Servers.StampTerm(ctx, a.termsWith(witness, survey, origin)); err != nil {
 		return fmt.Errorf("stamp: %w", err)
 	}
 	a.warn("drop the marks of the last term", a.Files.DropMarks())
@@ -68,8 +90,28 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, overrides bo
 	return nil
 }
 
+// termsWith adds a term to NB's list, for the copies that will return and ask what they alone have.
+func (a *Agent) termsWith(witness guard.Witness, survey dbfile.Survey, origin origin) guard.Terms {
+	own := survey.Copy.Head
+	start := guard.NewTermStart(witness, own.Stamp, a.Clock.Now())
+	start.Accepted, start.Replaces = origin.accepted, origin.replaces
+	switch last := a.notes.Head; {
+	case origin.hasShrunk:
+		start.From = guard.Stamp{}
+		return guard.Terms{start}
+	case a.leading() == nil:
+	case own.Lineages.NB != last.Lineages.NB:
+		// A client has restored the database under the master.
+		start.Replaces = last.Stamp
+	case !own.Stamp.Below(last.Stamp):
+		// A master that has never stopped has every write of its stamp.
+		start.From = last.Stamp.Next()
+	}
+	return survey.Terms.With(start)
+}
+
 func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, own guard.Stamp, position dbfile.Position) {
-	now, last := a.Clock.Now(), before.Witness
+	now, last := a.Clock.Now(), before.Election().Witness
 	leading := &Leading{Since: now, Stamped: now, Floor: witness.Floor, Position: position, Unknown: true}
 	// A witness from a restored CIB knows nothing of the later term that this copy is from.
 	if last != nil && last.Lineages.NB == witness.Lineages.NB && own.Term <= last.Term {
@@ -92,6 +134,8 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 		return view, nil, err
 	}
 	view = a.withReports(ctx, view, own)
+	// A node that has returned may keep a later witness, and would go by that at the next election.
+	recorded = recorded && view.Election().Witness == view.Witness
 	switch obstacle := a.election(view).MayAdopt(a.Node); {
 	case obstacle != nil:
 		return view, obstacle, nil
@@ -123,15 +167,16 @@ func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
 // mastersReport spares a known master the survey, whose counts would age by the second.
 func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) (guard.Report, error) {
 	if published, found := a.Cluster.Reports(ctx, []guard.Node{a.Node})[a.Node]; found && known {
-		was := published.Health
-		published.Head, published.Health = head, a.health()
-		if a.isDue(was.Time, guard.ReportInterval-masterAudit) || was.Differs(published.Health) {
+		was := published
+		published.Head, published.Health, published.Lost = head, a.health(), a.Losses.Open(ctx)
+		hasNews := was.Differs(published.Health) || len(was.Lost) != len(published.Lost)
+		if hasNews || a.isDue(was.Time, guard.ReportInterval-masterAudit) {
 			a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &published))
 		}
 		return published, nil
 	}
 	survey, err := a.Files.Survey(ctx)
-	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true, Health: a.health()}
+	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true, Health: a.health(), Witness: a.Files.Witness(), Lost: a.Losses.Open(ctx)}
 	if err == nil {
 		a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
 	}
@@ -142,7 +187,7 @@ func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) 
 func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.View, error) {
 	own := before.Reports[a.Node]
 	a.Log.Record(events.Promotion, evidenceIn(before), "recording the running master (lineage %v, stamp %v, %v) in the witness", own.Lineages.NB, own.Stamp, own.Counts)
-	if err := a.beginTerm(ctx, before, false); err != nil {
+	if err := a.beginTerm(ctx, before, origin{}); err != nil {
 		return before, err
 	}
 	a.leading().Unknown, a.leading().Replicas = true, nil

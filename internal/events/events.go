@@ -35,18 +35,20 @@ const (
 	Demotion  Kind = "demotion"
 	Refusal   Kind = "refusal"
 	Loss      Kind = "loss"
-	Hold      Kind = "hold"
-	Damage    Kind = "damage"
-	Heal      Kind = "heal"
-	Override  Kind = "override"
-	Upgrade   Kind = "upgrade"
-	Founding  Kind = "founding"
-	Join      Kind = "join"
+	// PossibleLoss is a promotion that may have lost writes, which the last master's return will tell.
+	PossibleLoss Kind = "possible-loss"
+	Hold         Kind = "hold"
+	Damage       Kind = "damage"
+	Heal         Kind = "heal"
+	Override     Kind = "override"
+	Upgrade      Kind = "upgrade"
+	Founding     Kind = "founding"
+	Join         Kind = "join"
 )
 
 // IsRoutine reports whether a healthy cluster makes such decisions.
 func (k Kind) IsRoutine() bool {
-	return k != Refusal && k != Loss && k != Hold && k != Damage && k != Heal && k != Override
+	return k != Refusal && k != Loss && k != PossibleLoss && k != Hold && k != Damage && k != Heal && k != Override
 }
 
 // Log is where the agent and a Raft node say what they do.

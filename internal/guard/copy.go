@@ -61,6 +61,8 @@ type Copy struct {
 	Digest  Digest  `json:"digest,omitzero"`
 	// SBDigest sums the rows of SB that northd cannot write again, such as chassis and MAC bindings.
 	SBDigest Digest `json:"sb_digest,omitzero"`
+	// SBStamp is SB's own stamp. The master writes one only when a follower may have missed SB's writes.
+	SBStamp Stamp `json:"sb_stamp,omitzero"`
 	// Changed is when NB's tenant data last changed, if its log still tells.
 	Changed time.Time `json:"changed,omitzero"`
 

@@ -67,6 +67,10 @@ func (c Counts) networks() Counts {
 // Match reports whether two copies have as many switches, routers, ports, datapaths and bindings.
 func (c Counts) Match(other Counts) bool { return c.networks() == other.networks() }
 
+func (c Counts) matchInNB(other Counts) bool {
+	return c.Switches == other.Switches && c.Routers == other.Routers && c.Ports == other.Ports
+}
+
 // NBIsEmpty reports whether NB describes no network.
 func (c Counts) NBIsEmpty() bool { return c.Switches == 0 && c.Routers == 0 }
 

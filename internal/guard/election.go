@@ -31,7 +31,7 @@ const (
 
 // Election is all the evidence for a decision.
 type Election struct {
-	// Witness is nil if there is none, and if it cannot be read: see WitnessFault.
+	// Witness is the newest one. It is nil if there is none, and if it cannot be read: see WitnessFault.
 	Witness      *Witness
 	WitnessFault error
 	// LastMaster is the node that OVN_REPL_INFO names.
@@ -39,8 +39,10 @@ type Election struct {
 	Acceptance *Acceptance
 	Reports    map[Node]Report
 	Silent     map[Node]Silence
-	Now        time.Time
-	Policy     Policy
+	// Banned lists the nodes that Pacemaker would not promote.
+	Banned []Node
+	Now    time.Time
+	Policy Policy
 
 	// outgrown is a seal that was struck because a copy has more than its counts.
 	outgrown Stamp
@@ -116,11 +118,15 @@ func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
 	next.Term = cmp.Or(e.Witness, new(Witness)).Term.after(terms...)
 	switch {
 	case e.Witness == nil || e.Witness.Lineages.NB != own.Lineages.NB:
-	case overrides || next.Term <= e.Witness.Term:
+	case overrides || next.Term <= e.Witness.Term || !e.Reports[node].AheadOf.IsZero():
 		next.Floor, next.FloorDigest = next.Term.First(), own.Digest
 	default:
 		next.Floor, next.FloorDigest = e.Witness.Floor, e.Witness.FloorDigest
 	}
+	if e.Witness != nil && e.Witness.Lineages == own.Lineages && !e.Witness.HasStaleSB(own) {
+		next.SBFloor = e.Witness.SBFloor
+	}
+	next.PossibleLoss = e.PossibleLoss(node, own)
 	return next
 }
 
@@ -171,6 +177,9 @@ func (e Election) wasWrittenAfterSeal() bool {
 		if !e.Witness.SealIsIn(report.Head) || report.Counts.Match(e.Witness.Counts) || report.Damage != "" {
 			continue
 		}
+		if e.Witness.HasStaleSB(report.Copy) && report.Counts.matchInNB(e.Witness.Counts) {
+			continue
+		}
 		_, _, _, grew := report.Counts.first(e.Witness.Counts, func(now, sealed int) bool { return now > sealed })
 		if grew || seen[report.Digest] && !report.Counts.HasCollapsedFrom(e.Witness.Counts) {
 			return true
@@ -183,7 +192,7 @@ func (e Election) wasWrittenAfterSeal() bool {
 // isNewCluster reports whether nothing shows that databases ever existed.
 func (e Election) isNewCluster() bool {
 	for _, report := range e.Reports {
-		if report.HoldsData() || report.HasSnapshot || report.Saved != nil {
+		if report.HoldsData() || report.HasSnapshot || report.Saved.Exists() {
 			return false
 		}
 	}
@@ -194,6 +203,9 @@ func (e Election) isNewCluster() bool {
 func (e Election) create() Verdict {
 	if silent := slices.Sorted(maps.Keys(e.Silent)); len(silent) > 0 {
 		return wait(because(Absent, "no data here; a new cluster needs a report from %s", join(silent)))
+	}
+	if reason := e.BackupSilence(); reason != nil {
+		return wait(reason)
 	}
 	return Verdict{Outcome: Promote, Ground: NewCluster}
 }

@@ -174,10 +174,10 @@ func TestElection(t *testing.T) {
 			Election{LastMaster: "a", Reports: reports{"a": good(foreign), "b": good(outOfPatience)}}, want{"a": "foreign", "b": "foreign"}},
 
 		"an accepted copy goes before all": {
-			Election{Witness: &sealed, Acceptance: &Acceptance{"a", blank.Fingerprint()}, Reports: reports{"a": blank, "b": good(), "c": blank}},
+			Election{Witness: &sealed, Acceptance: &Acceptance{Node: "a", Copy: blank.Fingerprint()}, Reports: reports{"a": blank, "b": good(), "c": blank}},
 			want{"a": promote, "b": "outranked", "c": "empty"}},
 		"an acceptance names one exact copy": {
-			Election{Witness: &sealed, Acceptance: &Acceptance{"a", good(ports(5)).Fingerprint()}, Reports: reports{"a": good(ports(4))}}, want{"a": "shrunk"}},
+			Election{Witness: &sealed, Acceptance: &Acceptance{Node: "a", Copy: good(ports(5)).Fingerprint()}, Reports: reports{"a": good(ports(4))}}, want{"a": "shrunk"}},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, outcomes(c.Election)) })
 	}
@@ -286,7 +286,7 @@ func TestFormatOne(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, good(), report)
 	assert.JSONEq(t, reportText, good().Encode())
-	assert.JSONEq(t, `{"v":1,"node":"a","copy":"c"}`, Acceptance{"a", "c"}.Encode())
+	assert.JSONEq(t, `{"v":1,"node":"a","copy":"c"}`, Acceptance{Node: "a", Copy: "c"}.Encode())
 
 	_, err = ParseWitness(`{"later":true,` + witnessText[1:])
 	assert.NoError(t, err, "an added member")

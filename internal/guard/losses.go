@@ -16,6 +16,19 @@ func (e Election) MayLoseWrites(node Node, verdict Verdict) bool {
 	return own.Restored && !w.SealIsIn(own.Head) || own.Damage != "" || w != nil && (w.Master != node || !w.Vouches(own.Copy))
 }
 
+// PossibleLoss lists the former masters that may have writes which a new master's copy lacks.
+func (e Election) PossibleLoss(node Node, own Copy) (nodes []Node) {
+	w := e.Witness
+	if w == nil {
+		return nil
+	}
+	nodes = slices.Clone(w.PossibleLoss)
+	if !w.SealIsIn(own.Head) && w.Master != "" && !slices.Contains(nodes, w.Master) {
+		nodes = append(nodes, w.Master)
+	}
+	return slices.DeleteFunc(nodes, func(former Node) bool { return former == node })
+}
+
 // Losses says, a sentence each, what promoting the copy on node would cost.
 func (e Election) Losses(node Node) (losses []string) {
 	own := e.Reports[node]
@@ -35,7 +48,7 @@ func (e Election) Losses(node Node) (losses []string) {
 		add("northd will delete %d datapaths and %d port bindings from SB.", own.OrphanDatapaths, own.OrphanBindings)
 	}
 	if own.Counts.SBIsEmpty() {
-		add("SB is empty. Unless manage_northd=yes has it filled first, hypervisors read it so and drop their flows. They must then claim their ports again.")
+		add("SB is empty. northd fills it before hypervisors may connect, and they must then claim their ports again.")
 	}
 	if own.Damage != "" {
 		add("Only what precedes the damage is served. The damaged file is saved in a snapshot first.")
@@ -46,6 +59,8 @@ func (e Election) Losses(node Node) (losses []string) {
 	for _, peer := range e.nodes() {
 		if report := e.Reports[peer]; peer != node && report.HoldsData() && report.Fingerprint() != own.Fingerprint() {
 			add("The copy on %s (stamp %v, %d ports) is saved in a snapshot there, then overwritten.", peer, report.Stamp, report.Counts.Ports)
+		} else if report.Saved.Exists() {
+			add("%s has %v, which stays unused; see: ovndb-ocf status", peer, report.Saved)
 		} else if report.HasSnapshot {
 			add("%s has a snapshot with data, which stays unused; see there: ovndb-ocf snapshot list", peer)
 		}
@@ -58,4 +73,18 @@ func (e Election) Losses(node Node) (losses []string) {
 		}
 	}
 	return losses
+}
+
+// LastStamp returns the highest stamp that the witness or a report knows of.
+func (e Election) LastStamp() (last Stamp) {
+	stamps := []Stamp{{}}
+	for _, report := range e.Reports {
+		if !report.Restored {
+			stamps = append(stamps, report.Stamp)
+		}
+	}
+	if e.Witness != nil {
+		stamps = append(stamps, e.Witness.Seal)
+	}
+	return slices.MaxFunc(stamps, Stamp.Compare)
 }

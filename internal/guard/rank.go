@@ -18,6 +18,9 @@ func (e Election) rank(node Node, sound []Node) Verdict {
 			return wait(because(Outranked, "an operator accepted the copy on %s", peer))
 		}
 	}
+	if reason := e.outrankedInSB(node, sound); reason != nil && patient {
+		return wait(reason)
+	}
 	// A seal is written after the last client's write, so a copy that has it
 	// is complete and need not wait for anybody.
 	if e.Witness.SealIsIn(report.Head) {
@@ -50,6 +53,10 @@ func (e Election) outranked(node, peer Node) *Reason {
 		return because(Outranked, "%s has the last master's new lineage %v, this copy has %v", peer, theirs.Lineages.NB, ours.Lineages.NB)
 	case ours.Digest == theirs.Digest:
 		return nil
+	case ours.AheadOf.IsZero() && theirs.IsAheadOf(ours.Stamp):
+		return because(Outranked, "%s has every write of this copy's stamp %v, and more", peer, ours.Stamp)
+	case theirs.AheadOf.IsZero() && ours.IsAheadOf(theirs.Stamp):
+		return nil
 	case ours.Stamp.Below(theirs.Stamp):
 		return because(Outranked, "%s has stamp %v, this copy has %v", peer, theirs.Stamp, ours.Stamp)
 	case theirs.Stamp.Below(ours.Stamp) || e.isNamedMaster(node):
@@ -61,6 +68,25 @@ func (e Election) outranked(node, peer Node) *Reason {
 	case !ours.Changed.IsZero() && theirs.Changed.Sub(ours.Changed) > clearlyLater:
 		return because(Outranked, "%s changed %v later and has %d ports, this copy has %d",
 			peer, theirs.Changed.Sub(ours.Changed).Round(time.Second), theirs.Counts.Ports, ours.Counts.Ports)
+	}
+	return nil
+}
+
+// outrankedInSB says why a peer that is as good in NB has the better SB, if one has.
+// NB comes first, since it holds what users wrote, and northd and the hypervisors can make SB again.
+func (e Election) outrankedInSB(node Node, sound []Node) *Reason {
+	ours := e.Reports[node]
+	if !e.Witness.HasStaleSB(ours.Copy) {
+		return nil
+	}
+	for _, peer := range sound {
+		theirs := e.Reports[peer]
+		if theirs.Lineages != ours.Lineages || !ours.SBStamp.Below(theirs.SBStamp) || slices.Contains(e.Banned, peer) {
+			continue
+		}
+		if !slices.ContainsFunc(sound, func(rival Node) bool { return e.outranked(peer, rival) != nil }) {
+			return because(Outranked, "SB missed writes: it has stamp %v, and %s has %v", ours.SBStamp, peer, theirs.SBStamp)
+		}
 	}
 	return nil
 }
@@ -86,7 +112,7 @@ func (e Election) awaitedBy(node Node) (awaited []Node) {
 
 func (e Election) preference(node Node) Preference {
 	switch report := e.Reports[node]; {
-	case report.SchemaNewer != "" || report.Restored || report.Disk.IsFull():
+	case report.SchemaNewer != "" || report.Restored || report.Disk.IsFull() || e.Witness.HasStaleSB(report.Copy):
 		return LastResort
 	case node == e.LastMaster && (e.Witness == nil || e.Witness.Master == node):
 		return Preferred

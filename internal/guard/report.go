@@ -24,6 +24,15 @@ type Report struct {
 	// If the link is Indirect, a load balancer hides it from the master.
 	Link     netip.AddrPort `json:"link,omitzero"`
 	Indirect bool           `json:"indirect,omitzero"`
+	// SBLink is the same for SB, and SBUnlinked says that SB has none although NB has.
+	SBLink     netip.AddrPort `json:"sb_link,omitzero"`
+	SBUnlinked bool           `json:"sb_unlinked,omitzero"`
+	// Witness is the one on the node's disk.
+	Witness *Witness `json:"witness,omitzero"`
+	// AheadOf is the stamp of a master that was found to have nothing that this copy lacks, and to lack some of its writes.
+	AheadOf Stamp `json:"ahead_of,omitzero"`
+	// Lost lists the lost writes that the node keeps.
+	Lost []LostWrites `json:"lost,omitempty"`
 	// Predecessor holds the lineages that the live master had before it
 	// replicated new ones, as it does after "ovsdb-client restore".
 	Predecessor Lineages `json:"predecessor,omitzero"`
@@ -60,6 +69,12 @@ func ParseReport(text string) (Report, error) { return versioned.Decode[Report](
 
 // Encode returns the report's stored form.
 func (r Report) Encode() string { return versioned.Encode(r) }
+
+// HasSBLink reports whether the node has a replication connection for SB.
+func (r Report) HasSBLink() bool { return r.SBLink.IsValid() || r.Link.IsValid() && !r.SBUnlinked }
+
+// IsAheadOf reports whether the copy was found to have every write before a stamp of another line.
+func (r Report) IsAheadOf(stamp Stamp) bool { return !r.AheadOf.IsZero() && !r.AheadOf.Below(stamp) }
 
 // isAtRest reports whether the copy still is as the report describes it.
 func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }

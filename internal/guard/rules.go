@@ -92,7 +92,7 @@ func differentLineages(have, want Lineages, whose string) *Reason {
 }
 
 func (t candidate) behind() *Reason {
-	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) {
+	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) || t.IsAheadOf(t.witness.Floor) {
 		return nil
 	}
 	return because(Behind, "it missed writes: stamp %v, the floor is %v", t.Stamp, t.witness.Floor)
@@ -100,7 +100,12 @@ func (t candidate) behind() *Reason {
 
 func (t candidate) shrunk() *Reason {
 	if t.witness.SealIsIn(t.Head) {
-		if name, have, want, differs := t.Counts.first(t.witness.Counts, func(a, b int) bool { return a != b }); differs {
+		sealed := t.witness.Counts
+		// An SB that is known to have missed writes only ranks lower.
+		if t.witness.HasStaleSB(t.Copy) {
+			sealed.Datapaths, sealed.Bindings = t.Counts.Datapaths, t.Counts.Bindings
+		}
+		if name, have, want, differs := t.Counts.first(sealed, func(a, b int) bool { return a != b }); differs {
 			return because(Shrunk, "it has %d %s, the seal has %d", have, name, want)
 		}
 		return nil

@@ -8,8 +8,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
-// Witness is the cluster's memory of its databases. It is a lower bound: a
-// partition or a restored CIB can take it backwards.
+// Witness is the cluster's memory of its databases. A partition or a restored CIB
+// can take it backwards, so each node keeps it on its disk too. See NewestWitness.
 type Witness struct {
 	Lineages Lineages `json:"lineages"`
 	Term     Term     `json:"term"`
@@ -21,6 +21,10 @@ type Witness struct {
 	// FloorDigest is the data as of the floor. A copy that has exactly that has
 	// missed nothing but stamps.
 	FloorDigest Digest `json:"floor_digest,omitzero"`
+	// SBFloor is the lowest stamp of an SB that is up to date. A copy below it ranks lower, and may still serve.
+	SBFloor Stamp `json:"sb_floor,omitzero"`
+	// PossibleLoss lists former masters that may have writes of their own, until they have returned and been compared.
+	PossibleLoss []Node `json:"possible_loss,omitempty"`
 	// Seal is the last stamp of a clean demotion. Counts are then exact.
 	Seal    Stamp   `json:"seal,omitzero"`
 	Counts  Counts  `json:"counts"`
@@ -56,6 +60,11 @@ func (w *Witness) isAhead(c Copy) bool {
 	return c.Stamp.Below(w.Floor) && (w.FloorDigest == "" || c.Digest != w.FloorDigest)
 }
 
+// HasStaleSB reports whether a copy's SB has missed writes.
+func (w *Witness) HasStaleSB(c Copy) bool {
+	return w != nil && c.Lineages == w.Lineages && c.SBStamp.Below(w.SBFloor)
+}
+
 // Names reports whether node, holding head, is the master of the witness's term.
 func (w *Witness) Names(node Node, head Head) bool {
 	return w != nil && w.Master == node && w.Lineages == head.Lineages && w.Term == head.Stamp.Term
@@ -77,6 +86,8 @@ func (w *Witness) SealIsIn(head Head) bool {
 type Acceptance struct {
 	Node Node        `json:"node"`
 	Copy Fingerprint `json:"copy"`
+	// Restore says that the operator has put the copy there, to replace what the cluster had.
+	Restore bool `json:"restore,omitzero"`
 }
 
 // ParseAcceptance reads what Encode wrote.

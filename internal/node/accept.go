@@ -54,7 +54,7 @@ func (h Host) Accept(ctx context.Context, plan Acceptance) error {
 		return fmt.Errorf("nothing was changed: %s has been promoted in the meantime", now.Master())
 	}
 	report := plan.View.Reports[plan.Node]
-	if err := agent.Accept(ctx, h.Cluster, plan.Node, report.Copy); err != nil {
+	if err := agent.Allow(ctx, h.Cluster, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
 		return err
 	}
 	h.Record(events.Override, report,

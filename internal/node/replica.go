@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
@@ -23,6 +24,7 @@ type Replica struct {
 	// configFault is the first bad parameter or meta-attribute. Defaults stand in for it.
 	configFault error
 
+	system  System
 	env     ocf.Env
 	log     *ocf.Log
 	layout  ovn.Layout
@@ -47,7 +49,7 @@ func NewReplica(system System) *Replica {
 
 func newReplica(system System, config agent.Config, layout ovn.Layout) *Replica {
 	env := system.Env
-	r := &Replica{env: env, log: ocf.NewLog(env, system.Stderr), layout: layout}
+	r := &Replica{system: system, env: env, log: ocf.NewLog(env, system.Stderr), layout: layout}
 	config.KeepOffStrays = r.layout.IsPrivate
 	node := guard.Node(env.Host())
 	r.servers = &daemon.Servers{Files: dbfile.Files{Layout: r.layout}, Network: config.Network}
@@ -59,7 +61,7 @@ func newReplica(system System, config agent.Config, layout ovn.Layout) *Replica 
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, FindSaved: r.findSaved, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
-		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.keeper, Clock: agent.SystemClock{},
+		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.keeper, Losses: lost.Replica{Keeper: r.keeper}, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.keeper.Stores()[0].Dir }},
 	}
 	return r

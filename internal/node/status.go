@@ -40,6 +40,7 @@ func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	if err := h.readOwn(ctx, &e); err != nil {
 		return status.Status{}, err
 	}
+	e.Saved = h.findSaved(ctx, e.Own)
 	h.readProtection(ctx, &e)
 	if h.RunsRaft() {
 		nodes, err := h.RaftNodes(ctx, h.RaftDBs(), nil)
@@ -54,7 +55,7 @@ func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 		if e.View = h.Cluster.WithReports(ctx, e.View); e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)
-			e.Master, e.MasterFault = h.askMaster(ctx)
+			e.MasterFault = h.askMaster(ctx, &e)
 		}
 	}
 	return e.Judge(), nil
@@ -73,6 +74,7 @@ func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
 		return nil
 	}
 	e.Own, e.Files, e.NBFile = &survey.Copy, survey.Files, pair.Path(ovn.NB)
+	e.Published = survey.Losses
 	if bundle, onHost := h.Bundle(); onHost && dbfile.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == dbfile.FileID(e.NBFile) {
 		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
 	}
@@ -114,26 +116,28 @@ func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
 }
 
 // askMaster goes the way that clients go. A host that lacks the credentials finds no fault.
-func (h Host) askMaster(ctx context.Context) (*guard.Copy, error) {
+func (h Host) askMaster(ctx context.Context, e *status.Evidence) error {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
 	network := h.Config.Network
 	for _, endpoint := range network.Endpoints {
 		if _, err := endpoint.TLSConfig(); err != nil {
-			return nil, nil // that says nothing of the master
+			return nil // that says nothing of the master
 		}
 	}
 	master, err := network.AskMaster(ctx)
 	switch {
 	case errors.As(err, new(*net.OpError)) || errors.Is(err, context.DeadlineExceeded):
-		return nil, fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)
+		return fmt.Errorf("it does not answer at master_ip, %v", network.MasterIP)
 	case err != nil:
-		return nil, fmt.Errorf("a client at master_ip, %v, gets: %w", network.MasterIP, err)
+		return fmt.Errorf("a client at master_ip, %v, gets: %w", network.MasterIP, err)
 	case !master.Writable:
-		return nil, fmt.Errorf("a read-only server answers at master_ip, %v", network.MasterIP)
+		return fmt.Errorf("a read-only server answers at master_ip, %v", network.MasterIP)
 	}
 	schemas := guard.Schemas{NB: string(master.Schemas[ovn.NB].Version), SB: string(master.Schemas[ovn.SB].Version)}
-	return &guard.Copy{Head: master.Head, Counts: master.Counts, Schemas: schemas}, nil
+	e.Master = &guard.Copy{Head: master.Head, Counts: master.Counts, Schemas: schemas}
+	e.Published = append(e.Published, master.Losses...)
+	return nil
 }
 
 // runsShellAgent looks at the agent that Pacemaker runs for this node's replica.

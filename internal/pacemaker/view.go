@@ -198,8 +198,12 @@ func (v View) IsFull() bool {
 // Election returns the view as evidence for the guard, without time and policy.
 func (v View) Election() guard.Election {
 	silent := map[guard.Node]guard.Silence{}
+	var banned []guard.Node
 	present := len(v.Reports)
 	for node, host := range v.Hosts {
+		if host.Banned {
+			banned = append(banned, node)
+		}
 		switch _, reported := v.Reports[node]; {
 		case reported || !host.MayRun:
 		case v.IsUnguarded(node):
@@ -215,7 +219,7 @@ func (v View) Election() guard.Election {
 		maps.DeleteFunc(silent, func(_ guard.Node, silence guard.Silence) bool { return silence != guard.Unguarded })
 	}
 	return guard.Election{
-		Witness: v.Witness, WitnessFault: v.WitnessFault, LastMaster: v.LastMaster,
-		Acceptance: v.Acceptance, Reports: v.Reports, Silent: silent,
+		Witness: guard.NewestWitness(v.Witness, v.Reports), WitnessFault: v.WitnessFault, LastMaster: v.LastMaster,
+		Acceptance: v.Acceptance, Reports: v.Reports, Silent: silent, Banned: banned,
 	}
 }

@@ -48,6 +48,10 @@ func (s Status) Metrics(now time.Time) string {
 	e.gauge("status_level", "0 healthy, 1 warning, 2 critical, 3 unknown.")(int64(s.Level))
 	e.gauge("collapse", "Whether NB has recently lost most of its rows.")(bit(s.has(Collapse)))
 	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(bit(s.has(Throwaway)))
+	lostRows := e.gauge("lost_rows", "The rows whose acknowledged writes only a saved copy has, until the loss is dismissed.", "loss", "node")
+	for _, loss := range s.LostWrites {
+		lostRows(int64(loss.Rows), string(loss.ID), string(loss.Node))
+	}
 	taken, current := time.Unix(0, 0), false
 	if s.Snapshot != nil {
 		taken, current = s.Snapshot.Taken, s.Snapshot.Current
@@ -120,6 +124,7 @@ func (s Status) nodeMetrics(e *exposition) {
 func (s Status) clusterMetrics(e *exposition, now time.Time) {
 	e.gauge("unguarded", "Whether a node runs the shell agent.")(bit(s.has(Unguarded)))
 	e.gauge("unmonitored", "Whether a node is in maintenance, or has stopped reporting.")(bit(s.has(Unmonitored)))
+	e.gauge("possible_loss", "Whether a former master has yet to return and be compared.")(bit(s.has(PossibleLoss)))
 	if s.Witness != nil {
 		e.gauge("failover_term", "The master's term, which every failover, switchover and restart raises.")(int64(s.Witness.Term))
 	}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"net/netip"
 	"slices"
 	"time"
 
@@ -129,17 +130,23 @@ func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSy
 		return "syncing", new(false)
 	case !report.Link.IsValid() || row.Verdict != guard.Promote:
 		return "out of sync", new(false)
+	case !report.HasSBLink() || e.View.Witness.HasStaleSB(report.Copy):
+		return "out of sync", new(false)
 	}
 	return "in sync", new(true)
 }
 
-// linkOf finds this host's end of a follower's link. Only the master and that follower can look.
+// linkOf finds this host's end of a follower's link for NB.
 func (e Evidence) linkOf(node guard.Node) (socket process.Socket, found, looked bool) {
-	report := e.View.Reports[node]
-	if e.Sockets == nil || !report.Link.IsValid() || node != e.Node && (e.Node != e.View.Master() || report.Indirect) {
+	return e.socketOf(node, e.View.Reports[node].Link)
+}
+
+// socketOf finds this host's end of one of a follower's links. Only the master and that follower can look.
+func (e Evidence) socketOf(node guard.Node, link netip.AddrPort) (socket process.Socket, found, looked bool) {
+	if e.Sockets == nil || !link.IsValid() || node != e.Node && (e.Node != e.View.Master() || e.View.Reports[node].Indirect) {
 		return socket, false, false
 	}
-	i := slices.IndexFunc(e.Sockets, func(s process.Socket) bool { return s.Local == report.Link || s.Remote == report.Link })
+	i := slices.IndexFunc(e.Sockets, func(s process.Socket) bool { return s.Local == link || s.Remote == link })
 	if i < 0 {
 		return socket, false, true
 	}
@@ -147,6 +154,9 @@ func (e Evidence) linkOf(node guard.Node) (socket process.Socket, found, looked 
 }
 
 func (e Evidence) hasLostLink(node guard.Node) bool {
-	socket, found, looked := e.linkOf(node)
-	return looked && (!found || socket.Retransmits > 1)
+	report := e.View.Reports[node]
+	return slices.ContainsFunc([]netip.AddrPort{report.Link, report.SBLink}, func(link netip.AddrPort) bool {
+		socket, found, looked := e.socketOf(node, link)
+		return looked && (!found || socket.Retransmits > 1)
+	})
 }

@@ -64,6 +64,10 @@ type Evidence struct {
 	// Master is what the master answers, or MasterFault why it does not.
 	Master      *guard.Copy
 	MasterFault error
+	// Saved is the best copy that this node keeps or can reach, if its own NB is empty.
+	Saved *guard.Saved
+	// Published is the lost writes that NB tells of, on this node or on the master.
+	Published []guard.LostWrites
 	// Snapshots are this node's, newest first.
 	Snapshots []snapshot.Snapshot
 	// Journal is nil if this node has none, and Brake if SB does not answer. ServesNB says that a server has this node's NB open.
@@ -94,6 +98,8 @@ type Status struct {
 	Journal   *Journal          `json:"journal"`
 	Brake     *Brake            `json:"brake"`
 	Backups   []backup.Progress `json:"backups"`
+	// LostWrites lists those that nobody has dismissed.
+	LostWrites []guard.LostWrites `json:"lost_writes"`
 	// Problems has the gravest first.
 	Problems []Problem `json:"problems"`
 	// Tuning has a sentence for each setting that would shorten an outage. It leaves the level alone.
@@ -131,7 +137,9 @@ func (e Evidence) Judge() Status {
 		s.Master, s.Nodes, s.Tuning = e.View.Master(), e.rows(), e.tuning()
 		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
-	s.Problems = slices.Concat(e.hold(), e.collapse(), s.Problems, e.protection())
+	s.Problems = slices.Concat(e.hold(), e.collapse(), s.Problems, e.possibleLoss(), e.protection())
+	s.LostWrites = e.openLosses()
+	s.Problems = withLostWrites(s.Problems, s.LostWrites)
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })
 	if len(s.Problems) > 0 {
 		s.Level, s.Summary, s.Command = s.Problems[0].Level, s.Problems[0].Message, s.Problems[0].Command

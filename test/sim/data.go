@@ -14,6 +14,8 @@ type write struct {
 	after *write
 	ports int
 	at    time.Time
+	// unguarded says that a master under the shell agent took it.
+	unguarded bool
 }
 
 func (w *write) includes(other *write) bool {
@@ -22,6 +24,16 @@ func (w *write) includes(other *write) bool {
 	}
 	return other == nil || w == other
 }
+
+// countBeyond counts the writes that another lacks.
+func (w *write) countBeyond(other *write) (count int) {
+	for ; !other.includes(w); w = w.after {
+		count++
+	}
+	return count
+}
+
+func (w *write) digest() guard.Digest { return guard.Digest(strconv.Itoa(1e11 + w.id)) }
 
 // taint is what a fault has done to a copy.
 type taint string
@@ -39,6 +51,15 @@ type content struct {
 	head   guard.Head
 	writes *write
 	taint  taint
+	terms  guard.Terms
+	// losses are those that NB tells of.
+	losses []guard.LossID
+}
+
+// bindings is the part of SB that hypervisors write, which replicates by a link of its own.
+type bindings struct {
+	writes *write
+	stamp  guard.Stamp
 }
 
 var blank = &content{}
@@ -61,7 +82,7 @@ func (c *content) counts() (counts guard.Counts) {
 func (c *content) describe() guard.Copy {
 	described := guard.Copy{Head: c.head, Counts: c.counts()}
 	if c.writes != nil {
-		described.Digest, described.Changed = guard.Digest(strconv.Itoa(c.writes.id)), c.writes.at
+		described.Digest, described.Changed = c.writes.digest(), c.writes.at
 	}
 	if c.taint == mismatched {
 		described.OrphanDatapaths = described.Counts.Datapaths
@@ -76,6 +97,8 @@ func (c *content) String() string {
 // disk is what outlasts a node's power.
 type disk struct {
 	data    *content
+	sb      bindings
+	witness *guard.Witness
 	damaged bool
 	// restored is set from a restore until the next sync.
 	restored bool
@@ -86,5 +109,7 @@ type disk struct {
 
 type saved struct {
 	data    *content
+	sb      bindings
 	damaged bool
+	lost    *guard.LostWrites
 }

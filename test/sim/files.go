@@ -15,6 +15,7 @@ import (
 
 func (s saved) describe() guard.Copy {
 	described := s.data.describe()
+	described.SBStamp = s.sb.stamp
 	if s.damaged {
 		described.Damage = "NB is damaged"
 	}
@@ -25,7 +26,8 @@ func (s saved) describe() guard.Copy {
 type files struct{ *node }
 
 func (f files) Survey(context.Context) (survey dbfile.Survey, err error) {
-	survey.Copy, survey.Files[ovn.NB].Damaged = saved{f.data, f.damaged}.describe(), f.damaged
+	survey.Copy, survey.Files[ovn.NB].Damaged = saved{data: f.data, sb: f.sb, damaged: f.damaged}.describe(), f.damaged
+	survey.Terms = f.data.terms
 	survey.Copy.Restored = f.restored
 	if f.badImage && f.data.writes != nil {
 		survey.Copy.SchemaFault = "the data violates the installed schema"
@@ -39,6 +41,22 @@ func (f files) ChangedSince(from dbfile.Position) (bool, dbfile.Position) {
 		now.Offset = int64(f.data.writes.id)
 	}
 	return now != from, now
+}
+
+func (f files) EndOf(ovn.DB) dbfile.Position {
+	end := dbfile.Position{Inode: uint64(f.sb.stamp.Term)<<32 | uint64(f.sb.stamp.Seq)}
+	if f.sb.writes != nil {
+		end.Offset = int64(f.sb.writes.id)
+	}
+	return end
+}
+
+func (f files) Witness() *guard.Witness { return f.witness }
+
+func (f files) KeepWitness(witness *guard.Witness) error {
+	f.step()
+	f.witness = witness
+	return nil
 }
 
 func (f files) PrepareToServe(ctx context.Context, save dbfile.Saver) error {
@@ -59,8 +77,9 @@ func (f files) PrepareToFollow(ctx context.Context, _ ovn.Pair[*ovsdb.Schema], s
 		return err
 	}
 	f.step()
-	f.checkOverwrite(f.node, blank)
-	f.data, f.damaged = blank, false
+	f.checkSaved(f.node, blank)
+	f.checkReported(f.node, f.master())
+	f.data, f.sb, f.damaged = blank, bindings{}, false
 	return nil
 }
 
@@ -104,10 +123,11 @@ func (v snapshots) List() (list []snapshot.Snapshot) {
 }
 
 func (v snapshots) Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error) {
-	if v.step(); v.data != blank || v.damaged {
-		v.snapshots = append(v.snapshots, saved{v.data, v.damaged})
+	if v.step(); v.data == blank && !v.damaged {
+		return snapshot.Snapshot{}, nil
 	}
-	return snapshot.Snapshot{}, nil
+	v.snapshots = append(slices.Clip(v.snapshots), saved{data: v.data, sb: v.sb, damaged: v.damaged})
+	return snapshot.Snapshot{ID: strconv.Itoa(len(v.snapshots) - 1)}, nil
 }
 
 func (v snapshots) Restore(ctx context.Context, from snapshot.Snapshot, chosen ovn.Pair[bool], save dbfile.Saver) error {
@@ -125,8 +145,11 @@ func (v snapshots) Restore(ctx context.Context, from snapshot.Snapshot, chosen o
 			}
 		})
 	}
-	v.checkOverwrite(v.node, source)
+	v.checkSaved(v.node, source)
 	v.data, v.damaged, v.restored = source, false, true
+	if chosen[ovn.SB] {
+		v.sb = v.snapshots[i].sb
+	}
 	return nil
 }
 

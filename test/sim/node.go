@@ -22,8 +22,10 @@ type node struct {
 	on, standby bool
 	// shell says that it runs the shell agent, and badImage that its OVN's schema does not fit the data.
 	shell, badImage bool
-	// cut drops its replication traffic.
-	cut bool
+	// cut drops its replication traffic, and sbCut that of SB alone.
+	cut, sbCut bool
+	// images holds what its disk can be rolled back to.
+	images []disk
 	// missedDrain says that it followed the VIP, which left before the last demotion.
 	missedDrain bool
 	disk
@@ -38,6 +40,8 @@ type node struct {
 	// fuse counts down the steps until the running action is killed.
 	fuse int
 }
+
+func (n *node) number() int { return int(n.name[0] - 'a') }
 
 type killed struct{}
 
@@ -70,7 +74,8 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 	a := &agent.Agent{
 		ExpectsPostStart: true,
 		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Snapshots: snapshots{n},
-		Clock: clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
+		Losses: losses{n},
+		Clock:  clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
 		Together:  n.together,
 		HasSentry: func() bool { return n.sentries },
 		FindSaved: func(context.Context, guard.Copy) *guard.Saved { return nil },

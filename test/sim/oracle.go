@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -16,12 +17,14 @@ type oracle struct {
 	// protected is the last write that no promotion may lose. unchecked is the last
 	// before the master's previous monitor, and sealed the last before a clean demotion.
 	protected, unchecked, sealed *write
-	// promotedAt is when the term began, or the CIB last went back.
-	promotedAt, swappedAt time.Time
+	// promotedAt is when the term began, swappedAt when an agent was swapped, and wentBackAt when the CIB last went back.
+	promotedAt, swappedAt, wentBackAt time.Time
 	// forgetful says that the CIB has lost what it knew of the cluster.
 	forgetful, wentBack bool
 	// unguarded says that the shell agent made the last promotion.
 	unguarded bool
+	// hasShrunkUnseen says that a copy from which rows had vanished was promoted, with nothing to show that.
+	hasShrunkUnseen bool
 	// accepted is the node that the operator has accepted.
 	accepted *node
 
@@ -30,8 +33,6 @@ type oracle struct {
 	before                    disk
 	cibBefore                 properties
 	writesBefore              *write
-
-	promotions, refusals int
 }
 
 func (w *world) isMixed() bool {
@@ -44,13 +45,14 @@ func (w *world) forgetPromises() {
 
 func (w *world) noteCIBWentBack() {
 	w.forgetPromises()
-	w.wentBack = true
+	w.wentBack, w.wentBackAt = true, w.now
 	w.forgetful = w.cib.witness == nil || w.cib.witness.Lineages != w.tip.head.Lineages
 }
 
 func (w *world) noteUnguardedPromotion(n *node) {
 	w.forgetPromises()
 	w.tip, w.unguarded = n.data, true
+	w.hasShrunkUnseen = w.hasShrunkUnseen || n.data.taint == shrunk
 }
 
 func (w *world) beginAction(n *node, action string) {
@@ -65,7 +67,7 @@ func (w *world) beginAction(n *node, action string) {
 
 func (w *world) endAction(n *node, action string, ok bool) {
 	if action == "promote" && !ok {
-		w.refusals++
+		w.result.Refusals++
 	}
 	if !ok || w.troubled || w.isMixed() || !w.isQuorate() {
 		return
@@ -73,13 +75,18 @@ func (w *world) endAction(n *node, action string, ok bool) {
 	switch {
 	case action == "demote":
 		w.sealed = n.data.writes
-	// A write is safe after two monitors, once the term is a minute old.
+	// Without a sentry, a write is safe after two monitors.
 	case action == "monitor" && n.role == pacemaker.Promoted:
-		if w.now.Sub(w.promotedAt) > time.Minute+10*time.Second && w.unchecked != nil {
+		if w.isSettled() && w.unchecked != nil {
 			w.protected = w.unchecked
 		}
 		w.unchecked = w.writesBefore
 	}
+}
+
+// isSettled reports whether the master has had the time to hear of a swapped agent, and to mend a CIB that went back.
+func (w *world) isSettled() bool {
+	return w.now.Sub(w.swappedAt) > 40*time.Second && w.now.Sub(w.wentBackAt) > time.Minute+10*time.Second
 }
 
 // noteDrain extends the promise to every write, after a clean demotion whose
@@ -98,7 +105,7 @@ func (w *world) checkPromotion(n *node) {
 	if !n.active || n.role == pacemaker.Promoted {
 		return
 	}
-	w.promotions++
+	w.result.Promotions++
 	for _, other := range w.nodes {
 		if other != n && other.active && other.role == pacemaker.Promoted {
 			w.fail("%s and %s are both masters", n.name, other.name)
@@ -110,6 +117,7 @@ func (w *world) checkPromotion(n *node) {
 	} else if bad := w.whatIsWrong(n, before); bad != "" {
 		w.fail("%s was promoted with a copy that %s: %v", n.name, bad, before.data)
 	}
+	w.hasShrunkUnseen = w.hasShrunkUnseen || before.data.taint == shrunk && !w.sealStands(n, before.data)
 	// A copy that the witness could not have told from the real one is the real one now.
 	n.data = n.data.with(func(c *content) { c.taint = sound })
 	w.tip, w.unchecked, w.promotedAt, w.accepted, w.forgetful, w.unguarded = n.data, nil, w.now, nil, false, false
@@ -145,14 +153,62 @@ func (w *world) sealStands(holder *node, data *content) bool {
 		!slices.ContainsFunc(w.nodes, func(n *node) bool { return n != holder && n.data.head.Stamp.Term > witness.Term })
 }
 
-// checkOverwrite runs when a guarded node's copy is about to be replaced.
-func (w *world) checkOverwrite(n *node, with *content) {
+// checkSaved runs when a guarded node's copy is about to be replaced.
+func (w *world) checkSaved(n *node, with *content) {
 	own := n.data.writes
 	if n.shell || n.pointedByShell || with.writes.includes(own) && !n.damaged {
 		return
 	}
 	if !slices.ContainsFunc(n.snapshots, func(s saved) bool { return s.data.writes.includes(own) }) {
 		w.fail("the copy on %s, %v, was overwritten with %v and not saved", n.name, n.data, with)
+	}
+}
+
+// checkReported runs when a master's copy is to replace it. An acknowledged write must be served, or kept as lost.
+func (w *world) checkReported(n, master *node) {
+	own := n.data.writes
+	if n.shell || n.pointedByShell || master == nil || master.data.writes.includes(own) {
+		return
+	}
+	// The shell agent takes writes under whatever stamp its copy has.
+	if own.unguarded && n.data.head.Stamp.Below(master.data.head.Stamp) && !n.data.head.Stamp.IsZero() {
+		return
+	}
+	// Rows that vanish from a disk without a trace are no writes that a successor never had.
+	if n.data.taint == shrunk || w.hasShrunkUnseen {
+		return
+	}
+	if !slices.ContainsFunc(n.snapshots, func(s saved) bool { return s.lost != nil && s.data.writes.includes(own) }) {
+		w.fail("%s has writes that %s lacks, and gives them up in silence: %v for %v", n.name, master.name, n.data, master.data)
+	}
+}
+
+// checkIsLost runs when a node has found its fork. A false alarm is as bad as none.
+func (w *world) checkIsLost(n, master *node, count int) {
+	if master == nil || w.hasShrunkUnseen {
+		return
+	}
+	if lost := n.data.writes.countBeyond(master.data.writes); count != lost {
+		w.fail("%s takes %d of its writes for lost, and %s lacks %d", n.name, count, master.name, lost)
+	}
+}
+
+// isEveryLossTold reports whether NB tells of every copy that is kept for its lost writes, and no doubt is left.
+func (w *world) isEveryLossTold(master *node) bool {
+	for _, n := range w.nodes {
+		for _, s := range n.snapshots {
+			if s.lost != nil && !slices.Contains(master.data.losses, s.lost.ID) {
+				return false
+			}
+		}
+	}
+	return w.cib.witness != nil && len(w.cib.witness.PossibleLoss) == 0
+}
+
+// noteUnreplicated runs once the master's sentry has had its time after a write that no follower has.
+func (w *world) noteUnreplicated(master *node, write *write) {
+	if !w.troubled && !w.isMixed() && w.isQuorate() && master.active && !master.frozen && w.isSettled() {
+		w.protected = write
 	}
 }
 
@@ -176,13 +232,22 @@ func (w *world) checkLiveness() {
 		if w.master() != nil || good && !ambiguous {
 			w.fail("the cluster did not recover, although it could have: %v", w.view().Hosts)
 		}
+		w.result.Accepts++
+		if slices.ContainsFunc(w.nodes, (*node).hasEveryWrite) {
+			w.result.Needless++
+		}
 		w.accepted = w.anyNode()
 		w.say("the operator accepts %s", w.accepted.name)
 		survey, _ := files{w.accepted}.Survey(context.Background())
-		if err := agent.Accept(context.Background(), cluster{w.accepted}, w.accepted.name, survey.Copy); err != nil || !w.converges() {
+		acceptance := guard.Acceptance{Node: w.accepted.name, Copy: survey.Copy.Fingerprint()}
+		if err := agent.Allow(context.Background(), cluster{w.accepted}, acceptance); err != nil || !w.converges() {
 			w.fail("the cluster did not recover after an accept: %v", w.view().Hosts)
 		}
 	}
+}
+
+func (n *node) hasEveryWrite() bool {
+	return n.data.writes == n.tip.writes && n.data.head.Lineages == n.tip.head.Lineages && n.data.taint == sound && !n.damaged && !n.restored
 }
 
 // converges waits for one master with northd, and two eligible followers that have its data.
@@ -190,9 +255,9 @@ func (w *world) converges() bool {
 	for range 40 {
 		w.advance(10 * time.Second)
 		master := w.master()
-		if master != nil && master.northdRuns && master.listens && !slices.ContainsFunc(w.nodes, func(n *node) bool {
+		if master != nil && master.northdRuns && master.listens && w.isEveryLossTold(master) && !slices.ContainsFunc(w.nodes, func(n *node) bool {
 			score := n.score.get(w.now)
-			return n.data != master.data || score == nil || *score < 0 || n != master && (n.peer != master || n.listens)
+			return n.data != master.data || n.sb != master.sb || score == nil || *score < 0 || n != master && (n.peer != master || n.listens)
 		}) {
 			return true
 		}

@@ -218,6 +218,7 @@ func (w *world) advance(d time.Duration) {
 		if w.chance(0.5) {
 			w.clientWrites()
 		}
+		w.keepFloor()
 		w.pass(min(5*time.Second, d))
 	}
 }

@@ -84,7 +84,7 @@ func (w *world) clientWrites() {
 		if c.writes != nil {
 			ports = c.writes.ports + 1
 		}
-		c.writes = &write{id: w.next(), after: c.writes, ports: ports, at: w.now}
+		c.writes = &write{id: w.next(), after: c.writes, ports: ports, at: w.now, unguarded: n.shell}
 	})
 	w.say("    a client's write is acknowledged by %s: %d ports", n.name, n.data.writes.ports)
 }
@@ -107,6 +107,7 @@ func (n *node) swapAgent(shell bool) {
 	if n.shell = shell; shell {
 		// This is the sentry's hand-over.
 		n.listens, n.memory, n.report = n.pid != 0, agent.Memory{}, late[*guard.Report]{}
+		n.witness = nil
 	}
 }
 
@@ -191,7 +192,10 @@ func (n *node) spoilDisk() {
 	case 2:
 		n.damaged = true
 	case 3:
-		n.data = &content{guard.Head{Lineages: guard.Lineages{NB: other, SB: other}, Stamp: guard.Stamp{Term: 50, Seq: 1}}, &write{id: n.next(), ports: 70}, foreign}
+		n.data = &content{
+			head:   guard.Head{Lineages: guard.Lineages{NB: other, SB: other}, Stamp: guard.Stamp{Term: 50, Seq: 1}},
+			writes: &write{id: n.next(), ports: 70}, taint: foreign,
+		}
 	case 4:
 		n.data = n.data.with(func(c *content) { c.head.Lineages.SB, c.taint = other, mismatched })
 	case 5:

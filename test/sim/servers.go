@@ -24,12 +24,20 @@ type daemons struct {
 	source netip.Addr
 	peer   *node
 	link   netip.AddrPort
+	// sbLink is SB's own connection to that peer, if it has one.
+	sbLink netip.AddrPort
 	// synced stays true after the peer has died, as sync-status does.
 	synced bool
 	// pointedByShell says that the shell agent chose the source, and ours has yet to look.
 	pointedByShell bool
 	// sentAt is when the peer last had something that has yet to arrive.
 	sentAt time.Time
+
+	// The rest is the sentry's: what it has last judged, whether it is to look again, and who has ever answered it.
+	judged      *content
+	judgedSB    bindings
+	again       bool
+	hasAnswered [3]bool
 }
 
 var errDown = errors.New("the server does not answer")
@@ -81,12 +89,20 @@ func (n *node) replicate() {
 			return
 		}
 		n.link = netip.AddrPortFrom(n.address, uint16(n.next()))
-		n.checkOverwrite(n, n.peer.data)
+		n.sbLink = netip.AddrPort{}
+		n.checkSaved(n, n.peer.data)
+		n.checkReported(n, n.peer)
 		n.data, n.synced, n.beforeResync = n.peer.data, true, nil
 		n.say("    %s resyncs from %s: %v", n.name, n.peer.name, n.data)
 	}
 	if n.isBehind() && !n.isCutOff() && n.now.Sub(n.sentAt) >= n.lag {
 		n.data = n.peer.data
+	}
+	if !n.sbCut && !n.isCutOff() {
+		if !n.sbLink.IsValid() {
+			n.sbLink = netip.AddrPortFrom(n.address, uint16(n.next()))
+		}
+		n.sb = n.peer.sb
 	}
 }
 
@@ -198,11 +214,24 @@ func (s servers) Listen(context.Context) error {
 	})
 }
 
-func (s servers) Stamp(_ context.Context, stamp guard.Stamp) error {
+func (s servers) write(change func(*content)) error {
 	if s.pid != 0 && !s.active {
 		return errors.New("the server is read-only")
 	}
-	return s.do(func() { s.commit(func(c *content) { c.head.Stamp = stamp }) })
+	return s.do(func() { s.commit(change) })
+}
+
+func (s servers) Stamp(_ context.Context, stamp guard.Stamp) error {
+	return s.write(func(c *content) { c.head.Stamp = stamp })
+}
+
+func (s servers) StampTerm(_ context.Context, terms guard.Terms) error {
+	s.hasAnswered = [3]bool{}
+	return s.write(func(c *content) { c.head.Stamp, c.terms = terms[len(terms)-1].Term.First(), terms })
+}
+
+func (s servers) StampSB(_ context.Context, stamp guard.Stamp) error {
+	return s.do(func() { s.sb.stamp = stamp })
 }
 
 func (s servers) Seal(ctx context.Context, last guard.Stamp) (guard.Stamp, error) {
@@ -218,12 +247,12 @@ func (s servers) Counts(context.Context) (guard.Counts, error) { return s.data.c
 
 func (s servers) Ask(_ context.Context, address netip.Addr, _ bool) (daemon.Master, error) {
 	switch master := s.at(address); {
-	case s.cut:
+	case s.cut || s.sbCut:
 		return daemon.Master{}, context.DeadlineExceeded
 	case master == nil:
 		return daemon.Master{}, syscall.ECONNREFUSED
 	default:
-		return daemon.Master{Head: master.data.head, Counts: master.data.counts(), Writable: master.active}, nil
+		return daemon.Master{Head: master.data.head, Terms: master.data.terms, Counts: master.data.counts(), Writable: master.active}, nil
 	}
 }
 
@@ -233,7 +262,7 @@ func (s servers) AreRunning(known ovn.Pair[process.ID]) bool { return known == s
 
 func (s servers) OwnLinks() (links ovn.Pair[daemon.Link]) {
 	if s.peer != nil {
-		links[ovn.NB].Local, links[ovn.SB].Local = s.link, s.link
+		links[ovn.NB].Local, links[ovn.SB].Local = s.link, s.sbLink
 	}
 	return links
 }
@@ -244,14 +273,22 @@ func (s servers) Recheck(link daemon.Link) (daemon.Link, bool) {
 			return live, true
 		}
 	}
-	return link, s.peer != nil && link.Local == s.link
+	return link, s.peer != nil && link.Local.IsValid() && (link.Local == s.link || link.Local == s.sbLink)
 }
 
 func (s servers) Links() (links []daemon.Link) {
 	for _, follower := range s.nodes {
-		if follower.peer == s.node {
-			behind := follower.isBehind()
-			links = append(links, daemon.Link{Peer: follower.link, Drained: !behind, Stalled: behind && follower.isCutOff()})
+		if follower.peer != s.node {
+			continue
+		}
+		// The kernel of a frozen follower goes on taking what it is sent.
+		isTaken := follower.frozen && !follower.isCutOff()
+		behind := follower.isBehind() && !isTaken
+		links = append(links, daemon.Link{Peer: follower.link, Drained: !behind, Stalled: behind && follower.isCutOff()})
+		if follower.sbLink.IsValid() {
+			behind = follower.sb != s.sb && (!isTaken || follower.sbCut)
+			stalled := behind && (follower.isCutOff() || follower.sbCut)
+			links = append(links, daemon.Link{DB: ovn.SB, Peer: follower.sbLink, Drained: !behind, Stalled: stalled})
 		}
 	}
 	return links
@@ -269,7 +306,13 @@ func (n northd) Observe(context.Context) daemon.State {
 
 func (n northd) Start(context.Context) error {
 	n.step()
-	if n.northdRuns = true; n.data.taint == halfEmpty && n.active {
+	n.northdRuns = true
+	return nil
+}
+
+func (n northd) Fill(context.Context) error {
+	n.step()
+	if n.data.taint == halfEmpty && n.active {
 		n.commit(func(c *content) { c.taint = sound })
 		n.needsAcceptance = true
 	}

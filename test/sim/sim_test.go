@@ -20,7 +20,7 @@ var (
 )
 
 func TestEveryScheduleKeepsThePromises(t *testing.T) {
-	var played, promotions, refusals, failures atomic.Uint64
+	var played, promotions, refusals, accepts, needless, losses, failures atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -29,6 +29,9 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 				result := Run(seed, nil, nil)
 				promotions.Add(uint64(result.Promotions))
 				refusals.Add(uint64(result.Refusals))
+				accepts.Add(uint64(result.Accepts))
+				needless.Add(uint64(result.Needless))
+				losses.Add(uint64(result.Losses))
 				if result.Violation == "" {
 					continue
 				}
@@ -42,6 +45,7 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d schedules, %d promotions, %d promotes that failed or were refused", *schedules, promotions.Load(), refusals.Load())
+	t.Logf("%d needed an operator, %d of them although a copy had every write; %d losses were kept", accepts.Load(), needless.Load(), losses.Load())
 }
 
 // Each takes hundreds of thousands of schedules to find. A change of the generator gives its seed another schedule.

@@ -3,7 +3,7 @@
 //
 // The model knows the truth, which the agent never sees: what was acknowledged,
 // and what each fault did. oracle.go holds the agent to the promises with it.
-// Actions of one phase run in a random order, one at a time; NB and SB share one log.
+// Actions of one phase run in a random order, one at a time.
 package sim
 
 import (
@@ -43,6 +43,7 @@ type world struct {
 	oracle
 	weather
 	serial     int
+	result     Result
 	transcript *strings.Builder
 }
 
@@ -58,6 +59,10 @@ type Result struct {
 	Violation  string
 	Promotions int
 	Refusals   int
+	// Accepts counts the times that the cluster needed an operator, and Needless those in which a sound copy had every write.
+	Accepts, Needless int
+	// Losses counts the copies that were kept for their lost writes.
+	Losses int
 }
 
 // Run plays the schedule of a seed with some of the guard's rules switched off.
@@ -76,7 +81,8 @@ func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) (resul
 		if cause != nil && !isViolation {
 			broken = violation(fmt.Sprint("panic: ", cause))
 		}
-		result = Result{string(broken), w.promotions, w.refusals}
+		result = w.result
+		result.Violation = string(broken)
 	}()
 	w.play()
 	return result

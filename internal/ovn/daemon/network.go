@@ -115,7 +115,7 @@ func (s *Servers) Links() (links []Link) {
 	return links
 }
 
-// OwnLinks returns a follower's two replication connections, or none if either database lacks one.
+// OwnLinks returns a follower's replication connections. A database that has none gets the zero Link.
 func (s *Servers) OwnLinks() (links ovn.Pair[Link]) {
 	sockets := process.Established()
 	for db, id := range s.Processes() {
@@ -124,9 +124,6 @@ func (s *Servers) OwnLinks() (links ovn.Pair[Link]) {
 				links[db] = linkOn(ovn.DB(db), socket)
 			}
 		}
-	}
-	if !links[ovn.NB].Local.IsValid() || !links[ovn.SB].Local.IsValid() {
-		return ovn.Pair[Link]{}
 	}
 	return links
 }

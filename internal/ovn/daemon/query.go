@@ -18,7 +18,8 @@ const dialTimeout = 500 * time.Millisecond
 // transactor runs a transaction on one of a pair of servers, near or far.
 type transactor func(ctx context.Context, db ovn.DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error)
 
-func (transact transactor) head(ctx context.Context) (head guard.Head, err error) {
+// head also returns the external_ids of NB's global row.
+func (transact transactor) head(ctx context.Context) (head guard.Head, notes ovsdb.Datum, err error) {
 	lineages := ovn.Pair[*guard.Lineage]{&head.Lineages.NB, &head.Lineages.SB}
 	err = ovn.OnBoth(func(db ovn.DB) error {
 		results, err := transact(ctx, db, ovsdb.Select(db.Global(), "_uuid", "external_ids"))
@@ -28,12 +29,13 @@ func (transact transactor) head(ctx context.Context) (head guard.Head, err error
 		for _, row := range results[0].Rows {
 			*lineages[db] = guard.Lineage(row["_uuid"].Text())
 			if db == ovn.NB {
-				head.Stamp = dbfile.StampIn(row["external_ids"])
+				notes = row["external_ids"]
 			}
 		}
 		return nil
 	})
-	return head, err
+	head.Stamp = dbfile.StampIn(notes)
+	return head, notes, err
 }
 
 func (transact transactor) counts(ctx context.Context) (guard.Counts, error) {
@@ -87,7 +89,8 @@ func (s *Servers) transact(ctx context.Context, db ovn.DB, operations ...ovsdb.O
 
 // Head asks the servers for their lineages and stamp.
 func (s *Servers) Head(ctx context.Context) (guard.Head, error) {
-	return transactor(s.transact).head(ctx)
+	head, _, err := transactor(s.transact).head(ctx)
+	return head, err
 }
 
 // Counts asks the servers for their size, which costs them a scan.
@@ -99,6 +102,8 @@ func (s *Servers) Counts(ctx context.Context) (guard.Counts, error) {
 type Master struct {
 	Head    guard.Head
 	Schemas ovn.Pair[*ovsdb.Schema]
+	Terms   guard.Terms
+	Losses  []guard.LostWrites
 	// Counts and Writable are set only if they were asked for.
 	Counts   guard.Counts
 	Writable bool
@@ -125,7 +130,9 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 		return conns[db].Transact(ctx, db.Name(), operations...)
 	})
 	if err == nil {
-		master.Head, err = remote.head(ctx)
+		var notes ovsdb.Datum
+		master.Head, notes, err = remote.head(ctx)
+		master.Terms, master.Losses = guard.ParseTerms(notes.Get(dbfile.TermsKey)), dbfile.LossesIn(notes)
 	}
 	if err != nil || !inDepth {
 		return master, err

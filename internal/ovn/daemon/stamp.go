@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -16,21 +17,41 @@ const sealAttempts = 8
 
 func stampComment(stamp guard.Stamp) string { return "ovndb-ocf: stamp " + stamp.String() }
 
-func (s server) stamp(ctx context.Context, stamp guard.Stamp) error {
-	results, err := s.Transact(ctx,
-		ovsdb.SetKey(ovn.NB.Global(), ovsdb.Where{}, "external_ids", dbfile.StampKey, stamp.String()), ovsdb.Comment(stampComment(stamp)))
+// stamp writes a stamp, in one transaction with any other operations.
+func (s server) stamp(ctx context.Context, stamp guard.Stamp, more ...ovsdb.Operation) error {
+	operations := []ovsdb.Operation{s.setKey(dbfile.StampKey, stamp.String()), ovsdb.Comment(stampComment(stamp))}
+	results, err := s.Transact(ctx, append(operations, more...)...)
 	if err == nil && results[0].Count != 1 {
-		err = errors.New("NB has no global row to stamp")
+		err = fmt.Errorf("%v has no global row to stamp", s.DB)
 	}
 	return err
 }
 
+func (s server) setKey(key, value string) ovsdb.Operation {
+	return ovsdb.SetKey(s.DB.Global(), ovsdb.Where{}, "external_ids", key, value)
+}
+
 // Stamp writes a stamp, durably: a floor must not outlast it in a power cut.
 func (s *Servers) Stamp(ctx context.Context, stamp guard.Stamp) error {
-	if err := s.server(ovn.NB).stamp(ctx, stamp); err != nil {
+	return s.stampDurably(ctx, ovn.NB, stamp)
+}
+
+// StampTerm writes the first stamp of the last of some terms, and with it the list.
+func (s *Servers) StampTerm(ctx context.Context, terms guard.Terms) error {
+	first := terms[len(terms)-1].Term.First()
+	return s.stampDurably(ctx, ovn.NB, first, s.server(ovn.NB).setKey(dbfile.TermsKey, terms.Encode()))
+}
+
+// StampSB is Stamp for SB. If SB has that stamp already, it changes nothing.
+func (s *Servers) StampSB(ctx context.Context, stamp guard.Stamp) error {
+	return s.stampDurably(ctx, ovn.SB, stamp)
+}
+
+func (s *Servers) stampDurably(ctx context.Context, db ovn.DB, stamp guard.Stamp, more ...ovsdb.Operation) error {
+	if err := s.server(db).stamp(ctx, stamp, more...); err != nil {
 		return err
 	}
-	return statefile.Sync(s.Path(ovn.NB))
+	return statefile.Sync(s.Path(db))
 }
 
 // Seal makes both servers read-only, with a stamp after last as NB's final

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 // StampKey is the key of NB_Global.external_ids that holds the stamp. Another
 // format of stamp would take another key.
 const StampKey = "ovndb-ocf:stamp"
+
+// TermsKey is the key beside it that lists the terms.
+const TermsKey = "ovndb-ocf:terms"
 
 // Contents is a database file as OVN's tables give it meaning.
 type Contents struct {
@@ -38,7 +42,9 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 	c := &Contents{RefilledAt: from}
 	var err error
 	c.File, err = ovsdb.Read(ctx, r, size, ovsdb.Options{
-		Keep: func(table, column string) bool { return table == ovn.NB.Global() || keep != nil && keep(table, column) },
+		Keep: func(table, column string) bool {
+			return table == ovn.NB.Global() || table == ovn.SB.Global() || keep != nil && keep(table, column)
+		},
 		From: from, Observe: c.observe,
 	})
 	return c, err
@@ -147,6 +153,15 @@ func (f Files) ChangedSince(from Position) (changed bool, end Position) {
 		}
 	})
 	return changed || !known, end
+}
+
+// EndOf returns the end of a database's log, without reading it.
+func (f Files) EndOf(db ovn.DB) Position {
+	info, err := os.Stat(f.Layout.File(db))
+	if err != nil {
+		return Position{}
+	}
+	return Position{Inode(info), info.Size()}
 }
 
 // Tail visits the records after a position, and says false if that is not in this log.

@@ -20,6 +20,9 @@ type Survey struct {
 	Files ovn.Pair[FileSurvey] `json:"files"`
 	// Orphans names the first of the rows that SB has and NB lacks.
 	Orphans []string `json:"orphans,omitzero"`
+	// Terms and Losses are what NB's global row tells of.
+	Terms  guard.Terms        `json:"terms,omitempty"`
+	Losses []guard.LostWrites `json:"losses,omitempty"`
 }
 
 // FileSurvey is the condition of one file.
@@ -70,12 +73,16 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 		Schemas:  guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
 		Digest:   guard.Digest(nb.Digest(func(table, _ string) bool { return ovn.IsTenantTable(table) })),
 		SBDigest: guard.Digest(sb.Digest(ovn.IsSBsOwn)),
-		Changed:  nb.Changed, Interconnect: p.Interconnect,
+		SBStamp:  sb.Stamp, Changed: nb.Changed, Interconnect: p.Interconnect,
 
 		Missing: cmp.Or(nb.missing, sb.missing), Damage: cmp.Or(nb.damage, sb.damage), Unreadable: nb.Unreadable || sb.Unreadable,
 		SchemaFault: cmp.Or(nb.schemaFault, sb.schemaFault), SchemaNewer: cmp.Or(nb.schemaNewer, sb.schemaNewer),
 	}
 	survey := Survey{Copy: c, Files: ovn.Pair[FileSurvey]{nb.condition(), sb.condition()}}
+	for _, global := range nb.Rows(ovn.NB.In(p.Interconnect).Global()) {
+		notes := global.Get("external_ids")
+		survey.Terms, survey.Losses = guard.ParseTerms(notes.Get(TermsKey)), LossesIn(notes)
+	}
 	if p.Interconnect {
 		survey.Copy.Counts.Switches = ovn.ICNB.Counts(nb.Count).Switches
 	} else {

@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+)
+
+// found is a master that has answered.
+type found struct {
+	node    guard.Node
+	address netip.Addr
+	daemon.Master
+}
+
+// findLostWrites returns what the copy alone has changed. It fails if the copy is to be served in the master's place.
+func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey dbfile.Survey, master found) (lost.Writes, error) {
+	own := survey.Copy
+	if own.Lineages.NB == "" {
+		return lost.Writes{}, nil
+	}
+	ours, theirs := guard.Line{Stamp: own.Stamp, Terms: survey.Terms}, guard.Line{Stamp: master.Head.Stamp, Terms: master.Terms}
+	fork, mayHaveForked := guard.ForkOf(ours, theirs, own.Digest)
+	// The shell agent promotes without beginning a term.
+	if !mayHaveForked && view.Witness.Names(master.node, master.Head) {
+		return lost.Writes{}, nil
+	}
+	writes, err := a.Losses.Find(ctx, master.address, fork.Base)
+	if err != nil {
+		return writes, fmt.Errorf("%v is %w: compare the copies: %w", master.address, errUnreachable, err)
+	}
+	if len(writes.Rows) > 0 && fork.WasStale(a.Files.Witness()) && a.canReplace(ctx, view, own, master, writes) {
+		a.notes.AheadOf = master.Head.Stamp
+		return writes, fmt.Errorf("it lacks changes to %d rows and has made none, so it gives way to this copy", len(writes.Rows))
+	}
+	return writes, nil
+}
+
+// canReplace reports whether the copy could be promoted, and the master would lose nothing by that.
+// Once a master has taken a write, instances may depend on either copy, and the one that serves goes on.
+func (a *Agent) canReplace(ctx context.Context, view pacemaker.View, own guard.Copy, master found, writes lost.Writes) bool {
+	if writes.AtMost || view.Hosts[a.Node].Banned || !view.Witness.Guards(master.node, master.Head) {
+		return false
+	}
+	view.Reports = map[guard.Node]guard.Report{a.Node: {Copy: own, AheadOf: master.Head.Stamp, Witness: a.Files.Witness()}}
+	if a.election(view).Qualify(a.Node).Outcome != guard.Promote {
+		return false
+	}
+	isAtFork, err := a.Losses.IsAtFork(ctx, master.address, writes)
+	a.warn("compare the copies", err)
+	return isAtFork
+}
+
+// saveBeforeFollowing saves the copy, and keeps it for as long as it holds lost writes.
+func (a *Agent) saveBeforeFollowing(ctx context.Context, master guard.Node, writes lost.Writes) error {
+	saved, err := a.save(ctx, snapshot.BeforeFollowing)
+	a.noteSnapshot(snapshot.BeforeFollowing, err)
+	if err != nil || len(writes.Rows) == 0 {
+		return err
+	}
+	loss, err := a.Losses.Keep(saved, writes)
+	if err == nil {
+		a.Log.Record(events.Loss, loss, "%s never had some of this copy's writes: %v; see: ovndb-ocf status", master, loss)
+	}
+	return err
+}
+
+// publishLosses has NB tell of what the nodes keep, so that every node knows of it while they are down.
+func (a *Agent) publishLosses(ctx context.Context, view pacemaker.View) error {
+	open := map[guard.Node][]guard.LostWrites{}
+	for node, report := range view.Reports {
+		open[node] = report.Lost
+	}
+	return a.Losses.Publish(ctx, open)
+}

@@ -1,0 +1,41 @@
+package status
+
+import (
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
+)
+
+// openLosses goes by every source, since the node that keeps a copy may be down, and NB may not have heard of it yet.
+func (e Evidence) openLosses() []guard.LostWrites {
+	lists := [][]guard.LostWrites{e.Published, lost.In(e.Snapshots)}
+	for _, node := range e.View.Nodes() {
+		lists = append(lists, e.View.Reports[node].Lost)
+	}
+	return guard.OpenLosses(lists...)
+}
+
+// withLostWrites adds the losses that some problems do not name yet.
+func withLostWrites(problems []Problem, losses []guard.LostWrites) []Problem {
+	problems = slices.DeleteFunc(problems, func(p Problem) bool { return p.Code == guard.WritesLost && len(losses) > 0 })
+	for _, loss := range losses {
+		problems = append(problems, problem(Critical, guard.WritesLost, "ovndb-ocf accept --loss "+Word(loss.ID),
+			"%v, where %s lists them; make those changes again, or do without them, and then dismiss this", loss, lost.RowsName))
+	}
+	return problems
+}
+
+// possibleLoss names the former masters whose disks have not been compared with the master's.
+func (e Evidence) possibleLoss() (problems []Problem) {
+	if e.Raft != nil || e.View.Witness == nil {
+		return nil
+	}
+	for _, node := range e.View.Witness.PossibleLoss {
+		if _, isHost := e.View.Hosts[node]; isHost && e.View.Reports[node].Follows == "" {
+			problems = append(problems, problem(Warning, PossibleLoss, "pcs status",
+				"possible loss: %s was the master and left no seal; bring it back with its disk, which tells whether writes were lost", node))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+)
+
+// floorBound is the time within which the floor rises after a write that no follower has.
+const floorBound = 2 * time.Second
+
+// keepFloor is the master's sentry for that long. It sleeps while nothing is written, and nothing is left to do.
+func (w *world) keepFloor() {
+	n := w.master()
+	if n == nil || !w.sentries || !n.on || n.shell || n.memory.Leading == nil {
+		return
+	}
+	write, isAlone := n.data.writes, w.isAlone(n)
+	w.troubled = false
+	for began := w.now; n.judged != n.data || n.judgedSB != n.sb || n.again; w.pass(700 * time.Millisecond) {
+		if w.now.Sub(began) > floorBound {
+			break
+		}
+		n.judged, n.judgedSB = n.data, n.sb
+		answered := n.askFollowers()
+		_, finished := n.act(func(ctx context.Context, a *agent.Agent) (code ocf.Code, err error) {
+			n.again, err = a.KeepFloor(ctx, answered)
+			return ocf.Success, err
+		})
+		if !finished {
+			n.again, w.troubled = true, true
+		}
+	}
+	if isAlone && w.isAlone(n) {
+		w.noteUnreplicated(n, write)
+	}
+}
+
+// isAlone reports whether a master has writes that reach no follower.
+func (w *world) isAlone(master *node) bool {
+	return !slices.ContainsFunc(w.nodes, func(n *node) bool {
+		isFrozenUnseen := n.frozen && !master.hasAnswered[n.number()]
+		return n != master && (n.data.writes.includes(master.data.writes) || n.peer == master && !n.isCutOff() && (!n.frozen || isFrozenUnseen))
+	})
+}
+
+// askFollowers gets an answer from each follower whose sentry and server work.
+func (n *node) askFollowers() map[guard.Node]bool {
+	answered := map[guard.Node]bool{}
+	for i, follower := range n.nodes {
+		answers := follower.peer == n && follower.memory.Following != nil && !follower.isCutOff() && !follower.frozen
+		if answers || n.hasAnswered[i] {
+			answered[follower.name], n.hasAnswered[i] = answers, true
+		}
+	}
+	return answered
+}
