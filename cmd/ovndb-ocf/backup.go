@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -65,12 +63,21 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	if err != nil {
 		return err
 	}
-	h, err := awaitDeployment(c, w, b)
-	if errors.Is(err, context.Canceled) && !c.Bool("once") {
-		return nil // that is how the service ends
-	} else if err == nil {
-		err = h.Ship(c.Context, b, keep, c.Bool("once"))
+	h, finding, err := awaitDeployment(c, w, b)
+	switch {
+	case c.Err() != nil && !c.Bool("once"):
+		return nil //nolint:nilerr // that is how the service ends
+	case err != nil:
+		return err
+	case h.HasDatabases():
+	case finding.Fault != "":
+		return fmt.Errorf("%v does not answer: %s", b.Place, finding.Fault)
+	case finding.Cloud != nil:
+		return nil
+	default:
+		return fmt.Errorf("%s has no database to ship yet, and %v holds no cloud", h.Name, b.Place)
 	}
+	err = h.Ship(c.Context, b, keep, c.Bool("once"))
 	if err == nil && c.Bool("once") {
 		w.printf("%v has every write of %s.\n", b.Place, h.Name)
 	}

@@ -38,13 +38,13 @@ func backupAskCommand(w world) *cli.Command {
 }
 
 // awaitDeployment tells the agent of the cloud in the place. The service then waits for the databases, which show where to find them.
-func awaitDeployment(c *cli.Context, w world, b backup.Backup) (h node.Host, err error) {
+func awaitDeployment(c *cli.Context, w world, b backup.Backup) (h node.Host, finding backup.Finding, err error) {
 	for isFirst := true; ; isFirst = false {
 		h, err = w.findHost(c, node.FindOrAssume)
 		if err != nil {
-			return h, err
+			return h, finding, err
 		}
-		finding, err := h.LearnOfBackup(c.Context, b, isFirst)
+		finding, err = h.LearnOfBackup(c.Context, b, isFirst)
 		if err != nil && isFirst {
 			w.warnf("the agent cannot be told what the place holds: %v", err)
 		}
@@ -53,10 +53,10 @@ func awaitDeployment(c *cli.Context, w world, b backup.Backup) (h node.Host, err
 			w.printf("%s has no networks, and creates no empty cluster while there is %v.\n", h.Name, evidence)
 		}
 		if c.Bool("once") || h.HasDatabases() && (evidence == nil || evidence.Exists()) {
-			return h, nil
+			return h, finding, nil
 		}
 		if err := process.Sleep(c.Context, deploymentPause); err != nil {
-			return h, err
+			return h, finding, err
 		}
 	}
 }

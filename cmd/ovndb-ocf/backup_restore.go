@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,20 +12,17 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
 func backupRestoreCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "restore", Usage: "bring back NB and SB as they were at any second",
-		Description: "It restores onto the running cluster, new or old, in either mode: run it on the master, or under Raft on\n" +
-			"any member. It shows its plan, asks, and saves what it replaces.\n\n" + timeForms +
+		Description: "It restores onto a cluster, new or old, in either mode: run it on the master, or on any node if there is\n" +
+			"none or under Raft. It shows its plan, asks, and saves what it replaces.\n\n" + timeForms +
 			"Example: ovndb-ocf backup restore --from s3://backups/ovn --identity key.txt",
 		Flags: slices.Concat(readingFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "at", Usage: "restore the state at `TIME` (default: the latest)"},
@@ -72,14 +68,9 @@ func restoreBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 	m, err := fetchMoment(c, w, b, scratch, scratch, at)
 	if err != nil {
 		return err
-	} else if w.printf("\n"); h.RunsRaft() {
-		return restoreBackupInRaft(c, w, h, m)
 	}
-	from, err := restore.FromFiles(c.Context, h, filepath.Join(scratch, "snapshot"), m.Paths)
-	if err != nil {
-		return err
-	}
-	return restoreCopy(c, w, h, from, "the backup")
+	w.printf("\n")
+	return restoreFiles(c, w, h, m.Paths, scratch, "the backup")
 }
 
 func fetchMoment(c *cli.Context, w world, b backup.Backup, into, scratch string, at moment) (backup.Moment, error) {
@@ -113,49 +104,4 @@ func printMoment(w world, m backup.Moment) {
 	if m.Paths[ovn.SB] == "" {
 		w.printLabelled(yellow, "warning", "the backup has no SB of that time; northd fills it from NB")
 	}
-}
-
-func restoreBackupInRaft(c *cli.Context, w world, h node.Host, m backup.Moment) error {
-	nb := ovn.NB.In(h.Interconnect)
-	nodes, err := h.RaftNodes(c.Context, []ovn.DB{nb, nb.Other()}, nil)
-	if err != nil {
-		return err
-	}
-	done := w.progress("comparing")
-	plans, err := raft.PlanReplacement(c.Context, nodes, m.Paths, "the backup")
-	if done(); err != nil {
-		return err
-	} else if len(plans) == 0 || plans[0].Node.DB != nb {
-		source, err := nodes[0].OpenSource(c.Context, m.Paths[ovn.NB])
-		if source.Name = "the backup"; err != nil {
-			return err
-		} else if err := restoreRows(c, w, nodes[0], source); err != nil || len(plans) == 0 {
-			return err
-		}
-	}
-	for _, plan := range plans {
-		w.printf("%v: %v creates a new cluster from the backup (%s), and the other members join it.\n", plan.Node.DB, plan.Node.Address, plan.Node.DB.Counts(plan.Source.Count).Brief())
-		for _, peer := range plan.Peers.Answers {
-			if peer.Standing == raftguard.Member {
-				w.printf("  - %v sets its present file (%s) aside.\n", peer.Address, peer.Counts.Brief())
-			}
-		}
-	}
-	if agreed, err := w.consent(c, "Restore it?"); !agreed {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), restore.Timeout)
-	defer cancel()
-	for _, plan := range plans {
-		done := w.progress(fmt.Sprintf("creating %v", plan.Node.DB))
-		replaced, left, err := plan.Supersede(ctx)
-		if done(); err != nil {
-			return fmt.Errorf("%v: %w", plan.Node.DB, err)
-		} else if printReplaced(w, plan.Node.DB, replaced); len(left) > 0 {
-			// northd on the old NB would delete from the restored SB.
-			return fmt.Errorf("%v: %v stay in the old cluster; run there: ovndb-ocf raft repair --keep %v; then run this command again", plan.Node.DB, left, replaced.Cluster)
-		}
-	}
-	w.printf("Restored. The cluster serves it.\n")
-	return nil
 }

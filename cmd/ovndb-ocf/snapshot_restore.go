@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
@@ -23,6 +25,8 @@ import (
 func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 	if _, err := chosenDBs(c); err != nil {
 		return err
+	} else if c.NArg() == 1 && c.Args().First() == journal.Operand {
+		return restoreFromJournal(c, w, h)
 	} else if h.RunsRaft() {
 		return restoreInRaft(c, w, h)
 	} else if c.IsSet("db") {
@@ -34,6 +38,39 @@ func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 		return err
 	}
 	return restoreCopy(c, w, h, from, strings.Join(c.Args().Slice(), " and "))
+}
+
+func restoreFromJournal(c *cli.Context, w world, h node.Host) error {
+	if c.IsSet("db") {
+		return usageError("the journal restores NB and SB together, and takes no --db")
+	}
+	scratch, discard, err := scratchDir()
+	if err != nil {
+		return err
+	}
+	defer discard()
+	done := w.progress("reading")
+	state, paths, err := restore.FromJournal(c.Context, h, scratch)
+	if done(); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	w.printf("Cluster %v, as %s had it after the write at %s.\n", state.Lineage, h.Name, state.Time.Local().Format(exactTime))
+	if paths[ovn.SB] == "" {
+		w.printLabelled(yellow, "warning", "the journal has no SB of that time; northd fills it from NB")
+	}
+	return restoreFiles(c, w, h, paths, scratch, "the journal")
+}
+
+// restoreFiles restores a pair of standalone files in either mode. SB's path may be "".
+func restoreFiles(c *cli.Context, w world, h node.Host, paths ovn.Pair[string], scratch, name string) error {
+	if h.RunsRaft() {
+		return restoreFilesInRaft(c, w, h, paths, name)
+	}
+	from, err := restore.FromFiles(c.Context, h, filepath.Join(scratch, "snapshot"), paths)
+	if err != nil {
+		return err
+	}
+	return restoreCopy(c, w, h, from, name)
 }
 
 // restoreCopy shows the plan, asks, and replaces this node's copy.
@@ -74,11 +111,35 @@ func restoreInRaft(c *cli.Context, w world, h node.Host) error {
 	}
 	n := nodes[0]
 	n.Discover(c.Context)
+	if !restore.HasMember(n.PeerStates(c.Context)) {
+		return restoreWithoutMembers(c, w, h, n)
+	}
 	source, err := sourceIn(c, w, n, "0", c.Args().First())
 	if err != nil {
 		return err
 	}
 	return restoreRows(c, w, n, source)
+}
+
+// restoreWithoutMembers creates a database's cluster anew. A snapshot does that for the other database too, if that needs it.
+func restoreWithoutMembers(c *cli.Context, w world, h node.Host, n raft.Node) error {
+	source, err := sourceIn(c, w, n, "0", c.Args().First())
+	if err != nil {
+		return err
+	}
+	plan, err := restore.PlanCreation(c.Context, n, source)
+	if err != nil {
+		return err
+	}
+	plans := []raft.Recovery{plan}
+	from, noSnapshot := findSnapshot(n.Stores, c.Args().First(), n.DB)
+	if noSnapshot == nil && !c.IsSet("db") && from.IsGood(n.DB.Other()) {
+		plans, err = restore.WithSB(c.Context, h, plan, from)
+		if err != nil {
+			return err
+		}
+	}
+	return createClusters(c, w, plans)
 }
 
 // restoreRows shows the plan, asks, and gives a running Raft cluster a source's rows.

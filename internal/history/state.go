@@ -20,6 +20,9 @@ const ExactTime = "2006-01-02T15:04:05.000Z07:00"
 // ErrTooEarly marks a time before the first record.
 var ErrTooEarly = errors.New("the log begins at")
 
+// ErrNoRows marks a state from before the first row.
+var ErrNoRows = errors.New("the database had no rows")
+
 // Choice is a state to go back to.
 type Choice struct {
 	// end is the first record to leave out.
@@ -81,6 +84,9 @@ func (h *History) Choose(at time.Time) (Choice, error) {
 	return Choice{end: h.before(loss.record), Loss: &loss}, nil
 }
 
+// ChooseLast picks the state after the last sound record.
+func (h *History) ChooseLast() Choice { return Choice{end: place{len(h.logs.Files) - 1, h.Intact}} }
+
 // State replays the chosen state, with some columns.
 func (h *History) State(ctx context.Context, choice Choice, keep func(table, column string) bool) (*dbfile.Contents, error) {
 	state, err := dbfile.ReadPart(ctx, h.logs.Files[choice.end.file], choice.end.offset, keep)
@@ -104,7 +110,7 @@ func (h *History) Write(ctx context.Context, choice Choice, path string) (state 
 		case state.Damage != nil && state.Database != nil:
 			return fmt.Errorf("the database was not sound: %w", state.Damage)
 		case state.Database == nil || state.IsEmpty():
-			return errors.New("the database had no rows")
+			return ErrNoRows
 		}
 		return nil
 	})

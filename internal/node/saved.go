@@ -96,7 +96,7 @@ func savedInJournal(ctx context.Context, nb journal.Journal, cache string) *guar
 	if err == nil && last.Of == of {
 		return last.Saved
 	}
-	saved := nb.LastWithNetworks(ctx)
+	saved := nb.LastWithNetworks(ctx).Saved
 	if ctx.Err() == nil {
 		_ = statefile.WriteVolatile(cache, journalSearch{of, saved}) // the next call then searches again
 	}

@@ -80,11 +80,18 @@ func loadInContainer(ctx context.Context, h node.Host, bundle container.Replica,
 
 // FromFiles makes a snapshot, in a directory, of some files and of the node's own in place of those that are "".
 func FromFiles(ctx context.Context, h node.Host, dir string, paths ovn.Pair[string]) (snapshot.Snapshot, error) {
-	own, _, err := h.OpenCopy(ctx)
+	own, present, err := h.OpenCopy(ctx)
 	if err != nil {
 		return snapshot.Snapshot{}, err
 	}
 	own.Close()
+	if paths[ovn.SB] == "" && present.Copy.Lineages.SB == "" && present.Copy.Damage == "" {
+		// A node that has never been promoted, or followed, has no global row.
+		paths[ovn.SB], err = writeNewSB(ctx, dir, own.Path(ovn.SB))
+		if err != nil {
+			return snapshot.Snapshot{}, fmt.Errorf("this node has no SB to go with that NB; give one, or start the resource: %w", err)
+		}
+	}
 	paths = ovn.Pair[string]{cmp.Or(paths[ovn.NB], own.Path(ovn.NB)), cmp.Or(paths[ovn.SB], own.Path(ovn.SB))}
 	from, err := snapshot.Store{Dir: dir, Retention: h.Config.Retention}.TakeFiles(ctx, paths, h.Name, snapshot.Imported)
 	if err == nil && !from.IsGood() {

@@ -54,6 +54,10 @@ func (e Evidence) emptiness(own *guard.Copy) []Problem {
 	if now.SBIsEmpty() && guard.LosesMost(now.Switches, now.Switches) && own.Lineages.Complete() {
 		return []Problem{problem(Critical, guard.Empty, "", "SB is empty although NB has %d switches, so hypervisors have no flows; start northd, or see its log", now.Switches)}
 	}
+	if now.NBIsEmpty() && e.Saved.Exists() && e.Saved.Lineage != own.Lineages.NB {
+		saved := savedOn{e.Saved, cmp.Or(e.View.Master(), e.Node)}
+		return []Problem{saved.advice(Critical, guard.Empty, "a new NB without networks is served")}
+	}
 	if now.NBIsEmpty() && e.View.Witness == nil && e.Raft == nil && e.View.Master() != "" {
 		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status", "NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
 	}

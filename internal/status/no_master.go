@@ -8,7 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
 
-// whyNoMaster suggests what loses least: a node that may have everything, then a snapshot, and last an override.
+// whyNoMaster suggests what loses least: a node that may have everything, then a saved copy, and last an override.
 func (e Evidence) whyNoMaster(rows []Row) Problem {
 	held := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Agent != OurAgent })
 	slices.SortStableFunc(held, byMerit)
@@ -36,7 +36,11 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 	for _, row := range rows {
 		if row.Agent == NoAgent && e.View.Hosts[row.Node].MayRun && !e.View.IsFull() {
 			if len(held) > 0 {
-				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: ovndb-ocf accept %s)", message, row.Node, row.Role, Word(held[0].Node))
+				override := "ovndb-ocf accept " + Word(held[0].Node)
+				if saved, found := e.bestSavedFor(*held[0].Copy); found {
+					override = fmt.Sprintf("on %s, %s", saved.node, saved.command())
+				}
+				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: %s)", message, row.Node, row.Role, override)
 			}
 			return e.bringBack(Critical, code, row, message)
 		}
@@ -54,19 +58,17 @@ func byMerit(a, b Row) int {
 }
 
 func (e Evidence) lastResort(best Row, code guard.Code, message string) Problem {
-	have, witness := *best.Copy, e.View.Witness
-	for _, s := range e.Snapshots {
-		isOurs := witness == nil || s.Copy.Lineages == witness.Lineages
-		// NB alone decides, since northd rebuilds SB from it.
-		isBetter := have.Counts.NBIsEmpty() || have.Lineages.NB != s.Copy.Lineages.NB && witness != nil ||
-			have.Stamp.Below(s.Copy.Stamp) || have.Stamp == s.Copy.Stamp && have.Counts.Size() < s.Copy.Counts.Size()
-		if s.IsGood() && !s.IsClustered() && !s.Copy.Counts.NBIsEmpty() && isOurs && isBetter {
-			return problem(Critical, code, "ovndb-ocf snapshot restore "+Word(s.ID), "%s; a snapshot here has %d ports", message, s.Copy.Counts.Ports).on(e.Node)
-		}
+	have := *best.Copy
+	if saved, found := e.bestSavedFor(have); found {
+		return saved.advice(Critical, code, message)
 	}
 	if have.Counts.NBIsEmpty() {
 		for _, node := range e.View.Nodes() {
-			if node != e.Node && e.View.Reports[node].HasSnapshot {
+			report := e.View.Reports[node]
+			if report.Saved != nil && !report.Saved.Exists() {
+				return problem(Critical, code, "ovndb-ocf backup list", "%s; %s", message, report.Saved.Silence).on(node)
+			}
+			if node != e.Node && report.HasSnapshot && report.Saved == nil {
 				return problem(Critical, code, "ovndb-ocf snapshot list", "%s; %s has a snapshot with data", message, node).on(node)
 			}
 		}

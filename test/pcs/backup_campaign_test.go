@@ -52,6 +52,11 @@ func TestBackupOutlastsAnOutageOfThePlaceAnd100Kills(t *testing.T) {
 	assert.Regexp(t, fmt.Sprintf(`(?s), %d ports.*\nok: `, len(ports)), master.Run("ovndb-ocf", "backup", "verify", "--all", "--identity", b.key()))
 }
 
+func TestBackupOutlastsEveryControllerOfARaftBundle(t *testing.T) {
+	options := pcs.Options{Raft: true, Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}}
+	replacement{kind: place.Dir, before: options, afterIsRaft: true}.play(t)
+}
+
 // loseEveryController replaces them all under a cloud that stays running.
 func (p *project) loseEveryController() {
 	b, before := setUpBackups(p.t, p.lab, place.Dir), neutronsRows(p.t, p.lab.Nodes[0])
@@ -64,6 +69,6 @@ func (p *project) loseEveryController() {
 	b.restoreOnNewControllers()
 	p.awaitWorking()
 	assert.Equal(p.t, before, neutronsRows(p.t, p.lab.Nodes[0]))
-	p.lostThrough("the loss of every controller, and the restore")
+	assert.Zero(p.t, p.lostThrough("the loss of every controller, and the restore"))
 	assert.Empty(p.t, p.cloud.Differences())
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -44,10 +45,9 @@ func setUpBackups(t *testing.T, lab *pcs.Lab, kind place.Kind) *backups {
 		config, public, config.Endpoint, config.CAFile, config.CredentialsFile, config.KeyFile, config.KnownHostsFile)
 	b.configure()
 	require.Equal(t, "systemctl enable --now ovndb-backup", commands[2])
-	service := regexp.MustCompile(`ExecStart=/usr/bin/(.*)`).FindStringSubmatch(testenv.ReadFile(t, "../../packaging/ovndb-backup.service"))[1]
 	for _, node := range lab.Nodes {
 		assert.Contains(t, node.Run("sh", "-c", commands[1]), "has every write")
-		node.Spawn(service)
+		node.Spawn(b.service())
 	}
 	assert.Regexp(t, `(?s)^Cluster .*\nn1 .*\nn2 .*\nn3 `, lab.Nodes[0].Run("sh", "-c", commands[3]))
 	return b
@@ -71,75 +71,115 @@ func (b *backups) verify(node *pcs.Node) {
 	assert.Contains(b.t, node.Run("sh", "-c", `cd "$0" && `+command, b.workstation), "ok: it restores, and ovsdb-server serves the result")
 }
 
-// restoreOnNewControllers follows the manual too.
+// restoreOnNewControllers follows the manual too. Outside a bundle it leaves out the shipper, since the settings alone must do.
 func (b *backups) restoreOnNewControllers() {
-	lab := b.lab
+	t, lab := b.t, b.lab
+	commands := commandsUnder(t, "backups.md", "Every controller is gone")
+	require.Equal(t, "systemctl enable --now ovndb-backup", commands[1])
+	b.configure()
+	if lab.Bundle != nil {
+		for _, node := range lab.Nodes {
+			assert.Contains(t, node.Run("sh", "-c", commands[0]), "creates no empty cluster")
+			assert.FileExists(t, node.Path("/var/lib/openvswitch/ovn/ovndb-snapshots/backup.json"))
+			node.Spawn(b.service())
+		}
+	}
+	stopReading := lab.WatchForEmpty()
 	lab.Deploy()
+	b.awaitHeldBack()
+
 	node := lab.Nodes[1]
+	node.Run("cp", b.key(), "/run/key.txt")
+	var output string
+	for _, command := range commands[2:] {
+		out, err := node.TryWith(strings.NewReader("yes\n"), "sh", "-c", command)
+		require.NoError(t, err)
+		t.Logf("%s$ %s\n%s", node, command, out)
+		output += out
+	}
+	assert.Contains(t, output, "Restored.")
 	if lab.Raft {
 		lab.AwaitCluster(lab.Nodes...)
 	} else {
-		node = lab.AwaitMaster()
+		lab.AwaitMaster(node)
 	}
-	b.configure()
-	for _, each := range lab.Nodes {
-		each.Run("ovndb-ocf", "backup", "run", "--once") // the empty cluster must not hide the old one
+	_, empty := stopReading()
+	assert.Zero(t, empty, "reads of an empty database")
+}
+
+// awaitHeldBack waits until every node has had its chance to create a cluster, and advises the restore instead.
+func (b *backups) awaitHeldBack() {
+	lab := b.lab
+	if !lab.Raft {
+		lab.AwaitHeldBack("(empty)", lab.Nodes...)
 	}
-	node.Run("cp", b.key(), "/run/key.txt")
-	assert.Contains(b.t, typeSection(b.t, node, "backups.md", "Every controller is gone"), "Restored.")
+	advice := `(?m)^empty: .*the best copy is the backup at .*\n(On .*:\n)? +ovndb-ocf backup restore --from \S+ --identity /run/key.txt$`
+	for _, node := range lab.Nodes {
+		lab.Await("status to name the backup", func() error { return expect(advice)(node.Try("ovndb-ocf", "status")) })
+	}
+}
+
+func (b *backups) service() string {
+	return regexp.MustCompile(`ExecStart=/usr/bin/(.*)`).FindStringSubmatch(testenv.ReadFile(b.t, "../../packaging/ovndb-backup.service"))[1]
+}
+
+type replacement struct {
+	kind        place.Kind
+	before      pcs.Options
+	afterIsRaft bool
 }
 
 func TestEveryControllerIsGone(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		kind        place.Kind
-		before      pcs.Options
-		afterIsRaft bool
-	}{
+	for name, c := range map[string]replacement{
 		"a directory, from a bundle to a bundle": {kind: place.Dir, before: pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}}},
 		"S3, from the shell agent to Raft":       {kind: place.S3, before: pcs.Options{Agent: pcs.ShellAgent}, afterIsRaft: true},
 		"SFTP, from Raft to active and backup":   {kind: place.SFTP, before: pcs.Options{Raft: true}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			lab := pcs.New(t, prepare(t, c.before))
-			if lab.Deploy(); lab.Raft {
-				lab.AwaitCluster(lab.Nodes...)
-			} else {
-				lab.AwaitMaster()
-			}
-			lab.AddPorts(200)
-			lab.AwaitPorts(200)
-			b := setUpBackups(t, lab, c.kind)
-			writer := lab.StartWriter()
-			writer.AwaitWrites()
-			b.verify(lab.Nodes[2])
-			assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "ovndb-ocf status || true"), "Backup:   "+b.server.Config.String())
-			before, err := lab.Nodes[0].Ports()
-			require.NoError(t, err)
-			time.Sleep(8 * time.Second)
+		t.Run(name, c.play)
+	}
+}
 
-			lab.Raft, lab.Agent = c.afterIsRaft, lab.Ours
-			gone := time.Now()
-			lab.ReplaceAll()
-			writer.Stop()
-			b.restoreOnNewControllers()
+func (c replacement) play(t *testing.T) {
+	lab := pcs.New(t, prepare(t, c.before))
+	if lab.Deploy(); lab.Raft {
+		lab.AwaitCluster(lab.Nodes...)
+	} else {
+		lab.AwaitMaster()
+	}
+	lab.AddPorts(200)
+	lab.AwaitPorts(200)
+	b := setUpBackups(t, lab, c.kind)
+	writer := lab.StartWriter()
+	writer.AwaitWrites()
+	b.verify(lab.Nodes[2])
+	assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "ovndb-ocf status || true"), "Backup:   "+b.server.Config.String())
+	before, err := lab.Nodes[0].Ports()
+	require.NoError(t, err)
+	time.Sleep(8 * time.Second)
 
-			if lab.Raft {
-				lab.AwaitCluster(lab.Nodes...)
-			}
-			lost := writer.Lost()
-			if len(lost) > 0 {
-				t.Logf("of %d writes, those of the last %v were lost", len(writer.Acks()), gone.Sub(lost[0].At).Round(time.Millisecond))
-				assert.Less(t, gone.Sub(lost[0].At), 5*time.Second)
-			}
-			after, err := lab.Nodes[2].Ports()
-			require.NoError(t, err)
-			assert.Subset(t, after, before, "the ports by their UUIDs")
-			ports := len(after)
-			grow(lab, &ports)
-			for _, node := range lab.Nodes {
-				lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(node.Try("ovndb-ocf", "status")) })
-			}
+	lab.Raft, lab.Agent = c.afterIsRaft, lab.Ours
+	gone := time.Now()
+	lab.ReplaceAll()
+	writer.Stop()
+	b.restoreOnNewControllers()
+
+	lost := writer.Lost()
+	if len(lost) > 0 {
+		t.Logf("of %d writes, those of the last %v were lost", len(writer.Acks()), gone.Sub(lost[0].At).Round(time.Millisecond))
+		assert.Less(t, gone.Sub(lost[0].At), 5*time.Second)
+	}
+	after, err := lab.Nodes[2].Ports()
+	require.NoError(t, err)
+	assert.Subset(t, after, before, "the ports by their UUIDs")
+	ports := len(after)
+	grow(lab, &ports)
+	for _, node := range lab.Nodes {
+		lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(node.Try("ovndb-ocf", "status")) })
+	}
+	if lab.Bundle != nil {
+		lab.Await("the service, which is older than the resource, to ship", func() error {
+			return expect(fmt.Sprintf(`(?s), %d ports.*\nok: `, ports))(lab.Nodes[0].Try("ovndb-ocf", "backup", "verify", "--identity", b.key()))
 		})
 	}
 }
