@@ -31,7 +31,7 @@ type Finding struct {
 	// Cloud is nil if the place held none when it last answered, at Answered.
 	Cloud    *guard.Saved `json:"cloud,omitzero"`
 	Answered time.Time    `json:"answered,omitzero"`
-	// Asked is the time of the last question. SilentSince is that of the first without an answer, and Fault says why.
+	// Asked is when a question last began or ended. SilentSince is the time of the first without an answer, and Fault says why.
 	Asked       time.Time `json:"asked,omitzero"`
 	SilentSince time.Time `json:"silent_since,omitzero"`
 	Fault       string    `json:"fault,omitzero"`
@@ -86,17 +86,18 @@ func (f Finding) Asking(name string, now time.Time) Finding {
 	if f.Place != name {
 		f = Finding{Place: name}
 	}
-	f.Asked = now.UTC()
-	if f.SilentSince.IsZero() {
-		f.SilentSince, f.Fault = f.Asked, "it is being asked"
+	// A place that nobody has asked for long has not been silent all that time.
+	if f.SilentSince.IsZero() || !isWithin(now, f.Asked, Patience) {
+		f.SilentSince, f.Fault = now.UTC(), "it is being asked"
 	}
+	f.Asked = now.UTC()
 	return f
 }
 
 // After returns the finding once the question has an answer, or has failed.
 func (f Finding) After(cloud *guard.Saved, failure error, now time.Time) Finding {
 	if failure != nil {
-		f.Fault = failure.Error()
+		f.Asked, f.Fault = now.UTC(), failure.Error()
 		return f
 	}
 	return Finding{Place: f.Place, Cloud: cloud, Asked: now.UTC(), Answered: now.UTC()}
