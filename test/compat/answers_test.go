@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-// call is a command on n1 of a stored cluster. What the release answered is in testdata/answers.
+// call is a command on n1 of a stored cluster. What a release answered is in its directory "answers".
 type call struct {
 	state   string
 	prepare func(*cluster)
@@ -30,8 +31,11 @@ const (
 	freshMember = "cluster_id server_id id index size sha256 bytes taken"
 	// No server runs on a stored cluster. The release believed a follower's report all the same.
 	linkFields = "replication in_sync"
-	oneMember  = "127.0.0.1"
-	twoMembers = "127.0.0.1,127.0.0.2"
+	// A day later, the collapse is old and the backup is late. The sentry arms the brake in its own time.
+	freshHeld        = "report_time free state problems stamp term id taken current armed file"
+	freshHeldMetrics = "_bytes ovndb_collapse backup_late brake_unarmed"
+	oneMember        = "127.0.0.1"
+	twoMembers       = "127.0.0.1,127.0.0.2"
 )
 
 var calls = map[string]call{
@@ -83,6 +87,28 @@ var calls = map[string]call{
 	"snapshot-verify":           {state: "serving", line: "snapshot verify --json"},
 	"snapshot-verify-clustered": {state: "raft", prepare: withoutPacemaker, line: "snapshot verify --json"},
 	"snapshot-verify-spoiled":   {state: "serving", prepare: func(c *cluster) { c.remove("n1/ovndb-snapshots/*/ovnsb_db.db.gz") }, line: "snapshot verify --json"},
+
+	"journal-history":           {state: "held", line: "history --since 2020-01-01 --all --json"},
+	"journal-history-sb":        {state: "held", line: "history --db sb --since 2020-01-01 --only Chassis --json", fresh: "to"},
+	"journal-history-clustered": {state: "raft-journal", prepare: withoutPacemaker, line: "history --since 2020-01-01 --all --json"},
+	"journal-undo":              {state: "held", prepare: serveHeld, line: "undo --dry-run --json"},
+	"brake-status":              {state: "held", prepare: serveHeld, line: "brake status --json", fresh: "armed"},
+	"status-held":               {state: "held", prepare: serveHeld, line: "status --json", fresh: freshHeld},
+	"metrics-held":              {state: "held", prepare: serveHeld, line: "metrics", fresh: freshHeldMetrics},
+	"events-held":               {state: "held", line: "events --json"},
+	"snapshot-list-loss":        {state: "held", line: "snapshot list --json"},
+	"backup-list":               {state: "held", line: "backup list --from $PWD/../plain --json"},
+	"backup-list-encrypted":     {state: "held", line: "backup list --from $PWD/../encrypted --json"},
+	"backup-verify":             {state: "held", line: "backup verify --all --from $PWD/../plain --json"},
+	"backup-verify-encrypted":   {state: "held", line: "backup verify --all --from $PWD/../encrypted --identity ../key.txt --json"},
+	"backup-history":            {state: "held", line: "history --from $PWD/../encrypted --identity ../key.txt --only s1 --json"},
+}
+
+// serveHeld promotes the stored copy with nothing recording it, since a recorder would prune the journal by its age.
+func serveHeld(c *cluster) {
+	c.set("journal_days", "0")
+	c.must("n1", "start", "promote")
+	require.NoError(c.t, os.RemoveAll(c.path("cib/nodes/n1/ovndb-warning")))
 }
 
 func withoutPacemaker(c *cluster) { c.remove("cib") }
@@ -142,20 +168,20 @@ func (call call) answer(t *testing.T) result {
 }
 
 func TestCommandsAnswerAsTheReleaseDid(t *testing.T) {
-	answers, err := os.ReadDir("testdata/answers")
-	require.NoError(t, err)
-	for _, file := range answers {
-		t.Run(file.Name(), func(t *testing.T) {
+	answers := inReleases("answers/*")
+	require.Len(t, answers, len(calls))
+	for _, path := range answers {
+		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
-			call, exists := calls[file.Name()]
+			call, exists := calls[filepath.Base(path)]
 			require.True(t, exists, "no call checks this answer")
-			exit, want, _ := strings.Cut(testenv.ReadFile(t, "testdata/answers/"+file.Name()), "\n")
+			exit, want, _ := strings.Cut(testenv.ReadFile(t, path), "\n")
 
 			got := call.answer(t)
 
 			assert.Equal(t, exit, fmt.Sprint("exit ", got.code), got.stderr)
 			if call.line == "metrics" {
-				assert.Subset(t, series(got.stdout), series(want))
+				assert.Subset(t, series(got.stdout, call.fresh), series(want, call.fresh))
 			} else {
 				assertKeeps(t, want, got.stdout, call.fresh)
 			}
@@ -166,9 +192,11 @@ func TestCommandsAnswerAsTheReleaseDid(t *testing.T) {
 var unsteady = regexp.MustCompile(`_seconds|snapshot_current|follower_in_sync`)
 
 // series returns each metric's type, and each sample with its labels and, if the stored cluster decides it, its value.
-func series(metrics string) (lines []string) {
+func series(metrics, fresh string) (lines []string) {
 	for line := range strings.Lines(metrics) {
-		if name, _, _ := strings.Cut(line, " "); unsteady.MatchString(name) {
+		name, _, _ := strings.Cut(line, " ")
+		isFresh := slices.ContainsFunc(strings.Fields(fresh), func(part string) bool { return strings.Contains(name, part) })
+		if isFresh || unsteady.MatchString(name) {
 			lines = append(lines, name)
 		} else if !strings.HasPrefix(line, "# HELP") {
 			lines = append(lines, line)

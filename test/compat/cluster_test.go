@@ -1,4 +1,4 @@
-// Package compat_test holds the program to the interface and the stored data of its release. See README.md.
+// Package compat_test holds the program to the interface and the stored data of its releases. See README.md.
 package compat_test
 
 import (
@@ -76,10 +76,26 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
-// load returns a copy of a cluster as the release left it.
+// The directories of the releases' data.
+const first, second = "testdata", "testdata/40a710f"
+
+var releases = []string{first, second}
+
+// inReleases lists what matches a pattern in the data of any release.
+func inReleases(pattern string) (paths []string) {
+	for _, release := range releases {
+		matches, _ := filepath.Glob(filepath.Join(release, pattern))
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
+// load returns a copy of a cluster as a release left it.
 func load(t *testing.T, state string) *cluster {
 	c := newCluster(t)
-	require.NoError(t, os.CopyFS(c.dir, os.DirFS("testdata/states/"+state)))
+	dirs := inReleases("states/" + state)
+	require.Len(t, dirs, 1, state)
+	require.NoError(t, os.CopyFS(c.dir, os.DirFS(dirs[0])))
 	packed, _ := filepath.Glob(c.path("*/*.gz"))
 	for _, path := range packed {
 		testenv.WriteFile(t, strings.TrimSuffix(path, ".gz"), gunzip(t, path))
@@ -148,8 +164,10 @@ func (c *cluster) runWith(node string, env []string, args ...string) result {
 	return result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 }
 
-// run runs an operator's command in a node's directory.
-func (c *cluster) run(node, line string) result { return c.runWith(node, nil, strings.Fields(line)...) }
+// run runs an operator's command in a node's directory, for which $PWD stands.
+func (c *cluster) run(node, line string) result {
+	return c.runWith(node, nil, strings.Fields(strings.ReplaceAll(line, "$PWD", c.path(node)))...)
+}
 
 // act runs an action as Pacemaker does, with further meta-attributes as "name=value".
 func (c *cluster) act(node, action string, meta ...string) result {

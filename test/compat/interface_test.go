@@ -18,11 +18,13 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-// table returns the lines of a file in testdata, split at each " | ".
-func table(t *testing.T, name string) (rows [][]string) {
-	for line := range strings.Lines(testenv.ReadFile(t, "testdata/"+name)) {
-		if !strings.HasPrefix(line, "#") {
-			rows = append(rows, strings.Split(strings.TrimSuffix(line, "\n"), " | "))
+// table returns the lines of some releases' file, split at each " | ".
+func table(t *testing.T, name string, releases ...string) (rows [][]string) {
+	for _, release := range releases {
+		for line := range strings.Lines(testenv.ReadFile(t, filepath.Join(release, name))) {
+			if !strings.HasPrefix(line, "#") {
+				rows = append(rows, strings.Split(strings.TrimSuffix(line, "\n"), " | "))
+			}
 		}
 	}
 	require.NotEmpty(t, rows)
@@ -35,7 +37,7 @@ func TestEveryCommandAndFlagIsStillTaken(t *testing.T) {
 	for _, wrong := range []string{"frobnicate --help", "raft frobnicate --help", "inspect --frobnicate --help"} {
 		require.NotZero(t, c.run("n1", wrong).code, "%s succeeds, so --help shows nothing about a call", wrong)
 	}
-	for _, row := range table(t, "commands.txt") {
+	for _, row := range table(t, "commands.txt", releases...) {
 		got := c.run("n1", row[0]+" --help")
 
 		assert.Zero(t, got.code, "%s: %s", row[0], got.stderr)
@@ -52,7 +54,7 @@ func TestEveryOptionOfOvnCtlIsStillTaken(t *testing.T) {
 	// The port is checked after the options, and keeps the member from starting.
 	const line = "raft run --db nb --port none "
 	require.NotContains(t, c.run("n1", line+"--db-nb-frobnicate=1").stderr, "--port")
-	for _, row := range table(t, "ovn-ctl-options.txt") {
+	for _, row := range table(t, "ovn-ctl-options.txt", releases...) {
 		assert.Contains(t, c.run("n1", line+row[0]).stderr, "--port", row[0])
 	}
 }
@@ -73,14 +75,17 @@ func TestEveryParameterAndActionIsStillDeclared(t *testing.T) {
 			Role string `xml:"role,attr"`
 		} `xml:"actions>action"`
 	}
-	var released, current metaData
-	require.NoError(t, xml.Unmarshal([]byte(testenv.ReadFile(t, "testdata/meta-data.xml")), &released))
+	var current metaData
 	require.NoError(t, xml.Unmarshal([]byte(newCluster(t).run("n1", "meta-data").stdout), &current))
+	for _, release := range releases {
+		var released metaData
+		require.NoError(t, xml.Unmarshal([]byte(testenv.ReadFile(t, release+"/meta-data.xml")), &released))
 
-	require.NotEmpty(t, released.Parameters)
-	assert.Equal(t, released.Name, current.Name)
-	assert.Subset(t, current.Parameters, released.Parameters)
-	assert.Subset(t, current.Actions, released.Actions)
+		require.NotEmpty(t, released.Parameters)
+		assert.Equal(t, released.Name, current.Name)
+		assert.Subset(t, current.Parameters, released.Parameters)
+		assert.Subset(t, current.Actions, released.Actions)
+	}
 }
 
 // step runs a command on n1, or after "ocf" an action with some parameters.
@@ -100,11 +105,16 @@ func (c *cluster) step(line string) result {
 func TestExitCodesAreThoseOfTheRelease(t *testing.T) {
 	t.Parallel()
 	testenv.NeedOVN(t)
-	c := load(t, "sealed")
-	for _, row := range table(t, "exit-codes.txt") {
-		got := c.step(row[1])
+	for release, state := range map[string]string{first: "sealed", second: "held"} {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			c := load(t, state)
+			for _, row := range table(t, "exit-codes.txt", release) {
+				got := c.step(row[1])
 
-		assert.Equal(t, row[0], strconv.Itoa(got.code), "%s: %s", row[1], got.stderr)
+				assert.Equal(t, row[0], strconv.Itoa(got.code), "%s: %s", row[1], got.stderr)
+			}
+		})
 	}
 }
 
@@ -130,7 +140,7 @@ func TestEveryCodeAndFieldNameIsStillInTheSource(t *testing.T) {
 			return err
 		}))
 	}
-	for _, row := range table(t, "names.txt") {
+	for _, row := range table(t, "names.txt", releases...) {
 		for _, name := range strings.Fields(row[1]) {
 			assert.True(t, literals[name], "%s: %s is gone", row[0], name)
 		}

@@ -2,7 +2,6 @@ package compat_test
 
 import (
 	"encoding/base64"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -41,7 +40,7 @@ func TestValuesInTheCIBAreReadAndWrittenAgainWithoutLoss(t *testing.T) {
 		"properties/ovndb-accept":  rewrite(guard.ParseAcceptance),
 		"nodes/*/ovndb-report":     rewrite(guard.ParseReport),
 	} {
-		paths, _ := filepath.Glob("testdata/states/*/cib/" + pattern)
+		paths := inReleases("states/*/cib/" + pattern)
 		require.NotEmpty(t, paths, pattern)
 		for _, path := range paths {
 			text := testenv.ReadFile(t, path)
