@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
@@ -57,11 +58,20 @@ func (h Host) Leave(ctx context.Context) (isLast bool, err error) {
 		return false, nil
 	}
 	for _, db := range ovn.Both {
-		if err := h.Config.Network.RemoveFollowersRow(ctx, db); err != nil {
+		if err := h.removeFollowersRow(ctx, db); err != nil {
 			return true, fmt.Errorf("the followers' Connection row stays in %v, because no master took the change: %w", db, err)
 		}
 	}
 	return true, nil
+}
+
+func (h Host) removeFollowersRow(ctx context.Context, db ovn.DB) error {
+	master, err := h.dialToWrite(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	return daemon.RemoveFollowersRow(ctx, master, db)
 }
 
 // KeepAgentInImage runs ocf:ovn:ovndb-image on this host. Pacemaker and pcs read both agents' meta-data here.

@@ -35,6 +35,7 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 	defer databases.Wait()
 	defer cancel()
 	databases.Go(func() { r.watchReplica(ctx) })
+	databases.Go(func() { r.servers.WatchConnections(ctx) })
 	databases.Go(func() { r.watchFloor(ctx) })
 	replica := guarded{r, filewatch.New(), agentPath}
 	defer replica.changes.Close()

@@ -50,6 +50,11 @@ func (l *Lab) bundleDefinition() []string {
 	if l.Bundle.OnHost {
 		definition += fmt.Sprintf(" storage-map id=db source-dir=%s target-dir=%[1]s options=rw storage-map id=run source-dir=%[1]s target-dir=/run/ovn options=rw", DBDir)
 	}
+	for i, path := range []string{keyPath, certPath, caPath} {
+		if l.TLS {
+			definition += fmt.Sprintf(" storage-map id=tls%d source-dir=%s target-dir=%[2]s options=ro", i, path)
+		}
+	}
 	return strings.Fields(definition)
 }
 

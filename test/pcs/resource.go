@@ -2,6 +2,7 @@ package pcs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -32,7 +33,8 @@ func (l *Lab) Deploy() {
 		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s"
 	if l.Raft {
 		placement, meta = "clone", ""
-		definition = "mode=raft manage_northd=yes raft_election_timer=2000 --no-default-ops op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s"
+		definition = strings.Join(l.tlsParameters(), " ") + " mode=raft manage_northd=yes raft_election_timer=2000 " +
+			"--no-default-ops op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s"
 	}
 	if l.Bundle != nil {
 		l.Run(append([]string{"pcs", "-f", draft}, l.bundleDefinition()...)...)
@@ -61,13 +63,17 @@ func (l *Lab) parameters() []string {
 	if l.LoadBalancer {
 		parameters = append(parameters, "listen_on_master_ip_only=no")
 	}
+	return slices.Concat(parameters, l.tlsParameters(), l.Parameters)
+}
+
+func (l *Lab) tlsParameters() (parameters []string) {
 	for _, db := range []string{"nb", "sb"} {
 		if l.TLS {
 			parameters = append(parameters, strings.Fields(fmt.Sprintf(
 				"%[1]s_master_protocol=ssl ovn_%[1]s_db_privkey=%[2]s ovn_%[1]s_db_cert=%[3]s ovn_%[1]s_db_cacert=%[4]s", db, keyPath, certPath, caPath))...)
 		}
 	}
-	return append(parameters, l.Parameters...)
+	return parameters
 }
 
 // Populate deploys the resource, gives every node some ports, and returns the master.

@@ -20,104 +20,115 @@ const (
 
 type connection struct{ id, target, role, purpose string }
 
-// SetConnections gives active servers their global rows, and the Connection rows that
-// make them listen for clients and, unless own is the zero address, for followers.
+func (c connection) isForFollowers() bool { return c.purpose == forFollowers }
+
+// listenerColumns are those of Connection that say where and for whom a row listens.
+func listenerColumns(db ovn.DB) []string {
+	if db == ovn.SB {
+		return []string{"target", "external_ids", "role"}
+	}
+	return []string{"target", "external_ids"}
+}
+
+func (s server) connections(ctx context.Context) (rows []connection, hasGlobal bool, err error) {
+	columns := append(listenerColumns(s.DB), "_uuid")
+	results, err := s.Transact(ctx, ovsdb.Select(s.DB.Global(), "_uuid"), ovsdb.Select("Connection", columns...))
+	if err != nil {
+		return nil, false, err
+	}
+	for _, row := range results[1].Rows {
+		rows = append(rows, connection{row["_uuid"].Text(), row["target"].Text(), row["role"].Text(), row["external_ids"].Get(listenerKey)})
+	}
+	return rows, len(results[0].Rows) > 0, nil
+}
+
+func addConnection(db ovn.DB, purpose string, columns ovsdb.Columns) []ovsdb.Operation {
+	columns["external_ids"] = ovsdb.Map(listenerKey, purpose)
+	return []ovsdb.Operation{
+		ovsdb.Insert("Connection", purpose, columns), ovsdb.AddRef(db.Global(), ovsdb.Where{}, "connections", ovsdb.Named(purpose)),
+	}
+}
+
+func removeConnection(db ovn.DB, id string) ovsdb.Operation {
+	return ovsdb.RemoveRef(db.Global(), ovsdb.Where{}, "connections", ovsdb.Ref(id))
+}
+
+// SetConnections gives active servers their global rows and the clients' Connection row.
+// Unless own is the zero address, they also listen there for followers whenever they do for clients.
 func (s *Servers) SetConnections(ctx context.Context, own netip.Addr) error {
-	return s.writeConnections(ctx, own, true)
-}
-
-// MendConnections brings back the Connection rows that a client has deleted. A target
-// that a client has changed stays until the next promotion.
-func (s *Servers) MendConnections(ctx context.Context, own netip.Addr) error {
-	return s.writeConnections(ctx, own, false)
-}
-
-func (s *Servers) writeConnections(ctx context.Context, own netip.Addr, retarget bool) error {
 	return ovn.OnBoth(func(db ovn.DB) error {
-		columns := ovn.Pair[[]string]{{"_uuid", "target", "external_ids"}, {"_uuid", "target", "external_ids", "role"}}[db]
-		results, err := s.transact(ctx, db, ovsdb.Select(db.Global(), "_uuid"), ovsdb.Select("Connection", columns...))
-		if err != nil {
+		if err := s.writeClientsRow(ctx, db, true); err != nil {
 			return err
 		}
-		var operations []ovsdb.Operation
-		if len(results[0].Rows) == 0 {
-			operations = append(operations, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
-		}
-		var rows []connection
-		for _, row := range results[1].Rows {
-			rows = append(rows, connection{row["_uuid"].Text(), row["target"].Text(), row["role"].Text(), row["external_ids"].Get(listenerKey)})
-		}
-		if operations = append(operations, s.planConnections(db, rows, own, retarget)...); len(operations) > 0 {
-			_, err = s.transact(ctx, db, append(operations, ovsdb.Durable())...)
-		}
-		return err
+		return s.server(db).setListener(ctx, s.followersListenerAt(own), withoutRow)
 	})
 }
 
-// planConnections changes only what it must. A client row's probe is left as
-// it is, because Neutron sets its own.
-func (n Network) planConnections(db ovn.DB, rows []connection, own netip.Addr, retarget bool) (operations []ovsdb.Operation) {
-	endpoint, everyRow := n.Endpoints[db], ovsdb.Where{}
-	create := func(purpose string, columns ovsdb.Columns) {
-		columns["external_ids"] = ovsdb.Map(listenerKey, purpose)
-		operations = append(operations,
-			ovsdb.Insert("Connection", purpose, columns), ovsdb.AddRef(db.Global(), everyRow, "connections", ovsdb.Named(purpose)))
-	}
+// MendConnections brings back the listeners that a client has deleted. A target
+// that a client has changed stays until the next promotion.
+func (s *Servers) MendConnections(ctx context.Context, own netip.Addr) error {
+	return ovn.OnBoth(func(db ovn.DB) error {
+		if err := s.writeClientsRow(ctx, db, false); err != nil {
+			return err
+		}
+		return s.server(db).setListener(ctx, s.followersListenerAt(own), rowAsItIs)
+	})
+}
 
+func (s *Servers) writeClientsRow(ctx context.Context, db ovn.DB, retarget bool) error {
+	rows, hasGlobal, err := s.server(db).connections(ctx)
+	if err != nil {
+		return err
+	}
+	var operations []ovsdb.Operation
+	if !hasGlobal {
+		operations = append(operations, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
+	}
+	operations = append(operations, s.planClientsRow(db, rows, retarget)...)
+	if len(operations) > 0 {
+		_, err = s.transact(ctx, db, append(operations, ovsdb.Durable())...)
+	}
+	return err
+}
+
+// planClientsRow changes only what it must. The row's probe is left as it is, because Neutron sets its own.
+func (n Network) planClientsRow(db ovn.DB, rows []connection, retarget bool) (operations []ovsdb.Operation) {
+	endpoint := n.Endpoints[db]
 	target := endpoint.Listener(n.clientAddress())
 	clients, found := endpoint.clientRow(rows, target)
 	if !found {
-		create(forClients, ovsdb.Columns{"target": target, "inactivity_probe": n.ClientProbe})
+		operations = addConnection(db, forClients, ovsdb.Columns{"target": target, "inactivity_probe": n.ClientProbe})
 	} else if retarget && (clients.target != target || clients.purpose != forClients) {
 		operations = append(operations,
 			ovsdb.Update("Connection", ovsdb.Is(clients.id), ovsdb.Columns{"target": target}),
 			ovsdb.SetKey("Connection", ovsdb.Is(clients.id), "external_ids", listenerKey, forClients))
 	}
-
-	// A listener on every address serves the followers too.
-	wanted := own.IsValid() && n.MasterIPOnly && (retarget || !found || clients.target == target)
 	for _, row := range rows {
-		switch isIt := own.IsValid() && row.target == endpoint.Listener(own); {
-		case row.id == clients.id:
-		case isIt && (row.purpose != forFollowers || wanted && row.role == clients.role):
-			wanted = false
 		// A row on the other database's port would keep that one from listening, and fail every promotion.
-		case row.purpose == forFollowers, retarget && n.Endpoints[db.Other()].IsReachedBy(row.target, n.MasterIP):
-			operations = append(operations, ovsdb.RemoveRef(db.Global(), everyRow, "connections", ovsdb.Ref(row.id)))
+		if retarget && row.id != clients.id && n.Endpoints[db.Other()].IsReachedBy(row.target, n.MasterIP) {
+			operations = append(operations, removeConnection(db, row.id))
 		}
-	}
-	if wanted {
-		columns := ovsdb.Columns{"target": endpoint.Listener(own), "inactivity_probe": n.probeOfFollowers()}
-		if clients.role != "" {
-			columns["role"] = clients.role
-		}
-		create(forFollowers, columns)
 	}
 	return operations
 }
 
-// RemoveFollowersRow has the master drop the followers' Connection row. The shell
+// RemoveFollowersRow has a master drop the followers' Connection row. The shell
 // agent cannot retarget a database that has two.
-func (n Network) RemoveFollowersRow(ctx context.Context, db ovn.DB) error {
-	conn, err := n.Endpoints[db].Dial(ctx, n.MasterIP)
+func RemoveFollowersRow(ctx context.Context, master *ovsdb.Conn, db ovn.DB) error {
+	results, err := master.Transact(ctx, db.Name(), ovsdb.Select("Connection", "_uuid", "external_ids"))
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	results, err := conn.Transact(ctx, db.Name(), ovsdb.Select("Connection", "_uuid", "external_ids"))
-	if err != nil {
-		return err
-	}
-	var operations []ovsdb.Operation
 	for _, row := range results[0].Rows {
-		if row["external_ids"].Get(listenerKey) == forFollowers {
-			operations = append(operations, ovsdb.RemoveRef(db.Global(), ovsdb.Where{}, "connections", ovsdb.Ref(row["_uuid"].Text())))
+		if row["external_ids"].Get(listenerKey) != forFollowers {
+			continue
+		}
+		id := row["_uuid"].Text()
+		if _, err := master.Transact(ctx, db.Name(), removeConnection(db, id)); err != nil {
+			return fmt.Errorf("%w; on the master, run: ovn-%sctl remove %s . connections %s", err, db.Short(), db.Global(), id)
 		}
 	}
-	if len(operations) > 0 {
-		_, err = conn.Transact(ctx, db.Name(), operations...)
-	}
-	return err
+	return nil
 }
 
 // WidenConnections readies active/backup's rows for Raft, where every member
@@ -137,7 +148,7 @@ func (e Endpoint) WidenConnections(db ovn.DB, data *ovsdb.Database, family netip
 	changes := ovsdb.Changes{"Connection": {clients.id: {"target": e.Listener(everywhere)}}, db.Global(): {}}
 	kept := [][2]string{}
 	for _, row := range rows {
-		if row.purpose == forFollowers {
+		if row.isForFollowers() {
 			changes["Connection"][row.id] = nil
 		} else {
 			kept = append(kept, ovsdb.Ref(row.id))
@@ -147,15 +158,6 @@ func (e Endpoint) WidenConnections(db ovn.DB, data *ovsdb.Database, family netip
 		changes[db.Global()][id.String()] = ovsdb.Columns{"connections": []any{"set", kept}}
 	}
 	return data.Apply(changes)
-}
-
-// probeOfFollowers is the more patient of the two probes: a follower answers
-// nothing while it loads a large dump, and would be dropped again and again.
-func (n Network) probeOfFollowers() int {
-	if n.ClientProbe == 0 || n.FollowerProbe == 0 {
-		return 0
-	}
-	return max(n.ClientProbe, n.FollowerProbe)
 }
 
 // clientRow finds the row that has the target, or else the one that had it

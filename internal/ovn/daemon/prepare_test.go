@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -215,34 +211,6 @@ func TestSealIsTheLastRecordEvenUnderBusyClients(t *testing.T) {
 		total += <-acknowledged
 	}
 	assert.GreaterOrEqual(t, surveyOf(t, master).Counts.Switches, total)
-}
-
-func TestFollowerThatIsSilentDuringALongDumpIsNotDropped(t *testing.T) {
-	network := newNetwork(t)
-	network.MasterIP, network.ClientProbe, network.FollowerProbe = netip.MustParseAddr("127.0.0.2"), 1000, 60000
-	master, follower := newNode(t, network, installed(), 20), newNode(t, network, installed(), 1)
-	serve(t, master)
-	require.NoError(t, master.SetConnections(t.Context(), loopback))
-	require.NoError(t, master.Listen(t.Context()))
-	requireReplicates(t, master, follower)
-	var link netip.AddrPort
-	require.Eventually(t, func() bool {
-		link = follower.OwnLinks()[ovn.NB].Local
-		return link.IsValid()
-	}, time.Minute, 10*time.Millisecond)
-	follower.Processes()[ovn.NB].Signal(syscall.SIGSTOP)
-
-	// A client that is silent for as long is dropped by the clients' probe.
-	client, err := net.Dial("tcp", netip.AddrPortFrom(network.MasterIP, network.Endpoints[ovn.NB].Port).String())
-	require.NoError(t, err)
-	defer client.Close()
-	_, err = io.Copy(io.Discard, client)
-	require.NoError(t, err)
-
-	// The kernel's list may skip a socket while others come and go. A link that was dropped would not come back.
-	assert.Eventually(t, func() bool {
-		return slices.ContainsFunc(master.Links(), func(l Link) bool { return l.Peer == link })
-	}, 5*time.Second, 10*time.Millisecond)
 }
 
 func TestSurveyThatPassesOverOldResyncsAgreesWithAWholeOne(t *testing.T) {

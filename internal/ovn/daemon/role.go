@@ -37,17 +37,26 @@ func (s server) openListeners(ctx context.Context) error {
 	if err := s.Do(ctx, "add-remote", s.DB.ConnectionsRemote()); err != nil {
 		return err
 	}
+	if err := s.openFollowersListener(ctx); err != nil {
+		return err
+	}
 	// The server binds after it has answered, and before it answers again.
 	_, err := s.Listeners(ctx)
 	return err
 }
 
+// closeListeners looks twice, because the sentry may be opening the followers' listener.
 func (s server) closeListeners(ctx context.Context) error {
-	remotes, err := s.Listeners(ctx)
-	for _, remote := range remotes {
-		err = errors.Join(err, s.Do(ctx, "remove-remote", remote))
+	for range 2 {
+		remotes, err := s.Listeners(ctx)
+		for _, remote := range remotes {
+			err = errors.Join(err, s.removeRemote(ctx, remote))
+		}
+		if err != nil || len(remotes) == 0 {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // follow makes the server a backup of source.
@@ -71,6 +80,7 @@ func (s server) follow(ctx context.Context, source string) error {
 }
 
 func (s server) park(ctx context.Context) error {
+	s.forgetListener()
 	status, err := s.syncStatus(ctx)
 	if err == nil {
 		err = s.closeListeners(ctx)
@@ -111,6 +121,7 @@ func (s server) dropClients(ctx context.Context) error { return s.Do(ctx, "recon
 // start runs the server parked, without OVS's monitor, which would bring a
 // crashed master back as master with no check.
 func (s server) start(ctx context.Context, file string, schema *ovsdb.Schema) error {
+	s.forgetListener()
 	cmd, err := s.Command(ctx, s.Layout, s.Endpoint, schema, "--detach", "--sync-from="+parkedSource, file)
 	if err != nil {
 		return err
@@ -123,7 +134,7 @@ func (s server) stop(ctx context.Context) error {
 		return err
 	}
 	// Best effort: these do no harm, and a read-only disk must not fail a stop.
-	_ = statefile.Remove(s.PidFile, s.ControlSocket, s.Socket, s.Layout.StandIn(s.DB))
+	_ = statefile.Remove(s.PidFile, s.ControlSocket, s.Socket, s.Layout.StandIn(s.DB), s.listenerFile())
 	return nil
 }
 

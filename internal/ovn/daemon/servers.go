@@ -72,6 +72,7 @@ func (s *Servers) Park(ctx context.Context) error {
 func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
 	return ovn.OnBoth(func(db ovn.DB) error {
 		server := s.server(db)
+		server.forgetListener()
 		if err := server.closeListeners(ctx); err != nil {
 			return err
 		}
@@ -96,7 +97,7 @@ func (s *Servers) Activate(ctx context.Context) error {
 	})
 }
 
-// Listen opens the listeners of the Connection rows. One on a VIP that has yet
+// Listen opens the listeners for clients and followers. One on a VIP that has yet
 // to arrive opens when it does.
 func (s *Servers) Listen(ctx context.Context) error {
 	return s.onRunning(func(server server) error {
@@ -129,6 +130,9 @@ func (s *Servers) HandOver(ctx context.Context) error {
 	}
 	return s.onRunning(func(server server) error {
 		status, err := server.syncStatus(ctx)
+		if err == nil {
+			err = server.handOverListener(ctx, status.Active)
+		}
 		if err == nil && !status.Active && status.Source != parkedSource {
 			err = server.follow(ctx, server.Remote(s.MasterIP))
 		}

@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+)
+
+const (
+	// A plain remote probes a peer after 5 s of silence, and drops it 5 s after that. From overdue on, it owes an answer.
+	overdue = 6 * time.Second
+	// answerTime is how long a follower gets to answer a probe that a busy master has sent late.
+	answerTime = 500 * time.Millisecond
+	// recheckInterval is the pause while a follower owes an answer, and after a failure.
+	recheckInterval = time.Second
+)
+
+// WatchConnections looks after the followers' listener while this node is the master, until the context ends.
+// It follows clients' changes to the Connection rows, and keeps a follower that is busy from being dropped.
+func (s *Servers) WatchConnections(ctx context.Context) {
+	_ = ovn.OnBoth(func(db ovn.DB) error {
+		server, changes := s.server(db), filewatch.New()
+		defer changes.Close()
+		watcher := listenerWatcher{server: server}
+		for ctx.Err() == nil {
+			changes.OnReplace(server.listenerFile())
+			if server.storedListener().Address.IsValid() {
+				_ = watcher.run(ctx) // monitor reports a server that fails, and mends the listener too
+				_ = process.Sleep(ctx, recheckInterval)
+			} else {
+				_ = changes.Wait(ctx, time.Minute)
+			}
+		}
+		return nil
+	})
+}
+
+type listenerWatcher struct {
+	server
+	// busy has the followers for whose sake the row is there. Its probe lets the others fall silent too.
+	busy map[netip.AddrPort]time.Duration
+}
+
+// run returns when the server has gone, or is the master no longer.
+func (w *listenerWatcher) run(ctx context.Context) error {
+	conn, err := ovsdb.Dial(ctx, "unix", w.Socket, nil)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var monitor sync.WaitGroup
+	defer monitor.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	rowsChanged := make(chan struct{}, 1)
+	monitor.Go(func() {
+		cancel(conn.Monitor(ctx, w.DB.Name(), "Connection", listenerColumns(w.DB), func(map[string]ovsdb.RowUpdate) {
+			select {
+			case rowsChanged <- struct{}{}:
+			default:
+			}
+		}))
+	})
+	applied, isPlain, pause := rowAsItIs, true, recheckInterval
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-rowsChanged:
+			applied = rowAsItIs
+		case <-time.After(pause):
+		}
+		listener := w.storedListener()
+		if !listener.Address.IsValid() {
+			return nil
+		}
+		policy := withoutRow
+		pause = time.Minute
+		// A listener that is not plain has a row's probe anyway.
+		if isPlain && !listener.Reopens {
+			policy, pause = w.look(ctx, netip.AddrPortFrom(listener.Address, w.Port), applied)
+		}
+		// The look takes a moment, in which the agent may have left.
+		if policy == applied || listener != w.storedListener() {
+			continue
+		}
+		plan, err := w.mendListener(ctx, listener, policy)
+		if err != nil {
+			return err
+		}
+		applied, isPlain, pause = policy, plan.isPlain(), recheckInterval
+	}
+}
+
+// look says whether a follower needs the row, and when one next could.
+func (w *listenerWatcher) look(ctx context.Context, listener netip.AddrPort, applied rowPolicy) (rowPolicy, time.Duration) {
+	silences, err := process.Silences(listener)
+	if err != nil {
+		return withRow, time.Minute
+	}
+	if w.keepBusy(silences) {
+		return withRow, recheckInterval
+	}
+	// Silence says nothing until the plain remote's probe applies again.
+	if applied != withoutRow {
+		return withoutRow, recheckInterval
+	}
+	var longest time.Duration
+	for _, silence := range silences {
+		longest = max(longest, silence)
+	}
+	if longest < overdue {
+		return withoutRow, overdue - longest
+	}
+	// A server that answers has sent its probes.
+	_, _ = w.Control(ctx, "version")
+	_ = process.Sleep(ctx, answerTime)
+	w.busy = silences
+	silences, _ = process.Silences(listener) // the next look sees a failure
+	if w.keepBusy(silences) {
+		return withRow, recheckInterval
+	}
+	return withoutRow, recheckInterval
+}
+
+// keepBusy forgets the followers that have answered or gone, and reports whether any is left.
+func (w *listenerWatcher) keepBusy(silences map[netip.AddrPort]time.Duration) bool {
+	maps.DeleteFunc(w.busy, func(follower netip.AddrPort, _ time.Duration) bool { return silences[follower] < overdue })
+	return len(w.busy) > 0
+}
