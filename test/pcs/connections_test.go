@@ -110,7 +110,11 @@ func TestCommandsWorkOnAnyHostOfABundleUnderRBAC(t *testing.T) {
 			lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 			awaitHold(lab, third)
 			assert.Contains(t, third.Run("ovndb-ocf", "brake", "release", "--yes"), "Released")
-			awaitBindings(lab, map[string]string{}, lab.Nodes...)
+			lab.Await("the end of the hold", func() error { return expect(`"hold": null`)(first.Try("ovndb-ocf", "brake", "status", "--json")) })
+			// Under Raft northd is a network client, and needs a listener with no role.
+			if !options.Raft {
+				awaitBindings(lab, map[string]string{}, lab.Nodes...)
+			}
 			for _, line := range []string{"metrics", "snapshot take", "history", "events"} {
 				second.Run(strings.Fields("ovndb-ocf " + line)...)
 			}
