@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
@@ -169,6 +171,10 @@ func TestOldMemoryIsReadAndWrittenAgainWithoutLoss(t *testing.T) {
 			c.remove(path)
 			c.record("n1", "stop")
 			c.must(node, "start")
+			// The sentry would act on the memory, and rightly change it.
+			sentry := func() process.ID { return process.LockHolder(c.path(node + "/ovndb-ocf.sentry")) }
+			c.await("the sentry", func() bool { return sentry().IsAlive() })
+			require.NoError(t, sentry().End(t.Context(), time.Second))
 			unlock, err := statefile.Lock(t.Context(), c.path(node+"/ovndb-ocf.lock"))
 			require.NoError(t, err)
 			// A memory holds only for the processes that it names. The space shows whether it has been written since.
