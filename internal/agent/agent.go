@@ -134,7 +134,7 @@ type Snapshots interface {
 // Losses is the writes that the node's copy alone has, or had. See lost.Replica.
 type Losses interface {
 	Find(ctx context.Context, master netip.Addr, fork guard.Digest) (lost.Writes, error)
-	IsAtFork(ctx context.Context, master netip.Addr, writes lost.Writes) (bool, error)
+	DigestAtFork(ctx context.Context, master netip.Addr, writes lost.Writes) (guard.Digest, error)
 	Keep(snapshot.Snapshot, lost.Writes) (guard.LostWrites, error)
 	Open(context.Context) []guard.LostWrites
 	Publish(context.Context, map[guard.Node][]guard.LostWrites) error

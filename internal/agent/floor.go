@@ -59,6 +59,10 @@ func (a *Agent) isRaiseDue(ctx context.Context) bool {
 	if !leading.Met {
 		return true
 	}
+	// In maintenance no monitor would notice that the CIB has gone back, and lost the floor.
+	if a.isDue(leading.Raised, masterAudit+raiseInterval) && !leading.Floor.IsZero() {
+		return true
+	}
 	if a.isDue(leading.Raised, raiseInterval) && (a.anyLags(ovn.SB) || a.anyLags(ovn.NB) && a.anyInSync()) {
 		return true
 	}

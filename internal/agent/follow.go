@@ -174,7 +174,6 @@ func (a *Agent) addressesOf(view pacemaker.View, master guard.Node) []netip.Addr
 
 // connect checks a master, saves the copy if need be, and starts to replicate.
 func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.Node) error {
-	a.notes.AheadOf = guard.Stamp{}
 	address, theirs, err := a.ask(ctx, view, master)
 	if err != nil {
 		// The servers reconnect by themselves to whatever answers next. That is
@@ -185,6 +184,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		}
 		return err
 	}
+	a.notes.AheadOf = guard.Superseded{}
 	// Servers that the shell agent left following this master need no resync.
 	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.isLinked() {
 		if err := a.prepareToFollow(ctx, view, found{master, address, theirs}); err != nil {

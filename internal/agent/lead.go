@@ -47,7 +47,7 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 	return err
 }
 
-// audit is the master's look at the cluster. It returns the witness, unless that cannot be made to name this master.
+// audit is the master's look at the cluster. It returns the witness, unless something stands in this master's way.
 func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, error) {
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
@@ -58,7 +58,6 @@ func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, err
 	case err != nil:
 		return nil, err
 	case obstacle != nil:
-		a.notes.Audited = never
 		return nil, a.showObstacle(ctx, view, *obstacle)
 	}
 	// The loss is told of before the doubt is cleared.
@@ -69,10 +68,15 @@ func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, err
 	if view.Quorate {
 		err = errors.Join(err, a.keepFloor(ctx, view))
 	}
+	if successor := a.successor(ctx, view); successor != "" {
+		obstacle := guard.Reason{Code: guard.Behind, Message: string(successor) + " has every write of this copy, and more"}
+		return nil, errors.Join(err, a.showObstacle(ctx, view, obstacle))
+	}
 	return view.Witness, errors.Join(err, a.show(ctx, view, masterScore, standing{}))
 }
 
 func (a *Agent) showObstacle(ctx context.Context, view pacemaker.View, obstacle guard.Reason) error {
+	a.notes.Audited = never
 	if obstacle.Code == guard.BadWitness {
 		return a.show(ctx, view, masterScore, heldBack("serving unguarded: %s", obstacle.Message))
 	}

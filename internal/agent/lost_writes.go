@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -37,26 +38,42 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	if err != nil {
 		return writes, fmt.Errorf("%v is %w: compare the copies: %w", master.address, errUnreachable, err)
 	}
-	if len(writes.Rows) > 0 && fork.WasStale(a.Files.Witness()) && a.canReplace(ctx, view, own, master, writes) {
-		a.notes.AheadOf = master.Head.Stamp
+	if len(writes.Rows) > 0 && fork.WasStale(a.Files.Witness()) {
+		a.notes.AheadOf = a.supersedes(ctx, view, own, master, writes)
+	}
+	if !a.notes.AheadOf.IsZero() {
 		return writes, fmt.Errorf("it lacks changes to %d rows and has made none, so it gives way to this copy", len(writes.Rows))
 	}
 	return writes, nil
 }
 
-// canReplace reports whether the copy could be promoted, and the master would lose nothing by that.
+// supersedes returns the master's copy if this one could be promoted, and the master would lose nothing by that.
 // Once a master has taken a write, instances may depend on either copy, and the one that serves goes on.
-func (a *Agent) canReplace(ctx context.Context, view pacemaker.View, own guard.Copy, master found, writes lost.Writes) bool {
+func (a *Agent) supersedes(ctx context.Context, view pacemaker.View, own guard.Copy, master found, writes lost.Writes) guard.Superseded {
 	if writes.AtMost || view.Hosts[a.Node].Banned || !view.Witness.Guards(master.node, master.Head) {
-		return false
+		return guard.Superseded{}
 	}
-	view.Reports = map[guard.Node]guard.Report{a.Node: {Copy: own, AheadOf: master.Head.Stamp, Witness: a.Files.Witness()}}
-	if a.election(view).Qualify(a.Node).Outcome != guard.Promote {
-		return false
-	}
-	isAtFork, err := a.Losses.IsAtFork(ctx, master.address, writes)
+	digest, err := a.Losses.DigestAtFork(ctx, master.address, writes)
 	a.warn("compare the copies", err)
-	return isAtFork
+	theirs := guard.Superseded{Stamp: master.Head.Stamp, Digest: digest}
+	view.Reports = map[guard.Node]guard.Report{a.Node: {Copy: own, AheadOf: theirs, Witness: a.Files.Witness()}}
+	if digest == "" || a.election(view).Qualify(a.Node).Outcome != guard.Promote {
+		return guard.Superseded{}
+	}
+	return theirs
+}
+
+// successor returns a node that this master is to give way to, or "". It does so by an ordinary demotion,
+// whose seal shows any write that has come in the meantime.
+func (a *Agent) successor(ctx context.Context, view pacemaker.View) guard.Node {
+	if !slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return !view.Reports[node].AheadOf.IsZero() }) {
+		return ""
+	}
+	survey, err := a.Files.Survey(ctx)
+	if err != nil {
+		return ""
+	}
+	return a.election(view).Successor(survey.Copy)
 }
 
 // saveBeforeFollowing saves the copy, and keeps it for as long as it holds lost writes.

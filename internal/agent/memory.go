@@ -32,9 +32,9 @@ type Notes struct {
 	// Score is the last one written, which the CIB may not show yet.
 	Score *pacemaker.Score `json:"score,omitzero"`
 	// Synced, Predecessor and AheadOf are those of guard.Report.
-	AheadOf     guard.Stamp    `json:"ahead_of,omitzero"`
-	Synced      bool           `json:"synced,omitzero"`
-	Predecessor guard.Lineages `json:"predecessor,omitzero"`
+	AheadOf     guard.Superseded `json:"ahead_of,omitzero"`
+	Synced      bool             `json:"synced,omitzero"`
+	Predecessor guard.Lineages   `json:"predecessor,omitzero"`
 	// RetryUntil asks the sentry to call Retry without waiting for a monitor.
 	RetryUntil time.Time `json:"retry_until,omitzero"`
 	BusySince  time.Time `json:"busy_since,omitzero"`

@@ -227,7 +227,7 @@ func (r *Replica) noteReport(report guard.Report, witness *guard.Witness) {
 	if report.Lineages != witness.Lineages {
 		return
 	}
-	if !report.Stamp.Below(witness.Floor) || report.IsAheadOf(witness.Floor) {
+	if !report.Stamp.Below(witness.Floor) || report.AheadOf.PassesFloor(witness) {
 		r.NB.Raises = 0
 	}
 	if !witness.HasStaleSB(report.Copy) {

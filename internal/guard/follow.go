@@ -1,7 +1,5 @@
 package guard
 
-import "slices"
-
 // MayFollow says why a copy must not be replaced by that of a master which the
 // witness does not name, or returns nil. Such a master passed no guard: the
 // shell agent promoted it.
@@ -37,8 +35,8 @@ func HasOwnData(own Copy, w *Witness) bool {
 }
 
 // MayAdopt says why a running master must not enter the witness, or returns nil.
-// Of the copy's faults only emptiness counts, a later term on a second master,
-// and a peer that has all its writes and more: any other copy has been serving clients, so it has writes that no
+// Of the copy's faults only emptiness counts, and a later term on a second
+// master: any other copy has been serving clients, so it has writes that no
 // follower has.
 func (e Election) MayAdopt(master Node) *Reason {
 	if e.WitnessFault != nil {
@@ -50,8 +48,6 @@ func (e Election) MayAdopt(master Node) *Reason {
 		switch report := e.Reports[peer]; {
 		case empty && report.isAtRest() && !report.Counts.NBIsEmpty():
 			return because(Empty, "NB is empty (0 ports), %s has %d", peer, report.Counts.Ports)
-		case peer != master && report.AheadOf == own.Stamp && !own.Stamp.IsZero() && !slices.Contains(e.Banned, peer):
-			return because(Behind, "%s has writes that this copy lacks, and lacks none of its", peer)
 		case report.Serves && report.Lineages == own.Lineages && !own.Stamp.IsZero() && own.Stamp.Term < report.Stamp.Term:
 			return because(Behind, "%s is master too and has stamp %v, this copy has %v", peer, report.Stamp, own.Stamp)
 		}

@@ -1,5 +1,7 @@
 package guard
 
+import "slices"
+
 // Line is the way by which a copy of NB has come to be what it is.
 type Line struct {
 	Stamp Stamp
@@ -66,4 +68,31 @@ func (f Fork) WasStale(kept *Witness) bool {
 	}
 	from := f.since[0].From
 	return from.Below(kept.Floor) || from.Term < kept.Term
+}
+
+// Superseded is a master's copy at a moment when it was found to have no write that another copy lacks.
+type Superseded struct {
+	Stamp  Stamp  `json:"stamp"`
+	Digest Digest `json:"digest"`
+}
+
+// IsZero reports whether there is no such copy.
+func (s Superseded) IsZero() bool { return s == Superseded{} }
+
+// Is reports whether a copy has taken no write since.
+func (s Superseded) Is(c Copy) bool { return !s.IsZero() && s.Digest == c.Digest }
+
+// PassesFloor reports whether that copy did, so that the other lacks nothing that the floor protects.
+func (s Superseded) PassesFloor(w *Witness) bool {
+	return !s.IsZero() && !w.isAhead(Copy{Head: Head{Stamp: s.Stamp}, Digest: s.Digest})
+}
+
+// Successor returns a node whose copy has every write of a master's and more, or "".
+func (e Election) Successor(master Copy) Node {
+	for _, node := range e.nodes() {
+		if e.Reports[node].AheadOf.Is(master) && !slices.Contains(e.Banned, node) {
+			return node
+		}
+	}
+	return ""
 }

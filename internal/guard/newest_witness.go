@@ -1,10 +1,5 @@
 package guard
 
-import (
-	"maps"
-	"slices"
-)
-
 // IsNewerThan orders two witnesses of one NB. A seal is the last thing that a term records.
 func (w *Witness) IsNewerThan(other *Witness) bool {
 	switch {
@@ -21,28 +16,39 @@ func (w *Witness) IsNewerThan(other *Witness) bool {
 }
 
 // NewestWitness returns the witness that counts: the CIB's, unless a node's disk has a newer one of the same NB.
-// A disk may come from another cloud, so without the CIB's the disks count only if they all agree on the NB.
 func NewestWitness(inCIB *Witness, reports map[Node]Report) *Witness {
 	// Raft's writes have outdated whatever active/backup left on the disks.
 	if inCIB != nil && inCIB.Clusters != (Clusters{}) {
 		return inCIB
 	}
-	newest := inCIB
-	for _, node := range slices.Sorted(maps.Keys(reports)) {
-		kept := reports[node].Witness
-		if kept.IsNewerThan(newest) && (inCIB == nil || kept.Lineages.NB == inCIB.Lineages.NB) {
-			newest = kept
+	newest, keeper := inCIB, Node("")
+	for node, report := range reports {
+		kept := report.Witness
+		if kept == nil || !isOfCluster(kept.Lineages.NB, inCIB, reports) {
+			continue
 		}
-	}
-	if inCIB != nil || newest == nil {
-		return newest
-	}
-	for _, report := range reports {
-		keepsAnother := report.Witness != nil && report.Witness.Lineages.NB != newest.Lineages.NB
-		holdsAnother := !report.Counts.NBIsEmpty() && report.Lineages.NB != newest.Lineages.NB
-		if keepsAnother || holdsAnother {
-			return nil
+		// Of two that are as new, every node must choose the same.
+		if kept.IsNewerThan(newest) || node < keeper && !newest.IsNewerThan(kept) {
+			newest, keeper = kept, node
 		}
 	}
 	return newest
+}
+
+// isOfCluster tells this cloud's NB from one that has come with a disk. Without a witness in the CIB, most disks decide.
+func isOfCluster(lineage Lineage, inCIB *Witness, reports map[Node]Report) bool {
+	if inCIB != nil {
+		return lineage == inCIB.Lineages.NB
+	}
+	votes := 0
+	for _, report := range reports {
+		keepsAnother := report.Witness != nil && report.Witness.Lineages.NB != lineage
+		holdsAnother := !report.Counts.NBIsEmpty() && report.Lineages.NB != lineage
+		if keepsAnother || holdsAnother {
+			votes--
+		} else if report.Witness != nil {
+			votes++
+		}
+	}
+	return votes > 0
 }

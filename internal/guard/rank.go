@@ -23,7 +23,8 @@ func (e Election) rank(node Node, sound []Node) Verdict {
 	}
 	// A seal is written after the last client's write, so a copy that has it
 	// is complete and need not wait for anybody.
-	if e.Witness.SealIsIn(report.Head) {
+	isSuperseded := slices.Contains(sound, e.Successor(report.Copy))
+	if e.Witness.SealIsIn(report.Head) && !isSuperseded {
 		return Verdict{Outcome: Promote, Ground: Sealed, Preference: e.preference(node)}
 	}
 	for _, peer := range sound {
@@ -53,10 +54,10 @@ func (e Election) outranked(node, peer Node) *Reason {
 		return because(Outranked, "%s has the last master's new lineage %v, this copy has %v", peer, theirs.Lineages.NB, ours.Lineages.NB)
 	case ours.Digest == theirs.Digest:
 		return nil
-	case ours.AheadOf.IsZero() && theirs.IsAheadOf(ours.Stamp):
-		return because(Outranked, "%s has every write of this copy's stamp %v, and more", peer, ours.Stamp)
-	case theirs.AheadOf.IsZero() && ours.IsAheadOf(theirs.Stamp):
+	case ours.AheadOf.Is(theirs.Copy):
 		return nil
+	case theirs.AheadOf.Is(ours.Copy):
+		return because(Outranked, "%s has every write of this copy, and more", peer)
 	case ours.Stamp.Below(theirs.Stamp):
 		return because(Outranked, "%s has stamp %v, this copy has %v", peer, theirs.Stamp, ours.Stamp)
 	case theirs.Stamp.Below(ours.Stamp) || e.isNamedMaster(node):

@@ -29,8 +29,8 @@ type Report struct {
 	SBUnlinked bool           `json:"sb_unlinked,omitzero"`
 	// Witness is the one on the node's disk.
 	Witness *Witness `json:"witness,omitzero"`
-	// AheadOf is the stamp of a master that was found to have nothing that this copy lacks, and to lack some of its writes.
-	AheadOf Stamp `json:"ahead_of,omitzero"`
+	// AheadOf is set while the copy waits to take the place of a master that lacks some of its writes.
+	AheadOf Superseded `json:"ahead_of,omitzero"`
 	// Lost lists the lost writes that the node keeps.
 	Lost []LostWrites `json:"lost,omitempty"`
 	// Predecessor holds the lineages that the live master had before it
@@ -72,9 +72,6 @@ func (r Report) Encode() string { return versioned.Encode(r) }
 
 // HasSBLink reports whether the node has a replication connection for SB.
 func (r Report) HasSBLink() bool { return r.SBLink.IsValid() || r.Link.IsValid() && !r.SBUnlinked }
-
-// IsAheadOf reports whether the copy was found to have every write before a stamp of another line.
-func (r Report) IsAheadOf(stamp Stamp) bool { return !r.AheadOf.IsZero() && !r.AheadOf.Below(stamp) }
 
 // isAtRest reports whether the copy still is as the report describes it.
 func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }

@@ -92,7 +92,7 @@ func differentLineages(have, want Lineages, whose string) *Reason {
 }
 
 func (t candidate) behind() *Reason {
-	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) || t.IsAheadOf(t.witness.Floor) {
+	if t.witness == nil || t.Lineages.NB != t.witness.Lineages.NB || !t.witness.isAhead(t.Copy) || t.AheadOf.PassesFloor(t.witness) {
 		return nil
 	}
 	return because(Behind, "it missed writes: stamp %v, the floor is %v", t.Stamp, t.witness.Floor)

@@ -37,27 +37,31 @@ func isTenantColumn(table, _ string) bool { return ovn.IsTenantTable(table) }
 // transactions as one. A UUID is made once, so the successor has had every transaction up to the last that inserted
 // a row which it has. Of the changes after that, those are lost that the successor does not show.
 func Against(ctx context.Context, log history.Log, successor *ovsdb.Database) (Writes, error) {
-	var net ovsdb.Net
+	net, isAfterShared := ovsdb.Net{}, false
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true}
 	walker.Visit = func(_ *ovsdb.Database, entry history.Entry) {
 		isOneTransaction := !entry.First && !entry.IsResync
 		if isOneTransaction && insertsRowOf(entry.Changes, successor) {
-			net = ovsdb.Net{}
-		} else if net != nil {
+			net, isAfterShared = ovsdb.Net{}, true
+		} else {
 			net.Add(entry.Changes)
 		}
 	}
 	if err := walker.Walk(ctx, []history.Log{log}); err != nil || walker.Contents.Database == nil {
 		return Writes{}, err
 	}
-	if net != nil {
-		rows := UsersRows(net.Differences())
-		return Writes{Rows: slices.DeleteFunc(rows, func(d ovsdb.Difference) bool { return isShown(d, successor) }), AtMost: true}, nil
+	rows := slices.DeleteFunc(UsersRows(net.Differences()), func(d ovsdb.Difference) bool { return isShown(d, successor) })
+	if isAfterShared {
+		return Writes{Rows: rows, AtMost: true}, nil
 	}
-	// Nothing in the log is known to be shared, so whatever the copy has and the successor lacks may be its own.
-	rows := UsersRows(ovsdb.Diff(successor, walker.Contents.Database))
-	rows = slices.DeleteFunc(rows, func(d ovsdb.Difference) bool { return !d.InB || d.InA && hasAdded(d, d.A) })
-	return Writes{Rows: rows, AtMost: true}, nil
+	// The log's first record may have writes of its own too, so whatever the copy has and the successor lacks counts.
+	for _, d := range UsersRows(ovsdb.Diff(successor, walker.Contents.Database)) {
+		_, isInLog := net[d.ID]
+		if !isInLog && d.InB && (!d.InA || !hasAdded(d, d.A)) {
+			rows = append(rows, d)
+		}
+	}
+	return Writes{Rows: ovsdb.SortDifferences(rows), AtMost: true}, nil
 }
 
 func insertsRowOf(changes []ovsdb.Difference, db *ovsdb.Database) bool {

@@ -2,7 +2,6 @@ package lost
 
 import (
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -83,20 +82,21 @@ func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, 
 	return conn.Dump(ctx, ovn.NB.Name())
 }
 
-// IsAtFork reports whether the master still has the users' rows of the fork, so that this node's copy has all that it has.
-func (r Replica) IsAtFork(ctx context.Context, master netip.Addr, writes Writes) (bool, error) {
+// DigestAtFork returns the master's digest if it still has the users' rows of the fork, and otherwise "".
+// This node's copy then has every write that the master has.
+func (r Replica) DigestAtFork(ctx context.Context, master netip.Addr, writes Writes) (guard.Digest, error) {
 	theirs, err := r.dump(ctx, master)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	own, err := dbfile.ReadFile(ctx, r.path(), ovsdb.KeepAll)
-	if err != nil {
-		return false, err
+	if err != nil || own.Damage != nil {
+		return "", err
 	}
-	if own.Damage != nil {
-		return false, errors.New("the file is damaged")
+	if !slices.EqualFunc(Between(theirs, own.Database).Rows, writes.Rows, hasSameSideA) {
+		return "", nil
 	}
-	return slices.EqualFunc(Between(theirs, own.Database).Rows, writes.Rows, hasSameSideA), nil
+	return guard.Digest(theirs.Digest(isTenantColumn)), nil
 }
 
 func hasSameSideA(x, y ovsdb.Difference) bool {

@@ -15,7 +15,7 @@ import (
 type Writes struct {
 	// Rows has the fork as side A, and the copy as side B. UsersRows has chosen them.
 	Rows []ovsdb.Difference
-	// AtMost says that the fork was not found, so that side A is the successor as it is now.
+	// AtMost says that the fork was not found, so that side A is only near it.
 	AtMost bool
 }
 

@@ -108,7 +108,7 @@ func (e Evidence) badWitness() Problem {
 		return problem(Critical, guard.BadWitness, "", "the witness cannot be read: %v; install that release", e.View.WitnessFault)
 	}
 	return problem(Critical, guard.BadWitness, "crm_attribute -t crm_config -n ovndb-witness -D",
-		"the witness cannot be read: %v; without it the copies are judged by their own data", e.View.WitnessFault)
+		"the witness cannot be read: %v; without it the copies are judged by what their disks keep", e.View.WitnessFault)
 }
 
 // Word quotes a value that goes into a suggested command, since that will be pasted into a shell.

@@ -75,6 +75,12 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 			had.Counts.ACLs = 240
 			e.Snapshots = []snapshot.Snapshot{{Manifest: snapshot.Manifest{Taken: e.Now, Copy: had}}}
 		}, Critical, "ovndb-ocf snapshot list"},
+		"SB's link is down":     {report(func(r *guard.Report) { r.SBUnlinked = true }), Warning, "ovndb-ocf events"},
+		"lost writes on a peer": {report(func(r *guard.Report) { r.Lost = []guard.LostWrites{{ID: "1a"}} }), Critical, "ovndb-ocf accept --loss 1a"},
+		"lost writes that are dismissed": {func(e *Evidence) {
+			e.Snapshots = []snapshot.Snapshot{{Lost: &guard.LostWrites{ID: "1a"}}}
+			e.Published = []guard.LostWrites{{ID: "1a", Dismissed: true}}
+		}, Healthy, ""},
 		"a damaged file":                       {func(e *Evidence) { e.Own.Damage = "NB is damaged" }, Critical, "ovndb-ocf events"},
 		"the master's disk is full":            {func(e *Evidence) { e.Disk.State = guard.DiskFull }, Critical, "df -h /"},
 		"a follower's disk is nearly full":     {report(func(r *guard.Report) { r.Disk.State = guard.DiskLow }), Warning, "df -h /"},
@@ -120,6 +126,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
 	troubled.Journal, troubled.Brake = new(Journal), new(Brake)
 	troubled.Backups = []backup.Progress{{Place: "/mnt"}}
+	troubled.Published = []guard.LostWrites{{ID: "1", Rows: 3, Node: awkward}}
 	split.Raft[0].Log = new(ovsdb.LogStatus)
 	var all string
 	for _, e := range []Evidence{healthy(), troubled, split} {

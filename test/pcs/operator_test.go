@@ -68,7 +68,6 @@ func TestAdviceForEachRefusalOfALoneNode(t *testing.T) {
 	schema := testenv.ReadFile(t, testenv.NBSchema)
 	violated, err := testenv.DeriveSchema(testenv.NBSchema, "99.0.0", func(s testenv.Schema) { s.Table("Logical_Switch_Port")["indexes"] = [][]string{{"type"}} })
 	require.NoError(t, err)
-	forgetWitness := func() { node.Run("crm_attribute", "-n", "ovndb-witness", "-D") }
 
 	for _, fault := range []struct {
 		code  string
@@ -86,7 +85,7 @@ func TestAdviceForEachRefusalOfALoneNode(t *testing.T) {
 		{"inconsistent", func() {
 			_, sb := testenv.Cloud(t, t.TempDir(), 1, 50)
 			node.WriteFile(pcs.SBFile, []byte(testenv.ReadFile(t, sb)), 0o640)
-			forgetWitness()
+			lab.ForgetWitness()
 		}},
 		{"schema", func() { node.WriteFile(testenv.NBSchema, []byte(violated), 0o644) }},
 		{"restored", func() {
@@ -132,7 +131,7 @@ func TestAdviceForEachCodeThatInvolvesAPeer(t *testing.T) {
 	grow(lab, &ports)
 
 	lab.Disable()
-	lab.Run("crm_attribute", "-n", "ovndb-witness", "-D")
+	lab.ForgetWitness()
 	master.Run("ovsdb-tool", "transact", pcs.NBFile, `["OVN_Northbound",{"op":"insert","table":"Logical_Switch","row":{}}]`)
 	lab.Run("crm_resource", "--ban", "--promoted", "-r", lab.Parent(), "-N", master.Name)
 	lab.Enable()

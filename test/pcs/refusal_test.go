@@ -159,6 +159,7 @@ func TestHalfEmptyAndForeignCopiesAreRefused(t *testing.T) {
 func TestAcceptedEmptySBIsFilledBeforeAnyoneReadsIt(t *testing.T) {
 	lab, master := cloud(t, pcs.Options{Size: 1})
 	lab.Disable()
+	lab.Pcs("resource update %s manage_northd=no", pcs.Resource)
 	master.Remove(pcs.SBFile, snapshotDir)
 	lab.Enable()
 	lab.AwaitHeldBack("SB is empty", master)
@@ -167,6 +168,7 @@ func TestAcceptedEmptySBIsFilledBeforeAnyoneReadsIt(t *testing.T) {
 
 	assert.Len(t, lab.Transact(pcs.SB, selectAll("Port_Binding"))[0].Rows, cloudSize, "the first client's view")
 	lab.AwaitMaster(master)
+	assert.Empty(t, master.Pids("ovn-northd"), "the northd that has filled it")
 }
 
 func TestUnreadableFileIsReportedAndLeftAlone(t *testing.T) {

@@ -43,7 +43,8 @@ func (w *world) isQuorate() bool {
 			on++
 		}
 	}
-	return on >= 2
+	// Of two nodes, one has quorum, and fences the other.
+	return on >= len(w.nodes)-1
 }
 
 func (w *world) view() pacemaker.View {
@@ -55,7 +56,7 @@ func (w *world) view() pacemaker.View {
 		// A node that has lost power is a member until it is fenced.
 		member := n.on || n.role != pacemaker.Stopped
 		view.Hosts[n.name] = pacemaker.Host{
-			Online: member, Gone: !member || n.standby, MayRun: true, Role: n.role,
+			Online: member, Gone: !member || n.standby, MayRun: true, Unmanaged: w.maintenance, Role: n.role,
 			Score: n.score.get(w.now), Status: n.status, Warning: n.warning,
 		}
 	}

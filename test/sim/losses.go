@@ -36,12 +36,15 @@ func (l losses) Find(_ context.Context, address netip.Addr, fork guard.Digest) (
 	return lost.Writes{Rows: rows(l.data.writes.countBeyond(master.data.writes)), AtMost: true}, nil
 }
 
-func (l losses) IsAtFork(_ context.Context, address netip.Addr, _ lost.Writes) (bool, error) {
+func (l losses) DigestAtFork(_ context.Context, address netip.Addr, _ lost.Writes) (guard.Digest, error) {
 	master := l.at(address)
 	if master == nil || l.cut {
-		return false, errDown
+		return "", errDown
 	}
-	return l.data.writes.includes(master.data.writes), nil
+	if !l.data.writes.includes(master.data.writes) {
+		return "", nil
+	}
+	return master.data.describe().Digest, nil
 }
 
 func (l losses) Keep(taken snapshot.Snapshot, writes lost.Writes) (guard.LostWrites, error) {

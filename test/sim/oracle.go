@@ -17,6 +17,8 @@ type oracle struct {
 	// protected is the last write that no promotion may lose. unchecked is the last
 	// before the master's previous monitor, and sealed the last before a clean demotion.
 	protected, unchecked, sealed *write
+	// protectedSB and uncheckedSB are the same for SB, where they bind only while a better copy is in reach.
+	protectedSB, uncheckedSB *write
 	// promotedAt is when the term began, swappedAt when an agent was swapped, and wentBackAt when the CIB last went back.
 	promotedAt, swappedAt, wentBackAt time.Time
 	// forgetful says that the CIB has lost what it knew of the cluster.
@@ -31,8 +33,9 @@ type oracle struct {
 	// What follows is about the action that is running.
 	troubled, needsAcceptance bool
 	before                    disk
+	judgedAt                  time.Time
 	cibBefore                 properties
-	writesBefore              *write
+	writesBefore, sbBefore    *write
 }
 
 func (w *world) isMixed() bool {
@@ -41,12 +44,21 @@ func (w *world) isMixed() bool {
 
 func (w *world) forgetPromises() {
 	w.protected, w.unchecked, w.sealed, w.promotedAt = nil, nil, nil, w.now
+	w.protectedSB, w.uncheckedSB = nil, nil
 }
 
 func (w *world) noteCIBWentBack() {
 	w.forgetPromises()
 	w.wentBack, w.wentBackAt = true, w.now
 	w.forgetful = w.cib.witness == nil || w.cib.witness.Lineages != w.tip.head.Lineages
+}
+
+// noteRolledBack gives up what no stamp can tell: an image from between two stamps looks as new as the disk was.
+func (w *world) noteRolledBack(n *node) {
+	witness := w.cib.witness
+	if witness == nil || witness.Vouches(n.data.describe()) {
+		w.forgetPromises()
+	}
 }
 
 func (w *world) noteUnguardedPromotion(n *node) {
@@ -57,6 +69,7 @@ func (w *world) noteUnguardedPromotion(n *node) {
 
 func (w *world) beginAction(n *node, action string) {
 	w.troubled, w.needsAcceptance, w.before, w.cibBefore, w.writesBefore = false, false, n.disk, w.cib, n.data.writes
+	w.sbBefore, w.judgedAt = n.sb.writes, w.now
 	if action == "demote" {
 		for _, follower := range w.nodes {
 			follower.missedDrain = follower.source == vip
@@ -80,7 +93,14 @@ func (w *world) endAction(n *node, action string, ok bool) {
 		if w.isSettled() && w.unchecked != nil {
 			w.protected = w.unchecked
 		}
-		w.unchecked = w.writesBefore
+		if w.isSettled() && w.now.Sub(w.promotedAt) > 20*time.Second {
+			w.protectedSB = w.uncheckedSB
+		}
+		w.unchecked, w.uncheckedSB = w.writesBefore, w.sbBefore
+		// Only a sentry can tell a frozen follower from one that replicates.
+		if slices.ContainsFunc(w.nodes, func(n *node) bool { return n.frozen }) {
+			w.unchecked, w.uncheckedSB = nil, nil
+		}
 	}
 }
 
@@ -89,10 +109,17 @@ func (w *world) isSettled() bool {
 	return w.now.Sub(w.swappedAt) > 40*time.Second && w.now.Sub(w.wentBackAt) > time.Minute+10*time.Second
 }
 
+// noteUnmonitored follows from the same: a node counts as running the shell agent until its first monitor under ours.
+func (w *world) noteUnmonitored() {
+	if w.maintenance && w.now.Sub(w.swappedAt) <= 40*time.Second {
+		w.swappedAt = w.now
+	}
+}
+
 // noteDrain extends the promise to every write, after a clean demotion whose
 // followers could all be told and could all reach the master's own address.
 func (w *world) noteDrain() {
-	reachable := !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.isBehind() && n.cut || n.missedDrain })
+	reachable := !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.isBehind() && (n.cut || n.frozen) || n.missedDrain })
 	// A node counts as running the shell agent until its first monitor under ours.
 	if w.sealed != nil && !w.troubled && reachable && w.now.Sub(w.swappedAt) > 40*time.Second {
 		w.protected = w.sealed
@@ -118,6 +145,7 @@ func (w *world) checkPromotion(n *node) {
 		w.fail("%s was promoted with a copy that %s: %v", n.name, bad, before.data)
 	}
 	w.hasShrunkUnseen = w.hasShrunkUnseen || before.data.taint == shrunk && !w.sealStands(n, before.data)
+	w.protectedSB, w.uncheckedSB = nil, nil
 	// A copy that the witness could not have told from the real one is the real one now.
 	n.data = n.data.with(func(c *content) { c.taint = sound })
 	w.tip, w.unchecked, w.promotedAt, w.accepted, w.forgetful, w.unguarded = n.data, nil, w.now, nil, false, false
@@ -142,8 +170,24 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		w.forgetPromises()
 	case !data.writes.includes(w.protected):
 		return "lacks a write beyond the documented bound"
+	case w.hasBetterSBInReach(n, before):
+		return "has a stale SB, although a better one is in reach"
 	}
 	return ""
+}
+
+// hasBetterSBInReach looks for a sound peer that has reported the same NB, and bindings that the promoted copy has missed.
+func (w *world) hasBetterSBInReach(promoted *node, before disk) bool {
+	since := promoted.memory.WaitingSince
+	if before.sb.writes.includes(w.protectedSB) || !since.IsZero() && w.now.Sub(since) >= w.config.Policy.Patience {
+		return false
+	}
+	return slices.ContainsFunc(w.nodes, func(n *node) bool {
+		report := n.report.get(w.judgedAt)
+		isSound := n.data == before.data && !n.damaged && !n.restored && !n.badImage
+		isKnown := report != nil && report.Head == n.data.head && report.SBStamp == n.sb.stamp
+		return n != promoted && n.on && isSound && isKnown && n.sb.writes.includes(w.protectedSB)
+	})
 }
 
 // sealStands reports whether a copy has the seal, and nothing has overtaken that.

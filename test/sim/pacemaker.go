@@ -70,6 +70,9 @@ func names(nodes []*node) (names []string) {
 // transition runs a plan, and reports false if there was nothing to do. A change
 // of the CIB may abort it, but never a post-notification.
 func (w *world) transition() bool {
+	if w.maintenance {
+		return false
+	}
 	p := w.schedule()
 	var promote []*node
 	if p.promote != nil {
@@ -173,6 +176,7 @@ func (w *world) notify(event string, p plan) {
 
 // monitor runs the monitors that are due, and the sentries' retries.
 func (w *world) monitor() {
+	w.noteUnmonitored()
 	for _, n := range w.nodes {
 		role, want, interval := ocf.Unpromoted, ocf.Success, 30*time.Second
 		if n.role == pacemaker.Promoted {
@@ -181,7 +185,7 @@ func (w *world) monitor() {
 		if !n.on || !slices.Contains([]pacemaker.Role{pacemaker.Promoted, pacemaker.Unpromoted}, n.role) {
 			continue
 		}
-		if w.now.Sub(n.monitored) < interval {
+		if w.maintenance || w.now.Sub(n.monitored) < interval {
 			if !n.shell && w.sentries && w.now.Before(n.memory.RetryUntil) {
 				n.act(func(ctx context.Context, a *agent.Agent) (ocf.Code, error) { return ocf.Success, a.Retry(ctx) })
 			}

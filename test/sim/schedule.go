@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
@@ -45,6 +46,9 @@ func (w *world) play() {
 		}
 	}
 	for range 1 + w.IntN(8) {
+		if n := w.anyNode(); w.chance(0.5) {
+			n.images = append(n.images, n.disk)
+		}
 		w.fault()
 		w.advance([]time.Duration{0, time.Second, 15 * time.Second, 40 * time.Second, 90 * time.Second}[w.IntN(5)])
 	}
@@ -54,11 +58,11 @@ func (w *world) play() {
 
 func (w *world) calmDown() {
 	w.say("the faults stop")
-	w.weather, w.disabled = weather{sentries: w.sentries}, false
+	w.weather, w.disabled, w.maintenance = weather{sentries: w.sentries}, false, false
 	for _, n := range w.nodes {
 		n.boot()
 		n.swapAgent(false)
-		n.standby, n.cut, n.badImage = false, false, false
+		n.standby, n.cut, n.sbCut, n.badImage = false, false, false, false
 	}
 }
 
@@ -86,6 +90,7 @@ func (w *world) clientWrites() {
 		}
 		c.writes = &write{id: w.next(), after: c.writes, ports: ports, at: w.now, unguarded: n.shell}
 	})
+	n.sb.writes = &write{id: w.next(), after: n.sb.writes}
 	w.say("    a client's write is acknowledged by %s: %d ports", n.name, n.data.writes.ports)
 }
 
@@ -114,7 +119,7 @@ func (n *node) swapAgent(shell bool) {
 // restartAll stops the resource, does something to each node, and starts it again.
 func (w *world) restartAll(between func(*node)) {
 	w.say("FAULT: the whole resource restarts")
-	w.disabled = true
+	w.disabled, w.maintenance = true, false
 	w.advance(time.Second)
 	for _, n := range w.nodes {
 		between(n)
@@ -132,7 +137,7 @@ func (w *world) fault() {
 		n = master
 	}
 	announce := func(what string) { w.say("FAULT: %s %s", n.name, what) }
-	switch kind := w.IntN(14); {
+	switch kind := w.IntN(20); {
 	case kind < 2 && n.on:
 		announce("loses power")
 		if n.powerOff(); w.chance(0.5) {
@@ -164,8 +169,42 @@ func (w *world) fault() {
 		w.noteCIBWentBack()
 	case kind == 11 && w.mixed && n.isUnspoiled():
 		n.swapAgent(!n.shell)
-	default:
+	case kind < 14:
 		w.restartAll(func(*node) {})
+	case kind < 16:
+		n.sbCut = !n.sbCut
+		announce(fmt.Sprint("is cut off from SB alone: ", n.sbCut))
+		if n.sbCut && w.chance(0.3) {
+			n.sbLink = netip.AddrPort{}
+		}
+	case kind < 18:
+		w.maintenance = !w.maintenance
+		w.say("FAULT: the cluster is in maintenance: %t", w.maintenance)
+	case kind == 18:
+		n.rollBackDisk()
+	default:
+		w.freezeFollowers()
+	}
+}
+
+// rollBackDisk is a virtual machine that is reverted, or a retired controller that is switched on again.
+func (n *node) rollBackDisk() {
+	if len(n.images) == 0 || n.shell {
+		return
+	}
+	n.powerOff()
+	n.disk = n.images[n.IntN(len(n.images))]
+	n.say("FAULT: %s loses power, and its disk is rolled back to %v", n.name, n.data)
+	n.noteRolledBack(n)
+	if n.chance(0.7) {
+		n.boot()
+	}
+}
+
+func (w *world) freezeFollowers() {
+	w.say("FAULT: every follower's servers are frozen")
+	for _, n := range w.nodes {
+		n.frozen = n.frozen || n.pid != 0 && n.role == pacemaker.Unpromoted
 	}
 }
 

@@ -20,6 +20,7 @@ func (w *world) keepFloor() {
 		return
 	}
 	write, isAlone := n.data.writes, w.isAlone(n)
+	isAwake := n.judged != n.data
 	w.troubled = false
 	for began := w.now; n.judged != n.data || n.judgedSB != n.sb || n.again; w.pass(700 * time.Millisecond) {
 		if w.now.Sub(began) > floorBound {
@@ -35,7 +36,7 @@ func (w *world) keepFloor() {
 			n.again, w.troubled = true, true
 		}
 	}
-	if isAlone && w.isAlone(n) {
+	if isAwake && isAlone && w.isAlone(n) {
 		w.noteUnreplicated(n, write)
 	}
 }

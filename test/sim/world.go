@@ -36,7 +36,9 @@ type world struct {
 	// backups holds what the CIB can go back to.
 	backups  []properties
 	disabled bool
-	vipOn    *node
+	// maintenance stops Pacemaker's actions and monitors.
+	maintenance bool
+	vipOn       *node
 	// changed says that the CIB has changed, which aborts a transition.
 	changed bool
 
@@ -72,7 +74,7 @@ func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) (resul
 	w.config.Network.MasterIP, w.config.Network.MasterIPOnly = vip, true
 	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
 	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}
-	for i := range byte(3) {
+	for i := range []byte{3, 3, 3, 3, 2}[w.IntN(5)] {
 		w.nodes = append(w.nodes, &node{world: w, name: guard.Node('a' + rune(i)), address: netip.AddrFrom4([4]byte{192, 0, 2, i + 1}), on: true})
 	}
 	defer func() {

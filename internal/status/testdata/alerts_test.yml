@@ -57,10 +57,13 @@ tests:
       - {series: 'ovndb_event_timestamp_seconds{instance="well",kind="loss"}', values: 0x400}
       - {series: 'ovndb_event_timestamp_seconds{instance="sick",kind="damage"}', values: 21000x400}
       - {series: 'ovndb_event_timestamp_seconds{instance="well",kind="damage"}', values: 0x400}
+      - {series: 'ovndb_lost_rows{instance="sick"}', values: 104x400}
+      - {series: 'ovndb_possible_loss{instance="sick"}', values: 1x400}
+      - {series: 'ovndb_possible_loss{instance="well"}', values: 0x400}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 6h
-        exp_samples: [{labels: '{instance="sick"}', value: 25}]
+        exp_samples: [{labels: '{instance="sick"}', value: 27}]
       - expr: count by (alertname) (ALERTS{alertstate="firing",severity="critical"})
         eval_time: 6h
         exp_samples:
@@ -69,6 +72,7 @@ tests:
           - {labels: '{alertname="OVNDBCritical"}', value: 1}
           - {labels: '{alertname="OVNDBPacemakerDown"}', value: 1}
           - {labels: '{alertname="OVNDBPossibleLoss"}', value: 1}
+          - {labels: '{alertname="OVNDBLostWrites"}', value: 1}
           - {labels: '{alertname="OVNDBFileDamaged"}', value: 1}
           - {labels: '{alertname="OVNDBFileWasDamaged"}', value: 1}
           - {labels: '{alertname="OVNDBDiskFull"}', value: 1}
