@@ -66,7 +66,7 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	h, finding, err := awaitDeployment(c, w, b)
 	switch {
 	case c.Err() != nil && !c.Bool("once"):
-		return nil //nolint:nilerr // that is how the service ends
+		return nil // that is how the service ends
 	case err != nil:
 		return err
 	case h.HasDatabases():

@@ -25,11 +25,13 @@ import (
 func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
 	if _, err := chosenDBs(c); err != nil {
 		return err
-	} else if c.NArg() == 1 && c.Args().First() == journal.Operand {
+	}
+	switch {
+	case c.NArg() == 1 && c.Args().First() == journal.Operand:
 		return restoreFromJournal(c, w, h)
-	} else if h.RunsRaft() {
+	case h.RunsRaft():
 		return restoreInRaft(c, w, h)
-	} else if c.IsSet("db") {
+	case c.IsSet("db"):
 		return usageError("--db is for Raft; to restore one database here, give its file")
 	}
 	from, discard, err := restoreSource(c, w, h)

@@ -98,7 +98,7 @@ func (h Host) hasNetworks(ctx context.Context) bool {
 
 // HasDatabases reports whether this node has the file or the journal of any database.
 func (h Host) HasDatabases() bool {
-	return slices.ContainsFunc(ovn.All[:], func(db ovn.DB) bool {
+	return slices.ContainsFunc(ovn.All, func(db ovn.DB) bool {
 		j := h.Journal(db)
 		return statefile.Exists(j.Path()) || len(j.Generations()) > 0
 	})

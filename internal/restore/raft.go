@@ -25,7 +25,8 @@ func HasMember(states raftguard.PeerStates) bool {
 // PlanCreation changes nothing. It refuses what "raft recover" would, such as a source that is older than a node's own file.
 func PlanCreation(ctx context.Context, n raft.Node, source raft.Source) (raft.Recovery, error) {
 	if source.Damage != nil {
-		return raft.Recovery{}, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help", source.Name, source.Damage)
+		return raft.Recovery{}, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help",
+			source.Name, source.Damage)
 	}
 	plans, err := raft.PlanRecovery(ctx, []raft.Node{n}, func(raft.Node) (raft.Source, error) { return source, nil }, false)
 	if err != nil {
