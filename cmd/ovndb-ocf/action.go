@@ -77,7 +77,7 @@ func memberCommand(w world) *cli.Command {
 			if err != nil || r.Config.Raft == nil {
 				return usageError("a member is for the resource agent to start")
 			}
-			return r.RunMember(c.Context, db, w.stderr)
+			return r.RunMember(c.Context, db, w.system())
 		},
 	}
 }

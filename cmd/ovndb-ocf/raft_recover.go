@@ -18,7 +18,7 @@ func raftRecoverCommand(w world) *cli.Command {
 		Name:  "recover",
 		Usage: "create the cluster anew on this node, after quorum is lost for good",
 		Description: "The rows come from this node's copy, a snapshot or another file, and keep their UUIDs. It also makes\n" +
-			"a provisional cluster real. Nodes that wait join by themselves; any other survivor needs \"raft repair\".\n\n" +
+			"a provisional cluster real. Nodes under \"raft run\" join by themselves; any other survivor needs \"raft repair\".\n\n" +
 			"Example: ovndb-ocf raft recover --snapshot latest",
 		Flags: mendFlags(
 			&cli.StringFlag{Name: "snapshot", Usage: "create it from a `SNAPSHOT`: an ID, \"latest\" or a directory"},
@@ -106,6 +106,8 @@ func sourceIn(c *cli.Context, w world, n raft.Node, place, name string) (raft.So
 	return source, err
 }
 
+const underOvnCtl = "Under ovn-ctl, run there: ovndb-ocf raft repair"
+
 func printRecovery(w world, plan raft.Recovery) {
 	n, source := plan.Node, plan.Source
 	if plan.HasQuorum {
@@ -124,12 +126,9 @@ func printRecovery(w world, plan raft.Recovery) {
 		case peer.Standing == raftguard.Waiting && peer.Counts.Size() > 0:
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
 		case peer.Standing == raftguard.Member:
-			w.printf("  - %v stays in cluster %v until you run there: ovndb-ocf raft repair\n", peer.Address, peer.Cluster)
-			if m := source.Membership; m != nil && m.Cluster == string(peer.Cluster) {
-				w.printf("    Its log may hold last writes that it has not applied. If \"ovndb-ocf inspect\" shows an index above %d there, recover there.\n", m.Index)
-			}
+			w.printf("  - %v leaves cluster %v, and joins. %s\n", peer.Address, peer.Cluster, underOvnCtl)
 		case peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive:
-			w.printf("  - %v does not answer. Writes that only it has are lost, and if it returns with its file it needs: ovndb-ocf raft repair\n", peer.Address)
+			w.printf("  - %v does not answer. If it returns it joins, and reports the writes that only it has. %s\n", peer.Address, underOvnCtl)
 		}
 	}
 }

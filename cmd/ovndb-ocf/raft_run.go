@@ -72,6 +72,9 @@ func raftRun(c *cli.Context, w world) error {
 	if err := setRetention(c, &retention); err != nil {
 		return err
 	}
-	service := raft.Service{SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr, Watch: node.WatcherOf(db, retention, w.stderr)}
-	return node.NewMember(w.system(), config, layout, c.String("snapshot-dir")).Run(c.Context, service)
+	member := node.NewMember(w.system(), config, layout, c.String("snapshot-dir"))
+	return member.Run(c.Context, raft.Service{
+		SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr,
+		Watch: node.WatcherOf(db, retention, w.stderr), FindSaved: node.SavedFinder(w.system(), member),
+	})
 }

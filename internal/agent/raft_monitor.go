@@ -23,6 +23,8 @@ import (
 var (
 	// errWaiting marks a node that has no member's file, and asks its peers.
 	errWaiting = errors.New("waiting")
+	// errAwaitsRestore marks one that waits because a snapshot, journal or backup holds the cloud. A restart would race with the restore.
+	errAwaitsRestore = errors.New("waiting for a restore")
 	// errLeft marks one that an operator took out of its cluster. A restart would bring it back.
 	errLeft = errors.New("out of its cluster until it is restarted")
 )
@@ -50,7 +52,8 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	statuses, err := r.showMembers(ctx, members, view)
 	// A busy Pacemaker starts one replica at a time. Failing now would have it
 	// restart this one, again and again, ahead of the peers that it waits for.
-	if errors.Is(err, errLeft) || errors.Is(err, errWaiting) && slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() }) {
+	isPeerToStart := slices.ContainsFunc(view.Nodes(), func(node guard.Node) bool { return node != r.Node && view.Hosts[node].IsToStart() })
+	if errors.Is(err, errLeft) || errors.Is(err, errAwaitsRestore) || errors.Is(err, errWaiting) && isPeerToStart {
 		return ocf.Success, nil
 	} else if err != nil {
 		return ocf.ErrGeneric, err
@@ -98,13 +101,21 @@ func judgeMember(ctx context.Context, member raft.Node, witness *guard.Witness) 
 		if answer.Left || status.Left || status.Leaving || ovsdb.IsRefusal(err) {
 			return status, fmt.Errorf("%v is %w", member.DB, errLeft)
 		} else if answer.Standing == raftguard.Waiting {
-			return status, fmt.Errorf("%v is %w: %s", member.DB, errWaiting, answer.Note)
+			return status, fmt.Errorf("%v is %w: %s", member.DB, whyWaiting(append(member.AskPeers(ctx), answer)), answer.Note)
 		}
 		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
 	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
 		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, guard.ClusterID(status.Cluster), witnessed)
 	}
 	return status, nil
+}
+
+func whyWaiting(answers []raftguard.Answer) error {
+	hasSaved := slices.ContainsFunc(answers, func(a raftguard.Answer) bool { return a.Saved != nil })
+	if hasSaved && len(raftguard.ClustersIn(answers)) == 0 {
+		return errAwaitsRestore
+	}
+	return errWaiting
 }
 
 // recordClusters puts the IDs in a witness that has none, unless a peer answers with another.

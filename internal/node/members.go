@@ -121,6 +121,7 @@ func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []s
 		}
 		compared := depth == ByCounts || (depth == EveryRow || raft.IsSmall(peers)) && member.CompareRows(ctx, peers)
 		db := status.Diagnose(peers)
+		db.NoteLostWrites(member.OpenLosses(peers.Answers))
 		if !compared && depth == EveryRow {
 			db.Warnings = append(db.Warnings, "the members' rows could not be compared")
 		}

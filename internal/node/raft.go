@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -50,7 +49,7 @@ func (r *Replica) raftNode(ctx context.Context, db ovn.DB, view pacemaker.View) 
 }
 
 // RunMember is "raft run" with the resource's parameters. It waits for a CIB or a name server that does not answer.
-func (r *Replica) RunMember(ctx context.Context, db ovn.DB, output io.Writer) error {
+func (r *Replica) RunMember(ctx context.Context, db ovn.DB, system System) error {
 	// The lock is how the agent knows this process. Run takes it again, which a process may.
 	_, lock := raft.RunFile(r.layout, db)
 	if err := os.MkdirAll(r.layout.RunDir, 0o755); err != nil {
@@ -67,7 +66,10 @@ func (r *Replica) RunMember(ctx context.Context, db ovn.DB, output io.Writer) er
 		member, err = r.askForMember(ctx, db)
 	}
 	if err == nil {
-		err = member.Run(ctx, raft.Service{SnapshotInterval: r.Config.SnapshotInterval, Output: output, Watch: WatcherOf(db, r.Config.Journal, output)})
+		err = member.Run(ctx, raft.Service{
+			SnapshotInterval: r.Config.SnapshotInterval, Output: system.Stderr,
+			Watch: WatcherOf(db, r.Config.Journal, system.Stderr), FindSaved: SavedFinder(system, member),
+		})
 	}
 	if err != nil {
 		r.log.Errorf("%v: %v", db, err)

@@ -17,6 +17,20 @@ type Membership struct {
 	Index, ElectionTimer uint64
 	// Joining says that the file has no data yet, and Left that no server can run on it again.
 	Joining, Left bool
+	// Start and StartTerm are those of the state that the file begins with.
+	Start, StartTerm uint64
+	// Committed is the last entry that the file marks so, and Received the last that another server wrote as the leader.
+	Committed, Received uint64
+	// Terms are those of the entries after Start.
+	Terms []LogTerm
+}
+
+// LogTerm is the entries of one term in a member's file.
+type LogTerm struct {
+	Number, First uint64
+	// FirstData is the index of the first that holds a transaction, or 0, and FirstID is that entry's ID.
+	FirstData uint64
+	FirstID   string
 }
 
 // IsClustered reports whether the file at a path begins as a clustered one does.

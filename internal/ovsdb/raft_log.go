@@ -19,7 +19,7 @@ type raftRecord struct {
 	members []string
 
 	name, cluster, server, address string
-	note, vote, leader             string
+	note, vote, leader, id         string
 	servers                        map[string]string
 	term, index, commit, timer     uint64
 	// A schema begins the database anew with rows, or converts it if there are none.
@@ -75,6 +75,7 @@ type raftLog struct {
 // scan returns the header and the entries that stand, up to any fault.
 func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftRecord, fault error) {
 	state := raftLog{entries: []raftRecord{header}, commit: header.index}
+	led := map[uint64]bool{}
 	for fault == nil {
 		var record raftRecord
 		if record, fault = log.nextRaftRecord(); fault != nil {
@@ -83,7 +84,11 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 			log.offset = record.offset
 		}
 		m.Left = m.Left || fault == nil && record.note == "left"
+		if record.leader == m.Server {
+			led[record.term] = true
+		}
 	}
+	m.describeLog(state, led)
 	for _, entry := range state.entries {
 		if m.Index = entry.index; entry.servers != nil {
 			m.Servers = entry.servers
@@ -95,6 +100,24 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 		fault = nil
 	}
 	return state.entries, fault
+}
+
+// describeLog takes the terms in which this server was the leader.
+func (m *Membership) describeLog(log raftLog, led map[uint64]bool) {
+	header := log.entries[0]
+	m.Start, m.StartTerm, m.Committed = header.index, header.term, log.commit
+	for _, entry := range log.entries[1:] {
+		if len(m.Terms) == 0 || m.Terms[len(m.Terms)-1].Number != entry.term {
+			m.Terms = append(m.Terms, LogTerm{Number: entry.term, First: entry.index})
+		}
+		term := &m.Terms[len(m.Terms)-1]
+		if term.FirstID == "" && entry.id != "" {
+			term.FirstData, term.FirstID = entry.index, entry.id
+		}
+		if !led[entry.term] {
+			m.Received = entry.index
+		}
+	}
 }
 
 // add holds a record to the rules by which ovsdb-server refuses to open a log.
@@ -207,7 +230,7 @@ func (r *raftRecord) readMember(s *scanner, name string, body io.ReaderAt) {
 	case "leader":
 		r.leader = readID(s, s.word())
 	case "eid":
-		readID(s, s.word())
+		r.id = readID(s, s.word())
 	case "servers":
 		r.servers, err = readServers(s)
 	case "term":

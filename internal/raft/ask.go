@@ -16,6 +16,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -24,18 +25,27 @@ import (
 const (
 	// askTimeout leaves a large SB the time to count its rows.
 	askTimeout = 10 * time.Second
+	// glanceTimeout is how long a peer that is down can delay a member.
+	glanceTimeout = 2 * time.Second
 	// greetingTimeout is how long a joiner takes, at most, to speak on a new connection to its Raft port.
 	greetingTimeout = 300 * time.Millisecond
 )
 
+// detail is how much a server is asked. Its counts cost it a scan.
+type detail bool
+
+const withCounts, withoutCounts detail = true, false
+
 // AskPeers asks every peer but this node, once each.
-func (c Config) AskPeers(ctx context.Context) []raftguard.Answer {
+func (c Config) AskPeers(ctx context.Context) []raftguard.Answer { return c.askPeers(ctx, withCounts) }
+
+func (c Config) askPeers(ctx context.Context, detail detail) []raftguard.Answer {
 	answers := parallel.Map(c.Peers, func(peer Peer) raftguard.Answer {
 		switch address, err := peer.Resolve(ctx, c.Address); {
 		case err != nil:
 			return raftguard.Answer{Standing: raftguard.Silent, Note: err.Error()}
 		case address != c.Address:
-			return c.ask(ctx, address, c.clientOf(peer))
+			return c.ask(ctx, address, c.clientOf(peer), detail)
 		}
 		return raftguard.Answer{}
 	})
@@ -46,13 +56,13 @@ func (c Config) AskPeers(ctx context.Context) []raftguard.Answer {
 
 // ask tries the client port before the Raft port. A server opens the second
 // before the responder leaves the first, so in this order a node never seems silent.
-func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint) raftguard.Answer {
+func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint, detail detail) raftguard.Answer {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	conn, err := client.Dial(ctx, address)
 	if err == nil {
 		defer conn.Close()
-		answer := c.question(ctx, conn, address)
+		answer := c.question(ctx, conn, address, detail)
 		if answer.Standing == raftguard.Unresponsive && answer.Cluster == "" {
 			answer.Note = cmp.Or(tlsMismatch(ctx, address, client, "client"), answer.Note)
 		}
@@ -69,7 +79,7 @@ func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpo
 	greeting, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
 	if method, request, _ := conn.Overhear(greeting); method == "add_server_request" { // a member says nothing
-		return joiner(raftguard.Answer{Address: address, Cluster: guard.ClusterID(request["cluster"]), Server: request["from"]})
+		return Joiner(raftguard.Answer{Address: address, Cluster: guard.ClusterID(request["cluster"]), Server: request["from"]})
 	}
 	answer.Standing, answer.Note = raftguard.Unresponsive, fmt.Sprintf("its Raft port is open, but its client port %d is not", client.Port)
 	return answer
@@ -124,7 +134,8 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-func joiner(answer raftguard.Answer) raftguard.Answer {
+// Joiner completes the answer of a server that has not been admitted.
+func Joiner(answer raftguard.Answer) raftguard.Answer {
 	answer.Standing, answer.Note = raftguard.Joining, "it has not been admitted yet"
 	if answer.Cluster != "" {
 		answer.PastCluster = fmt.Sprintf("begun to join cluster %v", answer.Cluster)
@@ -133,13 +144,13 @@ func joiner(answer raftguard.Answer) raftguard.Answer {
 }
 
 // question asks whatever is at the other end: a responder, or a server.
-func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr) raftguard.Answer {
+func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr, detail detail) raftguard.Answer {
 	var answer raftguard.Answer
 	reply, err := conn.Control(ctx, answerMethod)
 	if err == nil {
 		answer, err = versioned.Decode[raftguard.Answer](reply)
 	} else if ovsdb.IsRefusal(err) {
-		answer, err = c.questionServer(ctx, conn)
+		answer, err = c.questionServer(ctx, conn, detail)
 	}
 	if err != nil {
 		answer = raftguard.Answer{Standing: raftguard.Unresponsive, Note: "it takes connections, but " + causeOf(err)}
@@ -148,7 +159,7 @@ func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Ad
 	return answer
 }
 
-func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard.Answer, error) {
+func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn, detail detail) (raftguard.Answer, error) {
 	results, err := conn.Transact(ctx, "_Server", ovsdb.Select("Database", "name", "model", "connected", "leader", "cid", "sid", "index"))
 	if err != nil {
 		return raftguard.Answer{}, err
@@ -168,7 +179,7 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard
 		answer = raftguard.Answer{Standing: raftguard.Unclustered, Note: "it serves a standalone database; stop that first"}
 	// An ID does not prove that a server has data. An index does.
 	case answer.Index == 0:
-		return joiner(answer), nil
+		return Joiner(answer), nil
 	}
 	if results, err = conn.Transact(ctx, c.DB.Name(), ovsdb.Select(c.DB.Global(), "_uuid", "external_ids")); err != nil {
 		return answer, err
@@ -176,6 +187,10 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard
 	for _, row := range results[0].Rows {
 		notes := notes(row["external_ids"])
 		answer.Lineage, answer.Listing, answer.Fault = guard.Lineage(row["_uuid"].Text()), notes.listing(), notes.fault(answer.Server)
+		answer.History, answer.Losses = notes.history(), dbfile.LossesIn(row["external_ids"])
+	}
+	if detail == withoutCounts {
+		return answer, nil
 	}
 	schema, err := conn.Schema(ctx, c.DB.Name())
 	if err == nil {
@@ -187,7 +202,7 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn) (raftguard
 
 // AskSelf asks this node as its peers do, and its server on the socket if the client port does not tell.
 func (c Config) AskSelf(ctx context.Context) raftguard.Answer {
-	outside := c.ask(ctx, c.Address, c.Client)
+	outside := c.ask(ctx, c.Address, c.Client, withCounts)
 	if outside.Standing != raftguard.Silent && outside.Standing != raftguard.Unresponsive {
 		return outside
 	}
@@ -212,7 +227,7 @@ func (c Config) askServer(ctx context.Context) raftguard.Answer {
 	defer cancel()
 	answer := raftguard.Answer{Address: c.Address, Standing: raftguard.Silent, Note: "its server does not run"}
 	_ = daemon.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error { // it fails only where there is no server
-		answer = c.question(ctx, conn, c.Address)
+		answer = c.question(ctx, conn, c.Address, withCounts)
 		return nil
 	})
 	return answer

@@ -50,12 +50,10 @@ type Config struct {
 	BootstrapWait time.Duration `json:"-"`
 	// ElectionTimer is a new cluster's, in milliseconds, or 0 for OVS's default.
 	ElectionTimer uint64 `json:"election_timer,omitzero"`
-	// These are ovn-ctl's create-insecure-remote, the reverse of its use-remote-in-db
-	// and cluster-schema-upgrade, and its disable-file-column-diff.
+	// These are ovn-ctl's create-insecure-remote, and the reverse of its use-remote-in-db and cluster-schema-upgrade.
 	PlainListener netip.Addr `json:"-"`
 	NoConnections bool       `json:"-"`
 	NoUpgrade     bool       `json:"no_upgrade,omitzero"`
-	NoDiffs       bool       `json:"-"`
 	// ServerOptions go to ovsdb-server as they are. Remotes are those that would open it to clients, which wait until it may.
 	ServerOptions []string `json:"-"`
 	Remotes       []string `json:"-"`

@@ -21,10 +21,11 @@ import (
 )
 
 var (
-	ctlOption = pattern.Lazy(`^--(no-)?(db-|ovn-|ovnnb-|ovnsb-|ovsdb-|monitor(=|$))`)
+	ctlOption = pattern.Lazy(`^--(no-)?(db-|ovn-|ovnnb-|ovnsb-|ovnbr-|ovsdb-|(monitor|restart)(=|$))`)
 	// forDB matches the name of an option that concerns one database, and forOthers one that concerns no member.
 	forDB     = pattern.Lazy(`^(db-|ovn-|ovsdb-)((?:ic-)?[ns]b)(-.*)$`)
-	forOthers = pattern.Lazy(`^(monitor|db-sock|db-conf-file|ovn-manage-ovsdb|ovn-(northd|controller|ic|br-controller)-.*)$`)
+	forOthers = pattern.Lazy(`^(monitor|restart|db-sock|db-conf-file|ovn-manage-ovsdb|` +
+		`(ovn-(northd|controller|ic|br-controller|ovnbr)|db-ovnbr|ovnbr)-.*)$`)
 	// peersOption matches a list by which northd or ovn-ic reaches a database.
 	peersOption = pattern.Lazy(`^--(?:ovn([ns]b)|ovn-northd-([ns]b)|ovn-(ic-[ns]b))-db=(.*)$`)
 )
@@ -170,6 +171,11 @@ func (c *Config) setUser(text string) error {
 	return nil
 }
 
+const noDiffs = "--disable-file-column-diff"
+
+// recentOptions are those of ovsdb-server that an older one lacks, and exits on.
+var recentOptions = []string{noDiffs, "--ssl-ciphersuites", "--ssl-server-name"}
+
 func serverOption(name string) func(*Config, string) error {
 	return set(func(c *Config, value string) { c.ServerOptions = append(c.ServerOptions, name+"="+value) })
 }
@@ -204,10 +210,11 @@ var ctlSetters = map[string]func(*Config, string) error{
 	"ovn-X-db-ssl-protocols":    serverOption("--ssl-protocols"),
 	"ovn-X-db-ssl-ciphers":      serverOption("--ssl-ciphers"),
 	"ovn-X-db-ssl-ciphersuites": serverOption("--ssl-ciphersuites"),
+	"ovn-X-db-ssl-server-name":  serverOption("--ssl-server-name"),
 
 	"db-X-use-remote-in-db":          setIf(false, func(c *Config) { c.NoConnections = true }),
 	"db-cluster-schema-upgrade":      setIf(false, func(c *Config) { c.NoUpgrade = true }),
-	"ovsdb-disable-file-column-diff": setIf(true, func(c *Config) { c.NoDiffs = true }),
+	"ovsdb-disable-file-column-diff": setIf(true, func(c *Config) { c.ServerOptions = append(c.ServerOptions, noDiffs) }),
 }
 
 func set(store func(*Config, string)) func(*Config, string) error {

@@ -102,19 +102,3 @@ func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh o
 	}
 	return err
 }
-
-// aside is in the name of a file that a node has given up.
-const aside = "aside"
-
-// commit sets the file aside, if there is one, and puts the staged one in its
-// place. It returns the old file's new name.
-func (n Node) commit() (kept string, err error) {
-	file := n.file()
-	if err := file.CheckUnused(); err != nil {
-		return "", err
-	}
-	if kept, err = file.KeepAs(aside); err != nil {
-		return "", fmt.Errorf("set %s aside: %w", file, err)
-	}
-	return kept, errors.Join(file.Swap(), file.Unstage())
-}

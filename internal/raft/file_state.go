@@ -3,73 +3,63 @@ package raft
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
-// fileState is what a node found in one file.
+// fileState is what a node makes of one file.
 type fileState struct {
-	file string
-	// membership is set if a server can run on the file, and own otherwise describes the node.
-	membership *ovsdb.Membership
-	own        raftguard.Answer
+	File
+	id string
+	// isUsable says that a server can run on it. Own describes the node as long as none does.
+	isUsable bool
+	own      raftguard.Answer
 }
 
-func (r *runner) examine(ctx context.Context) (*fileState, error) {
-	defer debug.FreeOSMemory()
-	held := &fileState{file: dbfile.FileID(r.File)}
-	contents, err := r.read(ctx, nil)
+func (r *Runner) examine(ctx context.Context) (*fileState, error) {
+	id := r.Disk.FileID()
+	file, err := r.Disk.Examine(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if held.file != r.unfit && r.isUsable(ctx, contents) {
-		held.membership = contents.Membership
-	}
-	held.own, err = r.describe(ctx, contents)
-	return held, err
+	return &fileState{File: file, id: id, isUsable: id != r.unfit && r.isUsable(ctx, file), own: r.describe(file)}, nil
 }
 
 // isUsable reports whether a file is this node's own, and a server can run on it.
 // The server would cut a damaged log short, and so forget its votes and promises.
-func (r *runner) isUsable(ctx context.Context, contents *dbfile.Contents) bool {
-	if contents == nil || contents.Damage != nil || contents.Membership == nil {
+func (r *Runner) isUsable(ctx context.Context, file File) bool {
+	m := file.Membership
+	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" {
 		return false
 	}
-	m := contents.Membership
-	address := r.addressOf(ctx, m.Address)
-	return !m.Left && m.Cluster != "" && (address == r.Address || !address.IsValid())
+	address := r.Network.AddressOf(ctx, m.Address)
+	return address == r.Address || !address.IsValid()
 }
 
 // describe says what a node without a usable file has.
-func (r *runner) describe(ctx context.Context, contents *dbfile.Contents) (raftguard.Answer, error) {
-	own := raftguard.Answer{Address: r.Address, Node: r.Name, Standing: raftguard.Waiting, Note: "it is asking its peers", Bootstrap: r.Bootstrap, ElectionTimer: r.ElectionTimer}
-	switch {
-	case contents == nil:
-	case contents.Membership != nil && contents.Membership.Joining && contents.Membership.Cluster == "", contents.Size == 0:
+func (r *Runner) describe(file File) raftguard.Answer {
+	own := raftguard.Answer{
+		Address: r.Address, Node: r.Name, Standing: raftguard.Waiting, Note: "it is asking its peers",
+		Bootstrap: r.Bootstrap, ElectionTimer: r.ElectionTimer,
+	}
+	switch m := file.Membership; {
+	case !file.Exists:
+	case m != nil && m.Joining && m.Cluster == "", file.IsBlank:
 		// It was meant to join, or was cut short: either way there may be a cluster.
 		own.Bootstrap = false
-	case contents.Membership != nil:
-		own.PastCluster = fmt.Sprintf("a file of cluster %v that it cannot run on", guard.ClusterID(contents.Membership.Cluster))
-	case contents.Format == ovsdb.Clustered:
+	case m != nil:
+		own.PastCluster = fmt.Sprintf("a file of cluster %v that it cannot run on", file.Log.Cluster)
+		own.File = r.describeIdle(file)
+	case file.IsClustered:
 		own.PastCluster = "a member's file that is damaged"
-	case contents.Damage != nil && (contents.Database == nil || r.DB.Counts(contents.Count).Size() == 0):
+	case file.Copy == nil:
 		own.PastData = "a file that is damaged"
 	default:
-		pair, survey, err := dbfile.OpenFilesOf(ctx, r.DB, r.standalonePaths())
-		if err != nil {
-			return own, err
-		}
-		pair.Close()
-		own.Copy = &survey.Copy
-		own.Lineage, own.Counts = r.DB.Share(survey.Copy)
+		own.Copy = file.Copy
+		own.Lineage, own.Counts = r.DB.Share(*file.Copy)
 	}
-	for _, s := range slices.Backward(r.Stores.Openable()) {
+	for _, s := range slices.Backward(r.Disk.Snapshots()) {
 		if s.Cluster(r.DB) != "" && s.Copy.Interconnect == r.DB.IsInterconnect() {
 			own.PastCluster = fmt.Sprintf("the snapshot %s of cluster %v", s.ID, s.Cluster(r.DB))
 		}
@@ -77,18 +67,15 @@ func (r *runner) describe(ctx context.Context, contents *dbfile.Contents) (raftg
 			own.PastData, own.Lineage = fmt.Sprintf("the snapshot %s with %s", s.ID, counts.Brief()), lineage
 		}
 	}
-	return own, nil
+	return own
 }
 
-// standalonePaths returns the pair as active/backup left it. The other database
-// may have moved to Raft already, and both must judge by the same evidence.
-func (r *runner) standalonePaths() ovn.Pair[string] {
-	paths, other := r.Paths(), r.DB.Other().Side()
-	for _, path := range slices.Backward(append(dbfile.File(paths[other]).KeptAs(aside), paths[other])) {
-		if _, err := dbfile.SchemaAt(path); err == nil {
-			paths[other] = path
-			break
-		}
+func (r *Runner) describeIdle(file File) raftguard.IdleFile {
+	idle := file.Log.AsIdle(file.Lineage, file.Counts)
+	before, isMarked := r.Disk.ProvisionalMark(file.Log.Cluster)
+	idle.Provisional = isMarked
+	if isMarked && len(file.Membership.Servers) == 1 {
+		idle.Origin = &before.Counts
 	}
-	return paths
+	return idle
 }

@@ -97,21 +97,3 @@ func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {
 	address, _ := peer.Resolve(ctx, c.Address) // a name that is gone has no address
 	return address
 }
-
-// kickReplaced removes the members that had this node's address before it, and
-// reports whether none is left. It names them by ID: an address is ambiguous
-// while there is such a member, and names this very server once there is none.
-func (n Node) kickReplaced(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
-	gone = true
-	for _, member := range status.Members {
-		if peer, _ := ParsePeer(member.Address); member.Self || peer.Port != n.Raft.Port || n.addressOf(ctx, member.Address) != n.Address {
-			continue
-		}
-		// The reply proves nothing, so the next look at the members decides.
-		if _, err := n.Control(ctx, "cluster/kick", n.DB.Name(), member.ID); err == nil {
-			n.Log.Record(events.Heal, member, "%v: removing the dead member %s, which had this node's address", n.DB, member.ID)
-		}
-		gone = false
-	}
-	return gone
-}

@@ -3,7 +3,6 @@ package raft
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -16,6 +15,7 @@ import (
 // through these keys of the global row's external_ids. Each changes rarely.
 const (
 	membersKey = "ovndb-ocf:members"
+	historyKey = "ovndb-ocf:history"
 	// timerKey asks the leader for an election timer, and compactKey a member for a compaction.
 	timerKey   = "ovndb-ocf:election-timer"
 	compactKey = "ovndb-ocf:compact"
@@ -34,6 +34,11 @@ func (n notes) get(key string) string { return ovsdb.Datum(n).Get(key) }
 func (n notes) listing() raftguard.Listing {
 	listing, _ := versioned.Decode[raftguard.Listing](n.get(membersKey))
 	return listing
+}
+
+func (n notes) history() raftguard.History {
+	history, _ := versioned.Decode[raftguard.History](n.get(historyKey))
+	return history
 }
 
 func (n notes) fault(server string) *guard.Reason {
@@ -65,25 +70,6 @@ func (c Config) note(ctx context.Context, key, value string) error {
 	}
 	_, err := c.Transact(ctx, operation, ovsdb.Comment("ovndb-ocf: "+key))
 	return err
-}
-
-// publishMembers is the leader's. It lets a server that was removed in its absence learn of that.
-func (c Config) publishMembers(ctx context.Context, status ovsdb.ClusterStatus, known notes) error {
-	listing := raftguard.Listing{Cluster: guard.ClusterID(status.Cluster), Index: status.Log.Committed()}
-	for _, member := range status.Members {
-		listing.IDs = append(listing.IDs, member.ID)
-	}
-	slices.Sort(listing.IDs)
-	old := known.listing()
-	if status.Log.Uncommitted > 0 || old.Cluster == listing.Cluster && slices.Equal(old.IDs, listing.IDs) {
-		return nil
-	}
-	for _, id := range old.IDs {
-		if known.fault(id) != nil && !slices.Contains(listing.IDs, id) {
-			_ = c.note(ctx, faultKey+id, "") // nobody reads it any more
-		}
-	}
-	return c.note(ctx, membersKey, versioned.Encode(listing))
 }
 
 func (c Config) publishFault(ctx context.Context, server string, fault *guard.Reason, known notes) error {

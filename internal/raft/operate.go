@@ -14,6 +14,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -179,6 +180,7 @@ func (n Node) mend(ctx context.Context, fault string) error {
 	} else if left := n.fileFault(ctx); left != "" {
 		return fmt.Errorf("the file is still not sound: %s", left)
 	}
+	dbfile.MarkMended(kept)
 	n.Log.Record(events.Damage, nil, "the file of %v was damaged (%s); kept it as %s, and wrote a sound one from the server's memory, so nothing is lost", n.DB, fault, cmp.Or(kept, "nothing, since it was gone"))
 	return nil
 }

@@ -2,46 +2,22 @@ package raft
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"net/netip"
-	"path/filepath"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
-// provision marks a new cluster that no network client has reached. It is on disk before the
-// cluster's file is, under that cluster's ID, so a crash leaves no such file without its mark.
-type provision struct {
-	// Own is what the node had before, by which it still compares itself with its peers.
-	Own raftguard.Answer `json:"own"`
-}
-
-func (n Node) provisionPath(cluster guard.ClusterID) string {
-	return string(n.file()) + ".provisional-" + string(cluster)
-}
-
-// provisionOf returns nil unless a cluster is provisional. A mark that cannot be read is still one.
-func (n Node) provisionOf(cluster guard.ClusterID) *provision {
-	mark, err := statefile.Read[provision](n.provisionPath(cluster))
-	if errors.Is(err, fs.ErrNotExist) {
+// provisionOf returns nil unless a cluster is new, and no network client has reached it.
+// The result is what the node had before, by which it still compares itself with its peers.
+func (r *Runner) provisionOf(cluster guard.ClusterID) *raftguard.Answer {
+	own, isMarked := r.Disk.ProvisionalMark(cluster)
+	if !isMarked {
 		return nil
 	}
-	own := &mark.Own
-	own.Address, own.Standing, own.Cluster, own.Provisional, own.Claims = n.Address, raftguard.Waiting, cluster, true, false
-	return &mark
-}
-
-func (n Node) markProvisional(cluster guard.ClusterID, own raftguard.Answer) error {
-	return statefile.Write(n.provisionPath(cluster), provision{own})
-}
-
-// IsProvisional reports whether the server's cluster takes no network client yet.
-func (n Node) IsProvisional(status ovsdb.ClusterStatus) bool {
-	return n.provisionOf(guard.ClusterID(status.Cluster)) != nil
+	own.Address, own.Standing, own.Cluster, own.Provisional, own.Claims = r.Address, raftguard.Waiting, cluster, true, false
+	return &own
 }
 
 // confirm takes a provisional cluster a step further. Once every peer has answered that it has nothing better,
@@ -49,11 +25,13 @@ func (n Node) IsProvisional(status ovsdb.ClusterStatus) bool {
 func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) error {
 	cluster := guard.ClusterID(status.Cluster)
 	if !t.chosen && len(status.Members) == 1 {
-		plan, startup, err := t.decide(ctx, &t.provisional.Own)
+		plan, startup, err := t.decide(ctx, t.provisional)
 		if plan.Step == raftguard.Join {
 			t.Log.Warnf("%v: giving up the provisional cluster: %s", t.DB, plan.Why)
 			return errJoinAgain
-		} else if t.chosen = plan.Step == raftguard.Create; !t.chosen {
+		}
+		t.chosen = plan.Step == raftguard.Create
+		if !t.chosen {
 			return err
 		}
 		t.record(plan, startup)
@@ -62,14 +40,19 @@ func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) er
 		return t.awaitLeader(ctx, status)
 	}
 	t.answerForServer(cluster)
-	peers, members := t.AskPeers(ctx), map[netip.Addr]bool{}
-	for _, member := range status.Members {
-		members[t.addressOf(ctx, member.Address)] = true
+	peers := t.Network.Ask(ctx)
+	if successor := raftguard.ReplacementOf(cluster, peers); successor != nil {
+		return t.giveUpFile("an operator has replaced its provisional cluster with %v", successor)
 	}
-	if t.chosen = raftguard.IsChosen(cluster, t.chosen, peers); !t.chosen || !raftguard.MayOpen(len(members), len(peers)+1) {
+	members := map[netip.Addr]bool{}
+	for _, member := range status.Members {
+		members[t.Network.AddressOf(ctx, member.Address)] = true
+	}
+	t.chosen = raftguard.IsChosen(cluster, t.chosen, peers)
+	if !t.chosen || !raftguard.MayOpen(len(members), len(peers)+1) {
 		return nil
 	}
-	if err := errors.Join(statefile.Remove(t.file().KeptAs("provisional")...), statefile.Sync(filepath.Dir(string(t.file())))); err != nil {
+	if err := t.Disk.ClearProvisionalMarks(); err != nil {
 		return err
 	}
 	t.Log.Infof("%v: cluster %v has %d of the %d nodes, and now takes clients", t.DB, cluster, len(members), len(peers)+1)

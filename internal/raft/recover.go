@@ -13,6 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 // Source is what a cluster is created anew from.
@@ -41,7 +42,7 @@ func (n Node) openMemory(ctx context.Context) (Source, error) {
 	if err != nil {
 		return Source{}, fmt.Errorf("the server holds more than its file, and cannot be read: %w", err)
 	}
-	membership := &ovsdb.Membership{Cluster: string(own.Cluster), Index: uint64(own.Index)}
+	membership := &ovsdb.Membership{Cluster: string(own.Cluster), Index: uint64(own.Index), Start: uint64(own.Index)}
 	return n.source("the running server's memory", &dbfile.Contents{File: &ovsdb.File{Database: rows, Membership: membership}, Lineage: own.Lineage})
 }
 
@@ -66,6 +67,8 @@ func (n Node) Describe(s Source) raftguard.Answer {
 	answer := raftguard.Answer{Address: n.Address, Standing: raftguard.Member, Lineage: s.Lineage, Counts: n.DB.Counts(s.Count)}
 	if m := s.Membership; m != nil {
 		answer.Cluster, answer.Index = guard.ClusterID(m.Cluster), int(m.Index)
+		log := logOf(n.DB, s.Contents)
+		answer.File, answer.History = log.AsIdle(answer.Lineage, answer.Counts), log.Noted
 	}
 	return answer
 }
@@ -77,6 +80,8 @@ type Recovery struct {
 	Peers  raftguard.PeerStates
 	// HasQuorum says that the database needs no recovery, and is left alone.
 	HasQuorum bool
+	// discards says that what the source lacks is given up on purpose, and so is no loss.
+	discards bool
 }
 
 // PlanRecovery changes nothing. It fails unless some database may be recovered. Often only one of the two has lost its quorum.
@@ -112,19 +117,18 @@ func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, er
 // Recreate makes this node the only member of a new cluster with a source's rows, UUIDs included.
 // The election timer is the given one, or else the first that is known: the present cluster's, the source's, or an option's.
 func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) {
-	return r.recreateAs(ctx, guard.ClusterID(ovsdb.RandomUUID().String()), timer)
-}
-
-func (r Recovery) recreateAs(ctx context.Context, id guard.ClusterID, timer uint64) (Replaced, error) {
 	n, source := r.Node, r.Source
 	// A client shuns a server whose index is below one that it has seen, until it is restarted.
 	// The clock in milliseconds is above any that the old cluster can have reached.
-	fresh := ovsdb.NewCluster{ID: string(id), Index: uint64(time.Now().UnixMilli())}
+	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: uint64(time.Now().UnixMilli())}
 	fresh.ElectionTimer = cmp.Or(timer, n.presentTimer(ctx), cmp.Or(source.Membership, new(ovsdb.Membership)).ElectionTimer,
 		raftguard.Startup{Own: raftguard.Answer{ElectionTimer: n.ElectionTimer}, Peers: r.Peers.Answers}.ElectionTimer())
 	if m := source.Membership; m != nil {
 		fresh.Index = max(fresh.Index, m.Index+1)
 	} else if err := n.Client.WidenConnections(n.DB, source.Database, n.Address); err != nil {
+		return Replaced{}, err
+	}
+	if err := r.noteHistory(fresh); err != nil {
 		return Replaced{}, err
 	}
 	replaced, err := n.replace(ctx, func() error { return n.stageNewCluster(ctx, source.Database, fresh) })
@@ -134,6 +138,26 @@ func (r Recovery) recreateAs(ctx context.Context, id guard.ClusterID, timer uint
 	n.Log.Record(events.Override, n.Describe(source), "%v: an operator created a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
 	replaced.Cluster = guard.ClusterID(fresh.ID)
 	return replaced, n.recordCluster(ctx, replaced.Cluster)
+}
+
+// noteHistory writes into the source's rows which clusters the new one replaces, so that their members join it, and find what it lacks.
+func (r Recovery) noteHistory(fresh ovsdb.NewCluster) error {
+	db := r.Node.DB
+	old := append(raftguard.IDsIn(r.Peers.Answers), r.Peers.MembersOf, r.Peers.Witnessed)
+	history := logOf(db, r.Source.Contents).Successor(guard.ClusterID(fresh.ID), fresh.Index, old)
+	if r.discards {
+		history.Discards = history.Replaces
+	}
+	id, pairs := ovsdb.RandomUUID(), [][2]string{{historyKey, versioned.Encode(history)}}
+	for global, row := range r.Source.Rows(db.Global()) {
+		id = global
+		for element := range row.Get("external_ids").Elements() {
+			if key := element.Text(); key != historyKey {
+				pairs = append(pairs, [2]string{key, element.Get(key)})
+			}
+		}
+	}
+	return r.Source.Apply(ovsdb.Changes{db.Global(): {id.String(): {"external_ids": []any{"map", pairs}}}})
 }
 
 // presentTimer returns the election timer of this node's server or file, or 0 for OVS's default.

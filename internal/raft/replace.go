@@ -36,7 +36,7 @@ func (n Node) replace(ctx context.Context, stage func() error) (replaced Replace
 		return replaced, err
 	}
 	if !n.Runs() {
-		replaced.Aside, err = n.commit()
+		replaced.Aside, err = n.commit(ctx)
 		return replaced, err
 	}
 	if err := errors.Join(n.CheckReach(ctx), n.saveMemory(ctx)); err != nil {
@@ -74,21 +74,40 @@ func (n Node) swap(ctx context.Context) (aside string, err error) {
 	if err := n.Do(ctx, "remove-db", n.DB.Name()); err != nil && !ovsdb.IsRefusal(err) {
 		return "", err
 	}
-	aside, err = n.commit()
+	aside, err = n.commit(ctx)
 	return aside, errors.Join(err, n.Do(ctx, "add-db", cmp.Or(n.ServedAs, n.File)))
 }
 
 func (n Node) awaitMembership(ctx context.Context) error {
+	runner := n.runner(Service{}, nil)
 	for pause := tick; ; {
 		status, err := n.Status(ctx)
 		if err == nil && status.Connected {
-			if pause = kickPause / 2; n.kickReplaced(ctx, status) {
+			if pause = kickPause / 2; runner.kickReplaced(ctx, status) {
+				n.reportLosses(ctx, status)
 				return nil
 			}
 		}
 		if ended := process.Sleep(ctx, pause); ended != nil {
 			return errors.Join(ended, err)
 		}
+	}
+}
+
+// commit is Runner.commit for an operator's command.
+func (n Node) commit(ctx context.Context) (aside string, err error) {
+	old, _ := hostDisk{n}.ScanLog(ctx) // a file that is no member's is of no cluster
+	return n.runner(Service{}, nil).commit(old.Cluster)
+}
+
+// reportLosses is for a server that ovn-ctl has started. "raft run" looks again at what is left.
+func (n Node) reportLosses(ctx context.Context, status ovsdb.ClusterStatus) {
+	known, err := n.readNotes(ctx)
+	if err == nil {
+		err = n.runner(Service{}, nil).checkHeld(ctx, status, known.history(), false)
+	}
+	if err != nil {
+		n.Log.Warnf("%v: %v", n.DB, err)
 	}
 }
 

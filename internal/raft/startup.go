@@ -3,15 +3,12 @@ package raft
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
 const (
@@ -22,68 +19,101 @@ const (
 
 // obtainMemberFile returns once the node has a file that a server can run on: a member's,
 // or one that joins a known cluster. The responder stays until that server may take clients.
-func (r *runner) obtainMemberFile(ctx context.Context) (err error) {
-	var held *fileState
-	r.began, r.chosen = time.Now(), false
+func (r *Runner) obtainMemberFile(ctx context.Context) (err error) {
+	var file *fileState
+	r.began, r.chosen, r.keptOut = r.Clock.Now(), false, ""
 	for pause := tick / 2; ; pause = min(pause*3/2, slowestRound) {
 		// An operator's command may have replaced the file.
-		if held == nil || held.file != dbfile.FileID(r.File) {
-			if held, err = r.examine(ctx); err != nil {
+		if file == nil || file.id != r.Disk.FileID() {
+			file, err = r.examine(ctx)
+			if err != nil {
 				return err
 			}
 		}
-		plan, startup, isUsable, err := r.planFor(ctx, held)
-		if err != nil || isUsable {
+		plan, startup, err := r.planFor(ctx, file)
+		if err != nil {
 			return err
 		}
 		switch plan.Step {
+		case raftguard.Serve:
+			return nil
 		case raftguard.KeepWaiting:
 		case raftguard.Claim:
 			pause = tick / 4
 		default:
-			if done, err := r.carryOut(ctx, plan, startup, held.file); done || err != nil {
+			done, err := r.carryOut(ctx, plan, startup, file)
+			if done || err != nil {
 				return err
 			}
 		}
-		if err := process.Sleep(ctx, pause); err != nil {
+		if err := r.Clock.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
 }
 
-// planFor says what to do with a file, or that a server is to run on it.
-func (r *runner) planFor(ctx context.Context, held *fileState) (plan raftguard.Plan, startup raftguard.Startup, isUsable bool, err error) {
-	if m := held.membership; m != nil {
-		cluster := guard.ClusterID(m.Cluster)
-		if r.joining, r.provisional = m.Joining, r.provisionOf(cluster); r.provisional != nil && len(m.Servers) == 1 {
-			plan, startup, err = r.decide(ctx, &r.provisional.Own)
-			return plan, startup, plan.Step != raftguard.Join, err
-		}
-		view, _ := r.view(ctx) // a member need not wait for Pacemaker, whose monitor judges it later
-		switch witnessed := ClusterIn(view.Witness, r.DB); {
-		case witnessed == "" || witnessed == cluster:
-			r.answerForServer(cluster)
-			return plan, startup, true, nil
-		case !m.Joining:
-			plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", cluster, witnessed)
-			return plan, startup, false, r.announce(&held.own, plan)
-		}
+// planFor says what to do with a file. Serve means that a server is to run on it.
+func (r *Runner) planFor(ctx context.Context, file *fileState) (raftguard.Plan, raftguard.Startup, error) {
+	if !file.isUsable {
+		return r.decide(ctx, &file.own)
 	}
-	plan, startup, err = r.decide(ctx, &held.own)
-	return plan, startup, false, err
+	serve := raftguard.Plan{Step: raftguard.Serve}
+	cluster := guard.ClusterID(file.Membership.Cluster)
+	r.joining, r.provisional = file.Membership.Joining, r.provisionOf(cluster)
+	if r.provisional != nil && len(file.Membership.Servers) == 1 {
+		plan, startup, err := r.decide(ctx, r.provisional)
+		if plan.Step != raftguard.Join {
+			plan = serve
+		}
+		return plan, startup, err
+	}
+	witnessed := r.witnessed(ctx)
+	if witnessed == "" || witnessed == cluster {
+		r.answerForServer(cluster)
+	} else if r.joining {
+		return r.decide(ctx, &file.own)
+	}
+	plan, startup := r.reviewFile(ctx, file, witnessed)
+	switch {
+	case plan.Step == raftguard.Join:
+		return plan, startup, nil
+	case witnessed != "" && witnessed != cluster:
+		plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", cluster, witnessed)
+		return plan, startup, r.announce(&file.own, plan)
+	}
+	return serve, startup, nil
+}
+
+// reviewFile looks before a server starts, since one whose log has forked aborts, or spoils its peers' logs.
+func (r *Runner) reviewFile(ctx context.Context, file *fileState, witnessed guard.ClusterID) (raftguard.Plan, raftguard.Startup) {
+	if r.joining {
+		return raftguard.Plan{Step: raftguard.Serve}, raftguard.Startup{}
+	}
+	review := raftguard.Review{
+		Own:   raftguard.Answer{Address: r.Address, Standing: raftguard.Member, Cluster: file.Log.Cluster, Closed: true},
+		Peers: r.Network.Glance(ctx), Log: &file.Log, Members: len(file.Membership.Servers), Witnessed: witnessed,
+	}
+	plan := review.Decide()
+	if plan.Step == raftguard.Join {
+		// The event is to have the counts.
+		review.Peers = r.Network.Ask(ctx)
+		plan = review.Decide()
+	}
+	return plan, raftguard.Startup{Own: file.own, Peers: review.Peers}
 }
 
 // decide asks every peer once, and tells them the outcome.
-func (r *runner) decide(ctx context.Context, own *raftguard.Answer) (plan raftguard.Plan, startup raftguard.Startup, err error) {
-	if err := r.answerPeers(fixed(*own)); err != nil {
+func (r *Runner) decide(ctx context.Context, own *raftguard.Answer) (plan raftguard.Plan, startup raftguard.Startup, err error) {
+	own.Saved = r.findSaved(ctx, *own)
+	if err := r.respond(fixed(*own)); err != nil {
 		return plan, startup, err
 	}
-	view, err := r.view(ctx)
+	view, err := r.Cloud.View(ctx)
 	if err = cmp.Or(err, view.WitnessFault); err != nil {
 		plan = raftguard.Wait("the witness cannot be read: %v", err)
 	} else {
 		startup = raftguard.Startup{
-			Own: *own, Peers: r.AskPeers(ctx), Patient: time.Since(r.began) < r.BootstrapWait,
+			Own: *own, Peers: r.Network.Ask(ctx), Patient: r.since(r.began) < r.BootstrapWait,
 			Witness: view.Witness, LastMaster: view.LastMaster, Witnessed: ClusterIn(view.Witness, r.DB),
 		}
 		plan, own.Sees = startup.Decide(), startup.Reachable()
@@ -91,51 +121,71 @@ func (r *runner) decide(ctx context.Context, own *raftguard.Answer) (plan raftgu
 	return plan, startup, r.announce(own, plan)
 }
 
-func (r *runner) announce(own *raftguard.Answer, plan raftguard.Plan) error {
+// findSaved returns the copy that is to be restored in place of an empty cluster, or nil. northd fills an SB beside a full NB.
+func (r *Runner) findSaved(ctx context.Context, own raftguard.Answer) *guard.Saved {
+	if own.Counts.Size() > 0 {
+		return nil
+	}
+	saved := r.Cloud.Saved(ctx)
+	if saved != nil && r.DB == ovn.SB && r.Cloud.NBHasSwitches(ctx) {
+		return nil
+	}
+	return saved
+}
+
+func (r *Runner) announce(own *raftguard.Answer, plan raftguard.Plan) error {
 	own.Claims, own.Note = plan.Step == raftguard.Claim || plan.Step == raftguard.Create, plan.Why
 	if plan.Step == raftguard.KeepWaiting {
 		r.remind(reminder, "%v waits: %s", r.DB, plan.Why)
 	}
-	return r.answerPeers(fixed(*own))
+	return r.respond(fixed(*own))
 }
 
 // carryOut joins or creates, unless the file has changed since it was described.
-func (r *runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raftguard.Startup, described string) (done bool, err error) {
-	unlock, err := r.lock(ctx)
+func (r *Runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raftguard.Startup, file *fileState) (done bool, err error) {
+	unlock, err := r.Disk.Lock(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
-	if described != dbfile.FileID(r.File) {
+	if file.id != r.Disk.FileID() {
 		return false, nil
 	}
-	cluster, isProvisional := plan.Cluster.ID(), true
-	if r.joining, r.chosen = plan.Step == raftguard.Join, plan.Step == raftguard.Create; r.joining {
-		isProvisional, err = plan.Cluster.IsProvisional(), r.stageJoin(ctx, plan.Cluster)
-	} else {
-		cluster = guard.ClusterID(ovsdb.RandomUUID().String())
-		err = r.createCluster(ctx, startup, cluster)
-	}
-	if err == nil && isProvisional {
-		err = r.markProvisional(cluster, startup.Own)
-	}
+	cluster, err := r.stage(ctx, plan, startup)
 	if err != nil {
 		return false, err
 	}
-	aside, err := r.commit()
+	aside, err := r.commit(file.Log.Cluster)
 	if err != nil {
 		return false, err
 	}
-	if r.provisional = r.provisionOf(cluster); aside != "" {
+	if aside != "" {
 		r.Log.Warnf("%v: the old file is now %s", r.DB, aside)
 	}
-	if r.record(plan, startup); r.joining {
+	r.joining, r.chosen, r.provisional = plan.Step == raftguard.Join, plan.Step == raftguard.Create, r.provisionOf(cluster)
+	r.record(plan, startup)
+	if r.joining {
 		r.answerForServer(cluster)
 	}
 	return true, nil
 }
 
-func (r *runner) record(plan raftguard.Plan, startup raftguard.Startup) {
+// stage puts a provisional cluster's mark on disk before its file is in place, so a crash leaves no such file without its mark.
+func (r *Runner) stage(ctx context.Context, plan raftguard.Plan, startup raftguard.Startup) (cluster guard.ClusterID, err error) {
+	isProvisional := true
+	if plan.Step == raftguard.Join {
+		cluster, isProvisional = plan.Cluster.ID(), plan.Cluster.IsProvisional()
+		err = r.Disk.StageJoin(ctx, plan.Cluster)
+	} else {
+		cluster, err = r.Disk.StageCluster(ctx, startup.ElectionTimer(), startup.Own.Copy != nil)
+	}
+	if err != nil || !isProvisional {
+		return cluster, err
+	}
+	return cluster, r.Disk.MarkProvisional(cluster, startup.Own)
+}
+
+func (r *Runner) record(plan raftguard.Plan, startup raftguard.Startup) {
 	kind, verb := events.Founding, "creating a cluster"
 	switch plan.Step {
 	case raftguard.Join:
@@ -146,51 +196,38 @@ func (r *runner) record(plan raftguard.Plan, startup raftguard.Startup) {
 	r.Log.Record(kind, append(startup.Peers, startup.Own), "%v: %s: %s", r.DB, verb, plan.Why)
 }
 
-func (r *runner) createCluster(ctx context.Context, startup raftguard.Startup, id guard.ClusterID) error {
-	fresh := ovsdb.NewCluster{ID: string(id), Index: 1, ElectionTimer: startup.ElectionTimer()}
-	if startup.Own.Copy == nil {
-		schema, err := ovsdb.ReadSchema(r.Schema)
-		if err != nil {
-			return err
-		}
-		return r.stageNewCluster(ctx, ovsdb.NewDatabase(schema), fresh)
-	}
-	contents, err := r.read(ctx, ovsdb.KeepAll)
-	if err != nil || contents == nil {
-		return fmt.Errorf("read the standalone copy: %w", err)
-	}
-	if err := r.Client.WidenConnections(r.DB, contents.Database, r.Address); err != nil {
-		return err
-	}
-	return r.stageNewCluster(ctx, contents.Database, fresh)
-}
-
 // answerForServer has the responder speak for a server that takes no clients.
-func (r *runner) answerForServer(cluster guard.ClusterID) {
-	config, isProvisional := r.Config, r.provisional != nil
+func (r *Runner) answerForServer(cluster guard.ClusterID) {
+	server, isProvisional, keptOut := r.Server, r.provisional != nil, r.keptOut
 	answer := func() raftguard.Answer {
-		own := config.askServer(context.Background())
+		own := server.Answer(context.Background())
 		if own.Standing == raftguard.Silent {
 			return raftguard.Answer{Standing: raftguard.Unresponsive, Cluster: cluster, Note: "its server is starting"}
 		}
-		own.Closed, own.Provisional = true, isProvisional
+		own.Closed, own.Provisional, own.Note = true, isProvisional, cmp.Or(own.Note, keptOut)
 		return own
 	}
 	if r.joining {
-		own := joiner(raftguard.Answer{Address: r.Address, Cluster: cluster, Index: r.logEnd})
+		own := Joiner(raftguard.Answer{Address: r.Address, Cluster: cluster, Index: r.logEnd})
 		own.Note = cmp.Or(r.obstacle, own.Note)
 		answer = fixed(own)
 	}
-	if err := r.answerPeers(answer); err != nil {
+	if err := r.respond(answer); err != nil {
 		r.remind(time.Hour, "%v: peers cannot ask this node: %v", r.DB, err)
 	}
 }
 
-func (r *runner) answerPeers(answer func() raftguard.Answer) (err error) {
-	if r.responder == nil {
-		r.responder, err = r.startResponder(answer)
-	} else {
-		r.responder.say(answer)
-	}
+func (r *Runner) respond(answer func() raftguard.Answer) error {
+	err := r.Network.Respond(answer)
+	r.responds = err == nil
 	return err
+}
+
+func (r *Runner) stopResponding() {
+	r.Network.StopResponding()
+	r.responds = false
+}
+
+func fixed(answer raftguard.Answer) func() raftguard.Answer {
+	return func() raftguard.Answer { return answer }
 }

@@ -6,18 +6,12 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
-
-// successorKey is a note of the form OLD>NEW. It has the members of the old cluster join the new one, once that answers.
-const successorKey = "ovndb-ocf:successor"
 
 // followPatience is how long the other members are given to follow.
 const followPatience = time.Minute
@@ -48,18 +42,15 @@ func PlanReplacement(ctx context.Context, nodes []Node, paths ovn.Pair[string], 
 	return plans, nil
 }
 
-// Supersede is Recreate for a cluster that may run. It returns the members that have not left that.
+// Supersede is Recreate for a restore, which gives up the later writes of a cluster that may run. It returns the members that have not left that.
 func (r Recovery) Supersede(ctx context.Context) (replaced Replaced, left []netip.Addr, err error) {
-	n, id := r.Node, guard.ClusterID(ovsdb.RandomUUID().String())
-	status, err := n.connectedStatus(ctx)
-	if err == nil {
-		if err := n.note(ctx, successorKey, status.Cluster+">"+string(id)); err != nil {
-			return replaced, nil, fmt.Errorf("nothing was changed: %w", err)
-		}
-	}
-	if replaced, err = r.recreateAs(ctx, id, 0); err != nil {
+	n := r.Node
+	r.discards = true
+	replaced, err = r.Recreate(ctx, 0)
+	if err != nil {
 		return replaced, nil, err
 	}
+	id := replaced.Cluster
 	for began := time.Now(); ; {
 		left = nil
 		isJoining := false
@@ -70,28 +61,8 @@ func (r Recovery) Supersede(ctx context.Context) (replaced Replaced, left []neti
 				isJoining = true
 			}
 		}
-		if len(left) == 0 && !isJoining || status.Cluster == "" || time.Since(began) > followPatience || process.Sleep(ctx, 2*tick) != nil {
+		if len(left) == 0 && !isJoining || !replaced.Serves || time.Since(began) > followPatience || process.Sleep(ctx, 2*tick) != nil {
 			return replaced, left, nil //nolint:nilerr // those that are left are the result
 		}
 	}
-}
-
-// noteSuccessor may be called without quorum, which the first member to follow takes from the last.
-func (t *maintainer) noteSuccessor(status ovsdb.ClusterStatus, known notes) {
-	if old, next, _ := strings.Cut(known.get(successorKey), ">"); old == status.Cluster && next != old {
-		t.successor = guard.ClusterID(next)
-	}
-}
-
-// followSuccessor does what "raft repair" would do. The note alone moves nothing: a peer must serve the cluster that it names.
-func (t *maintainer) followSuccessor(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
-	defer cancel()
-	next := raftguard.ClusterOf(t.successor, t.AskPeers(ctx))
-	if len(next) == 0 || !next.HasQuorum() || next.Has(t.Address) {
-		return nil
-	}
-	t.successor = ""
-	_, err := Repair{Repair: raftguard.Repair{True: next, Rejoins: true}, Node: t.Node}.CarryOut(ctx)
-	return err
 }

@@ -28,7 +28,7 @@ type upgrade struct {
 }
 
 // upgradeIfDue converts the cluster from any member, leader or not, whose schema is newer.
-func (t *maintainer) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) error {
+func (t *upkeep) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if t.NoUpgrade || t.upgrade.done || time.Now().Before(t.upgrade.retryAt) {
 		return nil
 	}
@@ -56,7 +56,7 @@ func (t *maintainer) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatu
 	return nil
 }
 
-func (t *maintainer) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
+func (t *upkeep) isOutdated(ctx context.Context, installed *ovsdb.Schema) (due bool, err error) {
 	served, err := t.servedSchema(ctx)
 	if err != nil {
 		return false, err
@@ -72,7 +72,7 @@ func (c Config) servedSchema(ctx context.Context) (*ovsdb.Schema, error) {
 }
 
 // claimUpgrade goes through Raft, so that members which start together convert once.
-func (t *maintainer) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
+func (t *upkeep) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
 	global := t.DB.Global()
 	operations := []ovsdb.Operation{ovsdb.AddKey(global, ovsdb.Where{}, "external_ids", upgradeKey, server), ovsdb.Select(global, "external_ids")}
 	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > roundTimeout {
@@ -91,7 +91,7 @@ func (t *maintainer) claimUpgrade(ctx context.Context, server string) (mine bool
 }
 
 // convert checks first, because the server drops unknown tables and columns without a word.
-func (t *maintainer) convert(ctx context.Context, installed *ovsdb.Schema) error {
+func (t *upkeep) convert(ctx context.Context, installed *ovsdb.Schema) error {
 	defer debug.FreeOSMemory()
 	contents, err := dbfile.ReadFile(ctx, t.File, ovsdb.KeepAll)
 	if err != nil {

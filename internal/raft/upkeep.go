@@ -14,46 +14,61 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
-// heedNotes does what another node has asked of this member, and has the leader list the members.
-func (t *maintainer) heedNotes(ctx context.Context, status ovsdb.ClusterStatus) error {
+// upkeep is the real Server.Upkeep of one member.
+type upkeep struct {
+	Node
+	// server is that member's ID.
+	server  string
+	upgrade upgrade
+
+	scrubbed, audited, compared time.Time
+	// scrubbedFile is the state of the file at the last scrub that found nothing.
+	scrubbedFile string
+	diverged     *guard.Reason
+	reminded     reminders
+}
+
+func (h *hostServer) Upkeep(ctx context.Context, status ovsdb.ClusterStatus) (outcome Upkeep, err error) {
+	if h.upkeep == nil || h.upkeep.server != status.Server {
+		h.upkeep = &upkeep{Node: h.Node, server: status.Server, compared: time.Now().Add(scrubInterval - rowAudit)}
+	}
+	t := h.upkeep
+	if !status.Connected {
+		return outcome, t.scrub(ctx, status)
+	}
+	isBusy, notesErr := t.heedNotes(ctx, status)
+	upgradeErr := t.upgradeIfDue(ctx, status)
+	unfit, auditErr := t.audit(ctx, status)
+	return Upkeep{IsBusy: isBusy, Unfit: unfit}, errors.Join(notesErr, upgradeErr, auditErr, t.scrub(ctx, status))
+}
+
+func (t *upkeep) remind(interval time.Duration, format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	if t.reminded.isDue(text, interval, time.Now()) {
+		t.Log.Warnf("%s", text)
+	}
+}
+
+// heedNotes does what another node has asked of this member, and reports whether a next step follows at once.
+func (t *upkeep) heedNotes(ctx context.Context, status ovsdb.ClusterStatus) (isBusy bool, err error) {
 	known, err := t.readNotes(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
-	t.noteSuccessor(status, known)
 	if known.get(compactKey) == shortID(status.Server) {
 		err = t.compact(ctx, status)
 	}
-	if !status.Leader {
-		return err
-	}
 	var wanted Config
-	if text := known.get(timerKey); wanted.SetElectionTimer(text) == nil {
-		t.ready = false // the next step follows at once
-		err = errors.Join(err, t.takeTimerStep(ctx, status, int64(wanted.ElectionTimer)))
+	if !status.Leader || wanted.SetElectionTimer(known.get(timerKey)) != nil {
+		return false, err
 	}
-	return errors.Join(err, t.publishMembers(ctx, status, known))
-}
-
-// savePeriodically takes the first snapshot at once: it is how the node remembers the cluster if it loses its file.
-func (t *maintainer) savePeriodically(ctx context.Context) error {
-	if !t.nextSnapshot.IsZero() && (t.SnapshotInterval == 0 || time.Now().Before(t.nextSnapshot)) {
-		return nil
-	}
-	t.nextSnapshot = time.Now().Add(t.SnapshotInterval)
-	defer debug.FreeOSMemory()
-	if err := t.save(ctx, snapshot.Periodic); err != nil {
-		t.nextSnapshot = time.Now().Add(min(t.SnapshotInterval, peerAudit))
-		return fmt.Errorf("no snapshot: %w", err)
-	}
-	return nil
+	return true, errors.Join(err, t.takeTimerStep(ctx, status, int64(wanted.ElectionTimer)))
 }
 
 // scrub mends a damaged file, and tells the peers what it cannot mend.
-func (t *maintainer) scrub(ctx context.Context, status ovsdb.ClusterStatus) error {
+func (t *upkeep) scrub(ctx context.Context, status ovsdb.ClusterStatus) error {
 	if time.Since(t.scrubbed) < scrubInterval {
 		return nil
 	}
@@ -85,19 +100,16 @@ func (t *maintainer) scrub(ctx context.Context, status ovsdb.ClusterStatus) erro
 }
 
 // audit warns of a split, since a member never leaves its cluster for another on its own judgement.
-// It has this member rebuilt if its rows differ from those of all the others, which agree.
-func (t *maintainer) audit(ctx context.Context, status ovsdb.ClusterStatus) error {
+// It says that this member is unfit if its rows differ from those of all the others, which agree.
+func (t *upkeep) audit(ctx context.Context, status ovsdb.ClusterStatus) (unfit string, err error) {
 	rowsAreDue := time.Since(t.compared) >= rowAudit
 	if time.Since(t.audited) < peerAudit && !rowsAreDue {
-		return nil
+		return "", nil
 	}
 	t.audited = time.Now()
 	states := raftguard.PeerStates{Answers: append(t.AskPeers(ctx), t.askServer(ctx)), Witnessed: guard.ClusterID(status.Cluster)}
 	for _, rival := range raftguard.RivalsOf(states.Witnessed, states.Answers) {
 		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
-	}
-	if known, err := t.readNotes(ctx); err == nil && status.Leader && known.listing().HasUnlisted(states.Answers) {
-		return t.publishMembers(ctx, status, "")
 	}
 	if len(status.Members) != len(states.Answers) {
 		t.remind(time.Hour, "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status", t.DB, len(status.Members), len(states.Answers))
@@ -106,21 +118,21 @@ func (t *maintainer) audit(ctx context.Context, status ovsdb.ClusterStatus) erro
 		t.compared = time.Now()
 	}
 	if !raftguard.ClusterOf(states.Witnessed, states.Answers).CountsDiffer() && t.diverged == nil && (!rowsAreDue || !IsSmall(states)) {
-		return nil
+		return "", nil
 	}
 	defer debug.FreeOSMemory()
 	for i := range states.Answers {
 		states.Answers[i].Fault = nil
 	}
 	if !t.CompareRows(ctx, states) {
-		return nil
+		return "", nil
 	}
 	own := states.Answers[len(states.Answers)-1]
 	agreeing := slices.DeleteFunc(raftguard.ClusterOf(own.Cluster, states.Answers), func(a raftguard.Answer) bool { return a.Fault != nil || !a.Connected || a.Closed })
 	if t.diverged = own.Fault; own.Fault == nil || 2*len(agreeing) <= len(status.Members) {
-		return nil
+		return "", nil
 	} else if err := t.saveMemory(ctx); err != nil {
-		return err
+		return "", err
 	}
-	return t.giveUpFile("%s", own.Fault.Message)
+	return own.Fault.Message, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
@@ -19,9 +20,11 @@ type Database struct {
 	Peers   []raftguard.Answer       `json:"peers"`
 	Members []raftguard.ListedMember `json:"members"`
 	// Log is that of this node's server, if one runs.
-	Log      *ovsdb.LogStatus `json:"log,omitzero"`
-	Problems []guard.Problem  `json:"problems"`
-	Warnings []string         `json:"warnings"`
+	Log *ovsdb.LogStatus `json:"log,omitzero"`
+	// LostWrites are those that no operator has dismissed.
+	LostWrites []guard.LostWrites `json:"lost_writes,omitzero"`
+	Problems   []guard.Problem    `json:"problems"`
+	Warnings   []string           `json:"warnings"`
 }
 
 // Diagnose judges one database under Raft.
@@ -49,8 +52,20 @@ func (db *Database) NoteLoss(loss *history.Loss, now time.Time) {
 	db.Problems = append(db.Problems, problem)
 }
 
+// NoteLostWrites adds a problem for each open loss.
+func (db *Database) NoteLostWrites(losses []guard.LostWrites) {
+	db.LostWrites = losses
+	for _, loss := range losses {
+		db.Problems = append(db.Problems, guard.Problem{
+			Code:    guard.WritesLost,
+			Message: fmt.Sprintf("%v, where %s lists them; make those changes again, or do without them, and then dismiss this", loss, lost.RowsName),
+			Command: "ovndb-ocf accept --loss " + Word(loss.ID),
+		})
+	}
+}
+
 // criticalInRaft are the problems that clients notice.
-var criticalInRaft = []guard.Code{raftguard.Split, raftguard.NoQuorum, raftguard.Provisional, raftguard.Diverged, Collapse}
+var criticalInRaft = []guard.Code{raftguard.Split, raftguard.NoQuorum, raftguard.Provisional, raftguard.Diverged, Collapse, guard.WritesLost}
 
 func (e Evidence) raftProblems() (problems []Problem) {
 	for _, db := range e.Raft {
@@ -67,5 +82,5 @@ func (e Evidence) raftProblems() (problems []Problem) {
 	} else if e.View.WitnessFault != nil {
 		problems = append(problems, e.badWitness())
 	}
-	return append(problems, e.warnings()...)
+	return e.adviseRestoreInRaft(append(problems, e.warnings()...))
 }

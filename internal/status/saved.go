@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,6 +85,7 @@ func (e Evidence) adviseRestoreInRaft(problems []Problem) []Problem {
 		if peer.Standing != raftguard.Waiting || !peer.Counts.NBIsEmpty() {
 			return problems
 		}
+		all = append(all, savedOn{peer.Saved, cmp.Or(peer.Node, guard.Node(peer.Address.String()))})
 	}
 	best, found := bestOf(all, func(*guard.Saved) bool { return true })
 	if !found {

@@ -33,7 +33,7 @@ const (
 type Answer struct {
 	Address  netip.Addr `json:"address"`
 	Standing Standing   `json:"standing"`
-	// Note says why the node is silent, mute or waiting.
+	// Note says why the node is silent, mute or waiting, or why a member keeps clients out.
 	Note string `json:"note,omitzero"`
 
 	Cluster   guard.ClusterID `json:"cluster_id,omitzero"`
@@ -51,6 +51,11 @@ type Answer struct {
 	Fault  *guard.Reason `json:"fault,omitzero"`
 	// Listing is the list of members that the leader has last written into the database.
 	Listing Listing `json:"listing,omitzero"`
+	// History is what the leader has last written of the cluster's past, and Losses are the lost writes that the database lists.
+	History History            `json:"history,omitzero"`
+	Losses  []guard.LostWrites `json:"lost_writes,omitzero"`
+	// File describes a member's file that no server runs on, as at a new address.
+	File IdleFile `json:"file,omitzero"`
 	// Provisional says that the node's cluster is new, and serves no network client yet. The node
 	// is Waiting while that cluster may be set aside, and a Member once peers may join it.
 	Provisional bool `json:"provisional,omitzero"`
@@ -64,6 +69,8 @@ type Answer struct {
 	// that networks have.
 	PastCluster string `json:"past_cluster,omitzero"`
 	PastData    string `json:"past_data,omitzero"`
+	// Saved is the best copy of NB in its snapshots, journal or backup. For SB it is nil once NB has networks.
+	Saved *guard.Saved `json:"saved,omitzero"`
 	// Sees names a cluster, or a server that may be one, which this node can reach and a peer may not.
 	Sees string `json:"sees,omitzero"`
 	// Bootstrap is its leave to create a cluster although peers are silent. Claims says that it is about to.
@@ -71,6 +78,18 @@ type Answer struct {
 	Claims    bool `json:"claims,omitzero"`
 	// ElectionTimer is the one that the node was given for a new cluster, in milliseconds.
 	ElectionTimer uint64 `json:"election_timer,omitzero"`
+}
+
+// IdleFile is a member's file that no server runs on.
+type IdleFile struct {
+	End      Position          `json:"end"`
+	Lineage  guard.Lineage     `json:"lineage,omitzero"`
+	Counts   guard.Counts      `json:"counts"`
+	Replaces []guard.ClusterID `json:"replaces,omitzero"`
+	// Provisional says that the node never saw its cluster take network clients.
+	// Origin is set if it is the only member, and counts the copy that it was created from.
+	Provisional bool          `json:"provisional,omitzero"`
+	Origin      *guard.Counts `json:"origin,omitzero"`
 }
 
 // Listing is a cluster's members as of an index of its log.
@@ -143,6 +162,11 @@ func addresses(answers []Answer) string {
 
 func (c Cluster) isConnectedAt(address netip.Addr) bool {
 	return slices.ContainsFunc(c, func(a Answer) bool { return a.Address == address && a.Connected })
+}
+
+// isOpen reports whether network clients can write to the cluster.
+func (c Cluster) isOpen() bool {
+	return slices.ContainsFunc(c, func(a Answer) bool { return a.Connected && !a.Closed })
 }
 
 // IsProvisional reports whether no member takes network clients yet.

@@ -128,7 +128,11 @@ func (c PeerStates) faultsOf(member Answer, cluster Cluster) (problems []guard.P
 		}
 		problems = append(problems, problem(fault.Code, fmt.Sprintf("on %s, %s", where, fault.Message), command, where))
 	}
-	if member.Closed && member.Connected && !member.Provisional {
+	switch {
+	case !member.Closed || !member.Connected || member.Provisional:
+	case member.Note != "":
+		problems = append(problems, guard.Problem{Code: Closed, Message: where + " takes no clients: " + member.Note})
+	default:
 		problems = append(problems, problem(Closed, where+" takes no clients, since no Connection row listens on its address and client port",
 			"ovn-"+c.DB+"ctl --no-leader-only get-connection", where))
 	}

@@ -60,9 +60,13 @@ func RivalsOf(id guard.ClusterID, answers []Answer) []Cluster {
 }
 
 // SuccessorOf returns the cluster that has taken the place of one that a node is
-// joining, or nil. It is the only one that answers, and has quorum and networks.
+// joining, or nil. It has quorum, and is the only one that answers and was not replaced. It has networks, or says that it replaced that one.
 func SuccessorOf(id guard.ClusterID, peers []Answer) Cluster {
-	if clusters := ClustersIn(peers); len(clusters) == 1 && clusters[0].ID() != id && clusters[0].HasQuorum() && clusters[0].size() > 0 {
+	clusters := unreplaced(ClustersIn(peers), "")
+	if len(clusters) != 1 || clusters[0].ID() == id || !clusters[0].HasQuorum() {
+		return nil
+	}
+	if clusters[0].size() > 0 || clusters[0].replaces(id) {
 		return clusters[0]
 	}
 	return nil

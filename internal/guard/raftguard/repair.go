@@ -1,6 +1,7 @@
 package raftguard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -55,7 +56,8 @@ func (c PeerStates) MayRecreate(source Answer) error {
 		isStray := best.Lineage != source.Lineage &&
 			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
 		switch {
-		case isStray, best.Provisional && best.Lineage == source.Lineage && source.Counts.Size() >= best.Counts.Size():
+		case isStray, slices.Contains(source.File.Replaces, best.Cluster) && !cluster.HasQuorum():
+		case best.Provisional && best.Lineage == source.Lineage && source.Counts.Size() >= best.Counts.Size():
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:
@@ -70,8 +72,7 @@ func (c PeerStates) MayRecreate(source Answer) error {
 
 // betterCopyThan names a node that is no member, and may have more than a source.
 func (c PeerStates) betterCopyThan(source Answer) error {
-	// A provisional cluster has had no client, so it is worth no more than the standalone copy that it was made from.
-	isStandalone := source.Cluster == "" || slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Provisional && a.Cluster == source.Cluster })
+	isStandalone, worth := c.worthOf(source)
 	for _, node := range having(c.Answers, Waiting, Joining) {
 		switch {
 		// One that joins has set its own copy aside, and does not say what that holds.
@@ -80,13 +81,53 @@ func (c PeerStates) betterCopyThan(source Answer) error {
 		// A server gets the log before it hears that it is in, and may have voted on writes since.
 		case node.Standing == Joining && node.Cluster == source.Cluster && node.Index > source.Index:
 			return fmt.Errorf("%v is still joining, but has a longer log (index %d); restart it, which may bring quorum back", node.Address, node.Index)
+		case node.Address != source.Address && node.File.isBetterThan(source, isStandalone, worth):
+			return fmt.Errorf("%v has a newer copy (index %d, %s) in a file that it cannot run on; run this there",
+				node.Address, node.File.End.Index, node.File.Counts.Brief())
 		case source.Counts.Size() == 0 && node.PastData != "":
 			return fmt.Errorf("that copy has no networks, and %v has %s", node.Address, node.PastData)
-		case isStandalone && node.Address != source.Address && node.Counts.Size() > source.Counts.Size():
+		case isStandalone && node.Address != source.Address && node.Counts.Size() > worth:
 			return fmt.Errorf("%v has a larger standalone copy (%s); run this there", node.Address, node.Counts.Brief())
 		}
 	}
 	return nil
+}
+
+// worthOf returns the size by which a source is compared. A provisional cluster has had no network
+// client, so it is worth no more than the standalone copy that it was made from.
+func (c PeerStates) worthOf(source Answer) (isStandalone bool, size int) {
+	isStandalone, size = source.Cluster == "", source.Counts.Size()
+	for _, a := range c.Answers {
+		switch {
+		case a.Provisional && a.Cluster == source.Cluster:
+			isStandalone = true
+			if a.Standing == Waiting && a.Address == source.Address {
+				size = a.Counts.Size()
+			}
+		case a.File.Provisional && a.File.End.Cluster == source.Cluster:
+			isStandalone = true
+			if a.File.Origin != nil {
+				size = a.File.Origin.Size()
+			}
+		}
+	}
+	return isStandalone, size
+}
+
+func (f IdleFile) isBetterThan(source Answer, isStandalone bool, worth int) bool {
+	size := cmp.Or(f.Origin, &f.Counts).Size()
+	switch {
+	case f.End.Index == 0 || slices.Contains(source.File.Replaces, f.End.Cluster):
+		return false
+	case f.End.Cluster == source.Cluster:
+		return f.End.isAfter(source.File.End)
+	case slices.Contains(f.Replaces, source.Cluster):
+		return true
+	case isStandalone && !f.Provisional && f.Lineage == source.Lineage:
+		// It went on from such a copy.
+		return true
+	}
+	return size > worth
 }
 
 // MayLeave says why a member must stay, or returns nil.
@@ -165,8 +206,12 @@ func TrueCluster(clusters []Cluster, witnessed guard.ClusterID) (Cluster, string
 	if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed }); i >= 0 {
 		return clusters[i], "the witness names it"
 	}
-	if len(clusters) == 0 {
+	clusters = unreplaced(clusters, "")
+	switch len(clusters) {
+	case 0:
 		return nil, ""
+	case 1:
+		return clusters[0], "an operator created it to replace the other"
 	}
 	largest, next := clusters[0], clusters[1]
 	if largest[0].Lineage != next[0].Lineage || largest[0].Lineage == "" {

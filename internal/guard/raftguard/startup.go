@@ -15,6 +15,8 @@ type Step string
 const (
 	KeepWaiting Step = "wait"
 	Join        Step = "join"
+	// Serve is for a member that may take clients.
+	Serve Step = "serve"
 	// Claim tells the peers of the intent to create a cluster. Create follows only if a later
 	// round shows no other claim, so of two nodes at least one sees the other's.
 	Claim  Step = "claim"
@@ -51,7 +53,7 @@ func Wait(format string, args ...any) Plan {
 
 // Decide says whether to join, to create a cluster or to wait.
 func (m Startup) Decide() Plan {
-	switch clusters := ClustersIn(m.Peers); {
+	switch clusters := unreplaced(ClustersIn(m.Peers), m.Witnessed); {
 	case len(clusters) > 1:
 		return Wait("two clusters answer, %v and %v; see: ovndb-ocf raft repair", clusters[0], clusters[1])
 	case len(clusters) == 1:
@@ -143,13 +145,16 @@ func (m Startup) withoutAnswerFrom(silent string) Plan {
 		return Wait("no answer from %s, which may hold the cloud's data; start it, or if it is gone for good, see: ovndb-ocf raft recover", silent)
 	case own.Bootstrap && m.Patient:
 		return Wait("giving %s a moment to answer", silent)
-	case own.Bootstrap && own.PastData == "" && (own.Copy == nil || own.Copy.Damage == ""):
+	case own.Bootstrap && own.PastData == "" && !own.keepsACopy() && (own.Copy == nil || own.Copy.Damage == ""):
 		return Plan{Step: Provision, Why: fmt.Sprintf("this is the bootstrap node, and %s did not answer", silent)}
 	case own.Counts.Size() > 0:
 		return Wait("%s may hold a better standalone copy and does not answer; start it, or if it is gone, see: ovndb-ocf raft recover", silent)
 	}
 	return Wait("no answer from %s, which may hold the cluster; start it", silent)
 }
+
+// keepsACopy reports whether the node's own snapshots or journal show a cloud. A backup does not keep a deployment from the socket.
+func (a Answer) keepsACopy() bool { return a.Saved != nil && a.Saved.Kind != guard.InBackup }
 
 // candidates returns the nodes that could create the cluster once all have answered, and why they can or none can.
 func (m Startup) candidates() ([]Answer, string) {
@@ -160,6 +165,11 @@ func (m Startup) candidates() ([]Answer, string) {
 	for _, node := range waiting {
 		if node.PastData != "" {
 			return nil, fmt.Sprintf("no node has networks, but %v has %s; to create a cluster from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
+		}
+	}
+	for _, node := range waiting {
+		if node.Saved != nil {
+			return nil, fmt.Sprintf("no node has networks, but %v has %v; see: ovndb-ocf status", node.Address, node.Saved)
 		}
 	}
 	if m.Witness != nil && m.Witness.Counts.Size() > 0 || m.Witness == nil && m.LastMaster != "" {

@@ -1,72 +1,55 @@
 package raftsim
 
 import (
-	"math/bits"
+	"context"
+	"maps"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
-
-// writes is a set of clients' writes, a bit for each. A write adds a switch.
-type writes uint64
-
-func (w writes) count() int { return bits.OnesCount64(uint64(w)) }
-
-func (w writes) counts() guard.Counts {
-	return guard.Counts{Switches: w.count(), Ports: 10 * w.count()}
-}
-
-// rows is the contents of a database.
-type rows struct {
-	lineage guard.Lineage
-	writes  writes
-}
-
-// member is one line of a cluster's list of members.
-type member struct {
-	id   string
-	node *node
-}
-
-// entry is an entry of a Raft log, with all that the log says up to there.
-type entry struct {
-	rows
-	term, index int
-	members     []member
-	// changed is the index of the last change of members.
-	changed int
-	listing raftguard.Listing
-}
-
-func (e *entry) has(id string) bool {
-	return slices.ContainsFunc(e.members, func(m member) bool { return m.id == id })
-}
-
-// file is a database file: a standalone one if it has no cluster, and one that joins if it has no entry.
-type file struct {
-	cluster guard.ClusterID
-	id      string
-	term    int
-	// A standalone file has its rows in last.
-	last, committed *entry
-	left            bool
-	// joinedAt is when it began to join.
-	joinedAt int
-}
-
-func (f *file) isJoining() bool { return f.last == nil }
 
 // disk is all that a node keeps through a crash.
 type disk struct {
 	file *file
 	// aside holds the files with rows that the node has given up.
 	aside []*file
+	held  []heldFile
 	// marks holds, for each provisional cluster, what the node had before.
 	marks    map[guard.ClusterID]raftguard.Answer
 	snapshot *file
+	// had is every write that its files have had, and kept those that it has reported as lost.
+	had, kept writes
 	// since is when it was put into its node.
 	since int
+	// isOutdated says that it was out of its node during "raft recover", or while the log forked.
+	isOutdated bool
+}
+
+type heldFile struct {
+	raft.Held
+	file
+}
+
+func (d *disk) clone() *disk {
+	c := *d
+	c.aside, c.held, c.marks = slices.Clone(d.aside), slices.Clone(d.held), maps.Clone(d.marks)
+	if d.file != nil {
+		c.file = new(*d.file)
+	}
+	return &c
+}
+
+func (n *node) hold(isProvisional bool) {
+	d := n.disk
+	if d.file == nil || slices.ContainsFunc(d.held, func(h heldFile) bool {
+		return h.inode == d.file.inode && h.last == d.file.last && h.committed == d.file.committed
+	}) {
+		return
+	}
+	d.held = append(d.held, heldFile{raft.Held{Name: n.newID(), IsProvisional: isProvisional}, *d.file})
 }
 
 func (d *disk) commit(staged *file) {
@@ -76,23 +59,155 @@ func (d *disk) commit(staged *file) {
 	d.file = staged
 }
 
-func (d *disk) save() {
-	if saved := *d.file; !saved.isJoining() {
-		d.snapshot = &saved
+// runnerDisk is the Runner's Disk.
+type runnerDisk struct{ *process }
+
+// Lock has nobody to keep out, since an operator's command here restarts the node.
+func (p runnerDisk) Lock(context.Context) (func(), error) { return func() {}, nil }
+
+func (p runnerDisk) IsFull() bool { return false }
+
+func (p runnerDisk) FileID() string {
+	if p.disk.file == nil {
+		return ""
 	}
+	return p.disk.file.inode
 }
 
-func (w *world) newCluster(n *node, from rows) *file {
-	if from.lineage == "" {
-		from.lineage = guard.Lineage(w.newID())
+func (p runnerDisk) Examine(context.Context) (raft.File, error) {
+	f := p.disk.file
+	switch {
+	case f == nil:
+		return raft.File{}, nil
+	case f.cluster == "":
+		return raft.File{Exists: true, Copy: new(copyOf(f))}, nil
 	}
-	f := &file{cluster: guard.ClusterID(w.newID()), id: w.newID()}
-	f.last = &entry{rows: from, index: 1, members: []member{{f.id, n}}}
-	f.committed = f.last
-	return f
+	m := f.membership()
+	file := raft.File{Exists: true, IsClustered: true, IsDamaged: f.damaged, Membership: m, Log: f.log()}
+	if !f.isJoining() {
+		file.Lineage, file.Counts = f.last.lineage, f.last.writes.counts()
+		m.Servers = make(map[string]string, len(f.last.members))
+		for _, member := range f.last.members {
+			m.Servers[member.id] = member.remote
+		}
+	}
+	return file, nil
 }
 
-// newJoin asks at every peer, so no join is left asking at the wrong addresses.
-func (w *world) newJoin(cluster raftguard.Cluster) *file {
-	return &file{cluster: cluster.ID(), id: w.newID(), joinedAt: w.now}
+func copyOf(f *file) guard.Copy {
+	stamp := guard.Stamp{Term: 1, Seq: uint32(f.last.writes.count())}
+	head := guard.Head{Lineages: guard.Lineages{NB: f.last.lineage}, Stamp: stamp}
+	return guard.Copy{Head: head, Counts: f.last.writes.counts(), Digest: guard.Digest(stamp.String())}
+}
+
+func (p runnerDisk) ScanLog(context.Context) (raftguard.Log, error) {
+	p.pause()
+	return raft.LogIn(p.disk.file.membership()), nil
+}
+
+func (p runnerDisk) StageJoin(_ context.Context, cluster raftguard.Cluster) error {
+	p.pause()
+	p.staged = p.newJoin(cluster)
+	return nil
+}
+
+func (p runnerDisk) StageCluster(_ context.Context, _ uint64, fromFile bool) (guard.ClusterID, error) {
+	p.pause()
+	var from rows
+	if fromFile {
+		from = p.disk.file.last.rows
+	}
+	p.staged = p.newCluster(from, 1)
+	return p.staged.cluster, nil
+}
+
+func (p runnerDisk) Commit() (string, error) {
+	p.pause()
+	if old := p.disk.file; old != nil && !old.isJoining() && len(old.last.members) == 1 {
+		if _, isMarked := p.disk.marks[old.cluster]; isMarked {
+			p.result.GivenUp++
+		}
+	}
+	p.disk.commit(p.staged)
+	p.report("%v has a file of cluster %v as %s", p, p.staged.cluster, p.staged.id)
+	return "", nil
+}
+
+func (p runnerDisk) MarkProvisional(cluster guard.ClusterID, before raftguard.Answer) error {
+	if p.disk.marks == nil {
+		p.disk.marks = map[guard.ClusterID]raftguard.Answer{}
+	}
+	p.disk.marks[cluster] = before
+	return nil
+}
+
+func (p runnerDisk) ProvisionalMark(cluster guard.ClusterID) (raftguard.Answer, bool) {
+	before, isMarked := p.disk.marks[cluster]
+	return before, isMarked
+}
+
+func (p runnerDisk) ClearProvisionalMarks() error {
+	p.disk.marks = nil
+	p.pause()
+	return nil
+}
+
+func (p runnerDisk) Save(context.Context, snapshot.Reason) error {
+	p.pause()
+	if saved := *p.disk.file; !saved.isJoining() {
+		p.disk.snapshot = &saved
+	}
+	return nil
+}
+
+func (p runnerDisk) Snapshots() []snapshot.Snapshot {
+	s := p.disk.snapshot
+	if s == nil {
+		return nil
+	}
+	return []snapshot.Snapshot{{ID: "latest", Manifest: snapshot.Manifest{Copy: copyOf(s), NB: &snapshot.File{Cluster: s.cluster}}}}
+}
+
+func (p runnerDisk) Hold(isProvisional bool) error {
+	p.hold(isProvisional)
+	return nil
+}
+
+func (p runnerDisk) Held() (held []raft.Held) {
+	for i := range p.disk.held {
+		held = append(held, p.disk.held[i].Held)
+	}
+	return held
+}
+
+func (p runnerDisk) find(held raft.Held) *heldFile {
+	return &p.disk.held[slices.IndexFunc(p.disk.held, func(h heldFile) bool { return h.Held == held })]
+}
+
+func (p runnerDisk) ReadHeld(_ context.Context, held raft.Held) (raftguard.Log, bool, error) {
+	f := p.find(held)
+	return f.log(), !f.isJoining(), nil
+}
+
+func (p runnerDisk) KeepLost(_ context.Context, held raft.Held, fork uint64) (*guard.LostWrites, error) {
+	p.pause()
+	if p.server == nil {
+		return nil, errNoServer
+	}
+	f := p.find(held)
+	lost := f.last.writes &^ p.server.committed.writes
+	if fork > 0 && int(fork) >= f.start.index {
+		lost = f.last.at(int(f.log().Acknowledged())).writes &^ f.last.at(int(fork)).writes
+	}
+	if lost == 0 {
+		return nil, nil
+	}
+	p.disk.kept |= lost
+	p.noteLoss(lost)
+	return &guard.LostWrites{Rows: lost.count()}, nil
+}
+
+func (p runnerDisk) Release(held raft.Held) error {
+	p.disk.held = slices.DeleteFunc(p.disk.held, func(h heldFile) bool { return h.Held == held })
+	return nil
 }

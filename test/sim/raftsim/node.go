@@ -1,11 +1,17 @@
 package raftsim
 
 import (
+	"context"
 	"iter"
 	"net/netip"
+	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 // node is one controller. As under TripleO, the first has --bootstrap.
@@ -13,15 +19,38 @@ type node struct {
 	*world
 	number  int
 	address netip.Addr
-	disk    *disk
-	// spares holds the disks that were taken out of it.
+	// remote is its address as Raft writes it.
+	remote string
+	disk   *disk
+	// spares holds the disks that were taken out of it, and image an earlier state of the one that it has.
 	spares []*disk
-	// cut has a bit for each node that it cannot reach.
-	cut uint
+	image  *disk
+	// raftCut and clientCut have a bit for each node whose port it cannot reach.
+	raftCut, clientCut uint
 	// standalone says that active/backup's server still runs.
 	slow, standalone bool
-	runner           *runner
-	server           *server
+	// hasFailed says that "raft run" has exited with an error. Nothing starts it again while the node is in maintenance.
+	hasFailed, inMaintenance bool
+	process                  *process
+	server                   *server
+}
+
+// process is one "raft run". It is the Runner's Clock, Cloud and Log, and the other interfaces are views of it.
+type process struct {
+	*node
+	// At each pause anything else may happen, a crash included.
+	pause, kill func()
+	next        func() (struct{}, bool)
+	terminate   context.CancelFunc
+	isStopping  bool
+	wakesAt     int
+
+	responder func() raftguard.Answer
+	staged    *file
+	// askedAt is when it last began to ask its peers, and glancedAt to glance at them.
+	askedAt, glancedAt int
+	// failure is how its last server ended.
+	failure error
 }
 
 // crashed unwinds a "raft run" whose node has crashed.
@@ -29,89 +58,92 @@ type crashed struct{}
 
 func (n *node) String() string { return n.address.String() }
 
-func (n *node) reaches(peer *node) bool { return n.cut&(1<<peer.number) == 0 }
+func (w *world) assignAddresses() {
+	for _, n := range w.nodes {
+		n.address = netip.AddrFrom4([4]byte{10, 0, w.subnet, byte(n.number + 1)})
+		n.remote = n.address.String()
+	}
+	w.subnet++
+}
 
 // start begins "raft run", which does one thing each time that it is resumed.
 func (n *node) start() {
-	if n.runner != nil {
+	if n.process != nil {
 		return
 	}
-	n.say("%v starts", n)
-	r := &runner{node: n}
-	r.resume, r.stop = iter.Pull(func(yield func(struct{}) bool) {
+	n.report("%v starts", n)
+	p := &process{node: n}
+	runner := &raft.Runner{
+		DB: ovn.NB, Address: n.address, Bootstrap: n.number == 0, BootstrapWait: time.Duration(n.IntN(3)) * 4 * turn,
+		Disk: runnerDisk{p}, Server: runnerServer{p}, Network: runnerNetwork{p}, Cloud: p, Clock: p, Log: p,
+	}
+	ctx, terminate := context.WithCancel(context.Background())
+	p.terminate = terminate
+	p.next, p.kill = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
 			if cause := recover(); cause != nil && cause != (crashed{}) {
 				panic(cause)
 			}
 		}()
-		r.pause = func() {
+		p.pause = func() {
 			if !yield(struct{}{}) {
 				panic(crashed{})
 			}
 		}
-		r.run()
+		err := runner.Run(ctx)
+		n.hasFailed = err != nil
+		n.report("%v exits: %v", n, err)
 	})
-	n.runner, n.standalone = r, false
+	n.process, n.standalone, n.hasFailed = p, false, false
+}
+
+func (n *node) resume() {
+	if _, runs := n.process.next(); !runs {
+		n.process, n.server = nil, nil
+	}
 }
 
 func (n *node) crash() {
-	if n.runner != nil {
-		n.runner.stop()
+	if n.process != nil {
+		n.process.kill()
 	}
-	n.runner, n.server, n.standalone = nil, nil, false
+	n.process, n.server, n.standalone, n.hasFailed = nil, nil, false, false
 }
 
-// ask is package raft's: the client port, and then the Raft port.
-func (n *node) ask(peer *node) (answer raftguard.Answer) {
-	switch server := peer.server; {
-	case !n.reaches(peer):
-		answer.Standing = raftguard.Silent
-	case peer.standalone:
-		answer.Standing = raftguard.Unclustered
-	case peer.runner != nil && peer.runner.responder != nil:
-		answer = peer.runner.responder()
-	case server == nil:
-		answer.Standing = raftguard.Silent
-	case server.listens || server.joining:
-		answer = server.answer()
-	default:
-		answer.Standing = raftguard.Unresponsive
-	}
-	answer.Address = peer.address
-	return answer
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func (p *process) Now() time.Time { return epoch.Add(time.Duration(p.now) * p.stepTime()) }
+
+func (p *process) Sleep(ctx context.Context, d time.Duration) error {
+	p.wakesAt = p.now + int(d/p.stepTime())
+	p.pause()
+	return ctx.Err()
 }
 
-func joiner(cluster guard.ClusterID) raftguard.Answer {
-	return raftguard.Answer{Standing: raftguard.Joining, Cluster: cluster, PastCluster: "begun to join cluster " + string(cluster)}
+// WithTimeout never ends a context, since no step here hangs.
+func (p *process) WithTimeout(ctx context.Context, _ time.Duration) (context.Context, context.CancelFunc) {
+	return ctx, func() {}
 }
 
-// describe says what a node without a usable file has.
-func (n *node) describe() raftguard.Answer {
-	own := raftguard.Answer{Address: n.address, Standing: raftguard.Waiting, Bootstrap: n.number == 0}
-	switch f := n.disk.file; {
-	case f == nil:
-	case f.cluster != "":
-		own.PastCluster = "a file of cluster " + string(f.cluster) + " that it cannot run on"
-	default:
-		stamp := guard.Stamp{Term: 1, Seq: uint32(f.last.writes.count())}
-		own.Lineage, own.Counts = f.last.lineage, f.last.writes.counts()
-		own.Copy = &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: own.Lineage}, Stamp: stamp}, Counts: own.Counts, Digest: guard.Digest(stamp.String())}
+func (p *process) View(context.Context) (pacemaker.View, error) { return pacemaker.View{}, nil }
+func (p *process) Saved(context.Context) *guard.Saved           { return nil }
+func (p *process) NBHasSwitches(context.Context) bool           { return false }
+func (p *process) Fill(context.Context) error                   { return nil }
+func (p *process) StopFilling()                                 {}
+
+func (p *process) Infof(format string, args ...any) { p.Warnf(format, args...) }
+
+func (p *process) Warnf(format string, args ...any) {
+	if p.transcript != nil {
+		p.say(p.remote+": "+format, args...)
 	}
-	if s := n.disk.snapshot; s != nil {
-		own.PastCluster = "a snapshot of cluster " + string(s.cluster)
-		if s.last.writes != 0 && own.Counts.Size() == 0 {
-			own.PastData, own.Lineage = "a snapshot with networks", s.last.lineage
-		}
-	}
-	return own
 }
 
-// provisionOf returns what the node had before a provisional cluster, or nil if the cluster is not one.
-func (n *node) provisionOf(cluster guard.ClusterID) *raftguard.Answer {
-	own, isMarked := n.disk.marks[cluster]
-	if !isMarked {
-		return nil
+// Record is where the oracle learns that a cluster was chosen.
+func (p *process) Record(kind events.Kind, _ any, format string, args ...any) {
+	if kind == events.Founding && args[1] == "creating a cluster" {
+		p.chosenAt[p.disk.file.cluster] = p.askedAt
 	}
-	own.Standing, own.Cluster, own.Provisional, own.Claims = raftguard.Waiting, cluster, true, false
-	return &own
+	p.moved, p.movedAt = p.node, p.now
+	p.Warnf(format, args...)
 }

@@ -2,6 +2,7 @@ package raftsim
 
 import (
 	"math"
+	"net/netip"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
@@ -10,7 +11,7 @@ import (
 // operate gives one command, once every node runs and none can do more. It reports whether there was one to give.
 func (w *world) operate() bool {
 	for _, n := range w.nodes {
-		if n.ask(n).Left {
+		if n.peerStates().Answers[n.number].Left {
 			w.say("an operator restarts %v", n)
 			n.crash()
 			n.start()
@@ -19,21 +20,22 @@ func (w *world) operate() bool {
 	}
 	for _, cluster := range raftguard.ClustersIn(w.nodes[0].peerStates().Answers) {
 		if cluster.HasQuorum() && !cluster.IsProvisional() {
-			return w.repair(cluster)
+			// Members whose logs have forked may be too many to rejoin.
+			return w.repair(cluster) || w.hasForked && w.recoverCluster()
 		}
 	}
 	return w.recoverCluster()
 }
 
 func (n *node) peerStates() raftguard.PeerStates {
-	states := raftguard.PeerStates{DB: "nb"}
-	for _, peer := range n.nodes {
-		states.Answers = append(states.Answers, n.ask(peer))
+	states := raftguard.PeerStates{DB: "nb", Answers: make([]raftguard.Answer, len(n.nodes))}
+	for i, peer := range n.nodes {
+		n.ask(peer, &states.Answers[i])
 	}
 	if f := n.disk.file; f != nil && !f.left {
 		if states.MembersOf = f.cluster; !f.isJoining() {
 			for _, m := range f.last.members {
-				states.Members = append(states.Members, raftguard.ListedMember{ID: m.id, Address: m.node.address})
+				states.Members = append(states.Members, raftguard.ListedMember{ID: m.id, Address: netip.MustParseAddr(m.remote)})
 			}
 		}
 	}
@@ -42,6 +44,10 @@ func (n *node) peerStates() raftguard.PeerStates {
 
 func (n *node) replaceFile(staged *file) {
 	n.crash()
+	if old := n.disk.file; old != nil {
+		_, isProvisional := n.disk.marks[old.cluster]
+		n.hold(isProvisional)
+	}
 	n.disk.commit(staged)
 	n.start()
 }
@@ -57,7 +63,7 @@ func (w *world) repair(cloud raftguard.Cluster) (done bool) {
 		}
 		if err == nil && plan.Rejoins {
 			w.say("an operator has %v join cluster %v: %s", n, plan.True.ID(), plan.Why)
-			n.replaceFile(w.newJoin(plan.True))
+			n.replaceFile(n.newJoin(plan.True))
 			return true
 		}
 	}
@@ -79,17 +85,9 @@ func (w *world) recoverCluster() bool {
 	var holder *node
 	for _, i := range w.Perm(len(w.nodes)) {
 		n := w.nodes[i]
-		if f := n.disk.file; f != nil && !f.isJoining() {
-			source := raftguard.Answer{
-				Address: n.address, Standing: raftguard.Member, Cluster: f.cluster, Index: f.last.index, Lineage: f.last.lineage, Counts: f.last.writes.counts(),
-			}
-			err := n.peerStates().MayRecreate(source)
-			if err == nil {
-				w.excuseRecoveryFrom(f)
-				n.recreate(f, "")
-				return true
-			}
-			w.say("%v: raft recover: %v", n, err)
+		if n.recoverFromOwnFile() {
+			w.endRecovery()
+			return true
 		}
 		for _, f := range append(slices.Clone(n.disk.aside), n.disk.file, n.disk.snapshot) {
 			if f != nil && !f.isJoining() && (best == nil || w.worth(f) > w.worth(best)) {
@@ -99,12 +97,13 @@ func (w *world) recoverCluster() bool {
 	}
 	if best != nil {
 		holder.recreate(best, " --force")
+		w.endRecovery()
 		return true
 	}
 	// No disk has any rows, so the deployment begins again.
 	for _, n := range w.nodes {
 		w.say("an operator deletes the file of %v", n)
-		n.spares = nil
+		n.spares, n.image = nil, nil
 		n.replaceFile(nil)
 	}
 	return true
@@ -113,14 +112,46 @@ func (w *world) recoverCluster() bool {
 // worth ranks files as an operator does who knows what the cloud last had.
 func (w *world) worth(f *file) int { return 64*(f.last.writes&w.owed).count() + f.last.writes.count() }
 
-// recreate rests on the operator's word that the missing disks are gone for good, so none of them comes back.
-func (n *node) recreate(source *file, options string) {
-	staged := n.newCluster(n, source.last.rows)
-	staged.last.index = n.now // above any that an earlier cluster can have reached
-	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
-	n.chosenAt[staged.cluster] = math.MinInt
-	for _, peer := range n.nodes {
-		peer.spares = nil
+// recoverFromOwnFile is "raft recover" with no option, and reports whether the guard allowed it.
+func (n *node) recoverFromOwnFile() bool {
+	f := n.disk.file
+	if f == nil || f.isJoining() {
+		return false
 	}
+	log := f.log()
+	source := raftguard.Answer{
+		Address: n.address, Standing: raftguard.Member, Cluster: f.cluster, Index: f.last.index,
+		Lineage: f.last.lineage, Counts: f.last.writes.counts(), File: log.AsIdle(f.last.lineage, f.last.writes.counts()),
+	}
+	if err := n.peerStates().MayRecreate(source); err != nil {
+		n.say("%v: raft recover: %v", n, err)
+		return false
+	}
+	n.excuseRecoveryFrom(f)
+	n.recreate(f, "")
+	return true
+}
+
+func (n *node) recreate(source *file, options string) {
+	states := n.peerStates()
+	index := 1000 + 10*n.now // above any that an earlier cluster can have reached
+	staged := n.newCluster(source.last.rows, index)
+	notes := source.last.noted()
+	notes.History = source.log().Successor(staged.cluster, uint64(index), append(raftguard.IDsIn(states.Answers), states.MembersOf))
+	staged.last.notes = &notes
+	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
+	n.chosenAt[staged.cluster], n.recoveredFrom[staged.cluster] = math.MinInt, source.cluster
 	n.replaceFile(staged)
+}
+
+// endRecovery is the operator's word that the missing disks are gone for good. In the full mix they may come back all the same.
+func (w *world) endRecovery() {
+	for _, n := range w.nodes {
+		if w.mix == Basic {
+			n.spares = nil
+		}
+		for _, spare := range n.spares {
+			spare.isOutdated = true
+		}
+	}
 }

@@ -1,7 +1,5 @@
 package raftsim
 
-import "github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-
 const (
 	// maxWrites leaves some of a set's 64 bits for when the faults have stopped.
 	maxWrites = 48
@@ -20,6 +18,10 @@ func (w *world) play() {
 		w.nodes[0].start()
 		w.advance(w.IntN(100))
 	}
+	if w.mix == Full && w.chance(0.4) {
+		w.calmDown()
+		w.takeImages()
+	}
 	for range 1 + w.IntN(2) {
 		diskFaults := []float64{0, 0.15, 0.4}[w.IntN(3)]
 		for range w.IntN(16) {
@@ -27,9 +29,12 @@ func (w *world) play() {
 			if w.moved != nil && w.chance(0.4) {
 				n = w.moved
 			}
-			if w.chance(diskFaults) {
+			switch {
+			case w.chance(diskFaults):
 				n.replaceDisk()
-			} else {
+			case w.mix == Full && w.chance(0.4):
+				w.furtherFault(n)
+			default:
 				w.fault(n)
 			}
 			w.advance(w.IntN([]int{1, 10, 40, 80}[w.IntN(4)] * len(w.nodes)))
@@ -42,13 +47,15 @@ func (w *world) play() {
 func (w *world) leaveStandaloneCopies() {
 	w.written = 8
 	w.owed = 1<<w.written - 1
+	w.acknowledged = w.owed
 	for rank, i := range w.Perm(len(w.nodes)) {
 		n, has := w.nodes[i], w.owed
 		if 2*rank > len(w.nodes) {
 			has >>= []int{0, 1, 6, 8}[w.IntN(4)]
 		}
 		if has != 0 {
-			n.disk.file, n.standalone = &file{last: &entry{rows: rows{guard.Lineage("cloud"), has}}}, w.chance(0.2)
+			n.disk.file = &file{inode: w.newID(), last: &entry{rows: rows{lineage: "cloud", writes: has}}}
+			n.disk.had, n.standalone = has, w.chance(0.2)
 		}
 		w.say("%v has a standalone copy with %d switches", n, has.count())
 	}
@@ -71,9 +78,15 @@ func (w *world) advance(steps int) {
 	w.isWhole()
 }
 
+// clientWrites is a network client, or now and then one that uses the socket of a server that takes no others.
 func (n *node) clientWrites() {
-	if leader := n.takesWrites(); leader != nil {
-		leader.append(func(e *entry) { e.writes |= 1 << n.written })
+	leader := n.takesWrites()
+	if s := n.server; leader == nil && n.mix == Full && s != nil && s.leads && n.disk.marks != nil && n.chance(0.2) {
+		leader = s
+	}
+	if leader != nil {
+		write := writes(1) << n.written
+		leader.transact(func(e *entry) { e.writes |= write })
 		n.written++
 	}
 }
@@ -116,15 +129,23 @@ func (w *world) startAll() {
 func (w *world) cutLink(a, b *node) {
 	if a != b {
 		w.say("the link from %v to %v is cut", a, b)
-		a.cut, b.cut = a.cut|1<<b.number, b.cut|1<<a.number
+		cut(&a.raftCut, &b.raftCut, a, b)
+		cut(&a.clientCut, &b.clientCut, a, b)
 	}
+}
+
+func cut(ofA, ofB *uint, a, b *node) {
+	*ofA |= 1 << b.number
+	*ofB |= 1 << a.number
+	a.linksAt = a.now
 }
 
 func (w *world) mendLinks() {
 	w.say("the links are back")
 	for _, n := range w.nodes {
-		n.cut = 0
+		n.raftCut, n.clientCut = 0, 0
 	}
+	w.linksAt = w.now
 }
 
 // replaceDisk takes the disk out, and puts in a blank one or one that was taken out earlier.
@@ -138,7 +159,7 @@ func (n *node) replaceDisk() {
 		n.disk, n.spares = new(disk), append(n.spares, n.disk)
 		n.say("%v gets a blank disk", n)
 	}
-	n.disk.since = n.now
+	n.disk.since, n.image = n.now, nil
 	if n.noteNewDisk(n); n.chance(0.7) {
 		n.start()
 	}
@@ -148,7 +169,12 @@ func (w *world) calmDown() {
 	w.say("the faults stop")
 	w.mendLinks()
 	for _, n := range w.nodes {
-		n.slow = false
+		n.slow, n.inMaintenance = false, false
+	}
+	for _, n := range w.nodes {
+		if n.process != nil && n.process.isStopping {
+			n.crash()
+		}
 	}
 	w.startAll()
 	for commands := 0; !w.settle(); commands++ {

@@ -2,9 +2,11 @@ package raftsim
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 // server is an ovsdb-server. An election is one step, and so is sending a log to one follower.
@@ -17,7 +19,16 @@ type server struct {
 	// joining lasts until it hears that its addition is committed, or is restarted with that in its log.
 	joining bool
 	// listens says that network clients reach it.
-	listens bool
+	listens      bool
+	listensSince int
+	// has is the last entry that a leader knows it to have.
+	has *entry
+	end context.CancelFunc
+}
+
+func (s *server) exit(failure error) {
+	s.node.server, s.node.process.failure, s.node.process.wakesAt = nil, failure, 0
+	s.end()
 }
 
 func (s *server) step() {
@@ -29,7 +40,10 @@ func (s *server) step() {
 		s.lead()
 	default:
 		leader := s.leader()
-		if s.connected = leader != nil && leader.last.has(s.id); !s.connected {
+		s.connected = leader != nil && leader.last.has(s.id)
+		if s.connected {
+			s.term = leader.term
+		} else {
 			s.standForElection()
 		}
 	}
@@ -37,7 +51,7 @@ func (s *server) step() {
 
 // reach returns the server of this cluster that runs on a node, or nil.
 func (s *server) reach(n *node) *server {
-	if peer := n.server; peer != nil && peer.cluster == s.cluster && !peer.left && s.node.reaches(n) {
+	if peer := n.server; peer != nil && peer.cluster == s.cluster && !peer.left && s.node.reachesRaftOf(n) {
 		return peer
 	}
 	return nil
@@ -52,45 +66,43 @@ func (s *server) leader() *server {
 	return nil
 }
 
-// majority returns the members that it reaches and that pass a test, or nil if they are too few.
-func (s *server) majority(test func(*server) bool) (found []*server) {
+// hasMajority reports whether most members are in its reach, and pass a test.
+func (s *server) hasMajority(test func(*server) bool) bool {
+	found := 0
 	for _, m := range s.last.members {
 		if peer := s.reach(m.node); peer != nil && peer.id == m.id && test(peer) {
-			found = append(found, peer)
+			found++
 		}
 	}
-	if 2*len(found) <= len(s.last.members) {
-		return nil
-	}
-	return found
+	return 2*found > len(s.last.members)
 }
 
 func (s *server) hasQuorum() bool {
-	return s.leads && s.majority(func(peer *server) bool { return peer.term <= s.term }) != nil
+	return s.leads && s.hasMajority(func(peer *server) bool { return peer.term <= s.term })
 }
 
 func (s *server) standForElection() {
-	voters := s.majority(func(peer *server) bool {
-		return peer == s || !peer.connected && cmp.Or(peer.last.term-s.last.term, peer.last.index-s.last.index) <= 0
-	})
-	if voters == nil {
+	var voters []*server
+	votes := func(peer *server) bool {
+		if peer != s && (peer.connected || peer.isJoining() || cmp.Or(peer.last.term-s.last.term, peer.last.index-s.last.index) > 0) {
+			return false
+		}
+		voters = append(voters, peer)
+		return true
+	}
+	if !s.hasMajority(votes) {
 		return
 	}
 	term := 1 + slices.MaxFunc(voters, func(a, b *server) int { return a.term - b.term }).term
 	for _, voter := range voters {
 		voter.term = term
 	}
-	s.leads, s.connected = true, true
-	s.node.report("%v leads cluster %v", s.node, s.cluster)
-	s.append(func(*entry) {})
+	s.term, s.leads, s.connected, s.has, s.led = term, true, true, nil, append(slices.Clip(s.led), term)
+	s.node.report("%v leads cluster %v in term %d", s.node, s.cluster, term)
+	s.last = s.last.then(term, "", func(*entry) {})
 }
 
-func (s *server) append(change func(*entry)) {
-	next := *s.last
-	next.term, next.index = s.term, next.index+1
-	change(&next)
-	s.last = &next
-}
+func (s *server) transact(change func(*entry)) { s.last = s.last.then(s.term, s.node.newID(), change) }
 
 func (s *server) lead() {
 	if !s.hasQuorum() {
@@ -99,10 +111,10 @@ func (s *server) lead() {
 	}
 	for _, m := range s.last.members {
 		if peer := s.reach(m.node); peer != nil && peer != s && peer.id == m.id && peer.term <= s.term && s.node.chance(0.7) {
-			peer.term, peer.last, peer.committed, peer.leads, peer.connected = s.term, s.last, s.committed, false, !peer.joining
+			peer.receive(s)
 		}
 	}
-	if s.committed == s.last || s.majority(func(peer *server) bool { return peer.last == s.last }) == nil {
+	if s.committed == s.last || !s.hasMajority(func(peer *server) bool { return peer == s || peer.has == s.last }) {
 		return
 	}
 	for _, m := range s.committed.members {
@@ -117,7 +129,7 @@ func (s *server) lead() {
 // changeMembers makes one change at a time, and none before the leader has committed in its own term.
 func (s *server) changeMembers(members []member) {
 	if s.last.changed <= s.committed.index && s.committed.term == s.term {
-		s.append(func(e *entry) { e.members, e.changed = members, e.index })
+		s.last = s.last.then(s.term, "", func(e *entry) { e.members, e.changed = members, e.index })
 		s.node.report("cluster %v lists %v", s.cluster, members)
 	}
 }
@@ -127,10 +139,12 @@ func (s *server) askToJoin() {
 	switch leader := s.leader(); {
 	case leader == nil:
 	case leader.committed.has(s.id):
+		s.receive(leader)
 		s.joining = false
 	case !leader.last.has(s.id):
-		if leader.changeMembers(append(slices.Clone(leader.last.members), member{s.id, s.node})); leader.last.has(s.id) {
-			s.term, s.last, s.committed = leader.term, leader.last, leader.committed
+		leader.changeMembers(append(slices.Clone(leader.last.members), member{s.id, s.remote, s.node}))
+		if leader.last.has(s.id) {
+			s.receive(leader)
 		}
 	}
 }
@@ -143,18 +157,17 @@ func (s *server) kick(id string) {
 }
 
 // answer is what the _Server database and the global row say. They show only what is committed.
-func (s *server) answer() raftguard.Answer {
-	switch {
+func (s *server) answer(a *raftguard.Answer) {
+	switch applied := s.committed; {
 	case s.left:
-		return raftguard.Answer{Standing: raftguard.Unresponsive, Note: "it does not serve the database"}
+		a.Standing, a.Note = raftguard.Unresponsive, "it does not serve the database"
 	case s.joining:
-		return joiner(s.cluster)
-	}
-	applied := s.committed
-	return raftguard.Answer{
-		Standing: raftguard.Member, Cluster: s.cluster, Server: s.id, Index: applied.index, Leader: s.leads, Connected: s.connected,
-		Lineage: applied.lineage, Counts: applied.writes.counts(), Listing: applied.listing,
+		*a = raft.Joiner(raftguard.Answer{Cluster: s.cluster})
+	default:
+		a.Standing, a.Cluster, a.Server, a.Leader, a.Connected = raftguard.Member, s.cluster, s.id, s.leads, s.connected
+		a.Index, a.Lineage, a.Counts = applied.index, applied.lineage, applied.writes.counts()
+		if applied.notes != nil {
+			a.Listing, a.History = applied.notes.Listing, applied.notes.History
+		}
 	}
 }
-
-func (m member) String() string { return m.id + "@" + m.node.String() }

@@ -1,6 +1,7 @@
 package raft
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -18,6 +19,51 @@ const (
 	answerMethod   = "ovndb-ocf/answer"
 	maxRequestSize = 4 << 10
 )
+
+// hostNetwork is the real Network.
+type hostNetwork struct {
+	Config
+	responder *peerResponder
+}
+
+func (h *hostNetwork) Ask(ctx context.Context) []raftguard.Answer { return h.AskPeers(ctx) }
+
+func (h *hostNetwork) Glance(ctx context.Context) []raftguard.Answer {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	return h.askPeers(ctx, withoutCounts)
+}
+
+func (h *hostNetwork) Respond(answer func() raftguard.Answer) (err error) {
+	if h.responder == nil {
+		h.responder, err = h.startResponder(answer)
+	} else {
+		h.responder.say(answer)
+	}
+	return err
+}
+
+func (h *hostNetwork) StopResponding() {
+	if h.responder != nil {
+		h.responder.listener.Close()
+		h.responder = nil
+	}
+}
+
+func (h *hostNetwork) AddressOf(ctx context.Context, remote string) netip.Addr {
+	return h.addressOf(ctx, remote)
+}
+
+func (h *hostNetwork) Remote(address netip.Addr) string { return h.Raft.Remote(address) }
+
+func (h *hostNetwork) IsOwn(ctx context.Context, remote string) bool {
+	peer, err := ParsePeer(remote)
+	return err == nil && peer.Port == h.Raft.Port && h.addressOf(ctx, remote) == h.Address
+}
+
+func (h *hostNetwork) WhyNoAdmission(ctx context.Context, cluster raftguard.Cluster) string {
+	return h.whyNoAdmission(ctx, cluster)
+}
 
 // peerResponder holds the client port while no server does, so that peers can
 // tell "no data" from silence. It serves no database, and drops any real client.
@@ -44,10 +90,6 @@ func (c Config) startResponder(answer func() raftguard.Answer) (*peerResponder, 
 	return h, nil
 }
 
-func fixed(answer raftguard.Answer) func() raftguard.Answer {
-	return func() raftguard.Answer { return answer }
-}
-
 func (h *peerResponder) say(answer func() raftguard.Answer) { h.answer.Store(&answer) }
 
 func (h *peerResponder) serve() {
@@ -65,11 +107,5 @@ func (h *peerResponder) serve() {
 			_ = conn.SetDeadline(time.Now().Add(askTimeout))
 			_ = ovsdb.Accept(conn, maxRequestSize).Answer(answerMethod, func() string { return versioned.Encode((*h.answer.Load())()) })
 		}()
-	}
-}
-
-func (h *peerResponder) close() {
-	if h != nil {
-		h.listener.Close()
 	}
 }

@@ -1,0 +1,158 @@
+package raftguard
+
+import (
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+)
+
+// Log is what a member's file says of its entries. A standalone file has the zero Log.
+type Log struct {
+	Cluster guard.ClusterID
+	// Start and StartTerm are those of the state that the file begins with, and Last is its last entry.
+	Start, StartTerm, Last uint64
+	// Committed is the last entry that it marks so, and Received the last that it has from another leader.
+	Committed, Received uint64
+	// Terms are those of the entries after Start.
+	Terms []LogTerm
+	// Noted is the history in its rows.
+	Noted History
+}
+
+// LogTerm is a term, and the index of its first transaction.
+type LogTerm struct {
+	Term
+	FirstData uint64
+}
+
+// Acknowledged returns the last entry that a client may take for written. A follower hears of a commit after the client does.
+func (l Log) Acknowledged() uint64 { return max(l.Committed, l.Received) }
+
+// End returns the position of the last entry.
+func (l Log) End() Position {
+	end := Position{Cluster: l.Cluster, Term: l.StartTerm, Index: l.Last}
+	if len(l.Terms) > 0 {
+		end.Term = l.Terms[len(l.Terms)-1].Number
+	}
+	return end
+}
+
+// History returns the file's up to an entry: what is noted of the time before the file begins, and then its own terms.
+func (l Log) History(upTo uint64) History {
+	h := History{Cluster: l.Cluster, Index: upTo, Terms: l.earlierTerms()}
+	if l.Noted.Cluster == l.Cluster {
+		h.Replaces, h.Discards = l.Noted.Replaces, l.Noted.Discards
+	}
+	for _, term := range l.Terms {
+		if term.FirstData > upTo {
+			term.ID = ""
+		}
+		switch last := &h.Terms[len(h.Terms)-1]; {
+		case term.First > upTo:
+		case term.Number != last.Number:
+			h.Terms = append(h.Terms, term.Term)
+		case last.ID == "":
+			last.ID = term.ID
+		}
+	}
+	return h
+}
+
+// earlierTerms ends with the term of Start.
+func (l Log) earlierTerms() (terms []Term) {
+	hidden := NewTerm(l.Cluster, l.StartTerm, l.Start, hiddenID)
+	if l.Start == 1 {
+		return []Term{NewTerm(l.Cluster, l.StartTerm, l.Start, "")}
+	}
+	for _, term := range l.Noted.Terms {
+		if l.Noted.Cluster == l.Cluster && term.First <= l.Start {
+			terms = append(terms, term)
+		}
+	}
+	if len(terms) == 0 {
+		return []Term{hidden}
+	}
+	last := &terms[len(terms)-1]
+	if last.ID == "" && l.Noted.Index < l.Start {
+		last.ID = hiddenID
+	}
+	if last.Number == l.StartTerm && last.Cluster == hidden.Cluster {
+		return terms
+	}
+	return append(terms, Term{First: min(l.Noted.Index+1, l.Start)}, hidden)
+}
+
+// Kinship is how a copy stands to a cluster.
+type Kinship int
+
+// The kinships.
+const (
+	// Contained is a copy of which the cluster has every acknowledged write.
+	Contained Kinship = iota
+	// Forked is one with writes after the last entry that the two share.
+	Forked
+	// Unrelated is one of which only the rows can tell.
+	Unrelated
+	// Undecided is one of the same cluster, whose leader has yet to write down its term.
+	Undecided
+)
+
+// firstDifference returns the first entry that is known to be another in each, or 0.
+func (h History) firstDifference(other History) (index uint64) {
+	for _, terms := range [][]Term{h.Terms, other.Terms} {
+		for _, term := range terms {
+			if (index == 0 || term.First < index) && h.termAt(term.First).differsFrom(other.termAt(term.First)) {
+				index = term.First
+			}
+		}
+	}
+	return index
+}
+
+// Compare says how a copy from earlier stands to the cluster that has this history, and is now in a term.
+// For one that is Forked it returns the last entry that they share.
+func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship Kinship, fork uint64) {
+	if h.Cluster != cluster {
+		h = History{}
+	}
+	switch {
+	case old.Cluster == "":
+		return Unrelated, 0
+	case slices.Contains(h.Discards, old.Cluster):
+		return Contained, 0
+	}
+	own := old.History(old.Acknowledged())
+	first := h.firstDifference(own)
+	switch {
+	case first > 1 && h.termAt(first-1).isKnown() && own.termAt(first-1).isKnown():
+		return Forked, first - 1
+	case first > 0:
+		return Unrelated, 0
+	case old.Cluster == cluster && h.IsUpTo(cluster, term):
+		return Contained, 0
+	case old.Cluster == cluster:
+		return Undecided, 0
+	case h.termAt(own.Index).isKnown() && own.termAt(own.Index).isKnown():
+		return Contained, 0
+	}
+	return Unrelated, 0
+}
+
+// Successor returns the history of a cluster that an operator creates from this copy, at an index, in the place of some others.
+func (l Log) Successor(id guard.ClusterID, index uint64, others []guard.ClusterID) History {
+	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
+	if l.Cluster != "" {
+		next.Terms = append(l.History(l.Last).Terms, NewTerm(id, 1, l.Last+1, ""))
+	}
+	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, others, l.Noted.Replaces) {
+		if old != "" && len(next.Replaces) < mostReplaced && !slices.Contains(next.Replaces, old) {
+			next.Replaces = append(next.Replaces, old)
+		}
+	}
+	return next
+}
+
+// AsIdle describes the file, which has rows of some lineage and counts.
+func (l Log) AsIdle(lineage guard.Lineage, counts guard.Counts) IdleFile {
+	return IdleFile{End: l.End(), Lineage: lineage, Counts: counts, Replaces: l.History(l.Last).Replaces}
+}

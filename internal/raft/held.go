@@ -1,0 +1,123 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// historyPatience is how long a leader has to write its history. One that ovn-ctl has started never does.
+const historyPatience = 10 * time.Minute
+
+// A copy of NB is held whenever something may take its writes: before the file is replaced, before a server starts on it, and
+// when that server loses its leader, since the next may overwrite its log. Once the node is a member with a leader, checkHeld
+// finds what the cluster lacks. northd makes SB again, so SB has no writes to lose.
+
+func (r *Runner) keepsLosses() bool { return r.DB.Side() == ovn.NB }
+
+// holdFile does not keep a member from serving if it fails.
+func (r *Runner) holdFile() {
+	if !r.keepsLosses() || r.joining || r.provisional != nil {
+		return
+	}
+	if err := r.Disk.Hold(false); err != nil {
+		r.remind(time.Hour, "%v: writes that only this node has might go unreported: %v", r.DB, err)
+	}
+}
+
+func (t *maintainer) holdOnce() {
+	if !t.isHeld {
+		t.isHeld = true
+		t.holdFile()
+	}
+}
+
+// commit is the only way to replace the file, which is of some cluster or of none.
+func (r *Runner) commit(old guard.ClusterID) (aside string, err error) {
+	if r.keepsLosses() {
+		_, isProvisional := r.Disk.ProvisionalMark(old)
+		if err := r.Disk.Hold(isProvisional); err != nil {
+			return "", fmt.Errorf("keep the old file: %w", err)
+		}
+	}
+	return r.Disk.Commit()
+}
+
+// checkHeld compares the held copies with the leader's history, and keeps those that have acknowledged writes of their own.
+func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, history raftguard.History, isOverdue bool) (err error) {
+	cluster, term := guard.ClusterID(status.Cluster), uint64(status.Log.Term)
+	if !r.keepsLosses() {
+		return nil
+	}
+	// One loss is in each copy of a file that was held more than once.
+	type branch struct {
+		cluster            guard.ClusterID
+		fork, acknowledged uint64
+	}
+	var kept []branch
+	for _, held := range slices.Backward(r.Disk.Held()) {
+		if r.undecided[held.Name] && !history.IsUpTo(cluster, term) && !isOverdue {
+			continue
+		}
+		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
+		kinship, fork := history.Compare(log, cluster, term)
+		if kinship == raftguard.Unrelated && held.IsProvisional && log.Start == 1 && log.Received == 0 {
+			// This node created it, so any standalone file that it came from is held too.
+			fork = log.Start
+		}
+		this := branch{log.Cluster, fork, log.Acknowledged()}
+		switch {
+		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
+		case kinship != raftguard.Undecided:
+			fault = r.keepLost(ctx, held, fork)
+			if fault == nil {
+				kept = append(kept, this)
+			}
+		case !isOverdue:
+			r.noteUndecided(held)
+			continue
+		}
+		if fault == nil {
+			delete(r.undecided, held.Name)
+			fault = r.Disk.Release(held)
+		}
+		if fault != nil {
+			err = errors.Join(err, fmt.Errorf("look for lost writes in %s: %w", held.Name, fault))
+		}
+	}
+	return err
+}
+
+// noteUndecided spares a copy another read until there is news.
+func (r *Runner) noteUndecided(held Held) {
+	if r.undecided == nil {
+		r.undecided = map[string]bool{}
+	}
+	r.undecided[held.Name] = true
+}
+
+func (r *Runner) keepLost(ctx context.Context, held Held, fork uint64) error {
+	loss, err := r.Disk.KeepLost(ctx, held, fork)
+	if err != nil || loss == nil {
+		return err
+	}
+	r.Log.Record(events.Loss, loss, "%v: %v; see: ovndb-ocf raft status", r.DB, loss)
+	return r.Server.PublishLosses(ctx)
+}
+
+// tellLosses puts back a loss that the database has dropped, and lets go of one that an operator has dismissed.
+func (t *maintainer) tellLosses(ctx context.Context) error {
+	if !t.keepsLosses() || t.since(t.toldLosses) < scrubInterval {
+		return nil
+	}
+	t.toldLosses = t.Clock.Now()
+	return t.Server.PublishLosses(ctx)
+}

@@ -1,0 +1,185 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// aside is in the name of a file that a node has given up.
+const aside = "aside"
+
+// hostDisk is the real Disk.
+type hostDisk struct{ Node }
+
+func (h hostDisk) Lock(ctx context.Context) (func(), error) { return h.lock(ctx) }
+
+func (h hostDisk) FileID() string { return dbfile.FileID(h.File) }
+
+func (h hostDisk) IsFull() bool { return h.Disk().IsFull() }
+
+func (h hostDisk) Examine(ctx context.Context) (File, error) {
+	defer debug.FreeOSMemory()
+	contents, err := h.read(ctx, h.keepsNotes)
+	if err != nil || contents == nil {
+		return File{}, err
+	}
+	file := File{
+		Exists: true, IsBlank: contents.Size == 0, IsClustered: contents.Format == ovsdb.Clustered, IsDamaged: contents.Damage != nil,
+		Membership: contents.Membership, Log: logOf(h.DB, contents),
+	}
+	if contents.Database != nil {
+		file.Lineage, file.Counts = contents.Lineage, h.DB.Counts(contents.Count)
+	}
+	isRuined := file.IsDamaged && file.Counts.Size() == 0
+	if file.IsBlank || file.IsClustered || isRuined {
+		return file, nil
+	}
+	pair, survey, err := dbfile.OpenFilesOf(ctx, h.DB, h.standalonePaths())
+	if err != nil {
+		return file, err
+	}
+	pair.Close()
+	file.Copy = &survey.Copy
+	return file, nil
+}
+
+func (c Config) keepsNotes(table, _ string) bool { return table == c.DB.Global() }
+
+// standalonePaths returns the pair as active/backup left it. The other database
+// may have moved to Raft already, and both must judge by the same evidence.
+func (h hostDisk) standalonePaths() ovn.Pair[string] {
+	paths, other := h.Paths(), h.DB.Other().Side()
+	for _, path := range slices.Backward(append(dbfile.File(paths[other]).KeptAs(aside), paths[other])) {
+		if _, err := dbfile.SchemaAt(path); err == nil {
+			paths[other] = path
+			break
+		}
+	}
+	return paths
+}
+
+func (h hostDisk) ScanLog(ctx context.Context) (raftguard.Log, error) {
+	file, info, err := ovsdb.Open(h.File)
+	if err != nil {
+		return raftguard.Log{}, err
+	}
+	defer file.Close()
+	membership, err := ovsdb.ScanCluster(ctx, file, info.Size())
+	return LogIn(membership), err
+}
+
+// LogIn describes the entries of a member's file. The result has nothing Noted.
+func LogIn(m *ovsdb.Membership) raftguard.Log {
+	if m == nil {
+		return raftguard.Log{}
+	}
+	log := raftguard.Log{
+		Cluster: guard.ClusterID(m.Cluster), Start: m.Start, StartTerm: m.StartTerm, Last: m.Index, Committed: m.Committed, Received: m.Received,
+	}
+	for _, t := range m.Terms {
+		log.Terms = append(log.Terms, raftguard.LogTerm{Term: raftguard.NewTerm(log.Cluster, t.Number, t.First, t.FirstID), FirstData: t.FirstData})
+	}
+	return log
+}
+
+// logOf needs a file that was read with its global row.
+func logOf(db ovn.DB, contents *dbfile.Contents) raftguard.Log {
+	log := LogIn(contents.Membership)
+	if contents.Database != nil {
+		for _, row := range contents.Rows(db.Global()) {
+			log.Noted = notes(row.Get("external_ids")).history()
+		}
+	}
+	return log
+}
+
+func (h hostDisk) StageJoin(ctx context.Context, cluster raftguard.Cluster) error {
+	return h.stageJoin(ctx, cluster)
+}
+
+func (h hostDisk) StageCluster(ctx context.Context, electionTimer uint64, fromFile bool) (guard.ClusterID, error) {
+	rows, err := h.firstRows(ctx, fromFile)
+	if err != nil {
+		return "", err
+	}
+	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1, ElectionTimer: electionTimer}
+	return guard.ClusterID(fresh.ID), h.stageNewCluster(ctx, rows, fresh)
+}
+
+func (h hostDisk) firstRows(ctx context.Context, fromFile bool) (*ovsdb.Database, error) {
+	if !fromFile {
+		schema, err := ovsdb.ReadSchema(h.Schema)
+		if err != nil {
+			return nil, err
+		}
+		return ovsdb.NewDatabase(schema), nil
+	}
+	contents, err := h.read(ctx, ovsdb.KeepAll)
+	if err != nil || contents == nil {
+		return nil, fmt.Errorf("read the standalone copy: %w", err)
+	}
+	return contents.Database, h.Client.WidenConnections(h.DB, contents.Database, h.Address)
+}
+
+func (h hostDisk) Commit() (kept string, err error) {
+	file := h.file()
+	if err := file.CheckUnused(); err != nil {
+		return "", err
+	}
+	kept, err = file.KeepAs(aside)
+	if err != nil {
+		return "", fmt.Errorf("set %s aside: %w", file, err)
+	}
+	return kept, errors.Join(file.Swap(), file.Unstage())
+}
+
+// provisionalMark is a file beside the database's, named for the cluster.
+type provisionalMark struct {
+	Own raftguard.Answer `json:"own"`
+}
+
+func (h hostDisk) markPath(cluster guard.ClusterID) string {
+	return string(h.file()) + ".provisional-" + string(cluster)
+}
+
+func (h hostDisk) MarkProvisional(cluster guard.ClusterID, before raftguard.Answer) error {
+	return statefile.Write(h.markPath(cluster), provisionalMark{before})
+}
+
+func (h hostDisk) ProvisionalMark(cluster guard.ClusterID) (raftguard.Answer, bool) {
+	mark, err := statefile.Read[provisionalMark](h.markPath(cluster))
+	return mark.Own, !errors.Is(err, fs.ErrNotExist)
+}
+
+func (h hostDisk) ClearProvisionalMarks() error {
+	if err := statefile.Remove(h.file().KeptAs("provisional")...); err != nil {
+		return err
+	}
+	return statefile.Sync(filepath.Dir(string(h.file())))
+}
+
+// IsProvisional reports whether the server's cluster takes no network client yet.
+func (n Node) IsProvisional(status ovsdb.ClusterStatus) bool {
+	_, isMarked := hostDisk{n}.ProvisionalMark(guard.ClusterID(status.Cluster))
+	return isMarked
+}
+
+func (h hostDisk) Save(ctx context.Context, reason snapshot.Reason) error {
+	defer debug.FreeOSMemory()
+	return h.save(ctx, reason)
+}
+
+func (h hostDisk) Snapshots() []snapshot.Snapshot { return h.Stores.Openable() }

@@ -1,0 +1,165 @@
+package raft
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// A held copy is a second name for the file, FILE.unchecked-TIME-SIZE, and so takes no room. A server only appends to its
+// file or renames another into its place, so the first SIZE bytes stay as they were.
+const (
+	unchecked = "unchecked"
+	// ofProvisional comes before the size.
+	ofProvisional = "-provisional"
+	// mostHolds bounds the names of one file under a server that fails at every start.
+	mostHolds = 8
+)
+
+func heldSize(name string) int64 {
+	size, _ := strconv.ParseInt(name[strings.LastIndexByte(name, '-')+1:], 10, 64) // a stranger's file has no bytes to compare
+	return size
+}
+
+func (h hostDisk) Hold(isProvisional bool) error {
+	path := string(h.file())
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	twins := slices.DeleteFunc(h.file().KeptAs(unchecked), func(name string) bool { return dbfile.FileID(name) != dbfile.FileID(path) })
+	if slices.ContainsFunc(twins, func(name string) bool { return heldSize(name) == info.Size() }) {
+		return nil
+	}
+	name := path + "." + unchecked + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+	if isProvisional {
+		name += ofProvisional
+	}
+	name += "-" + strconv.FormatInt(info.Size(), 10)
+	if len(twins) >= mostHolds {
+		return statefile.Rename(twins[len(twins)-1], name)
+	}
+	if err := os.Link(path, name); err != nil {
+		return err
+	}
+	return statefile.Sync(filepath.Dir(path))
+}
+
+func (h hostDisk) Held() (held []Held) {
+	for _, name := range h.file().KeptAs(unchecked) {
+		if heldSize(name) > 0 || strings.HasSuffix(name, "-0") {
+			held = append(held, Held{Name: name, IsProvisional: strings.Contains(strings.TrimPrefix(name, string(h.file())), ofProvisional)})
+		}
+	}
+	return held
+}
+
+func (h hostDisk) Release(held Held) error { return statefile.Remove(held.Name) }
+
+// openHeld returns the copy as NB of a pair that has no SB.
+func (h hostDisk) openHeld(held Held) (*dbfile.OpenPair, error) {
+	pair := dbfile.Open(ovn.Pair[string]{held.Name})
+	pair.Interconnect = h.DB.IsInterconnect()
+	pair.Sizes[ovn.NB] = min(pair.Sizes[ovn.NB], heldSize(held.Name))
+	return pair, pair.Err(ovn.NB)
+}
+
+func (h hostDisk) ReadHeld(ctx context.Context, held Held) (log raftguard.Log, hasRows bool, err error) {
+	defer debug.FreeOSMemory()
+	pair, err := h.openHeld(held)
+	if err != nil {
+		return log, false, err
+	}
+	defer pair.Close()
+	contents, err := dbfile.ReadPart(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB], h.keepsNotes)
+	if err != nil {
+		return log, false, err
+	}
+	return logOf(h.DB, contents), contents.Database != nil && !contents.IsEmpty(), nil
+}
+
+func (h hostDisk) KeepLost(ctx context.Context, held Held, fork uint64) (*guard.LostWrites, error) {
+	defer debug.FreeOSMemory()
+	pair, err := h.openHeld(held)
+	if err != nil {
+		return nil, err
+	}
+	defer pair.Close()
+	writes, err := h.writesAfter(ctx, history.Log{ReaderAt: pair.Files[ovn.NB], Size: pair.Sizes[ovn.NB]}, fork)
+	if err != nil || len(writes.Rows) == 0 {
+		return nil, err
+	}
+	survey, err := pair.Survey(ctx, dbfile.NoSchemas)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := h.Stores[0].Take(ctx, pair, survey, h.Name, snapshot.BeforeFollowing)
+	if err != nil {
+		return nil, err
+	}
+	loss, err := lost.Keep(saved, writes)
+	if err != nil {
+		return nil, err
+	}
+	// The latest snapshot is to be the cluster's.
+	if err := h.save(ctx, snapshot.Periodic); err != nil {
+		h.Log.Warnf("%v: no snapshot: %v", h.DB, err)
+	}
+	return &loss, nil
+}
+
+// writesAfter sums the entries after a fork. If the log does not go back that far, the rows must tell.
+func (h hostDisk) writesAfter(ctx context.Context, log history.Log, fork uint64) (lost.Writes, error) {
+	membership, _ := ovsdb.ScanCluster(ctx, log, log.Size) // what precedes any damage counts
+	if fork == 0 || membership == nil || fork < membership.Start {
+		successor, err := h.dump(ctx, h.Address)
+		if err != nil {
+			return lost.Writes{}, err
+		}
+		return lost.Against(ctx, log, successor)
+	}
+	net, last := ovsdb.Net{}, LogIn(membership).Acknowledged()
+	add := func(_ *ovsdb.Database, record ovsdb.Record) {
+		if fork < record.Index && record.Index <= last {
+			net.Add(record.Changes)
+		}
+	}
+	_, err := ovsdb.Read(ctx, log, log.Size, ovsdb.Options{Keep: ovsdb.KeepAll, Track: true, Observe: add})
+	return lost.Writes{Rows: lost.UsersRows(net.Differences())}, err
+}
+
+// ownSnapshots leaves out those of the other pair of databases, which may share the store.
+func (n Node) ownSnapshots() []snapshot.Snapshot {
+	return slices.DeleteFunc(n.Stores.Openable(), func(s snapshot.Snapshot) bool { return s.Copy.Interconnect != n.DB.IsInterconnect() })
+}
+
+// OpenLosses lists the lost writes that nobody has dismissed: those that some members list, and those that this node keeps.
+func (n Node) OpenLosses(answers []raftguard.Answer) []guard.LostWrites {
+	if n.DB.Side() != ovn.NB {
+		return nil
+	}
+	lists := [][]guard.LostWrites{lost.In(n.ownSnapshots())}
+	for _, answer := range answers {
+		lists = append(lists, answer.Losses)
+	}
+	return guard.OpenLosses(lists...)
+}

@@ -1,0 +1,122 @@
+package raftsim
+
+import "slices"
+
+// rebootTurns is how long a node takes to boot from an image. It is longer than an election timeout and a round of "raft run".
+const rebootTurns = 40
+
+// furtherFault is one of those that only the full mix has.
+func (w *world) furtherFault(n *node) {
+	switch peer := w.anyNode(); w.IntN(14) {
+	case 0:
+		if peer != n {
+			w.say("the Raft port is cut between %v and %v", n, peer)
+			cut(&n.raftCut, &peer.raftCut, n, peer)
+		}
+	case 1:
+		if peer != n {
+			w.say("the client port is cut between %v and %v", n, peer)
+			cut(&n.clientCut, &peer.clientCut, n, peer)
+		}
+	case 2:
+		w.takeImages()
+	case 3, 4, 5:
+		n.rollBack()
+	case 6, 7:
+		if n.server != nil {
+			n.server.compact()
+		}
+	case 8, 9:
+		n.recoverTooSoon()
+	case 10:
+		n.inMaintenance = !n.inMaintenance
+	case 11:
+		if n.process != nil {
+			w.say("%v is told to stop", n)
+			n.process.terminate()
+			n.process.isStopping, n.process.wakesAt = true, 0
+		}
+	case 12:
+		if n.server != nil {
+			w.say("ovn-ctl stops the server of %v", n)
+			n.server.exit(nil)
+		}
+	case 13:
+		if w.chance(0.5) {
+			w.renumber()
+		}
+	}
+}
+
+func (w *world) takeImages() {
+	w.say("an image is taken of each disk")
+	for _, n := range w.nodes {
+		n.image = n.disk.clone()
+	}
+}
+
+// rollBack puts the disk back to its image, as a hypervisor does. Half the time the peers are down when the node is back.
+func (n *node) rollBack() {
+	if n.image == nil {
+		return
+	}
+	n.crash()
+	n.hasForked, n.mayNeedOperator = true, true
+	for _, peer := range n.nodes {
+		peer.slow = false
+		if n.chance(0.4) {
+			n.say("%v crashes", peer)
+			peer.crash()
+		}
+	}
+	for range rebootTurns * len(n.nodes) {
+		n.step()
+	}
+	n.say("the disk of %v is put back to its image", n)
+	n.disk = n.image.clone()
+	n.disk.since = n.now
+	n.start()
+}
+
+// recoverTooSoon is "raft recover" by an operator who takes the other members for gone. They are only down, or cut off.
+func (n *node) recoverTooSoon() {
+	if n.whole == "" || n.disk.file == nil || n.disk.file.cluster != n.whole {
+		return
+	}
+	areCutOff := n.chance(0.3)
+	for _, peer := range n.nodes {
+		switch {
+		case peer == n:
+		case areCutOff:
+			n.cutLink(n, peer)
+		default:
+			n.say("%v crashes", peer)
+			peer.crash()
+		}
+	}
+	if n.server != nil {
+		n.server.step()
+	}
+	hasForked := n.hasForked
+	n.hasForked = true
+	if !n.recoverFromOwnFile() {
+		n.hasForked = hasForked
+		return
+	}
+	n.endRecovery()
+	n.mayNeedOperator = n.mayNeedOperator || len(n.replaced) > 0
+	n.whole = ""
+}
+
+// renumber brings every node back with its disk, at a new address.
+func (w *world) renumber() {
+	if !slices.ContainsFunc(w.nodes, func(n *node) bool { return n.disk.file != nil }) {
+		return
+	}
+	w.say("every node gets a new address")
+	for _, n := range w.nodes {
+		n.crash()
+	}
+	w.assignAddresses()
+	w.mayNeedOperator = true
+}

@@ -1,0 +1,63 @@
+package raftsim
+
+import "errors"
+
+var errAborted = errors.New("ovsdb-server has aborted")
+
+// receive takes a leader's whole log. Raft takes entries with one term and index for the same, and a committed entry for safe.
+// Neither holds once disks were put back.
+func (s *server) receive(leader *server) {
+	s.term, s.leads, s.connected = leader.term, false, !s.joining
+	if s.has != leader.last {
+		if !s.takeEntries(leader) {
+			s.node.report("%v aborts over a committed entry that its leader lacks", s.node)
+			s.damaged = true
+			s.exit(errAborted)
+			return
+		}
+		s.has = leader.last
+		s.node.disk.had |= s.last.at(leader.last.index).writes
+	}
+	if leader.committed.index > s.committed.index {
+		s.committed = s.last.at(leader.committed.index)
+	}
+}
+
+func (s *server) takeEntries(leader *server) bool {
+	if s.isJoining() {
+		s.start, s.last, s.committed = leader.start, leader.last, leader.start
+		return true
+	}
+	own, theirs := s.last.at(leader.last.index), leader.last.at(s.last.index)
+	for own.term != theirs.term {
+		own, theirs = own.before, theirs.before
+	}
+	switch {
+	case own.index < leader.start.index && s.committed.index <= leader.start.index:
+		// The leader has compacted what the follower needs, and sends its snapshot.
+		s.inode, s.led = s.node.newID(), nil
+		s.start, s.last, s.committed = leader.start, leader.last, leader.start
+	case theirs == leader.last:
+		// Nothing conflicts, so any further entries stay.
+	case own.index < s.committed.index:
+		return false
+	case own == theirs:
+		s.last = leader.last
+	default:
+		s.node.say("%v takes entry %d for its leader's, which is another", s.node, own.index)
+		for index := own.index + 1; index <= leader.last.index; index++ {
+			next := leader.last.at(index)
+			own = own.then(next.term, next.id, next.change)
+		}
+		s.last = own
+	}
+	return true
+}
+
+// compact begins the file anew at the last committed entry.
+func (s *server) compact() {
+	if !s.joining && s.start != s.committed {
+		s.node.say("%v compacts its log up to entry %d", s.node, s.committed.index)
+		s.inode, s.start = s.node.newID(), s.committed
+	}
+}
