@@ -82,6 +82,7 @@ func TestFileThatIsSpoiledUnderTheMasterIsKeptAndWrittenAgain(t *testing.T) {
 			kept, _ := filepath.Glob(nb + ".damaged-*")
 			require.Len(t, kept, 1)
 			assert.Equal(t, spoiled, testenv.ReadFile(t, kept[0]))
+			assert.FileExists(t, l.path("."+filepath.Base(kept[0])+".mended"), "so that the retention may delete it")
 			assert.Regexp(t, `damage +the file of NB is damaged: .*kept it as `, l.call("events").stdout)
 		})
 	}

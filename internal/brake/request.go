@@ -129,7 +129,7 @@ func (r *running) serveRequests(ctx context.Context) error {
 		_, _, err = sb.Overhear(ctx)
 	}
 	if err != nil {
-		return nil //nolint:nilerr // a server drops its clients when its role changes
+		return nil // a server drops its clients when its role changes
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
 	defer cancel()

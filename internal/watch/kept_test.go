@@ -89,7 +89,8 @@ func filesOf(t *testing.T, db ovn.DB) Database {
 	testenv.NeedOVN(t)
 	dir := testenv.Dir(t)
 	nb, sb := testenv.Cloud(t, dir, 1, 3)
-	d := Database{Store: snapshot.Store{Dir: filepath.Join(dir, "store"), Retention: snapshot.Retention{Count: 24, Bytes: 1}}, Log: &journaltest.Log{T: t}}
+	store := snapshot.Store{Dir: filepath.Join(dir, "store"), Retention: snapshot.Retention{Count: 24, Bytes: 1}}
+	d := Database{Store: store, Log: &journaltest.Log{T: t}}
 	d.Journal.DB, d.Journal.Paths = db, func() ovn.Pair[string] { return ovn.Pair[string]{nb, sb} }
 	return d
 }

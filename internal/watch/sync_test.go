@@ -53,7 +53,8 @@ func TestWritesReachTheDiskOnAMasterAndAFollowerAcrossCompactions(t *testing.T) 
 		master.Transact(addSwitch(name))
 		testenv.Run(t, "ovn-nbctl", "--db=unix:"+socket, "--timeout=60", "wait-until", "Logical_Switch", name)
 		for _, file := range []string{master.Journal.Path(), path} {
-			assert.Eventually(t, func() bool { return testenv.UnsyncedPages(t, file) == 0 }, beforeWriteback, time.Millisecond, "%s in %s", name, file)
+			isSynced := func() bool { return testenv.UnsyncedPages(t, file) == 0 }
+			assert.Eventually(t, isSynced, beforeWriteback, time.Millisecond, "%s in %s", name, file)
 		}
 		if name == "b" {
 			master.Compact()

@@ -97,7 +97,9 @@ func TestCommandsWorkOnAnyHostOfABundleUnderRBAC(t *testing.T) {
 			assert.Contains(t, second.Run("ovndb-ocf", "brake", "off"), "is off")
 			assert.Contains(t, third.Run("ovndb-ocf", "brake", "on", "--ports", "5"), "reach 5 bound ports")
 			for _, node := range lab.Nodes {
-				lab.Await("the brake on "+node.Name, func() error { return expect(`"armed": true`)(node.Try("ovndb-ocf", "brake", "status", "--json")) })
+				lab.Await("the brake on "+node.Name, func() error {
+					return expect(`"armed": true`)(node.Try("ovndb-ocf", "brake", "status", "--json"))
+				})
 			}
 
 			lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
