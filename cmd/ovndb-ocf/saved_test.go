@@ -82,7 +82,7 @@ func TestNewNodeServesNothingUntilTheCloudInItsBackupIsRestored(t *testing.T) {
 
 			fresh.assertHeldBack()
 
-			fresh.restoreAsAdvised(`the best copy is the backup at \S+ \(20 ports\); copy its key to /run/key.txt`, s.key)
+			fresh.restoreAsAdvised(`the best copy is the backup at \S+ \(about 20 ports\); copy its key to /run/key.txt`, s.key)
 			assert.Equal(t, before, fresh.rows("nb", "Logical_Switch_Port", "_uuid", "name"))
 		})
 	}

@@ -43,7 +43,8 @@ func (s Saved) String() string {
 	case s.Silence != "":
 		return fmt.Sprintf("no answer yet from the backup at %s: %s", s.Name, s.Silence)
 	case s.Kind == InBackup:
-		return fmt.Sprintf("the backup at %s (%d ports)", s.Name, s.Counts.Ports)
+		// Without the key, only a note tells its size.
+		return fmt.Sprintf("the backup at %s (about %d ports)", s.Name, s.Counts.Ports)
 	case s.Kind == InJournal:
 		return fmt.Sprintf("a journal (%d ports)", s.Counts.Ports)
 	}
