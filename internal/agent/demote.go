@@ -94,7 +94,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	witness := *view.Witness
 	if len(a.lastLaggards(view)[ovn.SB]) > 0 {
 		floor := a.notes.Head.Stamp.Next()
-		if a.Servers.StampSB(ctx, floor) == nil { // SB may have crashed, and NB is sealed without it
+		if a.stampSB(ctx, floor) == nil { // SB may have crashed, and NB is sealed without it
 			witness.SBFloor = floor
 		}
 	}
@@ -140,7 +140,8 @@ func (a *Agent) lastLaggards(view pacemaker.View) ovn.Pair[[]guard.Node] {
 	for _, replica := range a.leading().Replicas {
 		replica.NB.Raises = 0
 	}
-	return a.laggards(view)
+	a.meetReplicas(view)
+	return a.laggards()
 }
 
 // headOfTerm asks the servers, or the files if SB has crashed: NB can be sealed without it.

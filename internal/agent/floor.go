@@ -7,7 +7,6 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -15,14 +14,16 @@ const (
 	// stampInterval is the least time between two stamps that only tenant data
 	// calls for. A stamp costs northd a full recompute before OVN 23.09.
 	stampInterval = 10 * time.Minute
-	// firstLink is how long the followers of a new master have to connect before a write counts against them.
-	firstLink = 1200 * time.Millisecond
+	// firstLink is how long the followers of a new master have to hear of it, before a write counts against them.
+	firstLink = 10 * time.Second
 	// firstSync is how long they have while it has taken no write. Raising the floor would protect nothing.
 	firstSync = time.Minute
 	// stampDelivery is how long followers get to receive a stamp before it becomes the floor.
 	stampDelivery = 2 * time.Second
 	// raiseInterval is the least time between two raises that are not urgent: SB's, and NB's while some follower has the writes.
 	raiseInterval = 10 * time.Second
+	// sbPatience bounds the wait for SB to take a stamp.
+	sbPatience = time.Second
 	// stallPatience lets a link get over a lost packet or two.
 	stallPatience = 500 * time.Millisecond
 )
@@ -37,86 +38,110 @@ func (a *Agent) KeepFloor(ctx context.Context, answered map[guard.Node]bool) (ag
 	}
 	a.noteAnswers(answered)
 	a.trackReplicas()
-	if !a.isRaiseDue(ctx) {
+	if !a.mayRaise() {
 		return a.mayLag(), nil
 	}
-	if !a.observe(ctx).Both(daemon.Active) {
-		return true, nil
+	view, err := a.Cluster.View(ctx)
+	if err != nil || !view.Quorate {
+		return true, err
 	}
-	head, err := a.Servers.Head(ctx)
-	if err == nil {
-		_, err = a.audit(ctx, head)
+	// SB is not asked, since a follower's resync can keep it busy for many seconds.
+	view = a.withReports(ctx, view, guard.Report{})
+	if a.isRecorded(view, a.notes.Head) {
+		err = a.keepFloors(ctx, view)
+	} else {
+		err = a.auditIfActive(ctx)
 	}
 	return a.mayLag(), err
 }
 
-// isRaiseDue asks nothing of the cluster.
-func (a *Agent) isRaiseDue(ctx context.Context) bool {
+// mayRaise reports whether a look at the cluster is worth its cost.
+func (a *Agent) mayRaise() bool {
 	leading := a.leading()
-	if !a.isDue(leading.Since, firstLink) {
+	switch {
+	case !a.isDue(leading.Since, 2*followDelay):
 		return false
-	}
-	if !leading.Met {
+	case !leading.Met, a.anyLags(ovn.NB) && !a.anyInSync():
 		return true
-	}
 	// In maintenance no monitor would notice that the CIB has gone back, and lost the floor.
-	if a.isDue(leading.Raised, masterAudit+raiseInterval) && !leading.Floor.IsZero() {
+	case a.isDue(leading.Judged, masterAudit+raiseInterval) && !leading.Floor.IsZero():
 		return true
 	}
-	if a.isDue(leading.Raised, raiseInterval) && (a.anyLags(ovn.SB) || a.anyLags(ovn.NB) && a.anyInSync()) {
-		return true
-	}
-	if !a.anyLags(ovn.NB) {
-		return false
-	}
-	a.await(ctx, stallPatience, func() bool { return a.anyInSync() || !a.anyStalls() })
-	return !a.anyInSync()
+	return a.isDue(leading.Judged, raiseInterval) && (a.anyLags(ovn.NB) || a.anyLags(ovn.SB))
 }
 
-// keepFloor stamps and raises a floor when a replica has missed writes,
+// keepFloors stamps and raises a floor when a replica has missed writes,
 // and NB's also now and then. Only a live master can tell that a copy is stale.
-func (a *Agent) keepFloor(ctx context.Context, view pacemaker.View) error {
-	leading := a.leading()
-	laggards := a.laggards(view)
+func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
+	leading, witness := a.leading(), *view.Witness
+	a.meetReplicas(view)
+	a.await(ctx, stallPatience, func() bool { return !a.anyStalls() })
+	laggards := a.laggards()
+	leading.Judged, leading.SBFloor = a.Clock.Now(), witness.SBFloor
+	stamp := a.notes.Head.Stamp.Next()
 	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.awaitsFollowers(view, laggards[ovn.NB])
 	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, raiseInterval)
-	leading.Raised = a.Clock.Now()
-	witness := *view.Witness
 	if !raisesNB && !raisesSB {
-		return a.mendSBStamp(ctx, witness)
+		return nil
 	}
 	// NB is stamped for SB's floor too: a follower whose head has changed looks at the witness.
-	stamp := a.notes.Head.Stamp.Next()
 	if err := a.Servers.Stamp(ctx, stamp); err != nil {
 		return err
 	}
 	a.notes.Head.Stamp = stamp
-	if raisesSB {
-		if err := a.Servers.StampSB(ctx, stamp); err != nil {
-			return err
-		}
-		witness.SBFloor = stamp
-	}
 	if raisesNB {
-		survey, err := a.Files.Survey(ctx)
-		if err != nil {
+		if err := a.raiseFloor(ctx, &witness, laggards[ovn.NB]); err != nil {
 			return err
 		}
-		witness.Floor, witness.FloorDigest, witness.Counts = stamp, survey.Copy.Digest, survey.Copy.Counts
 	}
+	if raisesSB {
+		return a.raiseSBFloor(ctx, witness, laggards[ovn.SB])
+	}
+	return nil
+}
+
+func (a *Agent) raiseFloor(ctx context.Context, witness *guard.Witness, laggards []guard.Node) error {
+	leading := a.leading()
+	witness.Floor, witness.FloorDigest = a.notes.Head.Stamp, ""
+	// The digest takes seconds in a large cloud, and writes that no follower has cannot wait for that.
+	if len(laggards) > 0 && !a.anyInSync() && !a.isDue(leading.Changed, raiseInterval) {
+		if err := a.setWitness(ctx, *witness); err != nil {
+			return err
+		}
+	}
+	survey, err := a.Files.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	witness.FloorDigest, witness.Counts = survey.Copy.Digest, survey.Copy.Counts
 	a.await(ctx, stampDelivery, func() bool { return a.isDelivered(a.answeringHosts(), false) })
+	if err := a.setWitness(ctx, *witness); err != nil {
+		return err
+	}
+	leading.Floor, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
+	a.noteRaise(ovn.NB, laggards, "%s is not replicating and may have missed writes; "+
+		"raised the floor to %v, so it is not promoted without them", witness.Floor)
+	return nil
+}
+
+func (a *Agent) raiseSBFloor(ctx context.Context, witness guard.Witness, laggards []guard.Node) error {
+	witness.SBFloor = a.notes.Head.Stamp
+	if err := a.stampSB(ctx, witness.SBFloor); err != nil {
+		return err
+	}
 	if err := a.setWitness(ctx, witness); err != nil {
 		return err
 	}
-	if raisesNB {
-		leading.Floor, leading.Stamped, leading.Dirty = stamp, a.Clock.Now(), false
-		a.noteRaise(ovn.NB, laggards[ovn.NB], "%s is not replicating and may have missed writes; "+
-			"raised the floor to %v, so it is not promoted without them", stamp)
-	}
-	if raisesSB {
-		a.noteRaise(ovn.SB, laggards[ovn.SB], "%s is not replicating SB; raised SB's floor to %v, so it ranks below the others", stamp)
-	}
+	a.leading().SBFloor = witness.SBFloor
+	a.noteRaise(ovn.SB, laggards, "%s is not replicating SB; raised SB's floor to %v, so it ranks below the others", witness.SBFloor)
 	return nil
+}
+
+// stampSB does not wait long for a busy SB, since NB's floor may be due meanwhile.
+func (a *Agent) stampSB(ctx context.Context, stamp guard.Stamp) error {
+	ctx, cancel := context.WithTimeout(ctx, sbPatience)
+	defer cancel()
+	return a.Servers.StampSB(ctx, stamp)
 }
 
 func (a *Agent) noteRaise(db ovn.DB, laggards []guard.Node, format string, floor guard.Stamp) {
@@ -132,22 +157,26 @@ func (a *Agent) noteRaise(db ovn.DB, laggards []guard.Node, format string, floor
 // A raise would leave the master's the only eligible copy.
 func (a *Agent) awaitsFollowers(view pacemaker.View, laggards []guard.Node) bool {
 	leading := a.leading()
-	anyRunning := slices.ContainsFunc(laggards, func(node guard.Node) bool { return view.Hosts[node].Role == pacemaker.Unpromoted })
-	if !anyRunning || a.anyInSync() {
+	running := slices.DeleteFunc(slices.Clone(laggards), func(node guard.Node) bool { return view.Hosts[node].Role != pacemaker.Unpromoted })
+	if len(running) == 0 || a.anyInSync() {
 		return false
 	}
 	if leading.Changed.IsZero() {
 		return !a.isDue(leading.Since, firstSync)
 	}
-	return !a.isDue(leading.Since, firstLink)
+	// A follower keeps the term's witness once it has tried to connect.
+	return !a.isDue(leading.Since, firstLink) && slices.ContainsFunc(running, func(node guard.Node) bool {
+		kept := view.Reports[node].Witness
+		return kept == nil || kept.Term < view.Witness.Term
+	})
 }
 
 // mendSBStamp puts back a stamp that a client has removed, without which every follower would look stale.
-func (a *Agent) mendSBStamp(ctx context.Context, witness guard.Witness) error {
-	if witness.SBFloor.IsZero() {
+func (a *Agent) mendSBStamp(ctx context.Context) error {
+	if a.leading().SBFloor.IsZero() {
 		return nil
 	}
-	return a.Servers.StampSB(ctx, witness.SBFloor)
+	return a.stampSB(ctx, a.leading().SBFloor)
 }
 
 func (a *Agent) isStampDue() bool {

@@ -245,13 +245,8 @@ func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master
 	}
 	save := a.saver(snapshot.BeforeFollowing)
 	if guard.HasOwnData(own, witness) {
-		writes, err := a.findLostWrites(ctx, view, survey, master)
-		if err != nil {
+		if err := a.saveBeforeFollowing(ctx, view, survey, master); err != nil {
 			return err
-		}
-		if err := a.saveBeforeFollowing(ctx, master.node, writes); err != nil {
-			a.warn("save the copy", err)
-			return errors.New("the copy has data of its own and cannot be saved; see the log")
 		}
 		save = func(context.Context) error { return nil }
 	}

@@ -38,13 +38,21 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 	a.warn("mend the Connection rows", a.Servers.MendConnections(ctx, witness.Address))
 	if !listens {
 		a.Log.Warnf("the master had no listener; opening it")
-		a.warn("listen", a.Servers.Listen(ctx))
+		a.warn("open it", a.reopen(ctx))
 	}
 	// A master whose disk is full looks for a successor at every monitor.
 	if err == nil && a.notes.Disk != guard.DiskFull {
 		a.notes.Audited = a.Clock.Now()
 	}
 	return err
+}
+
+func (a *Agent) reopen(ctx context.Context) error {
+	counts, err := a.Servers.Counts(ctx)
+	if err != nil {
+		return err
+	}
+	return a.open(ctx, counts)
 }
 
 // audit is the master's look at the cluster. It returns the witness, unless something stands in this master's way.
@@ -66,7 +74,7 @@ func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, err
 		view, err = a.clearPossibleLoss(ctx, view)
 	}
 	if view.Quorate {
-		err = errors.Join(err, a.keepFloor(ctx, view))
+		err = errors.Join(err, a.keepFloors(ctx, view), a.mendSBStamp(ctx))
 	}
 	if successor := a.successor(ctx, view); successor != "" {
 		obstacle := guard.Reason{Code: guard.Behind, Message: string(successor) + " has every write of this copy, and more"}
@@ -91,6 +99,14 @@ func (a *Agent) hearFollowers(ctx context.Context, view pacemaker.View) error {
 		if !a.hasNews(view) {
 			return nil
 		}
+	}
+	return a.auditIfActive(ctx)
+}
+
+// auditIfActive is audit for the sentry, which Pacemaker has not told that the servers are well.
+func (a *Agent) auditIfActive(ctx context.Context) error {
+	if !a.observe(ctx).Both(daemon.Active) {
+		return nil
 	}
 	head, err := a.Servers.Head(ctx)
 	if err == nil {

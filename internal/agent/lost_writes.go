@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -34,10 +35,15 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	if !mayHaveForked && view.Witness.Names(master.node, master.Head) {
 		return lost.Writes{}, nil
 	}
+	if fork.Base == "" && view.Witness.Names(master.node, master.Head) {
+		fork.Base = view.Witness.Base
+	}
 	writes, err := a.Losses.Find(ctx, master.address, fork.Base)
 	if err != nil {
-		return writes, fmt.Errorf("%v is %w: compare the copies: %w", master.address, errUnreachable, err)
+		return writes, fmt.Errorf("the copy could not be compared with the master's: %w", err)
 	}
+	wasMaster := view.Witness.WasMaster(a.Node) || a.Files.Witness().WasMaster(a.Node)
+	writes.Unlikely = writes.AtMost && !fork.IsNear && !wasMaster && own.Lineages.NB == master.Head.Lineages.NB
 	if len(writes.Rows) > 0 && fork.WasStale(a.Files.Witness()) {
 		a.notes.AheadOf = a.supersedes(ctx, view, own, master, writes)
 	}
@@ -77,17 +83,28 @@ func (a *Agent) successor(ctx context.Context, view pacemaker.View) guard.Node {
 }
 
 // saveBeforeFollowing saves the copy, and keeps it for as long as it holds lost writes.
-func (a *Agent) saveBeforeFollowing(ctx context.Context, master guard.Node, writes lost.Writes) error {
+// The snapshot comes first, so that an action which runs out of time leaves less to the next.
+func (a *Agent) saveBeforeFollowing(ctx context.Context, view pacemaker.View, survey dbfile.Survey, master found) error {
 	saved, err := a.save(ctx, snapshot.BeforeFollowing)
 	a.noteSnapshot(snapshot.BeforeFollowing, err)
+	if err != nil {
+		a.warn("save the copy", err)
+		return errors.New("the copy has data of its own and cannot be saved; see the log")
+	}
+	writes, err := a.findLostWrites(ctx, view, survey, master)
 	if err != nil || len(writes.Rows) == 0 {
 		return err
 	}
 	loss, err := a.Losses.Keep(saved, writes)
-	if err == nil {
-		a.Log.Record(events.Loss, loss, "%s never had some of this copy's writes: %v; see: ovndb-ocf status", master, loss)
+	if err != nil {
+		return fmt.Errorf("the copy has writes that the master lacks, and they cannot be kept: %w", err)
 	}
-	return err
+	kind := events.Loss
+	if loss.Unlikely {
+		kind = events.PossibleLoss
+	}
+	a.Log.Record(kind, loss, "%s lacks some of this copy's changes: %v; see: ovndb-ocf status", master.node, loss)
+	return nil
 }
 
 // publishLosses has NB tell of what the nodes keep, so that every node knows of it while they are down.

@@ -132,14 +132,8 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 	if err := a.beginTerm(ctx, view, origin); err != nil {
 		return err
 	}
-	// Hypervisors that read an empty SB drop their flows, so northd fills it first.
-	if own := view.Reports[a.Node]; own.Counts.SBIsEmpty() {
-		if err := a.Northd.Fill(ctx); err != nil {
-			return fmt.Errorf("%w; if it lacked the time, raise the promote timeout", err)
-		}
-	}
-	if err := a.Servers.Listen(ctx); err != nil {
-		return fmt.Errorf("listen: %w", err)
+	if err := a.open(ctx, view.Reports[a.Node].Counts); err != nil {
+		return err
 	}
 	if view.Acceptance != nil && view.Quorate {
 		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
@@ -153,4 +147,17 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &own) }),
 		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, standing{}) }),
 	)
+}
+
+// open lets clients in. Hypervisors that read an empty SB drop their flows, so northd fills it first.
+func (a *Agent) open(ctx context.Context, counts guard.Counts) error {
+	if counts.SBIsEmpty() {
+		if err := a.Northd.Fill(ctx); err != nil {
+			return fmt.Errorf("%w; if it lacked the time, raise the promote timeout", err)
+		}
+	}
+	if err := a.Servers.Listen(ctx); err != nil {
+		return fmt.Errorf("listen: %w", err)
+	}
+	return nil
 }

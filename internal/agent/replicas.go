@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -157,11 +158,13 @@ func (a *Agent) anyLags(db ovn.DB) bool {
 	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
 }
 
-// anyStalls reports whether a follower has nothing against it but a stalled link.
+// anyStalls reports whether a floor would rise for a follower that has nothing against it but a stalled link.
 func (a *Agent) anyStalls() bool {
 	return a.anyReplica(func(r *Replica, links []daemon.Link) bool {
-		link, _ := r.link(ovn.NB, links)
-		return link.Stalled && !r.Unanswered
+		return !r.Unanswered && slices.ContainsFunc(ovn.Both[:], func(db ovn.DB) bool {
+			link, _ := r.link(db, links)
+			return link.Stalled && r.lags(db)
+		})
 	})
 }
 
@@ -200,7 +203,7 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 	leading := a.leading()
 	known := leading.Replicas
 	leading.Replicas, leading.Met = map[guard.Node]*Replica{}, true
-	silent := view.Election().Silent
+	silent, links := view.Election().Silent, a.Servers.Links()
 	for _, node := range view.Nodes() {
 		report, reported := view.Reports[node]
 		_, isExpected := silent[node]
@@ -219,6 +222,12 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 		if reported {
 			replica.noteReport(report, view.Witness)
 		}
+		for _, db := range ovn.Both {
+			if replica.isConfirmed(db, links) {
+				link, _ := replica.link(db, links)
+				replica.of(db).Local, replica.of(db).Raises = link.Local, 0
+			}
+		}
 	}
 }
 
@@ -235,20 +244,12 @@ func (r *Replica) noteReport(report guard.Report, witness *guard.Witness) {
 	}
 }
 
-// laggards meets the replicas, and returns for each database those that have missed data which no floor covers.
-func (a *Agent) laggards(view pacemaker.View) (laggards ovn.Pair[[]guard.Node]) {
-	a.meetReplicas(view)
-	links := a.Servers.Links()
-	for _, node := range view.Nodes() {
-		replica := a.leading().Replicas[node]
-		if replica == nil {
-			continue
-		}
+// laggards returns for each database the replicas that have missed data which no floor covers.
+func (a *Agent) laggards() (laggards ovn.Pair[[]guard.Node]) {
+	replicas, links := a.leading().Replicas, a.Servers.Links()
+	for _, node := range slices.Sorted(maps.Keys(replicas)) {
 		for _, db := range ovn.Both {
-			if replica.isConfirmed(db, links) {
-				link, _ := replica.link(db, links)
-				replica.of(db).Local, replica.of(db).Raises = link.Local, 0
-			} else if replica.lags(db) {
+			if replicas[node].lags(db) && !replicas[node].isConfirmed(db, links) {
 				laggards[db] = append(laggards[db], node)
 			}
 		}
@@ -259,7 +260,7 @@ func (a *Agent) laggards(view pacemaker.View) (laggards ovn.Pair[[]guard.Node]) 
 // learnLinks learns the followers' links as they connect.
 // Until then, one that left would count as having missed every write of the term.
 func (a *Agent) learnLinks(view pacemaker.View) {
-	a.laggards(view)
+	a.meetReplicas(view)
 	a.trackReplicas()
 	links := a.Servers.Links()
 	for node, replica := range a.leading().Replicas {

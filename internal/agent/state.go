@@ -49,7 +49,8 @@ type Leading struct {
 	Since   time.Time `json:"since"`
 	Stamped time.Time `json:"stamped"`
 	// Floor is the last one written, which a restored CIB may have lost.
-	Floor guard.Stamp `json:"floor,omitzero"`
+	Floor   guard.Stamp `json:"floor,omitzero"`
+	SBFloor guard.Stamp `json:"sb_floor,omitzero"`
 	// Dirty says that tenant data changed between the last stamp and Position.
 	Dirty    bool            `json:"dirty,omitzero"`
 	Position dbfile.Position `json:"position"`
@@ -60,9 +61,9 @@ type Leading struct {
 	// Unknown says that replicas may have missed writes before the term began.
 	Unknown  bool                    `json:"unknown,omitzero"`
 	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
-	// Met says that Replicas has been filled from the cluster's view, and Raised when the floors were last judged by one.
+	// Met says that Replicas has been filled from the cluster's view, and Judged when the floors were last judged by one.
 	Met    bool      `json:"met,omitzero"`
-	Raised time.Time `json:"raised,omitzero"`
+	Judged time.Time `json:"judged,omitzero"`
 	// Starting lists the replicas that Pacemaker has announced, and that have yet to connect.
 	Starting []string `json:"starting,omitzero"`
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -54,7 +55,11 @@ func (a *Agent) clearPossibleLoss(ctx context.Context, view pacemaker.View) (pac
 		return view, err
 	}
 	for _, node := range checked {
-		if report, reported := view.Reports[node]; reported && len(report.Lost) == 0 {
+		// A node that keeps no witness does not run this release's agent, and has compared nothing.
+		switch report := view.Reports[node]; {
+		case report.Witness == nil:
+			a.Log.Record(events.PossibleLoss, nil, "possible loss: the disk of %s, a former master, was never compared with this copy", node)
+		case len(report.Lost) == 0:
 			a.Log.Infof("%s is back, and its disk has no write that this master lacks", node)
 		}
 	}

@@ -12,6 +12,8 @@ type Line struct {
 type Fork struct {
 	// Base is the digest of the last state that the two share, if that is known.
 	Base Digest
+	// IsNear says that the copy was there when the master's line began. Otherwise it is far more likely to be merely old.
+	IsNear bool
 	// since lists the master's terms after the fork.
 	since Terms
 }
@@ -26,6 +28,7 @@ func ForkOf(own, master Line, digest Digest) (fork Fork, mayHaveForked bool) {
 		}
 	}
 	fork.since = theirs
+	fork.IsNear = !own.Stamp.IsZero() && isNear(own, ours, theirs)
 	switch {
 	case len(ours) == 0 && len(theirs) == 0:
 		return fork, own.Stamp.Term != master.Stamp.Term || own.Stamp.IsZero()
@@ -40,6 +43,19 @@ func ForkOf(own, master Line, digest Digest) (fork Fork, mayHaveForked bool) {
 		fork.Base = theirs[0].Base
 	}
 	return fork, !fork.Base.Begins(digest)
+}
+
+func isNear(own Line, ours, theirs Terms) bool {
+	if len(theirs) == 0 {
+		return len(ours) > 0
+	}
+	hasLeftSharedTerm := len(ours) > 0 && len(ours) < len(own.Terms)
+	return hasLeftSharedTerm || own.Stamp.Term >= theirs[0].From.Term
+}
+
+// WasMaster reports whether a node may have taken writes that no seal has followed.
+func (w *Witness) WasMaster(node Node) bool {
+	return w != nil && (w.Master == node && !w.IsSealed() || slices.Contains(w.PossibleLoss, node))
 }
 
 // baseAfter returns the digest with which the successor of a term began, or else the first term of the list.

@@ -18,13 +18,21 @@ func (e Election) MayLoseWrites(node Node, verdict Verdict) bool {
 
 // PossibleLoss lists the former masters that may have writes which a new master's copy lacks.
 func (e Election) PossibleLoss(node Node, own Copy) (nodes []Node) {
-	w := e.Witness
-	if w == nil {
-		return nil
+	var formers []Node
+	if w := e.Witness; w != nil {
+		nodes = slices.Clone(w.PossibleLoss)
+		if !w.SealIsIn(own.Head) {
+			formers = append(formers, w.Master)
+		}
 	}
-	nodes = slices.Clone(w.PossibleLoss)
-	if !w.SealIsIn(own.Head) && w.Master != "" && !slices.Contains(nodes, w.Master) {
-		nodes = append(nodes, w.Master)
+	// Only OVN_REPL_INFO knows of a master that the shell agent promoted.
+	if e.Witness == nil || e.Witness.Master != e.LastMaster {
+		formers = append(formers, e.LastMaster)
+	}
+	for _, former := range formers {
+		if former != "" && !slices.Contains(nodes, former) {
+			nodes = append(nodes, former)
+		}
 	}
 	return slices.DeleteFunc(nodes, func(former Node) bool { return former == node })
 }

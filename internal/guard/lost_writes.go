@@ -21,6 +21,8 @@ type LostWrites struct {
 	Rows int    `json:"rows"`
 	// AtMost says that the fork was not found, so later work may account for some of the rows.
 	AtMost bool `json:"at_most,omitzero"`
+	// Unlikely says that nothing shows the copy to have been near a failover, so that it may merely be old.
+	Unlikely bool `json:"unlikely,omitzero"`
 	// Node keeps the copy, in the directory Snapshot.
 	Node     Node      `json:"node"`
 	Snapshot string    `json:"snapshot"`
@@ -43,7 +45,11 @@ func (l LostWrites) String() string {
 	if l.AtMost {
 		rows = "up to " + rows
 	}
-	return fmt.Sprintf("acknowledged writes to %s were lost; %s keeps them in %s", rows, l.Node, l.Snapshot)
+	fate := "were lost"
+	if l.Unlikely {
+		fate = "may have been lost"
+	}
+	return fmt.Sprintf("acknowledged writes to %s %s; %s keeps them in %s", rows, fate, l.Node, l.Snapshot)
 }
 
 // OpenLosses returns each loss of some lists once, the oldest first, unless any list has it as dismissed.

@@ -46,7 +46,7 @@ func Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, error) {
 	sum := sha256.Sum256(fmt.Append(nil, saved.Node, "/", saved.ID))
 	loss := guard.LostWrites{
 		ID:   guard.LossID(fmt.Sprintf("%x", sum[:4])),
-		Rows: len(writes.Rows), AtMost: writes.AtMost,
+		Rows: len(writes.Rows), AtMost: writes.AtMost, Unlikely: writes.Unlikely,
 		Node: saved.Node, Snapshot: saved.Dir, Found: time.Now().UTC().Truncate(time.Second),
 	}
 	return loss, saved.MarkLost(loss)

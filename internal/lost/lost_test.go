@@ -78,6 +78,11 @@ func (n node) nbctl(args ...string) {
 	testenv.Run(n.t, "ovn-nbctl", append([]string{"--db=unix:" + socket}, args...)...)
 }
 
+func (n node) transact(operations string) {
+	socket := daemon.ServerIn(n.Keeper.Servers.Layout, ovn.NB).Socket
+	testenv.Run(n.t, "ovsdb-client", "transact", "unix:"+socket, `["OVN_Northbound",`+operations+"]")
+}
+
 // writeAlone changes four of the users' rows: a new port, its switch, an old port and a router.
 func (n node) writeAlone() {
 	n.nbctl("lsp-add", "net", "new")
@@ -166,6 +171,36 @@ func TestWithoutAForkTheSuccessorsRowsTellAheadFromBehind(t *testing.T) {
 	names, writes := follower.find(successor.digest())
 	assert.ElementsMatch(t, []string{"new", "net", "old", "doomed"}, names)
 	assert.True(t, writes.AtMost)
+}
+
+func TestWriteThatCameInOneUpdateWithASharedOneIsLost(t *testing.T) {
+	follower := newMaster(t)
+	successor, _ := follower.promoteCopy()
+	const shared = `{"op":"insert","table":"Logical_Switch","uuid":"00000000-0000-4000-8000-0000000000aa","row":{"name":"shared"}}`
+	const own = `{"op":"insert","table":"Address_Set","row":{"name":"own"}}`
+	successor.transact(shared)
+	follower.transact(shared + "," + own)
+
+	names, _ := follower.find(successor.digest())
+
+	assert.Equal(t, []string{"own"}, names)
+}
+
+func TestUpdateThatNeutronHasFollowedWithAnotherIsNoLoss(t *testing.T) {
+	update := func(n node, revision int) {
+		n.nbctl("set", "Logical_Switch_Port", "old", fmt.Sprint(`external_ids:"neutron:revision_number"=`, revision), fmt.Sprint("addresses=a", revision))
+	}
+	follower := newMaster(t)
+	update(follower, 2)
+	successor, _ := follower.promoteCopy()
+	update(successor, 3)
+
+	names, _ := follower.find(successor.digest())
+	assert.Empty(t, names)
+
+	update(follower, 4)
+	names, _ = follower.find(successor.digest())
+	assert.Equal(t, []string{"old"}, names)
 }
 
 func TestMasterIsAtTheForkUntilAUserWritesToIt(t *testing.T) {

@@ -16,12 +16,11 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
-const (
-	// generationsSearched is how many of the journal's files, with the present one, may hold the fork.
-	generationsSearched = 4
-	// journalTimeout bounds that search. The master's rows can answer in its place.
-	journalTimeout = 3 * time.Second
-)
+// generationsSearched is how many of the journal's files, with the present one, may hold the fork.
+const generationsSearched = 4
+
+// mostSelects is how many rows are asked for one by one.
+const mostSelects = 5000
 
 // Replica is the lost writes of one node under active/backup.
 type Replica struct{ Keeper snapshot.Keeper }
@@ -32,45 +31,73 @@ func (r Replica) local() Database {
 	return Database{ovn.NB, daemon.ServerIn(r.Keeper.Servers.Layout, ovn.NB).Transact}
 }
 
-// Find returns what this node's NB alone has changed. It looks for the fork in the file, then in the journal,
-// and asks the master for its rows only if neither has it.
+// Find returns what this node's NB alone has changed, by the first of these that tells: the fork in the file, the last
+// of its records that the master shares, the fork in the journal, and all of the master's rows.
 func (r Replica) Find(ctx context.Context, master netip.Addr, fork guard.Digest) (Writes, error) {
-	file, err := history.FileSource(r.path())(ctx, time.Time{}, time.Time{})
-	if err != nil {
+	log, err := r.readFile(ctx, fork)
+	if log.HasFork {
+		return log.SinceFork(), nil
+	}
+	if err != nil || log.rows == nil {
 		return Writes{}, err
 	}
-	defer file.Close()
-	if fork != "" {
-		writes, found, err := Since(ctx, file.Files, fork)
-		if found || err != nil {
-			return writes, err
-		}
-		if writes, found = r.findInJournal(ctx, fork); found {
-			return writes, nil
-		}
+	writes, found, err := log.SinceShared(ctx, r.rowsAt(master))
+	if found || err != nil {
+		return writes, err
+	}
+	earlier, unread := r.readJournal(ctx, fork)
+	if earlier.HasFork {
+		return earlier.SinceFork(), nil
 	}
 	successor, err := r.dump(ctx, master)
 	if err != nil {
 		return Writes{}, err
 	}
-	return Against(ctx, file.Files[0], successor)
+	return log.Beyond(successor, unread != nil), nil
 }
 
-func (r Replica) findInJournal(ctx context.Context, fork guard.Digest) (Writes, bool) {
-	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
-	defer cancel()
+func (r Replica) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
+	file, err := history.FileSource(r.path())(ctx, time.Time{}, time.Time{})
+	if err != nil {
+		return Log{}, err
+	}
+	defer file.Close()
+	return Read(ctx, file.Files, fork)
+}
+
+// readJournal leaves half of the time for what follows.
+func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error) {
+	if deadline, isBounded := ctx.Deadline(); isBounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
 	j := journal.Journal{DB: ovn.NB, Stores: r.Keeper.Stores().Dirs(), Paths: r.Keeper.Servers.Paths}
 	generations := j.Generations()
-	if len(generations) == 0 {
-		return Writes{}, false
+	if fork == "" || len(generations) == 0 {
+		return Log{}, nil
 	}
 	logs, err := j.Source(ctx, generations[max(len(generations)-generationsSearched, 0)].Began, time.Time{})
 	if err != nil {
-		return Writes{}, false
+		return Log{}, err
 	}
 	defer logs.Close()
-	writes, found, err := Since(ctx, logs.Files, fork)
-	return writes, found && err == nil
+	return Read(ctx, logs.Files, fork)
+}
+
+func (r Replica) rowsAt(master netip.Addr) Successor {
+	return func(ctx context.Context, rows []ovsdb.Difference) (*ovsdb.Database, error) {
+		conn, err := r.Keeper.Servers.Endpoints[ovn.NB].Dial(ctx, master)
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		// A select of one row costs the server several times that row's share of a dump.
+		if len(rows) > mostSelects {
+			return conn.Dump(ctx, ovn.NB.Name())
+		}
+		return conn.DumpRows(ctx, ovn.NB.Name(), rows)
+	}
 }
 
 func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, error) {
@@ -96,14 +123,14 @@ func (r Replica) DigestAtFork(ctx context.Context, master netip.Addr, writes Wri
 	if !slices.EqualFunc(Between(theirs, own.Database).Rows, writes.Rows, hasSameSideA) {
 		return "", nil
 	}
-	return guard.Digest(theirs.Digest(isTenantColumn)), nil
+	return guard.Digest(theirs.Digest(ovn.IsTenantColumn)), nil
 }
 
 func hasSameSideA(x, y ovsdb.Difference) bool {
 	if x.ID != y.ID || x.InA != y.InA || !slices.Equal(x.Columns, y.Columns) {
 		return false
 	}
-	// Side B is the same row of the same copy, so what is left to compare is side A with side A.
+	// A row that the copy has deleted has no columns to list, and the master may have changed it.
 	d := ovsdb.Difference{Table: x.Table, ID: x.ID, A: x.A, B: y.A, InA: true, InB: true}
 	for _, row := range []ovsdb.Row{x.A, y.A} {
 		for column := range row.All() {

@@ -17,6 +17,8 @@ type Writes struct {
 	Rows []ovsdb.Difference
 	// AtMost says that the fork was not found, so that side A is only near it.
 	AtMost bool
+	// Unlikely is the caller's word that the copy is more likely to be merely old.
+	Unlikely bool
 }
 
 // northdsColumns are those of NB that northd fills, and would fill again.

@@ -92,6 +92,9 @@ func IsTenantTable(table string) bool {
 	return !IsGlobal(table) && table != "Connection"
 }
 
+// IsTenantColumn chooses what NB's digest sums.
+func IsTenantColumn(table, _ string) bool { return IsTenantTable(table) }
+
 // IsGlobal reports whether a table is some database's Global.
 func IsGlobal(table string) bool {
 	return strings.HasSuffix(table, "B_Global")

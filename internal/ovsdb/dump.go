@@ -26,7 +26,8 @@ func (c *Conn) DumpOf(ctx context.Context, database string, keep func(table, col
 	if err != nil {
 		return nil, err
 	}
-	db, tables, params := newDatabase(schema, keep), sortedKeys(schema.Tables), []any{database}
+	db, tables := newDatabase(schema, keep), sortedKeys(schema.Tables)
+	var selects []Operation
 	for _, table := range tables {
 		columns := []string{"_uuid"}
 		for name, f := range db.tables[table].fields {
@@ -34,30 +35,62 @@ func (c *Conn) DumpOf(ctx context.Context, database string, keep func(table, col
 				columns = append(columns, name)
 			}
 		}
-		params = append(params, Select(table, columns...))
+		selects = append(selects, Select(table, columns...))
+	}
+	return db, c.selectInto(ctx, db, selects)
+}
+
+// DumpRows is Dump of the rows that some differences name, as far as the server has them.
+func (c *Conn) DumpRows(ctx context.Context, database string, rows []Difference) (*Database, error) {
+	schema, err := c.Schema(ctx, database)
+	if err != nil {
+		return nil, err
+	}
+	var selects []Operation
+	isAsked := map[UUID]bool{}
+	for _, d := range rows {
+		table := schema.Tables[d.Table]
+		if table == nil || isAsked[d.ID] {
+			continue
+		}
+		isAsked[d.ID] = true
+		one := Select(d.Table, append(sortedKeys(table.Columns), "_uuid")...)
+		one["where"] = Is(d.ID.String())
+		selects = append(selects, one)
+	}
+	db := NewDatabase(schema)
+	return db, c.selectInto(ctx, db, selects)
+}
+
+// selectInto adds the rows that some selects give, in one transaction.
+func (c *Conn) selectInto(ctx context.Context, db *Database, selects []Operation) error {
+	params := []any{db.Schema.Name}
+	for _, operation := range selects {
+		params = append(params, operation)
 	}
 	var results []struct {
 		Rows  []jsontext.Value `json:"rows"`
 		Error string           `json:"error"`
 	}
 	if err := c.call(ctx, "transact", params, &results); err != nil {
-		return nil, err
+		return err
 	}
-	if len(results) != len(tables) {
-		return nil, fmt.Errorf("dump: %d results for %d tables", len(results), len(tables))
+	if len(results) != len(selects) {
+		return fmt.Errorf("dump: %d results for %d selects", len(results), len(selects))
 	}
 	txn := newTransaction(db)
 	for i, result := range results {
 		if result.Error != "" {
-			return nil, ServerError(result.Error)
+			return ServerError(result.Error)
 		}
+		table, _ := selects[i]["table"].(string)
 		for _, row := range result.Rows {
-			if err := txn.selectedRow(db.tables[tables[i]], row); err != nil {
-				return nil, fmt.Errorf("dump %s: %w", tables[i], err)
+			if err := txn.selectedRow(db.tables[table], row); err != nil {
+				return fmt.Errorf("dump %s: %w", table, err)
 			}
 		}
 	}
-	return db, nil
+	return nil
 }
 
 // selectedRow adds a row as "select" gives it, with its UUID among its columns.

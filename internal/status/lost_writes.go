@@ -13,6 +13,9 @@ func (e Evidence) openLosses() []guard.LostWrites {
 	for _, node := range e.View.Nodes() {
 		lists = append(lists, e.View.Reports[node].Lost)
 	}
+	for _, db := range e.Raft {
+		lists = append(lists, db.LostWrites)
+	}
 	return guard.OpenLosses(lists...)
 }
 
@@ -20,7 +23,11 @@ func (e Evidence) openLosses() []guard.LostWrites {
 func withLostWrites(problems []Problem, losses []guard.LostWrites) []Problem {
 	problems = slices.DeleteFunc(problems, func(p Problem) bool { return p.Code == guard.WritesLost && len(losses) > 0 })
 	for _, loss := range losses {
-		problems = append(problems, problem(Critical, guard.WritesLost, "ovndb-ocf accept --loss "+Word(loss.ID),
+		level := Critical
+		if loss.Unlikely {
+			level = Warning
+		}
+		problems = append(problems, problem(level, guard.WritesLost, "ovndb-ocf accept --loss "+Word(loss.ID),
 			"%v, where %s lists them; make those changes again, or do without them, and then dismiss this", loss, lost.RowsName))
 	}
 	return problems

@@ -50,7 +50,9 @@ func (s Status) Metrics(now time.Time) string {
 	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(bit(s.has(Throwaway)))
 	lostRows := e.gauge("lost_rows", "The rows whose acknowledged writes only a saved copy has, until the loss is dismissed.", "loss", "node")
 	for _, loss := range s.LostWrites {
-		lostRows(int64(loss.Rows), string(loss.ID), string(loss.Node))
+		if !loss.Unlikely {
+			lostRows(int64(loss.Rows), string(loss.ID), string(loss.Node))
+		}
 	}
 	taken, current := time.Unix(0, 0), false
 	if s.Snapshot != nil {

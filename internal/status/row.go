@@ -130,7 +130,7 @@ func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSy
 		return "syncing", new(false)
 	case !report.Link.IsValid() || row.Verdict != guard.Promote:
 		return "out of sync", new(false)
-	case !report.HasSBLink() || e.View.Witness.HasStaleSB(report.Copy):
+	case !report.HasSBLink() || report.SBLink.IsValid() && e.View.Witness.HasStaleSB(report.Copy):
 		return "out of sync", new(false)
 	}
 	return "in sync", new(true)

@@ -57,7 +57,7 @@ func (f Floor) Run(ctx context.Context) {
 
 // lead returns once the node is no longer the master.
 func (f Floor) lead(ctx context.Context, changes *filewatch.Watcher) {
-	questions := newQuestions()
+	questions := newQuestions(f.awaitServer)
 	defer questions.close()
 	var judged ovn.Pair[dbfile.Position]
 	var told map[guard.Node]bool
@@ -105,6 +105,12 @@ func (f Floor) follow(ctx context.Context, changes *filewatch.Watcher, following
 	}
 	cancel()
 	<-ended
+}
+
+func (f Floor) awaitServer(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, idleRound)
+	defer cancel()
+	_, _ = daemon.ServerIn(f.Servers.Layout, ovn.NB).Control(ctx, "version") // the question is all that matters
 }
 
 func (f Floor) dialer(master netip.Addr) func(context.Context) (*ovsdb.Conn, error) {

@@ -19,7 +19,9 @@ import (
 
 const (
 	// answerTimeout is how long a follower has before a write counts as one that it lacks.
-	answerTimeout = 700 * time.Millisecond
+	answerTimeout = 600 * time.Millisecond
+	// answerDelivery is for an answer that has waited at a busy master.
+	answerDelivery = 100 * time.Millisecond
 	// answerRetry is the pause before a follower connects, or asks its server, again.
 	answerRetry = time.Second
 )
@@ -32,6 +34,8 @@ func lockOf(node guard.Node) string {
 
 // questions is the master's side.
 type questions struct {
+	// awaitServer returns once the master's NB has got round to what it was sent.
+	awaitServer func(context.Context)
 	// conn is nil while there is no connection, and ended is closed when it breaks.
 	conn  *ovsdb.Conn
 	ended chan struct{}
@@ -44,8 +48,11 @@ type questions struct {
 	answered map[guard.Node]bool
 }
 
-func newQuestions() *questions {
-	return &questions{heard: make(chan struct{}, 1), asked: map[string]guard.Node{}, answered: map[guard.Node]bool{}}
+func newQuestions(awaitServer func(context.Context)) *questions {
+	return &questions{
+		awaitServer: awaitServer, heard: make(chan struct{}, 1),
+		asked: map[string]guard.Node{}, answered: map[guard.Node]bool{},
+	}
 }
 
 func (q *questions) close() {
@@ -113,16 +120,29 @@ func (q *questions) ask(ctx context.Context, followers []guard.Node, afterWrite 
 	for _, lock := range locks {
 		_ = q.conn.Take(lock) // the next round connects again
 	}
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	// The time that the master's own server is busy does not count against the followers.
+	for _, timeout := range []time.Duration{answerDelivery, answerTimeout - answerDelivery, answerDelivery} {
+		if q.await(ctx, awaited, timeout) {
+			return
+		}
+		q.awaitServer(ctx)
+	}
+}
+
+// await reports whether some followers have all answered within a time.
+func (q *questions) await(ctx context.Context, followers []guard.Node, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, node := range awaited {
-		for !q.answers()[node] && ctx.Err() == nil {
+	for _, node := range followers {
+		for !q.answers()[node] {
 			select {
 			case <-q.heard:
 			case <-ctx.Done():
+				return false
 			}
 		}
 	}
+	return true
 }
 
 func (q *questions) answers() map[guard.Node]bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 // floorBound is the time within which the floor rises after a write that no follower has.
@@ -36,7 +37,7 @@ func (w *world) keepFloor() {
 			n.again, w.troubled = true, true
 		}
 	}
-	if isAwake && isAlone && w.isAlone(n) {
+	if isAwake && isAlone && w.isAlone(n) && !w.hasFollowerToCome(n) {
 		w.noteUnreplicated(n, write)
 	}
 }
@@ -46,6 +47,15 @@ func (w *world) isAlone(master *node) bool {
 	return !slices.ContainsFunc(w.nodes, func(n *node) bool {
 		isFrozenUnseen := n.frozen && !master.hasAnswered[n.number()]
 		return n != master && (n.data.writes.includes(master.data.writes) || n.peer == master && !n.isCutOff() && (!n.frozen || isFrozenUnseen))
+	})
+}
+
+// hasFollowerToCome reports whether a term is in its first 10 s, and a follower has not told of trying to connect.
+func (w *world) hasFollowerToCome(master *node) bool {
+	return w.now.Sub(w.promotedAt) < 10*time.Second+2*floorBound && slices.ContainsFunc(w.nodes, func(n *node) bool {
+		report := n.report.get(w.now.Add(-2 * floorBound))
+		hasTried := report != nil && report.Witness != nil && report.Witness.Term >= master.data.head.Stamp.Term
+		return n.role == pacemaker.Unpromoted && !hasTried
 	})
 }
 

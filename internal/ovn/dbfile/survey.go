@@ -71,7 +71,7 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 		Head:     guard.Head{Lineages: guard.Lineages{NB: nb.Lineage, SB: sb.Lineage}, Stamp: nb.Stamp},
 		Counts:   ovn.CountsOf(func(db ovn.DB, table string) int { return parts[db].Count(table) }),
 		Schemas:  guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
-		Digest:   guard.Digest(nb.Digest(func(table, _ string) bool { return ovn.IsTenantTable(table) })),
+		Digest:   guard.Digest(nb.Digest(ovn.IsTenantColumn)),
 		SBDigest: guard.Digest(sb.Digest(ovn.IsSBsOwn)),
 		SBStamp:  sb.Stamp, Changed: nb.Changed, Interconnect: p.Interconnect,
 
