@@ -186,7 +186,7 @@ func (w *world) hasBetterSBInReach(promoted *node, before disk) bool {
 		report := n.report.get(w.judgedAt)
 		isSound := n.data == before.data && !n.damaged && !n.restored && !n.badImage
 		isKnown := report != nil && report.Head == n.data.head && report.SBStamp == n.sb.stamp
-		return n != promoted && n.on && isSound && isKnown && n.sb.writes.includes(w.protectedSB)
+		return n != promoted && n.on && n.role == pacemaker.Unpromoted && isSound && isKnown && n.sb.writes.includes(w.protectedSB)
 	})
 }
 
