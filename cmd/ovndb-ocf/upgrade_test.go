@@ -204,5 +204,8 @@ func TestPromotionThatFailsBeforeItsFirstWriteKeepsTheSeal(t *testing.T) {
 	}, "promote")
 
 	assert.Equal(t, 1, got.code)
-	assert.Equal(t, sealed, l.witness())
+	resealed := l.witness()
+	assert.Greater(t, resealed.Term, sealed.Term+1, "it must count as newer than the failed term's, which a disk may keep")
+	resealed.Term = sealed.Term
+	assert.Equal(t, sealed, resealed)
 }
