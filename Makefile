@@ -23,13 +23,13 @@ setup:
 
 # The scenarios that "make long" runs, because "make test" has no time for them.
 LONG := TestAdoptionSurvives|UnderDockerLoseNothing|TestModeRaftInABundle|TestRestoreInAStoppedBundle|TestSwappingTheAgent|TestMixedCluster
-LONG := $(LONG)|TestWhatOperatorsAndClientsDo|TestRollingReboot|TestEveryControllerIsGone/a_directory
+LONG := $(LONG)|TestWhatOperatorsAndClientsDo|TestRollingReboot|TestCommandsWorkOnAnyHostOfABundle|TestEveryControllerIsGone/a_directory
 
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
 	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript
-	go test -count=1 ./test/sim
+	go test -count=1 ./test/sim/...
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -skip '$(LONG)'
 
 long: setup
