@@ -143,9 +143,9 @@ func (c Cluster) String() string {
 }
 
 func having(answers []Answer, standings ...Standing) (found []Answer) {
-	for _, answer := range answers {
-		if slices.Contains(standings, answer.Standing) {
-			found = append(found, answer)
+	for i := range answers {
+		if slices.Contains(standings, answers[i].Standing) {
+			found = append(slices.Grow(found, len(answers)-i), answers[i])
 		}
 	}
 	return found

@@ -88,7 +88,7 @@ func (m Startup) Reachable() string {
 	return ""
 }
 
-func (m Startup) all() []Answer { return append([]Answer{m.Own}, m.Peers...) }
+func (m Startup) all() []Answer { return slices.Concat([]Answer{m.Own}, m.Peers) }
 
 func (m Startup) join(cluster Cluster) Plan {
 	switch {
@@ -153,14 +153,16 @@ func (m Startup) withoutAnswerFrom(silent string) Plan {
 	return Wait("no answer from %s, which may hold the cluster; start it", silent)
 }
 
+func (a Answer) hasNetworks() bool { return a.Counts.Size() > 0 }
+
 // keepsACopy reports whether the node's own snapshots or journal show a cloud. A backup does not keep a deployment from the socket.
 func (a Answer) keepsACopy() bool { return a.Saved != nil && a.Saved.Kind != guard.InBackup }
 
 // candidates returns the nodes that could create the cluster once all have answered, and why they can or none can.
 func (m Startup) candidates() ([]Answer, string) {
 	waiting := having(m.all(), Waiting)
-	if holders := slices.DeleteFunc(slices.Clone(waiting), func(a Answer) bool { return a.Counts.Size() == 0 }); len(holders) > 0 {
-		return m.bestCopies(holders)
+	if slices.ContainsFunc(waiting, Answer.hasNetworks) {
+		return m.bestCopies(slices.DeleteFunc(waiting, func(a Answer) bool { return !a.hasNetworks() }))
 	}
 	for _, node := range waiting {
 		if node.PastData != "" {
