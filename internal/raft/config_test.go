@@ -75,3 +75,16 @@ func TestBadOptionsFileIsNamed(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 }
+
+func TestOptionsOfTheNewestOvnCtlAreTaken(t *testing.T) {
+	options := CtlOptions{
+		"--ovn-nb-db-ssl-server-name=nb.example.org", "--ovn-sb-db-ssl-server-name=sb.example.org", "--ovn-ic-nb-db-ssl-server-name=ic",
+		"--ovn-northd-ssl-server-name=x", "--ovn-sb-relay-db-ssl-server-name=x", "--ovnbr-db-ssl-key=/k", "--db-ovnbr-port=6651",
+		"--ovn-ovnbr-logfile=/l", "--ovnbr-controller-log=-v", "--ovs-rundir=/run", "--ovn-rundir=/run", "--db-nb-sync-from-port=6641",
+	}
+	config := DefaultConfig(ovn.NB, ovn.Layout{})
+
+	require.NoError(t, options.Apply(t.Context(), &config))
+
+	assert.Equal(t, []string{"--ssl-server-name=nb.example.org"}, config.ServerOptions)
+}

@@ -21,10 +21,10 @@ import (
 )
 
 var (
-	ctlOption = pattern.Lazy(`^--(no-)?(db-|ovn-|ovnnb-|ovnsb-|ovnbr-|ovsdb-|(monitor|restart)(=|$))`)
+	ctlOption = pattern.Lazy(`^--(no-)?(db-|ovn-|ovnnb-|ovnsb-|ovnbr-|ovsdb-|(monitor|restart|ovs-rundir)(=|$))`)
 	// forDB matches the name of an option that concerns one database, and forOthers one that concerns no member.
 	forDB     = pattern.Lazy(`^(db-|ovn-|ovsdb-)((?:ic-)?[ns]b)(-.*)$`)
-	forOthers = pattern.Lazy(`^(monitor|restart|db-sock|db-conf-file|ovn-manage-ovsdb|` +
+	forOthers = pattern.Lazy(`^(monitor|restart|ov[sn]-rundir|db-sock|db-conf-file|ovn-manage-ovsdb|` +
 		`(ovn-(northd|controller|ic|br-controller|ovnbr)|db-ovnbr|ovnbr)-.*)$`)
 	// peersOption matches a list by which northd or ovn-ic reaches a database.
 	peersOption = pattern.Lazy(`^--(?:ovn([ns]b)|ovn-northd-([ns]b)|ovn-(ic-[ns]b))-db=(.*)$`)
@@ -193,7 +193,7 @@ var ctlSetters = map[string]func(*Config, string) error{
 	"db-X-cluster-local-addr": set(nil), "db-X-addr": set(nil), "db-X-create-insecure-remote": setIf(true, nil),
 	"db-X-cluster-remote-port": set(nil), "db-X-cluster-remote-proto": set(nil), "db-X-detach": set(nil),
 	// These mean nothing to a member under ovn-ctl either.
-	"db-X-probe-interval-to-active": set(nil), "db-X-pid": set(nil),
+	"db-X-probe-interval-to-active": set(nil), "db-X-pid": set(nil), "db-X-sync-from-proto": set(nil), "db-X-sync-from-port": set(nil),
 
 	"db-X-file":      set(func(c *Config, v string) { c.File = v }),
 	"db-X-sock":      set(func(c *Config, v string) { c.Socket = v }),

@@ -57,10 +57,10 @@ func (h *hostCloud) NBHasSwitches(ctx context.Context) bool {
 	return contents != nil && contents.Database != nil && nb.DB.Counts(contents.Count).Switches > 0
 }
 
-// Fill starts a northd unless one runs. Each member that is closed does so: northd writes only to the leader, and takes a lock there.
+// Fill starts a northd unless one runs. It writes through the socket, which is open and has no RBAC.
 func (h *hostCloud) Fill(ctx context.Context) error {
 	if _, found := process.Find("ovn-northd", h.Layout.BinDirs...); !found {
-		return errors.New("ovn-northd is not installed; install it, or run one with --ovnsb-db=unix:" + h.Socket + " on SB's leader")
+		return errors.New("ovn-northd is not installed; install it, or run one with --ovnsb-db=unix:" + h.Socket)
 	}
 	select {
 	case h.fillFailure = <-h.filled:
@@ -72,8 +72,8 @@ func (h *hostCloud) Fill(ctx context.Context) error {
 		return h.fillFailure
 	}
 	nb := h.northbound()
-	options := []string{"--ovnnb-db=" + nb.remotes(ctx), "--ovnsb-db=" + h.remotes(ctx)}
-	if e := h.credentials(); e.TLS {
+	options := []string{"--ovnnb-db=" + nb.remotes(ctx), "--ovnsb-db=unix:" + h.Socket}
+	if e := nb.credentials(); e.TLS {
 		options = append(options, "--private-key="+e.Key, "--certificate="+e.Cert, "--ca-cert="+e.CACert)
 	}
 	filling, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -110,13 +110,20 @@ func (h hostDisk) StageJoin(ctx context.Context, cluster raftguard.Cluster) erro
 	return h.stageJoin(ctx, cluster)
 }
 
-func (h hostDisk) StageCluster(ctx context.Context, electionTimer uint64, fromFile bool) (guard.ClusterID, error) {
-	rows, err := h.firstRows(ctx, fromFile)
+func (h hostDisk) StageCluster(ctx context.Context, electionTimer uint64, standalone *guard.Copy) (guard.ClusterID, error) {
+	rows, err := h.firstRows(ctx, standalone != nil)
 	if err != nil {
 		return "", err
 	}
 	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1, ElectionTimer: electionTimer}
-	return guard.ClusterID(fresh.ID), h.stageNewCluster(ctx, rows, fresh)
+	id := guard.ClusterID(fresh.ID)
+	if standalone != nil && h.DB.Side() == ovn.NB && standalone.Lineages.NB != "" {
+		history := raftguard.History{Cluster: id, Origin: raftguard.StandaloneOf(*standalone)}
+		if err := setHistory(h.DB, rows, history); err != nil {
+			return "", err
+		}
+	}
+	return id, h.stageNewCluster(ctx, rows, fresh)
 }
 
 func (h hostDisk) firstRows(ctx context.Context, fromFile bool) (*ovsdb.Database, error) {

@@ -94,7 +94,13 @@ func (h hostDisk) ReadHeld(ctx context.Context, held Held) (log raftguard.Log, h
 	if err != nil {
 		return log, false, err
 	}
-	return logOf(h.DB, contents), contents.Database != nil && !contents.IsEmpty(), nil
+	log, hasRows = logOf(h.DB, contents), contents.Database != nil && !contents.IsEmpty()
+	if !hasRows || contents.Membership != nil {
+		return log, hasRows, nil
+	}
+	survey, err := pair.Survey(ctx, dbfile.NoSchemas)
+	log.Standalone = raftguard.StandaloneOf(survey.Copy)
+	return log, true, err
 }
 
 func (h hostDisk) KeepLost(ctx context.Context, held Held, fork uint64) (*guard.LostWrites, error) {

@@ -40,7 +40,7 @@ type maintainer struct {
 	// peers are the answers at the last review.
 	peers []raftguard.Answer
 
-	asked, kicked, reviewed, connected, listed, toldLosses, nextSnapshot time.Time
+	asked, kicked, reviewed, connected, listed, checkFailed, toldLosses, nextSnapshot time.Time
 }
 
 // maintain returns nil when the context ends, or errJoinAgain or errLeft.

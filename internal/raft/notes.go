@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
@@ -39,6 +40,20 @@ func (n notes) listing() raftguard.Listing {
 func (n notes) history() raftguard.History {
 	history, _ := versioned.Decode[raftguard.History](n.get(historyKey))
 	return history
+}
+
+// setHistory is for rows that a cluster is to be created from. It adds the global row if there is none.
+func setHistory(db ovn.DB, rows *ovsdb.Database, history raftguard.History) error {
+	id, pairs := ovsdb.RandomUUID(), [][2]string{{historyKey, versioned.Encode(history)}}
+	for global, row := range rows.Rows(db.Global()) {
+		id = global
+		for element := range row.Get("external_ids").Elements() {
+			if key := element.Text(); key != historyKey {
+				pairs = append(pairs, [2]string{key, element.Get(key)})
+			}
+		}
+	}
+	return rows.Apply(ovsdb.Changes{db.Global(): {id.String(): {"external_ids": []any{"map", pairs}}}})
 }
 
 func (n notes) fault(server string) *guard.Reason {

@@ -13,7 +13,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
 
 // Source is what a cluster is created anew from.
@@ -148,16 +147,7 @@ func (r Recovery) noteHistory(fresh ovsdb.NewCluster) error {
 	if r.discards {
 		history.Discards = history.Replaces
 	}
-	id, pairs := ovsdb.RandomUUID(), [][2]string{{historyKey, versioned.Encode(history)}}
-	for global, row := range r.Source.Rows(db.Global()) {
-		id = global
-		for element := range row.Get("external_ids").Elements() {
-			if key := element.Text(); key != historyKey {
-				pairs = append(pairs, [2]string{key, element.Get(key)})
-			}
-		}
-	}
-	return r.Source.Apply(ovsdb.Changes{db.Global(): {id.String(): {"external_ids": []any{"map", pairs}}}})
+	return setHistory(db, r.Source.Database, history)
 }
 
 // presentTimer returns the election timer of this node's server or file, or 0 for OVS's default.

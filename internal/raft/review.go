@@ -2,6 +2,7 @@ package raft
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -39,8 +40,12 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, not
 	if review.Log != nil && review.Log.Committed >= history.Index && history.IsUpTo(review.Own.Cluster, uint64(status.Log.Term)) {
 		t.comparedTerm = status.Log.Term
 	}
-	t.keptOut = t.whyNotFilled(ctx)
+	t.keptOut = t.whyNotFilled(ctx, status)
+	if t.since(t.checkFailed) < reminder {
+		return nil
+	}
 	if err := t.checkHeld(ctx, status, history, t.since(t.connected) > historyPatience); err != nil {
+		t.checkFailed = t.Clock.Now()
 		t.remind(peerAudit, "%v: %v", t.DB, err)
 	}
 	return nil
@@ -74,20 +79,28 @@ func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, not
 	return review, history, nil
 }
 
-// whyNotFilled keeps an empty SB from hypervisors, which would drop their flows, and has it filled. It returns "" if there is no need.
-func (t *maintainer) whyNotFilled(ctx context.Context) string {
-	if t.DB != ovn.SB || t.isOpen {
+// whyNotFilled keeps an empty SB from hypervisors, which would drop their flows. It returns "" if there is no need.
+// The leader fills it, since northd writes only there. It does so too if it has clients already, and a peer waits.
+func (t *maintainer) whyNotFilled(ctx context.Context, status ovsdb.ClusterStatus) string {
+	if t.DB != ovn.SB {
 		return ""
 	}
-	if t.Server.Answer(ctx).Counts.Datapaths > 0 || !t.Cloud.NBHasSwitches(ctx) {
+	isWaiting := func(a raftguard.Answer) bool { return a.Closed && a.Connected && a.Counts.Datapaths == 0 }
+	matters := !t.isOpen || status.Leader && slices.ContainsFunc(t.peers, isWaiting)
+	if !matters || t.Server.Answer(ctx).Counts.Datapaths > 0 || !t.Cloud.NBHasSwitches(ctx) {
 		t.Cloud.StopFilling()
 		return ""
 	}
-	const why = "SB is empty while NB has switches, and "
-	if err := t.Cloud.Fill(ctx); err != nil {
-		return why + "cannot be filled here: " + err.Error()
+	why := "SB is empty while NB has switches, until the leader has filled it"
+	if !status.Leader {
+		t.Cloud.StopFilling()
+	} else if err := t.Cloud.Fill(ctx); err != nil {
+		why = "SB is empty while NB has switches, and cannot be filled: " + err.Error()
 	}
-	return why + "a northd of its own is filling it"
+	if t.isOpen {
+		return ""
+	}
+	return why
 }
 
 // listen opens the server to clients or closes it, as the last review has decided. The responder has the client port if the server does not.

@@ -177,7 +177,7 @@ func (r *Runner) stage(ctx context.Context, plan raftguard.Plan, startup raftgua
 		cluster, isProvisional = plan.Cluster.ID(), plan.Cluster.IsProvisional()
 		err = r.Disk.StageJoin(ctx, plan.Cluster)
 	} else {
-		cluster, err = r.Disk.StageCluster(ctx, startup.ElectionTimer(), startup.Own.Copy != nil)
+		cluster, err = r.Disk.StageCluster(ctx, startup.ElectionTimer(), startup.Own.Copy)
 	}
 	if err != nil || !isProvisional {
 		return cluster, err

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
@@ -261,4 +262,30 @@ func TestMemberOutlivesStopNorthdAndTakesOptionsOfANewerOvnCtl(t *testing.T) {
 	node.AwaitExit(servers...)
 	assert.Equal(t, ids, lab.AwaitCluster(node))
 	awaitSwitches(lab, 1, node)
+}
+
+func TestStandaloneCopyThatJoinsLateReportsNoLoss(t *testing.T) {
+	lab := bareNodes(t, pcs.Options{})
+	trio, late := lab.Nodes, lab.Nodes[2]
+	for _, node := range trio {
+		node.Run("mkdir", "-p", pcs.DBDir)
+		testenv.Cloud(t, node.Path(pcs.DBDir), 1, 5)
+		node.Run("ovsdb-tool", "compact", pcs.NBFile)
+	}
+	standalone := late.ReadFile(pcs.NBFile)
+	for _, node := range trio {
+		node.RunMembers(steady)
+	}
+	lab.AwaitCluster(trio...)
+	late.StopMembers()
+	trio[0].Run("ovn-nbctl", "--no-leader-only", "ls-del", "s5")
+	awaitSwitches(lab, 4, trio[:2]...)
+
+	late.Remove(pcs.NBFile)
+	late.WriteFile(pcs.NBFile, standalone, 0o640)
+	late.RunMembers("")
+
+	awaitSwitches(lab, 4, late)
+	awaitCompared(lab, trio...)
+	assert.NotContains(t, lab.AgentLog(), "were lost")
 }

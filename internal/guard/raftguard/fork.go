@@ -6,7 +6,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
 
-// Log is what a member's file says of its entries. A standalone file has the zero Log.
+// Log is what a member's file says of its entries. A standalone file has none.
 type Log struct {
 	Cluster guard.ClusterID
 	// Start and StartTerm are those of the state that the file begins with, and Last is its last entry.
@@ -17,6 +17,8 @@ type Log struct {
 	Terms []LogTerm
 	// Noted is the history in its rows.
 	Noted History
+	// Standalone is set for such a file once it is to be compared.
+	Standalone Standalone
 }
 
 // LogTerm is a term, and the index of its first transaction.
@@ -41,7 +43,7 @@ func (l Log) End() Position {
 func (l Log) History(upTo uint64) History {
 	h := History{Cluster: l.Cluster, Index: upTo, Terms: l.earlierTerms()}
 	if l.Noted.Cluster == l.Cluster {
-		h.Replaces, h.Discards = l.Noted.Replaces, l.Noted.Discards
+		h.Replaces, h.Discards, h.Origin = l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
 	}
 	for _, term := range l.Terms {
 		if term.FirstData > upTo {
@@ -116,6 +118,8 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 		h = History{}
 	}
 	switch {
+	case old.Cluster == "" && h.Origin.contains(old.Standalone):
+		return Contained, 0
 	case old.Cluster == "":
 		return Unrelated, 0
 	case slices.Contains(h.Discards, old.Cluster):

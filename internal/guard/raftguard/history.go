@@ -72,6 +72,26 @@ type History struct {
 	Replaces []guard.ClusterID `json:"replaces,omitzero"`
 	// Discards lists those of them whose rows the operator gave up in a restore.
 	Discards []guard.ClusterID `json:"discards,omitzero"`
+	// Origin is the standalone copy that it was created from, if any.
+	Origin Standalone `json:"origin,omitzero"`
+}
+
+// Standalone identifies a standalone copy of NB.
+type Standalone struct {
+	Lineage guard.Lineage `json:"lineage"`
+	Stamp   guard.Stamp   `json:"stamp,omitzero"`
+	Digest  guard.Digest  `json:"digest"`
+}
+
+// StandaloneOf returns what identifies a copy.
+func StandaloneOf(c guard.Copy) Standalone { return Standalone{c.Lineages.NB, c.Stamp, c.Digest} }
+
+// contains reports whether another copy has the same rows, or trailed the same master.
+func (s Standalone) contains(other Standalone) bool {
+	if s.Digest == "" || s.Lineage != other.Lineage {
+		return false
+	}
+	return s.Digest == other.Digest || !other.Stamp.IsZero() && other.Stamp.Term == s.Stamp.Term && other.Stamp.Below(s.Stamp)
 }
 
 // termAt returns the term of an entry, which may not be known.

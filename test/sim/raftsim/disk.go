@@ -111,13 +111,14 @@ func (p runnerDisk) StageJoin(_ context.Context, cluster raftguard.Cluster) erro
 	return nil
 }
 
-func (p runnerDisk) StageCluster(_ context.Context, _ uint64, fromFile bool) (guard.ClusterID, error) {
+func (p runnerDisk) StageCluster(_ context.Context, _ uint64, standalone *guard.Copy) (guard.ClusterID, error) {
 	p.pause()
-	var from rows
-	if fromFile {
-		from = p.disk.file.last.rows
+	if standalone == nil {
+		p.staged = p.newCluster(rows{}, 1)
+		return p.staged.cluster, nil
 	}
-	p.staged = p.newCluster(from, 1)
+	p.staged = p.newCluster(p.disk.file.last.rows, 1)
+	p.staged.last.notes = &raft.Notes{History: raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}}
 	return p.staged.cluster, nil
 }
 

@@ -119,6 +119,8 @@ func (f *file) log() raftguard.Log {
 	var log raftguard.Log
 	if f.cluster != "" {
 		log = raft.LogIn(f.membership())
+	} else {
+		log.Standalone = raftguard.StandaloneOf(copyOf(f))
 	}
 	if !f.isJoining() {
 		log.Noted = f.last.noted().History

@@ -1,0 +1,134 @@
+package raftguard
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+)
+
+// term has its first transaction right after the entry with which a leader begins.
+func term(number, first uint64, id string) LogTerm {
+	return LogTerm{NewTerm("a", number, first, id), first + 1}
+}
+
+// logTo returns a follower's file of cluster "a" that was never compacted.
+func logTo(last uint64, terms ...LogTerm) Log {
+	return Log{Cluster: "a", Start: 1, StartTerm: 1, Last: last, Committed: last, Received: last, Terms: terms}
+}
+
+func TestCopyIsComparedWithTheLeadersHistory(t *testing.T) {
+	first := term(1, 2, "one")
+	leader := logTo(40, first, term(2, 21, "two")).History(40)
+	ownTail, unheard := logTo(25, first), logTo(25, first)
+	ownTail.Committed, ownTail.Received = 20, 0
+	unheard.Committed = 20
+	foreign := logTo(9, LogTerm{NewTerm("b", 1, 2, "other"), 3})
+	foreign.Cluster = "b"
+	for name, c := range map[string]struct {
+		old     Log
+		term    uint64
+		kinship Kinship
+		fork    uint64
+	}{
+		"it is only behind":                         {logTo(15, first), 2, Contained, 0},
+		"it is ahead of the note, in the same term": {logTo(50, first, term(2, 21, "two")), 2, Contained, 0},
+		"the leader has yet to note its term":       {logTo(15, first), 3, Undecided, 0},
+		"its term went on":                          {logTo(25, first), 2, Forked, 20},
+		"a term's number was used twice":            {logTo(30, first, term(2, 21, "twin")), 2, Forked, 20},
+		"it led, and committed none of its tail":    {ownTail, 2, Contained, 0},
+		"it never heard of a commit":                {unheard, 2, Forked, 20},
+		"another cluster":                           {foreign, 2, Unrelated, 0},
+		"a standalone file":                         {Log{}, 2, Unrelated, 0},
+	} {
+		kinship, fork := leader.Compare(c.old, "a", c.term)
+
+		assert.Equal(t, c.kinship, kinship, name)
+		assert.Equal(t, c.fork, fork, name)
+	}
+}
+
+func TestCompactionBeforeTheNoteMakesNoFalseFork(t *testing.T) {
+	whole := logTo(60, term(1, 2, "one"), term(2, 21, "two"), term(3, 31, "three"))
+	compacted := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []LogTerm{term(3, 51, "later")}}
+	compacted.Noted = whole.History(15)
+
+	kinship, _ := compacted.History(60).Compare(whole, "a", 3)
+
+	assert.Equal(t, Contained, kinship)
+}
+
+func TestRecoveredClusterKnowsWhereItsSourceEnded(t *testing.T) {
+	first := term(1, 2, "one")
+	next := logTo(20, first).Successor("new", 1000, []guard.ClusterID{"stray", "", "a"})
+	require.Equal(t, []guard.ClusterID{"a", "stray"}, next.Replaces)
+
+	behind, _ := next.Compare(logTo(20, first), "new", 1)
+	ahead, fork := next.Compare(logTo(21, first), "new", 1)
+	next.Discards = next.Replaces
+	restored, _ := next.Compare(logTo(21, first), "new", 1)
+
+	assert.Equal(t, []Kinship{Contained, Forked, Contained}, []Kinship{behind, ahead, restored})
+	assert.EqualValues(t, 20, fork)
+}
+
+func TestHistoryIsBoundedAndKeepsWhatAnAbsentNodeNeeds(t *testing.T) {
+	var terms []LogTerm
+	for number := range uint64(200) {
+		terms = append(terms, term(number+1, 10*number+2, "id"))
+	}
+	history := logTo(3000, terms...).History(3000)
+
+	short, err := versioned.Decode[History](versioned.Encode(history.Shortened(false)))
+
+	require.NoError(t, err)
+	assert.Equal(t, history.Shortened(false), short)
+	assert.Len(t, short.Terms, mostTerms)
+	assert.Len(t, history.Shortened(true).Terms, fewTerms)
+	early, _ := short.Compare(logTo(30, terms[:2]...), "a", 200)
+	middle, _ := short.Compare(logTo(1005, terms[:101]...), "a", 200)
+	assert.Equal(t, []Kinship{Forked, Contained}, []Kinship{early, middle})
+}
+
+func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
+	closed := func(a Answer) Answer { a.Closed = true; return a }
+	successor := func(connected bool) Answer {
+		a := memberAt(2, "new", 5, connected)
+		a.History = History{Cluster: "new", Replaces: []guard.ClusterID{"a"}}
+		return a
+	}
+	own, forked := memberAt(1, "a", 100, true), logTo(25, term(1, 2, "one"))
+	leader := memberAt(2, "a", 90, true)
+	leader.Leader, leader.History = true, logTo(40, term(1, 2, "one"), term(2, 21, "two")).History(40)
+	for name, c := range map[string]struct {
+		review Review
+		step   Step
+	}{
+		"silent peers":                     {Review{Own: closed(own), Peers: []Answer{{Standing: Silent}}}, Serve},
+		"its successor answers":            {Review{Own: own, Peers: []Answer{successor(true)}}, Join},
+		"its successor has no quorum":      {Review{Own: own, Peers: []Answer{successor(false)}}, KeepWaiting},
+		"an empty stray answers":           {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 0, true)}}, Serve},
+		"it is the empty stray":            {Review{Own: memberAt(1, "b", 0, true), Peers: []Answer{memberAt(2, "a", 9, true)}}, KeepWaiting},
+		"a larger disk without quorum":     {Review{Own: own, Peers: []Answer{memberAt(2, "b", 900, false)}}, Serve},
+		"the same, before it has clients":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 900, false)}}, KeepWaiting},
+		"an equal is open, and it is not":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 100, true)}}, KeepWaiting},
+		"its log has forked":               {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, memberAt(3, "a", 90, true)}}, Join},
+		"the same, and too few to join it": {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader}}, KeepWaiting},
+	} {
+		assert.Equal(t, c.step, c.review.Decide().Step, name)
+	}
+}
+
+func TestNoEmptyClusterIsCreatedBesideABackup(t *testing.T) {
+	backup := func(a *Answer) { a.Saved = &guard.Saved{Kind: guard.InBackup, Name: "s3://b"} }
+	bootstrap := func(a *Answer) { a.Bootstrap = true }
+
+	all := Startup{Own: blankAt(1), Peers: []Answer{blankAt(2, backup)}}.Decide()
+	alone := Startup{Own: blankAt(1, backup, bootstrap), Peers: []Answer{{Standing: Silent}}}.Decide()
+
+	assert.Equal(t, []Step{KeepWaiting, Provision}, []Step{all.Step, alone.Step})
+	assert.Contains(t, all.Why, "192.0.2.2 has the backup at s3://b")
+}
