@@ -27,7 +27,7 @@ func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
 	isOnPort := func(remote string) bool { return h.Client.IsReachedBy(remote, h.Address) }
 	hasRow := !h.NoConnections && slices.ContainsFunc(rows, func(row map[string]ovsdb.Datum) bool { return isOnPort(row["target"].Text()) })
 	takesPort := standsIn || h.PlainListener.IsValid() || hasRow || slices.ContainsFunc(h.Remotes, isOnPort)
-	return Listeners{Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn}, nil
+	return Listeners{Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn, Port: h.Client.Remote(h.Address)}, nil
 }
 
 func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) error {

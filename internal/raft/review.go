@@ -121,7 +121,7 @@ func (t *maintainer) listen(ctx context.Context, status ovsdb.ClusterStatus) err
 	if listeners.TakesPort {
 		t.stopResponding()
 	} else {
-		t.remind(time.Hour, "%v: no Connection row listens on the client port of %v, so only peers are answered there", t.DB, t.Address)
+		t.remind(time.Hour, "%v: no Connection row listens on %s, so only peers are answered there", t.DB, listeners.Port)
 		t.answerForServer(cluster)
 	}
 	return t.Server.SetListeners(ctx, listeners)

@@ -109,6 +109,8 @@ type Listeners struct {
 	Wanted map[string]bool
 	// TakesPort says that one is on the client port, and StandsIn that it is there only until a Connection row is.
 	TakesPort, StandsIn bool
+	// Port is the remote by which clients reach that port.
+	Port string
 }
 
 // Upkeep is the outcome of one round of it.
