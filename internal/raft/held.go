@@ -23,9 +23,9 @@ const historyPatience = 10 * time.Minute
 
 func (r *Runner) keepsLosses() bool { return r.DB.Side() == ovn.NB }
 
-// holdFile does not keep a member from serving if it fails.
+// holdFile does not keep a member from serving if it fails. Nothing overwrites the log of a provisional cluster's only member.
 func (r *Runner) holdFile() {
-	if !r.keepsLosses() || r.joining || r.provisional != nil {
+	if !r.keepsLosses() || r.joining || r.provisional != nil && r.isAlone {
 		return
 	}
 	if err := r.Disk.Hold(false); err != nil {
@@ -33,10 +33,15 @@ func (r *Runner) holdFile() {
 	}
 }
 
-func (t *maintainer) holdOnce() {
-	if !t.isHeld {
+// holdIfLeaderless holds the file once each time that the server loses its leader.
+func (t *maintainer) holdIfLeaderless(status ovsdb.ClusterStatus) {
+	t.isAlone = len(status.Members) == 1
+	switch {
+	case !status.Connected && !t.isHeld:
 		t.isHeld = true
 		t.holdFile()
+	case status.Connected && (t.isHeld || t.connected.IsZero()):
+		t.isHeld, t.connected = false, t.Clock.Now()
 	}
 }
 

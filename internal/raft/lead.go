@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
@@ -50,10 +51,14 @@ func (t *maintainer) publishMembers(ctx context.Context, status ovsdb.ClusterSta
 	}
 	slices.Sort(listing.IDs)
 	isSame := old.Cluster == listing.Cluster && slices.Equal(old.IDs, listing.IDs)
-	isWanted := t.since(t.listed) >= scrubInterval && old.HasUnlisted(t.peers)
+	hasUnlisted := old.HasUnlisted(t.peers)
+	if !hasUnlisted {
+		t.listPause = 0
+	}
+	isWanted := hasUnlisted && t.since(t.listed) >= t.listPause
 	if status.Log.Uncommitted > 0 || isSame && !isWanted {
 		return nil
 	}
-	t.listed = t.Clock.Now()
+	t.listed, t.listPause = t.Clock.Now(), min(t.listPause*3/2+time.Second, peerAudit)
 	return t.Server.PublishMembers(ctx, listing)
 }

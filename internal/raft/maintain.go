@@ -37,6 +37,8 @@ type maintainer struct {
 	isOpen, ready, standsIn bool
 	// comparedTerm is the last term in which its log was found to be the leader's.
 	comparedTerm int64
+	// listPause grows while a server does not heed the list of members.
+	listPause time.Duration
 	// peers are the answers at the last review.
 	peers []raftguard.Answer
 
@@ -105,6 +107,7 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 	if status.Leader && !t.hasConnected {
 		t.Server.CreateGlobalRow(ctx)
 	}
+	t.holdIfLeaderless(status)
 	if t.provisional != nil {
 		err := t.confirm(ctx, status)
 		if err != nil || t.provisional != nil {
@@ -113,13 +116,9 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 	}
 	// Until it has a leader, it may be replaying the cluster's history from an empty database, or be of a cluster that has ended.
 	if !status.Connected {
-		t.holdOnce()
 		return errors.Join(t.awaitLeader(ctx, status), t.keepUp(ctx, status))
 	}
 	t.hasConnected, t.asked = true, t.Clock.Now()
-	if t.isHeld || t.connected.IsZero() {
-		t.isHeld, t.connected = false, t.Clock.Now()
-	}
 	notes, err := t.Server.Notes(ctx)
 	if err != nil {
 		return err

@@ -55,6 +55,8 @@ type Runner struct {
 	// provisional is what the node had before, while its cluster takes no network client. Chosen says that peers may join that.
 	provisional *raftguard.Answer
 	chosen      bool
+	// isAlone says that the cluster has no other member.
+	isAlone bool
 	// responds says that the responder has the client port, and keptOut why a member takes no clients there.
 	responds bool
 	keptOut  string

@@ -60,7 +60,8 @@ func (r *Runner) planFor(ctx context.Context, file *fileState) (raftguard.Plan, 
 	serve := raftguard.Plan{Step: raftguard.Serve}
 	cluster := guard.ClusterID(file.Membership.Cluster)
 	r.joining, r.provisional = file.Membership.Joining, r.provisionOf(cluster)
-	if r.provisional != nil && len(file.Membership.Servers) == 1 {
+	r.isAlone = len(file.Membership.Servers) == 1
+	if r.provisional != nil && r.isAlone {
 		plan, startup, err := r.decide(ctx, r.provisional)
 		if plan.Step != raftguard.Join {
 			plan = serve
@@ -163,6 +164,7 @@ func (r *Runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raft
 		r.Log.Warnf("%v: the old file is now %s", r.DB, aside)
 	}
 	r.joining, r.chosen, r.provisional = plan.Step == raftguard.Join, plan.Step == raftguard.Create, r.provisionOf(cluster)
+	r.isAlone = !r.joining
 	r.record(plan, startup)
 	if r.joining {
 		r.answerForServer(cluster)

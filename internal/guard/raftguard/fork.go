@@ -126,9 +126,13 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 		return Contained, 0
 	}
 	own := old.History(old.Acknowledged())
+	if h.IsUpTo(cluster, term) {
+		// Its last term goes on, and the copy is from before now.
+		h.Index = max(h.Index, own.Index)
+	}
 	first := h.firstDifference(own)
 	switch {
-	case first > 1 && h.termAt(first-1).isKnown() && own.termAt(first-1).isKnown():
+	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
 	case first > 0:
 		return Unrelated, 0

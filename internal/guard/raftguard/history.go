@@ -51,6 +51,8 @@ func NewTerm(cluster guard.ClusterID, number, first uint64, id string) Term {
 
 func (t Term) isKnown() bool { return t.Number != 0 }
 
+func (t Term) isWhollyKnown() bool { return t.isKnown() && t.ID != hiddenID }
+
 func (t Term) hasID() bool { return t.ID != "" && t.ID != hiddenID }
 
 // differsFrom is false where either is not known.

@@ -51,10 +51,11 @@ func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, truste
 
 // MayRecreate says why a node must not create a new cluster from a source, or returns nil.
 func (c PeerStates) MayRecreate(source Answer) error {
+	_, worth := c.worthOf(source)
 	for _, cluster := range ClustersIn(c.Answers) {
 		best := cluster[0]
 		isStray := best.Lineage != source.Lineage &&
-			(source.Counts.Size() > 0 && source.Counts.Size() >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
+			(worth > 0 && worth >= 2*best.Counts.Size() || c.Witnessed != "" && c.Witnessed == source.Cluster)
 		switch {
 		case isStray, slices.Contains(source.File.Replaces, best.Cluster) && !cluster.HasQuorum():
 		case best.Provisional && best.Lineage == source.Lineage && source.Counts.Size() >= best.Counts.Size():
@@ -126,6 +127,9 @@ func (f IdleFile) isBetterThan(source Answer, isStandalone bool, worth int) bool
 	case isStandalone && !f.Provisional && f.Lineage == source.Lineage:
 		// It went on from such a copy.
 		return true
+	case !f.Provisional && f.Lineage != source.Lineage:
+		// As among running members, only half the rows make a stray.
+		return worth < 2*size
 	}
 	return size > worth
 }

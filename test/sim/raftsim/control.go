@@ -100,6 +100,7 @@ func (p runnerServer) note(change func(*raft.Notes)) error {
 }
 
 func (p runnerServer) PublishMembers(_ context.Context, listing raftguard.Listing) error {
+	p.report("%v lists the members as of entry %d", p, listing.Index)
 	return p.note(func(notes *raft.Notes) { notes.Listing = listing })
 }
 

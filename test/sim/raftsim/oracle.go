@@ -12,7 +12,7 @@ import (
 //     No write is reported as lost that the cluster has.
 //  2. No member opens to clients while it can reach the cluster that an operator created in its own's place.
 //  3. No new cluster takes clients if a node's disk, reachable or not, shows an earlier one that
-//     has. Only a disk that was put back after the nodes were asked cannot be known of.
+//     has. Only a disk that was put back, or a join that was begun and has no rows, after the nodes were asked cannot be known of.
 //  4. Once faults stop the cluster becomes whole. That takes no operator if no disk was replaced or put back,
 //     or only one of a whole cluster of three or more was replaced. Old members that return after "raft recover" take none.
 //
@@ -153,7 +153,11 @@ func (w *world) checkOpening(s *server) {
 	chosenAt, wasChosen := w.chosenAt[s.cluster]
 	for _, n := range w.nodes {
 		for _, f := range []*file{n.disk.file, n.disk.snapshot} {
-			if f != nil && w.opened[f.cluster] && (!wasChosen || n.disk.since < chosenAt) {
+			if f == nil || !w.opened[f.cluster] {
+				continue
+			}
+			isLateJoin := f.isJoining() && f.joinedAt >= chosenAt
+			if !wasChosen || n.disk.since < chosenAt && !isLateJoin {
 				w.fail("a second cluster, %v, takes clients although %v has cluster %v", s.cluster, n, f.cluster)
 			}
 		}
