@@ -102,6 +102,8 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 		return false, err
 	}
 	laggards := a.lastLaggards(view)[ovn.NB]
+	// A recent write may lie unread in the socket of a frozen follower, whose own monitor has yet to fail.
+	witness.Undrained = !a.isDue(a.leading().Changed, writeback)
 	for _, replica := range a.leading().Replicas {
 		witness.Undrained = witness.Undrained || replica.NB.Trusted
 	}

@@ -31,11 +31,13 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	}
 	ours, theirs := guard.Line{Stamp: own.Stamp, Terms: survey.Terms}, guard.Line{Stamp: master.Head.Stamp, Terms: master.Terms}
 	fork, mayHaveForked := guard.ForkOf(ours, theirs, own.Digest)
-	// The shell agent promotes without beginning a term.
-	if !mayHaveForked && view.Witness.Names(master.node, master.Head) {
+	switch {
+	case !view.Witness.Names(master.node, master.Head):
+		// The shell agent promotes without beginning a term, so the terms say nothing of its master.
+		fork.Base = ""
+	case !mayHaveForked:
 		return lost.Writes{}, nil
-	}
-	if fork.Base == "" && view.Witness.Names(master.node, master.Head) {
+	case fork.Base == "" && own.Stamp.Term != master.Head.Stamp.Term:
 		fork.Base = view.Witness.Base
 	}
 	writes, err := a.Losses.Find(ctx, master.address, fork.Base)

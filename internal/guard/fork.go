@@ -31,7 +31,7 @@ func ForkOf(own, master Line, digest Digest) (fork Fork, mayHaveForked bool) {
 	fork.IsNear = !own.Stamp.IsZero() && isNear(own, ours, theirs)
 	switch {
 	case len(ours) == 0 && len(theirs) == 0:
-		return fork, own.Stamp.Term != master.Stamp.Term || own.Stamp.IsZero()
+		return fork, own.Stamp.Term != master.Stamp.Term || master.Stamp.Below(own.Stamp) || own.Stamp.IsZero()
 	case len(ours) == 0 && own.Stamp.Term == theirs[0].From.Term && own.Stamp.Below(theirs[0].From) && !own.Stamp.IsZero():
 		return Fork{}, false
 	case len(ours) == len(own.Terms) && len(ours) > 0:

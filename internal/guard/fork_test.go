@@ -20,6 +20,7 @@ func TestOnlyStampsAndTermsThatProveACopyOldSpareItTheComparison(t *testing.T) {
 		want        Digest
 	}{
 		"of the master's term":         {Line{Stamp{3, 1}, master.Terms}, master, "x", none},
+		"later in the master's term":   {Line{Stamp{3, 3}, master.Terms}, master, "x", ""},
 		"a stamp before the fork":      {Line{Stamp{1, 3}, Terms{first}}, master, "x", none},
 		"the rows of the fork":         {Line{Stamp{1, 4}, Terms{first}}, master, "base-2 and more digits", none},
 		"other rows at the same stamp": {Line{Stamp{1, 4}, Terms{first}}, master, "x", "base-2"},
