@@ -58,7 +58,7 @@ fuzz:
 
 SCHEDULES ?= 100000
 simulate:
-	GOGC=400 go test ./test/sim -run Promises -v -timeout 1h -schedules $(SCHEDULES)
+	GOGC=400 go test ./test/sim -run Promises -v -timeout 3h -schedules $(SCHEDULES)
 
 SEED ?= 1
 FAULTS ?= 100

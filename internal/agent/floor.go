@@ -66,6 +66,8 @@ func (a *Agent) mayRaise() bool {
 	// In maintenance no monitor would notice that the CIB has gone back, and lost the floor.
 	case a.isDue(leading.Judged, masterAudit+raiseInterval) && !leading.Floor.IsZero():
 		return true
+	case leading.Changed.After(leading.Judged) && a.anyUnguarded():
+		return a.isDue(leading.Judged, raiseInterval)
 	}
 	return a.isDue(leading.Judged, raiseInterval) && (a.anyLags(ovn.NB) || a.anyLags(ovn.SB))
 }

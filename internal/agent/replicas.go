@@ -23,6 +23,8 @@ type Replica struct {
 	Stopped bool `json:"stopped,omitzero"`
 	// Unanswered says that its sentry has stopped confirming writes. A frozen server's kernel still takes them.
 	Unanswered bool `json:"unanswered,omitzero"`
+	// Unguarded says that it seems to run the shell agent. Its first report under this one ends the trust in it.
+	Unguarded bool `json:"unguarded,omitzero"`
 }
 
 // Stream is the replication of one database to one node.
@@ -86,6 +88,7 @@ func (a *Agent) trackReplicas() (news bool) {
 			replica.track(db, links, changed[db], isConfirmed)
 			news = news || !isConfirmed && (changed[ovn.NB] || replica.lags(db))
 		}
+		news = news || replica.Unguarded && changed[ovn.NB]
 		if replica.isConfirmed(ovn.NB, links) {
 			replica.Stopped = false
 		} else if !replica.Stopped && replica.NB.Raises == 0 && !a.isDue(leading.Changed, writeback) {
@@ -153,6 +156,10 @@ func (a *Agent) anyInSync() bool {
 	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.isConfirmed(ovn.NB, links) })
 }
 
+func (a *Agent) anyUnguarded() bool {
+	return a.anyReplica(func(r *Replica, _ []daemon.Link) bool { return r.Unguarded })
+}
+
 // anyLags reports whether a floor must rise for some replica.
 func (a *Agent) anyLags(db ovn.DB) bool {
 	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
@@ -217,8 +224,9 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 		}
 		leading.Replicas[node] = replica
 		isRunning := view.Hosts[node].Role == pacemaker.Unpromoted
-		replica.NB.Trusted = isRunning && (view.IsUnguarded(node) || report.Indirect && report.Link.IsValid())
-		replica.SB.Trusted = isRunning && (view.IsUnguarded(node) || report.HasSBLink() && (report.Indirect || !report.SBLink.IsValid()))
+		replica.Unguarded = isRunning && view.IsUnguarded(node)
+		replica.NB.Trusted = replica.Unguarded || isRunning && report.Indirect && report.Link.IsValid()
+		replica.SB.Trusted = replica.Unguarded || isRunning && report.HasSBLink() && (report.Indirect || !report.SBLink.IsValid())
 		if reported {
 			replica.noteReport(report, view.Witness)
 		}

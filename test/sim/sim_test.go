@@ -48,9 +48,12 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 	t.Logf("%d needed an operator, %d of them although a copy had every write; %d losses were kept", accepts.Load(), needless.Load(), losses.Load())
 }
 
-// Each takes hundreds of thousands of schedules to find. A change of the generator gives its seed another schedule.
+// Each takes tens of thousands of schedules to find. A change of the generator gives its seed another schedule.
 func TestRareSchedulesKeepThePromises(t *testing.T) {
-	for seed, fault := range map[uint64]string{578608: "the CIB goes back", 282646: "now runs the shell agent: true"} {
+	for seed, fault := range map[uint64]string{
+		21868: "FAULT", 45209: "FAULT", 63954: "FAULT",
+		131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
+	} {
 		var transcript strings.Builder
 
 		assert.Empty(t, Run(seed, nil, &transcript).Violation, "seed %d", seed)
