@@ -51,13 +51,18 @@ func ReadFinding(stores []string) (newest Finding) {
 	return newest
 }
 
-// Write keeps it in a store, which need not exist.
-func (f Finding) Write(store string) error {
+// MakeStore creates a store on a node that has never had a database.
+func MakeStore(store string) error {
 	// The parent is the databases' directory, which others must be able to enter.
 	if err := os.MkdirAll(filepath.Dir(store), 0o755); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(store, 0o700); err != nil {
+	return os.MkdirAll(store, 0o700)
+}
+
+// Write keeps it in a store, which need not exist.
+func (f Finding) Write(store string) error {
+	if err := MakeStore(store); err != nil {
 		return err
 	}
 	return statefile.Write(FindingFile(store), f)

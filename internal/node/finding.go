@@ -25,8 +25,10 @@ func questionLock(store string) string { return backup.FindingFile(store) + ".lo
 // findBackup has another process ask the place, since that may hang, or need ovndb-ocf-remote.
 // Without settings, as in a container, it goes by what the host has left.
 func findBackup(ctx context.Context, stores []string, patience time.Duration) *guard.Saved {
+	// In this order, since a question that ends in between leaves a newer finding.
+	isBeingAsked := statefile.IsLocked(questionLock(stores[0]))
 	finding, place := backup.ReadFinding(stores), backup.PlaceIn(backup.SettingsFile)
-	if place == "" || !finding.IsDue(place, time.Now()) || statefile.IsLocked(questionLock(stores[0])) {
+	if place == "" || isBeingAsked || !finding.IsDue(place, time.Now()) {
 		return finding.Evidence(time.Now())
 	}
 	asking := finding.Asking(place, time.Now())
@@ -55,15 +57,19 @@ func AskPlace(ctx context.Context, stores []string, place string, ask func(conte
 		}
 		return err
 	}
+	if err := backup.MakeStore(stores[0]); err != nil {
+		return backup.Finding{}, err
+	}
+	unlock, err := statefile.Lock(ctx, questionLock(stores[0]))
+	if err != nil {
+		return backup.ReadFinding(stores), err
+	}
+	defer unlock()
+	// Read under the lock, or a failure would put back what an earlier question has replaced.
 	finding := backup.ReadFinding(stores).Asking(place, time.Now())
 	if err := keep(finding); err != nil {
 		return finding, err
 	}
-	unlock, err := statefile.Lock(ctx, questionLock(stores[0]))
-	if err != nil {
-		return finding, err
-	}
-	defer unlock()
 	cloud, failure := ask(ctx)
 	finding = finding.After(cloud, failure, time.Now())
 	return finding, keep(finding)

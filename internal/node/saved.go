@@ -97,7 +97,8 @@ func savedInJournal(ctx context.Context, nb journal.Journal, cache string) *guar
 		return last.Saved
 	}
 	saved := nb.LastWithNetworks(ctx).Saved
-	if ctx.Err() == nil {
+	// To have found nothing is not kept: a file may have been unreadable for a moment, and files without networks are small.
+	if saved != nil && ctx.Err() == nil {
 		_ = statefile.WriteVolatile(cache, journalSearch{of, saved}) // the next call then searches again
 	}
 	return saved
