@@ -180,7 +180,7 @@ func (n Node) mend(ctx context.Context, fault string) error {
 	} else if left := n.fileFault(ctx); left != "" {
 		return fmt.Errorf("the file is still not sound: %s", left)
 	}
-	dbfile.MarkMended(kept)
+	dbfile.Mended.Set(kept)
 	n.Log.Record(events.Damage, nil, "the file of %v was damaged (%s); kept it as %s, and wrote a sound one from the server's memory, so nothing is lost", n.DB, fault, cmp.Or(kept, "nothing, since it was gone"))
 	return nil
 }

@@ -27,6 +27,8 @@ var keptKinds = []string{"damaged", "aside", "memory"}
 const (
 	// A file is kept just before another takes its place, so that is when to look. The pause lets a server load the new one.
 	keptPause, keptInterval = 2 * time.Second, time.Hour
+	// fillPause spaces the looks at a successor that has yet to get its rows.
+	fillPause = time.Minute
 	// judgeAgain spaces the reads of a file that has to stay.
 	judgeAgain = 24 * time.Hour
 )
@@ -38,10 +40,14 @@ func (d Database) pruneKeptFiles(ctx context.Context) error {
 	p := pruner{Database: d, judged: map[string]time.Time{}}
 	for {
 		changes.OnReplace(d.Journal.Path())
+		pause := keptInterval
+		if !p.judge(ctx) {
+			pause = fillPause
+		}
 		if err := p.prune(ctx); err != nil {
 			return err
 		}
-		if err := changes.Wait(ctx, keptInterval); err != nil {
+		if err := changes.Wait(ctx, pause); err != nil {
 			return err
 		}
 		_ = process.Sleep(ctx, keptPause) // the next wait sees the end of the context
@@ -50,7 +56,7 @@ func (d Database) pruneKeptFiles(ctx context.Context) error {
 
 type pruner struct {
 	Database
-	// judged has when a file was last found to hold something of its own.
+	// judged has when each file was last compared with the live one.
 	judged map[string]time.Time
 }
 
@@ -76,6 +82,31 @@ func keptFiles(live dbfile.File) (files []keptFile) {
 	return files
 }
 
+// judge marks the spare files, and reports false if the live one cannot tell yet. It comes
+// before any pruning is due: rows that users delete later would look like a kept file's own.
+func (p pruner) judge(ctx context.Context) bool {
+	live := dbfile.FileAt(p.Journal.Path())
+	files := slices.DeleteFunc(keptFiles(live), func(file keptFile) bool {
+		return dbfile.Spare.IsOn(file.path) || time.Since(p.judged[file.path]) < judgeAgain || dbfile.File(file.path).IsInUse()
+	})
+	if len(files) == 0 {
+		return true
+	}
+	defer debug.FreeOSMemory()
+	successor := p.readSuccessor(ctx, live)
+	if successor == nil {
+		return false
+	}
+	snapshots, _ := p.Store.List() // those that cannot be opened hold nothing
+	for _, file := range files {
+		p.judged[file.path] = time.Now()
+		if p.isSpare(ctx, file.path, successor, snapshots) {
+			dbfile.Spare.Set(file.path)
+		}
+	}
+	return true
+}
+
 // prune deletes spare files, the oldest first, while there are more of them than of the snapshots that the retention
 // allows, or while they and the snapshots together are too large. The newest stays, as evidence.
 func (p pruner) prune(ctx context.Context) error {
@@ -99,7 +130,7 @@ func (p pruner) prune(ctx context.Context) error {
 		if count <= p.Store.Retention.Count && bytes <= p.Store.Retention.Bytes {
 			break
 		}
-		if time.Since(p.judged[file.path]) < judgeAgain || dbfile.File(file.path).IsInUse() {
+		if !dbfile.Spare.IsOn(file.path) || dbfile.File(file.path).IsInUse() {
 			continue
 		}
 		if successor == nil {
@@ -107,10 +138,6 @@ func (p pruner) prune(ctx context.Context) error {
 			if successor = p.readSuccessor(ctx, live); successor == nil {
 				return nil
 			}
-		}
-		if !p.isSpare(ctx, file.path, successor, snapshots) {
-			p.judged[file.path] = time.Now()
-			continue
 		}
 		if err := dbfile.RemoveKept(file.path); err != nil {
 			return err
@@ -147,7 +174,7 @@ func (p pruner) isSpare(ctx context.Context, path string, successor *dbfile.Cont
 	}
 	// What follows the damage cannot be compared, but a server that wrote this database again from its memory had all of it.
 	if contents.Damage != nil {
-		return dbfile.WasMended(path) && (contents.Lineage == "" || contents.Lineage == successor.Lineage)
+		return dbfile.Mended.IsOn(path) && (contents.Lineage == "" || contents.Lineage == successor.Lineage)
 	}
 	if p.isKeptAsLost(ctx, io.NewSectionReader(file, 0, info.Size()), snapshots) {
 		return true

@@ -28,7 +28,9 @@ func keep(t *testing.T, live, kind string, second int, contents string) string {
 }
 
 func pruneOnce(t *testing.T, d Database) {
-	require.NoError(t, pruner{d, map[string]time.Time{}}.prune(t.Context()))
+	p := pruner{d, map[string]time.Time{}}
+	p.judge(t.Context())
+	require.NoError(t, p.prune(t.Context()))
 }
 
 func TestOnlyFilesWithNothingOfTheirOwnComeUnderTheRetention(t *testing.T) {
@@ -55,8 +57,8 @@ func TestOnlyFilesWithNothingOfTheirOwnComeUnderTheRetention(t *testing.T) {
 				testenv.WriteFile(t, live+".aside-20200101T000005.000Z.for-support", earlier),
 			}
 			spare := []string{keep(t, live, "aside", 6, earlier), keep(t, live, "memory", 7, memory.String()), keep(t, live, "damaged", 8, damaged)}
-			dbfile.MarkMended(own[3])
-			dbfile.MarkMended(spare[2])
+			dbfile.Mended.Set(own[3])
+			dbfile.Mended.Set(spare[2])
 			own = append(own, keep(t, live, "aside", 9, earlier))
 
 			d := databaseOf(s)
@@ -82,6 +84,23 @@ func TestOnlyFilesWithNothingOfTheirOwnComeUnderTheRetention(t *testing.T) {
 			require.Eventually(t, func() bool { return !statefile.Exists(own[5]) }, time.Minute, 10*time.Millisecond)
 		})
 	}
+}
+
+func TestRowsThatUsersDeleteLaterDoNotKeepAFile(t *testing.T) {
+	t.Parallel()
+	s := journaltest.Start(t, false)
+	s.Transact(addSwitch("stays"))
+	s.Transact(addSwitch("deleted later"))
+	old := keep(t, s.Journal.Path(), "aside", 1, testenv.ReadFile(t, s.Journal.Path()))
+	d := databaseOf(s)
+	pruneOnce(t, d)
+
+	s.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", "deleted later"}}))
+	keep(t, s.Journal.Path(), "aside", 2, "")
+	d.Store.Retention.Count = 1
+	pruneOnce(t, d)
+
+	assert.NoFileExists(t, old)
 }
 
 // filesOf returns a cloud's files with no server, and a retention that no kept file fits into.

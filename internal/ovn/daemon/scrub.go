@@ -88,6 +88,6 @@ func (s *Servers) Mend(ctx context.Context, db ovn.DB) (kept string, err error) 
 	if cause := s.faultOf(ctx, db); cause != "" {
 		return kept, fmt.Errorf("the file is still not sound: %s", cause)
 	}
-	dbfile.MarkMended(kept)
+	dbfile.Mended.Set(kept)
 	return kept, nil
 }

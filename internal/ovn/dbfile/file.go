@@ -86,24 +86,34 @@ func (f File) KeptAs(why string) (paths []string) {
 	return paths
 }
 
-// mendedMark is hidden, so that KeptAs and an operator's patterns pass over it.
-func mendedMark(kept string) string {
-	return filepath.Join(filepath.Dir(kept), "."+filepath.Base(kept)+".mended")
+// Mark is what is known of a kept file.
+type Mark string
+
+const (
+	// Mended says that a server has written a sound file from its memory in its place.
+	Mended Mark = "mended"
+	// Spare says that its successor had all of its rows.
+	Spare Mark = "spare"
+)
+
+// path is hidden, so that KeptAs and an operator's patterns pass over it.
+func (m Mark) path(kept string) string {
+	return filepath.Join(filepath.Dir(kept), "."+filepath.Base(kept)+"."+string(m))
 }
 
-// MarkMended notes that a server has written a sound file from its memory in place of a kept one.
-func MarkMended(kept string) {
+// Set marks a kept file, if there is one.
+func (m Mark) Set(kept string) {
 	if kept != "" {
-		_ = os.WriteFile(mendedMark(kept), nil, 0o600) // without the mark, the file stays for good
+		_ = os.WriteFile(m.path(kept), nil, 0o600) // without the mark, the file stays
 	}
 }
 
-// WasMended reports whether a kept file has that mark.
-func WasMended(kept string) bool { return statefile.Exists(mendedMark(kept)) }
+// IsOn reports whether a kept file has the mark.
+func (m Mark) IsOn(kept string) bool { return statefile.Exists(m.path(kept)) }
 
-// RemoveKept deletes a kept file, with its mark and the lock that OVS's tools leave of it.
+// RemoveKept deletes a kept file, with its marks and the lock that OVS's tools leave of it.
 func RemoveKept(kept string) error {
-	return statefile.Remove(kept, mendedMark(kept), File(kept).Lock())
+	return statefile.Remove(kept, Mended.path(kept), Spare.path(kept), File(kept).Lock())
 }
 
 // Lock returns the file that OVS locks in this one's stead.
