@@ -65,7 +65,8 @@ func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
 	}
 	ids := lab.AwaitCluster(trio...)
 	assert.Contains(t, first.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "cluster/status", pcs.SB), "Election timer: 3000")
-	lab.AddPorts(10)
+	// With a switch and no northd that reaches NB, a new member would rightly keep its empty SB closed.
+	lab.Transact(pcs.NB, ovsdb.Insert("Address_Set", "s", ovsdb.Columns{"name": "written"}))
 
 	t.Log("a row that covers no member's address still leaves them able to answer their peers")
 	first.Run("ovn-nbctl", "--no-leader-only", "set-connection", "ptcp:6641:127.0.0.1")

@@ -111,6 +111,15 @@ func (h History) firstDifference(other History) (index uint64) {
 	return index
 }
 
+// hasForgotten reports whether an earlier note has the ID of a term that is hidden here. This history then did not come from that note.
+func (h History) hasForgotten(earlier History) bool {
+	return slices.ContainsFunc(earlier.Terms, func(known Term) bool {
+		return known.hasID() && slices.ContainsFunc(h.Terms, func(t Term) bool {
+			return t.ID == hiddenID && t.Cluster == known.Cluster && t.Number == known.Number
+		})
+	})
+}
+
 // Compare says how a copy from earlier stands to the cluster that has this history, and is now in a term.
 // For one that is Forked it returns the last entry that they share.
 func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship Kinship, fork uint64) {
@@ -134,7 +143,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	switch {
 	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
-	case first > 0:
+	case first > 0, h.hasForgotten(old.Noted):
 		return Unrelated, 0
 	case old.Cluster == cluster && h.IsUpTo(cluster, term):
 		return Contained, 0
