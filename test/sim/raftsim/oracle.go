@@ -72,11 +72,25 @@ func (w *world) excuseRecoveryFrom(source *file) {
 		}
 	}
 	lost := unapplied &^ applied
-	if w.lineage != "" && w.lineage != source.last.lineage && source.last.writes.count() >= 2*w.owed.count() {
+	if w.lineage != "" && w.lineage != source.last.lineage && source.last.writes.count() >= 2*w.shownSize() {
 		lost = w.owed
 	}
 	lost &^= source.last.writes
 	w.owed, w.excused = w.owed&^lost, w.excused|lost
+}
+
+// shownSize returns how many of the owed writes a peer can learn of. Servers that run tell only what they have applied.
+func (w *world) shownSize() int {
+	shown, runs := writes(0), false
+	for _, n := range w.nodes {
+		if s := n.server; s != nil && !s.joining && s.committed.lineage == w.lineage {
+			shown, runs = shown|s.committed.writes, true
+		}
+	}
+	if !runs {
+		shown = w.owed
+	}
+	return (shown & w.owed).count()
 }
 
 // takesWrites returns the leader through which a client of a node can write, or nil.
