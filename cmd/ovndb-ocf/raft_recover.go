@@ -128,7 +128,8 @@ func printRecovery(w world, plan raft.Recovery) {
 		case peer.Standing == raftguard.Member:
 			w.printf("  - %v leaves cluster %v, and joins. %s\n", peer.Address, peer.Cluster, underOvnCtl)
 		case peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive:
-			w.printf("  - %v does not answer. If it returns it joins, and reports the writes that only it has. %s\n", peer.Address, underOvnCtl)
+			w.printf("  - %v does not answer. If it returns it joins, and reports the writes that only it has. %s\n",
+				peer.Address, underOvnCtl)
 		}
 	}
 }

@@ -87,10 +87,12 @@ func LogIn(m *ovsdb.Membership) raftguard.Log {
 		return raftguard.Log{}
 	}
 	log := raftguard.Log{
-		Cluster: guard.ClusterID(m.Cluster), Start: m.Start, StartTerm: m.StartTerm, Last: m.Index, Committed: m.Committed, Received: m.Received,
+		Cluster: guard.ClusterID(m.Cluster), Start: m.Start, StartTerm: m.StartTerm, Last: m.Index,
+		Committed: m.Committed, Received: m.Received,
 	}
 	for _, t := range m.Terms {
-		log.Terms = append(log.Terms, raftguard.LogTerm{Term: raftguard.NewTerm(log.Cluster, t.Number, t.First, t.FirstID), FirstData: t.FirstData})
+		term := raftguard.NewTerm(log.Cluster, t.Number, t.First, t.FirstID)
+		log.Terms = append(log.Terms, raftguard.LogTerm{Term: term, FirstData: t.FirstData})
 	}
 	return log
 }

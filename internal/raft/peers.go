@@ -57,7 +57,8 @@ func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, clu
 // PeerStatesWithFile is PeerStates in which this node's file answers if no server runs on it. It may be the only true copy.
 func (n *Node) PeerStatesWithFile(ctx context.Context) (raftguard.PeerStates, error) {
 	states := n.PeerStates(ctx)
-	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) || n.IsProvisional(ovsdb.ClusterStatus{Cluster: string(states.MembersOf)}) {
+	_, isProvisional := hostDisk{*n}.ProvisionalMark(states.MembersOf)
+	if states.MembersOf == "" || states.Has(n.Address, raftguard.Member) || isProvisional {
 		return states, nil
 	}
 	own, err := n.read(ctx, n.keepsNotes)

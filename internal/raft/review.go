@@ -103,7 +103,8 @@ func (t *maintainer) whyNotFilled(ctx context.Context, status ovsdb.ClusterStatu
 	return why
 }
 
-// listen opens the server to clients or closes it, as the last review has decided. The responder has the client port if the server does not.
+// listen opens the server to clients or closes it, as the last review has decided.
+// The responder has the client port if the server does not.
 func (t *maintainer) listen(ctx context.Context, status ovsdb.ClusterStatus) error {
 	cluster := guard.ClusterID(status.Cluster)
 	if t.keptOut != "" {

@@ -42,7 +42,8 @@ func PlanReplacement(ctx context.Context, nodes []Node, paths ovn.Pair[string], 
 	return plans, nil
 }
 
-// Supersede is Recreate for a restore, which gives up the later writes of a cluster that may run. It returns the members that have not left that.
+// Supersede is Recreate for a restore, which gives up the later writes of a cluster that may run.
+// It returns the members that have not left that.
 func (r Recovery) Supersede(ctx context.Context) (replaced Replaced, left []netip.Addr, err error) {
 	n := r.Node
 	r.discards = true

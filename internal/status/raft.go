@@ -57,15 +57,18 @@ func (db *Database) NoteLostWrites(losses []guard.LostWrites) {
 	db.LostWrites = losses
 	for _, loss := range losses {
 		db.Problems = append(db.Problems, guard.Problem{
-			Code:    guard.WritesLost,
-			Message: fmt.Sprintf("%v, where %s lists them; make those changes again, or do without them, and then dismiss this", loss, lost.RowsName),
+			Code: guard.WritesLost,
+			Message: fmt.Sprintf("%v, where %s lists them; make those changes again, or do without them, and then dismiss this",
+				loss, lost.RowsName),
 			Command: "ovndb-ocf accept --loss " + Word(loss.ID),
 		})
 	}
 }
 
 // criticalInRaft are the problems that clients notice.
-var criticalInRaft = []guard.Code{raftguard.Split, raftguard.NoQuorum, raftguard.Provisional, raftguard.Diverged, Collapse, guard.WritesLost}
+var criticalInRaft = []guard.Code{
+	raftguard.Split, raftguard.NoQuorum, raftguard.Provisional, raftguard.Diverged, Collapse, guard.WritesLost,
+}
 
 func (e Evidence) raftProblems() (problems []Problem) {
 	for _, db := range e.Raft {

@@ -38,7 +38,8 @@ func playRaft(t *testing.T, mix raftsim.Mix) {
 				if failures.Add(1) == 1 {
 					raftsim.Run(seed, mix, &transcript)
 				}
-				t.Errorf("%sseed %d: %.2000s\nagain: go test ./test/sim -run %s -seed %[2]d -schedules 1", &transcript, seed, result.Violation, t.Name())
+				t.Errorf("%sseed %d: %.2000s\nagain: go test ./test/sim -run %s -seed %[2]d -schedules 1",
+					&transcript, seed, result.Violation, t.Name())
 			}
 		})
 	}

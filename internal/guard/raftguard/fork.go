@@ -159,7 +159,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 func (l Log) Successor(id guard.ClusterID, index uint64, others []guard.ClusterID) History {
 	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
 	if l.Cluster != "" {
-		next.Terms = append(l.History(l.Last).Terms, NewTerm(id, 1, l.Last+1, ""))
+		next.Terms = slices.Concat(l.History(l.Last).Terms, []Term{NewTerm(id, 1, l.Last+1, "")})
 	}
 	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, others, l.Noted.Replaces) {
 		if old != "" && len(next.Replaces) < mostReplaced && !slices.Contains(next.Replaces, old) {

@@ -101,7 +101,7 @@ func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
 		return a
 	}
 	own, forked := memberAt(1, "a", 100, true), logTo(25, term(1, 2, "one"))
-	leader := memberAt(2, "a", 90, true)
+	leader, follower, stray := memberAt(2, "a", 90, true), memberAt(3, "a", 90, true), memberAt(1, "b", 0, true)
 	leader.Leader, leader.History = true, logTo(40, term(1, 2, "one"), term(2, 21, "two")).History(40)
 	for name, c := range map[string]struct {
 		review Review
@@ -111,11 +111,11 @@ func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
 		"its successor answers":            {Review{Own: own, Peers: []Answer{successor(true)}}, Join},
 		"its successor has no quorum":      {Review{Own: own, Peers: []Answer{successor(false)}}, KeepWaiting},
 		"an empty stray answers":           {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 0, true)}}, Serve},
-		"it is the empty stray":            {Review{Own: memberAt(1, "b", 0, true), Peers: []Answer{memberAt(2, "a", 9, true)}}, KeepWaiting},
+		"it is the empty stray":            {Review{Own: stray, Peers: []Answer{memberAt(2, "a", 9, true)}}, KeepWaiting},
 		"a larger disk without quorum":     {Review{Own: own, Peers: []Answer{memberAt(2, "b", 900, false)}}, Serve},
 		"the same, before it has clients":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 900, false)}}, KeepWaiting},
 		"an equal is open, and it is not":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 100, true)}}, KeepWaiting},
-		"its log has forked":               {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, memberAt(3, "a", 90, true)}}, Join},
+		"its log has forked":               {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, follower}}, Join},
 		"the same, and too few to join it": {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader}}, KeepWaiting},
 	} {
 		assert.Equal(t, c.step, c.review.Decide().Step, name)

@@ -60,7 +60,8 @@ func RivalsOf(id guard.ClusterID, answers []Answer) []Cluster {
 }
 
 // SuccessorOf returns the cluster that has taken the place of one that a node is
-// joining, or nil. It has quorum, and is the only one that answers and was not replaced. It has networks, or says that it replaced that one.
+// joining, or nil. It has quorum, and is the only one that answers and was not replaced.
+// It has networks, or says that it replaced that one.
 func SuccessorOf(id guard.ClusterID, peers []Answer) Cluster {
 	clusters := unreplaced(ClustersIn(peers), "")
 	if len(clusters) != 1 || clusters[0].ID() == id || !clusters[0].HasQuorum() {
