@@ -120,6 +120,13 @@ func (h History) hasForgotten(earlier History) bool {
 	})
 }
 
+// endsInAnUnnotedTerm reports whether the file was compacted between an election and the leader's note, so that nothing
+// tells its last term from another with that number. Own is its history.
+func (l Log) endsInAnUnnotedTerm(own History) bool {
+	last := own.termAt(own.Index)
+	return last.ID == hiddenID && l.Noted.Cluster == l.Cluster && len(l.Noted.Terms) > 0 && !l.Noted.Reaches(last.Number)
+}
+
 // Compare says how a copy from earlier stands to the cluster that has this history, and is now in a term.
 // For one that is Forked it returns the last entry that they share.
 func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship Kinship, fork uint64) {
@@ -143,7 +150,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	switch {
 	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
-	case first > 0, h.hasForgotten(old.Noted):
+	case first > 0, h.hasForgotten(old.Noted), old.endsInAnUnnotedTerm(own):
 		return Unrelated, 0
 	case old.Cluster == cluster && h.IsUpTo(cluster, term):
 		return Contained, 0
