@@ -105,8 +105,9 @@ func TestFloorRisesWithoutAMonitor(t *testing.T) {
 		lab.AddPorts(10)
 		ports += 10
 		written := time.Now()
-		lab.AwaitWitness("the floor to rise", func(w guard.Witness) bool { return before.Floor.Below(w.Floor) && w.Counts.Ports == ports })
+		lab.AwaitWitness("the floor to rise", func(w guard.Witness) bool { return before.Floor.Below(w.Floor) })
 		t.Logf("with every follower %s, the floor rose %v after the write", fault.name, time.Since(written).Round(10*time.Millisecond))
+		lab.AwaitWitness("the floor to describe the write", func(w guard.Witness) bool { return w.Counts.Ports == ports })
 
 		for _, follower := range followers {
 			fault.mend(follower)
