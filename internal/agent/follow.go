@@ -68,18 +68,10 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	}
 	view.Reports = map[guard.Node]guard.Report{a.Node: report}
 	verdict := a.election(view).Qualify(a.Node)
-	status, hasStaleSB := standingFor(verdict), view.Witness.HasStaleSB(report.Copy)
-	switch {
-	case errors.Is(obstacle, errUnreachable):
-		if status = waitingFor("cannot reach the master, " + string(master)); status.text != view.Hosts[a.Node].Status {
-			a.warn("follow "+string(master), obstacle)
-		}
-	case obstacle != nil:
-		status = heldBack("not following %s: %v", master, obstacle)
-	case !synced && verdict.Outcome != guard.Promote:
-		status = waitingFor("syncing from " + string(master))
-	case hasStaleSB && verdict.Outcome == guard.Promote:
-		status = waitingFor("SB has missed writes of " + string(master))
+	hasStaleSB := view.Witness.HasStaleSB(report.Copy)
+	status := followerStatus(master, verdict, obstacle, synced, hasStaleSB)
+	if errors.Is(obstacle, errUnreachable) && status.text != view.Hosts[a.Node].Status {
+		a.warn("follow "+string(master), obstacle)
 	}
 	// The shell agent writes no stamp, so nothing else would tell that its empty cloud has filled.
 	mayFill := verdict.Has(guard.Empty) || verdict.Has(guard.Inconsistent)
@@ -90,6 +82,25 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if err := a.show(ctx, view, ScoreFor(verdict), status); err != nil || !settled {
 		return err
 	}
+	return a.noteSettled(ctx, report)
+}
+
+func followerStatus(master guard.Node, verdict guard.Verdict, obstacle error, synced, hasStaleSB bool) standing {
+	switch {
+	case errors.Is(obstacle, errUnreachable):
+		return waitingFor("cannot reach the master, " + string(master))
+	case obstacle != nil:
+		return heldBack("not following %s: %v", master, obstacle)
+	case !synced && verdict.Outcome != guard.Promote:
+		return waitingFor("syncing from " + string(master))
+	case hasStaleSB && verdict.Outcome == guard.Promote:
+		return waitingFor("SB has missed writes of " + string(master))
+	}
+	return standingFor(verdict)
+}
+
+// noteSettled remembers what lets later monitors return early.
+func (a *Agent) noteSettled(ctx context.Context, report guard.Report) (err error) {
 	if a.notes.Head, err = a.Servers.Head(ctx); err != nil {
 		return err
 	}

@@ -144,16 +144,10 @@ func (w *world) fault() {
 			n.spoilDisk()
 		}
 	case kind < 4:
-		for _, n := range w.nodes {
-			n.boot()
-		}
+		w.bootAll()
 	case kind == 4:
 		announce("has its servers killed")
-		if n.peer != nil && !n.shell && w.chance(0.5) {
-			n.say("    between the two records of a resync")
-			n.data, n.beforeResync = blank, n.data
-		}
-		n.crash()
+		n.killServers()
 	case kind == 5:
 		announce("has its servers frozen, or northd killed")
 		n.frozen, n.northdRuns = n.pid != 0 && n == master && w.chance(0.5), false
@@ -172,11 +166,7 @@ func (w *world) fault() {
 	case kind < 14:
 		w.restartAll(func(*node) {})
 	case kind < 16:
-		n.sbCut = !n.sbCut
-		announce(fmt.Sprint("is cut off from SB alone: ", n.sbCut))
-		if n.sbCut && w.chance(0.3) {
-			n.sbLink = netip.AddrPort{}
-		}
+		n.toggleSBLink()
 	case kind < 18:
 		w.maintenance = !w.maintenance
 		w.say("FAULT: the cluster is in maintenance: %t", w.maintenance)
@@ -184,6 +174,28 @@ func (w *world) fault() {
 		n.rollBackDisk()
 	default:
 		w.freezeFollowers()
+	}
+}
+
+func (w *world) bootAll() {
+	for _, n := range w.nodes {
+		n.boot()
+	}
+}
+
+func (n *node) killServers() {
+	if n.peer != nil && !n.shell && n.chance(0.5) {
+		n.say("    between the two records of a resync")
+		n.data, n.beforeResync = blank, n.data
+	}
+	n.crash()
+}
+
+func (n *node) toggleSBLink() {
+	n.sbCut = !n.sbCut
+	n.say("FAULT: %s is cut off from SB alone: %t", n.name, n.sbCut)
+	if n.sbCut && n.chance(0.3) {
+		n.sbLink = netip.AddrPort{}
 	}
 }
 
