@@ -89,6 +89,9 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		case !isOverdue:
 			r.noteUndecided(held)
 			continue
+		default:
+			r.Log.Warnf("%v: the leader writes no history, so %s is saved as a snapshot without a comparison", r.DB, held.Name)
+			fault = r.Disk.SaveHeld(ctx, held)
 		}
 		if fault == nil {
 			delete(r.undecided, held.Name)

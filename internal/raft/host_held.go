@@ -114,11 +114,7 @@ func (h hostDisk) KeepLost(ctx context.Context, held Held, fork uint64) (*guard.
 	if err != nil || len(writes.Rows) == 0 {
 		return nil, err
 	}
-	survey, err := pair.Survey(ctx, dbfile.NoSchemas)
-	if err != nil {
-		return nil, err
-	}
-	saved, err := h.Stores[0].Take(ctx, pair, survey, h.Name, snapshot.BeforeFollowing)
+	saved, err := h.savePair(ctx, pair)
 	if err != nil {
 		return nil, err
 	}
@@ -126,11 +122,36 @@ func (h hostDisk) KeepLost(ctx context.Context, held Held, fork uint64) (*guard.
 	if err != nil {
 		return nil, err
 	}
-	// The latest snapshot is to be the cluster's.
+	h.saveLatest(ctx)
+	return &loss, nil
+}
+
+func (h hostDisk) SaveHeld(ctx context.Context, held Held) error {
+	pair, err := h.openHeld(held)
+	if err != nil {
+		return err
+	}
+	defer pair.Close()
+	if _, err := h.savePair(ctx, pair); err != nil {
+		return err
+	}
+	h.saveLatest(ctx)
+	return nil
+}
+
+func (h hostDisk) savePair(ctx context.Context, pair *dbfile.OpenPair) (snapshot.Snapshot, error) {
+	survey, err := pair.Survey(ctx, dbfile.NoSchemas)
+	if err != nil {
+		return snapshot.Snapshot{}, err
+	}
+	return h.Stores[0].Take(ctx, pair, survey, h.Name, snapshot.BeforeFollowing)
+}
+
+// saveLatest follows the snapshot of an older copy, since the latest is to be the cluster's.
+func (h hostDisk) saveLatest(ctx context.Context) {
 	if err := h.save(ctx, snapshot.Periodic); err != nil {
 		h.Log.Warnf("%v: no snapshot: %v", h.DB, err)
 	}
-	return &loss, nil
 }
 
 // writesAfter sums the entries after a fork. If the log does not go back that far, the rows must tell.

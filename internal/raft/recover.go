@@ -145,7 +145,7 @@ func (r Recovery) noteHistory(fresh ovsdb.NewCluster) error {
 	old := append(raftguard.IDsIn(r.Peers.Answers), r.Peers.MembersOf, r.Peers.Witnessed)
 	history := logOf(db, r.Source.Contents).Successor(guard.ClusterID(fresh.ID), fresh.Index, old)
 	if r.discards {
-		history.Discards = history.Replaces
+		history.Discards = raftguard.InReach(history.Replaces, r.Peers.Answers)
 	}
 	return setHistory(db, r.Source.Database, history)
 }

@@ -57,6 +57,7 @@ func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, not
 	review := raftguard.Review{Peers: t.Network.Glance(ctx), Members: len(status.Members)}
 	if raftguard.HasRivals(id, review.Peers) {
 		review.Peers, review.Own, review.Witnessed = t.Network.Ask(ctx), t.Server.Answer(ctx), t.witnessed(ctx)
+		review.Uncounted = review.Own.Standing != raftguard.Member
 	}
 	own := &review.Own
 	own.Address, own.Standing, own.Cluster, own.Connected, own.Closed = t.Address, raftguard.Member, id, true, !t.isOpen

@@ -81,6 +81,8 @@ func (r *Runner) planFor(ctx context.Context, file *fileState) (raftguard.Plan, 
 	case witnessed != "" && witnessed != cluster:
 		plan = raftguard.Wait("its file is of cluster %v, but the witness names %v; see: ovndb-ocf raft repair", cluster, witnessed)
 		return plan, startup, r.announce(&file.own, plan)
+	case plan.Step == raftguard.KeepWaiting:
+		return plan, startup, r.announce(&file.own, plan)
 	}
 	return serve, startup, nil
 }
@@ -99,6 +101,10 @@ func (r *Runner) reviewFile(ctx context.Context, file *fileState, witnessed guar
 		// The event is to have the counts.
 		review.Peers = r.Network.Ask(ctx)
 		plan = review.Decide()
+	}
+	// For any other reason to wait, the server runs and keeps clients out.
+	if plan.Step == raftguard.KeepWaiting && !review.HasForked() {
+		plan = raftguard.Plan{Step: raftguard.Serve}
 	}
 	return plan, raftguard.Startup{Own: file.own, Peers: review.Peers}
 }

@@ -46,6 +46,8 @@ type Disk interface {
 	ReadHeld(context.Context, Held) (log raftguard.Log, hasRows bool, err error)
 	// KeepLost saves a copy as a loss, if it changed users' rows after a fork. Without a fork, it compares the rows with the server's.
 	KeepLost(ctx context.Context, held Held, fork uint64) (*guard.LostWrites, error)
+	// SaveHeld takes an ordinary snapshot of it.
+	SaveHeld(context.Context, Held) error
 	Release(Held) error
 }
 

@@ -72,7 +72,7 @@ type History struct {
 	Terms []Term `json:"terms"`
 	// Replaces lists the clusters in whose place an operator created this one.
 	Replaces []guard.ClusterID `json:"replaces,omitzero"`
-	// Discards lists those of them whose rows the operator gave up in a restore.
+	// Discards lists those of them whose rows the operator gave up in a restore, and which were in reach then.
 	Discards []guard.ClusterID `json:"discards,omitzero"`
 	// Origin is the standalone copy that it was created from, if any.
 	Origin Standalone `json:"origin,omitzero"`
@@ -168,6 +168,14 @@ func IDsIn(answers []Answer) (ids []guard.ClusterID) {
 		}
 	}
 	return ids
+}
+
+// InReach returns those of some clusters that cannot go on taking writes unseen: a member that has a leader answers, or every node does.
+func InReach(ids []guard.ClusterID, answers []Answer) []guard.ClusterID {
+	if !slices.ContainsFunc(answers, func(a Answer) bool { return a.Standing == Silent || a.Standing == Unresponsive }) {
+		return ids
+	}
+	return slices.DeleteFunc(slices.Clone(ids), func(id guard.ClusterID) bool { return !ClusterOf(id, answers).HasQuorum() })
 }
 
 // ReplacementOf returns the cluster that an operator has created in the place of one, if it can be joined, or nil.

@@ -12,6 +12,8 @@ type Review struct {
 	// Own is Closed unless they do already. Its counts, and the peers', are needed only if another cluster answers.
 	Own   Answer
 	Peers []Answer
+	// Uncounted says that its own server was too busy to count its rows.
+	Uncounted bool
 	// Log is that of its file, or nil if that was compared in this term already. Members counts the cluster's.
 	Log     *Log
 	Members int
@@ -51,9 +53,9 @@ func (r Review) follow(successor Cluster, rivals int) Plan {
 	return Plan{Step: Join, Cluster: successor, Why: why}
 }
 
-// againstRivals closes a member that has clients only if they have the true cluster to go to.
+// againstRivals closes a member that has clients only if they are known to have the true cluster to go to.
 func (r Review) againstRivals(rivals []Cluster) Plan {
-	if len(rivals) == 0 {
+	if len(rivals) == 0 || r.Uncounted && !r.Own.Closed {
 		return Plan{Step: Serve}
 	}
 	own := ClusterOf(r.Own.Cluster, append([]Answer{r.Own}, r.Peers...))
@@ -69,6 +71,9 @@ func (r Review) againstRivals(rivals []Cluster) Plan {
 	}
 	return Plan{Step: Serve}
 }
+
+// HasForked reports whether the file's log is known to differ from the leader's.
+func (r Review) HasForked() bool { return r.againstLeader().Step != Serve }
 
 // againstLeader finds committed entries that the leader does not have, as when most disks were put back to older images.
 // The server would abort over them, or serve other rows than its peers.
