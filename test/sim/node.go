@@ -26,6 +26,8 @@ type node struct {
 	cut, sbCut bool
 	// images holds what its disk can be rolled back to.
 	images []disk
+	// vouchedImage is one that the witness could not tell from lastBeforeRollback, the cluster's copy then.
+	vouchedImage, lastBeforeRollback *content
 	// missedDrain says that it followed the VIP, which left before the last demotion.
 	missedDrain bool
 	disk

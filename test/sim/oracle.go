@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -58,6 +59,7 @@ func (w *world) noteRolledBack(n *node) {
 	witness := w.cib.witness
 	if witness == nil || witness.Vouches(n.data.describe()) {
 		w.forgetPromises()
+		n.vouchedImage, n.lastBeforeRollback = n.data, cmp.Or(w.tip, n.data)
 	}
 }
 
@@ -167,6 +169,9 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		return "is empty"
 	// A CIB that went back can give a term twice, and the two cannot be told apart.
 	case data.taint != sound, w.wentBack && !w.tip.writes.includes(data.writes):
+		w.forgetPromises()
+	// No write since has made a master raise the floor above that image.
+	case data == n.vouchedImage && !data.writes.includes(w.protected) && n.lastBeforeRollback.writes.includes(w.protected):
 		w.forgetPromises()
 	case !data.writes.includes(w.protected):
 		return "lacks a write beyond the documented bound"
