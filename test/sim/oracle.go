@@ -220,7 +220,7 @@ func (w *world) checkReported(n, master *node) {
 		return
 	}
 	// The shell agent takes writes under whatever stamp its copy has.
-	if own.unguarded && n.data.head.Stamp.Below(master.data.head.Stamp) && !n.data.head.Stamp.IsZero() {
+	if own.unguarded && !master.data.head.Stamp.Below(n.data.head.Stamp) && !n.data.head.Stamp.IsZero() {
 		return
 	}
 	// Rows that vanish from a disk without a trace are no writes that a successor never had.
