@@ -54,6 +54,9 @@ func (a *Agent) park(ctx context.Context) error {
 	}
 	a.notes.Audited = never
 	a.stopLeading()
+	if a.following() != nil {
+		seen = a.killFrozen(ctx, seen)
+	}
 	if !seen.IsParked() {
 		if err := a.Servers.Park(ctx); err != nil {
 			return err
@@ -65,6 +68,18 @@ func (a *Agent) park(ctx context.Context) error {
 		return nil
 	}
 	return a.rollBack(ctx)
+}
+
+// killFrozen ends a follower's server that cannot be parked. Once it ran again, it would copy whatever answers at its master's address.
+func (a *Agent) killFrozen(ctx context.Context, seen daemon.Observed) daemon.Observed {
+	for _, db := range ovn.Both {
+		if seen[db].State == daemon.Frozen {
+			a.Log.Warnf("%v is frozen and cannot stop replicating; killing it", db)
+			a.warn("kill it", a.Servers.Kill(ctx, db))
+			seen[db] = daemon.Observation{State: daemon.Down}
+		}
+	}
+	return seen
 }
 
 // elect publishes the guard's verdict on this node while there is no master.

@@ -119,7 +119,7 @@ func TestExitCodesAreThoseOfTheRelease(t *testing.T) {
 }
 
 // Most of these are also in an answer. Some arise only on a real cluster, and for
-// them the source must do: whatever its package and its Go name, the string is there.
+// them the source must do: whatever its package and its Go name, the string is there. Only the changelog can retire one.
 func TestEveryCodeAndFieldNameIsStillInTheSource(t *testing.T) {
 	literals := map[string]bool{}
 	for _, dir := range []string{"../../cmd", "../../internal"} {
@@ -140,9 +140,11 @@ func TestEveryCodeAndFieldNameIsStillInTheSource(t *testing.T) {
 			return err
 		}))
 	}
+	changelog := testenv.ReadFile(t, "../../CHANGELOG.md")
 	for _, row := range table(t, "names.txt", releases...) {
 		for _, name := range strings.Fields(row[1]) {
-			assert.True(t, literals[name], "%s: %s is gone", row[0], name)
+			isAnnounced := strings.Contains(changelog, "`"+name+"` is no longer")
+			assert.True(t, literals[name] || isAnnounced, "%s: %s is gone", row[0], name)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 // Each takes tens of thousands of schedules to find. A change of the generator gives its seed another schedule.
 func TestRareSchedulesKeepThePromises(t *testing.T) {
 	for seed, fault := range map[uint64]string{
-		21868: "FAULT", 45209: "FAULT", 63954: "FAULT",
+		21868: "FAULT", 45209: "FAULT", 63954: "FAULT", 411531: "every follower's servers are frozen",
 		300840: "its disk is rolled back", 131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
 	} {
 		var transcript strings.Builder
