@@ -32,7 +32,7 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	ours, theirs := guard.Line{Stamp: own.Stamp, Terms: survey.Terms}, guard.Line{Stamp: master.Head.Stamp, Terms: master.Terms}
 	fork, mayHaveForked := guard.ForkOf(ours, theirs, own.Digest)
 	switch {
-	case !view.Witness.Names(master.node, master.Head):
+	case !view.Witness.Names(master.node, master.Head), view.IsUnguarded(master.node):
 		// The shell agent promotes without beginning a term, so the terms say nothing of its master.
 		fork.Base = ""
 	case !mayHaveForked:

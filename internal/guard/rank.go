@@ -38,6 +38,12 @@ func (e Election) rank(node Node, sound []Node) Verdict {
 			return wait(reason)
 		}
 	}
+	for _, peer := range e.nodes() {
+		// Its servers reconnect by themselves, and would copy a restarted master before anything is saved.
+		if e.Reports[peer].Follows == node && !report.Synced && patient {
+			return wait(because(Absent, "waiting up to %v for %s to stop following this node's earlier run", e.Policy.Patience, peer))
+		}
+	}
 	if awaited := e.awaitedBy(node); len(awaited) > 0 && patient {
 		return wait(because(Absent, "waiting up to %v for %s, which may hold a newer copy", e.Policy.Patience, join(awaited)))
 	}
