@@ -26,7 +26,7 @@ func backupCommand(w world) *cli.Command {
 			Flags: slices.Concat([]cli.Flag{
 				&cli.StringFlag{Name: "to", Usage: "ship to `PLACE`"}, configFlag(),
 				&cli.BoolFlag{Name: "once", Usage: "exit when the place has everything"},
-				&cli.StringSliceFlag{Name: "recipient", Usage: "encrypt to this age public `KEY`, or to those in a file"},
+				&cli.StringSliceFlag{Name: "recipient", Usage: "encrypt to this age public `KEY`, or to those in a file; S3 and SFTP need it, or none"},
 				keepFlag("prune once a day, to an `AGE` such as 30d (default: delete nothing)"), resourceFlag(),
 				&cli.StringFlag{Name: "dir", Usage: "the journal is in `DIR` (default: with the snapshots)"},
 			}, accessFlags()),

@@ -51,8 +51,17 @@ func (s settings) place() (place.Config, error) {
 		return place.Config{}, usageError(`no place is given, here or as "to" in %s; see: %s --help`, cmp.Or(s.c.String("config"), backup.SettingsFile), s.c.Command.HelpName)
 	}
 	config, err := place.Parse(location)
+	if errors.Is(err, place.ErrRelative) && s.c.IsSet("from") {
+		config.Kind = place.Dir
+		config.Path, err = filepath.Abs(location) // it is only read, and by this process
+	}
 	if err != nil {
 		return config, usageError("%v", err)
+	}
+	ships := takesValue(s.c.Command, "recipient")
+	if ships && config.Kind != place.Dir && len(s.all("recipient")) == 0 {
+		return config, usageError("rows would go to %v unencrypted; set recipient to a public key from age-keygen, "+
+			"or if that is meant, write: recipient = none", config)
 	}
 	config.Endpoint, config.Region, config.CAFile = s.get("s3-endpoint"), s.get("s3-region"), s.get("s3-ca-file")
 	config.CredentialsFile, config.Profile = s.get("s3-credentials-file"), s.get("s3-profile")

@@ -3,13 +3,20 @@ package backup
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
 )
 
-// ParseRecipients reads public keys, each of which is given itself or by a file's path.
+// ParseRecipients reads public keys, each of which is given itself or by a file's path. The word "none" stands for no key.
 func ParseRecipients(values []string) (recipients []age.Recipient, err error) {
+	hasNone := slices.ContainsFunc(values, func(text string) bool { return strings.EqualFold(strings.TrimSpace(text), "none") })
+	if hasNone && len(values) > 1 {
+		return nil, errors.New("recipient = none stands alone; remove it, or the keys beside it")
+	} else if hasNone {
+		return nil, nil
+	}
 	for _, text := range values {
 		if text = strings.TrimSpace(text); strings.Contains(text, "/") {
 			if text, err = readText(text); err != nil {

@@ -59,14 +59,19 @@ func ReadSettings(path string) (Settings, error) {
 			continue
 		}
 		name, value, isPair := strings.Cut(line, "=")
-		name, value = strings.ReplaceAll(strings.ToLower(strings.Trim(name, " \t-")), "_", "-"), strings.Trim(value, " \t\"'“”‘’")
+		name = strings.ReplaceAll(strings.ToLower(strings.Trim(name, " \t-")), "_", "-")
+		isOneValue := oneValue().MatchString(strings.TrimSpace(value))
+		value = strings.Trim(value, " \t"+quotes)
 		switch {
 		case !isPair || !slices.Contains(settingNames, name):
 			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, strings.Join(settingNames, ", "))
+		case !isOneValue && name != "keep":
+			return nil, fmt.Errorf("%s, line %d: words follow the value of %s; give each setting a line, begin a comment with #, "+
+				"and quote a value that has a space", path, i+1, name)
 		case len(settings[name]) > 0 && name != "recipient" && name != "identity":
 			return nil, fmt.Errorf("%s, line %d: %s is set twice", path, i+1, name)
 		case value == "" && name == "recipient":
-			return nil, fmt.Errorf("%s, line %d: recipient is empty; to ship without encryption, remove the line", path, i+1)
+			return nil, fmt.Errorf("%s, line %d: recipient is empty; to ship without encryption, write: recipient = none", path, i+1)
 		case value != "":
 			settings[name] = append(settings[name], value)
 		}
@@ -74,7 +79,12 @@ func ReadSettings(path string) (Settings, error) {
 	return settings, nil
 }
 
-var comment = pattern.Lazy(`(^|\s)#.*`)
+const quotes = `"'“”‘’`
+
+var (
+	comment  = pattern.Lazy(`(^|\s)#.*`)
+	oneValue = pattern.Lazy(`^(\S*|"[^"]*"|[` + quotes + `][^` + quotes + `]*[` + quotes + `])$`)
+)
 
 func readText(path string) (string, error) {
 	file, err := os.Open(path)

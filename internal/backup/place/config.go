@@ -49,6 +49,9 @@ type Config struct {
 var (
 	errForm   = errors.New("a place is /DIR, file:///DIR, s3://BUCKET/PREFIX, sftp://USER@HOST:PORT/PATH or USER@HOST:PATH")
 	errSecret = errors.New("the URL of a place may hold no password, key or query; use a credentials file for S3, and a key file for SFTP")
+	errShell  = errors.New("no shell reads the name of a place, so it may have no $ and no leading ~; write the whole path")
+	// ErrRelative refuses what would be another directory for each process.
+	ErrRelative = errors.New("a directory that is a place must begin with /")
 )
 
 // Parse reads the location that an operator typed.
@@ -57,13 +60,16 @@ func Parse(text string) (Config, error) {
 	switch {
 	case text == "":
 		return Config{}, errForm
+	case strings.HasPrefix(text, "~") || strings.Contains(text, "$"):
+		return Config{}, errShell
 	case strings.Contains(text, "://"):
 		return parseURL(text)
 	case strings.Contains(beforeSlash, ":"):
 		return parseSCP(text)
+	case !filepath.IsAbs(text):
+		return Config{}, ErrRelative
 	}
-	dir, err := filepath.Abs(text)
-	return Config{Kind: Dir, Path: dir}, err
+	return Config{Kind: Dir, Path: filepath.Clean(text)}, nil
 }
 
 func parseURL(text string) (Config, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"go/build"
 	"iter"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,12 +12,9 @@ import (
 )
 
 func TestParseReadsWhatPeopleTypeAndWhatStringPrints(t *testing.T) {
-	relative, err := filepath.Abs("backups")
-	require.NoError(t, err)
 	for text, want := range map[string]Config{
 		"/srv/ovn/":                  {Kind: Dir, Path: "/srv/ovn"},
 		"/srv/a:b@c":                 {Kind: Dir, Path: "/srv/a:b@c"},
-		"backups":                    {Kind: Dir, Path: relative},
 		"file:///srv/a%20b":          {Kind: Dir, Path: "/srv/a b"},
 		"s3://bucket":                {Kind: S3, Bucket: "bucket"},
 		"s3://bucket/a/b/":           {Kind: S3, Bucket: "bucket", Path: "a/b"},
@@ -45,7 +41,9 @@ func TestParseRefusesWithoutRepeatingTheText(t *testing.T) {
 			"s3://key:hunter2@bucket/x", "s3://key:12/hunter2@bucket", "s3://hunter2@bucket", "s3://bucket/x?secret=hunter2",
 			"sftp://me:hunter2@host/x", "sftp://me:hunter2%zz@host/x", "me:hunter2@host:x", "https://me:hunter2@host",
 		},
-		errForm: {"", "s3://", "s3:bucket", "s3:/bucket", "s3://host:9000/bucket", "file://host/x", "sftp://host/x", "sftp://me@host:99999/x", "host:x", "ftp://host/x"},
+		errShell:    {"~", "~/ovn", "$DIR", "/mnt/${HOSTNAME}", "s3://$BUCKET/ovn"},
+		ErrRelative: {"backups", "./backups", "mnt/ovn"},
+		errForm:     {"", "s3://", "s3:bucket", "s3:/bucket", "s3://host:9000/bucket", "file://host/x", "sftp://host/x", "sftp://me@host:99999/x", "host:x", "ftp://host/x"},
 	} {
 		for _, text := range texts {
 			_, err := Parse(text)

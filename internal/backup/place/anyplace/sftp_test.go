@@ -58,3 +58,29 @@ func TestWrongSSHKeysAreNamed(t *testing.T) {
 		assert.ErrorContains(t, failure(t, server.Config), "the host key is not the known one")
 	}
 }
+
+func TestKnownHostsIsReadAsOpenSSHReadsIt(t *testing.T) {
+	server := placetest.Start(t, place.SFTP, placetest.Options{})
+	own := server.KnownHostsLine("ed25519")
+	_, key, _ := strings.Cut(strings.TrimSpace(own), " ")
+	others := "[192.168.24.8]*,[controller-0]* " + key + "\nno key here\nhost ssh-future AAAA\n@future * " + key + "\n"
+	for lines, refusal := range map[string]string{
+		own: "",
+		"[127.0.0.?]* " + key + " a comment of several words": "",
+		"":                          "the host key is unknown",
+		"127.0.0.2 " + key:          "the host key is unknown",
+		"*,![127.0.0.1]:* " + key:   "the host key is unknown",
+		own + "\n@revoked * " + key: "revoked",
+	} {
+		testenv.WriteFile(t, server.Config.KnownHostsFile, others+lines)
+
+		_, err := open(t, server.Config).Get(t.Context(), "a", 1)
+
+		if refusal == "" {
+			assert.NotContains(t, fmt.Sprint(err), "host", lines)
+			put(t, open(t, server.Config), fmt.Sprint(len(lines)))
+		} else {
+			assert.ErrorContains(t, err, refusal, lines)
+		}
+	}
+}

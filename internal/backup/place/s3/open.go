@@ -19,6 +19,14 @@ import (
 
 // Open returns the place. It checks the settings, and sends no request yet.
 func Open(config place.Config) (place.Place, error) {
+	b, err := openBucket(config)
+	if err != nil {
+		return nil, err
+	}
+	return place.Checked(b), nil
+}
+
+func openBucket(config place.Config) (*bucket, error) {
 	if err := s3utils.CheckValidBucketName(config.Bucket); err != nil {
 		return nil, err
 	}
@@ -51,8 +59,10 @@ func Open(config place.Config) (place.Place, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The library would take Amazon's dual-stack name, which a firewall or a private endpoint may not know.
+	client.SetS3EnableDualstack(strings.Contains(endpoint.Host, ".dualstack."))
 	prefix := strings.TrimPrefix(strings.Trim(config.Path, "/")+"/", "/")
-	return place.Checked(&bucket{config: config, prefix: prefix, client: client, transport: transport}), nil
+	return &bucket{config: config, prefix: prefix, client: client, transport: transport}, nil
 }
 
 // parseEndpoint does not repeat the text, which may hold a secret.

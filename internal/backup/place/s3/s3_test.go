@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,4 +109,24 @@ func TestBodyIsBoundedAndWholeWhateverLengthIsStated(t *testing.T) {
 	assert.ErrorIs(t, err, place.ErrTooLarge)
 	_, err = p.Get(t.Context(), "cut", 5)
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+// Signing a URL sends nothing.
+func TestAmazonIsAskedUnderItsDualStackNameOnlyIfThatIsGiven(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"s3.amazonaws.com":                     "s3.eu-west-1.amazonaws.com",
+		"s3.eu-west-1.amazonaws.com":           "s3.eu-west-1.amazonaws.com",
+		"s3.dualstack.eu-west-1.amazonaws.com": "s3.dualstack.eu-west-1.amazonaws.com",
+	} {
+		b, err := openBucket(place.Config{
+			Kind: place.S3, Bucket: "bucket", Endpoint: endpoint, Region: "eu-west-1", Profile: "default",
+			CredentialsFile: testenv.WriteFile(t, t.TempDir()+"/keys", "[default]\naws_access_key_id=a\naws_secret_access_key=b"),
+		})
+		require.NoError(t, err)
+
+		signed, err := b.client.PresignedGetObject(t.Context(), "bucket", "a", time.Minute, nil)
+
+		require.NoError(t, err)
+		assert.Equal(t, want, signed.Host)
+	}
 }
