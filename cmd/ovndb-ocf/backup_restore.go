@@ -75,7 +75,7 @@ func restoreBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 
 func fetchMoment(c *cli.Context, w world, b backup.Backup, into, scratch string, at moment) (backup.Moment, error) {
 	done := w.progress("fetching")
-	m, err := b.Fetch(c.Context, into, scratch, requestOf(c, at.last))
+	m, err := b.Fetch(c.Context, into, scratch, requestOf(c, at.instant()))
 	done()
 	var loss backup.LossError
 	var spoiled backup.SpoiledError

@@ -162,12 +162,15 @@ func (o *operands) sideAt(text string) (operand.Side, error) {
 			return nil, err
 		}
 		defer closeSource()
-		state, choice, err := history.StateAt(o.c.Context, source, at.last, ovsdb.KeepAll)
+		state, choice, err := history.StateAt(o.c.Context, source, at.instant(), ovsdb.KeepAll)
 		if err != nil {
 			return nil, err
 		} else if choice.Gap != nil {
 			o.w.warnf("%s lies in a gap of the journal; the state is that at %s", text, choice.Gap.From.Local().Format(exactTime))
 		}
+		notes := o.w
+		notes.stdout = notes.stderr
+		notes.printCandidates("", choice.Candidates)
 		return state.Outline(), nil
 	}}, nil
 }

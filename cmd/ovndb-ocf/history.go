@@ -35,6 +35,8 @@ type historyResult struct {
 	Marks    []history.Loss  `json:"marks"`
 	Damage   *string         `json:"damage"`
 	Gaps     []history.Gap   `json:"gaps"`
+	// Candidates are there if the clock went back over --since or --until.
+	Candidates history.Candidates `json:"candidates,omitzero"`
 	// Transactions are there if a filter is given.
 	Transactions []history.Transaction `json:"transactions,omitzero"`
 }
@@ -71,7 +73,10 @@ func showHistory(c *cli.Context, w world) error {
 			printHistory(c, w, h, filter.Until)
 		}
 	}
-	return w.finish(c, result, true, func() { w.printGaps(result.Gaps) })
+	return w.finish(c, result, true, func() {
+		w.printGaps(result.Gaps)
+		w.printWindowCandidates(result.Candidates)
+	})
 }
 
 func listTransactions(c *cli.Context, w world, source history.Source, filter history.Filter) (result historyResult, err error) {
@@ -84,6 +89,7 @@ func listTransactions(c *cli.Context, w world, source history.Source, filter his
 		return result, checkHistory(c, nil, err)
 	}
 	result = historyResult{Database: listing.Database, Gaps: listing.Gaps, Transactions: append([]history.Transaction{}, listing.Transactions...)}
+	result.Candidates = listing.Candidates
 	if listing.Damage != nil {
 		result.Damage = new(listing.Damage.Error())
 		w.warnf("the file is damaged %v, and is read up to there", listing.Damage)

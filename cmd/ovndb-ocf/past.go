@@ -37,7 +37,7 @@ func (w world) filterOf(c *cli.Context) (filter history.Filter, err error) {
 		return filter, err
 	}
 	until, err := w.timeFlag(c, "until")
-	if filter.Since, filter.Until = since.first, until.last; err == nil && c.IsSet("until") && filter.Until.Before(filter.Since) {
+	if filter.Since, filter.Until = since.first, until.first; err == nil && c.IsSet("until") && filter.Until.Before(filter.Since) {
 		err = usageError("--until is before --since")
 	}
 	for _, word := range c.StringSlice("only") {
@@ -128,6 +128,40 @@ func sourceWords(c *cli.Context) (words string) {
 
 func (w world) printGaps(gaps []history.Gap) {
 	for _, gap := range gaps {
-		w.printLabelled(yellow, "gap", "from %s to %s nothing was recorded, so only the sum of those changes is known", gap.From.Local().Format(exactTime), gap.To.Local().Format(exactTime))
+		from, to := gap.From.Local().Format(exactTime), gap.To.Local().Format(exactTime)
+		if gap.Damaged == "" {
+			w.printLabelled(yellow, "gap", "from %s to %s nothing was recorded, so only the sum of those changes is known", from, to)
+		} else {
+			w.printLabelled(yellow, "gap", "from %s to %s only the sum of the changes is known, because %s is damaged", from, to, gap.Damaged)
+		}
 	}
+}
+
+// printCandidates gives for each position the time that names it alone, which is a record's own date.
+func (w world) printCandidates(flag string, candidates []history.Candidate) {
+	if len(candidates) == 0 {
+		return
+	}
+	w.printLabelled(yellow, "warning", "the clock went back over that time, so it could mean any of these, oldest first:")
+	for _, c := range candidates {
+		name, where := c.Last, "after the write of that date"
+		if flag == "--since" {
+			name, where = c.Next, "before the write of that date"
+		}
+		text := strings.TrimSpace(flag+" "+name.Local().Format(exactTime)) + "  " + where
+		if name.IsZero() && c.Last.IsZero() {
+			text = "before the first record that was read"
+		} else if name.IsZero() {
+			text = "after the last record"
+		}
+		if c.IsChosen {
+			text += " (taken)"
+		}
+		w.printf("    %s\n", text)
+	}
+}
+
+func (w world) printWindowCandidates(candidates history.Candidates) {
+	w.printCandidates("--since", candidates.Since)
+	w.printCandidates("--until", candidates.Until)
 }

@@ -45,13 +45,13 @@ func recoverFile(c *cli.Context, w world) error {
 	}
 	defer closeSource()
 	done := w.progress("reading")
-	h, err := history.OpenFor(c.Context, source, at.last)
+	h, err := history.OpenFor(c.Context, source, at.instant())
 	done()
 	if err := checkHistory(c, h, err); err != nil {
 		return err
 	}
 	defer h.Close()
-	choice, err := h.Choose(at.last)
+	choice, err := h.Choose(at.instant())
 	if err != nil {
 		return err
 	}
@@ -70,6 +70,7 @@ func recoverFile(c *cli.Context, w world) error {
 	if choice.Gap != nil {
 		w.printGaps([]history.Gap{*choice.Gap})
 	}
+	w.printCandidates("--at", choice.Candidates)
 	for _, loss := range h.Losses {
 		if loss.IsMissingFrom(state.Database) {
 			w.printf("It had %s before the %s at %s; for that state, add: --at %s\n",

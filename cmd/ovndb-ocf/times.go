@@ -16,9 +16,20 @@ import (
 // exactTime is a form that --at takes back.
 const exactTime = history.ExactTime
 
-// moment is a time as people give it. "12:00:05" means all of that second, so
-// that a time which history has printed includes the change that it stands for.
-type moment struct{ first, last time.Time }
+// moment is a time as people give it. "12:00:05" means the first instant of that second,
+// so that whoever gives the second of an accident gets the state before it.
+type moment struct {
+	first time.Time
+	isNow bool
+}
+
+// instant names a state. That of "now" is the latest, even if its records are dated later.
+func (m moment) instant() time.Time {
+	if m.isNow {
+		return history.EndOfTime
+	}
+	return m.first
+}
 
 var (
 	agoPattern   = pattern.Lazy(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
@@ -55,7 +66,7 @@ func (w world) readTime(c *cli.Context, label, text string) (moment, error) {
 func parseMoment(text string, now time.Time) (moment, error) {
 	text = strings.ToUpper(strings.Join(strings.Fields(strings.Trim(text, " \t\r\n\"'")), " "))
 	if text == "NOW" {
-		return moment{now, now}, nil
+		return moment{first: now, isNow: true}, nil
 	}
 	if match := clockPattern().FindStringSubmatch(text); match != nil {
 		return parseClock(match[1], match[2], now)
@@ -64,9 +75,9 @@ func parseMoment(text string, now time.Time) (moment, error) {
 		return parseDate(match, now.Location())
 	}
 	if n, err := strconv.ParseInt(strings.TrimPrefix(text, "@"), 10, 64); err == nil && n > 1e11 {
-		return moment{time.UnixMilli(n), time.UnixMilli(n)}, nil
+		return moment{first: time.UnixMilli(n)}, nil
 	} else if err == nil && n > 1e8 {
-		return moment{time.Unix(n, 0), time.Unix(n, 1e9-1)}, nil
+		return moment{first: time.Unix(n, 0)}, nil
 	}
 	if match := agoPattern().FindStringSubmatch(text); match != nil && !strings.Contains(text, "MS") {
 		age := strings.ToLower(agoUnits().ReplaceAllString(strings.ReplaceAll(match[1], " ", ""), "$1$2"))
@@ -77,7 +88,7 @@ func parseMoment(text string, now time.Time) (moment, error) {
 		wholeDays, dayErr := strconv.ParseUint(days, 10, 15)
 		if d, err := time.ParseDuration("0s" + rest); err == nil && dayErr == nil {
 			at := now.Add(-d - time.Duration(wholeDays)*24*time.Hour)
-			return moment{at, at}, nil
+			return moment{first: at}, nil
 		}
 	}
 	return moment{}, errors.New(`want a time such as 14:03, a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
@@ -113,8 +124,6 @@ func parseDate(match []string, local *time.Location) (moment, error) {
 	case zone == "" && at.Format(time.DateTime) != text[:len(time.DateTime)],
 		zone == "" && (at.Add(time.Hour).Hour() == at.Hour() || at.Add(-time.Hour).Hour() == at.Hour()):
 		return moment{}, errors.New("the clocks changed then, so that is ambiguous; add its offset, such as +01:00")
-	case match[6] != "" && match[7] == "":
-		return moment{at, at.Add(time.Second - 1)}, nil
 	}
-	return moment{at, at}, nil
+	return moment{first: at}, nil
 }

@@ -106,6 +106,7 @@ func printUndo(w world, plan restore.Undo) {
 		w.printLabelled(yellow, "warning", "the journal begins at %s; for earlier deletions, try another node or a backup", plan.Began.Local().Format(exactTime))
 	}
 	w.printGaps(plan.Gaps)
+	w.printWindowCandidates(plan.Candidates)
 	if plan.Held && !plan.Releases {
 		w.printf("The brake goes on holding, since not all that it holds for comes back. To end that, run: ovndb-ocf brake release\n")
 	} else if plan.Held {

@@ -97,7 +97,7 @@ func (d *detector) read(ctx context.Context) error {
 	d.file.Close()
 	d.file = next
 	defer debug.FreeOSMemory()
-	if err := d.walker.Read(ctx, history.Log{ReaderAt: next, Size: next.Size(), Began: d.seen}); err != nil {
+	if err := d.walker.Read(ctx, history.Log{ReaderAt: next, Size: next.Size(), Began: d.seen, Inherited: next.Size()}); err != nil {
 		return err
 	} else if damage := d.walker.Contents.Damage; damage != nil {
 		return fmt.Errorf("NB's file is damaged %w", damage)

@@ -66,7 +66,7 @@ func (h *History) findBursts() (bursts []burst) {
 			bursts[len(bursts)-1] = next
 		case next.first > 0:
 			bursts = append(bursts, next)
-		case last.last == i-1 && now.gain() > 0 && !last.replaces && now.Time.Sub(before.Time) <= burstGap:
+		case last.last == i-1 && now.gain() > 0 && !last.replaces && now.elapsed-before.elapsed <= burstGap:
 			bursts[len(bursts)-1].last = i
 		}
 	}
@@ -74,15 +74,21 @@ func (h *History) findBursts() (bursts []burst) {
 }
 
 func (h *History) findLosses() {
+	elapsed := h.dates.elapsed()
+	for i, s := range h.steps {
+		h.steps[i].elapsed = elapsed[s.record]
+	}
 	bursts := h.findBursts()
 	for i, b := range bursts {
 		first, limit := h.steps[b.first], len(h.steps)
 		if i+1 < len(bursts) {
 			limit = bursts[i+1].first
 		}
+		last, start := h.steps[h.burstEnd(b.last, limit)], h.records[first.record]
 		h.Losses = append(h.Losses, Loss{
-			Kind: b.kind, Time: first.Time, Whole: h.records[first.record-1].time, End: h.burstEnd(b.last, limit),
-			Offset: h.records[first.record].offset, IsNewFile: first.isNewFile, record: first.record,
+			Kind: b.kind, Time: first.Time, Whole: h.dates[first.record-1], End: last.Time,
+			Offset: start.offset, IsNewFile: first.isNewFile,
+			record: first.record, lastRecord: last.record, fileBegan: h.logs.Files[start.file].Began,
 			Before: h.steps[b.first-1].Counts, After: h.steps[b.last].Counts,
 			Tables: slices.DeleteFunc(net(h.steps[b.first:b.last+1]), func(c Change) bool { return c.After > c.Before }),
 		})
@@ -102,7 +108,7 @@ func (h *History) collapseAt(i int) (from int, collapsed bool) {
 		for len(*p) > 0 && (*p)[len(*p)-1].rows <= change.Before {
 			*p = (*p)[:len(*p)-1]
 		}
-		for *p = append(*p, peak{change.Before, i}); h.steps[i].Time.Sub(h.steps[(*p)[0].step].Time) > collapseWindow; {
+		for *p = append(*p, peak{change.Before, i}); h.steps[i].elapsed-h.steps[(*p)[0].step].elapsed > collapseWindow; {
 			*p = (*p)[1:]
 		}
 		// The peaks fall, so those that the table has collapsed from come first.
@@ -118,14 +124,14 @@ func (h *History) collapseAt(i int) (from int, collapsed bool) {
 // least as far as from, and no further than limit.
 func (h *History) burstStart(collapse, from, limit int) int {
 	start, best, gain := max(from, limit), 0, 0
-	lastDeletion := h.steps[start].Time
+	lastDeletion := h.steps[start].elapsed
 	for i := start - 1; i >= limit; i-- {
 		s := h.steps[i]
-		if lastDeletion.Sub(s.Time) > burstGap || h.steps[collapse].Time.Sub(s.Time) > 2*collapseWindow {
+		if lastDeletion-s.elapsed > burstGap || h.steps[collapse].elapsed-s.elapsed > 2*collapseWindow {
 			break
 		}
 		if gain += s.gain(); s.gain() > 0 {
-			lastDeletion = s.Time
+			lastDeletion = s.elapsed
 		}
 		if gain > best {
 			start, best = i, gain
@@ -134,16 +140,16 @@ func (h *History) burstStart(collapse, from, limit int) int {
 	return start
 }
 
-// burstEnd walks on from a deletion as burstStart walks back, and returns the time of the burst's last.
-func (h *History) burstEnd(from, limit int) time.Time {
-	end, lastDeletion := h.steps[from].Time, h.steps[from].Time
-	for i, best, gain := from+1, 0, 0; i < limit && h.steps[i].Time.Sub(lastDeletion) <= burstGap; i++ {
+// burstEnd walks on from a deletion as burstStart walks back, and returns the burst's last.
+func (h *History) burstEnd(from, limit int) int {
+	end, lastDeletion := from, h.steps[from].elapsed
+	for i, best, gain := from+1, 0, 0; i < limit && h.steps[i].elapsed-lastDeletion <= burstGap; i++ {
 		s := h.steps[i]
 		if gain += s.gain(); s.gain() > 0 {
-			lastDeletion = s.Time
+			lastDeletion = s.elapsed
 		}
 		if gain > best {
-			end, best = s.Time, gain
+			end, best = i, gain
 		}
 	}
 	return end
@@ -160,7 +166,7 @@ func (h *History) BurstNear(t time.Time) (first, last time.Time, found bool) {
 	if nearest == 0 {
 		return first, last, false
 	}
-	return h.steps[h.burstStart(nearest, nearest, 1)].Time, h.burstEnd(nearest, len(h.steps)), true
+	return h.steps[h.burstStart(nearest, nearest, 1)].Time, h.steps[h.burstEnd(nearest, len(h.steps))].Time, true
 }
 
 // gain weighs what going back past a step wins against what that undoes.
@@ -178,7 +184,7 @@ func (s step) gain() (gain int) {
 // continues reports whether deletions from a step on belong to an earlier burst,
 // because they come soon after it and nobody has made up for that one.
 func (h *History) continues(b burst, next int) bool {
-	if b.replaces || h.steps[next].Time.Sub(h.steps[b.last].Time) > lossGap {
+	if b.replaces || h.steps[next].elapsed-h.steps[b.last].elapsed > lossGap {
 		return false
 	}
 	return next == b.last+1 || slices.ContainsFunc(net(h.steps[b.first:next]), Change.isCollapse)

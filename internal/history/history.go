@@ -26,7 +26,8 @@ type History struct {
 	Gaps   []Gap
 
 	logs    Logs
-	records []dated
+	records []record
+	dates   timeline
 	steps   []step
 	// rows is the size of each watched table after the last record.
 	rows map[string]int
@@ -34,13 +35,14 @@ type History struct {
 	peaks map[string]*peaks
 }
 
-type dated struct {
-	time time.Time
+type record struct {
 	place
 	continues bool
 	// isWrite is false of the records with which a file begins.
 	isWrite bool
 	stamp   guard.Stamp
+	cluster string
+	index   uint64
 }
 
 // place is where a record begins.
@@ -55,13 +57,15 @@ type Point struct {
 	Counts guard.Counts `json:"counts"`
 
 	lineage guard.Lineage
+	// record is its place among all records.
+	record int
 }
 
 // step is a record, or the two of a resync, that changed the lineage or the size of a table.
 type step struct {
 	Point
-	// record is its place among all records.
-	record    int
+	// elapsed is the time since the first record, which goes on when the clock goes back.
+	elapsed   time.Duration
 	changes   []Change
 	isNewFile bool
 }
@@ -122,8 +126,12 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 }
 
 func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry Entry) {
-	h.records = append(h.records, dated{entry.Date, place{entry.File, entry.Offset}, entry.continues, !entry.First && !entry.IsNewFile, contents.Stamp})
-	next := step{Point: Point{Time: entry.Date, lineage: contents.Lineage}, record: len(h.records) - 1, isNewFile: entry.IsNewFile}
+	h.dates = append(h.dates, entry.Date)
+	h.records = append(h.records, record{
+		place: place{entry.File, entry.Offset}, continues: entry.continues, isWrite: !entry.First && !entry.IsNewFile,
+		stamp: contents.Stamp, cluster: entry.Cluster, index: entry.Index,
+	})
+	next := step{Point: Point{Time: entry.Date, lineage: contents.Lineage, record: len(h.records) - 1}, isNewFile: entry.IsNewFile}
 	for _, table := range entry.Tables {
 		if rows := db.Count(table); rows != h.rows[table] && isWatched(db.Schema, table) {
 			next.changes = append(next.changes, Change{table, h.rows[table], rows})
@@ -165,23 +173,33 @@ func (h *History) End() time.Time {
 	if len(h.records) == 0 {
 		return time.Time{}
 	}
-	return h.records[len(h.records)-1].time
+	return h.dates[len(h.dates)-1]
 }
 
 // IsResyncing reports whether the log ends with what may be the first half of a resync.
 func (h *History) IsResyncing(now time.Time) bool {
-	return h.WipedAt > 0 && now.Sub(h.End()) < resyncTime
+	return h.WipedAt > 0 && now.Sub(h.End()).Abs() < resyncTime
 }
 
 // Narrow leaves the points and losses of a span of time. The point that was current at its start moves there.
 func (h *History) Narrow(since, until time.Time) {
-	isLate := func(t time.Time) bool { return !until.IsZero() && t.After(until) }
-	for len(h.Points) > 1 && !h.Points[1].Time.After(since) {
+	first, _ := h.dates.before(since)
+	end := h.positionAt(until)
+	for len(h.Points) > 1 && h.Points[1].record < first {
 		h.Points = h.Points[1:]
 	}
-	if len(h.Points) > 0 && h.Points[0].Time.Before(since) {
+	if len(h.Points) > 0 && h.Points[0].record < first {
 		h.Points[0].Time = since
 	}
-	h.Points = slices.DeleteFunc(h.Points, func(p Point) bool { return isLate(p.Time) })
-	h.Losses = slices.DeleteFunc(h.Losses, func(l Loss) bool { return l.End.Before(since) || isLate(l.Time) })
+	h.Points = slices.DeleteFunc(h.Points, func(p Point) bool { return p.record >= end })
+	h.Losses = slices.DeleteFunc(h.Losses, func(l Loss) bool { return l.lastRecord < first || l.record >= end })
+}
+
+// positionAt returns the number of records up to a time, or of all for the zero time.
+func (h *History) positionAt(t time.Time) int {
+	if t.IsZero() {
+		return len(h.records)
+	}
+	position, _ := h.dates.after(t)
+	return position
 }

@@ -79,6 +79,9 @@ func TestLossStartsAtTheFirstDeletionOfItsBurst(t *testing.T) {
 		"a loss that was made up for ends": {
 			[]string{"600 Port_Group=0", "610 Port_Group=40", "620 Logical_Switch=0"}, "600 collapse: 40 of 40 Port_Group; 620 wipe: 200 of 200 Logical_Switch",
 		},
+		"one deletion dated hours ahead": {
+			[]string{"600 Logical_Switch=160", "20000 Logical_Switch=120", "602 Logical_Switch=80"}, "600 collapse: 120 of 200 Logical_Switch",
+		},
 		"half, over hours":    {[]string{"600 Logical_Switch=150", "6000 Logical_Switch=100", "12000 Logical_Switch=60"}, ""},
 		"under half, at once": {[]string{"600 Logical_Switch=101 Port_Group=21"}, ""},
 	} {

@@ -40,8 +40,14 @@ type Loss struct {
 	// IsNewFile says that no record deleted the rows: a file without them took the place of one with them.
 	IsNewFile bool `json:"new_file,omitzero"`
 
-	record int
+	// record and lastRecord are the places of its first and last deletion.
+	record, lastRecord int
+	fileBegan          time.Time
 }
+
+// FileBegan returns when the file that has its first deletion became the database's.
+// A source that is opened from then on has all of the loss, whatever its dates.
+func (l Loss) FileBegan() time.Time { return l.fileBegan }
 
 // Deleted says what the loss took, table by table.
 func (l Loss) Deleted() string {
@@ -75,7 +81,8 @@ func (h *History) Unhealed() (Loss, bool) {
 // OffsetBefore returns where this log, which is SB's, stood when a loss began in NB's,
 // or its end if it has nothing as old. A follower may have got SB's share of the loss first.
 func (h *History) OffsetBefore(nb Loss) int64 {
-	end, reaches := h.endAt(nb.Time.Add(-time.Millisecond))
+	position, _ := h.dates.before(nb.Time)
+	end, reaches := h.endAt(position)
 	if !reaches {
 		return h.Intact
 	}

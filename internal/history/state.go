@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
-	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -32,12 +31,13 @@ type Choice struct {
 	IsSalvage bool
 	// Gap is set if the time lies in one. The state is then that at its beginning.
 	Gap *Gap
+	// Candidates is set if the clock went back over the time.
+	Candidates []Candidate
 }
 
-// endAt returns the first record that is later than a time, and false if the log has nothing as old.
-func (h *History) endAt(t time.Time) (place, bool) {
-	i := slices.IndexFunc(h.records, func(r dated) bool { return r.time.After(t) })
-	if i < 0 {
+// endAt returns where a position is in the files, and false if no state precedes it.
+func (h *History) endAt(i int) (place, bool) {
+	if i == len(h.records) {
 		return place{len(h.logs.Files) - 1, h.Intact}, true
 	}
 	for i > 0 && h.records[i].continues {
@@ -59,11 +59,12 @@ func (h *History) before(record int) place {
 func (h *History) Choose(at time.Time) (Choice, error) {
 	last := place{len(h.logs.Files) - 1, h.Intact}
 	if !at.IsZero() {
-		end, reaches := h.endAt(at)
+		position, candidates := h.dates.after(at)
+		end, reaches := h.endAt(position)
 		if !reaches {
 			return Choice{}, fmt.Errorf("%w %s; try another node, a backup or a snapshot", ErrTooEarly, h.Points[0].Time.Local().Format(ExactTime))
 		}
-		choice := Choice{end: end, IsSalvage: h.Damage != nil && end == last}
+		choice := Choice{end: end, IsSalvage: h.Damage != nil && end == last, Candidates: candidates}
 		for _, gap := range h.Gaps {
 			if at.After(gap.From) && at.Before(gap.To) {
 				choice.Gap = &gap
@@ -146,27 +147,31 @@ func OpenFor(ctx context.Context, source Source, at time.Time) (h *History, err 
 type Last struct {
 	Point
 	Stamp guard.Stamp
+	// Cluster and Index are those of a Raft entry.
+	Cluster string
+	Index   uint64
 	// Written is the time of the last transaction, which a compaction is not. It is zero if what was read has none.
 	Written time.Time
 }
 
 // Latest returns the state after the last record up to a time, or to the end for the zero time, that left a lineage in place.
 func (h *History) Latest(lineage guard.Lineage, at time.Time) (last Last, found bool) {
+	position := h.positionAt(at)
 	for i, s := range h.steps {
-		if s.lineage != lineage || !at.IsZero() && s.Time.After(at) {
+		if s.lineage != lineage {
 			continue
 		}
-		end := len(h.records)
+		end := position
 		if i+1 < len(h.steps) {
-			end = h.steps[i+1].record
+			end = min(end, h.steps[i+1].record)
 		}
-		for _, record := range h.records[s.record:end] {
-			if !at.IsZero() && record.time.After(at) {
-				continue
-			} else if record.isWrite {
-				last.Written = record.time
+		for n := s.record; n < end; n++ {
+			r := h.records[n]
+			if r.isWrite {
+				last.Written = h.dates[n]
 			}
-			last.Point, last.Stamp, found = Point{Time: record.time, Counts: s.Counts}, record.stamp, true
+			last.Point, found = Point{Time: h.dates[n], Counts: s.Counts}, true
+			last.Stamp, last.Cluster, last.Index = r.stamp, r.cluster, r.index
 		}
 	}
 	return last, found

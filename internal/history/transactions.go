@@ -35,6 +35,8 @@ type Listing struct {
 	Omitted int
 	Gaps    []Gap
 	Damage  *ovsdb.Damage
+	// Candidates is set if the clock went back over one of the filter's times.
+	Candidates Candidates
 }
 
 // List reads a source for the transactions that pass a filter.
@@ -54,12 +56,21 @@ func List(ctx context.Context, source Source, filter Filter) (listing Listing, e
 }
 
 func (f Filter) list(ctx context.Context, logs []Log, withGroups bool) (listing Listing, hasGroup bool, err error) {
+	candidates, err := Over(f.Since, f.Until, func(sideOf func(Entry) Side) (err error) {
+		listing, hasGroup, err = f.walk(ctx, logs, withGroups, sideOf)
+		return err
+	})
+	listing.Candidates = candidates
+	return listing, hasGroup, err
+}
+
+func (f Filter) walk(ctx context.Context, logs []Log, withGroups bool, sideOf func(Entry) Side) (listing Listing, hasGroup bool, err error) {
 	walker := Walker{Track: true, Keep: func(table, column string) bool { return withGroups || table != "Port_Group" || column != "ports" }}
 	walker.Visit = func(db *ovsdb.Database, entry Entry) {
 		if listing.Database == "" {
 			listing.Database, listing.Began = db.Schema.Name, entry.Date
 		}
-		if entry.Date.Before(f.Since) || !f.Until.IsZero() && entry.Date.After(f.Until) {
+		if sideOf(entry) != Within {
 			return
 		}
 		var chosen []ovsdb.Difference

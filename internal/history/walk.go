@@ -15,8 +15,11 @@ import (
 type Log struct {
 	io.ReaderAt
 	Size int64
-	// Began is when it became the database's file. Older records count as written then.
+	// Began is when it became the database's file. The older records that it came with count as written then.
 	Began time.Time
+	// Inherited is the most bytes that it can have come with, or 0 if that is not known.
+	// Shared is the length of those records that the file before it had too.
+	Inherited, Shared int64
 	// Done, unless it is nil, frees what reading has needed. The file stays readable.
 	Done func()
 }
@@ -25,6 +28,8 @@ type Log struct {
 type Gap struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Damaged is the path of the segment at which it begins, if that is its cause.
+	Damaged string `json:"damaged,omitzero"`
 }
 
 // Logs is a database's files in order, which stay readable until Close.
@@ -50,7 +55,7 @@ func FileSource(path string) Source {
 	}
 }
 
-// Entry is a record in its place among a database's files. Its date is never before its file's beginning.
+// Entry is a record in its place among a database's files.
 type Entry struct {
 	ovsdb.Record
 	// File is the number of its file.
@@ -76,6 +81,8 @@ type Walker struct {
 	log   Log
 	db    *ovsdb.Database
 	last  Entry
+	// hasOwn says that the file has had a record which it did not come with.
+	hasOwn bool
 	// held waits for the records that continue it, and net has their changes.
 	held *Entry
 	net  ovsdb.Net
@@ -94,7 +101,8 @@ func (w *Walker) Walk(ctx context.Context, logs []Log) error {
 
 // Read reads the next file.
 func (w *Walker) Read(ctx context.Context, log Log) error {
-	if w.log, w.files = log, w.files+1; !w.Track && w.db != nil {
+	w.log, w.files, w.hasOwn = log, w.files+1, false
+	if !w.Track && w.db != nil {
 		w.db, w.Contents = ovsdb.NewDatabase(w.db.Schema), nil // the rows need not be in memory twice
 	}
 	contents, err := dbfile.Replay(ctx, log, log.Size, ovsdb.Options{Keep: w.Keep, Track: w.Track}, w.observe)
@@ -121,9 +129,13 @@ func (w *Walker) observe(contents *dbfile.Contents, db *ovsdb.Database, record o
 	if !dbfile.IsPlausible(entry.Date) {
 		entry.Date = w.last.Date
 	}
-	isOld := entry.Date.Before(w.log.Began)
+	// A later record with an older date only shows that the clock went back.
+	mayBeInherited := !w.hasOwn && (w.log.Inherited == 0 || record.Offset < w.log.Inherited)
+	isOld := record.Offset < w.log.Shared || mayBeInherited && entry.Date.Before(w.log.Began)
 	if isOld {
 		entry.Date = w.log.Began
+	} else {
+		w.hasOwn = true
 	}
 	entry.IsResync = contents.RefilledAt == record.Offset && !record.First && entry.Date.Sub(w.last.Date) < resyncTime
 	entry.continues = entry.IsResync || isOld && !record.First && w.last.IsNewFile

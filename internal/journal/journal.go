@@ -5,8 +5,8 @@
 package journal
 
 import (
-	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,6 +57,12 @@ type Header struct {
 	// Follows names the generation before it, if that was recorded to its end, and FollowsSize is that end.
 	Follows     string `json:"follows,omitzero"`
 	FollowsSize int64  `json:"follows_size,omitzero"`
+	// Inherited is the most bytes that its file can have had by then.
+	Inherited int64 `json:"inherited,omitzero"`
+	// Shared is the length of the records that the generation before it has too, as after the loss of a tail.
+	Shared int64 `json:"shared,omitzero"`
+	// Overlaps is the latest time that the generation before it saw, if the clock has gone back since.
+	Overlaps time.Time `json:"overlaps,omitzero"`
 	// Inode and Fingerprint tell its file from any other.
 	Inode       uint64 `json:"inode"`
 	Fingerprint string `json:"fingerprint"`
@@ -97,12 +103,19 @@ func (j Journal) Add(header Header) (Generation, error) {
 }
 
 // Span returns where, among some generations in order, those are that hold a span of time. A zero time is no bound.
+// If the clock went back over the span, they hold each of its passes.
 func Span(headers []Header, since, until time.Time) (first, end int) {
+	for first+1 < len(headers) && !headers[first+1].Began.After(since) && !headers[first+1].Overlaps.After(since) {
+		first++
+	}
 	for i, header := range headers {
-		if !header.Began.After(since) {
-			first = i
+		// A generation during which the clock went back has times from before its beginning.
+		ended := time.Now()
+		if i+1 < len(headers) {
+			ended = headers[i+1].Began
 		}
-		if i == 0 || until.IsZero() || !header.Began.After(until) {
+		wentBack := ended.Before(header.Began)
+		if i == 0 || until.IsZero() || !header.Began.After(until) || wentBack && end == i {
 			end = i + 1
 		}
 	}
@@ -115,35 +128,52 @@ func (h Header) GapBefore(last Header, segments []Segment) (gap history.Gap, exi
 	return history.Gap{From: cmp.Or(end.Time, last.Began), To: h.Began}, h.Follows != last.Name || h.FollowsSize > end.To
 }
 
-// IsOf reports whether a file is the generation's, by its beginning and by the last segment that was taken from it.
-func (g Generation) IsOf(file *dbfile.Live) bool {
-	if file == nil || file.Inode() != g.Inode || ovsdb.Fingerprint(file, file.Size()) != g.Fingerprint {
-		return false
-	}
-	last := End(g.Segments())
-	if last.To == 0 {
-		return true
-	}
-	recorded, err := g.read(last)
-	present := make([]byte, len(recorded))
-	n, _ := file.ReadAt(present, last.From) // a short read differs
-	return err == nil && bytes.Equal(present[:n], recorded)
-}
-
-// isOverwritten reports whether the generation's file now has another's contents, as after cp.
-func (g Generation) isOverwritten(file *dbfile.Live) bool {
-	fingerprint := ovsdb.Fingerprint(file, file.Size())
-	return fingerprint != "" && fingerprint != g.Fingerprint
-}
-
 // lastWriteSlack allows for a Raft member, which goes on writing to its old file while it compacts.
 const lastWriteSlack = time.Minute
 
-// beginningOf says when a file took the place of one that was last written at some time.
-func beginningOf(file *dbfile.Live, lastWrite time.Time) time.Time {
-	switch first := ovsdb.FirstDate(file, file.Size()); {
-	case !dbfile.IsPlausible(first), first.Before(lastWrite.Add(-lastWriteSlack)), first.After(time.Now()):
-		return time.Now().UTC() // it was restored, and its dates are those of another file
+// headerAfter describes a file that has taken the place of a generation's, which was last written at some time.
+func (g Generation) headerAfter(file *dbfile.Live, lastWrite time.Time) Header {
+	size := file.Size()
+	next := Header{Chain: g.Chain, Inode: file.Inode(), Fingerprint: ovsdb.Fingerprint(file, size), Inherited: size}
+	if next.Fingerprint == g.Fingerprint {
+		// It is the same file without its tail, and begins anew with the first record that differs.
+		same := g.sharedWith(file)
+		next.Shared, _ = ovsdb.SoundUpTo(file, 0, same, same) // it then ends early
+		next.Inherited = cmp.Or(next.Shared, size)
+	}
+	next.Began = beginningOf(io.NewSectionReader(file, next.Shared, size-next.Shared), lastWrite)
+	for _, s := range g.Segments() {
+		if s.Time.After(time.Now()) && s.Time.After(next.Overlaps) {
+			next.Overlaps = s.Time
+		}
+	}
+	return next
+}
+
+// wentBackTo reports whether the generation may have records of a time before its beginning, because the clock went back.
+func (g Generation) wentBackTo(t time.Time) bool {
+	return slices.ContainsFunc(g.Segments(), func(s Segment) bool {
+		return !s.Time.IsZero() && s.Time.Before(g.Began.Add(-time.Second)) && !s.Time.After(t.Add(flushInterval))
+	})
+}
+
+// logOf gives a generation's bytes their place among the database's files.
+func (h Header) logOf(file io.ReaderAt, size int64) history.Log {
+	return history.Log{ReaderAt: file, Size: size, Began: h.Began, Inherited: h.Inherited, Shared: h.Shared}
+}
+
+// lastSeen returns when the generation's file was last seen to grow.
+func (g Generation) lastSeen() time.Time { return cmp.Or(End(g.Segments()).Time, g.Began) }
+
+// beginningOf says when some records took the place of a file that was last written at some time.
+func beginningOf(records *io.SectionReader, lastWrite time.Time) time.Time {
+	now := time.Now()
+	if lastWrite.After(now) {
+		lastWrite = now // the clock has gone back
+	}
+	switch first := ovsdb.FirstDate(records, records.Size()); {
+	case !dbfile.IsPlausible(first), first.Before(lastWrite.Add(-lastWriteSlack)), first.After(now):
+		return now.UTC() // it was restored, and its dates are those of another file
 	case first.Before(lastWrite):
 		return lastWrite.UTC()
 	default:

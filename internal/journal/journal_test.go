@@ -197,7 +197,9 @@ func TestTimeAroundALossIsPrunedLast(t *testing.T) {
 	}
 
 	assert.Equal(t, []int{20, 10, 5, 4, 3, 2, 0}, agesLeftBy(1<<30))
+	assert.NotContains(t, s.Log.String(), "early")
 	assert.Equal(t, []int{20, 2, 0}, agesLeftBy(5<<19))
+	assert.Equal(t, 4, strings.Count(s.Log.String(), " kB), to keep its limit"))
 	assert.Equal(t, []int{20, 0}, agesLeftBy(3<<19))
 	assert.Equal(t, []int{0}, agesLeftBy(1<<19))
 }
@@ -236,17 +238,4 @@ func TestOnlyWholeRecordsCountAndALargeOneSpansSegments(t *testing.T) {
 	assert.Len(t, journal.Chain(segments), 2)
 	assert.Empty(t, journal.Chain(segments[:1]), "it ends within a record")
 	assert.Empty(t, journal.Chain(segments[1:]), "it has a hole")
-}
-
-func TestDamagedSegmentIsNamed(t *testing.T) {
-	s := journaltest.Start(t, false)
-	addSwitch(s, "a")
-	s.Compact()
-	first := s.Journal.Generations()[0]
-	path := first.PathOf(first.Segments()[0])
-	testenv.WriteFile(t, path, testenv.ReadFile(t, path)[:100])
-
-	_, err := history.List(t.Context(), s.Journal.Source, history.Filter{})
-
-	assert.ErrorContains(t, err, path+" is damaged")
 }

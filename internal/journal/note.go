@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -46,10 +45,15 @@ func ParseNoteName(text string) (n NoteName, ok bool) {
 	return n, n.String() == text
 }
 
-// AddNote stores one.
+// AddNote stores one. It sorts after the others even if the clock has gone back, since it is then dated as late as they are.
 func (j Journal) AddNote(note Note) error {
 	if err := os.MkdirAll(j.File(notesDir), 0o700); err != nil {
 		return err
+	}
+	if names := j.Notes(); len(names) > 0 {
+		if earliest := names[len(names)-1].Time.Add(time.Millisecond); note.Time.Before(earliest) {
+			note.Time = earliest
+		}
 	}
 	return statefile.Write(j.notePath(NoteName{note.Time, note.Lineage, note.Loss != nil}), note)
 }
@@ -72,15 +76,27 @@ func (j Journal) Notes() (names []NoteName) {
 // ReadNote reads one.
 func (j Journal) ReadNote(name NoteName) (Note, error) { return statefile.Read[Note](j.notePath(name)) }
 
-// LastLoss returns the last loss that was noted, or nil.
-func (j Journal) LastLoss() *history.Loss {
-	for _, name := range slices.Backward(j.Notes()) {
-		if name.IsLoss {
-			note, _ := j.ReadNote(name) // one that cannot be read tells of none
-			return note.Loss
+// Losses returns those that were noted, the oldest first. One that went on is there more than once.
+func (j Journal) Losses() (losses []history.Loss) {
+	for _, name := range j.Notes() {
+		if !name.IsLoss {
+			continue
+		}
+		note, _ := j.ReadNote(name) // one that cannot be read tells of none
+		if note.Loss != nil {
+			losses = append(losses, *note.Loss)
 		}
 	}
-	return nil
+	return losses
+}
+
+// LastLoss returns the last loss that was noted, or nil.
+func (j Journal) LastLoss() *history.Loss {
+	losses := j.Losses()
+	if len(losses) == 0 {
+		return nil
+	}
+	return &losses[len(losses)-1]
 }
 
 // pruneNotes leaves the last one before a time, which still describes it.

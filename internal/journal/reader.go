@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +25,8 @@ type Reader struct {
 	Generation
 	segments []Segment
 	live     *dbfile.Live
+	// damaged is the path of the segment before which OpenSound has ended it.
+	damaged string
 
 	mutex sync.Mutex
 	cache []unpacked
@@ -45,6 +46,26 @@ func (j Journal) Open(g Generation) *Reader {
 		live.Close()
 	}
 	return r
+}
+
+// OpenSound is Open for a replay. Unless the generation's file is at hand, the reader ends before any damaged segment,
+// since each record is a change to the state before it.
+func (j Journal) OpenSound(g Generation) *Reader {
+	r := j.Open(g)
+	if r.live != nil {
+		return r
+	}
+	if i := slices.IndexFunc(r.segments, g.isDamaged); i >= 0 {
+		r.damaged, r.segments = g.PathOf(r.segments[i]), wholeRecords(r.segments[:i])
+	}
+	return r
+}
+
+// gapBefore returns what is missing between the reader's end and the next generation.
+func (r *Reader) gapBefore(next Header) (gap history.Gap, exists bool) {
+	gap, exists = next.GapBefore(r.Header, r.segments)
+	gap.Damaged = r.damaged
+	return gap, exists || r.damaged != ""
 }
 
 // Close closes the database's file.
@@ -76,7 +97,7 @@ func (r *Reader) Size() int64 {
 	return max(End(r.segments).To, r.live.Size())
 }
 
-// ReadAt prefers the segments, which damage to the file since has not reached.
+// ReadAt prefers the segments, which damage to the file since has not reached. The file stands in for a damaged one.
 func (r *Reader) ReadAt(p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
 		at := offset + int64(n)
@@ -104,7 +125,8 @@ func (r *Reader) unpack(segment int) (plain []byte, err error) {
 	}
 	r.mutex.Unlock()
 	if plain == nil {
-		if plain, err = r.read(r.segments[segment]); err != nil {
+		plain, err = r.readOrCopy(r.segments[segment])
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,6 +134,18 @@ func (r *Reader) unpack(segment int) (plain []byte, err error) {
 	defer r.mutex.Unlock()
 	if r.cache = append(r.cache, unpacked{segment, plain}); len(r.cache) > cachedSegments {
 		r.cache = slices.Delete(r.cache, 0, 1)
+	}
+	return plain, nil
+}
+
+func (r *Reader) readOrCopy(s Segment) ([]byte, error) {
+	plain, err := r.read(s)
+	if err == nil || r.live == nil {
+		return plain, err
+	}
+	plain = make([]byte, s.To-s.From)
+	if _, fileErr := r.live.ReadAt(plain, s.From); fileErr != nil {
+		return nil, err
 	}
 	return plain, nil
 }
@@ -139,11 +173,18 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 	if unrecorded != nil {
 		headers = append(headers, Header{})
 		if last := len(generations) - 1; last >= 0 {
-			headers[last+1].Began = beginningOf(unrecorded, cmp.Or(End(generations[last].Segments()).Time, headers[last].Began))
+			headers[last+1] = generations[last].headerAfter(unrecorded, generations[last].lastSeen())
 		}
 	}
 	var readers []*Reader
 	first, end := Span(headers, since, until)
+	for end < len(generations) && generations[end].wentBackTo(until) {
+		end++
+	}
+	// The state at the span's start is that at the end of the last generation that has any.
+	for first > 0 && first < len(generations) && j.isBlank(generations[first]) {
+		first--
+	}
 	logs.IsAll, logs.Close = first == 0, func() {
 		for _, r := range readers {
 			r.Close()
@@ -151,14 +192,20 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 		unrecorded.Close()
 	}
 	for i := first; i < min(end, len(generations)); i++ {
-		r := j.Open(generations[i])
+		r := j.OpenSound(generations[i])
 		if readers = append(readers, r); r.Size() > 0 {
-			logs.Files = append(logs.Files, history.Log{ReaderAt: r, Size: r.Size(), Began: r.Began, Done: r.Forget})
+			log := r.logOf(r, r.Size())
+			log.Done = r.Forget
+			logs.Files = append(logs.Files, log)
 		}
+		next := Header{Follows: r.Name}
 		if i+1 < len(headers) {
-			if gap, exists := headers[i+1].GapBefore(r.Header, r.segments); exists {
-				logs.Gaps = append(logs.Gaps, gap)
-			}
+			next = headers[i+1]
+		} else if r.damaged != "" {
+			next.Began = r.lastSeen()
+		}
+		if gap, exists := r.gapBefore(next); exists {
+			logs.Gaps = append(logs.Gaps, gap)
 		}
 	}
 	if isCurrent && end == len(generations) && !readers[len(readers)-1].HasFile() {
@@ -166,14 +213,30 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 		return j.Source(ctx, since, until) // a compaction has just taken the file, and with it what no segment has yet
 	}
 	if end > len(generations) {
-		logs.Files = append(logs.Files, history.Log{ReaderAt: unrecorded, Size: unrecorded.Size(), Began: headers[end-1].Began})
+		logs.Files = append(logs.Files, headers[end-1].logOf(unrecorded, unrecorded.Size()))
 	}
 	if len(logs.Files) > 0 {
 		return logs, nil
-	} else if logs.Close(); first > 0 {
-		return j.Source(ctx, headers[first].Began.Add(-time.Millisecond), until)
+	}
+	logs.Close()
+	if len(logs.Gaps) > 0 && logs.Gaps[0].Damaged != "" {
+		return logs, fmt.Errorf("%w of that time, because %s is damaged; try another node or a backup", ErrNothing, logs.Gaps[0].Damaged)
 	}
 	return logs, fmt.Errorf("%w of %v in %s", ErrNothing, j.DB, filepath.Dir(j.Stores[0]))
+}
+
+// isBlank reports whether nothing can be read of a generation.
+func (j Journal) isBlank(g Generation) bool {
+	for _, s := range g.Segments() {
+		if g.isDamaged(s) {
+			break
+		} else if !s.Time.IsZero() {
+			return false
+		}
+	}
+	r := j.Open(g)
+	defer r.Close()
+	return !r.HasFile()
 }
 
 // current returns the generations, and the database's file unless it is the last one's, which isCurrent says.

@@ -37,9 +37,13 @@ type Recorder struct {
 
 	file       *dbfile.Live
 	generation Generation
-	// copied is how much of the file is in segments, and room how many more bytes those may take.
-	copied, room    int64
+	// copied is the end of what is in segments, and room how many more bytes those may take.
+	copied          mark
+	room            int64
 	flushed, pruned time.Time
+	// checked names the generation that was last checked for damage, at checkedAt.
+	checked   string
+	checkedAt time.Time
 	// sizes has the bytes on disk of each generation that has ended.
 	sizes map[string]int64
 	fault string
@@ -71,8 +75,8 @@ func (r *Recorder) pause(path string, changes *filewatch.Watcher) time.Duration 
 	if r.file == nil || !r.file.IsAt(path) {
 		return missingInterval
 	}
-	if r.file.Size() == r.copied {
-		if changes.OnWrite(path); r.file.Size() == r.copied {
+	if r.file.Size() == r.copied.to {
+		if changes.OnWrite(path); r.file.Size() == r.copied.to {
 			return pruneInterval
 		}
 	}
@@ -83,16 +87,20 @@ func (r *Recorder) step(path string, changes *filewatch.Watcher, isLast bool) er
 	if time.Since(r.pruned) >= pruneInterval {
 		r.prune(0)
 	}
-	if r.file != nil && r.generation.isOverwritten(r.file) {
+	if r.file != nil && (r.generation.isOverwritten(r.file) || !r.copied.isIn(r.file)) {
 		r.file.Close()
 		r.file = nil
 	}
-	if r.file == nil || !r.file.IsAt(path) || r.file.Size() < r.copied {
+	if r.file == nil || !r.file.IsAt(path) {
 		if err := r.changeFile(path, changes); err != nil {
 			return err
 		}
 	} else if !isLast && time.Since(r.flushed) < flushInterval {
 		return errNotDue
+	}
+	if time.Since(r.checkedAt) >= pruneInterval {
+		r.checkedAt = time.Now()
+		r.checkNext()
 	}
 	return r.flush()
 }
@@ -109,29 +117,35 @@ func (r *Recorder) changeFile(path string, changes *filewatch.Watcher) error {
 		return cmp.Or(r.flush(), errNotDue) // it has no rows yet
 	}
 	renames, generations := changes.Renames(path), r.Generations()
-	header := Header{Chain: strings.ToLower(rand.Text()[:8]), Inode: next.Inode(), Fingerprint: ovsdb.Fingerprint(next, next.Size())}
-	var lastWrite time.Time
+	last := Generation{Header: Header{Chain: strings.ToLower(rand.Text()[:8])}}
 	if len(generations) > 0 {
-		last := generations[len(generations)-1]
-		if r.file == nil && last.IsOf(next) {
-			r.file, r.generation, r.copied = next, last, End(last.Segments()).To
-			return nil
-		}
-		header.Chain, header.Name, lastWrite = last.Chain, last.Name, cmp.Or(End(last.Segments()).Time, last.Began)
+		last = generations[len(generations)-1]
 	}
+	if r.file == nil && last.IsOf(next) {
+		r.file, r.generation, r.copied = next, last, markAt(next, End(last.Segments()).To)
+		return nil
+	}
+	lastWrite, isWhole := last.lastSeen(), false
 	if r.file != nil {
-		if info, err := r.file.Stat(); err == nil && r.flush() == nil && renames <= 1 && info.Size() == r.copied {
-			header.Follows, header.FollowsSize, lastWrite = r.generation.Name, r.copied, info.ModTime()
+		r.mend()
+		info, err := r.file.Stat()
+		isWhole = err == nil && r.flush() == nil && renames <= 1 && info.Size() == r.copied.to
+		if isWhole {
+			lastWrite = info.ModTime()
 		}
 	}
-	header.Name, header.Began = nameAfter(header.Name), beginningOf(next, lastWrite)
+	header := last.headerAfter(next, lastWrite)
+	header.Name = nameAfter(last.Name)
+	if isWhole {
+		header.Follows, header.FollowsSize = r.generation.Name, r.copied.to
+	}
 	generation, err := r.Add(header)
 	if r.file.Close(); err != nil {
 		r.file = nil
 		next.Close()
 		return err
 	}
-	r.file, r.generation, r.copied = next, generation, 0
+	r.file, r.generation, r.copied = next, generation, mark{}
 	return nil
 }
 
@@ -152,16 +166,16 @@ func nameAfter(last string) string {
 }
 
 func (r *Recorder) flush() error {
-	if r.file == nil || r.file.Size() == r.copied {
+	if r.file == nil || r.file.Size() <= r.copied.to {
 		return nil
 	}
 	r.flushed = time.Now()
 	for size := r.file.Size(); ; {
-		end, err := Cut(r.file, r.copied, size, r.write)
-		if err != nil || end == r.copied {
+		end, err := Cut(r.file, r.copied.to, size, r.write)
+		if err != nil || end == r.copied.to {
 			return err
 		}
-		r.copied = end
+		r.copied = markAt(r.file, end)
 	}
 }
 
@@ -174,7 +188,11 @@ func (r *Recorder) write(s Segment, plain []byte) error {
 		}
 	}
 	r.room -= size
-	return statefile.Replace(r.generation.PathOf(s), 0o600, func(w io.Writer) error {
+	return r.generation.store(s, packed)
+}
+
+func (g Generation) store(s Segment, packed []byte) error {
+	return statefile.Replace(g.PathOf(s), 0o600, func(w io.Writer) error {
 		_, err := w.Write(packed)
 		return err
 	})

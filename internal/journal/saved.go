@@ -47,7 +47,7 @@ func (j Journal) LastWithNetworks(ctx context.Context) (best State) {
 
 // lastWithNetworksIn finds nothing in a generation that cannot be read.
 func (j Journal) lastWithNetworksIn(ctx context.Context, g Generation) (state State, found bool) {
-	r := j.Open(g)
+	r := j.OpenSound(g)
 	defer r.Close()
 	log, err := history.Read(ctx, r, r.Size())
 	if err != nil || log.Database == nil {
@@ -78,7 +78,7 @@ func (j Journal) WritePair(ctx context.Context, state State, sb Journal, dir str
 	if err := j.write(ctx, state.generation, paths[ovn.NB]); err != nil {
 		return paths, err
 	}
-	seen := cmp.Or(End(state.generation.Segments()).Time, state.generation.Began)
+	seen := state.generation.lastSeen()
 	if state.wipe != nil {
 		seen = state.wipe.Time
 	}
@@ -104,7 +104,7 @@ func (j Journal) WritePair(ctx context.Context, state State, sb Journal, dir str
 
 // write writes the end of a generation or, if that has no networks, the moment before they went.
 func (j Journal) write(ctx context.Context, g Generation, path string) error {
-	r := j.Open(g)
+	r := j.OpenSound(g)
 	defer r.Close()
 	log, err := history.Read(ctx, r, r.Size())
 	if err != nil {

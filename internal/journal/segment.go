@@ -52,6 +52,11 @@ func Chain(segments []Segment) (chain []Segment) {
 			chain = append(chain, s)
 		}
 	}
+	return wholeRecords(chain)
+}
+
+// wholeRecords leaves out the last segments of a chain, as far as they end within a record.
+func wholeRecords(chain []Segment) []Segment {
 	for len(chain) > 0 && End(chain).Time.IsZero() {
 		chain = chain[:len(chain)-1]
 	}
@@ -125,7 +130,7 @@ func (g Generation) read(s Segment) ([]byte, error) {
 	}
 	plain, err := s.unpack(packed)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; use another node's journal, or a later --since", g.PathOf(s), err)
+		return nil, fmt.Errorf("%s is damaged: %w", g.PathOf(s), err)
 	}
 	return plain, nil
 }

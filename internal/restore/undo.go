@@ -31,6 +31,8 @@ type Undo struct {
 	Gaps      []history.Gap `json:"gaps"`
 	// Began is where the log begins, if that is within the window.
 	Began time.Time `json:"began,omitzero"`
+	// Candidates is set if the clock went back over an end of the window.
+	Candidates history.Candidates `json:"candidates,omitzero"`
 	// Loss is what the window was taken from, if it was.
 	Loss *history.Loss `json:"loss"`
 	// Held says that the brake holds northd, and Releases that the plan brings back enough to end that.
@@ -60,6 +62,7 @@ func PlanUndo(ctx context.Context, h node.Host, db ovn.DB, source history.Source
 	} else if u.Gaps = deletions.Gaps; deletions.Began.After(u.Since) {
 		u.Began = deletions.Began
 	}
+	u.Candidates = deletions.Candidates
 	debug.FreeOSMemory()
 	now, err := u.live(ctx, h)
 	if err != nil {
@@ -90,7 +93,7 @@ func (u *Undo) findWindow(ctx context.Context, source history.Source, until time
 		return undo.Window{}, errors.New("no loss is on record here; for fewer rows than count as one, say when they were deleted, as in: ovndb-ocf undo --since 10m")
 	}
 	u.Loss = loss
-	return undo.Window{Since: loss.Time, Until: cmp.Or(until, loss.End)}, nil
+	return undo.Window{Since: loss.Time, Until: cmp.Or(until, loss.End), FileBegan: loss.FileBegan()}, nil
 }
 
 func (u Undo) live(ctx context.Context, h node.Host) (*ovsdb.Database, error) {

@@ -14,7 +14,11 @@ import (
 )
 
 // Window is the time whose deletions are undone. A zero Until is no bound.
-type Window struct{ Since, Until time.Time }
+type Window struct {
+	Since, Until time.Time
+	// FileBegan, if it is known, is when the file that has the window's first record became the database's.
+	FileBegan time.Time
+}
 
 // past is what the window has seen of one row.
 type past struct {
@@ -53,6 +57,8 @@ type Deletions struct {
 	Gaps  []history.Gap
 	// Any says that the window has deletions, even if they have been undone.
 	Any bool
+	// Candidates is set if the clock went back over an end of the window.
+	Candidates history.Candidates
 
 	rows map[ovsdb.UUID]*past
 	// later has the rows that were created after the window.
@@ -64,30 +70,46 @@ func isUndone(table string) bool { return ovn.IsTenantTable(table) && table != "
 
 // Find reads a window, and on to the end for the rows that have come back since.
 func Find(ctx context.Context, source history.Source, window Window) (*Deletions, error) {
-	logs, err := source(ctx, window.Since.Add(-time.Millisecond), time.Time{})
+	from := window.Since
+	if !window.FileBegan.IsZero() && window.FileBegan.Before(from) {
+		from = window.FileBegan.Add(time.Millisecond)
+	}
+	logs, err := source(ctx, from.Add(-time.Millisecond), time.Time{})
 	if err != nil {
 		return nil, err
 	}
 	defer logs.Close()
-	d := &Deletions{Window: window, rows: map[ovsdb.UUID]*past{}, later: map[ovsdb.UUID]ovsdb.Row{}}
+	d := &Deletions{Window: window}
 	d.Gaps = slices.DeleteFunc(logs.Gaps, func(gap history.Gap) bool { return gap.To.Before(window.Since) || window.isOver(gap.From) })
+	d.Candidates, err = history.Over(window.Since, window.Until, func(sideOf func(history.Entry) history.Side) error {
+		return d.read(ctx, logs.Files, sideOf)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Deletions) read(ctx context.Context, files []history.Log, sideOf func(history.Entry) history.Side) error {
+	d.rows, d.later, d.Any = map[ovsdb.UUID]*past{}, map[ovsdb.UUID]ovsdb.Row{}, false
 	transactions := 0
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(_ *ovsdb.Database, entry history.Entry) {
 		if transactions++; transactions == 1 {
 			d.Began = entry.Date
 		}
+		side := sideOf(entry)
 		for _, change := range entry.Changes {
-			if isUndone(change.Table) && !entry.Date.Before(window.Since) {
-				d.add(change, transactions, window.isOver(entry.Date))
+			if isUndone(change.Table) && side != history.Before {
+				d.add(change, transactions, side == history.After)
 			}
 		}
 	}}
-	if err := walker.Walk(ctx, logs.Files); err != nil {
-		return nil, err
+	if err := walker.Walk(ctx, files); err != nil {
+		return err
 	} else if damage := walker.Contents.Damage; damage != nil {
-		return nil, fmt.Errorf("this node's file is damaged %w; run this on another node", damage)
+		return fmt.Errorf("this node's file is damaged %w; run this on another node", damage)
 	}
-	return d, nil
+	return nil
 }
 
 func (w Window) isOver(t time.Time) bool { return !w.Until.IsZero() && t.After(w.Until) }

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -154,4 +157,32 @@ func TestServerThatTakesNoUUIDIsNamed(t *testing.T) {
 
 	assert.ErrorIs(t, undo.Check(t.Context(), conn, ovn.NB), undo.ErrOldServer)
 	assert.NoError(t, undo.Check(t.Context(), journaltest.Start(t, true).Conn(), ovn.NB))
+}
+
+func TestLossIsUndoneWholeThoughTheClockWentBackDuringIt(t *testing.T) {
+	s, nbctl := tenant(t)
+	before := s.Dump()
+	nbctl("ls-del a")
+	nbctl("ls-del b")
+	// The same log, with an hour added to the date of the last record but one.
+	lines := strings.Split(testenv.ReadFile(t, s.Journal.Path()), "\n")
+	ahead := fmt.Sprint(`"_date":`, time.Now().Add(time.Hour).UnixMilli())
+	lines[len(lines)-4] = regexp.MustCompile(`"_date":\d+`).ReplaceAllString(lines[len(lines)-4], ahead)
+	var log strings.Builder
+	for i := 1; i < len(lines); i += 2 {
+		log.WriteString(testenv.Record(lines[i]))
+	}
+	source := history.FileSource(testenv.WriteFile(t, s.Journal.Path()+".redated", log.String()))
+	h, loss, err := history.OpenToLastLoss(t.Context(), source, time.Now())
+	require.NoError(t, err)
+	defer h.Close()
+	require.NotNil(t, loss)
+
+	deletions, err := undo.Find(t.Context(), source, undo.Window{Since: loss.Time, Until: loss.End})
+
+	require.NoError(t, err)
+	now, err := undo.Live(t.Context(), s.Conn(), ovn.NB)
+	require.NoError(t, err)
+	require.NoError(t, deletions.Plan(now, nil).Apply(t.Context(), s.Conn(), ovn.NB))
+	assert.Empty(t, tenantDifferences(before, s.Dump()))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
@@ -35,7 +36,7 @@ type lossWatcher struct {
 	noted              journal.Note
 	notedSize, dueSize int64
 	replayed           time.Time
-	reported           *history.Loss
+	reported           []history.Loss
 }
 
 func (w *lossWatcher) run(ctx context.Context) error {
@@ -46,7 +47,7 @@ func (w *lossWatcher) run(ctx context.Context) error {
 	defer unlock()
 	changes := filewatch.New()
 	defer changes.Close()
-	for w.reported = w.Journal.LastLoss(); ; {
+	for w.reported = w.Journal.Losses(); ; {
 		path, began, timeout := w.Journal.Path(), time.Now(), noteInterval
 		changes.OnReplace(path)
 		if changes.OnWrite(path); w.isDue(path) && !w.replay(ctx) {
@@ -72,7 +73,7 @@ func (w *lossWatcher) isDue(path string) (isDue bool) {
 		return false
 	}
 	// Only a note tells new controllers that a backup holds a cloud, so the first network is noted at once.
-	isUnused := w.noted.Counts.NBIsEmpty() && w.reported == nil
+	isUnused := w.noted.Counts.NBIsEmpty() && len(w.reported) == 0
 	hasGrown := end.Offset > w.dueSize || isUnused || w.noted.Lineage == "" || time.Since(w.replayed) >= noteInterval
 	w.read = end
 	return isDue || hasGrown || !known || w.spare == nil
@@ -86,6 +87,11 @@ func (w *lossWatcher) replay(ctx context.Context) bool {
 		return false
 	}
 	defer log.Close()
+	for _, gap := range log.Gaps {
+		if gap.Damaged != "" {
+			w.Journal.ReportDamage(w.Log, gap.Damaged)
+		}
+	}
 	if log.Database == nil || log.IsResyncing(time.Now()) {
 		return false
 	}
@@ -99,7 +105,7 @@ func (w *lossWatcher) replay(ctx context.Context) bool {
 	w.read.Offset, w.spare, w.notedSize, w.replayed = log.Intact, log.Spare(), log.Intact, time.Now()
 	loss, unhealed := log.Unhealed()
 	if unhealed && !loss.IsNewFile && w.isNews(loss) {
-		note.Loss, w.reported = &loss, &loss
+		note.Loss, w.reported = &loss, append(w.reported, loss)
 		defer w.report(ctx, loss)
 	}
 	if note.Lineage != "" && (note.Loss != nil || note.Lineage != w.noted.Lineage || note.Counts != w.noted.Counts) {
@@ -110,8 +116,11 @@ func (w *lossWatcher) replay(ctx context.Context) bool {
 	return true
 }
 
+// isNews knows a loss by its last deletion, or by its first and what it took. It does not ask which date is later.
 func (w *lossWatcher) isNews(loss history.Loss) bool {
-	return w.reported == nil || loss.End.After(w.reported.End) && (!loss.Time.Equal(w.reported.Time) || loss.Deleted() != w.reported.Deleted())
+	return !slices.ContainsFunc(w.reported, func(known history.Loss) bool {
+		return loss.End.Equal(known.End) || loss.Time.Equal(known.Time) && loss.Deleted() == known.Deleted()
+	})
 }
 
 func (w *lossWatcher) report(ctx context.Context, loss history.Loss) {
