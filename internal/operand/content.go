@@ -15,19 +15,22 @@ const headSize = 256 << 10
 type kind string
 
 const (
-	database kind = "a database"
-	gzipped  kind = "compressed with gzip"
-	xzipped  kind = "compressed with xz"
-	tarball  kind = "a tar archive"
+	database   kind = "a database"
+	gzipped    kind = "compressed with gzip"
+	xzipped    kind = "compressed with xz"
+	zstdPacked kind = "compressed with zstd"
+	tarball    kind = "a tar archive"
 
 	empty      kind = "empty"
-	unknown    kind = "not an OVSDB database, nor a gzip, xz or tar file"
-	foreign    kind = "packed with zip, bzip2 or zstd; unpack it first"
+	unknown    kind = "not an OVSDB database, nor a gzip, xz, zstd or tar file"
+	foreign    kind = "packed with zip or bzip2; unpack it first"
 	schemaOnly kind = "a schema or other JSON, not an OVSDB database"
 	retyped    kind = "a database that was saved as text (with CR LF, a byte order mark or UTF-16), which no server opens; copy it again, byte for byte"
 )
 
-func (k kind) isRead() bool { return k == database || k == gzipped || k == xzipped || k == tarball }
+func (k kind) isCompressed() bool { return k == gzipped || k == xzipped || k == zstdPacked }
+
+func (k kind) isRead() bool { return k == database || k == tarball || k.isCompressed() }
 
 var (
 	recordHeader = pattern.Lazy(`OVSDB (?:JSON|CLUSTER) [0-9]+ [0-9a-f]{40}\n`)
@@ -53,7 +56,10 @@ func kindOf(head []byte, named bool) kind {
 		return gzipped
 	case has(0, "\xfd7zXZ\x00"):
 		return xzipped
-	case has(0, "PK\x03\x04") || has(0, "BZh") || has(0, "\x28\xb5\x2f\xfd"):
+	// pzstd, and a backup, put a frame to be skipped first.
+	case has(0, "\x28\xb5\x2f\xfd") || head[0]&0xf0 == 0x50 && has(1, "\x2a\x4d\x18"):
+		return zstdPacked
+	case has(0, "PK\x03\x04") || has(0, "BZh"):
 		return foreign
 	case savedAsText().Match(start):
 		return retyped

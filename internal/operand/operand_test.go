@@ -103,6 +103,23 @@ func TestEachCandidateOpensByItsName(t *testing.T) {
 	}
 }
 
+func TestZstdIsReadInEachOfItsForms(t *testing.T) {
+	const skipped = "\x50\x2a\x4d\x18\x02\x00\x00\x00ab"
+	for name, contents := range map[string]string{
+		"a file":           testenv.Zstd(t, nb),
+		"an archive":       testenv.Zstd(t, testenv.Tar(t, "db.zst", testenv.Zstd(t, nb))),
+		"segments, joined": testenv.Zstd(t, nb[:9]) + testenv.Zstd(t, nb[9:]),
+		"a frame to skip":  skipped + testenv.Zstd(t, nb),
+	} {
+		inDirectory(t, "file", contents)
+
+		got, err := openNB(t, &Opener{}, "file")
+
+		require.NoError(t, err, name)
+		assert.Equal(t, nb, testenv.ReadFile(t, got.Path), name)
+	}
+}
+
 func TestWhatIsNoDatabaseIsRefusedWithItsCause(t *testing.T) {
 	archive := testenv.Gzip(t, testenv.Tar(t, "db", nb))
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(nb, ""), "\x00")
@@ -117,6 +134,7 @@ func TestWhatIsNoDatabaseIsRefusedWithItsCause(t *testing.T) {
 		{archive[:len(archive)-4], "", "is cut short"},
 		{archive[:len(archive)-8] + "12345678", "", "invalid checksum"},
 		{testenv.XZ(t, nb)[:60], "", "is cut short"},
+		{testenv.Zstd(t, nb)[:60], "", "is cut short"},
 		{testenv.Tar(t, "conf.db", fileOf("Open_vSwitch", "")), "", "holds no OVN Northbound"},
 		{archive, "/other", "file holds no other"},
 		{nb, "/other", "file holds no other"},

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
 	"golang.org/x/sys/unix"
 
@@ -178,7 +179,7 @@ func (s *search) stream(e entry, from io.Reader) error {
 		kind = database
 	}
 	switch {
-	case kind == gzipped || kind == xzipped:
+	case kind.isCompressed():
 		return located(e.name, s.decompress(e, kind, in))
 	case kind == tarball:
 		s.Searched = s.Searched || s.isWanted(e.name)
@@ -206,12 +207,19 @@ func (s *search) peek(from io.Reader, layer int) (*bufio.Reader, []byte, error) 
 	return in, head, err
 }
 
+// maxZstdWindow is the most memory that the zstd program grants a file unasked.
+const maxZstdWindow = 128 << 20
+
 func (s *search) decompress(e entry, kind kind, packed io.Reader) (err error) {
 	var plain io.Reader
-	if kind == gzipped {
+	switch kind {
+	case gzipped:
 		plain, err = gzip.NewReader(packed)
-	} else {
+	case xzipped:
 		plain, err = xz.NewReader(packed)
+	default:
+		// On one core, the decoder starts nothing that must be closed.
+		plain, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 	}
 	if err != nil {
 		return err

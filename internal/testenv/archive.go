@@ -8,6 +8,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 	"github.com/ulikunitz/xz"
 )
@@ -33,6 +34,11 @@ func Gzip(t testing.TB, contents string) string {
 
 // XZ compresses a file's contents.
 func XZ(t testing.TB, contents string) string { return pack(t, contents, xz.NewWriter) }
+
+// Zstd compresses a file's contents.
+func Zstd(t testing.TB, contents string) string {
+	return pack(t, contents, func(w io.Writer) (*zstd.Encoder, error) { return zstd.NewWriter(w) })
+}
 
 func pack[W io.WriteCloser](t testing.TB, contents string, open func(io.Writer) (W, error)) string {
 	var packed bytes.Buffer
