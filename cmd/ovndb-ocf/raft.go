@@ -111,7 +111,7 @@ func mendFlags(more ...cli.Flag) []cli.Flag {
 }
 
 func waitFlags() []cli.Flag {
-	return []cli.Flag{resourceFlag(), &cli.DurationFlag{Name: "timeout", Value: restore.Timeout, Usage: "how long to wait for the cluster, such as 2m"}}
+	return []cli.Flag{resourceFlag(), durationFlag("timeout", restore.Timeout, "how long to wait for the cluster, such as 2m")}
 }
 
 func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {

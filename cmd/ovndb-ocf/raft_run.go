@@ -22,10 +22,10 @@ func raftRunCommand(w world) *cli.Command {
 			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags: memberFlags(
 			&cli.BoolFlag{Name: "bootstrap", Usage: "while peers are silent, serve a provisional cluster on this node's socket, as a first deployment needs"},
-			&cli.DurationFlag{Name: "bootstrap-wait", Value: 5 * time.Second, Usage: "how long silent peers get before that, with --bootstrap"},
+			durationFlag("bootstrap-wait", 5*time.Second, "how long silent peers get before that, with --bootstrap"),
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
-			&cli.DurationFlag{Name: "snapshot-interval", Value: time.Hour, Usage: "the time between snapshots; 0 leaves those at start and stop"},
+			durationFlag("snapshot-interval", time.Hour, "the time between snapshots; 0 leaves those at start and stop"),
 			journalFlags()[0], journalFlags()[1],
 		),
 		Action: w.do(raftRun),

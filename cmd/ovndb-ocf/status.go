@@ -25,7 +25,7 @@ func statusCommand(w world) *cli.Command {
 			"Example: ovndb-ocf status --watch",
 		Flags: []cli.Flag{
 			jsonFlag(), &cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "show it again whenever it changes"},
-			&cli.DurationFlag{Name: "interval", Value: 3 * time.Second, Usage: "the time between looks, with --watch"}, resourceFlag(),
+			durationFlag("interval", 3*time.Second, "the time between looks, with --watch"), resourceFlag(),
 		},
 		Action: w.do(showStatus),
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/age"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
@@ -32,11 +33,26 @@ func (m moment) instant() time.Time {
 }
 
 var (
-	agoPattern   = pattern.Lazy(`^-?\s*((?:\d+(?:\.\d+)?\s*[A-Z]+\s*)+?)(?:AGO)?$`)
-	agoUnits     = pattern.Lazy(`(\d)(S|M|H|D)(?:EC(?:OND)?|IN(?:UTE)?|(?:OU)?R|AY)?S?`)
 	clockPattern = pattern.Lazy(`^(TODAY |YESTERDAY )?(\d\d?:\d\d.*)$`)
 	timePattern  = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
 )
+
+// duration is the value of a flag, which cli.Context.Duration reads.
+type duration struct{ time.Duration }
+
+// Set takes a sign, and leaves it to the command to refuse one.
+func (d *duration) Set(text string) (err error) {
+	unsigned, isNegative := strings.CutPrefix(text, "-")
+	d.Duration, err = age.ParseSeconds(strings.TrimPrefix(unsigned, "+"))
+	if isNegative {
+		d.Duration = -d.Duration
+	}
+	return err
+}
+
+func durationFlag(name string, value time.Duration, usage string) cli.Flag {
+	return &cli.GenericFlag{Name: name, Value: &duration{value}, Usage: usage}
+}
 
 // timeFlag returns the zero moment for a flag that is not given.
 func (w world) timeFlag(c *cli.Context, name string) (moment, error) {
@@ -79,17 +95,8 @@ func parseMoment(text string, now time.Time) (moment, error) {
 	} else if err == nil && n > 1e8 {
 		return moment{first: time.Unix(n, 0)}, nil
 	}
-	if match := agoPattern().FindStringSubmatch(text); match != nil && !strings.Contains(text, "MS") {
-		age := strings.ToLower(agoUnits().ReplaceAllString(strings.ReplaceAll(match[1], " ", ""), "$1$2"))
-		days, rest, hasDays := strings.Cut(age, "d")
-		if !hasDays {
-			days, rest = "0", age
-		}
-		wholeDays, dayErr := strconv.ParseUint(days, 10, 15)
-		if d, err := time.ParseDuration("0s" + rest); err == nil && dayErr == nil {
-			at := now.Add(-d - time.Duration(wholeDays)*24*time.Hour)
-			return moment{first: at}, nil
-		}
+	if length, err := age.Parse(strings.TrimSuffix(strings.TrimPrefix(text, "-"), "AGO")); err == nil && text != "0" {
+		return moment{first: now.Add(-length)}, nil
 	}
 	return moment{}, errors.New(`want a time such as 14:03, a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
@@ -81,5 +83,27 @@ func TestWindowIsARunOfRecordsWhateverTheirDates(t *testing.T) {
 		}
 		assert.Equal(t, c.want, strings.Join(comments, " "), c.log)
 		assert.NotEmpty(t, result.Candidates["until"])
+	}
+}
+
+func TestFlagsParametersAndFilesTakeTheSameAges(t *testing.T) {
+	for text, want := range map[string]time.Duration{"90min": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5 days": 36 * time.Hour, "2w": 336 * time.Hour} {
+		var flag duration
+		require.NoError(t, flag.Set(text))
+		at, err := parseMoment(text+" ago", noon)
+		require.NoError(t, err)
+		keep, err := backup.ParseKeep(text)
+		require.NoError(t, err)
+		env := map[string]string{"OCF_RESKEY_master_ip": "192.0.2.1", "OCF_RESKEY_snapshot_interval": text, "OCF_RESKEY_journal_days": text}
+		config, err := agent.ParseConfig(func(name string) string { return env[name] })
+		require.NoError(t, err)
+
+		for _, got := range []time.Duration{flag.Duration, noon.Sub(at.first), keep, config.SnapshotInterval, config.Journal.Age} {
+			assert.Equal(t, want, got, text)
+		}
+	}
+	for _, slip := range []string{"30", "3650", "6m", "0"} {
+		_, err := backup.ParseKeep(slip)
+		assert.Error(t, err, "keep = %s would delete the backup", slip)
 	}
 }

@@ -20,7 +20,7 @@ import (
 func updateFlags(more ...cli.Flag) []cli.Flag {
 	return append(append(consentFlags(), more...), resourceFlag(),
 		&cli.BoolFlag{Name: "force", Usage: "go on although preflight has failed"},
-		&cli.DurationFlag{Name: "timeout", Value: 10 * time.Minute, Usage: "how long to wait for a master, and for its followers, such as 5m"})
+		durationFlag("timeout", 10*time.Minute, "how long to wait for a master, and for its followers, such as 5m"))
 }
 
 func updateImageCommand(w world) *cli.Command {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/age"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
@@ -182,24 +183,24 @@ func integerIn[T int | int64 | uint16 | uint64](low, high T) func(string) (T, er
 	}
 }
 
-var durationUnits = map[string]time.Duration{
-	"ms": time.Millisecond, "msec": time.Millisecond, "": time.Second, "s": time.Second, "sec": time.Second,
-	"m": time.Minute, "min": time.Minute, "h": time.Hour, "hr": time.Hour,
-}
-
-// parseDuration reads a time as Pacemaker does: a number with a unit, or seconds.
+// parseDuration takes a number alone for seconds, as Pacemaker does.
 func parseDuration(text string) (time.Duration, error) {
-	suffix := strings.TrimLeft(text, "0123456789")
-	n, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 32)
-	if unit, known := durationUnits[strings.ToLower(strings.TrimSpace(suffix))]; err == nil && known && time.Duration(n) <= 366*24*time.Hour/unit {
-		return time.Duration(n) * unit, nil
+	length, err := age.ParseSeconds(text)
+	if err == nil && length > 366*age.Day {
+		return 0, errors.New("want a time of at most 366 days")
 	}
-	return 0, errors.New("want a time such as 90s, 10min or 1h")
+	return length, err
 }
 
 func parseDays(text string) (time.Duration, error) {
-	n, err := integerIn[int64](0, 3650)(text)
-	return time.Duration(n) * 24 * time.Hour, err
+	if n, err := integerIn[int64](0, 3650)(text); err == nil {
+		return time.Duration(n) * age.Day, nil
+	}
+	length, err := age.Parse(text)
+	if err != nil || length < time.Hour || length > 3650*age.Day {
+		return 0, errors.New("want a whole number from 0 to 3650, or a time such as 36h or 2w")
+	}
+	return length, nil
 }
 
 func parseMegabytes(text string) (int64, error) {

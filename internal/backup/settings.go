@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/age"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
@@ -99,14 +99,11 @@ func readText(path string) (string, error) {
 	return strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(text)), err
 }
 
-var keepPattern = pattern.Lazy(`^(\d{1,4}) *(h|hours?|d|days?|w|weeks?)$`)
-
-// ParseKeep reads an age such as 30d.
+// ParseKeep reads an age such as 30d. One under an hour is more likely a slip, as 6m for months would be.
 func ParseKeep(text string) (time.Duration, error) {
-	if match := keepPattern().FindStringSubmatch(strings.ToLower(strings.TrimSpace(text))); match != nil {
-		if n, _ := strconv.Atoi(match[1]); n > 0 { // they are digits
-			return time.Duration(n) * time.Hour * map[byte]time.Duration{'h': 1, 'd': 24, 'w': 7 * 24}[match[2][0]], nil
-		}
+	keep, err := age.Parse(text)
+	if err != nil || keep < time.Hour {
+		return 0, errors.New("want an age in hours, days or weeks, such as 30d")
 	}
-	return 0, errors.New("want an age in hours, days or weeks, such as 30d")
+	return keep, nil
 }
