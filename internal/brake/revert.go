@@ -56,24 +56,34 @@ func (r *running) northdsChanges(ctx context.Context, state *State) (*ovsdb.Sche
 		return nil, nil, err
 	}
 	defer logs.Close()
+	var schema *ovsdb.Schema
+	var net ovsdb.Net
+	_, err = history.Over(state.Hold.Since, time.Time{}, func(sideOf func(history.Entry) history.Side) (err error) {
+		schema, net, err = changesDuring(ctx, logs.Files, state, sideOf)
+		return err
+	})
+	return schema, reverse(net), err
+}
+
+// changesDuring sums what SB's log has since the loss began or, once that has been reverted, since the hold said so.
+func changesDuring(ctx context.Context, files []history.Log, state *State, sideOf func(history.Entry) history.Side) (*ovsdb.Schema, ovsdb.Net, error) {
 	net, isAfter := ovsdb.Net{}, false
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(sb *ovsdb.Database, entry history.Entry) {
-		since := state.Hold.Since
 		if entry.Cluster != "" {
-			since = since.Add(-clockMargin)
+			entry.Date = entry.Date.Add(clockMargin)
 		}
-		if isAfter || !state.Hold.Reverted && !entry.Date.Before(since) {
+		if isAfter || !state.Hold.Reverted && sideOf(entry) == history.Within {
 			net.Add(entry.Changes)
 		} else if state.Hold.Reverted {
 			isAfter = showsHold(sb, entry, state.holdText)
 		}
 	}}
-	if err := walker.Walk(ctx, logs.Files); err != nil {
+	if err := walker.Walk(ctx, files); err != nil {
 		return nil, nil, err
 	} else if damage := walker.Contents.Damage; damage != nil {
 		return nil, nil, fmt.Errorf("SB's file is damaged %w", damage)
 	}
-	return walker.Contents.Schema, reverse(net), nil
+	return walker.Contents.Schema, net, nil
 }
 
 // showsHold asks the rows only at the log's beginning. By the time that a new file or a resync is visited, they have the next record too.

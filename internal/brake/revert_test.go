@@ -1,6 +1,7 @@
 package brake
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
@@ -73,4 +74,24 @@ func TestRevertThatFollowsACompactionIsNotUndoneByTheNext(t *testing.T) {
 
 		assert.Len(t, sb.write(ovsdb.Select("Datapath_Binding", "tunnel_key"))[0].Rows, 1, occasion)
 	}
+}
+
+func TestRevertLeavesAnEarlierWriteThatIsDatedAhead(t *testing.T) {
+	testenv.NeedOVN(t)
+	since := time.Now().Add(-time.Minute)
+	var records []string
+	for i, offset := range []time.Duration{-3 * time.Second, time.Hour, -time.Second, time.Second} {
+		records = append(records, fmt.Sprintf(`{"Datapath_Binding":{"00000000-0000-4000-8000-%012x":{"tunnel_key":%d}},"_date":%d}`,
+			i, i+1, since.Add(offset).UnixMilli()))
+	}
+	dir := testenv.Dir(t)
+	path := testenv.Create(t, filepath.Join(dir, ovn.SB.FileName()), testenv.SBSchema, records...)
+	paths := func() ovn.Pair[string] { return ovn.Pair[string]{ovn.SB: path} }
+	r := running{journal: journal.Journal{DB: ovn.SB, Stores: []string{dir}, Paths: paths}}
+
+	_, differences, err := r.northdsChanges(t.Context(), &State{Hold: &Hold{Since: since}})
+
+	require.NoError(t, err)
+	require.Len(t, differences, 1)
+	assert.Equal(t, 4, differences[0].A.Get("tunnel_key").Int())
 }

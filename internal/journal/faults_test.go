@@ -115,3 +115,29 @@ func TestNotesKeepTheirOrderWhenTheClockGoesBack(t *testing.T) {
 
 	assert.EqualValues(t, "1", j.LastLoss().Kind)
 }
+
+func TestSpanHoldsATimeThatTheClockWentBackOver(t *testing.T) {
+	hour := func(n int) time.Time { return time.Date(2026, 1, 31, n, 0, 0, 0, time.UTC) }
+	for name, c := range map[string]struct {
+		began      []int
+		overlaps   int
+		at         time.Time
+		first, end int
+	}{
+		"a steady clock":                         {[]int{1, 3, 5}, 0, hour(4), 1, 2},
+		"the latest":                             {[]int{1, 9, 5}, 0, history.EndOfTime, 2, 3},
+		"a generation that began ahead":          {[]int{1, 9, 5}, 0, hour(4), 0, 2},
+		"the clock went back within one":         {[]int{1, 3, 5}, 8, hour(6), 1, 3},
+		"a step long ago adds nothing to replay": {[]int{1, 23, 3, 5, 7}, 0, hour(8), 4, 5},
+	} {
+		var headers []journal.Header
+		for _, began := range c.began {
+			headers = append(headers, journal.Header{Began: hour(began)})
+		}
+		headers[len(headers)-1].Overlaps = hour(c.overlaps)
+
+		first, end := journal.Span(headers, c.at, c.at)
+
+		assert.Equal(t, [2]int{c.first, c.end}, [2]int{first, end}, name)
+	}
+}

@@ -103,12 +103,12 @@ func (j Journal) Add(header Header) (Generation, error) {
 }
 
 // Span returns where, among some generations in order, those are that hold a span of time. A zero time is no bound.
-// If the clock went back over the span, they hold each of its passes.
+// If the clock went back over the span, they hold its last pass, and any other in the generations beside that.
 func Span(headers []Header, since, until time.Time) (first, end int) {
-	for first+1 < len(headers) && !headers[first+1].Began.After(since) && !headers[first+1].Overlaps.After(since) {
-		first++
-	}
 	for i, header := range headers {
+		if !header.Began.After(since) {
+			first = i
+		}
 		// A generation during which the clock went back has times from before its beginning.
 		ended := time.Now()
 		if i+1 < len(headers) {
@@ -118,6 +118,9 @@ func Span(headers []Header, since, until time.Time) (first, end int) {
 		if i == 0 || until.IsZero() || !header.Began.After(until) || wentBack && end == i {
 			end = i + 1
 		}
+	}
+	for first > 0 && (headers[first].Overlaps.After(since) || !headers[first-1].Began.Before(since)) {
+		first--
 	}
 	return min(first, max(end-1, 0)), end
 }
