@@ -25,18 +25,37 @@ func restoreFilesInRaft(c *cli.Context, w world, h node.Host, paths ovn.Pair[str
 	if done(); err != nil {
 		return err
 	}
-	if len(plans) == 0 || plans[0].Node.DB != nb {
-		source, err := nodes[0].OpenSource(c.Context, paths[ovn.NB])
-		if err != nil {
-			return err
-		}
-		source.Name = name
-		err = restoreRows(c, w, nodes[0], source)
-		if err != nil || len(plans) == 0 {
-			return err
-		}
+	if len(plans) > 0 && plans[0].Node.DB == nb {
+		return createClusters(c, w, plans)
 	}
-	return createClusters(c, w, plans)
+	source, err := nodes[0].OpenSource(c.Context, paths[ovn.NB])
+	if err != nil {
+		return err
+	}
+	source.Name = name
+	if len(plans) == 0 {
+		return restoreRows(c, w, nodes[0], source)
+	}
+	return restoreRowsAndCreateSB(c, w, nodes[0], source, plans)
+}
+
+// restoreRowsAndCreateSB asks once for both. NB goes first, since northd on the present NB would delete from the restored SB.
+func restoreRowsAndCreateSB(c *cli.Context, w world, nb raft.Node, source raft.Source, sb []raft.Recovery) error {
+	if err := printRowsPlan(c, w, nb, source); err != nil {
+		return err
+	}
+	w.printf("\n%v is restored on every member. The present copy is saved first.\n", nb.DB)
+	printCreation(w, sb[0])
+	if agreed, err := w.consent(c, "Restore both?"); !agreed {
+		return err
+	}
+	if err := writeRows(c, w, nb, source); err != nil {
+		return err
+	}
+	if err := runCreations(c, w, sb); err != nil {
+		return fmt.Errorf("%v is restored, but %v is not; run this command again once this is mended: %w", nb.DB, sb[0].Node.DB, err)
+	}
+	return nil
 }
 
 // createClusters shows the plans, which have NB's first, asks, and carries them out.
@@ -47,6 +66,10 @@ func createClusters(c *cli.Context, w world, plans []raft.Recovery) error {
 	if agreed, err := w.consent(c, "Restore it?"); !agreed {
 		return err
 	}
+	return runCreations(c, w, plans)
+}
+
+func runCreations(c *cli.Context, w world, plans []raft.Recovery) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), restore.Timeout)
 	defer cancel()
 	for _, plan := range restore.InSafeOrder(plans) {

@@ -146,6 +146,21 @@ func restoreWithoutMembers(c *cli.Context, w world, h node.Host, n raft.Node) er
 
 // restoreRows shows the plan, asks, and gives a running Raft cluster a source's rows.
 func restoreRows(c *cli.Context, w world, n raft.Node, source raft.Source) error {
+	if err := printRowsPlan(c, w, n, source); err != nil {
+		return err
+	}
+	w.printf("\nOnly %v is restored, on every member. The present copy is saved first.\n", n.DB)
+	if agreed, err := w.consent(c, "Restore it?"); !agreed {
+		return err
+	}
+	if err := writeRows(c, w, n, source); err != nil {
+		return err
+	}
+	w.printf("Restored. The cluster serves it.\n")
+	return nil
+}
+
+func printRowsPlan(c *cli.Context, w world, n raft.Node, source raft.Source) error {
 	db := n.DB
 	ctx, cancel := context.WithTimeout(c.Context, restore.Timeout)
 	defer cancel()
@@ -159,18 +174,14 @@ func restoreRows(c *cli.Context, w world, n raft.Node, source raft.Source) error
 		effects.Add(db, d)
 	}
 	printEffectsTable(w, effects)
-	w.printf("\nOnly %v is restored, on every member. The present copy is saved first.\n", db)
-	if agreed, err := w.consent(c, "Restore it?"); !agreed {
-		return err
-	}
-	ctx, cancel = context.WithTimeout(context.WithoutCancel(c.Context), restore.Timeout)
+	return nil
+}
+
+func writeRows(c *cli.Context, w world, n raft.Node, source raft.Source) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context), restore.Timeout)
 	defer cancel()
-	done := w.progress("restoring")
-	err = n.Restore(ctx, source)
-	if done(); err == nil {
-		w.printf("Restored. The cluster serves it.\n")
-	}
-	return err
+	defer w.progress("restoring")()
+	return n.Restore(ctx, source)
 }
 
 func printEffectsTable(w world, effects restore.Effects) {
