@@ -21,7 +21,7 @@ func backupCommand(w world) *cli.Command {
 		Action: unknownCommand,
 		Subcommands: []*cli.Command{{
 			Name: "run", Usage: "ship this node's journal as it grows",
-			Description: "It runs in the foreground, and only reads the databases' files. Run it on every controller,\n" +
+			Description: "It runs in the foreground, and changes nothing in the databases. Run it on every controller,\n" +
 				"with the same place.\n\nExample: ovndb-ocf backup run --to s3://backups/ovn",
 			Flags: slices.Concat([]cli.Flag{
 				&cli.StringFlag{Name: "to", Usage: "ship to `PLACE`"}, configFlag(),
@@ -133,7 +133,10 @@ func verifyBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 		}
 	}
 	return w.finish(c, v, v.OK, func() {
-		if printMoment(w, v.Moment); v.Loss != nil {
+		printMoment(w, v.Moment)
+		if v.LossFault != "" {
+			w.printLabelled(yellow, "warning", "%v, and the moment before does not restore: %s", backup.LossError{Loss: *v.Loss}, v.LossFault)
+		} else if v.Loss != nil {
 			w.printLabelled(yellow, "warning", "%v, so that is the moment before", backup.LossError{Loss: *v.Loss})
 		}
 		if v.OK {

@@ -65,6 +65,7 @@ func restoreBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 	if err != nil {
 		return err
 	}
+	b.Own = h.CloudLineage(c.Context, pastDB(c))
 	m, err := fetchMoment(c, w, b, scratch, scratch, at)
 	if err != nil {
 		return err
@@ -98,6 +99,7 @@ func printMoment(w world, m backup.Moment) {
 	for _, name := range slices.Sorted(maps.Keys(m.Unencrypted)) {
 		w.printLabelled(yellow, "warning", "%d of the segments from %s are not encrypted; check that its backup.conf has a recipient", m.Unencrypted[name], name)
 	}
+	w.printCandidates("--at", m.Candidates)
 	if m.Gap != nil {
 		w.printGaps([]history.Gap{*m.Gap})
 	}

@@ -87,7 +87,7 @@ func (s settings) open() (b backup.Backup, err error) {
 	if err != nil {
 		return b, err
 	}
-	b.NamesKey = len(s.file["identity"]) > 0
+	b.NamesKey, b.IsMountable = len(s.file["identity"]) > 0, config.Kind != place.S3
 	if s.c.IsSet("config") {
 		b.Config, _ = filepath.Abs(s.c.String("config")) // the file has been read by that name
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -29,11 +27,8 @@ type shipped struct {
 }
 
 func shippedMaster(t *testing.T) shipped {
-	s := shipped{loner: watchedMaster(t, 20), place: testenv.Dir(t)}
-	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	s.key = testenv.WriteFile(t, s.path("key.txt"), key.String()+"\r\n")
-	s.config = testenv.WriteFile(t, s.path("backup.conf"), fmt.Sprintf("\ufeff# ours\r\nTO=\"%s\"\r\nrecipient = %v # the operator's\r\n", s.place, key.Recipient()))
+	s := shipped{loner: watchedMaster(t, 20)}
+	s.configure(testenv.Dir(t))
 	s.ship()
 	return s
 }
@@ -57,11 +52,15 @@ func (s shipped) segments() []string {
 	paths, err := filepath.Glob(s.place + "/v1/segments/*/nb/*/*")
 	require.NoError(s.t, err)
 	slices.SortFunc(paths, func(a, b string) int {
-		x, _ := journal.ParseSegment(filepath.Base(a))
-		y, _ := journal.ParseSegment(filepath.Base(b))
-		return x.Time.Compare(y.Time)
+		return segmentAt(a).Time.Compare(segmentAt(b).Time)
 	})
 	return paths
+}
+
+func segmentAt(path string) journal.Segment {
+	span, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".zst"), "_")
+	segment, _ := journal.ParseSegment(span + ".zst")
+	return segment
 }
 
 func TestBackupOffersTheMomentBeforeALoss(t *testing.T) {
@@ -163,7 +162,8 @@ func TestMissingGenerationIsFound(t *testing.T) {
 	s.ship()
 	headers, err := filepath.Glob(s.place + "/v1/generations/*/nb/*")
 	require.NoError(t, err)
-	require.NoError(t, os.Remove(slices.Max(headers)))
+	last, _, _ := strings.Cut(slices.Max(headers), "_")
+	testenv.Run(t, "sh", "-c", `rm "$0"_*`, last)
 
 	assert.Contains(t, s.read("backup", "verify").stderr, "the generation after it is missing")
 }
@@ -214,13 +214,11 @@ func TestSegmentsWithoutEncryptionRestoreAndAreCounted(t *testing.T) {
 	assert.NotContains(t, s.read("backup", "verify").stdout, "not encrypted")
 	s.addSwitch("plain")
 	require.Zero(t, s.call("backup", "run", "--once", "--to", s.place).code)
-	s.addSwitch("encrypted")
-	s.ship()
 
-	const warning = `warning: 1 of the segments from \S+ are not encrypted`
+	const warning = `warning: 2 of the segments from \S+ are not encrypted`
 	assert.Regexp(t, warning+`.*\nok: `, s.read("backup", "verify").stdout)
-	assert.Regexp(t, `"unencrypted": \{\s+"\S+": 1\s+\}`, s.read("backup", "verify", "--all", "--json").stdout)
-	assert.Regexp(t, `(?s) 22 switches.*`+warning+`.*Wrote`, s.read("backup", "restore", "--output", s.path("out")).stdout)
+	assert.Regexp(t, `"unencrypted": \{\s+"\S+": 2\s+\}`, s.read("backup", "verify", "--all", "--json").stdout)
+	assert.Regexp(t, `(?s) 21 switches.*`+warning+`.*Wrote`, s.read("backup", "restore", "--output", s.path("out")).stdout)
 
 	plain := testenv.Dir(t)
 	require.Zero(t, s.call("backup", "run", "--once", "--to", plain).code)

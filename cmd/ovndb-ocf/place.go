@@ -12,6 +12,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -98,6 +99,10 @@ func (w world) orFromBackup(define func(world) *cli.Command) *cli.Command {
 			return own(c)
 		}
 		return w.onBackup(func(c *cli.Context, w world, b backup.Backup, _ settings) error {
+			// A host that has no cloud, such as a workstation, may read any.
+			if h, err := w.findHost(c, node.FindOrAssume); err == nil {
+				b.Own = h.CloudLineage(c.Context, pastDB(c))
+			}
 			w.backup = &b
 			return define(w).Action(c)
 		})(c)

@@ -1,13 +1,10 @@
 package backup
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,67 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 )
-
-// generation is one in a place, as far as the names of its objects tell.
-type generation struct {
-	journal.Header
-	// path is SOURCE/DB/NAME.
-	path string
-	// end is its last segment without a hole before it, and isDone says that none will follow.
-	end    journal.Segment
-	isDone bool
-}
-
-func (g generation) headerObject() string {
-	return fmt.Sprintf("%s%s_%d_%s_%d", generationsDir, g.path, g.Began.UnixMilli(), cmp.Or(g.Follows, "none"), g.FollowsSize)
-}
-
-func (g generation) doneObject() string {
-	return fmt.Sprintf("%s%s_done_%d_%d", generationsDir, g.path, g.end.To, max(g.end.Time.UnixMilli(), 0))
-}
-
-func (g generation) segmentObject(s journal.Segment) string {
-	return segmentsDir + g.path + "/" + s.Name()
-}
-
-// generationsIn reads the sorted names of the objects of one database. It passes over any that it did not write.
-func generationsIn(dir string, names []string) (generations []generation) {
-	number := func(text string) int64 {
-		n, _ := strconv.ParseInt(text, 10, 64) // the name then differs
-		return n
-	}
-	for _, name := range names {
-		parts, last := strings.Split(name, "_"), len(generations)-1
-		if len(parts) != 4 || !journal.IsGenerationName(parts[0]) {
-			continue
-		}
-		g := generation{path: dir + parts[0], end: journal.Segment{To: number(parts[2]), Time: time.UnixMilli(number(parts[3]))}}
-		if last >= 0 && generations[last].path == g.path {
-			if g.doneObject() == generationsDir+dir+name && dbfile.IsPlausible(g.end.Time) {
-				generations[last].end, generations[last].isDone = g.end, true
-			}
-			continue
-		}
-		g.Header = journal.Header{Name: parts[0], Began: time.UnixMilli(number(parts[1])), Follows: strings.TrimPrefix(parts[2], "none"), FollowsSize: number(parts[3])}
-		if g.end = (journal.Segment{}); g.headerObject() == generationsDir+dir+name && dbfile.IsPlausible(g.Began) {
-			generations = append(generations, g)
-		}
-	}
-	return generations
-}
-
-// segments lists all of a generation's, whether or not they chain.
-func (b Backup) segments(ctx context.Context, g generation) (segments []journal.Segment, err error) {
-	names, err := b.names(ctx, segmentsDir+g.path+"/")
-	for _, name := range names {
-		if s, ok := journal.ParseSegment(name); ok {
-			segments = append(segments, s)
-		}
-	}
-	return segments, err
-}
 
 // source is one node's journals of a pair of databases. A node that has lost its disk is another source.
 type source struct {
@@ -179,9 +116,10 @@ func (b Backup) describe(ctx context.Context, s *source) error {
 		for i, g := range generations {
 			if !g.isDone {
 				segments, err := b.segments(ctx, g)
-				if generations[i].end = journal.End(journal.Chain(segments)); err != nil {
+				if err != nil {
 					return err
 				}
+				generations[i].end = endOf(chainOf(segments))
 			}
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,8 +24,10 @@ const maxGeneration = 32 << 30
 // download is journals that are copied from a place into a directory, where they are read as a node's own are.
 type download struct {
 	Backup
-	dir  string
-	have map[string]bool
+	dir string
+	// fetched has the outcome for each generation in the directory, and used says which of those count here.
+	fetched map[string]outcome
+	used    map[string]bool
 	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it, for each source and database.
 	faults    []Fault
 	lostUntil map[string]time.Time
@@ -33,8 +35,47 @@ type download struct {
 	unencrypted map[string]int
 }
 
+// outcome is what came of fetching a generation.
+type outcome struct {
+	// fingerprint is that of its file, or "" if its header is spoiled.
+	fingerprint string
+	faults      []Fault
+	lostUntil   time.Time
+	unencrypted int
+}
+
 func (b Backup) downloadInto(dir string) *download {
-	return &download{Backup: b, dir: dir, have: map[string]bool{}, lostUntil: map[string]time.Time{}, unencrypted: map[string]int{}}
+	return &download{
+		Backup: b, dir: dir, fetched: map[string]outcome{}, used: map[string]bool{},
+		lostUntil: map[string]time.Time{}, unencrypted: map[string]int{},
+	}
+}
+
+// aside shares the directory, and keeps its faults to itself. It reads what a restore can do without.
+func (d *download) aside() *download {
+	other := d.downloadInto(d.dir)
+	other.fetched = d.fetched
+	return other
+}
+
+// report adds the faults that are new.
+func (d *download) report(faults ...Fault) {
+	for _, fault := range faults {
+		if !slices.Contains(d.faults, fault) {
+			d.faults = append(d.faults, fault)
+		}
+	}
+}
+
+// adopt makes the faults that another has met its own.
+func (d *download) adopt(other *download) {
+	d.report(other.faults...)
+	for dir, until := range other.lostUntil {
+		d.lostUntil[dir] = later(d.lostUntil[dir], until)
+	}
+	for path := range other.used {
+		d.use(path)
+	}
 }
 
 // journalOf names the directory by a sum, so that no name from the place is a path here.
@@ -59,8 +100,8 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 		}
 		// A generation is done only once the next one's header is there.
 		if last := len(generations) - 1; end > last && last >= 0 && generations[last].isDone && d.lost(s, side).IsZero() {
-			d.faults = append(d.faults, Fault{generationsDir + generations[last].path, "the generation after it is missing"})
-			d.lostUntil[path.Dir(generations[last].path)] = generations[last].end.Time
+			d.faults = append(d.faults, Fault{generationsDir + generations[last].path(), "the generation after it is missing"})
+			d.lostUntil[generations[last].dir] = generations[last].end.Time
 		}
 		i := end - 1
 		for isReadable := false; i >= 0 && (i >= first || !isReadable); i-- {
@@ -80,73 +121,97 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 }
 
 // fetch leaves out what is spoiled, so the generation ends before it.
-func (d *download) fetch(ctx context.Context, g generation, local journal.Generation) error {
-	if d.have[g.path] {
-		return nil
-	}
-	d.have[g.path] = true
-	var fault *Fault
-	if _, err := getValue[journal.Header](ctx, d.Backup, g.headerObject()); errors.As(err, &fault) {
-		d.faults = append(d.faults, *fault)
-	} else if err != nil {
-		return err
-	}
-	segments, err := d.segments(ctx, g)
-	if err == nil && hasHole(segments) {
-		segments, err = d.segments(ctx, g) // a listing can pass over an object that is being added
-	}
-	if err != nil {
-		return err
-	}
-	chain := journal.Chain(segments)
-	if journal.End(chain).To > maxGeneration {
-		return fmt.Errorf("%s%s is larger than the limit of %d GB", segmentsDir, g.path, maxGeneration>>30)
-	}
-	spoiled := make([]*Fault, len(chain))
-	var unencrypted atomic.Int64
-	if err := inParallel(ctx, len(chain), func(ctx context.Context, i int) error {
-		isEncrypted, err := d.fetchSegment(ctx, g.segmentObject(chain[i]), chain[i], local)
-		if errors.As(err, &spoiled[i]) {
-			return nil
-		} else if !isEncrypted {
-			unencrypted.Add(1)
+func (d *download) fetch(ctx context.Context, g generation, local journal.Generation) (err error) {
+	o, isFetched := d.fetched[g.path()]
+	if !isFetched {
+		o, err = d.fetchGeneration(ctx, g, local)
+		if err != nil {
+			return err
 		}
-		return err
-	}); err != nil {
-		return err
 	}
-	if n := int(unencrypted.Load()); n > 0 && d.expectsEncryption() {
-		d.unencrypted[nodeIn(g.path)] += n
-	}
-	if spoiled = slices.DeleteFunc(spoiled, func(f *Fault) bool { return f == nil }); hasHole(segments) || g.isDone && journal.End(chain).To < g.end.To {
-		spoiled = append(spoiled, &Fault{segmentsDir + g.path, fmt.Sprintf("the segment after byte %d is missing", journal.End(chain).To)})
-	}
-	if len(spoiled) > 0 {
-		d.faults = append(d.faults, *spoiled[0])
-		d.lostUntil[path.Dir(g.path)] = slices.MaxFunc(append(segments, g.end, journal.Segment{Time: d.lostUntil[path.Dir(g.path)]}), func(a, b journal.Segment) int { return a.Time.Compare(b.Time) }).Time
-	}
+	d.fetched[g.path()] = o
+	d.report(o.faults...)
+	d.lostUntil[g.dir] = later(d.lostUntil[g.dir], o.lostUntil)
+	d.use(g.path())
 	return nil
 }
 
-// hasHole reports whether some segment lies beyond the chain. Those of a record that was never finished do not count.
-func hasHole(segments []journal.Segment) bool {
-	end := journal.End(journal.Chain(segments)).To
-	return slices.ContainsFunc(segments, func(s journal.Segment) bool { return s.To > end && !s.Time.IsZero() })
+// use counts a generation's segments once.
+func (d *download) use(path string) {
+	count := d.fetched[path].unencrypted
+	if count > 0 && d.expectsEncryption() && !d.used[path] {
+		d.unencrypted[nodeIn(path)] += count
+	}
+	d.used[path] = true
 }
 
-func (d *download) fetchSegment(ctx context.Context, name string, s journal.Segment, local journal.Generation) (isEncrypted bool, err error) {
-	packed, isEncrypted, err := d.get(ctx, name)
+func (d *download) fetchGeneration(ctx context.Context, g generation, local journal.Generation) (o outcome, err error) {
+	header, err := getValue[journal.Header](ctx, d.Backup, g.headerObject())
+	if fault, isFault := errors.AsType[*Fault](err); isFault {
+		o.faults = append(o.faults, *fault)
+	} else if err != nil {
+		return o, err
+	}
+	o.fingerprint = header.Fingerprint
+	var unencrypted atomic.Int64
+	var have sync.Map
+	fetch := func(ctx context.Context, s segment) error {
+		if _, has := have.Load(s.object); has {
+			return nil
+		}
+		isEncrypted, err := d.fetchSegment(ctx, s, local)
+		if err != nil {
+			return err
+		}
+		have.Store(s.object, true)
+		if !isEncrypted {
+			unencrypted.Add(1)
+		}
+		return nil
+	}
+	fault, lostUntil, err := d.fetchSegments(ctx, g, fetch)
+	if fault != nil {
+		// A listing can pass over an object that is being added, and name one that a longer one has replaced since.
+		fault, lostUntil, err = d.fetchSegments(ctx, g, fetch)
+	}
+	if fault != nil {
+		o.faults, o.lostUntil = append(o.faults, *fault), lostUntil
+	}
+	o.unencrypted = int(unencrypted.Load())
+	return o, err
+}
+
+// fetchSegments returns a fault unless the sound segments go as far as the generation is known to.
+func (d *download) fetchSegments(ctx context.Context, g generation, fetch func(context.Context, segment) error) (*Fault, time.Time, error) {
+	listed, err := d.segments(ctx, g)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	reached := furthest(append(listed, segment{Segment: g.reached}))
+	if reached.To > maxGeneration {
+		return nil, time.Time{}, fmt.Errorf("%s is larger than the limit of %d GB", g.segmentsDir(), maxGeneration>>30)
+	}
+	chain, faults, err := soundChain(ctx, listed, fetch)
+	if err != nil || endOf(chain).To >= reached.To {
+		return nil, time.Time{}, err
+	}
+	faults = append(faults, Fault{segmentsDir + g.path(), fmt.Sprintf("the segment after byte %d is missing", endOf(chain).To)})
+	return &faults[0], reached.Time, nil
+}
+
+func (d *download) fetchSegment(ctx context.Context, s segment, local journal.Generation) (isEncrypted bool, err error) {
+	packed, isEncrypted, err := d.get(ctx, s.object, s.label)
 	if err != nil {
 		return false, err
 	} else if err := s.Check(packed); err != nil {
-		return false, &Fault{name, "it was altered or cut short"}
+		return false, &Fault{s.object, "it was altered or cut short"}
 	}
-	return isEncrypted, os.WriteFile(local.PathOf(s), packed, 0o600)
+	return isEncrypted, os.WriteFile(local.PathOf(s.Segment), packed, 0o600)
 }
 
 // lost returns until when one database of a source has had segments that are of no use.
 func (d *download) lost(s *source, side ovn.DB) time.Time {
-	return d.lostUntil[s.name+"/"+side.In(s.nb.IsInterconnect()).Short()]
+	return d.lostUntil[s.name+"/"+side.In(s.nb.IsInterconnect()).Short()+"/"]
 }
 
 // Source reads one database of a cluster, through a directory for what it fetches. It goes by the

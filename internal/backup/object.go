@@ -21,6 +21,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
@@ -32,6 +33,7 @@ const (
 	segmentsDir    = "v1/segments/"
 	notesDir       = "v1/notes/"
 	verifiedDir    = "v1/verified/"
+	marksDir       = "v1/marks/"
 )
 
 // callTimeout bounds the transfer of one object, and listTimeout one listing.
@@ -40,6 +42,10 @@ const callTimeout, listTimeout = time.Minute, 10 * time.Minute
 // Backup is a place, with the keys for what is in it.
 type Backup struct {
 	Place place.Place
+	// IsMountable says that another directory can come to be at the place's path.
+	IsMountable bool
+	// Own is the lineage of the cloud for which it is read, or "" if there is none.
+	Own guard.Lineage
 	// Recipients are those to whom segments are encrypted, and Identities open them.
 	Recipients []age.Recipient
 	Identities []age.Identity
@@ -57,28 +63,20 @@ func label(name string) []byte {
 	return append(binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, skippableFrame), uint32(len(name))), name...)
 }
 
-// put takes a name that exists for its own earlier attempt, since a name always stands for the same contents.
-func (b Backup) put(ctx context.Context, name string, plain []byte) error {
-	object := journal.Compress(label(name), plain)
-	// Only segments hold rows. The rest stays readable to a host that prunes and has no key.
-	if len(b.Recipients) > 0 && strings.HasPrefix(name, segmentsDir) {
-		sealed := bytes.NewBuffer(make([]byte, 0, len(object)+4096))
-		w, err := age.Encrypt(sealed, b.Recipients...)
-		if err != nil {
-			return err
-		} else if _, err := w.Write(object); err != nil {
-			return err
-		} else if err := w.Close(); err != nil {
-			return err
-		}
-		object = sealed.Bytes()
+func (b Backup) encrypt(object []byte) ([]byte, error) {
+	if len(b.Recipients) == 0 {
+		return object, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if err := b.Place.Put(ctx, name, object); !errors.Is(err, fs.ErrExist) {
-		return err
+	sealed := bytes.NewBuffer(make([]byte, 0, len(object)+4096))
+	w, err := age.Encrypt(sealed, b.Recipients...)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if _, err := w.Write(object); err != nil {
+		return nil, err
+	}
+	err = w.Close()
+	return sealed.Bytes(), err
 }
 
 // Fault is an object that is missing, or is not what was written. Any other error says nothing about the backup.
@@ -89,24 +87,31 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.Object + ": " + f.Cause }
 
-// get returns an object's compressed contents.
-func (b Backup) get(ctx context.Context, name string) (packed []byte, isEncrypted bool, err error) {
+// load returns an object as it is stored.
+func (b Backup) load(ctx context.Context, name string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	object, err := b.Place.Get(ctx, name, 2*journal.SegmentSize)
-	switch isEncrypted = bytes.HasPrefix(object, []byte("age-encryption.org/")); {
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, false, &Fault{name, "it is missing"}
+		return nil, &Fault{name, "it is missing"}
 	case errors.Is(err, place.ErrTooLarge):
-		return nil, false, &Fault{name, "it is larger than any that is written"}
-	case err != nil:
-		return nil, false, err
-	case isEncrypted:
-		if object, err = b.decrypt(name, object); err != nil {
-			return nil, false, err
-		}
+		return nil, &Fault{name, "it is larger than any that is written"}
 	}
-	packed, isIt := bytes.CutPrefix(object, label(name))
+	return object, err
+}
+
+// get returns the compressed contents of an object that has some label.
+func (b Backup) get(ctx context.Context, name, labelled string) (packed []byte, isEncrypted bool, err error) {
+	object, err := b.load(ctx, name)
+	isEncrypted = bytes.HasPrefix(object, []byte("age-encryption.org/"))
+	if err == nil && isEncrypted {
+		object, err = b.decrypt(name, object)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	packed, isIt := bytes.CutPrefix(object, label(labelled))
 	if !isIt {
 		return nil, false, &Fault{name, "it was altered, or is another object"}
 	}
@@ -129,12 +134,20 @@ func (b Backup) decrypt(name string, object []byte) ([]byte, error) {
 	return object, nil
 }
 
+// putValue does not encrypt. Only segments hold rows, and the rest stays readable to a host that prunes and has no key.
+// It takes a name that exists for its own earlier attempt, since a name always stands for the same contents.
 func putValue[T any](ctx context.Context, b Backup, name string, value T) error {
-	return b.put(ctx, name, []byte(versioned.Encode(value)))
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := b.Place.Put(ctx, name, journal.Compress(label(name), []byte(versioned.Encode(value))))
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 func getValue[T any](ctx context.Context, b Backup, name string) (value T, err error) {
-	packed, _, err := b.get(ctx, name)
+	packed, _, err := b.get(ctx, name, name)
 	if err != nil {
 		return value, err
 	}
@@ -150,18 +163,46 @@ func getValue[T any](ctx context.Context, b Backup, name string) (value T, err e
 	return value, nil
 }
 
-// names lists what is under a prefix, without that, in order.
-func (b Backup) names(ctx context.Context, prefix string) (names []string, err error) {
+// objects lists what is under a prefix, without that, in order.
+func (b Backup) objects(ctx context.Context, prefix string) (objects []place.Object, err error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	for object, err := range b.Place.List(ctx, prefix) {
 		if err != nil {
 			return nil, err
 		}
-		names = append(names, strings.TrimPrefix(object.Name, prefix))
+		object.Name = strings.TrimPrefix(object.Name, prefix)
+		objects = append(objects, object)
 	}
-	slices.Sort(names)
-	return names, nil
+	slices.SortFunc(objects, func(a, b place.Object) int { return strings.Compare(a.Name, b.Name) })
+	return objects, nil
+}
+
+func (b Backup) names(ctx context.Context, prefix string) (names []string, err error) {
+	objects, err := b.objects(ctx, prefix)
+	for _, object := range objects {
+		names = append(names, object.Name)
+	}
+	return names, err
+}
+
+// deletionBatch is few enough for a place that deletes one by one to answer in time.
+const deletionBatch = 64
+
+// removeInOrder begins on each group of objects once the one before it is gone.
+func (b Backup) removeInOrder(ctx context.Context, groups ...[]string) error {
+	for _, names := range groups {
+		batches := slices.Collect(slices.Chunk(names, deletionBatch))
+		err := inParallel(ctx, len(batches), func(ctx context.Context, i int) error {
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
+			defer cancel()
+			return b.Place.Delete(ctx, batches[i]...)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // transfers is how many objects are fetched or deleted at a time.

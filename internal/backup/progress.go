@@ -18,6 +18,8 @@ type Progress struct {
 	LastWrite time.Time `json:"last_write,omitzero"`
 	Verified  time.Time `json:"verified,omitzero"`
 	Started   time.Time `json:"started"`
+	// Searched is the time up to which the place has been told of every loss.
+	Searched time.Time `json:"searched,omitzero"`
 	// Once says that it is shipped now and then, and not continuously.
 	Once  bool   `json:"once"`
 	Fault string `json:"fault,omitzero"`

@@ -14,9 +14,9 @@ type Pruning struct {
 	// Generations counts those that go, and Kept those that stay.
 	Generations, Kept int
 
-	doomed []generation
-	// others are the notes and verifications that go.
-	others []string
+	doomed, kept []generation
+	// covered are the segments that longer ones have replaced, and others the notes, lengths and verifications that go.
+	covered, others []string
 }
 
 // PlanPrune changes nothing, and needs no key. A cluster's age counts back from its own last write, so one that has
@@ -33,30 +33,33 @@ func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, e
 	for _, s := range sources {
 		p.add(s, clusters, keep)
 	}
+	for _, g := range p.kept {
+		covered, lengths, err := b.replacedIn(ctx, g)
+		if err != nil {
+			return p, err
+		}
+		p.covered, p.others = append(p.covered, covered...), append(p.others, lengths...)
+	}
 	verifications, err := b.names(ctx, verifiedDir)
 	for _, name := range verifications[:max(len(verifications)-1, 0)] {
 		p.others = append(p.others, verifiedDir+name)
 	}
-	p.Generations = len(p.doomed)
+	p.Generations, p.Kept = len(p.doomed), len(p.kept)
 	return p, err
 }
 
 func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
-	spans, before := s.spans(), p.Kept
+	spans, before := s.spans(), len(p.kept)
 	// isKept asks each cluster that the source had at that time.
 	isKept := func(from, to time.Time) bool {
 		return len(spans) == 0 || slices.ContainsFunc(spans, func(span span) bool {
 			c := clusters[slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })]
-			var losses []time.Time
-			for _, loss := range c.Losses {
-				losses = append(losses, loss.Time)
-			}
 			// A note of another lineage follows the change by some seconds.
 			cutoff := earlier(c.To, time.Now()).Add(-keep)
 			if span.isOver {
 				cutoff = cutoff.Add(-staleAfter)
 			}
-			return (!span.isOver || from.Before(span.to)) && !to.Before(cutoff) || journal.HoldsLoss(from, to, losses)
+			return (!span.isOver || from.Before(span.to)) && !to.Before(cutoff) || journal.HoldsLoss(from, to, timesOf(c.Losses))
 		})
 	}
 	for _, generations := range s.generations {
@@ -67,7 +70,7 @@ func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
 				ended = generations[i+1+next].Began
 			}
 			if isKept(g.Began, ended) {
-				p.Kept++
+				p.kept = append(p.kept, g)
 			} else {
 				p.doomed = append(p.doomed, g)
 			}
@@ -76,7 +79,7 @@ func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
 	for _, span := range spans {
 		for i, name := range span.notes {
 			isSuperseded := i > 0 && i+1 < len(span.notes) && !name.IsLoss && !isKept(name.Time, span.notes[i+1].Time)
-			if isSuperseded || p.Kept == before {
+			if isSuperseded || len(p.kept) == before {
 				p.others = append(p.others, s.noteObject(name))
 			}
 		}
@@ -85,28 +88,18 @@ func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
 
 // Prune deletes a generation's header last, so that the next run finishes one that was cut short.
 func (b Backup) Prune(ctx context.Context, p Pruning) error {
-	remove := func(names ...string) error {
-		return inParallel(ctx, len(names), func(ctx context.Context, i int) error {
-			ctx, cancel := context.WithTimeout(ctx, callTimeout)
-			defer cancel()
-			return b.Place.Delete(ctx, names[i])
-		})
-	}
 	for _, g := range p.doomed {
 		segments, err := b.segments(ctx, g)
-		objects := []string{g.doneObject()}
-		for _, s := range segments {
-			objects = append(objects, g.segmentObject(s))
-		}
-		if err == nil {
-			err = remove(objects...)
-		}
-		if err == nil {
-			err = remove(g.headerObject())
-		}
 		if err != nil {
 			return err
 		}
+		objects := slices.Clone(g.lengths)
+		for _, s := range segments {
+			objects = append(objects, s.object)
+		}
+		if err := b.removeInOrder(ctx, objects, []string{g.headerObject()}); err != nil {
+			return err
+		}
 	}
-	return remove(p.others...)
+	return b.removeInOrder(ctx, p.covered, p.others)
 }

@@ -21,14 +21,14 @@ func shipDays(t *testing.T, b Backup, name string, lineage guard.Lineage, first,
 	s := &source{name: name}
 	for day := first; day >= last; day-- {
 		began := time.Now().Add(-time.Duration(day) * 24 * time.Hour).Truncate(time.Millisecond)
-		g := generation{Header: journal.Header{Name: began.UTC().Format("20060102T150405.000Z"), Began: began}, end: journal.Segment{To: 10, Time: began.Add(time.Hour)}}
-		g.path = name + "/nb/" + g.Name
+		g := newGeneration(name+"/nb/", journal.Header{Name: began.UTC().Format("20060102T150405.000Z"), Began: began})
+		done := g.lengthObject(doneWord, journal.Segment{To: 10, Time: began.Add(time.Hour)})
 		note := journal.Note{Counts: guard.Counts{Ports: 50}}
 		if day == loss {
 			note.Loss = &history.Loss{Time: began.Add(12 * time.Hour)}
 		}
 		require.NoError(t, errors.Join(
-			putValue(t.Context(), b, g.headerObject(), g.Header), putValue(t.Context(), b, g.doneObject(), g.Header),
+			putValue(t.Context(), b, g.headerObject(), g.Header), putValue(t.Context(), b, done, g.Header),
 			putValue(t.Context(), b, s.noteObject(journal.NoteName{Time: began, Lineage: lineage, IsLoss: day == loss}), note)))
 	}
 }

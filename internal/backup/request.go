@@ -16,7 +16,7 @@ import (
 type Request struct {
 	// DB is either database of the pair.
 	DB ovn.DB
-	// At is zero for the latest moment.
+	// At is zero for the latest moment, and history.EndOfTime for that even if it follows a loss.
 	At time.Time
 	// Cluster is the start of an ID, and Node a name. Either may be "".
 	Cluster, Node string
@@ -58,5 +58,10 @@ func (b Backup) clusterFor(ctx context.Context, r Request) (Cluster, error) {
 	if err != nil {
 		return Cluster{}, err
 	}
-	return r.choose(clusters)
+	chosen, err := r.choose(clusters)
+	if err == nil && r.Cluster == "" && b.Own != "" && chosen.ID != b.Own {
+		return Cluster{}, fmt.Errorf("that backup is of cluster %v (%s), and this node has cluster %v; to use it all the same, add: --cluster %v",
+			chosen.ID, chosen.Counts.Brief(), b.Own, chosen.ID)
+	}
+	return chosen, err
 }

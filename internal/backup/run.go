@@ -15,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
@@ -43,11 +44,15 @@ type Service struct {
 	Once bool
 	// Record records the journals until its context ends, unless another process does.
 	Record func(context.Context)
+	// IsFollower reports at once whether another node is known to take a database's writes.
+	IsFollower func(context.Context, ovn.DB) bool
 }
 
 type run struct {
 	Backup
 	Service
+
+	mark *mark
 
 	mutex    sync.Mutex
 	progress Progress
@@ -56,7 +61,7 @@ type run struct {
 	faults   map[ovn.DB]error
 }
 
-// Run ships until the context ends. It only reads files, so a place that is slow or down costs the databases nothing.
+// Run ships until the context ends. A place that is slow or down costs the databases nothing.
 func (b Backup) Run(ctx context.Context, service Service) error {
 	r := &run{Backup: b, Service: service, caughtUp: map[ovn.DB]time.Time{}, faults: map[ovn.DB]error{}}
 	file := filepath.Join(service.Journals[0].File(progressDir), fmt.Sprintf("%.8x.json", sha256.Sum256([]byte(b.Place.String()))))
@@ -72,6 +77,8 @@ func (b Backup) Run(ctx context.Context, service Service) error {
 	defer unlock()
 	r.progress, _ = statefile.Read[Progress](file) // the first run has none
 	r.progress.Place, r.progress.File, r.progress.Once, r.progress.Started = b.Place.String(), file, r.Once, time.Now().UTC()
+
+	r.mark = &mark{Backup: b, progressFile: file, hasShipped: !r.progress.CaughtUp.IsZero()}
 
 	wasRecorded := r.Journals[0].IsRecorded()
 	ctx, stop := context.WithCancel(ctx)
@@ -90,10 +97,63 @@ func (b Backup) Run(ctx context.Context, service Service) error {
 					stop() // only a panic ends it early
 				}
 			}()
-			return r.shipJournal(ctx, &shipper{Backup: b, journal: j, nb: r.Journals[i&^1], node: r.Node, horizon: r.Keep})
+			return r.shipJournal(ctx, r.shipperOf(j, r.Journals[i&^1]))
 		})
 	}
-	return parallel.Do(steps...)
+	if !r.Once {
+		return parallel.Do(append(steps, func() error { return r.watchGaps(ctx) })...)
+	}
+	if err := parallel.Do(steps...); err != nil {
+		return err
+	}
+	return r.searchForLosses(ctx, true)
+}
+
+func (r *run) shipperOf(j, nb journal.Journal) *shipper {
+	return &shipper{Backup: r.Backup, journal: j, nb: nb, node: r.Node, mark: r.mark, horizon: r.Keep}
+}
+
+// watchGaps searches for losses at the start, and after each time that was not recorded.
+func (r *run) watchGaps(ctx context.Context) error {
+	for isFirst := true; process.Sleep(ctx, progressInterval) == nil; {
+		r.mutex.Lock()
+		isShipping := r.progress.Fault == "" && len(r.caughtUp) == len(r.Journals)
+		r.mutex.Unlock()
+		if !isShipping {
+			continue
+		}
+		err := r.searchForLosses(ctx, isFirst)
+		isFirst = isFirst && err != nil
+		if err != nil && ctx.Err() == nil {
+			r.Log.Warnf("%v", err)
+		}
+		_ = process.Sleep(ctx, verifiedInterval) // the loop sees the end
+	}
+	return nil
+}
+
+// searchForLosses reads each NB's journal since the last search, if that has a gap, or if nothing may have watched it.
+func (r *run) searchForLosses(ctx context.Context, wasUnwatched bool) error {
+	r.mutex.Lock()
+	since, began := r.progress.Searched, time.Now().UTC()
+	r.mutex.Unlock()
+	if !since.IsZero() {
+		since = earlier(since, began).Add(-history.LossSpan)
+	}
+	followsGap := func(g journal.Generation) bool { return g.Follows == "" && g.Began.After(since) }
+	for _, j := range r.Journals {
+		if j.DB.Side() != ovn.NB || !wasUnwatched && !slices.ContainsFunc(j.Generations(), followsGap) {
+			continue
+		}
+		if err := r.shipperOf(j, j).shipLosses(ctx, since); err != nil {
+			return fmt.Errorf("search %v for losses: %w", j.DB, err)
+		}
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.progress.Searched = began
+	r.save()
+	return nil
 }
 
 // awaitJournals gives a recorder that has just begun the time to take up the files.
@@ -111,6 +171,7 @@ func (r *run) awaitJournals(ctx context.Context, wasRecorded bool) {
 
 func (r *run) shipJournal(ctx context.Context, s *shipper) error {
 	defer s.close()
+	defer s.deletions.Wait()
 	for {
 		began := time.Now()
 		hasBacklog, err := s.round(ctx, shipInterval/2)
@@ -123,7 +184,16 @@ func (r *run) shipJournal(ctx context.Context, s *shipper) error {
 		if r.note(s, began, err); r.Once && (err != nil || !hasBacklog) {
 			return r.fault(s.journal.DB)
 		} else if !hasBacklog || err != nil {
-			_ = process.Sleep(ctx, shipInterval-time.Since(began)) // the next round sees the end
+			r.awaitRound(ctx, s.journal.DB, began, err == nil)
+		}
+	}
+}
+
+// awaitRound lets a follower wait longer, but only for as long as it is one.
+func (r *run) awaitRound(ctx context.Context, db ovn.DB, last time.Time, mayRest bool) {
+	for pause := shipInterval - time.Since(last); process.Sleep(ctx, pause) == nil; pause = shipInterval {
+		if !mayRest || time.Since(last) >= followerInterval || !r.IsFollower(ctx, db) {
+			return
 		}
 	}
 }

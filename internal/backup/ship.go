@@ -2,10 +2,10 @@ package backup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
@@ -16,8 +16,10 @@ import (
 const (
 	// shipInterval leaves most of five seconds for the transfer.
 	shipInterval = 2 * time.Second
-	// auditInterval is how often the place is asked what it has, so that an object which has gone is shipped again.
-	auditInterval = time.Hour
+	// followerInterval is that of a node whose writes another has taken, and has shipped.
+	followerInterval = 20 * time.Second
+	// lengthInterval is how often the place is told how long the present file is, so that the loss of its last segments shows.
+	lengthInterval = 10 * time.Minute
 )
 
 // shipper ships one database's journal. It keeps no state of its own on disk: the place says what it has.
@@ -26,24 +28,38 @@ type shipper struct {
 	// The journal goes under the name of its pair's NB, so that the two are found together.
 	journal, nb journal.Journal
 	node        guard.Node
-	// horizon is the age of the oldest generation that is shipped, or 0.
+	mark        *mark
+	// horizon is the age of the oldest generation that is shipped, or 0. Without one the shipper deletes nothing.
 	horizon time.Duration
 
-	source  *source
-	audited time.Time
+	source               *source
+	audited, pastAudited time.Time
 	// pending has the generations that the place does not have whole, the oldest first. The last is the journal's last.
 	pending []*shipment
 	// known has the names of the generations and notes that are in the place, or pending.
 	known map[string]bool
-	// lastWrite is when it last shipped a record.
-	lastWrite time.Time
+	// lastWrite is when it last shipped a record, and lengthTold when it last told the length.
+	lastWrite, lengthTold time.Time
+	deletions             sync.WaitGroup
 }
 
 type shipment struct {
 	generation
 	local     journal.Generation
 	reader    *journal.Reader
+	sums      fileSums
 	hasHeader bool
+	// chain has its sound segments in the place, and covered names those that longer ones have just replaced.
+	chain   []segment
+	covered []string
+	// replaces is the same file under its last name, until that is marked as done.
+	replaces *generation
+}
+
+func (s *shipper) dir() string { return s.source.name + "/" + s.journal.DB.Short() + "/" }
+
+func (s *shipper) newShipment(g journal.Generation) *shipment {
+	return &shipment{generation: newGeneration(s.dir(), g.Header), local: g, sums: fileSums{recipients: s.Recipients}}
 }
 
 func (s *shipper) close() {
@@ -55,27 +71,42 @@ func (s *shipper) close() {
 	s.pending = nil
 }
 
+func (s *shipper) last() *shipment { return s.pending[len(s.pending)-1] }
+
 // round ships what is new, and then older generations for some time. It reports whether any of those are left.
 func (s *shipper) round(ctx context.Context, backlogTime time.Duration) (hasBacklog bool, err error) {
-	if time.Since(s.audited) > auditInterval {
-		if err := s.audit(ctx); err != nil {
+	if err := s.prepare(ctx); err != nil {
+		return false, err
+	}
+	// The rest of the file before is a few records, whereas a new file is the whole database.
+	for _, p := range s.pending[:len(s.pending)-1] {
+		if p.reader == nil {
+			continue
+		}
+		if err := s.ship(ctx, p, time.Time{}); err != nil && !isUnreadable(err) {
 			return false, err
 		}
 	}
-	if !s.isLive() {
-		s.addGenerations(s.journal.Generations(), nil)
+	err = s.ship(ctx, s.last(), time.Time{})
+	if isUnreadable(err) && time.Since(s.audited) > auditPause {
+		s.audited = time.Time{} // it may have other bytes than were shipped
 	}
-	// The rest of the file before is a few records, whereas a new file is the whole database.
-	for i, p := range s.pending {
-		if p.reader != nil || i == len(s.pending)-1 {
-			if err := s.ship(ctx, p, time.Time{}); err != nil && (i == len(s.pending)-1 || !errors.As(err, new(journal.ReadError))) {
-				return false, err
-			}
-		}
+	if err != nil {
+		return false, err
 	}
 	if err := s.shipNotes(ctx); err != nil {
 		return false, err
 	}
+	if err := s.cover(ctx, s.last(), coverCount); err != nil {
+		return false, err
+	}
+	if time.Since(s.lengthTold) > lengthInterval {
+		if err := s.tellLength(ctx, s.last(), hasWord); err != nil {
+			return false, err
+		}
+		s.lengthTold = time.Now()
+	}
+	s.tidy(ctx, s.last())
 	for deadline := time.Now().Add(backlogTime); len(s.pending) > 1 && time.Now().Before(deadline); {
 		if err := s.finish(ctx, len(s.pending)-2, deadline); err != nil {
 			return true, err
@@ -84,45 +115,26 @@ func (s *shipper) round(ctx context.Context, backlogTime time.Duration) (hasBack
 	return len(s.pending) > 1, nil
 }
 
-// isLive reports whether the server still writes to the file that is being shipped.
-func (s *shipper) isLive() bool {
-	last := s.pending[len(s.pending)-1]
-	return last.reader != nil && last.reader.IsLive(s.journal.Path())
-}
-
-var errNoJournal = errors.New("the journal has nothing yet")
-
-func (s *shipper) audit(ctx context.Context) error {
-	local, chained := s.journal.Generations(), s.nb.Generations()
-	if len(local) == 0 || len(chained) == 0 {
-		return errNoJournal
+// prepare makes sure of the place, and brings the pending generations up to date.
+func (s *shipper) prepare(ctx context.Context) error {
+	if time.Since(s.audited) > auditInterval || s.isLive() && s.last().reader.Size() < s.last().end.To {
+		return s.audit(ctx)
 	}
-	s.source = &source{name: sourceName(s.node, chained[len(chained)-1].Chain)}
-	dir := s.source.name + "/" + s.journal.DB.Short() + "/"
-	names, err := s.names(ctx, generationsDir+dir)
-	if err != nil && !errors.Is(err, place.ErrNoRoot) {
-		return err
-	}
-	notes, err := s.names(ctx, notesDir+s.source.name+"/")
-	if err != nil && !errors.Is(err, place.ErrNoRoot) {
-		return err
-	}
-	s.close()
-	s.known = map[string]bool{}
-	for _, note := range notes {
-		s.known[note] = true
-	}
-	s.addGenerations(local, generationsIn(dir, names))
-	for _, p := range s.pending {
-		if p.hasHeader {
-			segments, err := s.segments(ctx, p.generation)
-			if p.end = journal.End(journal.Chain(segments)); err != nil {
-				return err
-			}
+	if s.IsMountable {
+		if err := s.mark.check(ctx); err != nil {
+			s.audited = time.Time{} // the last objects may have gone astray
+			return err
 		}
 	}
-	s.audited = time.Now()
+	if !s.isLive() {
+		s.addGenerations()
+	}
 	return nil
+}
+
+// isLive reports whether the server still writes to the file that is being shipped.
+func (s *shipper) isLive() bool {
+	return s.last().reader != nil && s.last().reader.IsLive(s.journal.Path())
 }
 
 // sourceName replaces what a place does not take in a name.
@@ -141,19 +153,13 @@ func (s *shipper) wouldBePruned(ended time.Time) bool {
 	return s.horizon > 0 && time.Since(ended) > s.horizon
 }
 
-func (s *shipper) addGenerations(local []journal.Generation, shipped []generation) {
-	for i, g := range local {
-		if s.known[g.Name] {
-			continue
+// addGenerations takes up those that have begun since the audit.
+func (s *shipper) addGenerations() {
+	for _, g := range s.journal.Generations() {
+		if !s.known[g.Name] {
+			s.known[g.Name] = true
+			s.pending = append(s.pending, s.newShipment(g))
 		}
-		s.known[g.Name] = true
-		there := slices.IndexFunc(shipped, func(other generation) bool { return other.Name == g.Name })
-		hasEnded, isShipped := i < len(local)-1, there >= 0 && shipped[there].isDone
-		if hasEnded && (isShipped || s.wouldBePruned(local[i+1].Began)) {
-			continue
-		}
-		path := s.source.name + "/" + s.journal.DB.Short() + "/" + g.Name
-		s.pending = append(s.pending, &shipment{generation: generation{Header: g.Header, path: path}, local: g, hasHeader: there >= 0})
 	}
 }
 
@@ -164,27 +170,74 @@ func (s *shipper) ship(ctx context.Context, p *shipment, deadline time.Time) err
 		p.reader = s.journal.Open(p.local)
 	}
 	defer p.reader.Forget()
+	// A file that is shipped anew must not pass for the latest before it has caught up.
+	if p.replaces == nil {
+		if err := s.announce(ctx, p); err != nil {
+			return err
+		}
+	}
+	for size := p.reader.Size(); p.end.To < size; {
+		if !deadline.IsZero() && time.Now().After(deadline) {
+			return nil
+		}
+		segments, err := s.putNext(ctx, p, p.end.To, size, time.Now())
+		if err != nil {
+			return err
+		} else if len(segments) == 0 {
+			break
+		}
+		p.chain = append(p.chain, segments...)
+		p.end, s.lastWrite = endOf(p.chain), time.Now().UTC()
+	}
+	return s.announce(ctx, p)
+}
+
+// putNext ships some whole records, if there are any. They count as seen at a time, unless the journal had them before.
+func (s *shipper) putNext(ctx context.Context, p *shipment, from, size int64, seen time.Time) (segments []segment, err error) {
+	_, err = journal.Cut(p.reader, from, size, func(span journal.Segment, plain []byte) error {
+		if !span.Time.IsZero() {
+			span.Time = earlier(p.reader.SeenAt(span.To, seen), seen)
+		}
+		sum, err := p.sums.upTo(p.reader, span.To)
+		if err != nil {
+			return err
+		}
+		stored, err := s.putSegment(ctx, p.generation, span, sum, plain)
+		segments = append(segments, stored)
+		return err
+	})
+	return segments, err
+}
+
+// announce puts a generation's header in the place, and ends the one that it replaces.
+func (s *shipper) announce(ctx context.Context, p *shipment) error {
 	if !p.hasHeader {
 		if err := putValue(ctx, s.Backup, p.headerObject(), p.Header); err != nil {
 			return err
 		}
 		p.hasHeader = true
 	}
-	for size := p.reader.Size(); p.end.To < size && (deadline.IsZero() || time.Now().Before(deadline)); {
-		from := p.end.To
-		_, err := journal.Cut(p.reader, from, size, func(segment journal.Segment, plain []byte) error {
-			if !segment.Time.IsZero() {
-				segment.Time = p.reader.SeenAt(segment.To, segment.Time)
-			}
-			err := s.put(ctx, p.segmentObject(segment), plain)
-			if err == nil && !segment.Time.IsZero() {
-				p.end, s.lastWrite = segment, time.Now().UTC()
-			}
-			return err
-		})
-		if err != nil || p.end.To == from {
+	if old := p.replaces; old != nil {
+		if err := putValue(ctx, s.Backup, old.lengthObject(doneWord, old.end), old.Header); err != nil {
 			return err
 		}
+		p.replaces = nil
+	}
+	return nil
+}
+
+// tellLength notes in the place how far a generation goes.
+func (s *shipper) tellLength(ctx context.Context, p *shipment, word string) error {
+	if !p.hasHeader || word == hasWord && p.end.To <= p.reached.To {
+		return nil
+	}
+	object := p.lengthObject(word, p.end)
+	if err := putValue(ctx, s.Backup, object, p.Header); err != nil {
+		return err
+	}
+	p.lengths, p.isDone = append(p.lengths, object), word == doneWord
+	if p.end.To > p.reached.To {
+		p.reached = p.end
 	}
 	return nil
 }
@@ -194,13 +247,18 @@ func (s *shipper) finish(ctx context.Context, i int, deadline time.Time) error {
 	p := s.pending[i]
 	err := s.ship(ctx, p, deadline)
 	isLeft := err == nil && p.end.To < p.reader.Size() && !time.Now().Before(deadline)
+	if err == nil && !isLeft {
+		err = s.cover(ctx, p, lastCoverCount)
+	}
 	p.reader.Close()
-	if p.reader = nil; isLeft || err != nil && !errors.As(err, new(journal.ReadError)) {
+	p.reader = nil
+	if isLeft || err != nil && !isUnreadable(err) {
 		return err
 	}
-	if err := putValue(ctx, s.Backup, p.doneObject(), p.Header); err != nil {
+	if err := s.tellLength(ctx, p, doneWord); err != nil {
 		return err
 	}
+	s.tidy(ctx, p)
 	s.pending = slices.Delete(s.pending, i, i+1)
 	return nil
 }

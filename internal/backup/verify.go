@@ -26,8 +26,9 @@ import (
 type Verification struct {
 	OK     bool `json:"ok"`
 	Moment `json:",embed"`
-	// Loss is set if the latest moment follows one. The moment before it was restored then.
-	Loss *history.Loss `json:"loss"`
+	// Loss is set if the latest moment follows one. The moment before it was restored too, unless LossFault says why not.
+	Loss      *history.Loss `json:"loss"`
+	LossFault string        `json:"loss_fault,omitzero"`
 	// Served says that an ovsdb-server has opened the files, and found the same rows.
 	Served bool `json:"served"`
 }
@@ -40,15 +41,24 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 		return v, err
 	}
 	d := b.downloadInto(dir)
-	var loss LossError
-	if v.Moment, err = d.moment(ctx, dir, cluster, r); errors.As(err, &loss) {
-		r.At, v.Loss = loss.Whole, &loss.Loss
+	v.Moment, err = d.moment(ctx, dir, cluster, r)
+	loss, followsLoss := errors.AsType[LossError](err)
+	if followsLoss {
+		r.At = history.EndOfTime
 		v.Moment, err = d.moment(ctx, dir, cluster, r)
 	}
 	if err != nil {
 		return v, err
 	}
+	if followsLoss {
+		if err := v.goBefore(ctx, d.aside(), cluster, loss.Loss); err != nil {
+			return v, err
+		}
+	}
 	for _, s := range cluster.spans {
+		for _, side := range ovn.Both {
+			d.report(s.missingGenerations(side, cluster.Losses)...)
+		}
 		if all || cluster.To.Sub(s.to) < staleAfter {
 			if err := d.readAll(ctx, s, all); err != nil {
 				return v, err
@@ -67,6 +77,38 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 	}
 	v.OK = len(v.Faults) == 0
 	return v, nil
+}
+
+// goBefore restores the moment before a loss. That may be far older than the present key, so its failure is no fault of the latest.
+func (v *Verification) goBefore(ctx context.Context, d *download, cluster Cluster, loss history.Loss) error {
+	dir, err := os.MkdirTemp(d.dir, "before-")
+	if err != nil {
+		return err
+	}
+	v.Loss = &loss
+	before, err := d.moment(ctx, dir, cluster, Request{At: loss.Whole})
+	if err != nil {
+		v.LossFault = err.Error()
+	} else {
+		v.Moment = before
+	}
+	return ctx.Err()
+}
+
+// missingGenerations names those that are gone from between two others.
+// Pruning leaves such a hole only after a loss, and after the end of another cluster.
+func (s span) missingGenerations(side ovn.DB, losses []history.Loss) (faults []Fault) {
+	generations := s.generations[side]
+	followsAnother := s.notes[0] != s.source.notes[0]
+	for i := 1; i < len(generations); i++ {
+		last, g := generations[i-1], generations[i]
+		isWithin := (!followsAnother || last.Began.Sub(s.from) > staleAfter) && (!s.isOver || g.Began.Before(s.to))
+		isMissing := last.isDone && g.Follows > last.Name
+		if isWithin && isMissing && !journal.HoldsLoss(last.Began, g.Began, timesOf(losses)) {
+			faults = append(faults, Fault{generationsDir + g.dir + g.Follows, "it is missing"})
+		}
+	}
+	return faults
 }
 
 func (d *download) readAll(ctx context.Context, s span, all bool) error {

@@ -14,11 +14,19 @@ func Checked(inner Place) Place { return checked{inner} }
 type checked struct{ Place }
 
 func (c checked) Put(ctx context.Context, name string, data []byte) error {
+	return c.write(ctx, name, data, c.Place.Put)
+}
+
+func (c checked) Add(ctx context.Context, name string, data []byte) error {
+	return c.write(ctx, name, data, c.Place.Add)
+}
+
+func (c checked) write(ctx context.Context, name string, data []byte, store func(context.Context, string, []byte) error) error {
 	return c.call(ctx, "write", name, func() error {
 		if len(data) > MaxSize {
 			return ErrTooLarge
 		}
-		return c.Place.Put(ctx, name, data)
+		return store(ctx, name, data)
 	})
 }
 
@@ -30,8 +38,16 @@ func (c checked) Get(ctx context.Context, name string, limit int64) (data []byte
 	return data, err
 }
 
-func (c checked) Delete(ctx context.Context, name string) error {
-	return c.call(ctx, "delete", name, func() error { return c.Place.Delete(ctx, name) })
+func (c checked) Delete(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	for _, name := range names {
+		if err := CheckName(name); err != nil {
+			return err
+		}
+	}
+	return c.call(ctx, "delete", names[0], func() error { return c.Place.Delete(ctx, names...) })
 }
 
 func (c checked) call(ctx context.Context, verb, name string, step func() error) error {

@@ -20,6 +20,9 @@ type Place interface {
 	// may be about the caller's own.
 	Put(ctx context.Context, name string, data []byte) error
 
+	// Add is Put for a name that no other call can have, which may save a request.
+	Add(ctx context.Context, name string, data []byte) error
+
 	// Get returns an object. The error is fs.ErrNotExist if the place answers
 	// that it has none, and ErrTooLarge if it has more than limit bytes.
 	Get(ctx context.Context, name string, limit int64) ([]byte, error)
@@ -29,8 +32,8 @@ type Place interface {
 	// means that the listing is incomplete. The loop may call other methods.
 	List(ctx context.Context, prefix string) iter.Seq2[Object, error]
 
-	// Delete removes an object. A missing one is no error, as S3 cannot tell.
-	Delete(ctx context.Context, name string) error
+	// Delete removes some objects. A missing one is no error, as S3 cannot tell.
+	Delete(ctx context.Context, names ...string) error
 
 	// Close drops the connections, once all other calls have returned.
 	Close() error

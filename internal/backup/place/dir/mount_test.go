@@ -17,6 +17,8 @@ func TestDirectoryOnADiskThatIsNotMountedIsRefused(t *testing.T) {
 
 	assert.ErrorContains(t, checkMounted(fstab, base+"/nfs"), "is not mounted")
 	assert.ErrorContains(t, checkMounted(fstab, base+"/nfs/ovn"), "is not mounted")
+	require.NoError(t, os.Symlink(base+"/nfs", base+"/link"))
+	assert.ErrorContains(t, checkMounted(fstab, base+"/link/ovn"), "is not mounted")
 	assert.NoError(t, checkMounted(fstab, base+"/nfs2"))
 	assert.NoError(t, checkMounted(fstab, "/proc/ovn"))
 }

@@ -112,7 +112,17 @@ func (t *tree) Get(ctx context.Context, name string, limit int64) ([]byte, error
 	})
 }
 
-func (t *tree) Delete(ctx context.Context, name string) error {
+// Delete gives each file a call of its own, so that a write need not wait for all of them.
+func (t *tree) Delete(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		if err := t.delete(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tree) delete(ctx context.Context, name string) error {
 	return t.Do(ctx, func(files Files) error {
 		err := t.openRoot(files)
 		if err == nil {

@@ -44,6 +44,10 @@ func (t *tree) Put(ctx context.Context, name string, data []byte) error {
 	})
 }
 
+func (t *tree) Add(ctx context.Context, name string, data []byte) error {
+	return t.Put(ctx, name, data)
+}
+
 // openOrMakeRoot never replaces a root that has gone: its disk was probably unmounted.
 func (t *tree) openOrMakeRoot(files Files) error {
 	sawRoot := t.sawRoot.Load()

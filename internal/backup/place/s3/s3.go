@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -62,6 +63,10 @@ func (b *bucket) Put(ctx context.Context, name string, data []byte) error {
 			return explain(err)
 		}
 	}
+}
+
+func (b *bucket) Add(ctx context.Context, name string, data []byte) error {
+	return explain(b.upload(ctx, name, data, false))
 }
 
 // upload sends one request, since a failed multipart upload leaves parts to
@@ -124,7 +129,32 @@ func (b *bucket) List(ctx context.Context, prefix string) iter.Seq2[place.Object
 	}
 }
 
-func (b *bucket) Delete(ctx context.Context, name string) error {
+// Delete falls back on a request for each, since not every server takes a batch, and that tells the cause of a refusal.
+func (b *bucket) Delete(ctx context.Context, names ...string) error {
+	if len(names) > 1 && b.deletesBatch(ctx, names) {
+		return ctx.Err()
+	}
+	for _, name := range names {
+		if err := b.delete(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bucket) deletesBatch(ctx context.Context, names []string) bool {
+	objects := make([]minio.ObjectInfo, len(names))
+	for i, name := range names {
+		objects[i].Key = b.prefix + name
+	}
+	results, err := b.client.RemoveObjectsWithIter(ctx, b.config.Bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
+	if err != nil {
+		return false
+	}
+	return !slices.ContainsFunc(slices.Collect(results), func(result minio.RemoveObjectResult) bool { return result.Err != nil })
+}
+
+func (b *bucket) delete(ctx context.Context, name string) error {
 	err := explain(b.client.RemoveObject(ctx, b.config.Bucket, b.prefix+name, minio.RemoveObjectOptions{}))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

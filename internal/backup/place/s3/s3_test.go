@@ -130,3 +130,27 @@ func TestAmazonIsAskedUnderItsDualStackNameOnlyIfThatIsGiven(t *testing.T) {
 		assert.Equal(t, want, signed.Host)
 	}
 }
+
+func TestAddAndDeleteOfManyTakeOneRequestEach(t *testing.T) {
+	for batchAnswer, want := range map[int][]string{
+		http.StatusOK:             {"PUT", "POST"},
+		http.StatusNotImplemented: {"PUT", "POST", "DELETE", "DELETE"},
+	} {
+		var methods []string
+		p := imitate(t, func(w http.ResponseWriter, r *http.Request) {
+			methods = append(methods, r.Method)
+			switch r.Method {
+			case http.MethodPost:
+				w.WriteHeader(batchAnswer)
+				fmt.Fprint(w, "<DeleteResult></DeleteResult>")
+			case http.MethodDelete:
+				w.WriteHeader(http.StatusNoContent)
+			}
+		})
+
+		require.NoError(t, p.Add(t.Context(), "a", []byte("data")))
+		require.NoError(t, p.Delete(t.Context(), "a", "b"))
+
+		assert.Equal(t, want, methods)
+	}
+}
