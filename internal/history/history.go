@@ -79,15 +79,24 @@ type Change struct {
 
 // Open replays the files that hold a span of time, and keeps them open so that a compaction cannot take one away.
 func Open(ctx context.Context, source Source, since, until time.Time) (*History, error) {
-	logs, err := source(ctx, since, until)
-	if err != nil {
-		return nil, err
+	for from := since; ; {
+		logs, err := source(ctx, from, until)
+		if err != nil {
+			return nil, err
+		}
+		h, err := read(ctx, logs)
+		if err != nil {
+			logs.Close()
+			return nil, err
+		}
+		// If the clock that dates the records is ahead of the source's, the span begins in an earlier file.
+		beginsLate := len(h.dates) > 0 && h.dates[0].After(since)
+		if logs.IsAll || !beginsLate || logs.Files[0].Began.After(from) {
+			return h, nil
+		}
+		from = logs.Files[0].Began.Add(-time.Millisecond)
+		h.Close()
 	}
-	h, err := read(ctx, logs)
-	if err != nil {
-		logs.Close()
-	}
-	return h, err
 }
 
 // Read replays the first size bytes of an open file.

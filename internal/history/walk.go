@@ -102,6 +102,9 @@ func (w *Walker) Walk(ctx context.Context, logs []Log) error {
 // Read reads the next file.
 func (w *Walker) Read(ctx context.Context, log Log) error {
 	w.log, w.files, w.hasOwn = log, w.files+1, false
+	if w.db == nil && log.Shared > 0 {
+		w.log.Shared, w.hasOwn = 0, true // no file before it was read, so its records repeat none
+	}
 	if !w.Track && w.db != nil {
 		w.db, w.Contents = ovsdb.NewDatabase(w.db.Schema), nil // the rows need not be in memory twice
 	}

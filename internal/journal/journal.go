@@ -57,6 +57,8 @@ type Header struct {
 	// Follows names the generation before it, if that was recorded to its end, and FollowsSize is that end.
 	Follows     string `json:"follows,omitzero"`
 	FollowsSize int64  `json:"follows_size,omitzero"`
+	// Dated is the date of its file's first record, if that is earlier. The clock that dates the records may be behind.
+	Dated time.Time `json:"dated,omitzero"`
 	// Inherited is the most bytes that its file can have had by then.
 	Inherited int64 `json:"inherited,omitzero"`
 	// Shared is the length of the records that the generation before it has too, as after the loss of a tail.
@@ -109,13 +111,13 @@ func Span(headers []Header, since, until time.Time) (first, end int) {
 		if !header.Began.After(since) {
 			first = i
 		}
-		// A generation during which the clock went back has times from before its beginning.
+		// A generation has dates from before its beginning if the clock went back during it, or its records' clock is behind.
 		ended := time.Now()
 		if i+1 < len(headers) {
 			ended = headers[i+1].Began
 		}
-		wentBack := ended.Before(header.Began)
-		if i == 0 || until.IsZero() || !header.Began.After(until) || wentBack && end == i {
+		hasEarlier := ended.Before(header.Began) || !header.Dated.IsZero() && !header.Dated.After(until)
+		if i == 0 || until.IsZero() || !header.Began.After(until) || hasEarlier && end == i {
 			end = i + 1
 		}
 	}
@@ -144,7 +146,11 @@ func (g Generation) headerAfter(file *dbfile.Live, lastWrite time.Time) Header {
 		next.Shared, _ = ovsdb.SoundUpTo(file, 0, same, same) // it then ends early
 		next.Inherited = cmp.Or(next.Shared, size)
 	}
-	next.Began = beginningOf(io.NewSectionReader(file, next.Shared, size-next.Shared), lastWrite)
+	first := ovsdb.FirstDate(io.NewSectionReader(file, next.Shared, size-next.Shared), size-next.Shared)
+	next.Began = beginningOf(first, lastWrite)
+	if next.Shared == 0 && dbfile.IsPlausible(first) && first.Before(next.Began) {
+		next.Dated = first.UTC()
+	}
 	for _, s := range g.Segments() {
 		if s.Time.After(time.Now()) && s.Time.After(next.Overlaps) {
 			next.Overlaps = s.Time
@@ -168,13 +174,13 @@ func (h Header) logOf(file io.ReaderAt, size int64) history.Log {
 // lastSeen returns when the generation's file was last seen to grow.
 func (g Generation) lastSeen() time.Time { return cmp.Or(End(g.Segments()).Time, g.Began) }
 
-// beginningOf says when some records took the place of a file that was last written at some time.
-func beginningOf(records *io.SectionReader, lastWrite time.Time) time.Time {
+// beginningOf says when a file whose first record has some date took the place of one that was last written at some time.
+func beginningOf(first, lastWrite time.Time) time.Time {
 	now := time.Now()
 	if lastWrite.After(now) {
 		lastWrite = now // the clock has gone back
 	}
-	switch first := ovsdb.FirstDate(records, records.Size()); {
+	switch {
 	case !dbfile.IsPlausible(first), first.Before(lastWrite.Add(-lastWriteSlack)), first.After(now):
 		return now.UTC() // it was restored, and its dates are those of another file
 	case first.Before(lastWrite):

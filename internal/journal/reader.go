@@ -40,12 +40,19 @@ type unpacked struct {
 // Open is followed by Close.
 func (j Journal) Open(g Generation) *Reader {
 	r := &Reader{Generation: g, segments: g.Segments()}
-	if live, _ := dbfile.OpenLive(j.Path()); g.IsOf(live) { // a missing file is not the generation's
+	if live, _ := dbfile.OpenLive(j.Path()); g.IsOf(live) && !j.isTakenUpAgain(g) { // a missing file is not the generation's
 		r.live = live
 	} else {
 		live.Close()
 	}
 	return r
+}
+
+// isTakenUpAgain reports whether a later generation has the same file, which had lost its tail.
+func (j Journal) isTakenUpAgain(g Generation) bool {
+	return slices.ContainsFunc(j.Generations(), func(later Generation) bool {
+		return later.Name > g.Name && later.Inode == g.Inode && later.Fingerprint == g.Fingerprint
+	})
 }
 
 // OpenSound is Open for a replay. Unless the generation's file is at hand, the reader ends before any damaged segment,
