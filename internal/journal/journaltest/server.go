@@ -92,8 +92,11 @@ func (s *Server) Compact() {
 	s.T.Helper()
 	// A member refuses to compact a log with no new entry.
 	s.Transact(ovsdb.SetKey("NB_Global", ovsdb.Where{}, "external_ids", "compacted", rand.Text()))
+	old := dbfile.FileID(s.Journal.Path())
 	_, err := daemon.Server{ControlSocket: s.Control}.Control(s.T.Context(), "ovsdb-server/compact")
-	if require.NoError(s.T, err); s.stop != nil {
+	require.NoError(s.T, err)
+	require.Eventually(s.T, func() bool { return dbfile.FileID(s.Journal.Path()) != old }, time.Minute, time.Millisecond)
+	if s.stop != nil {
 		s.awaitRecorder()
 	}
 }
