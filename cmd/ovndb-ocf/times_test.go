@@ -87,7 +87,9 @@ func TestWindowIsARunOfRecordsWhateverTheirDates(t *testing.T) {
 }
 
 func TestFlagsParametersAndFilesTakeTheSameAges(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90min": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5 days": 36 * time.Hour, "2w": 336 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"90min": 90 * time.Minute, "1h30m": 90 * time.Minute, "1.5 days": 36 * time.Hour, "2w": 336 * time.Hour,
+	} {
 		var flag duration
 		require.NoError(t, flag.Set(text))
 		at, err := parseMoment(text+" ago", noon)

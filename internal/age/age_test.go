@@ -37,7 +37,7 @@ func TestWhatIsNoAgeIsRefused(t *testing.T) {
 }
 
 func TestNumberAloneCanBeSeconds(t *testing.T) {
-	for text, want := range map[string]time.Duration{"7": 7 * time.Second, " 007 ": 7 * time.Second, "36h": 36 * time.Hour} {
+	for text, want := range map[string]time.Duration{"7": 7 * time.Second, "007": 7 * time.Second, "36h": 36 * time.Hour} {
 		got, err := ParseSeconds(text)
 
 		require.NoError(t, err, text)

@@ -58,7 +58,7 @@ func (r *running) northdsChanges(ctx context.Context, state *State) (*ovsdb.Sche
 	defer logs.Close()
 	var schema *ovsdb.Schema
 	var net ovsdb.Net
-	_, err = history.Over(state.Hold.Since, time.Time{}, func(sideOf func(history.Entry) history.Side) (err error) {
+	_, err = history.Over(state.Hold.Since, time.Time{}, func(sideOf history.SideOf) (err error) {
 		schema, net, err = changesDuring(ctx, logs.Files, state, sideOf)
 		return err
 	})
@@ -66,7 +66,7 @@ func (r *running) northdsChanges(ctx context.Context, state *State) (*ovsdb.Sche
 }
 
 // changesDuring sums what SB's log has since the loss began or, once that has been reverted, since the hold said so.
-func changesDuring(ctx context.Context, files []history.Log, state *State, sideOf func(history.Entry) history.Side) (*ovsdb.Schema, ovsdb.Net, error) {
+func changesDuring(ctx context.Context, files []history.Log, state *State, sideOf history.SideOf) (*ovsdb.Schema, ovsdb.Net, error) {
 	net, isAfter := ovsdb.Net{}, false
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(sb *ovsdb.Database, entry history.Entry) {
 		if entry.Cluster != "" {

@@ -109,6 +109,9 @@ const (
 	After
 )
 
+// SideOf says where the next entry of a walk lies.
+type SideOf func(Entry) Side
+
 // Candidates has those of both ends of a span of time.
 type Candidates struct {
 	Since []Candidate `json:"since,omitzero"`
@@ -118,7 +121,7 @@ type Candidates struct {
 // Over turns a span of time into two positions for a walk, which must ask for the side of each entry, in order.
 // The positions are known only once all dates are. So the walk first goes by each entry's own date,
 // and must start afresh if that proves wrong, which takes a clock that went back. A zero time is no bound.
-func Over(since, until time.Time, walk func(sideOf func(Entry) Side) error) (candidates Candidates, err error) {
+func Over(since, until time.Time, walk func(SideOf) error) (candidates Candidates, err error) {
 	var dates timeline
 	var guesses []Side
 	err = walk(func(entry Entry) Side {

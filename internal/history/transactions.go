@@ -56,7 +56,7 @@ func List(ctx context.Context, source Source, filter Filter) (listing Listing, e
 }
 
 func (f Filter) list(ctx context.Context, logs []Log, withGroups bool) (listing Listing, hasGroup bool, err error) {
-	candidates, err := Over(f.Since, f.Until, func(sideOf func(Entry) Side) (err error) {
+	candidates, err := Over(f.Since, f.Until, func(sideOf SideOf) (err error) {
 		listing, hasGroup, err = f.walk(ctx, logs, withGroups, sideOf)
 		return err
 	})
@@ -64,7 +64,7 @@ func (f Filter) list(ctx context.Context, logs []Log, withGroups bool) (listing 
 	return listing, hasGroup, err
 }
 
-func (f Filter) walk(ctx context.Context, logs []Log, withGroups bool, sideOf func(Entry) Side) (listing Listing, hasGroup bool, err error) {
+func (f Filter) walk(ctx context.Context, logs []Log, withGroups bool, sideOf SideOf) (listing Listing, hasGroup bool, err error) {
 	walker := Walker{Track: true, Keep: func(table, column string) bool { return withGroups || table != "Port_Group" || column != "ports" }}
 	walker.Visit = func(db *ovsdb.Database, entry Entry) {
 		if listing.Database == "" {

@@ -132,9 +132,7 @@ func (w *Walker) observe(contents *dbfile.Contents, db *ovsdb.Database, record o
 	if !dbfile.IsPlausible(entry.Date) {
 		entry.Date = w.last.Date
 	}
-	// A later record with an older date only shows that the clock went back.
-	mayBeInherited := !w.hasOwn && (w.log.Inherited == 0 || record.Offset < w.log.Inherited)
-	isOld := record.Offset < w.log.Shared || mayBeInherited && entry.Date.Before(w.log.Began)
+	isOld := w.cameWithFile(entry)
 	if isOld {
 		entry.Date = w.log.Began
 	} else {
@@ -150,6 +148,12 @@ func (w *Walker) observe(contents *dbfile.Contents, db *ovsdb.Database, record o
 	}
 	w.last = entry
 	w.pass(entry, entry.IsNewFile || contents.WipedAt == record.Offset && !record.First)
+}
+
+// cameWithFile goes by a date only at a file's start. A later record with an older one only shows that the clock went back.
+func (w *Walker) cameWithFile(entry Entry) bool {
+	mayBeInherited := !w.hasOwn && (w.log.Inherited == 0 || entry.Offset < w.log.Inherited)
+	return entry.Offset < w.log.Shared || mayBeInherited && entry.Date.Before(w.log.Began)
 }
 
 func (w *Walker) pass(entry Entry, mayContinue bool) {

@@ -147,6 +147,9 @@ func (g Generation) headerAfter(file *dbfile.Live, lastWrite time.Time) Header {
 		next.Inherited = cmp.Or(next.Shared, size)
 	}
 	first := ovsdb.FirstDate(io.NewSectionReader(file, next.Shared, size-next.Shared), size-next.Shared)
+	if next.Shared > 0 && next.Shared == End(g.Segments()).To {
+		first = lastWrite // it is a copy, and lacks nothing
+	}
 	next.Began = beginningOf(first, lastWrite)
 	if next.Shared == 0 && dbfile.IsPlausible(first) && first.Before(next.Began) {
 		next.Dated = first.UTC()

@@ -21,7 +21,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-const modelSchema = `{"name":"OVN_Northbound","version":"1.0.0","tables":{"NB_Global":{"columns":{"name":{"type":"string"}},"isRoot":true},` +
+const modelSchema = `{"name":"OVN_Northbound","version":"1.0.0","tables":{` +
+	`"NB_Global":{"columns":{"name":{"type":"string"}},"isRoot":true},` +
 	`"Logical_Switch":{"columns":{"name":{"type":"string"}},"isRoot":true}}}`
 
 // write is one transaction, which adds a switch with its number for a name.

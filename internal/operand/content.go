@@ -56,8 +56,7 @@ func kindOf(head []byte, named bool) kind {
 		return gzipped
 	case has(0, "\xfd7zXZ\x00"):
 		return xzipped
-	// pzstd, and a backup, put a frame to be skipped first.
-	case has(0, "\x28\xb5\x2f\xfd") || head[0]&0xf0 == 0x50 && has(1, "\x2a\x4d\x18"):
+	case isZstd(head):
 		return zstdPacked
 	case has(0, "PK\x03\x04") || has(0, "BZh"):
 		return foreign
@@ -75,6 +74,12 @@ func kindOf(head []byte, named bool) kind {
 		return database
 	}
 	return unknown
+}
+
+// isZstd also knows a frame that is to be skipped, which pzstd and a backup put first.
+func isZstd(head []byte) bool {
+	isSkippable := head[0]&0xf0 == 0x50 && bytes.HasPrefix(head[1:], []byte("\x2a\x4d\x18"))
+	return isSkippable || bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd"))
 }
 
 // schemaOf names a database by its schema or, if that is spoiled, by its tables.

@@ -81,7 +81,7 @@ func Find(ctx context.Context, source history.Source, window Window) (*Deletions
 	defer logs.Close()
 	d := &Deletions{Window: window}
 	d.Gaps = slices.DeleteFunc(logs.Gaps, func(gap history.Gap) bool { return gap.To.Before(window.Since) || window.isOver(gap.From) })
-	d.Candidates, err = history.Over(window.Since, window.Until, func(sideOf func(history.Entry) history.Side) error {
+	d.Candidates, err = history.Over(window.Since, window.Until, func(sideOf history.SideOf) error {
 		return d.read(ctx, logs.Files, sideOf)
 	})
 	if err != nil {
@@ -90,7 +90,7 @@ func Find(ctx context.Context, source history.Source, window Window) (*Deletions
 	return d, nil
 }
 
-func (d *Deletions) read(ctx context.Context, files []history.Log, sideOf func(history.Entry) history.Side) error {
+func (d *Deletions) read(ctx context.Context, files []history.Log, sideOf history.SideOf) error {
 	d.rows, d.later, d.Any = map[ovsdb.UUID]*past{}, map[ovsdb.UUID]ovsdb.Row{}, false
 	transactions := 0
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(_ *ovsdb.Database, entry history.Entry) {
