@@ -76,8 +76,14 @@ func TestNodeThatIsBehindDoesNotWinByItsClock(t *testing.T) {
 	follower.ship()
 
 	output, nb := master.restored()
-
 	assert.Contains(t, nb, `"newer"`, output)
+
+	for range 2 {
+		testenv.Run(t, "ovsdb-tool", "compact", master.path("ovnnb_db.db"))
+		master.ship()
+	}
+	output, nb = master.restored()
+	assert.Contains(t, nb, `"newer"`, "some files later: %s", output)
 }
 
 func TestSBComesFromTheNodeThatHasMostOfIt(t *testing.T) {
@@ -251,7 +257,8 @@ func TestWipeBetweenTwoRunsIsNotedAndStopsARestore(t *testing.T) {
 	testenv.Run(t, "ovsdb-tool", "compact", s.path("ovnnb_db.db"))
 	s.ship()
 
-	assert.Contains(t, s.call("backup", "list", "--config", s.config).stdout, "the moment before is --at", "a host without the key knows of it")
+	listed := s.call("backup", "list", "--config", s.config).stdout
+	assert.Contains(t, listed, "the moment before is --at", "a host without the key knows of it")
 	output, _ := s.restored()
 	at := regexp.MustCompile(`For the moment before, add: --at (\S+)`).FindStringSubmatch(output)
 	require.NotNil(t, at, output)

@@ -120,8 +120,8 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 	case err != nil && isLast:
 		return false, err
 	case err != nil || !isSame && isAhead:
-		p.end = reached // the journal has nothing better than the place
-		return true, nil
+		p.end = reached  // the journal has nothing better than the place
+		return true, nil //nolint:nilerr // a file that has ended and cannot be read stays as it was shipped
 	case !isSame || !isLast || !p.hasHeader:
 		return isSame, nil
 	}

@@ -33,8 +33,9 @@ type candidate struct {
 	candidates []history.Candidate
 	// download has read it, and knows its faults.
 	download *download
-	// states has a sum of each state that it has lately been in, once that was needed.
+	// states has a sum of each state in its last files, of which summed are read.
 	states []uint64
+	summed int
 }
 
 func (c *candidate) lost() time.Time { return c.download.lost(c.source, ovn.NB) }
@@ -154,14 +155,9 @@ func (c *candidate) compare(ctx context.Context, other *candidate, seed maphash.
 		return c.Stamp.Compare(other.Stamp), nil
 	}
 	if c.at.Equal(history.EndOfTime) && other.at.Equal(history.EndOfTime) {
-		if err := errors.Join(c.sumStates(ctx, seed), other.sumStates(ctx, seed)); err != nil {
-			return 0, err
-		}
-		isAhead, isBehind := c.hasPassed(other), other.hasPassed(c)
-		if isAhead && !isBehind {
-			return 1, nil
-		} else if isBehind && !isAhead {
-			return -1, nil
+		order, err := c.compareContents(ctx, other, seed)
+		if err != nil || order != 0 {
+			return order, err
 		}
 	}
 	return c.Written.Compare(other.Written), nil
@@ -198,22 +194,42 @@ func (c *candidate) findWrite(ctx context.Context) error {
 	return nil
 }
 
-// lastTwo returns a time from which a candidate's log has its last file and the one before.
-func (c *candidate) lastTwo() time.Time {
+// sinceLast returns a time from which a candidate's log has its last few files.
+func (c *candidate) sinceLast(files int) time.Time {
 	generations := c.generations[ovn.NB]
-	return generations[len(generations)-1].Began.Add(-time.Millisecond)
+	return generations[max(len(generations)-files+1, 0)].Began.Add(-time.Millisecond)
+}
+
+// compareContents puts a copy ahead of one whose last state it has been in. It reads far back only if the last files do not tell.
+func (c *candidate) compareContents(ctx context.Context, other *candidate, seed maphash.Seed) (int, error) {
+	for _, files := range []int{2, 16} {
+		if err := errors.Join(c.sumStates(ctx, seed, files), other.sumStates(ctx, seed, files)); err != nil {
+			return 0, err
+		}
+		isAhead, isBehind := c.hasPassed(other), other.hasPassed(c)
+		switch {
+		case isAhead && isBehind:
+			return 0, nil
+		case isAhead:
+			return 1, nil
+		case isBehind:
+			return -1, nil
+		}
+	}
+	return 0, nil
 }
 
 func (c *candidate) hasPassed(other *candidate) bool {
 	return len(other.states) > 0 && slices.Contains(c.states, other.states[len(other.states)-1])
 }
 
-// sumStates replays the last two files. A follower's file shares no offset or date with its master's, but it passes through the same rows.
-func (c *candidate) sumStates(ctx context.Context, seed maphash.Seed) error {
-	if c.states != nil {
+// sumStates replays the last files. A follower's shares no offset or date with its master's, but it passes through the same rows.
+func (c *candidate) sumStates(ctx context.Context, seed maphash.Seed, files int) error {
+	if c.summed >= files {
 		return nil
 	}
-	logs, err := c.download.aside().sourceOf(c.source, ovn.NB)(ctx, c.lastTwo(), history.EndOfTime)
+	c.states, c.summed = nil, files
+	logs, err := c.download.aside().sourceOf(c.source, ovn.NB)(ctx, c.sinceLast(files), history.EndOfTime)
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func isLostTail(loss history.Loss, headers []journal.Header) bool {
 
 // checkForLoss returns the largest loss that is still open, of all that are noted and those in a candidate's last files.
 func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []history.Loss) error {
-	since := earlier(c.lastTwo(), c.Time.Add(-history.LossSpan))
+	since := earlier(c.sinceLast(2), c.Time.Add(-history.LossSpan))
 	h, err := history.Open(ctx, d.aside().sourceOf(c.source, ovn.NB), since, c.at)
 	if err != nil {
 		return err
@@ -54,7 +54,8 @@ func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []histo
 	defer h.Close()
 	isAtEnd := h.Lineage == c.lineage
 	losses := slices.DeleteFunc(slices.Clone(noted), func(loss history.Loss) bool {
-		return !c.Counts.NBIsEmpty() && !(isAtEnd && loss.IsMissingFrom(h.Database))
+		isOpen := c.Counts.NBIsEmpty() || isAtEnd && loss.IsMissingFrom(h.Database)
+		return !isOpen
 	})
 	if isAtEnd {
 		var headers []journal.Header

@@ -69,7 +69,9 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	}
 	// SB need only be near NB, since northd mends the rest. So any node's serves.
 	at := best.at
-	spans := slices.DeleteFunc(slices.Clone(cluster.spans), func(s span) bool { return s.source == best.source || earlier(best.to, at).Sub(s.to) > staleAfter })
+	spans := slices.DeleteFunc(slices.Clone(cluster.spans), func(s span) bool {
+		return s.source == best.source || earlier(best.to, at).Sub(s.to) > staleAfter
+	})
 	spans, err = d.orderForSB(ctx, append([]span{best.span}, spans...), at)
 	if err != nil {
 		return m, err

@@ -146,6 +146,7 @@ func (k *knownKeys) algorithms() (algorithms []string) {
 }
 
 func changedHostKey(config place.Config) error {
-	return fmt.Errorf("the host key is not the known one; only if the server was reinstalled, run ssh-keygen -R '%s' -f %s and then ssh-keyscan",
+	return fmt.Errorf("the host key is not the known one; only if the server was reinstalled, "+
+		"run ssh-keygen -R '%s' -f %s and then ssh-keyscan",
 		knownName(config), knownHostsFile(config))
 }
