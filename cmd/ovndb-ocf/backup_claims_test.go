@@ -86,6 +86,23 @@ func TestNodeThatIsBehindDoesNotWinByItsClock(t *testing.T) {
 	assert.Contains(t, nb, `"newer"`, "some files later: %s", output)
 }
 
+func TestWriteThatOnlyACompactionShowsCountsForItsNode(t *testing.T) {
+	t.Parallel()
+	master := shippedFiles(t, 3)
+	follower := master.twin()
+	master.ship()
+	master.record(1, "replicated", time.Now())
+	follower.record(1, "replicated", time.Now())
+	master.record(2, "newer", time.Now())
+	testenv.Run(t, "ovsdb-tool", "compact", master.path("ovnnb_db.db"))
+	master.ship()
+	follower.ship()
+
+	output, nb := master.restored()
+
+	assert.Contains(t, nb, `"newer"`, output)
+}
+
 func TestSBComesFromTheNodeThatHasMostOfIt(t *testing.T) {
 	t.Parallel()
 	master := shippedFiles(t, 3)

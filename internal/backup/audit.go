@@ -97,9 +97,9 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 	if err != nil {
 		return false, err
 	}
-	check := checkSize
-	if isLast {
-		check = s.checkSeal
+	check := s.checkSeal
+	if p.isDone {
+		check = checkSize
 	}
 	p.chain, _, err = soundChain(ctx, listed, check)
 	if err != nil {

@@ -260,8 +260,13 @@ func (c *candidate) sumStates(ctx context.Context, seed maphash.Seed, files int)
 		c.states = append(c.states, sum)
 	}
 	for _, file := range logs.Files {
+		first := len(c.states)
 		if _, err := dbfile.Replay(ctx, file, file.Size, ovsdb.Options{Keep: ovsdb.KeepAll, Track: true}, observe); err != nil {
 			return err
+		}
+		// Writes that nothing recorded before a compaction show only in the next file's beginning.
+		if first > 0 && first < len(c.states) && c.states[first] != c.states[first-1] {
+			c.Written = later(c.Written, file.Began)
 		}
 	}
 	return nil
