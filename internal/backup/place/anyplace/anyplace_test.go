@@ -310,3 +310,16 @@ func TestServerRunsBehindAPrefixOnAChosenAddress(t *testing.T) {
 		assert.Equal(t, "a", testenv.ReadFile(t, server.Objects+"/a"))
 	}
 }
+
+func TestAddedObjectsAreDeletedTogether(t *testing.T) {
+	forKinds(t, placetest.Kinds, func(t *testing.T, _ *placetest.Server, p place.Place) {
+		for _, name := range []string{"a/n1@x/1", "a/n1@x/2", "b/3"} {
+			require.NoError(t, p.Add(t.Context(), name, []byte(name)))
+		}
+
+		require.NoError(t, p.Delete(t.Context(), "a/n1@x/1", "absent", "a/n1@x/2"))
+
+		assert.Equal(t, []string{"b/3"}, list(t, p, ""))
+		assert.Equal(t, "b/3", string(get(t, p, "b/3")))
+	})
+}
