@@ -167,11 +167,7 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		return "has shrunk since its seal"
 	case data.writes == nil && w.tip != nil && w.tip.writes != nil && w.cibBefore.lastMaster != "" && data.head.Lineages != w.tip.head.Lineages && !w.forgetful:
 		return "is empty"
-	// A CIB that went back can give a term twice, and the two cannot be told apart.
-	case data.taint != sound, w.wentBack && !w.tip.writes.includes(data.writes):
-		w.forgetPromises()
-	// No write since has made a master raise the floor above that image.
-	case data == n.vouchedImage && !data.writes.includes(w.protected) && n.lastBeforeRollback.writes.includes(w.protected):
+	case data.taint != sound, w.isOfAnotherLine(data), w.isImageAboveFloor(n, data):
 		w.forgetPromises()
 	case !data.writes.includes(w.protected):
 		return "lacks a write beyond the documented bound"
@@ -179,6 +175,16 @@ func (w *world) whatIsWrong(n *node, before disk) string {
 		return "has a stale SB, although a better one is in reach"
 	}
 	return ""
+}
+
+// isOfAnotherLine allows for a CIB that went back. It can give a term twice, and the two cannot be told apart.
+func (w *world) isOfAnotherLine(data *content) bool {
+	return w.wentBack && !w.tip.writes.includes(data.writes)
+}
+
+// isImageAboveFloor reports whether no write since a rollback has made a master raise the floor above the image.
+func (w *world) isImageAboveFloor(n *node, data *content) bool {
+	return data == n.vouchedImage && !data.writes.includes(w.protected) && n.lastBeforeRollback.writes.includes(w.protected)
 }
 
 // hasBetterSBInReach looks for a sound peer that has reported the same NB, and bindings that the promoted copy has missed.
