@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -23,6 +22,7 @@ var errNoJournal = errors.New("the journal has nothing yet")
 
 // audit compares the place with the journal, and leaves pending whatever is missing, damaged, or not as it would be shipped now.
 func (s *shipper) audit(ctx context.Context) error {
+	s.audited = time.Time{}
 	local, chained := s.journal.Generations(), s.nb.Generations()
 	if len(local) == 0 || len(chained) == 0 {
 		return errNoJournal
@@ -40,7 +40,7 @@ func (s *shipper) audit(ctx context.Context) error {
 		return err
 	}
 	s.close()
-	s.audited, s.known = time.Time{}, map[string]bool{}
+	s.known = map[string]bool{}
 	for _, note := range notes {
 		s.known[note] = true
 	}
@@ -97,7 +97,7 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 	if err != nil {
 		return false, err
 	}
-	check := s.checkSeal
+	check := func(ctx context.Context, listed segment) error { return onlyFault(s.checkSeal(ctx, listed)) }
 	if p.isDone {
 		check = checkSize
 	}
@@ -126,12 +126,15 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 		return isSame, nil
 	}
 	_, err = getValue[journal.Header](ctx, s.Backup, p.headerObject())
+	return onlyFault(err) == nil, nil
+}
+
+// onlyFault passes over a failure to read an object back, which must not keep new writes from being shipped.
+func onlyFault(err error) error {
 	if errors.As(err, new(*Fault)) {
-		return false, nil
-	} else if errors.Is(err, fs.ErrPermission) {
-		return true, nil
+		return err
 	}
-	return true, err
+	return nil
 }
 
 // isOf reports whether some segments have a file's bytes as far as that goes, for the present recipients.

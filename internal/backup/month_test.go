@@ -29,6 +29,8 @@ type meter struct {
 	mutex    sync.Mutex
 	objects  map[string][]byte
 	requests int
+	// failures has the objects that cannot be read.
+	failures map[string]error
 }
 
 func (m *meter) Put(ctx context.Context, name string, data []byte) error {
@@ -51,7 +53,7 @@ func (m *meter) Get(_ context.Context, name string, _ int64) ([]byte, error) {
 	defer m.mutex.Unlock()
 	m.requests++
 	if data, exists := m.objects[name]; exists {
-		return data, nil
+		return data, m.failures[name]
 	}
 	return nil, fs.ErrNotExist
 }

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"filippo.io/age"
@@ -95,6 +96,8 @@ func (b Backup) load(ctx context.Context, name string) ([]byte, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, &Fault{name, "it is missing"}
+	case errors.Is(err, syscall.EIO):
+		return nil, &Fault{name, "its disk cannot read it"}
 	case errors.Is(err, place.ErrTooLarge):
 		return nil, &Fault{name, "it is larger than any that is written"}
 	}
