@@ -85,6 +85,10 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origi
 	if err := a.Servers.StampTerm(ctx, a.termsWith(witness, survey, origin)); err != nil {
 		return fmt.Errorf("stamp: %w", err)
 	}
+	// A stale SB is the cluster's only once it serves. Until then the floor tells it from a better one.
+	if witness.HasStaleSB(own) {
+		a.warn("stamp SB", a.stampSB(ctx, witness.SBFloor))
+	}
 	a.warn("drop the marks of the last term", a.Files.DropMarks())
 	a.rememberTerm(witness, view, own.Stamp, position)
 	return nil

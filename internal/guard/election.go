@@ -123,7 +123,7 @@ func (e Election) NextWitness(node Node, own Copy, overrides bool) Witness {
 	default:
 		next.Floor, next.FloorDigest = e.Witness.Floor, e.Witness.FloorDigest
 	}
-	if e.Witness != nil && e.Witness.Lineages == own.Lineages && !e.Witness.HasStaleSB(own) {
+	if e.Witness != nil && e.Witness.Lineages == own.Lineages {
 		next.SBFloor = e.Witness.SBFloor
 	}
 	next.PossibleLoss = e.PossibleLoss(node, own)
