@@ -267,6 +267,13 @@ func (w *world) noteUnreplicated(master *node, write *write) {
 	}
 }
 
+// isTipRefused reports whether the CIB's witness, or the floor on a disk, speaks against the last master's copy.
+func (w *world) isTipRefused() bool {
+	isAbove := func(witness *guard.Witness) bool { return witness != nil && w.tip.head.Stamp.Below(witness.Floor) }
+	isForeign := w.cib.witness != nil && w.tip.head.Lineages.NB != w.cib.witness.Lineages.NB
+	return isForeign || isAbove(w.cib.witness) || slices.ContainsFunc(w.nodes, func(n *node) bool { return isAbove(n.witness) })
+}
+
 // checkLiveness runs once faults have stopped. If the last master's copy survives
 // somewhere, no operator is needed; otherwise one accept is enough.
 func (w *world) checkLiveness() {
@@ -278,9 +285,7 @@ func (w *world) checkLiveness() {
 		return data.head == w.tip.head && data.writes == w.tip.writes && data.taint == sound && !n.damaged && !n.restored
 	})
 	// The shell agent may have promoted a copy that had missed writes or is foreign to the witness, and that stays true of it.
-	if witness := w.cib.witness; witness != nil && w.unguarded && (w.tip.head.Stamp.Below(witness.Floor) || w.tip.head.Lineages.NB != witness.Lineages.NB) {
-		good = false
-	}
+	good = good && (!w.unguarded || !w.isTipRefused())
 	// Without a witness, another cloud's copy cannot be told from this one's.
 	ambiguous := w.forgetful || w.cib.witness == nil && slices.ContainsFunc(w.nodes, func(n *node) bool { return n.data.head.Lineages != w.tip.head.Lineages && n.data.writes != nil })
 	if !w.converges() {
