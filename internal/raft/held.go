@@ -33,12 +33,12 @@ func (r *Runner) holdFile() {
 	}
 }
 
-// holdIfLeaderless holds the file once each time that the server loses its leader.
+// holdIfLeaderless holds the file each time that the server loses its leader. A longer log shows that it had one between two looks.
 func (t *maintainer) holdIfLeaderless(status ovsdb.ClusterStatus) {
 	t.isAlone = len(status.Members) == 1
 	switch {
-	case !status.Connected && !t.isHeld:
-		t.isHeld = true
+	case !status.Connected && (!t.isHeld || status.Log.Next != t.heldNext):
+		t.isHeld, t.heldNext = true, status.Log.Next
 		t.holdFile()
 	case status.Connected && (t.isHeld || t.connected.IsZero()):
 		t.isHeld, t.connected = false, t.Clock.Now()
@@ -66,6 +66,8 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 	type branch struct {
 		cluster            guard.ClusterID
 		fork, acknowledged uint64
+		// A later leader may have overwritten the same entries.
+		lastTerm uint64
 	}
 	var kept []branch
 	for _, held := range slices.Backward(r.Disk.Held()) {
@@ -73,12 +75,8 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 			continue
 		}
 		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
-		kinship, fork := history.Compare(log, cluster, term)
-		if kinship == raftguard.Unrelated && held.IsProvisional && log.Start == 1 && log.Received == 0 {
-			// This node created it, so any standalone file that it came from is held too.
-			fork = log.Start
-		}
-		this := branch{log.Cluster, fork, log.Acknowledged()}
+		kinship, fork := compareHeld(held, log, history, status)
+		this := branch{log.Cluster, fork, log.Acknowledged(), log.AcknowledgedTerm()}
 		switch {
 		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
@@ -102,6 +100,20 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		}
 	}
 	return err
+}
+
+func compareHeld(held Held, log raftguard.Log, history raftguard.History, status ovsdb.ClusterStatus) (raftguard.Kinship, uint64) {
+	cluster := guard.ClusterID(status.Cluster)
+	kinship, fork := history.Compare(log, cluster, uint64(status.Log.Term))
+	switch {
+	case held.IsProvisional && log.Cluster == cluster:
+		// An image from before its peers joined has gone on alone, and used their terms again.
+		return raftguard.Unrelated, 0
+	case held.IsProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
+		// This node created it, so any standalone file that it came from is held too.
+		return kinship, log.Start
+	}
+	return kinship, fork
 }
 
 // noteUndecided spares a copy another read until there is news.

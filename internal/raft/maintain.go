@@ -33,6 +33,8 @@ type maintainer struct {
 	server string
 	// hasConnected says that it has had a leader under that ID, and isHeld that the file was held since it last had one.
 	hasConnected, isHeld bool
+	// heldNext is where the log ended then.
+	heldNext int64
 	// isOpen says that clients may reach it, ready that it has nothing to wait for, and standsIn that it has the plain listener.
 	isOpen, ready, standsIn bool
 	// comparedTerm is the last term in which its log was found to be the leader's.

@@ -49,6 +49,13 @@ func playRaft(t *testing.T, mix raftsim.Mix) {
 	t.Logf("%d losses reported, %d of them of writes that no client saw succeed", losses.Load(), doubtful.Load())
 }
 
+// Each takes tens of thousands of schedules to find. A change of the generator gives its seed another schedule.
+func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
+	for _, seed := range []uint64{126354, 154126, 205512, 227416, 236726, 246578, 284900, 292146, 299544, 336863, 470661} {
+		assert.Empty(t, raftsim.Run(seed, raftsim.Full, nil).Violation, "seed %d", seed)
+	}
+}
+
 func TestARaftSeedAlwaysTellsTheSameStory(t *testing.T) {
 	for seed := range uint64(50) {
 		var first, second strings.Builder

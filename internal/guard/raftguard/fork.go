@@ -30,6 +30,11 @@ type LogTerm struct {
 // Acknowledged returns the last entry that a client may take for written. A follower hears of a commit after the client does.
 func (l Log) Acknowledged() uint64 { return max(l.Committed, l.Received) }
 
+// AcknowledgedTerm returns the number of that entry's term.
+func (l Log) AcknowledgedTerm() uint64 {
+	return l.History(l.Acknowledged()).termAt(l.Acknowledged()).Number
+}
+
 // End returns the position of the last entry.
 func (l Log) End() Position {
 	end := Position{Cluster: l.Cluster, Term: l.StartTerm, Index: l.Last}
@@ -120,6 +125,12 @@ func (h History) hasForgotten(earlier History) bool {
 	})
 }
 
+// hasGapAt reports whether an entry is in a span of which a compaction has left nothing.
+func (h History) hasGapAt(index uint64) bool {
+	term := h.termAt(index)
+	return term.First > 0 && !term.isKnown()
+}
+
 // endsInAnUnnotedTerm reports whether the file was compacted between an election and the leader's note, so that nothing
 // tells its last term from another with that number. Own is its history.
 func (l Log) endsInAnUnnotedTerm(own History) bool {
@@ -150,7 +161,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	switch {
 	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
-	case first > 0, h.hasForgotten(old.Noted), old.endsInAnUnnotedTerm(own):
+	case first > 0, h.hasForgotten(old.Noted), old.endsInAnUnnotedTerm(own), h.hasGapAt(own.Index):
 		return Unrelated, 0
 	case old.Cluster == cluster && h.IsUpTo(cluster, term):
 		return Contained, 0

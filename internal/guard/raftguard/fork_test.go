@@ -90,7 +90,7 @@ func TestHistoryIsBoundedAndKeepsWhatAnAbsentNodeNeeds(t *testing.T) {
 	assert.Len(t, history.Shortened(true).Terms, fewTerms)
 	early, _ := short.Compare(logTo(30, terms[:2]...), "a", 200)
 	middle, _ := short.Compare(logTo(1005, terms[:101]...), "a", 200)
-	assert.Equal(t, []Kinship{Forked, Contained}, []Kinship{early, middle})
+	assert.Equal(t, []Kinship{Forked, Unrelated}, []Kinship{early, middle})
 }
 
 func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {

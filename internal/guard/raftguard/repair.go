@@ -75,10 +75,10 @@ func (c PeerStates) MayRecreate(source Answer) error {
 func (c PeerStates) betterCopyThan(source Answer) error {
 	isStandalone, worth := c.worthOf(source)
 	for _, node := range having(c.Answers, Waiting, Joining) {
-		switch {
+		switch joins := node.joins(); {
 		// One that joins has set its own copy aside, and does not say what that holds.
-		case node.Standing == Joining && isStandalone && node.Cluster != "" && node.Cluster != source.Cluster && node.Address != source.Address:
-			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; compare them with ovndb-ocf diff", node.Address, node.Cluster)
+		case isStandalone && joins != "" && joins != source.Cluster && node.Address != source.Address:
+			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; compare them with ovndb-ocf diff", node.Address, joins)
 		// A server gets the log before it hears that it is in, and may have voted on writes since.
 		case node.Standing == Joining && node.Cluster == source.Cluster && node.Index > source.Index:
 			return fmt.Errorf("%v is still joining, but has a longer log (index %d); restart it, which may bring quorum back", node.Address, node.Index)
@@ -113,6 +113,17 @@ func (c PeerStates) worthOf(source Answer) (isStandalone bool, size int) {
 		}
 	}
 	return isStandalone, size
+}
+
+// joins returns the cluster that a node has begun to join, even if it can no longer run on that file, or "".
+func (a Answer) joins() guard.ClusterID {
+	switch {
+	case a.Standing == Joining:
+		return a.Cluster
+	case a.File.End.Index == 0:
+		return a.File.End.Cluster
+	}
+	return ""
 }
 
 func (f IdleFile) isBetterThan(source Answer, isStandalone bool, worth int) bool {

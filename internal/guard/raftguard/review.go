@@ -89,7 +89,12 @@ func (r Review) againstLeader() Plan {
 	why := fmt.Sprintf("its log and that of the leader, %v, differ from entry %d on", leader.Address, first)
 	cluster := ClusterOf(leader.Cluster, r.Peers)
 	connected := slices.DeleteFunc(slices.Clone(cluster), func(a Answer) bool { return !a.Connected })
-	if 2*len(connected) <= r.Members {
+	members := r.Members
+	// An old disk may list members that have gone since.
+	if leader.Listing.Cluster == leader.Cluster && len(leader.Listing.IDs) > 0 {
+		members = len(leader.Listing.IDs)
+	}
+	if 2*len(connected) <= members {
 		return Wait("%s, and too few other members answer to admit it again; see: ovndb-ocf raft status", why)
 	}
 	return Plan{Step: Join, Cluster: cluster, Why: why}
