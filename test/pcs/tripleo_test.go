@@ -85,7 +85,7 @@ func TestManualCreatesSwitchesAndSwitchesBackAPlainClone(t *testing.T) {
 	lab.AwaitMaster()
 	grow(lab, &ports)
 	awaitHealthy(lab, first, steps[len(steps)-1])
-	require.Equal(t, [2]int{2, 2}, connections())
+	require.Equal(t, [2]int{1, 1}, connections(), "the followers need no row")
 
 	typeOn(t, commandsUnder(t, "install.md", "Switch a plain clone back")[0], masterLast(lab)...)
 	grow(lab, &ports)
