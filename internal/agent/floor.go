@@ -24,6 +24,8 @@ const (
 	raiseInterval = 10 * time.Second
 	// sbPatience bounds the wait for SB to take a stamp.
 	sbPatience = time.Second
+	// headPatience bounds the look at the stamp before a raise.
+	headPatience = 200 * time.Millisecond
 	// stallPatience lets a link get over a lost packet or two.
 	stallPatience = 500 * time.Millisecond
 )
@@ -45,14 +47,22 @@ func (a *Agent) KeepFloor(ctx context.Context, answered map[guard.Node]bool) (ag
 	if err != nil || !view.Quorate {
 		return true, err
 	}
-	// SB is not asked, since a follower's resync can keep it busy for many seconds.
 	view = a.withReports(ctx, view, guard.Report{})
-	if a.isRecorded(view, a.notes.Head) {
+	if a.isRecorded(view, a.notes.Head) && !a.hasOtherHead(ctx) {
 		err = a.keepFloors(ctx, view)
 	} else {
 		err = a.auditIfActive(ctx)
 	}
 	return a.mayLag(), err
+}
+
+// hasOtherHead notices a stamp that a client has written, before the next one hides it.
+// It does not wait long, since a follower's resync can keep SB busy for many seconds.
+func (a *Agent) hasOtherHead(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, headPatience)
+	defer cancel()
+	head, err := a.Servers.Head(ctx)
+	return err == nil && head != a.notes.Head
 }
 
 // mayRaise reports whether a look at the cluster is worth its cost.
