@@ -24,6 +24,8 @@ setup:
 # The scenarios that "make long" runs, because "make test" has no time for them.
 LONG := TestAdoptionSurvives|UnderDockerLoseNothing|TestModeRaftInABundle|TestRestoreInAStoppedBundle|TestSwappingTheAgent|TestMixedCluster
 LONG := $(LONG)|TestWhatOperatorsAndClientsDo|TestRollingReboot|TestCommandsWorkOnAnyHostOfABundle|TestEveryControllerIsGone/a_directory
+LONG := $(LONG)|TestEachWayToReachTheMaster|TestHoldOutlastsEveryRestart|TestAdviceForEachRefusal|TestBlankNodesFormExactlyOne
+LONG := $(LONG)|TestStatusLeadsWaitingMembers|TestBackupHasEachPastMoment|TestDailyOperations
 
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
