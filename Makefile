@@ -37,9 +37,10 @@ test: setup build $(NFPM)
 long: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -run '$(LONG)'
 
+# The linter's cache holds paths, so findings cached for another checkout would escape their exclusions here.
 lint: $(LINTER)
 	go vet -tags campaign,remote ./...
-	$(LINTER) run
+	GOLANGCI_LINT_CACHE=$(abspath $(TOOLS))/lint-cache $(LINTER) run
 
 tools: $(LINTER) $(NFPM)
 
