@@ -296,7 +296,13 @@ func TestCallsEndWhileTheServerHangsOrIsDownAndWorkAfterwards(t *testing.T) {
 		server.Stop()
 		assert.ErrorContains(t, p.Put(t.Context(), "f", nil), "cannot reach the server")
 		server.Restart()
-		assert.Equal(t, []string{"a", "d", "e"}, list(t, p, ""))
+		// A Put that has timed out may have reached the server all the same, but only whole.
+		want := []string{"a", "d", "e"}
+		if late, err := p.Get(t.Context(), "b", place.MaxSize); err == nil {
+			assert.Len(t, late, len(megabytes))
+			want = []string{"a", "b", "d", "e"}
+		}
+		assert.Equal(t, want, list(t, p, ""))
 	})
 }
 
