@@ -27,6 +27,8 @@ type node struct {
 	image  *disk
 	// raftCut and clientCut have a bit for each node whose port it cannot reach.
 	raftCut, clientCut uint
+	// restartedWith is the server that an operator last restarted.
+	restartedWith string
 	// standalone says that active/backup's server still runs.
 	slow, standalone bool
 	// hasFailed says that "raft run" has exited with an error. Nothing starts it again while the node is in maintenance.

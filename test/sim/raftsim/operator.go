@@ -11,8 +11,10 @@ import (
 // operate gives one command, once every node runs and none can do more. It reports whether there was one to give.
 func (w *world) operate() bool {
 	for _, n := range w.nodes {
-		if n.peerStates().Answers[n.number].Left {
+		// Where logs have forked, two leaders may each take a member for their own, and a second restart would not help.
+		if n.peerStates().Answers[n.number].Left && (!w.hasForked || n.restartedWith != n.disk.file.id) {
 			w.say("an operator restarts %v", n)
+			n.restartedWith = n.disk.file.id
 			n.crash()
 			n.start()
 			return true
