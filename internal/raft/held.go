@@ -18,19 +18,40 @@ import (
 const historyPatience = 10 * time.Minute
 
 // A copy of NB is held whenever something may take its writes: before the file is replaced, before a server starts on it, and
-// when that server loses its leader, since the next may overwrite its log. Once the node is a member with a leader, checkHeld
-// finds what the cluster lacks. northd makes SB again, so SB has no writes to lose.
+// when that server loses its leader, since the next may overwrite its log. A leader may also send its own file at any moment,
+// so the present one is always held to its end. Once the node is a member with a leader, checkHeld finds what the cluster lacks.
+// northd makes SB again, so SB has no writes to lose.
 
 func (r *Runner) keepsLosses() bool { return r.DB.Side() == ovn.NB }
 
-// holdFile does not keep a member from serving if it fails. Nothing overwrites the log of a provisional cluster's only member.
-func (r *Runner) holdFile() {
-	if !r.keepsLosses() || r.joining || r.provisional != nil && r.isAlone {
+// hold does not keep a member from serving if it fails.
+func (r *Runner) hold(kind HoldKind) {
+	if !r.keepsLosses() {
 		return
 	}
-	if err := r.Disk.Hold(false); err != nil {
+	if err := r.Disk.Hold(kind); err != nil {
 		r.remind(time.Hour, "%v: writes that only this node has might go unreported: %v", r.DB, err)
 	}
+}
+
+// holdFile leaves out the entries of a provisional cluster's only member, which are all committed.
+func (r *Runner) holdFile() {
+	if !r.joining && (r.provisional == nil || !r.isAlone) {
+		r.hold(HoldAsItIs)
+	}
+}
+
+// holdPresentFile follows each compaction. It comes before the server's status is read, which is then later than any closed file.
+func (r *Runner) holdPresentFile() {
+	if file := r.Disk.FileID(); file != r.presentFile {
+		r.presentFile = file
+		r.hold(HoldToItsEnd)
+	}
+}
+
+// isPresent reports whether a copy is the file that the server runs on, or did when the round began.
+func (r *Runner) isPresent(held Held) bool {
+	return held.Kind == HoldToItsEnd && (held.FileID == r.presentFile || held.FileID == r.Disk.FileID())
 }
 
 // holdIfLeaderless holds the file each time that the server loses its leader. A longer log shows that it had one between two looks.
@@ -47,10 +68,20 @@ func (t *maintainer) holdIfLeaderless(status ovsdb.ClusterStatus) {
 
 // commit is the only way to replace the file, which is of some cluster or of none.
 func (r *Runner) commit(old guard.ClusterID) (aside string, err error) {
-	if r.keepsLosses() {
-		_, isProvisional := r.Disk.ProvisionalMark(old)
-		if err := r.Disk.Hold(isProvisional); err != nil {
-			return "", fmt.Errorf("keep the old file: %w", err)
+	if !r.keepsLosses() {
+		return r.Disk.Commit()
+	}
+	kind := HoldAsItIs
+	if _, isProvisional := r.Disk.ProvisionalMark(old); isProvisional {
+		kind = HoldProvisional
+	}
+	if err := r.Disk.Hold(kind); err != nil {
+		return "", fmt.Errorf("keep the old file: %w", err)
+	}
+	r.presentFile = ""
+	for _, held := range r.Disk.Held() {
+		if r.isPresent(held) {
+			_ = r.Disk.Release(held) // it would only be compared a second time
 		}
 	}
 	return r.Disk.Commit()
@@ -64,19 +95,20 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 	}
 	// One loss is in each copy of a file that was held more than once.
 	type branch struct {
-		cluster            guard.ClusterID
-		fork, acknowledged uint64
-		// A later leader may have overwritten the same entries.
-		lastTerm uint64
+		fork uint64
+		end  raftguard.Position
 	}
 	var kept []branch
 	for _, held := range slices.Backward(r.Disk.Held()) {
+		if r.isPresent(held) {
+			continue
+		}
 		if r.undecided[held.Name] && !history.IsUpTo(cluster, term) && !isOverdue {
 			continue
 		}
 		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
 		kinship, fork := compareHeld(held, log, history, status)
-		this := branch{log.Cluster, fork, log.Acknowledged(), log.AcknowledgedTerm()}
+		this := branch{fork, log.End()}
 		switch {
 		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
@@ -106,10 +138,13 @@ func compareHeld(held Held, log raftguard.Log, history raftguard.History, status
 	cluster := guard.ClusterID(status.Cluster)
 	kinship, fork := history.Compare(log, cluster, uint64(status.Log.Term))
 	switch {
-	case held.IsProvisional && log.Cluster == cluster:
+	case slices.Contains(history.Discards, log.Cluster):
+	case held.Kind == HoldDiverged:
+		return raftguard.Unrelated, 0
+	case held.Kind == HoldProvisional && (log.Cluster == cluster || history.HasTermOf(log.Cluster)):
 		// An image from before its peers joined has gone on alone, and used their terms again.
 		return raftguard.Unrelated, 0
-	case held.IsProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
+	case held.Kind == HoldProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
 		// This node created it, so any standalone file that it came from is held too.
 		return kinship, log.Start
 	}

@@ -92,7 +92,8 @@ func LogIn(m *ovsdb.Membership) raftguard.Log {
 	}
 	for _, t := range m.Terms {
 		term := raftguard.NewTerm(log.Cluster, t.Number, t.First, t.FirstID)
-		log.Terms = append(log.Terms, raftguard.LogTerm{Term: term, FirstData: t.FirstData})
+		term.FirstData = t.FirstData
+		log.Terms = append(log.Terms, term)
 	}
 	return log
 }

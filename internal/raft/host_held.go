@@ -23,12 +23,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
 
-// A held copy is a second name for the file, FILE.unchecked-TIME-SIZE, and so takes no room. A server only appends to its
+// A held copy is a second name for the file, FILE.unchecked-TIME[-KIND]-SIZE, and so takes no room. A server only appends to its
 // file or renames another into its place, so the first SIZE bytes stay as they were.
 const (
 	unchecked = "unchecked"
-	// ofProvisional comes before the size.
-	ofProvisional = "-provisional"
 	// mostHolds bounds the names of one file under a server that fails at every start.
 	mostHolds = 8
 )
@@ -38,7 +36,7 @@ func heldSize(name string) int64 {
 	return size
 }
 
-func (h hostDisk) Hold(isProvisional bool) error {
+func (h hostDisk) Hold(kind HoldKind) error {
 	path := string(h.file())
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -46,17 +44,17 @@ func (h hostDisk) Hold(isProvisional bool) error {
 	} else if err != nil {
 		return err
 	}
-	twins := slices.DeleteFunc(h.file().KeptAs(unchecked), func(name string) bool { return dbfile.FileID(name) != dbfile.FileID(path) })
-	if slices.ContainsFunc(twins, func(name string) bool { return heldSize(name) == info.Size() }) {
+	twins := slices.DeleteFunc(h.Held(), func(held Held) bool { return held.Kind != kind || held.FileID != dbfile.FileID(path) })
+	if slices.ContainsFunc(twins, func(held Held) bool { return kind == HoldToItsEnd || heldSize(held.Name) == info.Size() }) {
 		return nil
 	}
 	name := path + "." + unchecked + "-" + time.Now().UTC().Format("20060102T150405.000Z")
-	if isProvisional {
-		name += ofProvisional
+	if kind != HoldAsItIs {
+		name += "-" + string(kind)
 	}
 	name += "-" + strconv.FormatInt(info.Size(), 10)
 	if len(twins) >= mostHolds {
-		return statefile.Rename(twins[len(twins)-1], name)
+		return statefile.Rename(twins[len(twins)-1].Name, name)
 	}
 	if err := os.Link(path, name); err != nil {
 		return err
@@ -64,13 +62,20 @@ func (h hostDisk) Hold(isProvisional bool) error {
 	return statefile.Sync(filepath.Dir(path))
 }
 
-func (h hostDisk) Held() (held []Held) {
+func (h hostDisk) Held() (all []Held) {
 	for _, name := range h.file().KeptAs(unchecked) {
-		if heldSize(name) > 0 || strings.HasSuffix(name, "-0") {
-			held = append(held, Held{Name: name, IsProvisional: strings.Contains(strings.TrimPrefix(name, string(h.file())), ofProvisional)})
+		if heldSize(name) == 0 && !strings.HasSuffix(name, "-0") {
+			continue
 		}
+		held := Held{Name: name, FileID: dbfile.FileID(name)}
+		for _, kind := range []HoldKind{HoldProvisional, HoldDiverged, HoldToItsEnd} {
+			if strings.Contains(strings.TrimPrefix(name, string(h.file())), string(kind)) {
+				held.Kind = kind
+			}
+		}
+		all = append(all, held)
 	}
-	return held
+	return all
 }
 
 func (h hostDisk) Release(held Held) error { return statefile.Remove(held.Name) }
@@ -79,7 +84,9 @@ func (h hostDisk) Release(held Held) error { return statefile.Remove(held.Name) 
 func (h hostDisk) openHeld(held Held) (*dbfile.OpenPair, error) {
 	pair := dbfile.Open(ovn.Pair[string]{held.Name})
 	pair.Interconnect = h.DB.IsInterconnect()
-	pair.Sizes[ovn.NB] = min(pair.Sizes[ovn.NB], heldSize(held.Name))
+	if held.Kind != HoldToItsEnd {
+		pair.Sizes[ovn.NB] = min(pair.Sizes[ovn.NB], heldSize(held.Name))
+	}
 	return pair, pair.Err(ovn.NB)
 }
 
@@ -154,7 +161,8 @@ func (h hostDisk) saveLatest(ctx context.Context) {
 	}
 }
 
-// writesAfter sums the entries after a fork. If the log does not go back that far, the rows must tell.
+// writesAfter sums the entries after a fork, committed or not, since Raft's rules no longer say which a client saw succeed.
+// If the log does not go back that far, the rows must tell.
 func (h hostDisk) writesAfter(ctx context.Context, log history.Log, fork uint64) (lost.Writes, error) {
 	membership, _ := ovsdb.ScanCluster(ctx, log, log.Size) // what precedes any damage counts
 	if fork == 0 || membership == nil || fork < membership.Start {
@@ -164,9 +172,9 @@ func (h hostDisk) writesAfter(ctx context.Context, log history.Log, fork uint64)
 		}
 		return lost.Against(ctx, log, successor)
 	}
-	net, last := ovsdb.Net{}, LogIn(membership).Acknowledged()
+	net := ovsdb.Net{}
 	add := func(_ *ovsdb.Database, record ovsdb.Record) {
-		if fork < record.Index && record.Index <= last {
+		if fork < record.Index {
 			net.Add(record.Changes)
 		}
 	}

@@ -78,6 +78,7 @@ func (t *maintainer) round(ctx context.Context) error {
 	ctx, cancel := t.Clock.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	t.ready = false
+	t.holdPresentFile()
 	status, err := t.Server.Status(ctx)
 	switch {
 	case err != nil && ovsdb.IsRefusal(err) || status.Left:
@@ -145,6 +146,7 @@ func (t *maintainer) keepUp(ctx context.Context, status ovsdb.ClusterStatus) err
 		t.ready = false
 	}
 	if outcome.Unfit != "" {
+		t.hold(HoldDiverged)
 		return t.giveUpFile("%s", outcome.Unfit)
 	}
 	return err
@@ -187,6 +189,10 @@ func (t *maintainer) awaitAdmission(ctx context.Context, status ovsdb.ClusterSta
 	t.joining = true
 	if t.since(t.asked) < joinAudit {
 		return nil
+	}
+	if status.Log.Next > 1 {
+		// It counts toward quorum from when it has the log.
+		t.hold(HoldAsItIs)
 	}
 	id, peers := guard.ClusterID(status.Cluster), t.Network.Ask(ctx)
 	t.asked = t.Clock.Now()

@@ -142,8 +142,8 @@ func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) 
 // noteHistory writes into the source's rows which clusters the new one replaces, so that their members join it, and find what it lacks.
 func (r Recovery) noteHistory(fresh ovsdb.NewCluster) error {
 	db := r.Node.DB
-	old := append(raftguard.IDsIn(r.Peers.Answers), r.Peers.MembersOf, r.Peers.Witnessed)
-	history := logOf(db, r.Source.Contents).Successor(guard.ClusterID(fresh.ID), fresh.Index, old)
+	source := logOf(db, r.Source.Contents)
+	history := source.Successor(guard.ClusterID(fresh.ID), fresh.Index, r.Peers.Answers, r.Peers.MembersOf, r.Peers.Witnessed)
 	if r.discards {
 		history.Discards = raftguard.InReach(history.Replaces, r.Peers.Answers)
 	}

@@ -57,6 +57,8 @@ type Runner struct {
 	chosen      bool
 	// isAlone says that the cluster has no other member.
 	isAlone bool
+	// presentFile is the one that is held to its end.
+	presentFile string
 	// responds says that the responder has the client port, and keptOut why a member takes no clients there.
 	responds bool
 	keptOut  string
@@ -107,6 +109,7 @@ func (r *Runner) stayOut(ctx context.Context) error {
 
 // serve runs the server until it exits, the context ends, or it must join again.
 func (r *Runner) serve(ctx context.Context) error {
+	r.holdPresentFile()
 	r.holdFile()
 	running, err := r.Server.Start(ctx)
 	if err != nil {

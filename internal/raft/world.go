@@ -38,8 +38,8 @@ type Disk interface {
 	// Snapshots lists those that can be opened, the oldest first.
 	Snapshots() []snapshot.Snapshot
 
-	// Hold keeps the file as it is now, whatever a server does to it, until Release.
-	Hold(isProvisional bool) error
+	// Hold keeps the file, whatever a server does to it, until Release.
+	Hold(HoldKind) error
 	// Held lists those copies, the oldest first.
 	Held() []Held
 	// ReadHeld returns false for a copy that has no rows.
@@ -66,9 +66,24 @@ type File struct {
 
 // Held is a copy that has yet to be compared with the cluster.
 type Held struct {
-	Name          string
-	IsProvisional bool
+	Name, FileID string
+	Kind         HoldKind
 }
+
+// HoldKind says how much of a file is held, and why.
+type HoldKind string
+
+// The kinds. Each is part of a file's name.
+const (
+	// HoldAsItIs keeps the bytes that the file has now.
+	HoldAsItIs HoldKind = ""
+	// HoldProvisional is the same for the file of a provisional cluster.
+	HoldProvisional HoldKind = "provisional"
+	// HoldDiverged is the same for a file whose rows differ from those of the other members.
+	HoldDiverged HoldKind = "diverged"
+	// HoldToItsEnd also keeps all that is added until another file takes its place.
+	HoldToItsEnd HoldKind = "whole"
+)
 
 // Server is the node's ovsdb-server.
 type Server interface {

@@ -56,11 +56,11 @@ func awaitLoss(lab *pcs.Lab, node, keeper *pcs.Node, rows string) string {
 	return string(keeper.ReadFile(regexp.MustCompile(pattern).FindStringSubmatch(out)[1] + "/lost-rows.json"))
 }
 
-// awaitCompared waits until no node holds a copy that it has yet to compare with the cluster.
+// awaitCompared waits until no node holds a copy that it has yet to compare with the cluster, but for its present file.
 func awaitCompared(lab *pcs.Lab, nodes ...*pcs.Node) {
 	for _, node := range nodes {
 		lab.Await("no unchecked copy on "+node.String(), func() error {
-			_, err := node.Try("sh", "-c", "! ls "+pcs.NBFile+".unchecked-*")
+			_, err := node.Try("sh", "-c", `test "$(ls "$0".unchecked-*)" = "$(find "$0".unchecked-*-whole-* -samefile "$0")"`, pcs.NBFile)
 			return err
 		})
 	}

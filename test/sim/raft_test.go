@@ -15,6 +15,8 @@ import (
 
 func TestEveryRaftScheduleKeepsThePromises(t *testing.T) { playRaft(t, raftsim.Full) }
 
+func TestRaftKeepsThePromisesAmongImages(t *testing.T) { playRaft(t, raftsim.Images) }
+
 // Its count of an operator's commands is the figure to compare between releases.
 func TestRaftNeedsFewCommandsAfterBasicFaults(t *testing.T) { playRaft(t, raftsim.Basic) }
 
@@ -51,8 +53,16 @@ func playRaft(t *testing.T, mix raftsim.Mix) {
 
 // Each takes tens of thousands of schedules to find. A change of the generator gives its seed another schedule.
 func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
-	for _, seed := range []uint64{126354, 154126, 205512, 227416, 236726, 246578, 284900, 292146, 299544, 336863, 470661} {
-		assert.Empty(t, raftsim.Run(seed, raftsim.Full, nil).Violation, "seed %d", seed)
+	for mix, seeds := range map[raftsim.Mix][]uint64{
+		raftsim.Full: {
+			104227, 126354, 137134, 148859, 154126, 205512, 216011, 227416, 236726, 246578, 284900, 292146,
+			299544, 336863, 375000, 394842, 398856, 437712, 470661, 479921, 516272, 518148, 528438,
+		},
+		raftsim.Images: {3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112},
+	} {
+		for _, seed := range seeds {
+			assert.Empty(t, raftsim.Run(seed, mix, nil).Violation, "seed %d", seed)
+		}
 	}
 }
 

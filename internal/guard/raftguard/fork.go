@@ -14,26 +14,15 @@ type Log struct {
 	// Committed is the last entry that it marks so, and Received the last that it has from another leader.
 	Committed, Received uint64
 	// Terms are those of the entries after Start.
-	Terms []LogTerm
+	Terms []Term
 	// Noted is the history in its rows.
 	Noted History
 	// Standalone is set for such a file once it is to be compared.
 	Standalone Standalone
 }
 
-// LogTerm is a term, and the index of its first transaction.
-type LogTerm struct {
-	Term
-	FirstData uint64
-}
-
 // Acknowledged returns the last entry that a client may take for written. A follower hears of a commit after the client does.
 func (l Log) Acknowledged() uint64 { return max(l.Committed, l.Received) }
-
-// AcknowledgedTerm returns the number of that entry's term.
-func (l Log) AcknowledgedTerm() uint64 {
-	return l.History(l.Acknowledged()).termAt(l.Acknowledged()).Number
-}
 
 // End returns the position of the last entry.
 func (l Log) End() Position {
@@ -52,14 +41,14 @@ func (l Log) History(upTo uint64) History {
 	}
 	for _, term := range l.Terms {
 		if term.FirstData > upTo {
-			term.ID = ""
+			term.ID, term.FirstData = "", 0
 		}
 		switch last := &h.Terms[len(h.Terms)-1]; {
 		case term.First > upTo:
 		case term.Number != last.Number:
-			h.Terms = append(h.Terms, term.Term)
+			h.Terms = append(h.Terms, term)
 		case last.ID == "":
-			last.ID = term.ID
+			last.ID, last.FirstData = term.ID, term.FirstData
 		}
 	}
 	return h
@@ -80,7 +69,11 @@ func (l Log) earlierTerms() (terms []Term) {
 		return []Term{hidden}
 	}
 	last := &terms[len(terms)-1]
-	if last.ID == "" && l.Noted.Index < l.Start {
+	switch {
+	case last.FirstData > l.Start:
+		// The log has that transaction itself. The note may be from a leader that has used the term's number again.
+		last.ID, last.FirstData = "", 0
+	case last.ID == "" && l.Noted.Index < l.Start:
 		last.ID = hiddenID
 	}
 	if last.Number == l.StartTerm && last.Cluster == hidden.Cluster {
@@ -106,14 +99,23 @@ const (
 
 // firstDifference returns the first entry that is known to be another in each, or 0.
 func (h History) firstDifference(other History) (index uint64) {
-	for _, terms := range [][]Term{h.Terms, other.Terms} {
-		for _, term := range terms {
-			if (index == 0 || term.First < index) && h.termAt(term.First).differsFrom(other.termAt(term.First)) {
+	for _, pair := range [][2]History{{h, other}, {other, h}} {
+		for _, term := range pair[0].Terms {
+			if (index == 0 || term.First < index) && pair[0].disagreesOn(term, pair[1]) {
 				index = term.First
 			}
 		}
 	}
 	return index
+}
+
+// disagreesOn reports whether another history has something else where one of this one's terms begins, or has its first transaction.
+func (h History) disagreesOn(term Term, other History) bool {
+	if h.termAt(term.First).differsFrom(other.termAt(term.First)) {
+		return true
+	}
+	theirs := other.termAt(term.FirstData)
+	return term.hasID() && theirs.Cluster == term.Cluster && theirs.Number == term.Number && theirs.ID == ""
 }
 
 // hasForgotten reports whether an earlier note has the ID of a term that is hidden here. This history then did not come from that note.
@@ -131,11 +133,16 @@ func (h History) hasGapAt(index uint64) bool {
 	return term.First > 0 && !term.isKnown()
 }
 
-// endsInAnUnnotedTerm reports whether the file was compacted between an election and the leader's note, so that nothing
-// tells its last term from another with that number. Own is its history.
-func (l Log) endsInAnUnnotedTerm(own History) bool {
-	last := own.termAt(own.Index)
-	return last.ID == hiddenID && l.Noted.Cluster == l.Cluster && len(l.Noted.Terms) > 0 && !l.Noted.Reaches(last.Number)
+// cannotPlace reports whether a compaction has hidden the ID of a copy's last term on either side, so that nothing tells
+// that from another term with its number. Own is the copy's history. Raft's rules must do for a cluster that ovn-ctl has run,
+// whose files are compacted and have no note.
+func (h History) cannotPlace(old Log, own History) bool {
+	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
+	if old.Start > 1 && (old.Noted.Cluster != old.Cluster || len(old.Noted.Terms) == 0) {
+		return false
+	}
+	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First
+	return isBeforeTheNotes || last != theirs && (last.ID == hiddenID || theirs.ID == hiddenID)
 }
 
 // Compare says how a copy from earlier stands to the cluster that has this history, and is now in a term.
@@ -161,7 +168,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	switch {
 	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
-	case first > 0, h.hasForgotten(old.Noted), old.endsInAnUnnotedTerm(own), h.hasGapAt(own.Index):
+	case first > 0, h.hasForgotten(old.Noted), h.cannotPlace(old, own), h.hasGapAt(own.Index):
 		return Unrelated, 0
 	case old.Cluster == cluster && h.IsUpTo(cluster, term):
 		return Contained, 0
@@ -173,13 +180,14 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	return Unrelated, 0
 }
 
-// Successor returns the history of a cluster that an operator creates from this copy, at an index, in the place of some others.
-func (l Log) Successor(id guard.ClusterID, index uint64, others []guard.ClusterID) History {
+// Successor returns the history of a cluster that an operator creates from this copy, at an index, in the place of those that
+// some nodes have and of some others. A cluster that has quorum is replaced because its members disagree, so its terms prove nothing.
+func (l Log) Successor(id guard.ClusterID, index uint64, nodes []Answer, others ...guard.ClusterID) History {
 	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
-	if l.Cluster != "" {
+	if l.Cluster != "" && !ClusterOf(l.Cluster, nodes).HasQuorum() {
 		next.Terms = slices.Concat(l.History(l.Last).Terms, []Term{NewTerm(id, 1, l.Last+1, "")})
 	}
-	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, others, l.Noted.Replaces) {
+	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, idsIn(nodes), others, l.Noted.Replaces) {
 		if old != "" && len(next.Replaces) < mostReplaced && !slices.Contains(next.Replaces, old) {
 			next.Replaces = append(next.Replaces, old)
 		}

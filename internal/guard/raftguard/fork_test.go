@@ -11,12 +11,12 @@ import (
 )
 
 // term has its first transaction right after the entry with which a leader begins.
-func term(number, first uint64, id string) LogTerm {
-	return LogTerm{NewTerm("a", number, first, id), first + 1}
+func term(number, first uint64, id string) Term {
+	return Term{Cluster: "a", Number: number, First: first, ID: id, FirstData: first + 1}
 }
 
 // logTo returns a follower's file of cluster "a" that was never compacted.
-func logTo(last uint64, terms ...LogTerm) Log {
+func logTo(last uint64, terms ...Term) Log {
 	return Log{Cluster: "a", Start: 1, StartTerm: 1, Last: last, Committed: last, Received: last, Terms: terms}
 }
 
@@ -26,7 +26,7 @@ func TestCopyIsComparedWithTheLeadersHistory(t *testing.T) {
 	ownTail, unheard := logTo(25, first), logTo(25, first)
 	ownTail.Committed, ownTail.Received = 20, 0
 	unheard.Committed = 20
-	foreign := logTo(9, LogTerm{NewTerm("b", 1, 2, "other"), 3})
+	foreign := logTo(9, NewTerm("b", 1, 2, "other"))
 	foreign.Cluster = "b"
 	for name, c := range map[string]struct {
 		old     Log
@@ -53,17 +53,44 @@ func TestCopyIsComparedWithTheLeadersHistory(t *testing.T) {
 
 func TestCompactionBeforeTheNoteMakesNoFalseFork(t *testing.T) {
 	whole := logTo(60, term(1, 2, "one"), term(2, 21, "two"), term(3, 31, "three"))
-	compacted := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []LogTerm{term(3, 51, "later")}}
+	compacted := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []Term{term(3, 51, "later")}}
 	compacted.Noted = whole.History(15)
 
 	kinship, _ := compacted.History(60).Compare(whole, "a", 3)
 
+	assert.Equal(t, Unrelated, kinship, "nothing tells this term 3 from another, so the rows must")
+}
+
+func TestCompactedFileFromOvnCtlIsTakenByRaftsRules(t *testing.T) {
+	old := Log{Cluster: "a", Start: 30, StartTerm: 3, Last: 40, Committed: 40, Received: 40}
+	leader := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []Term{term(4, 51, "four")}}
+
+	kinship, _ := leader.History(60).Compare(old, "a", 4)
+
 	assert.Equal(t, Contained, kinship)
+}
+
+func TestOwnLogOutranksANoteFromATwinOfItsTerm(t *testing.T) {
+	twin := Log{Cluster: "a", Start: 10, StartTerm: 1, Last: 20, Committed: 20, Terms: []Term{term(1, 11, "theirs")}}
+	twin.Noted = History{Cluster: "a", Index: 10, Terms: []Term{NewTerm("a", 1, 10, "")}}
+	joined := twin
+	joined.Terms, joined.Noted = []Term{term(1, 11, "own")}, twin.History(20)
+
+	assert.NotZero(t, twin.History(20).firstDifference(joined.History(20)))
+}
+
+func TestClusterThatHadQuorumLeavesItsSuccessorNoTerms(t *testing.T) {
+	source := logTo(20, term(1, 2, "one"))
+	next := source.Successor("new", 1000, []Answer{memberAt(1, "a", 9, true), memberAt(2, "a", 9, true)})
+
+	kinship, _ := next.Compare(source, "new", 1)
+
+	assert.Equal(t, Unrelated, kinship)
 }
 
 func TestRecoveredClusterKnowsWhereItsSourceEnded(t *testing.T) {
 	first := term(1, 2, "one")
-	next := logTo(20, first).Successor("new", 1000, []guard.ClusterID{"stray", "", "a"})
+	next := logTo(20, first).Successor("new", 1000, nil, "stray", "", "a")
 	require.Equal(t, []guard.ClusterID{"a", "stray"}, next.Replaces)
 
 	behind, _ := next.Compare(logTo(20, first), "new", 1)
@@ -76,7 +103,7 @@ func TestRecoveredClusterKnowsWhereItsSourceEnded(t *testing.T) {
 }
 
 func TestHistoryIsBoundedAndKeepsWhatAnAbsentNodeNeeds(t *testing.T) {
-	var terms []LogTerm
+	var terms []Term
 	for number := range uint64(200) {
 		terms = append(terms, term(number+1, 10*number+2, "id"))
 	}

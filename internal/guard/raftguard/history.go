@@ -27,26 +27,27 @@ type Term struct {
 	// Cluster is the start of its cluster's ID.
 	Cluster       string
 	Number, First uint64
-	// ID is empty until the term has a transaction.
-	ID string
+	// ID and FirstData are those of its first transaction, once it has one.
+	ID        string
+	FirstData uint64
 }
 
 // MarshalText keeps a history short, since it is in a row that operators list.
 func (t Term) MarshalText() ([]byte, error) {
-	return fmt.Appendf(nil, "%d %d %s/%s", t.Number, t.First, t.Cluster, t.ID), nil
+	return fmt.Appendf(nil, "%d %d %d %s/%s", t.Number, t.First, t.FirstData, t.Cluster, t.ID), nil
 }
 
 // UnmarshalText reads what MarshalText wrote.
 func (t *Term) UnmarshalText(text []byte) error {
 	var ids string
-	_, err := fmt.Sscanf(string(text), "%d %d %s", &t.Number, &t.First, &ids)
+	_, err := fmt.Sscanf(string(text), "%d %d %d %s", &t.Number, &t.First, &t.FirstData, &ids)
 	t.Cluster, t.ID, _ = strings.Cut(ids, "/")
 	return err
 }
 
 // NewTerm returns a term of a cluster.
 func NewTerm(cluster guard.ClusterID, number, first uint64, id string) Term {
-	return Term{string(cluster[:min(len(cluster), idLength)]), number, first, id[:min(len(id), idLength)]}
+	return Term{Cluster: string(cluster[:min(len(cluster), idLength)]), Number: number, First: first, ID: id[:min(len(id), idLength)]}
 }
 
 func (t Term) isKnown() bool { return t.Number != 0 }
@@ -115,6 +116,12 @@ func (h History) IsUpTo(cluster guard.ClusterID, term uint64) bool {
 // Reaches reports whether the history ends in a term.
 func (h History) Reaches(term uint64) bool { return h.termAt(h.Index).Number == term }
 
+// HasTermOf reports whether some of the terms are those of a cluster.
+func (h History) HasTermOf(cluster guard.ClusterID) bool {
+	short := NewTerm(cluster, 0, 0, "").Cluster
+	return slices.ContainsFunc(h.Terms, func(t Term) bool { return t.isKnown() && t.Cluster == short })
+}
+
 // Shortened drops old terms. A node that is away needs those from when it left, so then the middle goes.
 func (h History) Shortened(everyNodeIsIn bool) History {
 	switch count := len(h.Terms); {
@@ -159,8 +166,8 @@ func unreplaced(clusters []Cluster, witnessed guard.ClusterID) []Cluster {
 	})
 }
 
-// IDsIn lists the clusters that some nodes are members of, or have a file of.
-func IDsIn(answers []Answer) (ids []guard.ClusterID) {
+// idsIn lists the clusters that some nodes are members of, or have a file of.
+func idsIn(answers []Answer) (ids []guard.ClusterID) {
 	for _, answer := range answers {
 		id := cmp.Or(answer.Cluster, answer.File.End.Cluster)
 		if id != "" && !slices.Contains(ids, id) {

@@ -42,17 +42,32 @@ func (d *disk) clone() *disk {
 	return &c
 }
 
-func (n *node) hold(isProvisional bool) {
+func (n *node) hold(kind raft.HoldKind) {
 	d := n.disk
 	if d.file == nil || slices.ContainsFunc(d.held, func(h heldFile) bool {
-		return h.inode == d.file.inode && h.last == d.file.last && h.committed == d.file.committed
+		isSame := kind == raft.HoldToItsEnd || h.last == d.file.last && h.committed == d.file.committed
+		return h.FileID == d.file.inode && h.Kind == kind && isSame
 	}) {
 		return
 	}
-	d.held = append(d.held, heldFile{raft.Held{Name: n.newID(), IsProvisional: isProvisional}, *d.file})
+	d.held = append(d.held, heldFile{raft.Held{Name: n.newID(), FileID: d.file.inode, Kind: kind}, *d.file})
+}
+
+func (d *disk) holdsACopy() bool {
+	return slices.ContainsFunc(d.held, func(h heldFile) bool { return h.Kind != raft.HoldToItsEnd || h.FileID != d.file.inode })
+}
+
+// closeFile comes before another file takes the present one's place.
+func (d *disk) closeFile() {
+	for i, h := range d.held {
+		if h.Kind == raft.HoldToItsEnd && d.file != nil && h.FileID == d.file.inode {
+			d.held[i].file = *d.file
+		}
+	}
 }
 
 func (d *disk) commit(staged *file) {
+	d.closeFile()
 	if d.file != nil && !d.file.isJoining() {
 		d.aside = append(d.aside, d.file)
 	}
@@ -169,8 +184,8 @@ func (p runnerDisk) Snapshots() []snapshot.Snapshot {
 	return []snapshot.Snapshot{{ID: "latest", Manifest: snapshot.Manifest{Copy: copyOf(s), NB: &snapshot.File{Cluster: s.cluster}}}}
 }
 
-func (p runnerDisk) Hold(isProvisional bool) error {
-	p.hold(isProvisional)
+func (p runnerDisk) Hold(kind raft.HoldKind) error {
+	p.hold(kind)
 	return nil
 }
 
@@ -198,7 +213,7 @@ func (p runnerDisk) KeepLost(_ context.Context, held raft.Held, fork uint64) (*g
 	f := p.find(held)
 	lost := f.last.writes &^ p.server.committed.writes
 	if fork > 0 && int(fork) >= f.start.index {
-		lost = f.last.at(int(f.log().Acknowledged())).writes &^ f.last.at(int(fork)).writes
+		lost = f.last.writes &^ f.last.at(int(fork)).writes
 	}
 	if lost == 0 {
 		return nil, nil

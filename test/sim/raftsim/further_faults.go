@@ -48,6 +48,18 @@ func (w *world) furtherFault(n *node) {
 	}
 }
 
+// imageFault includes compactions, since those hide where a log has forked.
+func (w *world) imageFault(n *node) {
+	switch choice := w.IntN(6); {
+	case choice == 0 || n.image == nil:
+		w.takeImages()
+	case choice <= 3:
+		n.rollBack()
+	case n.server != nil:
+		n.server.compact()
+	}
+}
+
 func (w *world) takeImages() {
 	w.say("an image is taken of each disk")
 	for _, n := range w.nodes {

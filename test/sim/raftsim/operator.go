@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
 // operate gives one command, once every node runs and none can do more. It reports whether there was one to give.
@@ -47,8 +48,12 @@ func (n *node) peerStates() raftguard.PeerStates {
 func (n *node) replaceFile(staged *file) {
 	n.crash()
 	if old := n.disk.file; old != nil {
-		_, isProvisional := n.disk.marks[old.cluster]
-		n.hold(isProvisional)
+		kind := raft.HoldAsItIs
+		if _, isProvisional := n.disk.marks[old.cluster]; isProvisional {
+			kind = raft.HoldProvisional
+		}
+		n.hold(kind)
+		n.disk.held = slices.DeleteFunc(n.disk.held, func(h heldFile) bool { return h.Kind == raft.HoldToItsEnd && h.FileID == old.inode })
 	}
 	n.disk.commit(staged)
 	n.start()
@@ -139,7 +144,7 @@ func (n *node) recreate(source *file, options string) {
 	index := 1000 + 10*n.now // above any that an earlier cluster can have reached
 	staged := n.newCluster(source.last.rows, index)
 	notes := source.last.noted()
-	notes.History = source.log().Successor(staged.cluster, uint64(index), append(raftguard.IDsIn(states.Answers), states.MembersOf))
+	notes.History = source.log().Successor(staged.cluster, uint64(index), states.Answers, states.MembersOf)
 	staged.last.notes = &notes
 	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
 	n.chosenAt[staged.cluster], n.recoveredFrom[staged.cluster] = math.MinInt, source.cluster

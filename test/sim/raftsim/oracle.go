@@ -184,7 +184,7 @@ func (w *world) checkOpening(s *server) {
 func (w *world) isWhole() bool {
 	leader := w.nodes[0].takesWrites()
 	if leader == nil || len(leader.last.members) != len(w.nodes) || slices.ContainsFunc(w.nodes, func(n *node) bool {
-		return n.takesWrites() != leader || n.server.committed != leader.last || !leader.last.has(n.server.id) || len(n.disk.held) > 0
+		return n.takesWrites() != leader || n.server.committed != leader.last || !leader.last.has(n.server.id) || n.disk.holdsACopy()
 	}) {
 		return false
 	}

@@ -35,6 +35,7 @@ func (s *server) takeEntries(leader *server) bool {
 	switch {
 	case own.index < leader.start.index && s.committed.index <= leader.start.index:
 		// The leader has compacted what the follower needs, and sends its snapshot.
+		s.node.disk.closeFile()
 		s.inode, s.led = s.node.newID(), nil
 		s.start, s.last, s.committed = leader.start, leader.last, leader.start
 	case theirs == leader.last:
@@ -58,6 +59,7 @@ func (s *server) takeEntries(leader *server) bool {
 func (s *server) compact() {
 	if !s.joining && s.start != s.committed {
 		s.node.say("%v compacts its log up to entry %d", s.node, s.committed.index)
+		s.node.disk.closeFile()
 		s.inode, s.start = s.node.newID(), s.committed
 	}
 }

@@ -18,7 +18,7 @@ func (w *world) play() {
 		w.nodes[0].start()
 		w.advance(w.IntN(100))
 	}
-	if w.mix == Full && w.chance(0.4) {
+	if w.mix != Basic && w.chance(0.4) {
 		w.calmDown()
 		w.takeImages()
 	}
@@ -32,7 +32,9 @@ func (w *world) play() {
 			switch {
 			case w.chance(diskFaults):
 				n.replaceDisk()
-			case w.mix == Full && w.chance(0.4):
+			case w.mix == Images && w.chance(0.4):
+				w.imageFault(n)
+			case w.mix != Basic && w.chance(0.4):
 				w.furtherFault(n)
 			default:
 				w.fault(n)
@@ -81,7 +83,7 @@ func (w *world) advance(steps int) {
 // clientWrites is a network client, or now and then one that uses the socket of a server that takes no others.
 func (n *node) clientWrites() {
 	leader := n.takesWrites()
-	if s := n.server; leader == nil && n.mix == Full && s != nil && s.leads && n.disk.marks != nil && n.chance(0.2) {
+	if s := n.server; leader == nil && n.mix != Basic && s != nil && s.leads && n.disk.marks != nil && n.chance(0.2) {
 		leader = s
 	}
 	if leader != nil {

@@ -22,6 +22,8 @@ const (
 	// Full adds two nodes, one port's link alone, disks that are put back to an image, old members that return after
 	// "raft recover", new addresses, maintenance, clean stops, compactions, and writes through a provisional cluster's socket.
 	Full
+	// Images is Full with many more images, taken at any moment, and disks that are put back to them.
+	Images
 )
 
 // Result is how a schedule went.
@@ -62,7 +64,7 @@ type world struct {
 func Run(seed uint64, mix Mix, transcript *strings.Builder) (result Result) {
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), mix: mix, transcript: transcript, oracle: newOracle()}
 	sizes := []int{3, 3, 3, 3, 5}
-	if mix == Full {
+	if mix != Basic {
 		sizes = append(sizes, 2)
 	}
 	for i := range sizes[w.IntN(len(sizes))] {
