@@ -141,7 +141,7 @@ func compareHeld(held Held, log raftguard.Log, history raftguard.History, status
 	case slices.Contains(history.Discards, log.Cluster):
 	case held.Kind == HoldDiverged:
 		return raftguard.Unrelated, 0
-	case held.Kind == HoldProvisional && (log.Cluster == cluster || history.HasTermOf(log.Cluster)):
+	case held.Kind == HoldProvisional && (log.Cluster == cluster || slices.Contains(history.Replaces, log.Cluster)):
 		// An image from before its peers joined has gone on alone, and used their terms again.
 		return raftguard.Unrelated, 0
 	case held.Kind == HoldProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:

@@ -58,7 +58,7 @@ func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
 			104227, 126354, 137134, 148859, 154126, 205512, 216011, 227416, 236726, 246578, 284900, 292146,
 			299544, 336863, 375000, 394842, 398856, 437712, 470661, 479921, 516272, 518148, 528438,
 		},
-		raftsim.Images: {3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112},
+		raftsim.Images: {3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112, 64230},
 	} {
 		for _, seed := range seeds {
 			assert.Empty(t, raftsim.Run(seed, mix, nil).Violation, "seed %d", seed)

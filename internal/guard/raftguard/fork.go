@@ -15,6 +15,8 @@ type Log struct {
 	Committed, Received uint64
 	// Terms are those of the entries after Start.
 	Terms []Term
+	// IsAlone says that its cluster has no other member.
+	IsAlone bool
 	// Noted is the history in its rows.
 	Noted History
 	// Standalone is set for such a file once it is to be compared.
@@ -135,10 +137,10 @@ func (h History) hasGapAt(index uint64) bool {
 
 // cannotPlace reports whether a compaction has hidden the ID of a copy's last term on either side, so that nothing tells
 // that from another term with its number. Own is the copy's history. Raft's rules must do for a cluster that ovn-ctl has run,
-// whose files are compacted and have no note.
+// whose files are compacted and have no note. They say nothing of a lone member, which may be an image.
 func (h History) cannotPlace(old Log, own History) bool {
 	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
-	if old.Start > 1 && (old.Noted.Cluster != old.Cluster || len(old.Noted.Terms) == 0) {
+	if old.Start > 1 && !old.IsAlone && (old.Noted.Cluster != old.Cluster || len(old.Noted.Terms) == 0) {
 		return false
 	}
 	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First

@@ -116,12 +116,6 @@ func (h History) IsUpTo(cluster guard.ClusterID, term uint64) bool {
 // Reaches reports whether the history ends in a term.
 func (h History) Reaches(term uint64) bool { return h.termAt(h.Index).Number == term }
 
-// HasTermOf reports whether some of the terms are those of a cluster.
-func (h History) HasTermOf(cluster guard.ClusterID) bool {
-	short := NewTerm(cluster, 0, 0, "").Cluster
-	return slices.ContainsFunc(h.Terms, func(t Term) bool { return t.isKnown() && t.Cluster == short })
-}
-
 // Shortened drops old terms. A node that is away needs those from when it left, so then the middle goes.
 func (h History) Shortened(everyNodeIsIn bool) History {
 	switch count := len(h.Terms); {

@@ -123,7 +123,7 @@ func (f *file) log() raftguard.Log {
 		log.Standalone = raftguard.StandaloneOf(copyOf(f))
 	}
 	if !f.isJoining() {
-		log.Noted = f.last.noted().History
+		log.Noted, log.IsAlone = f.last.noted().History, len(f.last.members) == 1
 	}
 	return log
 }
