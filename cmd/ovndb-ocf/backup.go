@@ -9,6 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
@@ -133,11 +135,11 @@ func verifyBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 		}
 	}
 	return w.finish(c, v, v.OK, func() {
-		printMoment(w, v.Moment)
+		printState(w, past.StateOf(v.Moment))
 		if v.LossFault != "" {
-			w.printLabelled(yellow, "warning", "%v, and the moment before does not restore: %s", backup.LossError{Loss: *v.Loss}, v.LossFault)
+			w.printLabelled(yellow, "warning", "%v, and the moment before does not restore: %s", history.LossError{Loss: *v.Loss}, v.LossFault)
 		} else if v.Loss != nil {
-			w.printLabelled(yellow, "warning", "%v, so that is the moment before", backup.LossError{Loss: *v.Loss})
+			w.printLabelled(yellow, "warning", "%v, so that is the moment before", history.LossError{Loss: *v.Loss})
 		}
 		if v.OK {
 			w.printf("ok: it restores, and %s.\n", map[bool]string{true: "ovsdb-server serves the result", false: "no ovsdb-server is installed to open the result"}[v.Served])

@@ -157,7 +157,7 @@ func (o *operands) sideAt(text string) (operand.Side, error) {
 	}
 	db := append(slices.Clone(o.wanted), ovn.NB)[0]
 	return operand.Side{db.Name(): func() (*ovsdb.Outline, error) {
-		source, closeSource, err := o.w.pastOf(o.c, db)
+		source, closeSource, err := o.w.pastLog(o.c, db)
 		if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func showHistory(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	source, closeSource, err := w.sourceOf(c)
+	source, closeSource, err := w.sourceLog(c)
 	if err != nil {
 		return err
 	}

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
@@ -51,49 +48,6 @@ func (w world) filterOf(c *cli.Context) (filter history.Filter, err error) {
 func pastDB(c *cli.Context) ovn.DB {
 	db, _ := ovn.Named(c.String("db")) // takes has checked it, and the default is NB
 	return db
-}
-
-// pastOf returns this node's journal of a database, or the backup's.
-func (w world) pastOf(c *cli.Context, db ovn.DB) (source history.Source, closeSource func(), err error) {
-	if w.backup != nil {
-		scratch, discard, err := scratchDir()
-		if err != nil {
-			return nil, nil, err
-		}
-		request := requestOf(c, time.Time{})
-		request.DB = db
-		if source, err = w.backup.Source(c.Context, scratch, request, func(f backup.Fault) { w.warnf("%v", &f) }); err != nil {
-			discard()
-		}
-		return source, discard, err
-	}
-	h, err := w.findHost(c, node.FindOrAssume)
-	if err != nil {
-		return nil, nil, err
-	}
-	return h.Journal(db).Source, func() {}, nil
-}
-
-// sourceOf returns the command's FILE, or without one the journal.
-func (w world) sourceOf(c *cli.Context) (source history.Source, closeSource func(), err error) {
-	if c.NArg() == 0 {
-		h, err := w.findHost(c, node.FindOrAssume)
-		if err != nil {
-			return nil, nil, err
-		} else if j := h.Journal(pastDB(c)); len(j.Generations()) == 0 && !c.IsSet("from") {
-			return nil, nil, usageError("%s has no journal of %v; give one FILE, such as %s", h.Name, j.DB, j.Path())
-		}
-		return w.pastOf(c, pastDB(c))
-	} else if c.IsSet("from") {
-		return nil, nil, usageError("give a FILE or --from, not both")
-	}
-	o := newOperands(c, w)
-	file, err := o.one("0", c.Args().First())
-	if err != nil {
-		o.close()
-		return nil, nil, err
-	}
-	return history.FileSource(file.Path), o.close, nil
 }
 
 // checkHistory makes a wrong call of a source that cannot be read, and a failure of one that has no rows.

@@ -99,15 +99,20 @@ func (w world) orFromBackup(define func(world) *cli.Command) *cli.Command {
 			return own(c)
 		}
 		return w.onBackup(func(c *cli.Context, w world, b backup.Backup, _ settings) error {
-			// A host that has no cloud, such as a workstation, may read any.
-			if h, err := w.findHost(c, node.FindOrAssume); err == nil {
-				b.Own = h.CloudLineage(c.Context, pastDB(c))
-			}
-			w.backup = &b
-			return define(w).Action(c)
+			return define(w.reading(c, b)).Action(c)
 		})(c)
 	}
 	return command
+}
+
+// reading has a backup take the journal's place. A host that has no cloud, such as a workstation, may read any, and so may --output.
+func (w world) reading(c *cli.Context, b backup.Backup) world {
+	isExport := c.Command.Name == "restore" && c.IsSet("output")
+	if h, err := w.findHost(c, node.FindOrAssume); err == nil && !isExport {
+		b.Own = h.CloudLineage(c.Context, pastDB(c))
+	}
+	w.backup = &b
+	return w
 }
 
 func requestOf(c *cli.Context, at time.Time) backup.Request {

@@ -13,7 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/restore"
 )
 
 func raftCommand(w world) *cli.Command {
@@ -115,14 +115,7 @@ func waitFlags() []cli.Flag {
 }
 
 func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {
-	if replaced.Aside != "" {
-		w.printf("%v: the old file is saved as %s\n", db, replaced.Aside)
-	}
-	if replaced.Serves {
-		w.printf("%v: this node is a member of cluster %v.\n", db, replaced.Cluster)
-	} else {
-		w.printf("%v: the file for cluster %v is in place. A waiting \"raft run\" takes it up; otherwise start the server.\n", db, replaced.Cluster)
-	}
+	w.printLines(replaced.Sentences(db))
 }
 
 // onEachMember runs a step for each of this node's databases, within --timeout.

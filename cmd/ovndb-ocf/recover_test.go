@@ -80,7 +80,7 @@ func TestRecoverWritesTheChosenStateAndTouchesNothing(t *testing.T) {
 		says     string
 	}{
 		{[]string{wiped}, 100, "before the wipe"},
-		{[]string{wiped, "--at", "2026-01-31 13:01:30 +01:00"}, 50, "snapshot restore"},
+		{[]string{wiped, "--at", "2026-01-31 13:01:30 +01:00"}, 50, "ovndb-ocf restore"},
 		{[]string{wiped, "--at", "now"}, 2, "for that state, add: --at"},
 		{[]string{damaged}, 50, "before the damage"},
 		{[]string{wiped, "--at", "2026-01-30"}, 0, "the log begins at"},

@@ -17,7 +17,7 @@ func tuneRuntime(command string) {
 	case command == "backup run":
 		// Only a limit has the buffers of segments go back to the system at once.
 		debug.SetMemoryLimit(64 << 20)
-	case command == "backup restore":
+	case command == "backup restore" || strings.HasPrefix(command, "restore"):
 		debug.SetMemoryLimit(360 << 20)
 	case strings.HasPrefix(command, "undo"):
 		// It saves a snapshot while it holds the plan, and at 220,000 ports even a third more than both is too much.

@@ -114,7 +114,7 @@ func TestStatusNamesTheBackupOfANewClusterThatServesAlready(t *testing.T) {
 	summary, args := fresh.advice()
 
 	assert.Contains(t, summary, "the best copy is the backup")
-	assert.Equal(t, []string{"backup", "restore", "--from", s.place}, args[:4])
+	assert.Equal(t, []string{"restore", "--from", s.place}, args[:3])
 }
 
 func TestStatusNamesTheJournalIfNoSnapshotHasAsMuch(t *testing.T) {
@@ -151,7 +151,7 @@ func TestJournalIsRestoredFromBeforeTheWipeOfItsLastFile(t *testing.T) {
 	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 	l.await(`loss `, "events")
 
-	got := l.call("snapshot", "restore", "journal", "--yes")
+	got := l.call("restore", "--yes")
 
 	require.Zero(t, got.code, got.stderr)
 	assert.Equal(t, before, l.rows("nb", "Logical_Switch_Port", "_uuid", "name"))

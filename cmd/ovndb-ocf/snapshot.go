@@ -34,18 +34,7 @@ func snapshotCommand(w world) *cli.Command {
 					"Example: ovndb-ocf snapshot verify latest",
 				Flags: common(jsonFlag()), Action: w.onHost(node.FindOrAssume, verifySnapshots),
 			},
-			{
-				Name: "restore", Usage: "replace the databases with a snapshot, saving them first", ArgsUsage: "SNAPSHOT | FILE [FILE]",
-				Description: "SNAPSHOT is an ID, the start of one, \"latest\", \"before-loss\", or a snapshot's directory;\n" +
-					"\"journal\" is the last state with networks in this node's journal.\n" +
-					"FILE is a standalone NB or SB, such as recover writes, in any form that inspect reads. On a\n" +
-					"running cluster, run this on the master, or on any node if there is none. It shows what comes\n" +
-					"back, changes and is deleted in each table, and asks. Row UUIDs are kept. Under Raft, run it\n" +
-					"on any member; it restores one database, in one transaction. If no member answers, it creates\n" +
-					"the clusters anew.\n\n" +
-					"Example: ovndb-ocf snapshot restore 20260101T1200",
-				Flags: common(consentFlags()...), Action: w.onHost(node.FindOrAssume, restoreSnapshot),
-			},
+			snapshotRestoreCommand(w, common(consentFlags()...)),
 		},
 	}
 }

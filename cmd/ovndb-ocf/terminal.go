@@ -105,6 +105,12 @@ func (w world) printf(format string, args ...any) {
 	fmt.Fprint(w.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
+func (w world) printLines(lines []string) {
+	for _, line := range lines {
+		w.printf("%s\n", oneLine(line))
+	}
+}
+
 func (w world) printJSON(value any) error {
 	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err == nil {

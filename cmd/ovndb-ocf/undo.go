@@ -9,7 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/restore"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/restore"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/undo"
 )
 
@@ -39,7 +39,7 @@ func undoDeletions(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	source, closeSource, err := w.pastOf(c, db)
+	source, closeSource, err := w.pastLog(c, db)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -16,13 +18,19 @@ const (
 	auditInterval, pastAuditInterval = time.Hour, 24 * time.Hour
 	// auditPause is the least time between two audits that a fault of the file brings about.
 	auditPause = 10 * time.Second
+	// rereadInterval is how soon an audit follows one that could not read an object.
+	rereadInterval = time.Minute
 )
 
-var errNoJournal = errors.New("the journal has nothing yet")
+var (
+	errNoJournal = errors.New("the journal has nothing yet")
+	errUnread    = errors.New("new writes are shipped, but an earlier object cannot be read back")
+)
 
 // audit compares the place with the journal, and leaves pending whatever is missing, damaged, or not as it would be shipped now.
 func (s *shipper) audit(ctx context.Context) error {
 	s.audited = time.Time{}
+	s.unread.Store(nil)
 	local, chained := s.journal.Generations(), s.nb.Generations()
 	if len(local) == 0 || len(chained) == 0 {
 		return errNoJournal
@@ -97,7 +105,7 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 	if err != nil {
 		return false, err
 	}
-	check := func(ctx context.Context, listed segment) error { return onlyFault(s.checkSeal(ctx, listed)) }
+	check := func(ctx context.Context, listed segment) error { return s.onlyFault(s.checkSeal(ctx, listed)) }
 	if p.isDone {
 		check = checkSize
 	}
@@ -126,13 +134,16 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 		return isSame, nil
 	}
 	_, err = getValue[journal.Header](ctx, s.Backup, p.headerObject())
-	return onlyFault(err) == nil, nil
+	return s.onlyFault(err) == nil, nil
 }
 
-// onlyFault passes over a failure to read an object back, which must not keep new writes from being shipped.
-func onlyFault(err error) error {
-	if errors.As(err, new(*Fault)) {
+// onlyFault only notes a failure to read an object back, since that must not keep new writes from being shipped.
+func (s *shipper) onlyFault(err error) error {
+	if err == nil || errors.As(err, new(*Fault)) {
 		return err
+	}
+	if !errors.Is(err, fs.ErrPermission) {
+		s.unread.Store(new(fmt.Errorf("%w: %w", errUnread, err)))
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ func TestObjectThatCannotBeReadBackDoesNotStopTheShipper(t *testing.T) {
 
 			f.run(3*shipInterval, shipInterval)
 
+			_, err := f.round(t.Context(), time.Minute)
+			assert.Equal(t, name == "a failing server", errors.Is(err, errUnread), "a bad sector's bytes are shipped again")
 			f.place.failures = nil
 			assert.True(t, f.shipped() == testenv.ReadFile(t, f.journal.Path())) //nolint:testifylint // a diff would be megabytes
 		})

@@ -28,6 +28,8 @@ type download struct {
 	// fetched has the outcome for each generation in the directory, and used says which of those count here.
 	fetched map[string]outcome
 	used    map[string]bool
+	// headers has those that were read from the place.
+	headers map[string]journal.Header
 	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it, for each source and database.
 	faults    []Fault
 	lostUntil map[string]time.Time
@@ -46,7 +48,7 @@ type outcome struct {
 
 func (b Backup) downloadInto(dir string) *download {
 	return &download{
-		Backup: b, dir: dir, fetched: map[string]outcome{}, used: map[string]bool{},
+		Backup: b, dir: dir, fetched: map[string]outcome{}, used: map[string]bool{}, headers: map[string]journal.Header{},
 		lostUntil: map[string]time.Time{}, unencrypted: map[string]int{},
 	}
 }
@@ -54,7 +56,7 @@ func (b Backup) downloadInto(dir string) *download {
 // aside shares the directory, and keeps its faults to itself. It reads what a restore can do without.
 func (d *download) aside() *download {
 	other := d.downloadInto(d.dir)
-	other.fetched = d.fetched
+	other.fetched, other.headers = d.fetched, d.headers
 	return other
 }
 
@@ -87,11 +89,10 @@ func (d *download) journalOf(s *source, side ovn.DB) journal.Journal {
 func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 	return func(ctx context.Context, since, until time.Time) (history.Logs, error) {
 		j, generations := d.journalOf(s, side), s.generations[side]
-		headers := make([]journal.Header, len(generations))
-		for i, g := range generations {
-			headers[i] = g.Header
+		headers, first, end, err := d.spanOf(ctx, generations, since, until)
+		if err != nil {
+			return history.Logs{}, err
 		}
-		first, end := journal.Span(headers, since, until)
 		// The next one's header tells of a gap.
 		if end < len(headers) {
 			if _, err := j.Add(headers[end]); err != nil {
@@ -120,6 +121,47 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 	}
 }
 
+// spanOf is journal.Span. A header's name tells only a part of it, so this reads those that bear on the span.
+func (d *download) spanOf(ctx context.Context, generations []generation, since, until time.Time) (headers []journal.Header, first, end int, err error) {
+	for _, g := range generations {
+		headers = append(headers, g.Header)
+	}
+	for hasGrown := true; hasGrown; {
+		first, end = journal.Span(headers, since, until)
+		for i := first; i < min(end+1, len(headers)); i++ {
+			headers[i], err = d.headerOf(ctx, generations[i])
+			if err != nil {
+				return nil, 0, 0, err
+			}
+		}
+		wholeFirst, wholeEnd := journal.Span(headers, since, until)
+		hasGrown = wholeFirst < first || wholeEnd > end
+	}
+	return headers, first, end, nil
+}
+
+// headerOf adds nothing to the name of a header that is spoiled, or of a file that was shipped anew: that repeats the one before.
+func (d *download) headerOf(ctx context.Context, g generation) (journal.Header, error) {
+	header := g.Header
+	stored, err := d.storedHeader(ctx, g)
+	if errors.As(err, new(*Fault)) || g.Name != g.localName() {
+		return header, nil
+	}
+	header.Dated, header.Inherited, header.Shared, header.Overlaps = stored.Dated, stored.Inherited, stored.Shared, stored.Overlaps
+	return header, err
+}
+
+func (d *download) storedHeader(ctx context.Context, g generation) (journal.Header, error) {
+	if header, isKnown := d.headers[g.path()]; isKnown {
+		return header, nil
+	}
+	header, err := getValue[journal.Header](ctx, d.Backup, g.headerObject())
+	if err == nil {
+		d.headers[g.path()] = header
+	}
+	return header, err
+}
+
 // fetch leaves out what is spoiled, so the generation ends before it.
 func (d *download) fetch(ctx context.Context, g generation, local journal.Generation) (err error) {
 	o, isFetched := d.fetched[g.path()]
@@ -146,7 +188,7 @@ func (d *download) use(path string) {
 }
 
 func (d *download) fetchGeneration(ctx context.Context, g generation, local journal.Generation) (o outcome, err error) {
-	header, err := getValue[journal.Header](ctx, d.Backup, g.headerObject())
+	header, err := d.storedHeader(ctx, g)
 	if fault, isFault := errors.AsType[*Fault](err); isFault {
 		o.faults = append(o.faults, *fault)
 	} else if err != nil {
@@ -214,36 +256,54 @@ func (d *download) lost(s *source, side ovn.DB) time.Time {
 	return d.lostUntil[s.name+"/"+side.In(s.nb.IsInterconnect()).Short()+"/"]
 }
 
-// Source reads one database of a cluster, through a directory for what it fetches. It goes by the
-// node that has the whole span and has shipped last, and by the next if that one's objects are spoiled.
+// Source reads one database of a cluster, through a directory for what it fetches. Of the nodes that have the whole span,
+// it goes by the one that a restore would take, and by the next if that one's objects are spoiled.
 func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fault)) (history.Source, error) {
 	cluster, err := b.clusterFor(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	d := b.downloadInto(dir)
-	return func(ctx context.Context, since, until time.Time) (logs history.Logs, err error) {
-		spans := slices.Clone(cluster.spans)
-		slices.SortFunc(spans, func(a, b span) int {
-			return cmp.Or(cmp.Compare(b.share(since, until), a.share(since, until)), b.to.Compare(a.to))
-		})
-		// If none that has as much is sound, the first serves as far as it is.
-		first := spans[0]
-		spans = append(slices.DeleteFunc(spans, func(s span) bool { return first.share(since, until)-s.share(since, until) > staleAfter }), first)
-		for i, s := range spans {
+	d, side := b.downloadInto(dir), r.DB.Side()
+	return func(ctx context.Context, since, until time.Time) (history.Logs, error) {
+		read := func(s span) (history.Logs, error) {
 			known := len(d.faults)
-			logs, err = d.sourceOf(s.source, r.DB.Side())(ctx, since, until)
+			logs, err := d.sourceOf(s.source, side)(ctx, since, until)
 			for _, fault := range d.faults[known:] {
 				warn(fault)
 			}
-			if isSound := err == nil && d.lost(s.source, r.DB.Side()).IsZero(); isSound || i == len(spans)-1 || err != nil && !errors.Is(err, journal.ErrNothing) {
-				break
-			} else if err == nil {
+			return logs, err
+		}
+		spans := d.spansFor(ctx, cluster, since, until)
+		for _, s := range spans {
+			logs, err := read(s)
+			switch {
+			case errors.Is(err, journal.ErrNothing):
+			case err != nil || d.lost(s.source, side).IsZero():
+				return logs, err
+			default:
 				logs.Close()
 			}
 		}
-		return logs, err
+		// None is sound, so the first serves as far as it is.
+		return read(spans[0])
 	}, nil
+}
+
+// spansFor returns those that have the most of a span of time, with the one that is furthest on at its end first.
+func (d *download) spansFor(ctx context.Context, cluster Cluster, since, until time.Time) []span {
+	spans := slices.Clone(cluster.spans)
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(b.share(since, until), a.share(since, until)) })
+	most := spans[0].share(since, until)
+	cluster.spans = slices.DeleteFunc(spans, func(s span) bool { return most-s.share(since, until) > staleAfter })
+	if len(cluster.spans) == 1 {
+		return cluster.spans
+	}
+	best, err := d.aside().best(ctx, cluster, cmp.Or(until, history.EndOfTime))
+	if err != nil {
+		return cluster.spans // reading each in turn tells why
+	}
+	others := slices.DeleteFunc(cluster.spans, func(s span) bool { return s.source == best.source })
+	return append([]span{best.span}, others...)
 }
 
 // share is how much of a span of time a source has, to within what nodes differ by.

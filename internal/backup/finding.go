@@ -133,7 +133,7 @@ func (b Backup) FindCloud(ctx context.Context) (*guard.Saved, error) {
 	}
 	latest := clusters[len(clusters)-1]
 	cloud := &guard.Saved{Kind: guard.InBackup, Name: b.Place.String(), Lineage: latest.ID, Time: latest.To, Counts: latest.Counts}
-	cloud.Restore = []string{"backup", "restore", "--from", cloud.Name}
+	cloud.Restore = []string{"restore", "--from", cloud.Name}
 	if len(clusters) > 1 {
 		cloud.Restore = append(cloud.Restore, "--cluster", latest.ID.String())
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -13,13 +12,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
-
-// LossError says that the latest moment lacks what a loss has taken.
-type LossError struct{ history.Loss }
-
-func (e LossError) Error() string {
-	return fmt.Sprintf("the latest moment follows a %s at %s, which deleted %s", e.Kind, e.Time.Local().Format(history.ExactTime), e.Deleted())
-}
 
 // openLosses returns those that the end of a log has not made up for. The headers are those of its files.
 func openLosses(h *history.History, headers []journal.Header) (losses []history.Loss) {
@@ -69,7 +61,8 @@ func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []histo
 		return nil
 	}
 	slices.Reverse(losses)
-	return LossError{slices.MaxFunc(losses, func(a, b history.Loss) int { return cmp.Compare(a.Before.Size(), b.Before.Size()) })}
+	largest := slices.MaxFunc(losses, func(a, b history.Loss) int { return cmp.Compare(a.Before.Size(), b.Before.Size()) })
+	return history.LossError{Loss: largest}
 }
 
 // shipLosses notes in the place each open loss in NB's journal since a time. The watch for losses sees none

@@ -148,7 +148,9 @@ func (f *busyFile) run(span, interval time.Duration) {
 			f.compact()
 		}
 		_, err = f.round(f.t.Context(), time.Minute)
-		require.NoError(f.t, err)
+		if f.place.failures == nil {
+			require.NoError(f.t, err)
+		}
 		f.deletions.Wait()
 	}
 }

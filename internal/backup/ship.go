@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
@@ -34,6 +35,8 @@ type shipper struct {
 
 	source               *source
 	audited, pastAudited time.Time
+	// unread is why the last audit could not read an object, if it could not.
+	unread atomic.Pointer[error]
 	// pending has the generations that the place does not have whole, the oldest first. The last is the journal's last.
 	pending []*shipment
 	// known has the names of the generations and notes that are in the place, or pending.
@@ -112,12 +115,16 @@ func (s *shipper) round(ctx context.Context, backlogTime time.Duration) (hasBack
 			return true, err
 		}
 	}
+	if unread := s.unread.Load(); unread != nil && len(s.pending) == 1 {
+		return false, *unread
+	}
 	return len(s.pending) > 1, nil
 }
 
 // prepare makes sure of the place, and brings the pending generations up to date.
 func (s *shipper) prepare(ctx context.Context) error {
-	if time.Since(s.audited) > auditInterval || s.isLive() && s.last().reader.Size() < s.last().end.To {
+	isDue := time.Since(s.audited) > auditInterval || s.unread.Load() != nil && time.Since(s.audited) > rereadInterval
+	if isDue || s.isLive() && s.last().reader.Size() < s.last().end.To {
 		return s.audit(ctx)
 	}
 	if s.IsMountable {

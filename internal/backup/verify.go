@@ -42,7 +42,7 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 	}
 	d := b.downloadInto(dir)
 	v.Moment, err = d.moment(ctx, dir, cluster, r)
-	loss, followsLoss := errors.AsType[LossError](err)
+	loss, followsLoss := errors.AsType[history.LossError](err)
 	if followsLoss {
 		r.At = history.EndOfTime
 		v.Moment, err = d.moment(ctx, dir, cluster, r)

@@ -45,6 +45,13 @@ type Loss struct {
 	fileBegan          time.Time
 }
 
+// LossError says that the latest moment lacks what a loss has taken.
+type LossError struct{ Loss }
+
+func (e LossError) Error() string {
+	return fmt.Sprintf("the latest moment follows a %s at %s, which deleted %s", e.Kind, e.Time.Local().Format(ExactTime), e.Deleted())
+}
+
 // FileBegan returns when the file that has its first deletion became the database's.
 // A source that is opened from then on has all of the loss, whatever its dates.
 func (l Loss) FileBegan() time.Time { return l.fileBegan }

@@ -26,6 +26,8 @@ var ErrNoRows = errors.New("the database had no rows")
 type Choice struct {
 	// end is the first record to leave out.
 	end place
+	// Time is that of the last record before that.
+	Time time.Time
 	// Loss is what it precedes, or else IsSalvage says that it precedes damage. With neither, it is a time's.
 	Loss      *Loss
 	IsSalvage bool
@@ -64,7 +66,7 @@ func (h *History) Choose(at time.Time) (Choice, error) {
 		if !reaches {
 			return Choice{}, fmt.Errorf("%w %s; try another node, a backup or a snapshot", ErrTooEarly, h.Points[0].Time.Local().Format(ExactTime))
 		}
-		choice := Choice{end: end, IsSalvage: h.Damage != nil && end == last, Candidates: candidates}
+		choice := Choice{end: end, Time: h.dates[position-1], IsSalvage: h.Damage != nil && end == last, Candidates: candidates}
 		for _, gap := range h.Gaps {
 			if at.After(gap.From) && at.Before(gap.To) {
 				choice.Gap = &gap
@@ -76,13 +78,30 @@ func (h *History) Choose(at time.Time) (Choice, error) {
 	switch salvage := h.Damage != nil; {
 	case unhealed:
 	case salvage:
-		return Choice{end: last, IsSalvage: true}, nil //nolint:nilerr // damage is what it salvages from
+		return Choice{end: last, Time: h.End(), IsSalvage: true}, nil //nolint:nilerr // damage is what it salvages from
 	case len(h.Losses) == 0:
 		return Choice{}, errors.New("the log shows no wipe, collapse or damage; try another node, or choose a time with --at")
 	default:
 		loss = h.Losses[len(h.Losses)-1]
 	}
-	return Choice{end: h.before(loss.record), Loss: &loss}, nil
+	return h.chooseBefore(loss), nil
+}
+
+func (h *History) chooseBefore(loss Loss) Choice {
+	return Choice{end: h.before(loss.record), Time: loss.Whole, Loss: &loss}
+}
+
+// ChooseBeside picks the state of SB that went with NB's at a time, or before NB's loss. A follower may have got SB's share of that first.
+func (h *History) ChooseBeside(at time.Time, nb *Loss) (Choice, error) {
+	for _, own := range h.Losses {
+		if nb != nil && own.Time.Sub(nb.Time).Abs() < resyncTime {
+			return h.chooseBefore(own), nil
+		}
+	}
+	if nb != nil {
+		at = nb.Time.Add(-time.Millisecond)
+	}
+	return h.Choose(at)
 }
 
 // ChooseLast picks the state after the last sound record.

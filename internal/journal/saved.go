@@ -14,9 +14,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
-// Operand names to "snapshot restore" the state that LastWithNetworks finds.
-const Operand = "journal"
-
 // State is the end of one of NB's generations, or the moment before that was emptied. A time would not name
 // it, since the dates in a file that has healed a lost one overlap with that one's.
 type State struct {
@@ -66,7 +63,7 @@ func (j Journal) lastWithNetworksIn(ctx context.Context, g Generation) (state St
 	}
 	state.generation = g
 	state.Saved = &guard.Saved{
-		Kind: guard.InJournal, Restore: []string{"snapshot", "restore", Operand},
+		Kind: guard.InJournal, Restore: []string{"restore"},
 		Lineage: lineage, Stamp: last.Stamp, Time: cmp.Or(last.Written, last.Time), Counts: last.Counts,
 	}
 	return state, found && !last.Counts.NBIsEmpty()

@@ -51,10 +51,10 @@ func (h Host) RaftDBs() (dbs []ovn.DB) {
 }
 
 // RunsRaft reports whether the pair that a command is about runs under Raft.
-func (h Host) RunsRaft() bool { return slices.Contains(h.RaftDBs(), h.pair()) }
+func (h Host) RunsRaft() bool { return slices.Contains(h.RaftDBs(), h.Pair()) }
 
-// pair returns NB, or IC-NB if the command is about the interconnect or the host has nothing else.
-func (h Host) pair() ovn.DB {
+// Pair returns NB, or IC-NB if the command is about the interconnect or the host has nothing else.
+func (h Host) Pair() ovn.DB {
 	if dbs := h.RaftDBs(); h.Interconnect || h.Resource.ID == "" && len(dbs) > 0 && dbs[0].IsInterconnect() {
 		return ovn.ICNB
 	}
@@ -63,7 +63,7 @@ func (h Host) pair() ovn.DB {
 
 // ownPair returns the members of that pair, unless it is the resource's or does not run under Raft.
 func (h Host) ownPair() (pair []raft.Node) {
-	if nb := h.pair(); nb.IsInterconnect() || h.Resource.ID == "" && h.RunsRaft() {
+	if nb := h.Pair(); nb.IsInterconnect() || h.Resource.ID == "" && h.RunsRaft() {
 		members, _ := h.localMembers()
 		return members[nb : nb.Other()+1]
 	}

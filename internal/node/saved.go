@@ -52,7 +52,7 @@ func FindBackup(ctx context.Context, system System) *guard.Saved {
 
 // findSaved is for status. The replica reports what the node keeps, but from a container it cannot ask the place.
 func (h Host) findSaved(ctx context.Context, own *guard.Copy) *guard.Saved {
-	if own != nil && !own.Counts.NBIsEmpty() || h.pair().IsInterconnect() {
+	if own != nil && !own.Counts.NBIsEmpty() || h.Pair().IsInterconnect() {
 		return nil
 	}
 	return findBackup(ctx, h.Stores().Dirs(), masterTimeout)

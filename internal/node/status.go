@@ -102,7 +102,7 @@ func unhealedLoss(log *history.History, j journal.Journal) *history.Loss {
 
 // readProtection looks at the journal and the brake.
 func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
-	nb := h.Journal(h.pair())
+	nb := h.Journal(h.Pair())
 	e.Backups = backup.ProgressOf(nb)
 	if generations := nb.Generations(); len(generations) > 0 {
 		e.Journal = &status.Journal{Since: generations[0].Began, Recording: nb.IsRecorded(), Paused: nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused()}

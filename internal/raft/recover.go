@@ -86,7 +86,7 @@ type Recovery struct {
 // PlanRecovery changes nothing. It fails unless some database may be recovered. Often only one of the two has lost its quorum.
 func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, error), force bool) (plans []Recovery, refusal error) {
 	for _, n := range nodes {
-		if err := cmp.Or(n.CheckReach(ctx), n.mayRecord(ctx)); err != nil {
+		if err := n.MayReplace(ctx); err != nil {
 			return nil, fmt.Errorf("nothing was changed: %w", err)
 		}
 		source, err := open(n)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
@@ -21,6 +22,18 @@ type Replaced struct {
 	Serves bool
 	// Cluster is the one that the new file is of.
 	Cluster guard.ClusterID
+}
+
+// Sentences tells an operator.
+func (r Replaced) Sentences(db ovn.DB) (sentences []string) {
+	if r.Aside != "" {
+		sentences = append(sentences, fmt.Sprintf("%v: the old file is saved as %s", db, r.Aside))
+	}
+	if r.Serves {
+		return append(sentences, fmt.Sprintf("%v: this node is a member of cluster %v.", db, r.Cluster))
+	}
+	const next = `A waiting "raft run" takes it up; otherwise start the server.`
+	return append(sentences, fmt.Sprintf("%v: the file for cluster %v is in place. %s", db, r.Cluster, next))
 }
 
 // replace swaps the file under whichever server runs, without ending that

@@ -1,45 +1,38 @@
 package raft
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 )
 
 // followPatience is how long the other members are given to follow.
 const followPatience = time.Minute
 
-// PlanReplacement changes nothing. It returns the clusters that must be created anew for a pair of files to be restored,
-// NB's first. It leaves out NB's if the file is from the past of the cluster that runs, which a transaction restores, and then SB's likewise.
-// Any other cluster's index may be below one that clients have seen, and they would shun it.
-func PlanReplacement(ctx context.Context, nodes []Node, paths ovn.Pair[string], name string) (plans []Recovery, err error) {
-	for _, n := range nodes {
-		if paths[n.DB.Side()] == "" {
-			continue
-		}
-		peers, err := n.PeerStatesWithFile(ctx)
-		if err != nil {
-			return nil, err
-		}
-		source, err := n.OpenSource(ctx, paths[n.DB.Side()])
-		if source.Name = name; err != nil {
-			return nil, err
-		}
-		if clusters := raftguard.ClustersIn(peers.Answers); len(plans) == 0 && len(clusters) == 1 && clusters[0].HasQuorum() && clusters[0][0].Lineage == source.Lineage {
-			continue
-		} else if err := cmp.Or(n.CheckReach(ctx), n.mayRecord(ctx)); err != nil {
-			return nil, fmt.Errorf("nothing was changed: %w", err)
-		}
-		plans = append(plans, Recovery{Node: n, Source: source, Peers: peers})
+// MayReplace says why this host cannot create a cluster in the place of the node's, or returns nil.
+func (n Node) MayReplace(ctx context.Context) error {
+	if err := n.CheckReach(ctx); err != nil {
+		return err
 	}
-	return plans, nil
+	return n.mayRecord(ctx)
+}
+
+// Rehearse writes and checks the new cluster's file, and removes it again.
+func (r Recovery) Rehearse(ctx context.Context) error {
+	n := r.Node
+	unlock, err := n.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = n.stageNewCluster(ctx, r.Source.Database, ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1})
+	return errors.Join(err, n.file().Unstage())
 }
 
 // Supersede is Recreate for a restore, which gives up the later writes of a cluster that may run.

@@ -78,6 +78,6 @@ func (e Evidence) restoreBefore(s snapshot.Snapshot, now guard.Counts, what stri
 	if master != e.Node {
 		name = "before-loss"
 	}
-	return problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot restore "+name,
+	return problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf restore "+name,
 		"%s; if nobody meant that, a snapshot has the moment before", what).on(master)
 }

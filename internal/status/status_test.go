@@ -69,7 +69,7 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		"only routers are left": {func(e *Evidence) {
 			e.Own.Counts, e.Loss = guard.Counts{Routers: 20}, &history.Loss{Time: e.Now}
 			e.Snapshots = []snapshot.Snapshot{{ID: "then-loss", Manifest: snapshot.Manifest{Taken: e.Now, Reason: snapshot.BeforeLoss}}}
-		}, Critical, "ovndb-ocf snapshot restore then-loss"},
+		}, Critical, "ovndb-ocf restore then-loss"},
 		"the ACLs are gone, and the log is compacted": {func(e *Evidence) {
 			had := *e.Own
 			had.Counts.ACLs = 240

@@ -23,7 +23,7 @@ import (
 // records, with this node's as the old image left it. Later writes do not matter.
 func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.Snapshot, wasMaster bool) error {
 	final, witness := saved.Copy, view.Witness
-	recourse := "the data is in " + saved.Dir + "; see: ovndb-ocf snapshot restore"
+	recourse := "the data is in " + saved.Dir + "; see: ovndb-ocf restore"
 	if witness == nil || witness.Master != view.Master() || witness.IsSealed() {
 		// The new image has the shell agent, so the master itself must be asked.
 		master, err := u.askMaster(ctx)

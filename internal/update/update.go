@@ -90,7 +90,7 @@ func (u Update) Run(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted with the image at %s; the data is in %s; see: pcs status --full", u.Image, final.Dir)
 	case u.Carries && view.IsUnguarded(view.Master()):
-		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; the data is in %s; see: ovndb-ocf snapshot restore", err, final.Dir)
+		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; the data is in %s; see: ovndb-ocf restore", err, final.Dir)
 	}
 	return u.goBack(ctx, err, view, oldID, final)
 }

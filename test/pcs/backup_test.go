@@ -113,7 +113,7 @@ func (b *backups) awaitHeldBack() {
 	if !lab.Raft {
 		lab.AwaitHeldBack("(empty)", lab.Nodes...)
 	}
-	advice := `(?m)^empty: .*the best copy is the backup at .*\n(On .*:\n)? +ovndb-ocf backup restore --from \S+ --identity /run/key.txt$`
+	advice := `(?m)^empty: .*the best copy is the backup at .*\n(On .*:\n)? +ovndb-ocf restore --from \S+ --identity /run/key.txt$`
 	for _, node := range lab.Nodes {
 		lab.Await("status to name the backup", func() error { return expect(advice)(node.Try("ovndb-ocf", "status")) })
 	}

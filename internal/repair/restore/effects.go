@@ -3,18 +3,12 @@ package restore
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"runtime/debug"
 	"slices"
-	"syscall"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // Effect is what a restore does to one table.
@@ -50,19 +44,20 @@ func (effects *Effects) Add(db ovn.DB, d ovsdb.Difference) {
 	}
 }
 
-// compare counts, of a damaged file, what precedes the damage.
-func (effects *Effects) compare(ctx context.Context, db ovn.DB, present *dbfile.OpenPair, from snapshot.Snapshot) error {
+// compare counts, of a damaged file, what precedes the damage. A database without a path stays as it is.
+func (effects *Effects) compare(ctx context.Context, db ovn.DB, present *dbfile.OpenPair, path string) error {
+	if path == "" {
+		return nil
+	}
 	defer debug.FreeOSMemory()
-	unpacked, size, err := unpack(from.Source(ctx, db))
+	wanted, info, err := ovsdb.Open(path)
 	if err != nil {
 		return err
 	}
-	defer unpacked.Close()
-	file, err := ovsdb.Read(ctx, unpacked, size, ovsdb.Options{ForOutline: true})
+	defer wanted.Close()
+	file, err := ovsdb.Read(ctx, wanted, info.Size(), ovsdb.Options{ForOutline: true})
 	if err != nil {
 		return err
-	} else if file.Damage != nil {
-		return fmt.Errorf("%v of %s is damaged %w", db, from.ID, file.Damage)
 	}
 	then, rows := file.Outline(), ovsdb.NewDatabase(file.Schema)
 	if debug.FreeOSMemory(); present.Files[db] != nil {
@@ -78,20 +73,4 @@ func (effects *Effects) compare(ctx context.Context, db ovn.DB, present *dbfile.
 		}
 		effects.Add(db, d)
 	})
-}
-
-// unpack returns a file that has no name, which the kernel frees however this process ends.
-func unpack(source dbfile.Source) (file *os.File, size int64, err error) {
-	if file, err = os.CreateTemp("", "ovndb-ocf-"); err == nil {
-		if err = cmp.Or(os.Remove(file.Name()), source(file)); err == nil {
-			size, err = file.Seek(0, io.SeekCurrent)
-		}
-		if err != nil {
-			file.Close()
-		}
-	}
-	if file == nil || errors.Is(err, syscall.ENOSPC) {
-		err = fmt.Errorf("%w; set TMPDIR to a folder that has room for the unpacked database", err)
-	}
-	return file, size, err
 }

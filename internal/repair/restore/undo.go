@@ -103,7 +103,7 @@ func (u Undo) live(ctx context.Context, h node.Host) (*ovsdb.Database, error) {
 	}
 	defer conn.Close()
 	if err := undo.Check(ctx, conn, u.db); errors.Is(err, undo.ErrOldServer) {
-		return nil, fmt.Errorf("%w, so this server cannot undo; to restore all of %v as it was before, run:\n    ovndb-ocf recover --at %s --output nb.db\n    ovndb-ocf snapshot restore nb.db",
+		return nil, fmt.Errorf("%w, so this server cannot undo; to restore all of %v as it was before, run:\n    ovndb-ocf restore --at %s",
 			err, u.db, u.Since.Add(-time.Millisecond).Local().Format(history.ExactTime))
 	} else if err != nil {
 		return nil, err

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+)
+
+// sourceOf returns what a command's line names: a snapshot, files, a backup, or else this node's journal.
+// For one database, an operand may hold any.
+func (w world) sourceOf(c *cli.Context, dbs ...ovn.DB) (source past.Source, closeSource func(), err error) {
+	switch {
+	case c.NArg() == 0:
+		source, closeSource, err = w.pastOf(c)
+		if own, isJournal := source.(past.Journal); isJournal && err == nil && len(own.Of(dbs[0]).Generations()) == 0 {
+			err = usageError("%s has no journal of %v; give one FILE, such as %s", own.Node, dbs[0], own.Of(dbs[0]).Path())
+		}
+		return source, closeSource, err
+	case c.IsSet("from"):
+		return nil, nil, usageError("give a FILE or --from, not both")
+	case c.NArg() == 1 && namesSnapshot(c.Args().First()) && (len(dbs) > 1 || c.IsSet("db")):
+		return w.snapshotSource(c, dbs)
+	}
+	o := newOperands(c, w)
+	files, err := o.files(dbs)
+	if err != nil {
+		o.close()
+		return nil, nil, err
+	}
+	return files, o.close, nil
+}
+
+// pastOf returns the backup, if one is given, or this node's journal.
+func (w world) pastOf(c *cli.Context) (source past.Source, closeSource func(), err error) {
+	if w.backup != nil {
+		scratch, discard, err := scratchDir()
+		request, warn := requestOf(c, time.Time{}), func(f backup.Fault) { w.warnf("%v", &f) }
+		return past.Backup{Backup: *w.backup, Cluster: request.Cluster, Node: request.Node, Scratch: scratch, Warn: warn}, discard, err
+	}
+	h, err := w.findHost(c, node.FindOrAssume)
+	return past.Journal{Node: h.Name, Of: h.Journal}, func() {}, err
+}
+
+// logOf returns one database's log in a source. It closes that if it fails.
+func logOf(c *cli.Context, db ovn.DB, source past.Source, closeSource func(), err error) (history.Source, func(), error) {
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := source.Log(c.Context, db)
+	if err != nil {
+		closeSource()
+	}
+	return log, closeSource, err
+}
+
+// pastLog is pastOf for one database's log.
+func (w world) pastLog(c *cli.Context, db ovn.DB) (log history.Source, closeLog func(), err error) {
+	source, closeSource, err := w.pastOf(c)
+	return logOf(c, db, source, closeSource, err)
+}
+
+// sourceLog is sourceOf for the log of --db.
+func (w world) sourceLog(c *cli.Context) (log history.Source, closeLog func(), err error) {
+	source, closeSource, err := w.sourceOf(c, pastDB(c))
+	return logOf(c, pastDB(c), source, closeSource, err)
+}
+
+func namesSnapshot(name string) bool {
+	return snapshot.IsIn(name) || !statefile.Exists(name) && snapshotName().MatchString(name)
+}
+
+func (w world) snapshotSource(c *cli.Context, dbs []ovn.DB) (source past.Source, closeSource func(), err error) {
+	h, err := w.findHost(c, node.FindOrAssume)
+	if err != nil {
+		return nil, nil, err
+	}
+	found, err := findSnapshot(h.Stores(), c.Args().First(), dbs...)
+	if err != nil {
+		return nil, nil, err
+	}
+	scratch, discard, err := scratchDir()
+	return past.Snapshot{Snapshot: found, Name: c.Args().First(), Scratch: scratch}, discard, err
+}
+
+// files opens every operand.
+func (o *operands) files(dbs []ovn.DB) (past.Files, error) {
+	files := past.Files{Name: strings.Join(o.c.Args().Slice(), " and ")}
+	if len(dbs) == 1 && o.c.NArg() == 1 {
+		if o.c.Command.Name == "restore" {
+			o.wanted = dbs
+		}
+		file, err := o.one("0", o.c.Args().First())
+		files.Paths[dbs[0].Side()] = file.Path
+		return files, err
+	}
+	o.wanted = pairOf(dbs[0])
+	for i := range o.c.NArg() {
+		_, found, err := o.each(i)
+		if err != nil {
+			return files, err
+		}
+		for _, file := range found {
+			db, isKnown := ovn.Named(file.Schema)
+			if !isKnown || files.Paths[db.Side()] != "" {
+				return files, usageError("%s: want one NB, one SB, or one of each", file.Name)
+			}
+			files.Paths[db.Side()] = file.Path
+		}
+	}
+	return files, nil
+}
