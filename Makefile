@@ -26,6 +26,7 @@ LONG := TestAdoptionSurvives|UnderDockerLoseNothing|TestModeRaftInABundle|TestRe
 LONG := $(LONG)|TestWhatOperatorsAndClientsDo|TestRollingReboot|TestCommandsWorkOnAnyHostOfABundle|TestEveryControllerIsGone/a_directory
 LONG := $(LONG)|TestEachWayToReachTheMaster|TestHoldOutlastsEveryRestart|TestAdviceForEachRefusal|TestBlankNodesFormExactlyOne
 LONG := $(LONG)|TestStatusLeadsWaitingMembers|TestBackupHasEachPastMoment|TestDailyOperations
+LONG := $(LONG)|TestOneMomentIsRestored/a_bundle
 
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)

@@ -333,3 +333,22 @@ func (s *shipped) configure(place string) {
 	settings := fmt.Sprintf("\ufeff# ours\r\nTO=\"%s\"\r\nrecipient = %v # the operator's\r\n", s.place, key.Recipient())
 	s.config = testenv.WriteFile(s.t, s.path("backup.conf"), settings)
 }
+
+func TestBackupFindsATimeInAFileWhoseClockIsBehind(t *testing.T) {
+	t.Parallel()
+	s, behind := shippedFiles(t, 3), time.Now().Add(-time.Hour)
+	s.ship()
+	compacted := testenv.ReadFile(t, s.path("ovnnb_db.db"))
+	lines := strings.Split(compacted, "\n")
+	redated := regexp.MustCompile(`"_date":\d+`).ReplaceAllString(lines[3], fmt.Sprint(`"_date":`, behind.UnixMilli()))
+	require.NoError(t, os.Remove(s.path("ovnnb_db.db")))
+	testenv.WriteFile(t, s.path("ovnnb_db.db"), testenv.Record(lines[1])+testenv.Record(redated))
+	s.ship()
+	s.record(1, "wanted", behind.Add(time.Second))
+	s.record(2, "later", behind.Add(2*time.Second))
+	s.ship()
+
+	listed := s.read("history", "--only", "wanted")
+
+	assert.Contains(t, listed.stdout, behind.Add(time.Second).Local().Format(exactTime), listed.stderr)
+}

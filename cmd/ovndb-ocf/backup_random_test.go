@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -67,6 +68,45 @@ func (r *replicated) spoil() {
 	}
 }
 
+// killShipper ends a run at any point, or lets it finish if it is quick.
+func (r *replicated) killShipper(node int) {
+	s := r.nodes[node]
+	r.write()
+	shipper := exec.Command("/proc/self/exe")
+	shipper.Args, shipper.Env = []string{"ovndb-ocf", "backup", "run", "--once", "--config", s.config}, os.Environ()
+	for name, value := range s.env {
+		shipper.Env = append(shipper.Env, name+"="+value)
+	}
+	require.NoError(s.t, shipper.Start())
+	time.Sleep(time.Duration(r.IntN(200)) * time.Millisecond)
+	_ = shipper.Process.Kill() // it may have ended
+	_ = shipper.Wait()
+}
+
+// restoredSwitches returns the numbers of those that the latest moment has.
+func (r *replicated) restoredSwitches() (switches []int, output string) {
+	output, nb := r.nodes[0].restored()
+	for _, match := range regexp.MustCompile(`random(\d+)`).FindAllStringSubmatch(nb, -1) {
+		id, _ := strconv.Atoi(match[1])
+		switches = append(switches, id)
+	}
+	slices.Sort(switches)
+	return slices.Compact(switches), output
+}
+
+// checkVerdict holds for a place that is behind or spoiled too: "ok" means all that was last shipped, and any other verdict has a cause.
+func (r *replicated) checkVerdict(t *testing.T, shipped []int, story string) (isOK bool) {
+	verified := r.nodes[0].read("backup", "verify")
+	said := verified.stdout + verified.stderr
+	if verified.code != 0 {
+		require.Regexp(t, `missing|altered|cut short|decrypt|key`, said, story)
+		return false
+	}
+	got, output := r.restoredSwitches()
+	require.Subset(t, got, shipped, "%s\n%s%s", story, said, output)
+	return true
+}
+
 func (r *replicated) step() (name string) {
 	node := r.IntN(2)
 	steps := []struct {
@@ -80,6 +120,7 @@ func (r *replicated) step() (name string) {
 		{"compact", func() { testenv.Run(r.nodes[node].t, "ovsdb-tool", "compact", r.nodes[node].path("ovnnb_db.db")) }},
 		{"lose a tail", r.loseTail},
 		{"spoil an object", r.spoil},
+		{"kill a shipper", func() { r.killShipper(node) }},
 		{"change the key", func() { r.nodes[0].configure(r.nodes[0].place) }},
 	}
 	chosen := steps[r.IntN(len(steps))]
@@ -97,23 +138,20 @@ func TestPlaceThatHasEveryWriteRestoresThemAll(t *testing.T) {
 			first := shippedFiles(t, 3)
 			r := &replicated{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), nodes: [2]shipped{first, first.twin()}}
 			first.ship()
-			var done, want []string
+			var done []string
 			for range 5 {
+				shipped := slices.Clone(r.switches)
 				r.write()
 				done = append(done, r.step(), r.step(), r.step())
+				story := strings.Join(done, "\n")
+				r.checkVerdict(t, shipped, story)
+
 				r.nodes[0].ship()
 				r.nodes[1].ship()
 
-				output, nb := first.restored()
-
-				want = want[:0]
-				for _, id := range r.switches {
-					want = append(want, fmt.Sprint("random", id))
-				}
-				got := slices.Compact(regexp.MustCompile(`random\d+`).FindAllString(nb, -1))
-				require.ElementsMatch(t, want, got, "%s\n%s", strings.Join(done, "\n"), output)
-				verified := first.read("backup", "verify")
-				require.Zero(t, verified.code, "%s\n%s%s", strings.Join(done, "\n"), verified.stdout, verified.stderr)
+				got, output := r.restoredSwitches()
+				require.Equal(t, r.switches, got, "%s\n%s", story, output)
+				require.True(t, r.checkVerdict(t, r.switches, story), story)
 			}
 		})
 	}

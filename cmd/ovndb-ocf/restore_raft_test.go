@@ -58,3 +58,27 @@ func TestRaftRestoreOfRowsAndOfAnotherSBAsksOnce(t *testing.T) {
 	sizes, output = sizesAfter("y\nn\n")
 	assert.Equal(t, []int{3, 3}, sizes, output)
 }
+
+func TestRaftRestorePutsNBBackIfSBCannotFollow(t *testing.T) {
+	t.Parallel()
+	s := shippedFiles(t, 3)
+	s.ship()
+	s.record(1, "later", time.Now())
+	_, otherSB := testenv.Cloud(t, testenv.Dir(t), 2, 4)
+	require.NoError(t, os.Rename(otherSB, s.path("ovnsb_db.db")))
+	env := map[string]string{"OVN_DBDIR": s.dir, "OVN_RUNDIR": s.dir, "OVN_LOGDIR": s.dir, "OVN_SYSCONFDIR": s.dir}
+	switches := runMember(s.loner, env, "nb", "Logical_Switch")
+	runMember(s.loner, env, "sb", "Datapath_Binding")
+	before := switches()
+	// SB's server then runs, and cannot be told to swap its file.
+	loseControl := func() { require.NoError(t, os.Rename(s.path("ovnsb_db.ctl"), s.path("hidden.ctl"))) }
+
+	var output bytes.Buffer
+	w := world{stdin: slowAnswer(loseControl), stdout: &output, stderr: &output, run: noCluster}
+	w.env = func(name string) string { return env[name] }
+	code := run([]string{"ovndb-ocf", "restore", "--from", s.place, "--identity", s.key}, w)
+
+	assert.Equal(t, 1, code)
+	assert.Contains(t, output.String(), "nothing was changed")
+	assert.ElementsMatch(t, strings.Fields(before), strings.Fields(switches()))
+}

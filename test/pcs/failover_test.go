@@ -72,6 +72,7 @@ func TestFollowerThatStoppedReplicatingIsNotPromoted(t *testing.T) {
 	stale, current := lab.Others(master)[0], lab.Others(master)[1]
 	stale.CutReplication()
 	lab.AddPorts(500)
+	lab.AwaitPorts(cloudSize+500, current)
 	lab.AwaitLog(stale.Name + " is not replicating and may have missed writes")
 
 	master.PowerOff()
