@@ -9,11 +9,16 @@ var errAborted = errors.New("ovsdb-server has aborted")
 func (s *server) receive(leader *server) {
 	s.term, s.leads, s.connected = leader.term, false, !s.joining
 	if s.has != leader.last {
+		before := s.last
 		if !s.takeEntries(leader) {
 			s.node.report("%v aborts over a committed entry that its leader lacks", s.node)
 			s.damaged = true
 			s.exit(errAborted)
 			return
+		}
+		if before != nil {
+			// Raft rightly overwrites what nobody has acknowledged, even if "raft recover" on another node later commits it.
+			s.node.disk.had &^= before.writes &^ s.last.writes &^ s.node.acknowledged
 		}
 		s.has = leader.last
 		s.node.disk.had |= s.last.at(leader.last.index).writes
