@@ -131,13 +131,15 @@ func (w *world) restartAll(between func(*node)) {
 	w.disabled = false
 }
 
+const basicFaults, allFaults = 14, 20
+
 func (w *world) fault() {
 	n, master := w.anyNode(), w.master()
 	if master != nil && w.chance(0.4) {
 		n = master
 	}
 	announce := func(what string) { w.say("FAULT: %s %s", n.name, what) }
-	switch kind := w.IntN(20); {
+	switch kind := w.IntN(w.faults); {
 	case kind < 2 && n.on:
 		announce("loses power")
 		if n.powerOff(); w.chance(0.5) {

@@ -19,14 +19,18 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 )
 
-func TestEveryScheduleKeepsThePromises(t *testing.T) {
+func TestEveryScheduleKeepsThePromises(t *testing.T) { play(t, Run) }
+
+func TestFewOutagesAreNeedlessAfterBasicFaults(t *testing.T) { play(t, RunBasic) }
+
+func play(t *testing.T, run func(uint64, []guard.Code, *strings.Builder) Result) {
 	var played, promotions, refusals, accepts, needless, losses, failures atomic.Uint64
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for i := played.Add(1); i <= *schedules && failures.Load() < 20; i = played.Add(1) {
 				seed := *firstSeed + i - 1
-				result := Run(seed, nil, nil)
+				result := run(seed, nil, nil)
 				promotions.Add(uint64(result.Promotions))
 				refusals.Add(uint64(result.Refusals))
 				accepts.Add(uint64(result.Accepts))
@@ -37,9 +41,10 @@ func TestEveryScheduleKeepsThePromises(t *testing.T) {
 				}
 				var transcript strings.Builder
 				if failures.Add(1) == 1 {
-					Run(seed, nil, &transcript)
+					run(seed, nil, &transcript)
 				}
-				t.Errorf("%sseed %d: %.300s\nagain: go test ./test/sim -run Promises -seed %[2]d -schedules 1", &transcript, seed, result.Violation)
+				t.Errorf("%sseed %d: %.300s\nagain: go test ./test/sim -run %s -seed %[2]d -schedules 1",
+					&transcript, seed, result.Violation, t.Name())
 			}
 		})
 	}

@@ -33,6 +33,8 @@ type world struct {
 	config agent.Config
 	nodes  []*node
 	cib    properties
+	// faults is how many kinds there are.
+	faults int
 	// backups holds what the CIB can go back to.
 	backups  []properties
 	disabled bool
@@ -69,8 +71,18 @@ type Result struct {
 
 // Run plays the schedule of a seed with some of the guard's rules switched off.
 // If transcript is not nil, it tells the story there.
-func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) (result Result) {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, transcript: transcript}
+func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) Result {
+	return run(seed, allFaults, disabled, transcript)
+}
+
+// RunBasic is Run without the faults of SB's link, maintenance, images and frozen followers.
+// Its outages are a figure to compare between releases.
+func RunBasic(seed uint64, disabled []guard.Code, transcript *strings.Builder) Result {
+	return run(seed, basicFaults, disabled, transcript)
+}
+
+func run(seed uint64, faults int, disabled []guard.Code, transcript *strings.Builder) (result Result) {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, faults: faults, transcript: transcript}
 	w.config.Network.MasterIP, w.config.Network.MasterIPOnly = vip, true
 	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
 	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}
