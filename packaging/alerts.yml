@@ -24,7 +24,7 @@ groups:
         expr: ovndb_collapse == 1
         labels: {severity: critical}
         annotations:
-          summary: "NB has lost most rows of a table. If nobody meant that, run: ovndb-ocf undo"
+          summary: "NB has lost much that instances need. If nobody meant that, run: ovndb-ocf undo"
       - alert: OVNDBBrakeHeld
         expr: ovndb_brake_held == 1
         labels: {severity: critical}
@@ -67,10 +67,10 @@ groups:
         annotations:
           summary: "Pacemaker does not answer on this controller."
       - alert: OVNDBPossibleLoss
-        expr: time() - ovndb_event_timestamp_seconds{kind="loss"} < 3600
-        labels: {severity: critical}
+        expr: ovndb_open_loss == 1
+        labels: {severity: warning}
         annotations:
-          summary: "Rows were deleted in bulk, or writes were lost in a failover. See: ovndb-ocf events"
+          summary: "NB has had a small loss, or one that may be a tenant's teardown. See: ovndb-ocf losses"
       - alert: OVNDBLostWrites
         expr: ovndb_lost_rows > 0
         labels: {severity: critical}

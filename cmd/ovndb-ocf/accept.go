@@ -6,20 +6,22 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 func acceptCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "accept", ArgsUsage: "NODE | --loss ID",
-		Usage: "allow one promotion of a copy that the guard holds back, or dismiss lost writes",
+		Usage: "allow one promotion of a copy that the guard holds back, or say that a loss was meant",
 		Description: "Says what would be lost, and asks. The acceptance names the exact copy on NODE, and its\n" +
 			"promotion uses it up. The other nodes save their copies before they follow.\n\n" +
-			"With --loss it changes no network. It ends the alarm about writes that a failover has lost, on\n" +
-			"every node, and the snapshot that holds them may then be pruned.\n\n" +
+			"With --loss it ends a loss's alarm on every node, and the brake's hold if that is for the loss.\n" +
+			"A snapshot that holds lost writes may then be pruned.\n\n" +
 			"Example: ovndb-ocf accept controller-1",
-		Flags: append(consentFlags(), resourceFlag(), &cli.StringFlag{Name: "loss", Usage: "dismiss the lost writes with this `ID`, as status gives it"}),
+		Flags: append(consentFlags(), resourceFlag(), &cli.StringFlag{Name: "loss", Usage: "accept the loss with this `ID`, as status and losses give it"}),
 		Before: func(c *cli.Context) error {
 			if c.IsSet("loss") {
 				return takes(0, "no NODE with --loss")(c)
@@ -36,16 +38,41 @@ func acceptCommand(w world) *cli.Command {
 }
 
 func acceptLoss(c *cli.Context, w world, h node.Host) error {
-	loss, err := h.FindLoss(c.Context, c.String("loss"))
+	id := lossID(c.String("loss"))
+	db, losses, err := h.FindLoss(c.Context, id)
 	if err != nil {
 		return err
 	}
-	w.printf("Loss %s: %s.\n", loss.ID, loss.String())
+	record, writes, _ := losses.Find(id) // FindLoss has
+	if record != nil && record.State != history.IsOpen || writes != nil && writes.Dismissed {
+		w.printf("The loss %s is no longer open.\n", id)
+		return nil
+	} else if record != nil {
+		return acceptTaken(c, w, h, db, *record)
+	}
+	w.printf("Loss %s: %s.\n", id, writes.String())
 	agreed, err := w.consent(c, "Do without those writes, and let that snapshot be pruned?")
 	if !agreed {
 		return err
 	}
-	if err := h.DismissLoss(c.Context, loss); err != nil {
+	if err := h.DismissLoss(c.Context, db, *writes); err != nil {
+		return err
+	}
+	w.printf("Dismissed.\n")
+	return nil
+}
+
+func acceptTaken(c *cli.Context, w world, h node.Host, db ovn.DB, record history.Recorded) error {
+	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, db, record.Deleted(), record.Time.Local().Format(exactTime), record.Ports)
+	if state, _ := h.Brake(c.Context); db == ovn.NB && state.Hold != nil && state.Hold.Loss == record.ID { // without SB nothing holds
+		w.printf("The brake holds for it.\n")
+		return releaseBrake(c, w, h)
+	}
+	agreed, err := w.consent(c, "Was it meant?")
+	if !agreed {
+		return err
+	}
+	if err := h.EndLoss(c.Context, db, record, history.WasMeant); err != nil {
 		return err
 	}
 	w.printf("Dismissed.\n")

@@ -299,7 +299,7 @@ func TestRestoreStopsAtAnOldLossThatIsStillOpen(t *testing.T) {
 
 	output, nb := s.restored()
 
-	assert.Regexp(t, `follows a wipe .* 20 of 20 Logical_Switch`, output)
+	assert.Regexp(t, `follows the wipe .* 20 of 20 Logical_Switch`, output)
 	assert.Empty(t, nb)
 }
 

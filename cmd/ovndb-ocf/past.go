@@ -21,7 +21,7 @@ func windowFlags(verb string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "since", Usage: verb + " what was done from `TIME` on"},
 		&cli.StringFlag{Name: "until", Usage: "leave out what was done after `TIME`"},
-		&cli.StringSliceFlag{Name: "only", Usage: verb + " only `ROWS`: a name, a UUID, Neutron's ID or a table"},
+		&cli.StringSliceFlag{Name: "only", Usage: verb + " only `ROWS`: a name, a UUID, Neutron's ID, a project, an instance, an IP address or a table"},
 	}
 }
 

@@ -95,7 +95,7 @@ func (w world) orFromBackup(define func(world) *cli.Command) *cli.Command {
 	command := define(w)
 	own := command.Action
 	command.Action = func(c *cli.Context) error {
-		if !c.IsSet("from") {
+		if namesBackup := c.IsSet("from") || c.IsSet("config") && c.Command.Name == "restore"; !namesBackup {
 			return own(c)
 		}
 		return w.onBackup(func(c *cli.Context, w world, b backup.Backup, _ settings) error {

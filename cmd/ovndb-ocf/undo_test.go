@@ -75,7 +75,7 @@ func TestLossIsLoggedAndTheMomentBeforeIsSaved(t *testing.T) {
 	l.background("metrics", "--watch", "--output", metrics)
 
 	l.write(ovsdb.Delete("Port_Group", ovsdb.Where{}))
-	l.await(`loss +NB lost 24 of 24 ACL, 24 of 24 Port_Group, .*run: ovndb-ocf undo\n$`, "events")
+	l.await(`loss +NB lost 24 of 24 ACL, 24 of 24 Port_Group .*run: ovndb-ocf undo\n$`, "events")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		text, _ := os.ReadFile(metrics)
 		assert.Contains(t, string(text), "\novndb_collapse 1\n")
@@ -87,13 +87,17 @@ func TestLossIsLoggedAndTheMomentBeforeIsSaved(t *testing.T) {
 
 	assert.Equal(t, 1, strings.Count(l.call("snapshot", "list").stdout, "-loss "))
 	l.control("nb", "ovsdb-server/compact")
-	assert.Regexp(t, `(?s)NB fell from 20 ports to 0`, l.call("status", "--json").stdout)
+	l.await(`NB lost 24 of 24 ACL, 20 of 20 Logical_Switch, .* reaches 20 ports`, "status", "--json")
 	assert.Contains(t, l.call("recover", "--output", l.path("nb.recovered")).stdout, "20 switches, 0 routers, 20 ports, 24 ACLs, 24 port groups")
 	assert.Regexp(t, `(?s)^The wipe from.*ACL +24 +0 +0 +0\nLogical_Switch +20 +0 +1 +1\n`, l.call("undo", "--dry-run").stdout)
 	got := l.call("snapshot", "restore", "before-loss", "--yes")
 	require.Equal(t, 0, got.code, got.stderr)
 	assert.Regexp(t, `NB +ACL +24 +0 +0\nNB +Logical_Switch +20 +0 +1, such as newer\n`, got.stdout)
 	assert.Len(t, l.rows("nb", "ACL", "_uuid"), 24)
+	assert.Contains(t, l.call("metrics").stdout, "\novndb_collapse 0\n")
+
+	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	l.await(`^ID .*\n\w{8} +open .* 20 +wipe: 20 of 20 Logical_Switch, .*\n$`, "losses")
 }
 
 func TestUndoBringsBack30SwitchesOf200AndKeeps100NewPorts(t *testing.T) {
@@ -113,16 +117,17 @@ func TestUndoBringsBack30SwitchesOf200AndKeeps100NewPorts(t *testing.T) {
 	assert.Regexp(t, `Z  a script\?\[2J\n- Logical_Switch_Port p7 \(00000001\)\n\n$`, l.call("history", "--only", "p7").stdout)
 	assert.Regexp(t, `(?s)^Read "\S+" as .*UTC.*Logical_Switch +30 +0 +1\n.*ports: added new\d+ \(\w{8}\), .* and 95 more\n`, l.call("diff", since).stdout)
 	assert.Regexp(t, `"a": \{\s+"name": "s1",\s+"ports"`, l.call("diff", since, "now", "--json").stdout)
-	assert.Contains(t, l.call("undo", "--yes").stderr, "undo --since")
 	assert.Equal(t, 1, l.call("undo", "--since", since).code, "nobody said yes")
 	got := l.call("undo", "--since", since, "--yes")
 
 	require.Zero(t, got.code, got.stderr)
-	assert.Regexp(t, `Logical_Switch +30 +0 +170 +0\nLogical_Switch_Port +30 +0 +270 +100\n(?s:.*)60 rows are back. The snapshot \S+-restore .*\n.*Neutron`, got.stdout)
+	assert.Regexp(t, `Logical_Switch +30 +0 +170 +0\nLogical_Switch_Port +30 +0 +270 +100\n(?s:.*)Neutron.*\n.*60 rows are back.* The snapshot \S+-restore `, got.stdout)
 	after := l.rows("nb", "Logical_Switch_Port", "_uuid", "name")
 	assert.Subset(t, after, before)
 	assert.Len(t, after, 300)
 	assert.Contains(t, l.call("undo", "--since", since, "--yes").stdout, "nothing to undo")
+	assert.Contains(t, l.call("undo", "--yes").stderr, "undo --since")
+	assert.Regexp(t, `\w{8} +undone `, l.call("losses").stdout)
 	assert.Contains(t, l.call("history", "--only", "s7").stdout, "ovndb-ocf: undo\n+ Logical_Switch s7")
 }
 
@@ -161,8 +166,29 @@ func TestUndoKeepsTheHoldForWhatIsDeletedWhileItAsks(t *testing.T) {
 	})
 
 	assert.Equal(t, 1, code)
-	assert.Contains(t, out.String(), "the brake still holds: NB still lacks 15 bound ports")
+	assert.Contains(t, out.String(), "the brake still holds: the loss has gone on, in 30 more rows")
 	assert.Contains(t, l.call("brake", "status").stdout, "held")
 	assert.Contains(t, l.call("undo", "--yes").stdout, "The brake is released")
 	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 40)
+}
+
+func TestTeardownWarnsUntilItIsAcceptedAndAPartOfALossLeavesItOpen(t *testing.T) {
+	t.Parallel()
+	l := watchedMaster(t, 20)
+	l.showAsPromoted()
+	for i := 1; i <= 15; i++ {
+		testenv.Run(t, "ovn-nbctl", "--db=unix:"+l.path("ovnnb_db.sock"), "lsp-del", fmt.Sprint("p", i))
+	}
+	l.await(`open .* one call at a time: 15 of 20 Logical_Switch_Port`, "losses")
+	id := strings.Fields(strings.Split(l.call("losses").stdout, "\n")[1])[0]
+	assert.Regexp(t, `\novndb_collapse 0\n(?s:.*)\novndb_open_loss 1\n`, l.call("metrics").stdout)
+
+	assert.Contains(t, l.call("undo", strings.ToUpper(id), "--only", "p1", "--yes").stdout, "1 rows are back")
+	assert.Contains(t, l.call("losses").stdout, " open ")
+	assert.Contains(t, l.call("accept", "--loss", id, "--yes").stdout, "Dismissed")
+
+	assert.Contains(t, l.call("losses").stdout, " meant ")
+	assert.Regexp(t, `\novndb_collapse 0\n(?s:.*)\novndb_open_loss 0\n`, l.call("metrics").stdout)
+	assert.Contains(t, l.call("undo", "--yes").stderr, "no loss is open")
+	assert.Contains(t, l.call("undo", "10m").stderr, "is no ID of a loss")
 }

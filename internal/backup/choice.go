@@ -237,7 +237,7 @@ func (c *candidate) sumStates(ctx context.Context, seed maphash.Seed, files int)
 	var sum uint64
 	toggle := func(table string, id ovsdb.UUID, row ovsdb.Row) {
 		if ovn.IsTenantTable(table) {
-			sum ^= maphash.String(seed, id.String()+string(row.JSON(nil)))
+			sum ^= maphash.String(seed, id.String()+string(row.JSON()))
 		}
 	}
 	observe := func(_ *dbfile.Contents, db *ovsdb.Database, record ovsdb.Record) {

@@ -18,7 +18,7 @@ func openLosses(h *history.History, headers []journal.Header) (losses []history.
 	for _, loss := range h.Losses {
 		// A new file of another lineage is another cluster.
 		isNoDeletion := loss.IsNewFile && (h.LineageAt(loss.Whole) != h.Lineage || isLostTail(loss, headers))
-		if !isNoDeletion && loss.IsMissingFrom(h.Database) {
+		if !isNoDeletion && loss.IsOpenIn(h.Database) {
 			losses = append(losses, loss)
 		}
 	}
@@ -46,8 +46,10 @@ func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []histo
 	defer h.Close()
 	isAtEnd := h.Lineage == c.lineage
 	losses := slices.DeleteFunc(slices.Clone(noted), func(loss history.Loss) bool {
-		isOpen := c.Counts.NBIsEmpty() || isAtEnd && loss.IsMissingFrom(h.Database)
-		return !isOpen
+		if isAtEnd {
+			return !loss.IsOpenIn(h.Database)
+		}
+		return !c.Counts.NBIsEmpty()
 	})
 	if isAtEnd {
 		var headers []journal.Header
@@ -56,6 +58,9 @@ func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []histo
 			headers = append(headers, g.Header)
 		}
 		losses = append(losses, openLosses(h, headers)...)
+		if loss, isOpen := h.OpenLoss(); isOpen && len(losses) == 0 && !loss.IsNewFile {
+			losses = append(losses, loss)
+		}
 	}
 	if len(losses) == 0 {
 		return nil

@@ -27,8 +27,9 @@ type LostWrites struct {
 	Node     Node      `json:"node"`
 	Snapshot string    `json:"snapshot"`
 	Found    time.Time `json:"found"`
-	// Dismissed says that an operator has accepted the loss.
+	// Dismissed says that an operator has ended the loss, and Undone that this brought the writes back.
 	Dismissed bool `json:"dismissed,omitzero"`
+	Undone    bool `json:"undone,omitzero"`
 }
 
 // ParseLostWrites reads what Encode wrote.
@@ -52,21 +53,26 @@ func (l LostWrites) String() string {
 	return fmt.Sprintf("acknowledged writes to %s %s; %s keeps them in %s", rows, fate, l.Node, l.Snapshot)
 }
 
-// OpenLosses returns each loss of some lists once, the oldest first, unless any list has it as dismissed.
-func OpenLosses(lists ...[]LostWrites) (open []LostWrites) {
-	all := slices.Concat(lists...)
-	seen := map[LossID]bool{}
-	for _, loss := range all {
-		if loss.Dismissed {
-			seen[loss.ID] = true
+// EachLoss returns each loss of some lists once, the oldest first. It is dismissed if any list has it so.
+func EachLoss(lists ...[]LostWrites) (losses []LostWrites) {
+	for _, loss := range slices.Concat(lists...) {
+		at := slices.IndexFunc(losses, func(known LostWrites) bool { return known.ID == loss.ID })
+		if at < 0 {
+			losses = append(losses, loss)
+		} else if loss.Dismissed {
+			losses[at] = loss
 		}
 	}
-	for _, loss := range all {
-		if !seen[loss.ID] {
-			seen[loss.ID] = true
+	slices.SortFunc(losses, func(a, b LostWrites) int { return cmp.Or(a.Found.Compare(b.Found), cmp.Compare(a.ID, b.ID)) })
+	return losses
+}
+
+// OpenLosses is EachLoss without those that are dismissed.
+func OpenLosses(lists ...[]LostWrites) (open []LostWrites) {
+	for _, loss := range EachLoss(lists...) {
+		if !loss.Dismissed {
 			open = append(open, loss)
 		}
 	}
-	slices.SortFunc(open, func(a, b LostWrites) int { return cmp.Or(a.Found.Compare(b.Found), cmp.Compare(a.ID, b.ID)) })
 	return open
 }

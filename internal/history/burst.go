@@ -88,7 +88,7 @@ func (h *History) findLosses() {
 		h.Losses = append(h.Losses, Loss{
 			Kind: b.kind, Time: first.Time, Whole: h.dates[first.record-1], End: last.Time,
 			Offset: start.offset, IsNewFile: first.isNewFile,
-			record: first.record, lastRecord: last.record, fileBegan: h.logs.Files[start.file].Began,
+			record: first.record, lastRecord: last.record,
 			Before: h.steps[b.first-1].Counts, After: h.steps[b.last].Counts,
 			Tables: slices.DeleteFunc(net(h.steps[b.first:b.last+1]), func(c Change) bool { return c.After > c.Before }),
 		})
@@ -153,20 +153,6 @@ func (h *History) burstEnd(from, limit int) int {
 		}
 	}
 	return end
-}
-
-// BurstNear returns the first and the last deletion of the burst that is nearest to a time, whether or not it amounts to a loss.
-func (h *History) BurstNear(t time.Time) (first, last time.Time, found bool) {
-	nearest, distance := 0, burstGap
-	for i, s := range h.steps {
-		if i > 0 && s.gain() > 0 && s.Time.Sub(t).Abs() < distance {
-			nearest, distance = i, s.Time.Sub(t).Abs()
-		}
-	}
-	if nearest == 0 {
-		return first, last, false
-	}
-	return h.steps[h.burstStart(nearest, nearest, 1)].Time, h.steps[h.burstEnd(nearest, len(h.steps))].Time, true
 }
 
 // gain weighs what going back past a step wins against what that undoes.

@@ -147,6 +147,7 @@ func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry E
 			h.rows[table] = rows
 		}
 	}
+	next.changes = withoutMoves(next.changes)
 	last := len(h.steps) - 1
 	if last >= 0 && next.changes == nil && next.lineage == h.steps[last].lineage {
 		return
@@ -160,6 +161,17 @@ func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry E
 	} else {
 		h.steps = append(h.steps, next)
 	}
+}
+
+func withoutMoves(changes []Change) []Change {
+	if len(changes) < 2 {
+		return changes
+	}
+	fewer := map[string]int{}
+	for _, c := range changes {
+		fewer[c.Table] = c.Before - c.After
+	}
+	return slices.DeleteFunc(changes, func(c Change) bool { return HasMoved(c.Table, fewer) })
 }
 
 // net returns what some steps did to each table, in all.
@@ -183,11 +195,6 @@ func (h *History) End() time.Time {
 		return time.Time{}
 	}
 	return h.dates[len(h.dates)-1]
-}
-
-// IsResyncing reports whether the log ends with what may be the first half of a resync.
-func (h *History) IsResyncing(now time.Time) bool {
-	return h.WipedAt > 0 && now.Sub(h.End()).Abs() < resyncTime
 }
 
 // Narrow leaves the points and losses of a span of time. The point that was current at its start moves there.

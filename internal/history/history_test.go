@@ -92,12 +92,3 @@ func TestLossStartsAtTheFirstDeletionOfItsBurst(t *testing.T) {
 		assert.Equal(t, c.want, strings.Join(got, "; "), name)
 	}
 }
-
-func TestNoLossHidesWithinTheSpareDeletions(t *testing.T) {
-	for _, log := range [][]string{{"0 Logical_Switch=200"}, {"0 Logical_Switch=200", "1 Logical_Switch=130"}, {"0 Logical_Switch=8"}, {"0 Logical_Switch=2"}} {
-		h := logOf(t, log...)
-		least := h.Count("Logical_Switch") - h.Spare()["Logical_Switch"]
-		assert.Empty(t, logOf(t, append(log, fmt.Sprint("9 Logical_Switch=", least))...).Losses, log)
-		assert.Len(t, logOf(t, append(log, fmt.Sprint("9 Logical_Switch=", least-1))...).Losses, 1, log)
-	}
-}

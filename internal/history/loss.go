@@ -22,6 +22,9 @@ const (
 	Wipe        LossKind = "wipe"
 	Collapse    LossKind = "collapse"
 	Replacement LossKind = "replacement"
+	// Deletion takes fewer rows, and Update only their values. Counts show neither.
+	Deletion LossKind = "deletion"
+	Update   LossKind = "update"
 )
 
 // Loss is a burst of deletions in tenant data.
@@ -36,31 +39,47 @@ type Loss struct {
 	After  guard.Counts `json:"after"`
 	// Tables are those that ended the burst with fewer rows.
 	Tables []Change `json:"tables"`
-	Offset int64    `json:"offset"`
+	// Changed has the tables in which rows have lost values, and Names a few of the switches, routers and groups that it took from.
+	Changed []Changed `json:"changed,omitzero"`
+	Names   []string  `json:"names,omitzero"`
+	Offset  int64     `json:"offset"`
 	// IsNewFile says that no record deleted the rows: a file without them took the place of one with them.
 	IsNewFile bool `json:"new_file,omitzero"`
 
 	// record and lastRecord are the places of its first and last deletion.
 	record, lastRecord int
-	fileBegan          time.Time
+}
+
+// Changed counts rows of a table.
+type Changed struct {
+	Table string `json:"table"`
+	Rows  int    `json:"rows"`
+}
+
+// HasMoved reports whether the rows that a table has lost are in another, given how many fewer each has.
+// Neutron 29 moves every gateway from the router's port into a group.
+func HasMoved(table string, fewer map[string]int) bool {
+	return table == "Gateway_Chassis" && fewer[table] > 0 && -2*fewer["HA_Chassis"] > fewer[table]
 }
 
 // LossError says that the latest moment lacks what a loss has taken.
 type LossError struct{ Loss }
 
 func (e LossError) Error() string {
-	return fmt.Sprintf("the latest moment follows a %s at %s, which deleted %s", e.Kind, e.Time.Local().Format(ExactTime), e.Deleted())
+	return fmt.Sprintf("the latest moment follows the %s at %s, which took %s", e.Kind, e.Time.Local().Format(ExactTime), e.Deleted())
 }
-
-// FileBegan returns when the file that has its first deletion became the database's.
-// A source that is opened from then on has all of the loss, whatever its dates.
-func (l Loss) FileBegan() time.Time { return l.fileBegan }
 
 // Deleted says what the loss took, table by table.
 func (l Loss) Deleted() string {
 	var texts []string
 	for _, c := range l.Tables {
 		texts = append(texts, fmt.Sprintf("%d of %d %s", c.Before-c.After, c.Before, c.Table))
+	}
+	for _, c := range l.Changed {
+		texts = append(texts, fmt.Sprintf("values of %d %s", c.Rows, c.Table))
+	}
+	if len(texts) > 0 && len(l.Names) > 0 {
+		return fmt.Sprintf("%s (among them of %s)", strings.Join(texts, ", "), strings.Join(l.Names, ", "))
 	}
 	return cmp.Or(strings.Join(texts, ", "), "every row, for as many others")
 }
@@ -75,10 +94,10 @@ func (l Loss) IsMissingFrom(db *ovsdb.Database) bool {
 
 func (c Change) isCollapse() bool { return guard.LosesMost(c.Before-c.After, c.Before) }
 
-// Unhealed returns the last loss that the file has not made up for.
+// Unhealed returns the last loss that the file has not made up for, and that nobody has meant.
 func (h *History) Unhealed() (Loss, bool) {
 	for _, loss := range slices.Backward(h.Losses) {
-		if loss.IsMissingFrom(h.Database) {
+		if loss.IsOpenIn(h.Database) {
 			return loss, true
 		}
 	}
@@ -100,21 +119,6 @@ func (h *History) OffsetBefore(nb Loss) int64 {
 		}
 	}
 	return offset
-}
-
-// Spare returns for each table how many more deletions cannot amount to a loss,
-// so that whoever tails the log knows when to read it again.
-func (h *History) Spare() map[string]int {
-	spare := map[string]int{}
-	for table := range h.Schema.Tables {
-		rows, peak := h.rows[table], h.rows[table]
-		if p := h.peaks[table]; p != nil && len(*p) > 0 {
-			peak = max(peak, (*p)[0].rows)
-		}
-		// The smallest cloud can be wiped by fewer deletions than any collapse takes.
-		spare[table] = min(guard.Spare(peak)-(peak-rows), max(ovn.CountsIn(h.Database).Size()-1, 0))
-	}
-	return spare
 }
 
 // LossSpan is how much of the log before a loss can bear on it.

@@ -118,6 +118,14 @@ func (w *Walker) Read(ctx context.Context, log Log) error {
 	return err
 }
 
+// Flush passes on an entry that waits for a record to continue it.
+func (w *Walker) Flush() { w.release() }
+
+// Holds reports whether there is such an entry, and whether it is the beginning of a file.
+func (w *Walker) Holds() (holds, isNewFile bool) {
+	return w.held != nil, w.held != nil && w.held.IsNewFile
+}
+
 // Advance reads what the last file has gained. After an error it must be read again.
 func (w *Walker) Advance(size int64) error { return w.Contents.Advance(w.log, size) }
 
@@ -157,8 +165,8 @@ func (w *Walker) cameWithFile(entry Entry) bool {
 }
 
 func (w *Walker) pass(entry Entry, mayContinue bool) {
-	if !entry.continues {
-		w.release()
+	if !entry.continues && w.held != nil {
+		w.db.AsBefore(entry.Changes, w.release)
 	}
 	if !w.Track || w.held == nil && !mayContinue {
 		w.Visit(w.db, entry)

@@ -3,7 +3,6 @@ package lost
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
@@ -118,7 +117,7 @@ func (l Log) Beyond(successor *ovsdb.Database, isIncomplete bool) Writes {
 	isLogged := idsOf(logged)
 	rows := notShown(logged, successor)
 	for _, d := range Between(successor, l.rows).Rows {
-		hasMore := d.InB && (!d.InA || revisionOf(d.A) <= revisionOf(d.B) && !hasAdded(d, d.A))
+		hasMore := d.InB && (!d.InA || ovn.Revision(d.A) <= ovn.Revision(d.B) && !hasAdded(d, d.A))
 		if !isLogged[d.ID] && (hasMore || isIncomplete) {
 			rows = append(rows, d)
 		}
@@ -157,13 +156,7 @@ func isShown(d ovsdb.Difference, db *ovsdb.Database) bool {
 		return exists == d.InB
 	}
 	// An update to a row that has been deleted since is no loss.
-	return !exists || revisionOf(row) > revisionOf(d.B) || hasAdded(d, row) && hasRemoved(d, row)
-}
-
-// revisionOf returns Neutron's number of a row, or 0. Neutron writes a whole row again with each higher one.
-func revisionOf(row ovsdb.Row) int {
-	revision, _ := strconv.Atoi(row.Get("external_ids").Get("neutron:revision_number"))
-	return revision
+	return !exists || ovn.Revision(row) > ovn.Revision(d.B) || hasAdded(d, row) && hasRemoved(d, row)
 }
 
 // hasAdded reports whether a row has every element that a change added, and hasRemoved whether it has none that it removed.

@@ -15,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 )
@@ -52,6 +53,41 @@ func Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, error) {
 	return loss, saved.MarkLost(loss)
 }
 
+// RowsOf reads back the writes that a snapshot holds, with the fork as side A.
+func RowsOf(saved snapshot.Snapshot, schema *ovsdb.Schema) (writes []ovsdb.Difference, err error) {
+	type tables []struct {
+		Table string `json:"table"`
+		Rows  []struct {
+			UUID string         `json:"uuid"`
+			A    jsontext.Value `json:"a"`
+			B    jsontext.Value `json:"b"`
+		} `json:"rows"`
+	}
+	path := filepath.Join(saved.Dir, RowsName)
+	file, err := statefile.Read[struct {
+		Tables tables `json:"tables"`
+	}](path)
+	if err != nil {
+		return nil, err
+	}
+	for _, table := range file.Tables {
+		for _, row := range table.Rows {
+			id, _ := ovsdb.ParseUUID(row.UUID) // the server refuses the zero UUID
+			var sides [2]ovsdb.Row
+			for i, text := range []jsontext.Value{row.A, row.B} {
+				if text == nil {
+					continue
+				}
+				if sides[i], err = schema.ParseRow(table.Table, text); err != nil {
+					return nil, fmt.Errorf("%s: the %s %.8s does not fit the live schema: %w", path, table.Table, row.UUID, err)
+				}
+			}
+			writes = append(writes, ovsdb.DifferenceOf(table.Table, id, sides[0], row.A != nil, sides[1], row.B != nil))
+		}
+	}
+	return UsersRows(writes), nil
+}
+
 // In lists the losses that some snapshots hold, dismissed or not.
 func In(snapshots []snapshot.Snapshot) (losses []guard.LostWrites) {
 	for _, s := range snapshots {
@@ -70,7 +106,9 @@ func Open(snapshots []snapshot.Snapshot, published []guard.LostWrites) (open []g
 			continue
 		}
 		loss := *s.Lost
-		loss.Dismissed = slices.ContainsFunc(published, func(p guard.LostWrites) bool { return p.ID == loss.ID && p.Dismissed })
+		if at := slices.IndexFunc(published, func(p guard.LostWrites) bool { return p.ID == loss.ID }); at >= 0 {
+			loss.Dismissed, loss.Undone = published[at].Dismissed, published[at].Undone
+		}
 		// Until the mark is on disk the loss stays listed, so that the database goes on remembering the dismissal.
 		if !loss.Dismissed || s.MarkLost(loss) != nil {
 			open = append(open, *s.Lost)

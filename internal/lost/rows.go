@@ -21,33 +21,18 @@ type Writes struct {
 	Unlikely bool
 }
 
-// northdsColumns are those of NB that northd fills, and would fill again.
-var northdsColumns = map[string][]string{
-	"Logical_Switch_Port": {"up", "dynamic_addresses"},
-	"Logical_Router_Port": {"ipv6_prefix", "status"},
-	"BFD":                 {"status"},
-}
-
 // UsersRows leaves out of some differences what a deployment sets up, and what northd writes.
 func UsersRows(differences []ovsdb.Difference) (rows []ovsdb.Difference) {
 	for _, d := range differences {
-		if !ovn.IsTenantTable(d.Table) || d.Table == "SSL" {
+		if !ovn.IsUsersTable(d.Table) {
 			continue
 		}
-		d.Columns = slices.DeleteFunc(slices.Clone(d.Columns), func(column string) bool { return isNorthds(d, column) })
+		d.Columns = slices.DeleteFunc(slices.Clone(d.Columns), func(column string) bool { return ovn.IsNorthdsColumn(d.Table, column, d.B) })
 		if d.InA != d.InB || len(d.Columns) > 0 {
 			rows = append(rows, d)
 		}
 	}
 	return rows
-}
-
-func isNorthds(d ovsdb.Difference, column string) bool {
-	// A port that asks for a tag gets it from northd. Any other has it from its user.
-	if d.Table == "Logical_Switch_Port" && column == "tag" {
-		return d.B.Get("tag_request") != ""
-	}
-	return slices.Contains(northdsColumns[d.Table], column)
 }
 
 // Between returns what has changed from the state at a fork to a later one.

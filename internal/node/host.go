@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -219,6 +220,17 @@ func (h Host) Save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapsh
 	}
 	defer pair.Close()
 	return h.Stores()[0].Take(ctx, pair, survey, h.Name, reason)
+}
+
+// CheckRoomToSave says beforehand that Save would find none.
+func (h Host) CheckRoomToSave() error {
+	var survey dbfile.Survey
+	for side, path := range h.Journal(h.Pair()).Paths() {
+		if info, err := os.Stat(path); err == nil {
+			survey.Files[side].Length = info.Size()
+		}
+	}
+	return h.Stores()[0].CheckRoom(survey)
 }
 
 // TakeSnapshot fails unless the snapshot would restore.

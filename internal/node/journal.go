@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 )
 
 // Journal returns this node's journal of a database, whatever runs the server.
@@ -126,11 +126,8 @@ func (h Host) changeBrake(ctx context.Context, change brake.Change) (brake.State
 }
 
 // SwitchBrake is brake.Switch, and logs the decision.
-func (h Host) SwitchBrake(ctx context.Context, on bool, ports int) (brake.State, error) {
-	change := brake.Change{Action: brake.TurnOff, Ports: ports}
-	if on {
-		change.Action = brake.TurnOn
-	}
+func (h Host) SwitchBrake(ctx context.Context, action brake.Action, ports int) (brake.State, error) {
+	change := brake.Change{Action: action, Ports: ports}
 	state, err := h.changeBrake(ctx, change)
 	if err == nil {
 		h.Record(events.Override, state, "an operator turned the brake %s", change.Action)

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -21,8 +20,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
 // masterTimeout leaves a large master the time to count its rows.
@@ -83,18 +84,29 @@ func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
 		return nil
 	}
 	if log, err := history.Read(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil && !survey.Copy.Interconnect {
-		e.Loss = unhealedLoss(log, h.Journal(ovn.NB))
+		readLosses(e, log, h.Journal(ovn.NB))
 	}
 	return nil
 }
 
-// unhealedLoss goes by a file's log, and by the journal for what a compaction has taken from that.
-func unhealedLoss(log *history.History, j journal.Journal) *history.Loss {
+// readLosses goes by NB's records. Where nothing watches for losses, it also counts the rows in the file's log,
+// and asks the journal for what a compaction has taken from that.
+func readLosses(e *status.Evidence, log *history.History, j journal.Journal) {
+	if log.Database == nil {
+		return
+	}
+	e.Losses, e.IsWatched = history.WithPending(history.RecordedBy(log.Database), j.Pending()), watch.WatchesLosses(j)
+	if !e.IsWatched {
+		e.Loss = openLoss(log, j)
+	}
+}
+
+func openLoss(log *history.History, j journal.Journal) *history.Loss {
 	if log.Database == nil {
 		return nil
 	} else if loss, found := log.Unhealed(); found {
 		return &loss
-	} else if loss := j.LastLoss(); loss != nil && loss.IsMissingFrom(log.Database) {
+	} else if loss := j.LastLoss(); loss != nil && loss.IsOpenIn(log.Database) {
 		return loss
 	}
 	return nil

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
@@ -25,13 +25,14 @@ import (
 // restartPause is the time between the end of a member's watcher and the start of the next.
 const restartPause = 2 * time.Second
 
-// watched returns a database's jobs. Without SB's socket they leave out the brake.
-func watched(j journal.Journal, name guard.Node, config agent.Config, log logger, sbSocket func() string) watch.Database {
+// watched returns a database's jobs, for a process that runs its server.
+func watched(j journal.Journal, name guard.Node, config agent.Config, log logger, socketOf func(ovn.DB) string) watch.Database {
 	store := snapshot.Store{Dir: j.Stores[0], Retention: config.Retention}
-	d := watch.Database{Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }}}
-	if sbSocket != nil {
-		d.Brake = &brake.Brake{Socket: sbSocket, Node: name, Log: d.Log, Keeper: []string{"ovndb-ocf", "hold"}}
+	d := watch.Database{
+		Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }},
+		Socket: func() string { return socketOf(j.DB) }, IsGuarded: true,
 	}
+	d.Brake = &brake.Brake{Socket: func() string { return socketOf(ovn.SB) }, Node: name, Log: d.Log, Keeper: []string{"ovndb-ocf", "hold"}}
 	return d
 }
 
@@ -46,13 +47,18 @@ func (h Host) WatchedDBs() []ovn.DB {
 
 // Watch records the databases, whatever runs them, until the context ends. It stands by while the agent does so.
 func (h Host) Watch(ctx context.Context, withBrake bool) {
-	var sbSocket func() string
-	if _, sb := h.locate(ovn.SB); withBrake {
-		sbSocket = func() string { return sb.Socket }
-	}
 	var databases []watch.Database
+	sockets := map[ovn.DB]string{}
+	for _, db := range append(h.WatchedDBs(), ovn.SB) {
+		_, server := h.locate(db)
+		sockets[db] = server.Socket
+	}
 	for _, db := range h.WatchedDBs() {
-		databases = append(databases, watched(h.Journal(db), h.Name, h.Config, streamLog{h.system.Stderr}, sbSocket))
+		d := watched(h.Journal(db), h.Name, h.Config, streamLog{h.system.Stderr}, func(db ovn.DB) string { return sockets[db] })
+		if d.IsGuarded = false; !withBrake {
+			d.Brake = nil
+		}
+		databases = append(databases, d)
 	}
 	watch.Watch(ctx, databases...)
 }
@@ -62,7 +68,7 @@ func (r *Replica) watchReplica(ctx context.Context) {
 	var databases []watch.Database
 	for _, db := range ovn.Both {
 		j := journal.Journal{DB: db, Stores: r.keeper.Stores().Dirs(), Paths: r.servers.Paths}
-		databases = append(databases, watched(j, r.Node, r.Config, r.log, func() string { return daemon.ServerIn(r.layout, ovn.SB).Socket }))
+		databases = append(databases, watched(j, r.Node, r.Config, r.log, func(db ovn.DB) string { return daemon.ServerIn(r.layout, db).Socket }))
 	}
 	watch.Watch(ctx, databases...)
 }
@@ -88,8 +94,8 @@ func (r *Replica) RunWatcher(ctx context.Context, db ovn.DB, output io.Writer) {
 		log = r.log
 	}
 	r.Config.Retention = member.Stores[0].Retention
-	watch.Watch(ctx, watched(journal.Journal{DB: db, Stores: member.Stores.Dirs(), Paths: member.Paths}, r.Node, r.Config, log, func() string {
-		sb, _ := raft.Find(r.layout, ovn.SB, false, r.Config.Retention)
-		return sb.Socket
+	watch.Watch(ctx, watched(journal.Journal{DB: db, Stores: member.Stores.Dirs(), Paths: member.Paths}, r.Node, r.Config, log, func(db ovn.DB) string {
+		found, _ := raft.Find(r.layout, db, false, r.Config.Retention)
+		return found.Socket
 	}))
 }

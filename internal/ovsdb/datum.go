@@ -101,6 +101,25 @@ func (d Datum) Elements() iter.Seq[Datum] {
 	}
 }
 
+// Key returns what tells an element from the others of its set or map.
+func (d Datum) Key() string {
+	if d == "" {
+		return ""
+	}
+	return keyOf(string(d))
+}
+
+// Where returns the elements that pass a test.
+func (d Datum) Where(isKept func(element Datum) bool) Datum {
+	var kept strings.Builder
+	for element := range d.Elements() {
+		if isKept(element) {
+			kept.WriteString(string(element))
+		}
+	}
+	return Datum(kept.String())
+}
+
 // Int returns the first element of an integer column, or 0 if there is none.
 func (d Datum) Int() int {
 	n, _ := strconv.Atoi(d.Text())

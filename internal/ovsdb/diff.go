@@ -42,8 +42,8 @@ func Diff(a, b *Database) (differences []Difference) {
 	return SortDifferences(differences)
 }
 
-// differenceOf describes two states of one row in one log.
-func differenceOf(table string, id UUID, a Row, inA bool, b Row, inB bool) Difference {
+// DifferenceOf describes two states of one row in one log.
+func DifferenceOf(table string, id UUID, a Row, inA bool, b Row, inB bool) Difference {
 	d := Difference{table, id, a, b, inA, inB, nil}
 	if inA && inB {
 		for _, c := range slices.Concat(a, b) {
@@ -62,6 +62,28 @@ func (d Difference) Reversed() Difference {
 	return d
 }
 
+// AsBefore shows a visitor the rows as they were before the last transaction, which had some changes.
+func (db *Database) AsBefore(changes []Difference, visit func()) {
+	for _, d := range changes {
+		db.show(d.Reversed())
+	}
+	visit()
+	for _, d := range changes {
+		db.show(d)
+	}
+}
+
+// show turns side A into side B, and leaves the counts of references alone.
+func (db *Database) show(d Difference) {
+	switch table := db.tables[d.Table]; {
+	case table == nil:
+	case d.InB:
+		table.rows.put(d.ID, d.B)
+	case d.InA:
+		table.rows.remove(table.rows.find(d.ID))
+	}
+}
+
 // Net sums the changes of several transactions.
 type Net map[UUID]Difference
 
@@ -78,7 +100,7 @@ func (n Net) Add(changes []Difference) {
 // Differences compares each row before the first transaction and after the last.
 func (n Net) Differences() (differences []Difference) {
 	for id, d := range n {
-		if d = differenceOf(d.Table, id, d.A, d.InA, d.B, d.InB); d.InA != d.InB || len(d.Columns) > 0 {
+		if d = DifferenceOf(d.Table, id, d.A, d.InA, d.B, d.InB); d.InA != d.InB || len(d.Columns) > 0 {
 			differences = append(differences, d)
 		}
 	}
@@ -100,7 +122,7 @@ func differingColumns(a, b Row, aTable, bTable *Table) (columns []string) {
 	compare := func(row, twin Row, twinTable *Table) {
 		for _, c := range row {
 			f := twinTable.fields[c.field.Name]
-			if c.field.Ephemeral || f != nil && (f.Ephemeral || twin.value(f.Column) == c.value) {
+			if c.field.Ephemeral || f != nil && (f.Ephemeral || twin.Value(f.Column) == c.value) {
 				continue
 			}
 			columns = append(columns, c.field.Name)
@@ -123,7 +145,7 @@ func Undo(schema *Schema, differences []Difference) (operations []Operation) {
 		row := Columns{}
 		for name, column := range table.Columns {
 			if !d.InA && d.B.Get(name) != "" || slices.Contains(d.Columns, name) {
-				row[name] = column.JSON(d.B.value(column))
+				row[name] = column.JSON(d.B.Value(column))
 			}
 		}
 		switch id := d.ID.String(); {

@@ -110,3 +110,14 @@ func (t *transaction) selectedRow(table *Table, text jsontext.Value) error {
 	table.rows.put(id, row)
 	return t.err
 }
+
+// ParseRow reads what Row.JSON wrote.
+func (s *Schema) ParseRow(table string, text jsontext.Value) (Row, error) {
+	db := NewDatabase(s)
+	if db.tables[table] == nil {
+		return nil, fmt.Errorf("the schema has no table %.60q", table)
+	}
+	err := newTransaction(db).selectedRow(db.tables[table], text)
+	row, _ := db.Row(table, UUID{})
+	return row, err
+}

@@ -61,8 +61,6 @@ type Record struct {
 	// Cluster and Index are those of a Raft entry.
 	Cluster string
 	Index   uint64
-	// Deleted is the number of rows that went from each of the tables. Only Tail sets it.
-	Deleted []int
 	// Changes has each row before and after, if Options.Track is set. A record that holds a whole database has none.
 	Changes []Difference
 }

@@ -57,7 +57,7 @@ func read(t testing.TB, contents string) *File {
 		all, err := outline.Diff(NewDatabase(file.Schema).Outline())
 		require.NoError(t, err)
 		for i, want := range Diff(file.Database, NewDatabase(file.Schema)) {
-			require.Equal(t, want.A.JSON(nil), all[i].A.JSON(nil))
+			require.Equal(t, want.A.JSON(), all[i].A.JSON())
 		}
 	}
 	return file
@@ -214,7 +214,7 @@ func TestTailVisitsOnlyWholeNewRecords(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.EqualValues(t, len(whole), end)
-	assert.Equal(t, []Record{{Offset: int64(len(old)), Tables: []string{"Keeper"}, Comment: "hello", Deleted: []int{0}}}, seen)
+	assert.Equal(t, []Record{{Offset: int64(len(old)), Tables: []string{"Keeper"}, Comment: "hello"}}, seen)
 }
 
 var fuzzSeeds = []string{

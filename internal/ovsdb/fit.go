@@ -54,7 +54,7 @@ func (db *Database) columnFits(table *Table, from *field, to *Column, held map[r
 		// A column that was never set stays so, unless it must now have a value.
 		value := row.Get(from.Name)
 		if to.Type.Min > 0 {
-			value = row.value(from.Column)
+			value = row.Value(from.Column)
 		}
 		if from.Type.Key.Kind != to.Type.Key.Kind || from.Type.Value.Kind != to.Type.Value.Kind {
 			if value != "" {

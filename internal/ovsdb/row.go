@@ -44,8 +44,8 @@ func (r Row) cell(f *field) Datum {
 	return ""
 }
 
-// value is Get with the default spelled out.
-func (r Row) value(column *Column) Datum {
+// Value is Get with the default spelled out.
+func (r Row) Value(column *Column) Datum {
 	if i, found := r.find(column.Name); found {
 		return r[i].value
 	}
@@ -65,9 +65,53 @@ func (r Row) with(f *field, value Datum) Row {
 	return r
 }
 
+// Column describes one of its columns, or is nil if that has its default.
+func (r Row) Column(name string) *Column {
+	if i, found := r.find(name); found {
+		return r[i].field.Column
+	}
+	return nil
+}
+
+// With returns a copy in which a column has another value.
+func (r Row) With(column *Column, value Datum) Row {
+	i, found := r.find(column.Name)
+	rest := r[i:]
+	if found {
+		rest = rest[1:]
+	}
+	if value == column.Type.zero || value == "" {
+		return slices.Concat(r[:i], rest)
+	}
+	return slices.Concat(r[:i], Row{{&field{Column: column}, value}}, rest)
+}
+
+// Only returns a copy with some of its columns.
+func (r Row) Only(columns []string) (part Row) {
+	for _, c := range r {
+		if slices.Contains(columns, c.field.Name) {
+			part = append(part, c)
+		}
+	}
+	return part
+}
+
+// References yields those in all of its columns.
+func (r Row) References() iter.Seq2[*Column, Reference] {
+	return func(yield func(*Column, Reference) bool) {
+		for _, c := range r {
+			for to := range c.field.References(c.value) {
+				if !yield(c.field.Column, to) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (r Row) appendKey(key []byte, index []string, schema *TableSchema) []byte {
 	for _, name := range index {
-		key = append(append(key, r.value(schema.Columns[name])...), 0)
+		key = append(append(key, r.Value(schema.Columns[name])...), 0)
 	}
 	return key
 }
@@ -88,23 +132,17 @@ func (r Row) Key(index []string, schema *TableSchema) string {
 	return string(r.appendKey(nil, index, schema))
 }
 
-// JSON returns the row in OVSDB's notation, with some columns' values replaced.
-func (r Row) JSON(replaced map[*Column]Datum) jsontext.Value {
+// JSON returns the row in OVSDB's notation.
+func (r Row) JSON() jsontext.Value {
 	text := []byte{'{'}
-	for column, value := range replaced {
-		text = append(value.appendJSON(appendName(text, column.Name), &column.Type), ',')
-	}
 	for column, value := range r.All() {
-		isReplaced := false
-		for other := range replaced {
-			isReplaced = isReplaced || other.Name == column.Name
-		}
-		if !isReplaced {
-			text = append(value.appendJSON(appendName(text, column.Name), &column.Type), ',')
-		}
+		text = append(value.appendJSON(appendName(text, column.Name), &column.Type), ',')
 	}
 	return append(trimComma(text), '}')
 }
+
+// IsMap reports whether the column's elements have values.
+func (c *Column) IsMap() bool { return c.Type.isMap() }
 
 // JSON returns a value of the column in OVSDB's notation.
 func (c *Column) JSON(value Datum) jsontext.Value { return value.appendJSON(nil, &c.Type) }

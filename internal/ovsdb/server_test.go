@@ -66,7 +66,7 @@ func requireSameAsServer(t *testing.T, db *Database, conn *Conn) {
 			}
 			served["visitors"] = live
 			for column, f := range table.fields {
-				require.Equal(t, served[column], row.value(f.Column), "%s.%s %v", name, column, id)
+				require.Equal(t, served[column], row.Value(f.Column), "%s.%s %v", name, column, id)
 			}
 		}
 	}

@@ -59,24 +59,13 @@ func (r *Record) outline(s *scanner) (isDiff bool) {
 			}
 			s.expect(']')
 		case first == '{' && name != "servers":
-			r.Tables, r.Deleted = append(r.Tables, name), append(r.Deleted, countNulls(s))
+			r.Tables = append(r.Tables, name)
+			s.skip(1)
 		default:
 			s.skip(1)
 		}
 	}
 	return isDiff
-}
-
-// countNulls passes over a table's rows, and counts those that are deleted.
-func countNulls(s *scanner) (nulls int) {
-	for s.expect('{'); s.more('}'); {
-		if s.key(); s.null() {
-			nulls++
-		} else {
-			s.skip(2)
-		}
-	}
-	return nulls
 }
 
 // CheckSums returns the first record whose header or checksum is wrong, or nil. It parses

@@ -55,9 +55,9 @@ func Require(table string, where Where, exists bool) Operation {
 	return Operation{"op": "wait", "table": table, "where": where, "timeout": 0, "columns": []string{"_uuid"}, "until": until, "rows": []Columns{}}
 }
 
-// AddElements adds to a set or a map.
-func AddElements(table string, where Where, column *Column, elements Datum) Operation {
-	return mutate(table, where, [3]any{column.Name, "insert", column.JSON(elements)})
+// ReplaceElements removes some elements of a set or a map, and adds others.
+func ReplaceElements(table string, where Where, column *Column, removed, added Datum) Operation {
+	return mutate(table, where, [3]any{column.Name, "delete", column.JSON(removed)}, [3]any{column.Name, "insert", column.JSON(added)})
 }
 
 // Update sets columns.

@@ -181,7 +181,7 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
 	}
 	if table.rows.set(n, row); t.tracks {
-		t.changes = append(t.changes, differenceOf(table.Name, id, before, exists, row, true))
+		t.changes = append(t.changes, DifferenceOf(table.Name, id, before, exists, row, true))
 	}
 }
 
@@ -220,7 +220,7 @@ func (t *transaction) writeColumn(row Row, f *field, isKept, isDiff bool) Row {
 		return row
 	}
 	if isDiff {
-		value = row.value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
+		value = row.Value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
 		t.fail(f.Type.allowsCount(value.Len()))
 	} else if f.hasRefs() {
 		if i, found := row.place(f); found {

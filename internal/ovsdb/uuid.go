@@ -10,6 +10,12 @@ const uuidLength = 36
 // uuidDigits holds the position of each byte's two digits in the text form.
 var uuidDigits = [16]int{0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34}
 
+// ParseUUID reports false of any other text.
+func ParseUUID(text string) (UUID, bool) { return parseUUID(text) }
+
+// Datum returns the UUID as a column's value.
+func (id UUID) Datum() Datum { return Datum(id.String() + "\n") }
+
 func parseUUID[T ~string | ~[]byte](text T) (id UUID, ok bool) {
 	if len(text) != uuidLength || text[8] != '-' || text[13] != '-' || text[18] != '-' || text[23] != '-' {
 		return id, false

@@ -27,7 +27,10 @@ func (j Journal) Log(_ context.Context, db ovn.DB) (history.Source, error) {
 // State implements Source. A journal's last state is the node's present one, which needs no restore. So without a time
 // it takes the state before a loss that is still open, or else the last one that had networks, as when the files are gone.
 func (j Journal) State(ctx context.Context, want Want, dir string) (State, error) {
-	if !want.At.IsZero() || want.Rule == BeforeLoss || j.hasOpenLoss(ctx, want.DBs[0]) {
+	if want.At.IsZero() && want.Rule != BeforeLoss {
+		want = j.beforeOpenLoss(ctx, want)
+	}
+	if !want.At.IsZero() || want.Rule == BeforeLoss {
 		state, err := fromLogs(ctx, j, want, dir)
 		state.Node, state.IsChosen = string(j.Node), true
 		return state, err
@@ -45,13 +48,20 @@ func (j Journal) State(ctx context.Context, want Want, dir string) (State, error
 	return state, err
 }
 
-// hasOpenLoss reports whether a client's deletions are the last loss, and nobody has made up for them.
-func (j Journal) hasOpenLoss(ctx context.Context, db ovn.DB) bool {
-	log, err := open(ctx, j, db, time.Time{})
+// beforeOpenLoss changes nothing unless a client's work is the last loss, and that is open.
+func (j Journal) beforeOpenLoss(ctx context.Context, want Want) Want {
+	log, err := open(ctx, j, want.DBs[0], time.Time{})
 	if err != nil {
-		return false
+		return want
 	}
 	defer log.Close()
-	loss, isOpen := log.Unhealed()
-	return isOpen && !loss.IsNewFile
+	_, isInCounts := log.Unhealed()
+	switch loss, isOpen := log.OpenLoss(); {
+	case !isOpen || loss.IsNewFile:
+	case isInCounts:
+		want.Rule = BeforeLoss
+	default:
+		want.At = loss.Whole
+	}
+	return want
 }

@@ -33,7 +33,7 @@ func fromLogs(ctx context.Context, source Source, want Want, dir string) (State,
 	}
 	state.Schema, state.Counts = rows.Schema.Name, ovn.CountsIn(rows)
 	for _, loss := range log.Losses {
-		if loss.IsMissingFrom(rows) {
+		if loss.IsOpenIn(rows) {
 			state.OpenLosses = append(state.OpenLosses, loss)
 		}
 	}

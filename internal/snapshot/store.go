@@ -78,7 +78,7 @@ func (s Store) take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Su
 	manifest.Taken, manifest.Copy = cmp.Or(manifest.Taken, time.Now()).UTC().Truncate(time.Millisecond), survey.Copy
 	partial := Snapshot{ID: "new", Dir: filepath.Join(s.Dir, partialName), Manifest: manifest}
 	defer os.RemoveAll(partial.Dir)
-	if err := errors.Join(os.RemoveAll(partial.Dir), s.checkRoom(survey)); err != nil {
+	if err := errors.Join(os.RemoveAll(partial.Dir), s.CheckRoom(survey)); err != nil {
 		return Snapshot{}, err
 	}
 	if err := partial.write(ctx, pair, survey); err != nil {
@@ -189,10 +189,18 @@ func (s Store) twinOf(ctx context.Context, survey dbfile.Survey, reason Reason) 
 
 // checkRoom keeps a snapshot from taking the space that the databases, which
 // often share the disk, need to grow and to compact.
-func (s Store) checkRoom(survey dbfile.Survey) error {
+// ErrNoRoom says that a snapshot would leave the databases too little.
+var ErrNoRoom = errors.New("there is no room")
+
+type roomError struct{ error }
+
+func (roomError) Is(target error) bool { return target == ErrNoRoom }
+
+// CheckRoom fails if no snapshot of a copy would be taken.
+func (s Store) CheckRoom(survey dbfile.Survey) error {
 	needed := RoomFor(survey)
 	if free, err := FreeSpace(s.Dir); err == nil && free < needed {
-		return fmt.Errorf("%s has %d kB free, and a snapshot needs %d kB", s.Dir, free>>10, needed>>10)
+		return roomError{fmt.Errorf("%s has %d kB free, and a snapshot needs %d kB", s.Dir, free>>10, needed>>10)}
 	}
 	return nil
 }

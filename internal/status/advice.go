@@ -20,6 +20,7 @@ const (
 	Stopped      guard.Code = "stopped"
 	Unguarded    guard.Code = "unguarded"
 	Collapse     guard.Code = "collapse"
+	OpenLoss     guard.Code = "open-loss"
 	Throwaway    guard.Code = "throwaway"
 	Notice       guard.Code = "notice"
 	DiskFull     guard.Code = "disk-full"

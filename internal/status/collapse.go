@@ -3,14 +3,48 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // collapseMemory is how long a collapse that leaves some networks is reported. It may have been meant.
 const collapseMemory = 24 * time.Hour
+
+func (e Evidence) openRecords() (open []history.Recorded) {
+	for _, r := range e.Losses {
+		if r.State == history.IsOpen {
+			r.Probes = nil
+			open = append(open, r)
+		}
+	}
+	return open
+}
+
+// recorded names the open losses, the newest first. One that may be a teardown is named for a day.
+func (e Evidence) recorded(open []history.Recorded) (problems []Problem) {
+	for _, r := range slices.Backward(open) {
+		id, what := Word(r.ID), fmt.Sprintf("NB lost %s at %s, which reaches %d ports", r.Deleted(), r.Time.Local().Format(time.RFC3339), r.Ports)
+		switch {
+		case loss.IsCritical(r):
+			problems = append(problems, problem(Critical, Collapse, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
+		case r.IsCertain:
+			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
+		case e.Now.Sub(r.End) < collapseMemory:
+			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf losses", "%s, one call at a time; if that was a tenant's teardown, run ovndb-ocf accept --loss %s", what, id))
+		}
+	}
+	return problems
+}
+
+// isOnRecord reports whether a loss that has a record accounts for rows that NB had at some time.
+func (e Evidence) isOnRecord(had time.Time) bool {
+	return slices.ContainsFunc(e.Losses, func(r history.Recorded) bool { return r.State != history.IsUndone && r.End.Add(time.Minute).After(had) })
+}
 
 // collapse looks for networks that this node once had, whichever agent runs.
 func (e Evidence) collapse() []Problem {
@@ -23,7 +57,7 @@ func (e Evidence) collapse() []Problem {
 	}
 	now := own.Counts
 	isNews := func(when time.Time) bool { return e.Now.Sub(when) < collapseMemory }
-	if loss := e.Loss; loss != nil && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
+	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
 		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339), loss.Deleted())
 		if e.Journal != nil && e.Journal.Since.Before(loss.Time) {
 			return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf undo", "%s; if nobody meant that, undo it", what)}
@@ -37,7 +71,8 @@ func (e Evidence) collapse() []Problem {
 			"%s, and this node's log still has the rows; copy the file before it is compacted", what).on(e.Node)}
 	}
 	for _, s := range e.Snapshots {
-		if lost := now.NBLostFrom(s.Copy.Counts); isNews(s.Taken) && lost != "" {
+		isGrave := !e.IsWatched || levelOf(now, s.Copy.Counts) == Critical
+		if lost := now.NBLostFrom(s.Copy.Counts); isNews(s.Taken) && lost != "" && isGrave && !e.isOnRecord(s.Taken) {
 			if s.Reason == snapshot.BeforeLoss {
 				return []Problem{e.restoreBefore(s, now, "NB has "+lost)}
 			}
@@ -53,6 +88,9 @@ func (e Evidence) emptiness(own *guard.Copy) []Problem {
 	// The first switches of a new cloud come moments before their datapaths.
 	if now.SBIsEmpty() && guard.LosesMost(now.Switches, now.Switches) && own.Lineages.Complete() {
 		return []Problem{problem(Critical, guard.Empty, "", "SB is empty although NB has %d switches, so hypervisors have no flows; start northd, or see its log", now.Switches)}
+	}
+	if slices.ContainsFunc(e.Losses, func(r history.Recorded) bool { return r.State != history.IsUndone && r.After.Size() == 0 }) {
+		return nil
 	}
 	if now.NBIsEmpty() && e.Saved.Exists() && e.Saved.Lineage != own.Lineages.NB {
 		saved := savedOn{e.Saved, cmp.Or(e.View.Master(), e.Node)}

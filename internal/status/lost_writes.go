@@ -5,6 +5,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
 
 // openLosses goes by every source, since the node that keeps a copy may be down, and NB may not have heard of it yet.
@@ -27,10 +28,18 @@ func withLostWrites(problems []Problem, losses []guard.LostWrites) []Problem {
 		if loss.Unlikely {
 			level = Warning
 		}
-		problems = append(problems, problem(level, guard.WritesLost, "ovndb-ocf accept --loss "+Word(loss.ID),
-			"%v, where %s lists them; make those changes again, or do without them, and then dismiss this", loss, lost.RowsName))
+		problems = append(problems, Problem{level, lostWritesProblem(loss, false)})
 	}
 	return problems
+}
+
+func lostWritesProblem(loss guard.LostWrites, isInterconnect bool) guard.Problem {
+	command := "ovndb-ocf undo " + Word(loss.ID)
+	if isInterconnect {
+		command += " --db " + ovn.ICNB.Short()
+	}
+	return problem(Critical, guard.WritesLost, command, "%v, where %s lists them; to do without them, run ovndb-ocf accept --loss %s, and otherwise bring them back",
+		loss, lost.RowsName, Word(loss.ID)).on(loss.Node).Problem
 }
 
 // possibleLoss names the former masters whose disks have not been compared with the master's.

@@ -46,7 +46,8 @@ func (s Status) Metrics(now time.Time) string {
 	var e exposition
 	e.gauge("metrics_timestamp_seconds", "When these metrics were gathered.")(now.Unix())
 	e.gauge("status_level", "0 healthy, 1 warning, 2 critical, 3 unknown.")(int64(s.Level))
-	e.gauge("collapse", "Whether NB has recently lost most of its rows.")(bit(s.has(Collapse)))
+	e.gauge("collapse", "Whether NB has lost much that instances need, and nobody has undone or accepted that.")(bit(s.has(Collapse)))
+	e.gauge("open_loss", "Whether a smaller loss is open, or one that may be a teardown.")(bit(s.has(OpenLoss)))
 	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(bit(s.has(Throwaway)))
 	lostRows := e.gauge("lost_rows", "The rows whose acknowledged writes only a saved copy has, until the loss is dismissed.", "loss", "node")
 	for _, loss := range s.LostWrites {

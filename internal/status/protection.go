@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 )
 
 // Journal is this node's journal of NB.
@@ -26,14 +26,13 @@ type Brake struct {
 // IsHeld may be asked of nil.
 func (b *Brake) IsHeld() bool { return b != nil && b.Hold != nil }
 
+// IsUnarmed reports whether an operator has turned it on, and this node would not notice a loss.
+func (b *Brake) IsUnarmed() bool { return b != nil && b.On && !b.Default && !b.Armed }
+
 // HoldProblem says what a hold means, and what to do.
 func HoldProblem(hold brake.Hold) Problem {
-	state := "instances keep their network"
-	if !hold.Reverted {
-		state = "SB has not been put back yet"
-	}
-	return problem(Critical, Held, "ovndb-ocf undo", "the brake holds northd, because deletions in NB from %s on reach %d bound ports; %s, and no change to a network takes effect; "+
-		"if they were meant, run ovndb-ocf brake release, and otherwise undo them", hold.Since.Local().Format(time.RFC3339), hold.Ports, state)
+	return problem(Critical, Held, "ovndb-ocf undo", "the brake holds northd, because a loss in NB from %s on reaches %d bound ports; %s, and no change to a network takes effect; "+
+		"if the loss was meant, run ovndb-ocf brake release, and otherwise undo it", hold.Since.Local().Format(time.RFC3339), hold.Ports, hold.Outcome())
 }
 
 func (e Evidence) hold() []Problem {
@@ -45,7 +44,7 @@ func (e Evidence) hold() []Problem {
 
 // protection names what would keep a loss from being stopped, or from being undone.
 func (e Evidence) protection() (problems []Problem) {
-	if e.Brake != nil && e.Brake.On && !e.Brake.Armed && e.ServesNB {
+	if e.Brake.IsUnarmed() && e.ServesNB {
 		problems = append(problems, problem(Warning, Unarmed, "systemctl enable --now ovndb-watch",
 			"the brake is on, but nothing on %s watches for a loss; under this agent the next monitor mends that, and otherwise start the service", e.Node).on(e.Node))
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
@@ -56,12 +55,7 @@ func (db *Database) NoteLoss(loss *history.Loss, now time.Time) {
 func (db *Database) NoteLostWrites(losses []guard.LostWrites) {
 	db.LostWrites = losses
 	for _, loss := range losses {
-		db.Problems = append(db.Problems, guard.Problem{
-			Code: guard.WritesLost,
-			Message: fmt.Sprintf("%v, where %s lists them; make those changes again, or do without them, and then dismiss this",
-				loss, lost.RowsName),
-			Command: "ovndb-ocf accept --loss " + Word(loss.ID),
-		})
+		db.Problems = append(db.Problems, lostWritesProblem(loss, db.DB == ovn.ICNB.Short()))
 	}
 }
 

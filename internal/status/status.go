@@ -54,6 +54,9 @@ type Evidence struct {
 	Own    *guard.Copy
 	NBFile string
 	Loss   *history.Loss
+	// Losses has those on record, in any state. IsWatched says that a process on this node would put one there.
+	Losses    []history.Recorded
+	IsWatched bool
 	// Files and Disk go with Own.
 	Files ovn.Pair[dbfile.FileSurvey]
 	Disk  guard.Disk
@@ -98,6 +101,8 @@ type Status struct {
 	Journal   *Journal          `json:"journal"`
 	Brake     *Brake            `json:"brake"`
 	Backups   []backup.Progress `json:"backups"`
+	// Losses lists those that are open.
+	Losses []history.Recorded `json:"losses"`
 	// LostWrites lists those that nobody has dismissed.
 	LostWrites []guard.LostWrites `json:"lost_writes"`
 	// Problems has the gravest first.
@@ -137,7 +142,8 @@ func (e Evidence) Judge() Status {
 		s.Master, s.Nodes, s.Tuning = e.View.Master(), e.rows(), e.tuning()
 		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
-	s.Problems = slices.Concat(e.hold(), e.collapse(), s.Problems, e.possibleLoss(), e.protection())
+	s.Losses = e.openRecords()
+	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.protection())
 	s.LostWrites = e.openLosses()
 	s.Problems = withLostWrites(s.Problems, s.LostWrites)
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })

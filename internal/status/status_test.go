@@ -76,7 +76,7 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 			e.Snapshots = []snapshot.Snapshot{{Manifest: snapshot.Manifest{Taken: e.Now, Copy: had}}}
 		}, Critical, "ovndb-ocf snapshot list"},
 		"SB's link is down":     {report(func(r *guard.Report) { r.SBUnlinked = true }), Warning, "ovndb-ocf events"},
-		"lost writes on a peer": {report(func(r *guard.Report) { r.Lost = []guard.LostWrites{{ID: "1a"}} }), Critical, "ovndb-ocf accept --loss 1a"},
+		"lost writes on a peer": {report(func(r *guard.Report) { r.Lost = []guard.LostWrites{{ID: "1a"}} }), Critical, "ovndb-ocf undo 1a"},
 		"lost writes that are dismissed": {func(e *Evidence) {
 			e.Snapshots = []snapshot.Snapshot{{Lost: &guard.LostWrites{ID: "1a"}}}
 			e.Published = []guard.LostWrites{{ID: "1a", Dismissed: true}}

@@ -5,13 +5,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
@@ -26,6 +26,10 @@ type Database struct {
 	Store     snapshot.Store
 	Node      guard.Node
 	Log       events.Log
+	// Socket says where the server's is.
+	Socket func() string
+	// IsGuarded says that this program runs the server, and so replaces its file only on purpose.
+	IsGuarded bool
 	// Brake is nil where the process cannot reach SB's socket.
 	Brake *brake.Brake
 }
@@ -56,9 +60,12 @@ func (d Database) jobs() map[string]func(context.Context) error {
 		}
 	}
 	if d.Journal.DB.Side() == ovn.NB {
-		jobs["watch for losses"] = func(ctx context.Context) error { return (&lossWatcher{Database: d}).run(ctx) }
+		jobs["watch for losses"] = d.watchLosses
 	}
-	if d.Brake != nil && !d.Journal.DB.IsInterconnect() {
+	if d.Journal.DB.Side() == ovn.NB && d.IsGuarded {
+		jobs["guard's lock"] = d.showGuard
+	}
+	if d.Brake != nil && d.Journal.DB == ovn.SB {
 		jobs["brake"] = func(ctx context.Context) error { return d.Brake.Run(ctx, d.Journal) }
 	}
 	return jobs

@@ -22,7 +22,7 @@ const beforeWriteback = 10 * time.Second
 
 func databaseOf(s *journaltest.Server) Database {
 	store := snapshot.Store{Dir: s.Journal.Stores[0], Retention: snapshot.Retention{Count: 24, Bytes: 1 << 30}}
-	return Database{Journal: s.Journal, Store: store, Node: "n1", Log: s.Log}
+	return Database{Journal: s.Journal, Store: store, Node: "n1", Log: s.Log, Socket: func() string { return s.Socket }}
 }
 
 // inBackground runs until the end of a test.

@@ -45,7 +45,11 @@ func awaitBindings(lab *pcs.Lab, want map[string]string, nodes ...*pcs.Node) {
 }
 
 func armBrake(t *testing.T, lab *pcs.Lab) {
-	typeSection(t, lab.Nodes[0], "undo.md", "Turn the brake on")
+	typeSection(t, lab.Nodes[0], "undo.md", "Guard every port")
+	awaitArmed(lab)
+}
+
+func awaitArmed(lab *pcs.Lab) {
 	for _, node := range lab.Nodes {
 		lab.Await("the brake on "+node.Name, func() error { return expect(`"armed": true`)(node.Try("ovndb-ocf", "brake", "status", "--json")) })
 	}

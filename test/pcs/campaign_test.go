@@ -3,10 +3,12 @@
 package pcs_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -50,21 +52,37 @@ func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault 
 		meanwhile()
 		lab.Run("crm_attribute", "-N", n.Name, "-n", "standby", "-D")
 	}
-	untilFenced := func(n *pcs.Node, cause func()) {
+	awaitFencing := func(cause func()) {
 		before := len(lab.Fenced())
 		cause()
 		lab.Await("fencing", func() error {
 			if len(lab.Fenced()) == before {
-				return fmt.Errorf("%s is not fenced", n)
+				return errors.New("no node is fenced")
 			}
 			return nil
 		})
+	}
+	untilFenced := func(n *pcs.Node, cause func()) {
+		awaitFencing(cause)
 		lab.AwaitMaster(lab.Others(n)...)
 	}
 	return []chaosFault{
 		{"power loss", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff) }},
 		{"power loss and a new disk", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff); n.Wipe() }},
 		{"partition", true, func(n *pcs.Node) { untilFenced(n, n.Isolate) }},
+		{"power loss with the others cut off", true, func(n *pcs.Node) {
+			for _, other := range lab.Others(n) {
+				other.CutReplication()
+			}
+			time.Sleep(500 * time.Millisecond)
+			// If the floor has risen, there is no master until the node returns.
+			awaitFencing(func() {
+				n.PowerOff()
+				for _, other := range lab.Others(n) {
+					other.MendReplication()
+				}
+			})
+		}},
 		{"NB killed", true, signal("KILL", "ovsdb-server", "ovnnb_db")},
 		{"SB killed", true, signal("KILL", "ovsdb-server", "ovnsb_db")},
 		{"NB frozen", true, signal("STOP", "ovsdb-server", "ovnnb_db")},
@@ -91,7 +109,8 @@ func TestChaosUnderPacemaker(t *testing.T) {
 	writer := lab.StartWriter()
 	writer.SetPause(250 * time.Millisecond)
 	faults := chaosFaultsOf(lab, writer, r)
-	var crashes []time.Time
+	var crashes, lostDisks []time.Time
+	undone := 0
 
 	caused := 0
 	for deadline := time.Now().Add(*chaosLimit); caused < *chaosFaults && time.Now().Before(deadline); caused++ {
@@ -103,25 +122,41 @@ func TestChaosUnderPacemaker(t *testing.T) {
 		if fault.crashes && victim == master {
 			crashes = append(crashes, time.Now())
 		}
+		if strings.Contains(fault.name, "new disk") && victim == master {
+			lostDisks = append(lostDisks, time.Now())
+		}
 		fault.cause(victim)
 		lab.Boot(lab.Nodes...)
 		writer.AwaitOn(lab.Nodes...)
 		master = lab.AwaitMaster()
+		undone += undoLostWrites(t, lab)
 	}
 
 	lost := writer.Lost()
-	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d lost", caused, len(crashes), len(writer.Acks()), len(lost))
+	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d losses undone, %d writes lost", caused, len(crashes), len(writer.Acks()), undone, len(lost))
 	assert.Equal(t, *chaosFaults, caused, "faults within the time limit")
 	lab.AwaitMaster()
 lost:
 	for _, ack := range lost {
-		for _, crash := range crashes {
+		for _, crash := range lostDisks {
 			if crash.Sub(ack.At).Abs() < crashWindow {
 				continue lost
 			}
 		}
-		t.Errorf("%s, acknowledged at %v, was lost with no crash of the master", ack.Port, ack.At)
+		t.Errorf("%s, acknowledged at %v, is lost, although the master kept its disk", ack.Port, ack.At)
 	}
+}
+
+// undoLostWrites does what status says, on each node that keeps some, and returns the number of losses.
+func undoLostWrites(t *testing.T, lab *pcs.Lab) (losses int) {
+	for _, node := range lab.Nodes {
+		out, _ := node.Try("ovndb-ocf", "losses")
+		for _, match := range regexp.MustCompile(`(?m)^(\w{8}) +open .*; `+node.Name+` keeps them`).FindAllStringSubmatch(out, -1) {
+			t.Log(node.Run("ovndb-ocf", "undo", match[1], "--yes"))
+			losses++
+		}
+	}
+	return losses
 }
 
 const largeSwitches, largePorts = 4400, 22000

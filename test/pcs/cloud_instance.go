@@ -105,6 +105,12 @@ func (p *Pinger) replies() (answered map[int]bool, last int) {
 	return answered, last
 }
 
+// Replies counts those so far.
+func (p *Pinger) Replies() int {
+	answered, _ := p.replies()
+	return len(answered)
+}
+
 // Count waits for a fresh reply, and says how many pings were sent and lost since the last count, and the longest time without a reply.
 func (p *Pinger) Count() (sent, lost int, longest time.Duration) {
 	p.cloud.lab.t.Helper()

@@ -150,6 +150,7 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	assert.Empty(t, cloud.Differences())
 
 	before := neutronsRows(t, master)
+	master.Run("ovndb-ocf", "brake", "off")
 	cloud.Wipe()
 	ports, err := master.Ports()
 	require.NoError(t, err)
@@ -177,7 +178,8 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	lab.Await("a healthy status", func() error { return expect(`(?m)^healthy`)(master.Try("ovndb-ocf", "status")) })
 	awaitSamePorts(lab)
 
-	p.wipeWithTheBrakeOn("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
+	master.Run("ovndb-ocf", "brake", "default")
+	p.sufferFaults("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
 	p.loseEveryController()
 	p.tearDownALargerTenant()
 }

@@ -72,9 +72,13 @@ func TestWritesOfAMasterInMaintenanceAreNeitherPassedOverNorForgotten(t *testing
 	lab.AwaitMaster(followers[1])
 	awaitLostWrites(lab, "104", master, followers[1])
 	assert.NoError(t, expect(`no open loss has the ID "0"`)(followers[0].Try("ovndb-ocf", "accept", "--loss", "0", "--yes")))
-	runAdvice(t, lab, followers[0], "lost-writes", "status")
+	assert.NoError(t, expect(master.Name+` keeps the writes .* run this there`)(followers[1].Try("ovndb-ocf", "undo", "--yes")))
 
 	lab.Unstandby(master, followers[0])
+	runAdvice(t, lab, followers[0], "lost-writes", "status")
+	lab.AwaitPorts(ports + 100)
+	assert.NotContains(t, followers[1].Run("ovn-nbctl", "lr-list"), "doomed")
+	assert.Contains(t, followers[1].Run("ovn-nbctl", "acl-list", "all"), "drop")
 	awaitHealthyOn(lab, lab.Nodes...)
 	lab.Await("the snapshot to be left to the retention", func() error {
 		return expect(`"dismissed":true`)(string(master.ReadFile(snapshot+"/lost.json")), nil)
@@ -117,6 +121,8 @@ func TestCIBThatIsPutBackCostsNoWriteInSilence(t *testing.T) {
 	lab.Unstandby(others[0])
 	awaitLostWrites(lab, "101", others[0], stale, others[0])
 	grow(lab, &ports, stale, others[0])
+	id := regexp.MustCompile(`(?m)^(\w{8}) +open`).FindStringSubmatch(stale.Run("ovndb-ocf", "losses"))[1]
+	assert.Contains(t, stale.Run("ovndb-ocf", "accept", "--loss", id, "--yes"), "Dismissed")
 	assert.Equal(t, stale, lab.AwaitMaster())
 	assertUneventful(t, lab)
 }

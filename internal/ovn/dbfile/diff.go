@@ -47,7 +47,7 @@ type wholeRow struct {
 
 func (r wholeRow) IsZero() bool { return !r.exists }
 
-func (r wholeRow) MarshalJSON() ([]byte, error) { return r.row.JSON(nil), nil }
+func (r wholeRow) MarshalJSON() ([]byte, error) { return r.row.JSON(), nil }
 
 // Namer returns what people call a row, or "".
 type Namer func(table string, id ovsdb.UUID) string

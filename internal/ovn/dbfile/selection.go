@@ -1,8 +1,11 @@
 package dbfile
 
 import (
+	"net/netip"
+	"slices"
 	"strings"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
@@ -12,7 +15,7 @@ const shortestUUID = 8
 // Selection is the rows that an operator has named, each by a table, a name, a UUID or its start. The empty one is all rows.
 type Selection []string
 
-// Has reports whether a row is among them. Neutron's IDs and names count too.
+// Has reports whether a row is among them. Neutron's IDs and names count too, and so do a project, an instance and an address.
 func (s Selection) Has(table string, id ovsdb.UUID, row ovsdb.Row) bool {
 	for _, word := range s {
 		isID := len(word) >= shortestUUID && strings.Trim(word, "0123456789abcdefABCDEF-") == ""
@@ -24,15 +27,32 @@ func (s Selection) Has(table string, id ovsdb.UUID, row ovsdb.Row) bool {
 		case isID && strings.Contains(strings.ReplaceAll(name, "_", "-"), strings.ToLower(word)):
 			return true
 		}
-		if ids := row.Get("external_ids"); strings.Contains(string(ids), word) {
-			for _, key := range []string{"neutron:port_name", "neutron:network_name", "neutron:router_name"} {
-				if ids.Get(key) == word {
-					return true
-				}
-			}
+		if isKnownBy(row, word) {
+			return true
 		}
 	}
 	return len(s) == 0
+}
+
+func isKnownBy(row ovsdb.Row, word string) bool {
+	if strings.Contains(string(row.Get("external_ids")), word) {
+		for _, key := range []string{ovn.ProjectKey, ovn.InstanceKey, ovn.RuleKey, ovn.FloatingIPKey, ovn.SubnetKey} {
+			if ovn.Key(row, key) == word {
+				return true
+			}
+		}
+		if slices.Contains(ovn.NeutronsNames(row), word) {
+			return true
+		}
+	}
+	address, err := netip.ParseAddr(word)
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(append(ovn.Addresses(row), row.Get("logical_ip").Text()), func(own string) bool {
+		parsed, _ := netip.ParseAddr(own) // a MAC address is none
+		return parsed == address
+	})
 }
 
 // Touches is Has for either side of a difference.

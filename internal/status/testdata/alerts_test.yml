@@ -53,8 +53,8 @@ tests:
       - {series: 'ovndb_snapshot_failed{instance="well"}', values: 0x400}
       - {series: 'ovndb_failover_term{instance="sick"}', values: 1+1x400}
       - {series: 'ovndb_failover_term{instance="well"}', values: 7x400}
-      - {series: 'ovndb_event_timestamp_seconds{instance="sick",kind="loss"}', values: 21000x400}
-      - {series: 'ovndb_event_timestamp_seconds{instance="well",kind="loss"}', values: 0x400}
+      - {series: 'ovndb_open_loss{instance="sick"}', values: 1x400}
+      - {series: 'ovndb_open_loss{instance="well"}', values: 0x400}
       - {series: 'ovndb_event_timestamp_seconds{instance="sick",kind="damage"}', values: 21000x400}
       - {series: 'ovndb_event_timestamp_seconds{instance="well",kind="damage"}', values: 0x400}
       - {series: 'ovndb_lost_rows{instance="sick"}', values: 104x400}
@@ -71,7 +71,6 @@ tests:
           - {labels: '{alertname="OVNDBCollapse"}', value: 1}
           - {labels: '{alertname="OVNDBCritical"}', value: 1}
           - {labels: '{alertname="OVNDBPacemakerDown"}', value: 1}
-          - {labels: '{alertname="OVNDBPossibleLoss"}', value: 1}
           - {labels: '{alertname="OVNDBLostWrites"}', value: 1}
           - {labels: '{alertname="OVNDBFileDamaged"}', value: 1}
           - {labels: '{alertname="OVNDBFileWasDamaged"}', value: 1}

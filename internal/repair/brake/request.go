@@ -18,9 +18,10 @@ type Action string
 
 // The actions.
 const (
-	TurnOn  Action = "on"
-	TurnOff Action = "off"
-	EndHold Action = "release"
+	TurnOn        Action = "on"
+	TurnOff       Action = "off"
+	TurnToDefault Action = "default"
+	EndHold       Action = "release"
 )
 
 // Change is an operator's command.
@@ -35,8 +36,8 @@ type Change struct {
 // Apply makes the change over a connection that may write SB's global row.
 func (c Change) Apply(ctx context.Context, sb *ovsdb.Conn) (State, error) {
 	switch c.Action {
-	case TurnOn, TurnOff:
-		return Switch(ctx, sb, c.Action == TurnOn, c.Ports)
+	case TurnOn, TurnOff, TurnToDefault:
+		return Switch(ctx, sb, c.Action, c.Ports)
 	case EndHold:
 		return c.Seen, c.Seen.Release(ctx, sb)
 	}

@@ -37,29 +37,50 @@ type Brake struct {
 	Keeper []string
 }
 
-// Run does the half of the brake that belongs beside a database, until the context ends.
-func (b Brake) Run(ctx context.Context, j journal.Journal) error {
-	unlock, err := statefile.AwaitLock(ctx, j.File("brake.lock"))
+// Run does the half of the brake that belongs beside the SB of a journal, until the context ends.
+func (b Brake) Run(ctx context.Context, sb journal.Journal) error {
+	unlock, err := statefile.AwaitLock(ctx, sb.File("brake.lock"))
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &running{Brake: b, journal: j}
-	r.state.Store(new(State))
-	isWanted, work := func(s *State) bool { return s.On }, r.detect
-	if j.DB == ovn.SB {
-		isWanted, work = func(s *State) bool { return s.Hold != nil }, r.hold
-		defer r.start(ctx, r.serveRequests)()
-	}
-	// stop ends the work, and is nil while there is none.
+	r := b.newRunning(sb)
+	defer r.start(ctx, r.serveRequests)()
+	// stop ends the hold, and is nil while there is none.
 	var stop func()
 	defer func() {
 		if stop != nil {
 			stop()
 		}
 	}()
+	return r.followState(ctx, func() {
+		if isHeld := r.state.Load().Hold != nil; isHeld && stop == nil {
+			stop = r.start(ctx, r.hold)
+		} else if !isHeld && stop != nil {
+			stop()
+			stop = nil
+		}
+	})
+}
+
+type running struct {
+	Brake
+	journal journal.Journal
+	// state is the last one that SB has shown, or the default until isStateKnown.
+	state        atomic.Pointer[State]
+	isStateKnown atomic.Bool
+}
+
+func (b Brake) newRunning(j journal.Journal) *running {
+	r := &running{Brake: b, journal: j}
+	r.state.Store(new(StateIn("")))
+	return r
+}
+
+// followState calls a function after each change, until the context ends.
+func (r *running) followState(ctx context.Context, changed func()) error {
 	return r.monitor(ctx, global, []string{column}, func(rows map[string]ovsdb.RowUpdate, isAll bool) {
 		// An SB that comes back empty has no hold, and northd needs its lock to create the row.
 		if isAll && len(rows) == 0 {
@@ -71,20 +92,9 @@ func (b Brake) Run(ctx context.Context, j journal.Journal) error {
 				r.state.Store(new(StateIn(row.New[column])))
 			}
 		}
-		if wanted := isWanted(r.state.Load()); wanted && stop == nil {
-			stop = r.start(ctx, work)
-		} else if !wanted && stop != nil {
-			stop()
-			stop = nil
-		}
+		r.isStateKnown.Store(true)
+		changed()
 	})
-}
-
-type running struct {
-	Brake
-	journal journal.Journal
-	// state is the last one that SB has shown.
-	state atomic.Pointer[State]
 }
 
 // start runs some work, again if it fails, until the function that it returns is called.
@@ -122,7 +132,7 @@ func (r *running) monitor(ctx context.Context, table string, columns []string, s
 			conn.Close()
 		}
 		pause := slowRetry
-		if state := r.state.Load(); state.On || state.Ports == 0 {
+		if r.state.Load().On {
 			pause = 2 * quickRetry
 		}
 		if err := process.Sleep(ctx, pause); err != nil {

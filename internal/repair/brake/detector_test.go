@@ -4,27 +4,43 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 )
 
-// detectorOf has read what a server has so far, and knows of no bound port.
-func detectorOf(t *testing.T, s *journaltest.Server) *detector {
-	d := &detector{running: &running{journal: s.Journal}}
-	d.walker = history.Walker{Keep: keep, Track: true, Visit: d.visit}
-	d.state.Store(&State{Setting: Setting{On: true, Ports: DefaultPorts}})
-	d.bindings.update(nil, true)
-	require.NoError(t, d.read(t.Context()))
-	t.Cleanup(func() { d.file.Close() })
-	d.isLive = true
-	return d
+// follower shows a detector what a server writes, under "brake on".
+type follower struct {
+	*Detector
+	walker history.Walker
+	file   *dbfile.Live
 }
+
+// detectorOf has read what a server has so far, and knows of no bound port.
+func detectorOf(t *testing.T, s *journaltest.Server) *follower {
+	f := &follower{Detector: &Detector{running: Brake{}.newRunning(s.Journal), finder: new(loss.Finder)}}
+	f.walker = history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(nb *ovsdb.Database, entry history.Entry) {
+		f.See(entry, f.finder.Visit(nb, entry), time.Now())
+	}}
+	f.state.Store(&State{Setting: Setting{On: true, Ports: DefaultPorts}})
+	f.bindings.update(nil, true)
+	var err error
+	f.file, err = dbfile.OpenLive(s.Journal.Path())
+	require.NoError(t, err)
+	t.Cleanup(f.file.Close)
+	require.NoError(t, f.walker.Read(t.Context(), history.Log{ReaderAt: f.file, Size: f.file.Size()}))
+	return f
+}
+
+func (f *follower) read() error { return f.walker.Advance(f.file.Size()) }
 
 func bindingOf(port string) map[string]ovsdb.RowUpdate {
 	return map[string]ovsdb.RowUpdate{port: {New: map[string]ovsdb.Datum{"logical_port": ovsdb.Datum(port + "\n"), "chassis": "compute\n"}}}
@@ -76,12 +92,9 @@ func TestWhatTripsTheBrake(t *testing.T) {
 				d.bindings.update(bindingOf(port), false)
 			}
 
-			for i, line := range c.lines {
-				if i == 10 {
-					s.Compact()
-				}
+			for _, line := range c.lines {
 				nbctl(line)
-				require.NoError(t, d.read(t.Context()))
+				require.NoError(t, d.read())
 			}
 
 			assert.Equal(t, c.trips, d.trip != nil)
@@ -102,7 +115,7 @@ func TestCloudThatReplacesItsInstancesOneByOneTripsNoHold(t *testing.T) {
 			testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-del", oldest)
 			d.bindings.update(map[string]ovsdb.RowUpdate{oldest: {}}, false)
 		}
-		require.NoError(t, d.read(t.Context()))
+		require.NoError(t, d.read())
 	}
 
 	assert.Nil(t, d.trip)
@@ -111,6 +124,35 @@ func TestCloudThatReplacesItsInstancesOneByOneTripsNoHold(t *testing.T) {
 func TestKeysThatAClientHasSpoiledCountAsAbsent(t *testing.T) {
 	state := StateIn(`"` + settingKey + "\"\t\"yes\"\n\"" + HoldKey + "\"\t\"{}\"\n")
 
-	assert.Equal(t, Setting{Ports: DefaultPorts}, state.Setting)
+	assert.Equal(t, Setting{On: true, Default: true, Ports: DefaultPorts}, state.Setting)
 	assert.Nil(t, state.Hold)
+}
+
+func TestByDefaultOnlyWhatNeutronsAPICannotDoToItsPortsTrips(t *testing.T) {
+	for name, c := range map[string]struct {
+		key             string
+		oneByOne, trips bool
+	}{
+		"a switch":                   {key: "neutron:port_name", trips: true},
+		"a switch of another client": {key: "other"},
+		"every port, one at a time":  {key: "neutron:port_name", oneByOne: true},
+	} {
+		s := journaltest.Start(t, false)
+		s.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{}))
+		d := detectorOf(t, s)
+		d.state.Store(new(StateIn("")))
+		for i := range 20 {
+			port := ovsdb.Columns{"name": fmt.Sprint("p", i), "external_ids": ovsdb.Map(c.key, "")}
+			s.Transact(ovsdb.Insert("Logical_Switch_Port", "p", port), ovsdb.AddRef("Logical_Switch", ovsdb.Where{}, "ports", ovsdb.Named("p")))
+			d.bindings.update(bindingOf(fmt.Sprint("p", i)), false)
+		}
+
+		for i := 0; c.oneByOne && i < 20; i++ {
+			testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-del", fmt.Sprint("p", i))
+		}
+		s.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+		require.NoError(t, d.read())
+
+		assert.Equal(t, c.trips, d.trip != nil, name)
+	}
 }

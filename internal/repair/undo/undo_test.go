@@ -16,8 +16,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/repairtest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/undo"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/undo"
 )
 
 // tenant has two switches with two ports each, a group of all ports with an ACL, and DHCP options.
@@ -58,7 +59,7 @@ func TestOnlyBringsWhatTheChosenRowsNeedAndTheRestCanFollow(t *testing.T) {
 	}
 	require.NoError(t, plan(t, s, window, "a1").Apply(t.Context(), s.Conn(), ovn.NB))
 	require.NoError(t, plan(t, s, window).Apply(t.Context(), s.Conn(), ovn.NB))
-	assert.Empty(t, tenantDifferences(before, s.Dump()))
+	assert.Empty(t, repairtest.Differences(before, s.Dump()))
 }
 
 func TestRowsThatCannotComeBackAreListedWithTheCause(t *testing.T) {
@@ -168,21 +169,16 @@ func TestLossIsUndoneWholeThoughTheClockWentBackDuringIt(t *testing.T) {
 	lines := strings.Split(testenv.ReadFile(t, s.Journal.Path()), "\n")
 	ahead := fmt.Sprint(`"_date":`, time.Now().Add(time.Hour).UnixMilli())
 	lines[len(lines)-4] = regexp.MustCompile(`"_date":\d+`).ReplaceAllString(lines[len(lines)-4], ahead)
-	var log strings.Builder
+	var text strings.Builder
 	for i := 1; i < len(lines); i += 2 {
-		log.WriteString(testenv.Record(lines[i]))
+		text.WriteString(testenv.Record(lines[i]))
 	}
-	source := history.FileSource(testenv.WriteFile(t, s.Journal.Path()+".redated", log.String()))
-	h, loss, err := history.OpenToLastLoss(t.Context(), source, time.Now())
+	source := history.FileSource(testenv.WriteFile(t, s.Journal.Path()+".redated", text.String()))
+	log, err := undo.Read(t.Context(), source, time.Time{}, undo.Window{})
 	require.NoError(t, err)
-	defer h.Close()
-	require.NotNil(t, loss)
+	require.Len(t, log.Open(), 1)
 
-	deletions, err := undo.Find(t.Context(), source, undo.Window{Since: loss.Time, Until: loss.End})
+	require.NoError(t, planOf(t, s, log.Of(log.Find(log.Open()[0]))).Apply(t.Context(), s.Conn(), ovn.NB))
 
-	require.NoError(t, err)
-	now, err := undo.Live(t.Context(), s.Conn(), ovn.NB)
-	require.NoError(t, err)
-	require.NoError(t, deletions.Plan(now, nil).Apply(t.Context(), s.Conn(), ovn.NB))
-	assert.Empty(t, tenantDifferences(before, s.Dump()))
+	assert.Empty(t, repairtest.Differences(before, s.Dump()))
 }

@@ -1,7 +1,6 @@
 package brake
 
 import (
-	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
 )
@@ -45,7 +45,7 @@ func (sb besideSB) write(operations ...ovsdb.Operation) []ovsdb.Result {
 }
 
 func (sb besideSB) writeHold() {
-	sb.write(ovsdb.SetKey(global, ovsdb.Where{}, column, HoldKey, versioned.Encode(Hold{Since: journaltest.Moment()})))
+	sb.write(ovsdb.SetKey(global, ovsdb.Where{}, column, HoldKey, versioned.Encode(Hold{Since: journaltest.Moment(), First: "a"})))
 }
 
 // background runs a job until the test ends.
@@ -63,7 +63,10 @@ func TestRevertThatFollowsACompactionIsNotUndoneByTheNext(t *testing.T) {
 	recorder := journal.Recorder{Journal: sb.journal, Retention: journal.Retention{Age: time.Hour, Bytes: 1 << 30}, Log: sb.Log}
 	sb.background(func() error { return recorder.Run(t.Context()) })
 	require.Eventually(t, sb.journal.IsCurrent, time.Minute, time.Millisecond)
-	sb.write(ovsdb.Insert("Datapath_Binding", "d", ovsdb.Columns{"tunnel_key": 1}))
+	sb.write(ovsdb.Insert("Datapath_Binding", "d", ovsdb.Columns{"tunnel_key": 1, "external_ids": ovsdb.Map("logical-switch", "4f7c1a52")}))
+	var ends marks
+	ends.note(sb.journal.Path())
+	require.NoError(t, statefile.WriteVolatile(sb.evidencePath(), evidence{First: "a", From: ends.before(time.Now()), Steps: []step{{{Hint: "4f7c1a52", IsDeleted: true}}}}))
 	sb.writeHold()
 	sb.write(ovsdb.Delete("Datapath_Binding", ovsdb.Where{}))
 	testenv.Run(t, "ovs-appctl", "-t", sb.control, "ovsdb-server/compact")
@@ -73,25 +76,6 @@ func TestRevertThatFollowsACompactionIsNotUndoneByTheNext(t *testing.T) {
 		require.NoError(t, sb.revert(t.Context()))
 
 		assert.Len(t, sb.write(ovsdb.Select("Datapath_Binding", "tunnel_key"))[0].Rows, 1, occasion)
+		sb.write(ovsdb.Delete("Datapath_Binding", ovsdb.Where{}))
 	}
-}
-
-func TestRevertLeavesAnEarlierWriteThatIsDatedAhead(t *testing.T) {
-	testenv.NeedOVN(t)
-	since := time.Now().Add(-time.Minute)
-	var records []string
-	for i, offset := range []time.Duration{-3 * time.Second, time.Hour, -time.Second, time.Second} {
-		records = append(records, fmt.Sprintf(`{"Datapath_Binding":{"00000000-0000-4000-8000-%012x":{"tunnel_key":%d}},"_date":%d}`,
-			i, i+1, since.Add(offset).UnixMilli()))
-	}
-	dir := testenv.Dir(t)
-	path := testenv.Create(t, filepath.Join(dir, ovn.SB.FileName()), testenv.SBSchema, records...)
-	paths := func() ovn.Pair[string] { return ovn.Pair[string]{ovn.SB: path} }
-	r := running{journal: journal.Journal{DB: ovn.SB, Stores: []string{dir}, Paths: paths}}
-
-	_, differences, err := r.northdsChanges(t.Context(), &State{Hold: &Hold{Since: since}})
-
-	require.NoError(t, err)
-	require.Len(t, differences, 1)
-	assert.Equal(t, 4, differences[0].A.Get("tunnel_key").Int())
 }

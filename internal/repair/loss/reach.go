@@ -1,0 +1,167 @@
+package loss
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// reach finds the instances' ports that depended on some rows before a transaction. It follows references from any table,
+// and knows only those ties that are by name.
+type reach struct {
+	*judge
+	ports  []Port
+	isSeen map[ovsdb.UUID]bool
+	// holders has, for the rows of some tables, those that refer to them.
+	holders map[string]map[ovsdb.UUID][]ovsdb.Reference
+	// named has the ports by their names, and attached those that lead to a router by its port's name.
+	named, attached map[string]ovsdb.UUID
+}
+
+func newReach(j *judge) *reach {
+	return &reach{judge: j, isSeen: map[ovsdb.UUID]bool{}, holders: map[string]map[ovsdb.UUID][]ovsdb.Reference{}}
+}
+
+func (r *reach) from(table string, id ovsdb.UUID) {
+	if r.isSeen[id] {
+		return
+	}
+	r.isSeen[id] = true
+	switch row := r.was(table, id); {
+	case table == portTable:
+		r.fromPort(id, row)
+	case table == switchTable || table == groupTable:
+		for _, to := range members(row, "ports") {
+			if port := r.was(to.Table, to.ID); port != nil && isInstances(port) {
+				r.from(to.Table, to.ID)
+			}
+		}
+	case table == routerTable:
+		for _, to := range members(row, "ports") {
+			r.behind(r.was(to.Table, to.ID))
+		}
+	case table == interfaceTable && !isGateway(row):
+		r.behind(row)
+	case table == "NAT" && row.Get("logical_port") != "":
+		r.indexPorts()
+		if port, exists := r.named[row.Get("logical_port").Text()]; exists {
+			r.from(portTable, port)
+		}
+	case table == "Address_Set":
+		r.fromRulesWith("$" + row.Get("name").Text())
+		r.fromHolders(table, id)
+	default:
+		r.fromHolders(table, id)
+	}
+}
+
+func (r *reach) fromHolders(table string, id ovsdb.UUID) {
+	for _, holder := range r.holdersOf(table)[id] {
+		r.from(holder.Table, holder.ID)
+	}
+}
+
+// fromPort takes a port that is no instance's for something that its whole switch needs.
+func (r *reach) fromPort(id ovsdb.UUID, port ovsdb.Row) {
+	if isInstances(port) {
+		r.ports = append(r.ports, Port{port.Get("name").Text(), id, ovn.IsNeutrons(port)})
+		return
+	}
+	for _, holder := range r.switchesOf(id) {
+		r.from(holder.Table, holder.ID)
+		if port.Get("type").Text() == "localnet" {
+			r.fromRoutersOn(r.was(holder.Table, holder.ID))
+		}
+	}
+}
+
+func (r *reach) switchesOf(port ovsdb.UUID) []ovsdb.Reference {
+	return slices.DeleteFunc(slices.Clone(r.holdersOf(portTable)[port]), func(holder ovsdb.Reference) bool { return holder.Table != switchTable })
+}
+
+func (r *reach) fromRoutersOn(provider ovsdb.Row) {
+	isAttached := map[string]bool{}
+	for _, to := range members(provider, "ports") {
+		isAttached[r.was(to.Table, to.ID).Get("options").Get("router-port")] = true
+	}
+	for id, port := range r.rowsBefore(interfaceTable) {
+		if isAttached[port.Get("name").Text()] {
+			r.fromHolders(interfaceTable, id)
+		}
+	}
+}
+
+// behind is for the switch of a router's port. Instances on a provider network do not need the router.
+func (r *reach) behind(routerPort ovsdb.Row) {
+	r.indexPorts()
+	peer, exists := r.attached[routerPort.Get("name").Text()]
+	if !exists || isGateway(routerPort) {
+		return
+	}
+	for _, holder := range r.switchesOf(peer) {
+		isProviders := func(to ovsdb.Reference) bool { return r.was(to.Table, to.ID).Get("type").Text() == "localnet" }
+		if !slices.ContainsFunc(members(r.was(holder.Table, holder.ID), "ports"), isProviders) {
+			r.from(holder.Table, holder.ID)
+		}
+	}
+}
+
+func (r *reach) fromRulesWith(word string) {
+	for id, acl := range r.rowsBefore("ACL") {
+		if strings.Contains(string(acl.Get("match")), word) {
+			r.from("ACL", id)
+		}
+	}
+}
+
+func (r *reach) indexPorts() {
+	if r.named != nil {
+		return
+	}
+	r.named, r.attached = map[string]ovsdb.UUID{}, map[string]ovsdb.UUID{}
+	for id, port := range r.rowsBefore(portTable) {
+		r.named[port.Get("name").Text()] = id
+		if peer := port.Get("options").Get("router-port"); peer != "" {
+			r.attached[peer] = id
+		}
+	}
+}
+
+func (r *reach) holdersOf(table string) map[ovsdb.UUID][]ovsdb.Reference {
+	if r.holders[table] != nil {
+		return r.holders[table]
+	}
+	holders := map[ovsdb.UUID][]ovsdb.Reference{}
+	for name, schema := range r.nb.Schema.Tables {
+		for _, column := range schema.Columns {
+			if column.Type.Key.RefTable != table || name == groupTable && table == portTable {
+				continue
+			}
+			for id, row := range r.rowsBefore(name) {
+				for to := range column.References(row.Get(column.Name)) {
+					holders[to.ID] = append(holders[to.ID], ovsdb.Reference{Table: name, ID: id})
+				}
+			}
+		}
+	}
+	r.holders[table] = holders
+	return holders
+}
+
+func (r *reach) rowsBefore(table string) iter.Seq2[ovsdb.UUID, ovsdb.Row] {
+	return func(yield func(ovsdb.UUID, ovsdb.Row) bool) {
+		for id, row := range r.nb.Rows(table) {
+			if _, isChanged := r.changes[id]; !isChanged && !yield(id, row) {
+				return
+			}
+		}
+		for id, d := range r.changes {
+			if d.Table == table && d.InA && !yield(id, d.A) {
+				return
+			}
+		}
+	}
+}

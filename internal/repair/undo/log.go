@@ -1,0 +1,242 @@
+package undo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
+)
+
+// Window is a time whose deletions and losses are undone. A zero Until is no bound.
+type Window struct{ Since, Until time.Time }
+
+// Log is what a database's past says of the transactions that took something.
+type Log struct {
+	// Began is where it begins.
+	Began time.Time
+	Gaps  []history.Gap
+	// Candidates is set if the clock went back over an end of the window.
+	Candidates history.Candidates
+
+	isAll  bool
+	finder *loss.Finder
+	// within has the transactions of the window that take something.
+	within []*loss.Transaction
+	// created has the position at which each row was last inserted, and written that of the last write to a member of a harmed row.
+	created map[ovsdb.UUID]int
+	written map[member]int
+	// last is the state at its end.
+	last *ovsdb.Database
+}
+
+// member is one of a column's. That of a column which is compared whole has no key.
+type member struct {
+	row         ovsdb.UUID
+	column, key string
+}
+
+// Read reads from a time to the end. Without a window's start, Within is empty.
+func Read(ctx context.Context, source history.Source, from time.Time, window Window) (*Log, error) {
+	logs, err := source(ctx, from, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	defer logs.Close()
+	l := &Log{Gaps: logs.Gaps, isAll: logs.IsAll}
+	l.Candidates, err = history.Over(window.Since, window.Until, func(sideOf history.SideOf) error { return l.read(ctx, logs.Files, sideOf) })
+	return l, err
+}
+
+func (l *Log) read(ctx context.Context, files []history.Log, sideOf history.SideOf) error {
+	l.finder, l.within = &loss.Finder{KeepsChanges: true}, nil
+	l.created, l.written = map[ovsdb.UUID]int{}, map[member]int{}
+	position, isHarmed := 0, map[ovsdb.UUID]bool{}
+	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(nb *ovsdb.Database, entry history.Entry) {
+		if position++; position == 1 {
+			l.Began = entry.Date
+		}
+		t := l.finder.Visit(nb, entry)
+		if side := sideOf(entry); t != nil && side == history.Within {
+			l.within = append(l.within, t)
+		}
+		for _, d := range entry.Changes {
+			if t != nil && d.InA {
+				isHarmed[d.ID] = true
+			}
+			if !d.InA {
+				l.created[d.ID] = position
+			} else if d.InB && isHarmed[d.ID] {
+				l.noteWrites(merge.ChangeOf(d), position)
+			}
+		}
+	}}
+	if err := walker.Walk(ctx, files); err != nil {
+		return err
+	} else if damage := walker.Contents.Damage; damage != nil {
+		return fmt.Errorf("this node's file is damaged %w; run this on another node", damage)
+	}
+	l.last = walker.Contents.Database
+	return nil
+}
+
+func (l *Log) noteWrites(c merge.Change, position int) {
+	c.Without(func(column *ovsdb.Column, element ovsdb.Datum, _ bool) bool {
+		l.written[member{c.ID, column.Name, element.Key()}] = position
+		return true
+	})
+}
+
+// Within returns the deletions and the losses of the window.
+func (l *Log) Within() Work {
+	var chosen []*loss.Transaction
+	for _, t := range l.within {
+		if t.IsBeyondAPI || len(t.Deleted) > 0 {
+			chosen = append(chosen, t)
+		}
+	}
+	return l.workOf(chosen)
+}
+
+// Of returns a loss's transactions.
+func (l *Log) Of(found *loss.Loss) Work { return l.workOf(found.Transactions) }
+
+// Find returns the loss that a record tells of, or nil.
+func (l *Log) Find(record history.Recorded) *loss.Loss {
+	if found := l.finder.ByID(record.ID); found != nil {
+		return found
+	}
+	first, _ := ovsdb.ParseUUID(record.First) // no loss has the zero UUID
+	return l.finder.Insist(first)
+}
+
+// Open lists the losses that the log shows and nobody has ended, the oldest first.
+func (l *Log) Open() (open []history.Recorded) {
+	for _, found := range l.finder.Losses {
+		if found.IsFound && found.State == history.IsOpen && !loss.IsMadeGood(l.last, found.Probes) {
+			open = append(open, found.Recorded)
+		}
+	}
+	return open
+}
+
+func (l *Log) workOf(transactions []*loss.Transaction) Work {
+	w := Work{names: l.last}
+	if len(transactions) == 0 {
+		return w
+	}
+	isChosen, deleted, images := map[int]bool{}, map[ovsdb.UUID]int{}, map[ovsdb.UUID]ovsdb.Row{}
+	for _, t := range slices.Backward(transactions) {
+		isChosen[t.Position] = true
+		for _, c := range reversal(t) {
+			if c.Kind == merge.Insert && deleted[c.ID] == 0 {
+				deleted[c.ID], images[c.ID] = t.Position, c.Row
+			}
+			w.changes = append(w.changes, l.withoutFormerMembers(c, images))
+		}
+	}
+	// A row that has come back once, and has been deleted again, stays deleted.
+	w.changes = slices.DeleteFunc(w.changes, func(c merge.Change) bool {
+		_, exists := l.last.Row(c.Table, c.ID)
+		return c.Kind == merge.Insert && !exists && l.created[c.ID] > deleted[c.ID]
+	})
+	first := transactions[0].Position
+	w.options.IsNewer = func(id ovsdb.UUID) bool {
+		at, isDeleted := deleted[id]
+		return l.created[id] >= first && (!isDeleted || l.created[id] < at) || !isDeleted && l.lacks(id)
+	}
+	w.options.WasWritten = func(row ovsdb.UUID, column string, element ovsdb.Datum) bool {
+		at := l.written[member{row, column, element.Key()}]
+		return at > first && !isChosen[at]
+	}
+	return w
+}
+
+// withoutFormerMembers is for a port that its tenant has taken out of a group which no longer had it. Only the port's keys tell of that.
+func (l *Log) withoutFormerMembers(c merge.Change, deleted map[ovsdb.UUID]ovsdb.Row) merge.Change {
+	group := ovn.Key(c.Row, ovn.GroupKey)
+	if c.Table != "Port_Group" || group == "" {
+		return c
+	}
+	isMember := func(element ovsdb.Datum) bool {
+		id, _ := ovsdb.ParseUUID(element.Text())
+		port, exists := l.last.Row(portTable, id)
+		if !exists {
+			port = deleted[id]
+		}
+		return !strings.Contains(string(port.Get("external_ids")), ovn.GroupsKey) || strings.Contains(ovn.Key(port, ovn.GroupsKey), group)
+	}
+	if ports := c.Row.Column("ports"); ports != nil {
+		c.Row = c.Row.With(ports, c.Row.Get("ports").Where(isMember))
+	}
+	return c.Without(func(column *ovsdb.Column, element ovsdb.Datum, isAdded bool) bool {
+		return column.Name == "ports" && isAdded && !isMember(element)
+	})
+}
+
+// lacks reports whether a row is newer than the whole log, which may be a backup's or a follower's.
+func (l *Log) lacks(id ovsdb.UUID) bool {
+	for table := range l.last.Schema.Tables {
+		if _, exists := l.last.Row(table, id); exists {
+			return false
+		}
+	}
+	return true
+}
+
+// keptBesidePorts are the tables from which Neutron takes a port's names and addresses when it deletes the port.
+var keptBesidePorts = []string{"DNS", "Address_Set"}
+
+// reversal takes back the whole of what no tenant can have done. Of any other transaction, it takes back only the deletions.
+func reversal(t *loss.Transaction) (changes []merge.Change) {
+	isWhole := t.IsBeyondAPI && !t.IsSum
+	isDeleted := map[ovsdb.UUID]bool{}
+	for _, c := range t.Changes {
+		isDeleted[c.ID] = c.Kind == merge.Delete
+	}
+	for _, c := range t.Changes {
+		c = c.Reversed()
+		switch {
+		case !ovn.IsUsersTable(c.Table) || c.Kind == merge.Delete && !isWhole:
+			continue
+		case c.Kind != merge.Update:
+		case isWhole || !t.IsSum && slices.Contains(keptBesidePorts, c.Table):
+			c = c.Without(func(column *ovsdb.Column, _ ovsdb.Datum, _ bool) bool {
+				return ovn.IsNorthdsColumn(c.Table, column.Name, c.Row)
+			})
+		default:
+			c = onlyReferences(c, func(id ovsdb.UUID) bool { return isDeleted[id] })
+		}
+		if !c.IsEmpty() {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+// onlyReferences leaves of an update the references that it adds to some rows.
+func onlyReferences(c merge.Change, isWanted func(ovsdb.UUID) bool) merge.Change {
+	edits := c.Edits
+	c.Edits = nil
+	for _, edit := range edits {
+		var wanted []ovsdb.Datum
+		for to := range edit.Column.References(edit.To) {
+			if isWanted(to.ID) {
+				wanted = append(wanted, to.Element)
+			}
+		}
+		if edit.To = ovsdb.Union(wanted...); edit.Column.Type.Max > 1 {
+			edit.From = ""
+		}
+		if edit.To != "" {
+			c.Edits = append(c.Edits, edit)
+		}
+	}
+	return c
+}

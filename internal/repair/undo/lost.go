@@ -1,0 +1,29 @@
+package undo
+
+import (
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
+)
+
+// WorkOfLost returns the writes that a failover has lost. If their fork was not found, what the lost copy merely
+// lacks may be later work, so nothing is then taken away.
+func WorkOfLost(writes []ovsdb.Difference, isForkKnown bool, schema *ovsdb.Schema) Work {
+	w := Work{names: ovsdb.NewDatabase(schema)}
+	for _, d := range writes {
+		c := merge.ChangeOf(d)
+		takes := c.Kind == merge.Delete
+		if !isForkKnown {
+			c = c.Without(func(column *ovsdb.Column, _ ovsdb.Datum, isAdded bool) bool {
+				takes = takes || !isAdded && !column.HasReferences() && !column.IsMap()
+				return !isAdded && !column.IsMap()
+			})
+		}
+		if takes && !isForkKnown {
+			w.refused = append(w.refused, rowOf(d.Table, d.ID, d.A, "the lost copy lacks it, or a part of it, but that may be later work, so it stays"))
+		}
+		if isForkKnown || c.Kind != merge.Delete {
+			w.changes = append(w.changes, c)
+		}
+	}
+	return w
+}
