@@ -23,7 +23,8 @@ func restoreCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name: "restore", ArgsUsage: "[SNAPSHOT | FILE [FILE]]",
 		Usage: "put NB and SB back as they were, from the journal, a snapshot, files or a backup",
-		Description: "With no source it reads this node's journal. Without --at it takes the source's last state, and stops at a\n" +
+		Description: "--from or --config names a backup. With no source it reads this node's journal.\n" +
+			"Without --at it takes the source's last state, and stops at a\n" +
 			"loss that is still open; of the journal it takes the state before that loss. It shows its plan, asks, and saves\n" +
 			"what it replaces. Rows keep their UUIDs. Run it on the master, or on any node if there is none or under Raft.\n\n" +
 			timeForms + fileForms + "Example: ovndb-ocf restore --at 14:03",

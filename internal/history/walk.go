@@ -143,7 +143,7 @@ func (w *Walker) observe(contents *dbfile.Contents, db *ovsdb.Database, record o
 	isOld := w.cameWithFile(entry)
 	if isOld {
 		entry.Date = w.log.Began
-	} else {
+	} else if dbfile.IsPlausible(record.Date) || !record.First {
 		w.hasOwn = true
 	}
 	entry.IsResync = contents.RefilledAt == record.Offset && !record.First && entry.Date.Sub(w.last.Date) < resyncTime
