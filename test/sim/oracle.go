@@ -285,7 +285,8 @@ func (w *world) checkLiveness() {
 		return data.head == w.tip.head && data.writes == w.tip.writes && data.taint == sound && !n.damaged && !n.restored
 	})
 	// The shell agent may have promoted a copy that had missed writes or is foreign to the witness, and that stays true of it.
-	good = good && (!w.unguarded || !w.isTipRefused())
+	// So may this agent, while the CIB had gone back and the disk that knew better was away.
+	good = good && (!w.unguarded && !w.wentBack || !w.isTipRefused())
 	// Without a witness, another cloud's copy cannot be told from this one's.
 	ambiguous := w.forgetful || w.cib.witness == nil && slices.ContainsFunc(w.nodes, func(n *node) bool { return n.data.head.Lineages != w.tip.head.Lineages && n.data.writes != nil })
 	if !w.converges() {
