@@ -63,11 +63,12 @@ func showBrake(c *cli.Context, w world, h node.Host) error {
 	b := status.Brake{State: state, Armed: brake.IsArmed(h.Journal(ovn.NB))}
 	return w.finish(c, b, !b.IsHeld() && !b.IsUnarmed(), func() {
 		w.printf("The brake is %s.\n", describeSetting(b.Setting))
-		if b.IsHeld() {
+		switch {
+		case b.IsHeld():
 			w.printProblem(status.HoldProblem(*b.Hold).Problem)
-		} else if b.IsUnarmed() {
+		case b.IsUnarmed():
 			w.printLabelled(red, string(status.Unarmed), "nothing on %s watches for a loss; see: ovndb-ocf status", h.Name)
-		} else if b.On && !b.Armed {
+		case b.On && !b.Armed:
 			w.printf("Nothing on %s watches for a loss. Beside the shell agent or ovn-ctl, start the service ovndb-watch.\n", h.Name)
 		}
 	})

@@ -187,8 +187,6 @@ func (s Store) twinOf(ctx context.Context, survey dbfile.Survey, reason Reason) 
 	return Snapshot{}, false
 }
 
-// checkRoom keeps a snapshot from taking the space that the databases, which
-// often share the disk, need to grow and to compact.
 // ErrNoRoom says that a snapshot would leave the databases too little.
 var ErrNoRoom = errors.New("there is no room")
 
@@ -196,7 +194,8 @@ type roomError struct{ error }
 
 func (roomError) Is(target error) bool { return target == ErrNoRoom }
 
-// CheckRoom fails if no snapshot of a copy would be taken.
+// CheckRoom keeps a snapshot from taking the space that the databases, which
+// often share the disk, need to grow and to compact.
 func (s Store) CheckRoom(survey dbfile.Survey) error {
 	needed := RoomFor(survey)
 	if free, err := FreeSpace(s.Dir); err == nil && free < needed {

@@ -56,8 +56,7 @@ func (e Evidence) collapse() []Problem {
 		return nil
 	}
 	now := own.Counts
-	isNews := func(when time.Time) bool { return e.Now.Sub(when) < collapseMemory }
-	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && (isNews(loss.Time) || now.NBIsEmpty() && e.View.Witness == nil) {
+	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && (e.Now.Sub(loss.Time) < collapseMemory || now.NBIsEmpty() && e.View.Witness == nil) {
 		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339), loss.Deleted())
 		if e.Journal != nil && e.Journal.Since.Before(loss.Time) {
 			return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf undo", "%s; if nobody meant that, undo it", what)}
@@ -70,16 +69,24 @@ func (e Evidence) collapse() []Problem {
 		return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf history "+Word(e.NBFile),
 			"%s, and this node's log still has the rows; copy the file before it is compacted", what).on(e.Node)}
 	}
+	if problems := e.fallFromSnapshots(now); problems != nil {
+		return problems
+	}
+	return e.emptiness(own)
+}
+
+// fallFromSnapshots looks for a recent snapshot with far more rows, and no record of what became of them.
+func (e Evidence) fallFromSnapshots(now guard.Counts) []Problem {
 	for _, s := range e.Snapshots {
 		isGrave := !e.IsWatched || levelOf(now, s.Copy.Counts) == Critical
-		if lost := now.NBLostFrom(s.Copy.Counts); isNews(s.Taken) && lost != "" && isGrave && !e.isOnRecord(s.Taken) {
+		if lost := now.NBLostFrom(s.Copy.Counts); e.Now.Sub(s.Taken) < collapseMemory && lost != "" && isGrave && !e.isOnRecord(s.Taken) {
 			if s.Reason == snapshot.BeforeLoss {
 				return []Problem{e.restoreBefore(s, now, "NB has "+lost)}
 			}
 			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list", "NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
 		}
 	}
-	return e.emptiness(own)
+	return nil
 }
 
 // emptiness names a database that serves without networks, although no loss is on record here.

@@ -72,7 +72,7 @@ func (b braked) bind() {
 }
 
 func (b braked) state() brake.State {
-	state, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (brake.State, error) { return brake.Read(ctx, sb) }) //nolint:revive // it has the form of a method
+	state, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (brake.State, error) { return brake.Read(ctx, sb) })
 	assert.NoError(b.t, err)
 	return state
 }
@@ -85,7 +85,7 @@ func (b braked) awaitRevert() {
 
 // served lists what SB gives the hypervisors: each flow of each datapath, and the members of each set.
 func (b braked) served() (lines []string) {
-	sb, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) { return sb.Dump(ctx, ovn.SB.Name()) }) //nolint:revive // it has the form of a method
+	sb, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) { return sb.Dump(ctx, ovn.SB.Name()) })
 	require.NoError(b.t, err)
 	for _, flow := range sb.Rows("Logical_Flow") {
 		id, _ := ovsdb.ParseUUID(flow.Get("logical_dp_group").Text())

@@ -128,7 +128,7 @@ func (d *Detector) count(t *loss.Transaction, changes []ovsdb.Difference, state 
 	if t.IsBeyondAPI {
 		own = &d.beyond
 	}
-	if len(bound) == 0 && !(t.IsBeyondAPI && own.isAlive()) {
+	if goesOn := t.IsBeyondAPI && own.isAlive(); len(bound) == 0 && !goesOn {
 		return false
 	}
 	if !own.isAlive() {
@@ -217,7 +217,7 @@ func (d *Detector) tryToHold(ctx context.Context, state State) {
 
 // cannotRevert is true of a master with OVS before 2.13.
 func (d *Detector) cannotRevert(ctx context.Context) bool {
-	isOld, _ := daemon.Inquire(ctx, d.Socket(), func(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //nolint:revive // it has the form of a method
+	isOld, _ := daemon.Inquire(ctx, d.Socket(), func(sb *ovsdb.Conn, ctx context.Context) (bool, error) {
 		if isWritable, err := sb.IsWritable(ctx, ovn.SB.Name(), "Connection"); !isWritable {
 			return false, err
 		}

@@ -206,10 +206,11 @@ func gatewaysOf(port ovsdb.Row) ovsdb.Datum {
 	return port.Get("gateway_chassis") + port.Get("ha_chassis_group")
 }
 
-// members returns the rows that a column names.
-func members(row ovsdb.Row, column string) []ovsdb.Reference {
-	if row.Column(column) == nil {
+// portsOf returns those of a switch, a router or a group.
+func portsOf(row ovsdb.Row) []ovsdb.Reference {
+	column := row.Column("ports")
+	if column == nil {
 		return nil
 	}
-	return slices.Collect(row.Column(column).References(row.Get(column)))
+	return slices.Collect(column.References(row.Get("ports")))
 }

@@ -34,13 +34,13 @@ func (r *reach) from(table string, id ovsdb.UUID) {
 	case table == portTable:
 		r.fromPort(id, row)
 	case table == switchTable || table == groupTable:
-		for _, to := range members(row, "ports") {
+		for _, to := range portsOf(row) {
 			if port := r.was(to.Table, to.ID); port != nil && isInstances(port) {
 				r.from(to.Table, to.ID)
 			}
 		}
 	case table == routerTable:
-		for _, to := range members(row, "ports") {
+		for _, to := range portsOf(row) {
 			r.behind(r.was(to.Table, to.ID))
 		}
 	case table == interfaceTable && !isGateway(row):
@@ -84,7 +84,7 @@ func (r *reach) switchesOf(port ovsdb.UUID) []ovsdb.Reference {
 
 func (r *reach) fromRoutersOn(provider ovsdb.Row) {
 	isAttached := map[string]bool{}
-	for _, to := range members(provider, "ports") {
+	for _, to := range portsOf(provider) {
 		isAttached[r.was(to.Table, to.ID).Get("options").Get("router-port")] = true
 	}
 	for id, port := range r.rowsBefore(interfaceTable) {
@@ -103,7 +103,7 @@ func (r *reach) behind(routerPort ovsdb.Row) {
 	}
 	for _, holder := range r.switchesOf(peer) {
 		isProviders := func(to ovsdb.Reference) bool { return r.was(to.Table, to.ID).Get("type").Text() == "localnet" }
-		if !slices.ContainsFunc(members(r.was(holder.Table, holder.ID), "ports"), isProviders) {
+		if !slices.ContainsFunc(portsOf(r.was(holder.Table, holder.ID)), isProviders) {
 			r.from(holder.Table, holder.ID)
 		}
 	}

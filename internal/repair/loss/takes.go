@@ -16,7 +16,7 @@ func (j *judge) deletion(d ovsdb.Difference) {
 	j.addRow(d.Table, d.ID)
 	j.probe(history.Probe{Table: d.Table, Row: d.ID.String(), Name: probeName(d.A)})
 	isAny := func(test func(ovsdb.Row) bool) bool {
-		return slices.ContainsFunc(members(d.A, "ports"), func(to ovsdb.Reference) bool { return test(j.was(to.Table, to.ID)) })
+		return slices.ContainsFunc(portsOf(d.A), func(to ovsdb.Reference) bool { return test(j.was(to.Table, to.ID)) })
 	}
 	switch d.Table {
 	case switchTable:
@@ -206,7 +206,7 @@ func (j *judge) deletePorts(holder ovsdb.Difference, ports []ovsdb.Reference) {
 
 // isLastWayOut reports whether a switch has ports that need a provider network, and no port to one.
 func (j *judge) isLastWayOut(row ovsdb.Row) (isNeeded bool) {
-	for _, to := range members(row, "ports") {
+	for _, to := range portsOf(row) {
 		port, _ := j.nb.Row(to.Table, to.ID)
 		if port.Get("type").Text() == "localnet" {
 			return false
