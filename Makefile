@@ -11,7 +11,7 @@ NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 S3_SERVER_VERSION := v1.8.0
 S3_SERVER := $(TOOLS)/$(S3_SERVER_VERSION)/versitygw
 
-.PHONY: build setup tools test long lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
+.PHONY: build setup tools test quick long mutants lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -31,7 +31,7 @@ LONG := $(LONG)|TestOneMomentIsRestored/a_bundle
 # With OVNDB_TEST_ALL, a test that cannot run fails instead of being left out.
 test: setup build $(NFPM)
 	OVNDB_TEST_ALL=1 go test -count=1 -race ./cmd/... ./internal/...
-	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript
+	OVNDB_TEST_ALL=1 go test -count=1 ./test/compat ./test/cli ./test/transcript ./test/mutants
 	go test -count=1 ./test/sim/...
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -skip '$(LONG)'
 
@@ -55,6 +55,9 @@ $(NFPM):
 $(S3_SERVER):
 	@echo "setup: building an S3 server for the tests"
 	CGO_ENABLED=0 GOBIN=$(abspath $(@D)) go install -trimpath -gcflags='github.com/...=-N -l -dwarf=false' -ldflags='-s -w' github.com/versity/versitygw/cmd/versitygw@$(S3_SERVER_VERSION)
+
+mutants:
+	go test -count=1 -timeout 1h -v ./test/mutants -mutate
 
 FUZZTIME ?= 1m
 fuzz:
@@ -107,7 +110,7 @@ dist: $(NFPM)
 
 docs:
 	go run ./cmd/ovndb-ocf reference markdown >docs/commands.md
-	go test ./internal/agent -run Reference -update
+	go test ./internal/parameters -run Reference -update
 
 install: build
 	scripts/stage bin/ovndb-ocf bin/ovndb-ocf $(DESTDIR)$(PREFIX) $(PREFIX)

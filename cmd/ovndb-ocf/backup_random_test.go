@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 // replicated is a master and a follower that ship from cron, and the names of the switches that the master has.

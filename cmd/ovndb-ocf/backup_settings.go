@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup/place/dir"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place/dir"
 )
 
 // settings are a command's flags, and under them the configuration file.

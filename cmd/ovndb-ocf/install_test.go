@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 func TestInstallKeepsTheOriginalAndUninstallBringsItBack(t *testing.T) {

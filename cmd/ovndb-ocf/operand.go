@@ -12,11 +12,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/operand"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 // How many of an operand's unreadable files, and of its candidates, are listed.

@@ -2,6 +2,6 @@
 
 package main
 
-import "github.com/ovndb-ocf/ovndb-ocf/internal/backup/place/anyplace"
+import "github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place/anyplace"
 
 func init() { openRemote = anyplace.Open }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -68,7 +68,7 @@ func raftRun(c *cli.Context, w world) error {
 	if err := config.Check(); err != nil {
 		return usageError("%v", err)
 	}
-	retention := agent.Defaults().Journal
+	retention := parameters.Defaults().Journal
 	if err := setRetention(c, &retention); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 func raftStatusCommand(w world) *cli.Command {

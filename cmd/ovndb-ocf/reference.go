@@ -8,7 +8,7 @@ import (
 	"github.com/cpuguy83/go-md2man/v2/md2man"
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 )
 
 const conventions = "Errors go to stderr. Unless it says otherwise, a command exits 0 on success, 1 on failure or refusal, and 2 for a wrong call. " +
@@ -55,7 +55,7 @@ func documented(prefix string, commands []*cli.Command) (leaves []*cli.Command) 
 }
 
 func agentManPage() string {
-	meta := agent.MetaData(version)
+	meta := parameters.MetaData(version)
 	page := "% ocf_ovn_ovndb-servers 7\n\n# NAME\n\nocf_ovn_ovndb-servers - " + meta.Summary + "\n\n# DESCRIPTION\n\n" + meta.Details + "\n\n# PARAMETERS\n"
 	for _, p := range meta.Parameters {
 		page += fmt.Sprintf("\n**%s**\n: %s Default: %s.\n", p.Name, p.Description(), cmp.Or(p.Default, "none"))

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 func TestCommandReferenceMatchesTheProgram(t *testing.T) {
@@ -43,7 +43,7 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 	} {
 		visit(reflect.TypeOf(output))
 	}
-	for _, file := range []string{"guard/verdict.go", "guard/raftguard/diagnosis.go", "status/advice.go"} {
+	for _, file := range []string{"guard/verdict.go", "guard/raftguard/diagnosis.go", "health/status/advice.go"} {
 		for _, code := range regexp.MustCompile(`Code = "(.*)"`).FindAllStringSubmatch(testenv.ReadFile(t, "../../internal/"+file), -1) {
 			assert.Contains(t, testenv.ReadFile(t, "../../docs/runbook.md"), "| `"+code[1]+"` |")
 		}

@@ -3,12 +3,12 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/restore"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 // These three commands are restore with other defaults.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/support"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/support"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 func supportCommand(w world) *cli.Command {

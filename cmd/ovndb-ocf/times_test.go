@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 // datedLog writes an NB that gains a switch at each of some times after noon. A record's comment is its number.
@@ -97,7 +97,7 @@ func TestFlagsParametersAndFilesTakeTheSameAges(t *testing.T) {
 		keep, err := backup.ParseKeep(text)
 		require.NoError(t, err)
 		env := map[string]string{"OCF_RESKEY_master_ip": "192.0.2.1", "OCF_RESKEY_snapshot_interval": text, "OCF_RESKEY_journal_days": text}
-		config, err := agent.ParseConfig(func(name string) string { return env[name] })
+		config, err := parameters.Parse(func(name string) string { return env[name] })
 		require.NoError(t, err)
 
 		for _, got := range []time.Duration{flag.Duration, noon.Sub(at.first), keep, config.SnapshotInterval, config.Journal.Age} {

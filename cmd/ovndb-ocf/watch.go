@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 )
 
 func watchCommand(w world) *cli.Command {
@@ -36,8 +36,8 @@ func journalFlags() []cli.Flag {
 
 // setRetention reads those flags as the resource's parameters of the same names.
 func setRetention(c *cli.Context, retention *journal.Retention) error {
-	config := agent.Config{Journal: *retention}
-	for _, parameter := range agent.Parameters {
+	config := parameters.Config{Journal: *retention}
+	for _, parameter := range parameters.All {
 		if name := strings.ReplaceAll(parameter.Name, "_", "-"); strings.HasPrefix(name, "journal-") && c.IsSet(name) {
 			if err := parameter.Set(&config, strings.TrimSpace(c.String(name))); err != nil {
 				return usageError("--%s: %v", name, err)

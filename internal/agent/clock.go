@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 // Clock is time.

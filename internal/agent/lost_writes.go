@@ -7,13 +7,13 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
 
 // found is a master that has answered.

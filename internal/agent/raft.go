@@ -8,9 +8,9 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // peerWait is how long start waits for a node that is waiting for its peers.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
 
 // saver returns the step that saves the copy before something replaces it.

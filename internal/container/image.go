@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // agentLayer is packaging/Containerfile after its FROM line.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 func TestNamesAreToldApart(t *testing.T) {

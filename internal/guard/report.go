@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
 // Report is what a node says of its copy.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 

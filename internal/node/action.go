@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 // ActionUsage is what the agent prints for "usage".
@@ -35,7 +35,7 @@ func RunAction(system System, name, self string) (code ocf.Code, err error) {
 	switch {
 	case name == "meta-data":
 		// The controller waits for this, so a call to the cluster could deadlock it.
-		return ocf.Success, agent.MetaData(system.Version).Write(system.Stdout)
+		return ocf.Success, parameters.MetaData(system.Version).Write(system.Stdout)
 	case name == "usage" || name == "help":
 		fmt.Fprint(system.Stdout, ActionUsage)
 		return ocf.Success, nil

@@ -12,17 +12,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // ClusterTimeout bounds an operator's command when Pacemaker does not answer.
@@ -41,7 +41,7 @@ type Host struct {
 	Name     guard.Node
 	Resource pacemaker.Resource
 	Cluster  pacemaker.Cluster
-	Config   agent.Config
+	Config   parameters.Config
 	// Fault says why the running cluster was not asked, if it was not.
 	Fault error
 	// StoreDir replaces the resource's snapshot stores, if it is set.
@@ -82,7 +82,7 @@ func FindOrAssume(ctx context.Context, system System, resource string) (Host, er
 		return Host{}, err
 	}
 	bare := Host{Name: guard.Node(system.Env.Host()), Cluster: pacemaker.Cluster{Run: system.Run}, Fault: err, system: system, cib: new(pacemaker.CIB)}
-	bare.Config, _ = agent.ParseConfig(bare.env) // only master_ip is missing
+	bare.Config, _ = parameters.Parse(bare.env) // only master_ip is missing
 	return bare, nil
 }
 
@@ -99,7 +99,7 @@ func hostIn(ctx context.Context, system System, cib *pacemaker.CIB, name string)
 		name, _ := system.Run(ctx, "crm_node", "-n") // without it, commands that need the name say so
 		h.Name = guard.Node(strings.TrimSpace(string(name)))
 	}
-	h.Config, _ = agent.ParseConfig(h.env) // Pacemaker shows a bad parameter, and its default serves here
+	h.Config, _ = parameters.Parse(h.env) // Pacemaker shows a bad parameter, and its default serves here
 	return h, nil
 }
 

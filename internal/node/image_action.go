@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // imageMetaData describes ocf:ovn:ovndb-image, which is this program under another name.

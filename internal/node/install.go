@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // IsBundleHost goes by the configuration on disk, because install also runs where no cluster does.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 )
 

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/status"
 )
 
 // localMembers finds each database as it is on this host, without a question to any server. A container's

@@ -13,9 +13,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 // raftAction runs an action in mode=raft.
@@ -89,6 +90,6 @@ func (r *Replica) askForMember(ctx context.Context, db ovn.DB) (raft.Node, error
 
 // NewMember returns a member that runs in the foreground, without Pacemaker. Its snapshots are beside its file, unless a directory is given.
 func NewMember(system System, config raft.Config, layout ovn.Layout, storeDir string) raft.Node {
-	name, stores := guard.Node(system.Env.Host()), snapshot.Stores{{Dir: cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB)), Retention: agent.Defaults().Retention}}
+	name, stores := guard.Node(system.Env.Host()), snapshot.Stores{{Dir: cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB)), Retention: parameters.Defaults().Retention}}
 	return raft.Node{Config: config, Layout: layout, Name: name, Stores: stores, Log: decisionLog{streamLog{system.Stderr}, name, func() string { return stores[0].Dir }}}
 }

@@ -7,15 +7,16 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // Replica is the agent wired to the real node.
@@ -36,7 +37,7 @@ type Replica struct {
 // NewReplica goes by the parameters in the environment.
 func NewReplica(system System) *Replica {
 	env := system.Env
-	config, err := agent.ParseConfig(env)
+	config, err := parameters.Parse(env)
 	if err == nil && config.Raft != nil {
 		err = env.CheckPlainClone()
 	} else if err == nil {
@@ -47,7 +48,7 @@ func NewReplica(system System) *Replica {
 	return r
 }
 
-func newReplica(system System, config agent.Config, layout ovn.Layout) *Replica {
+func newReplica(system System, config parameters.Config, layout ovn.Layout) *Replica {
 	env := system.Env
 	r := &Replica{system: system, env: env, log: ocf.NewLog(env, system.Stderr), layout: layout}
 	config.KeepOffStrays = r.layout.IsPrivate
@@ -111,5 +112,5 @@ func (r *Replica) validate() error {
 	if err := r.layout.Check(); err != nil {
 		return &ocf.Error{Code: ocf.ErrInstalled, Err: err}
 	}
-	return agent.CheckCredentials(r.Config)
+	return parameters.CheckCredentials(r.Config)
 }

@@ -9,16 +9,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
@@ -26,7 +26,7 @@ import (
 const restartPause = 2 * time.Second
 
 // watched returns a database's jobs, for a process that runs its server.
-func watched(j journal.Journal, name guard.Node, config agent.Config, log logger, socketOf func(ovn.DB) string) watch.Database {
+func watched(j journal.Journal, name guard.Node, config parameters.Config, log logger, socketOf func(ovn.DB) string) watch.Database {
 	store := snapshot.Store{Dir: j.Stores[0], Retention: config.Retention}
 	d := watch.Database{
 		Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }},

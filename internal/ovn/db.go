@@ -8,7 +8,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 )
 
 // DB is one of OVN's databases.

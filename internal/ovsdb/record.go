@@ -10,7 +10,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 // MaxRecordSize is the longest record that a header may announce.

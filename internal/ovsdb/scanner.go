@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 // MaxNesting is the deepest JSON that a record may hold. Real files reach 9.

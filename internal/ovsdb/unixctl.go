@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 // Control runs a command on a control socket, as ovs-appctl does.

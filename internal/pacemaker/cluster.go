@@ -8,9 +8,9 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 type property struct{ set, name string }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 // Timeouts are how long Corosync waits for a silent node, and then for the others to agree that it is gone.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
 const (

@@ -3,9 +3,9 @@ package past
 import (
 	"context"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 )
 
 // Backup is one cluster in a backup's place.

@@ -17,7 +17,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
 var (

@@ -9,13 +9,13 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // Node is one database's file and server on this node, whoever runs that server.

@@ -9,7 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
 // A member's control socket is its own node's, so members tell each other things

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 func wipeAndAwaitTheEvent(t *testing.T, s *journaltest.Server) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 const (

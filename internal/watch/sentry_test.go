@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 // syncInterval is the least time from the start of one sync to that of the next. A write after a quiet spell is synced at once.

@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 // beforeWriteback is well short of the 30 s after which the kernel writes a page by itself.

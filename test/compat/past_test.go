@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 // In the state "held", NB was compacted once, and then lost its 12 switches. The brake holds, and two places have all of it.

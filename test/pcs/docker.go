@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 )
 
 // dockerEnv keeps a node's client on the node's own daemon, whatever context the host's user has chosen.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/install"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // AgentPath is where Pacemaker looks for the agent.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 )
 
 var (
@@ -30,7 +30,7 @@ type violation string
 type world struct {
 	*rand.Rand
 	now    time.Time
-	config agent.Config
+	config parameters.Config
 	nodes  []*node
 	cib    properties
 	// faults is how many kinds there are.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
 // term has its first transaction right after the entry with which a leader begins.

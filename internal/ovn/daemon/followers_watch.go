@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // northdGrace is short because northd heeds SIGTERM only after a recompute, and keeps nothing that SIGKILL could lose.

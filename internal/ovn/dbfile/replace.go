@@ -12,7 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // Source writes the contents of a database file. A nil Source stands for

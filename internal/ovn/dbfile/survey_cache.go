@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // cachedSurvey spares the actions of one transition from reading the same files again.

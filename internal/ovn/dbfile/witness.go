@@ -2,7 +2,7 @@ package dbfile
 
 import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // Witness returns the last witness that the node has kept beside its copy, or nil. The CIB has the same, so one

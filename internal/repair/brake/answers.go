@@ -3,8 +3,8 @@ package brake
 import (
 	"slices"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
 )
 

@@ -9,12 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // words are what SB calls NB's rows by: their names and addresses, and the hints of their UUIDs.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/testenv"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
 func TestLockIsKeptWhenAWaitingNorthdEndsAndLostWhenStolen(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/versioned"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
 // Action is what an operator does to the brake.

@@ -6,7 +6,7 @@ import (
 	"sort"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 )
 
 // run is the ordinary deletions from one table since it was at its largest within the window.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 var errNoLoss = errors.New("no loss is open; for an ordinary deletion, say when it was made, as in: ovndb-ocf undo --since 10m")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/snapshot"
 )
 
 // disk is all that a node keeps through a crash.

@@ -1,0 +1,166 @@
+package lost
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+)
+
+// generationsSearched is how many of the journal's files, with the present one, may hold the fork.
+const generationsSearched = 4
+
+// mostSelects is how many rows are asked for one by one.
+const mostSelects = 5000
+
+// Replica is the lost writes of one node under active/backup.
+type Replica struct{ Keeper snapshot.Keeper }
+
+func (r Replica) path() string { return r.Keeper.Servers.Path(ovn.NB) }
+
+func (r Replica) local() Database {
+	return Database{ovn.NB, daemon.ServerIn(r.Keeper.Servers.Layout, ovn.NB).Transact}
+}
+
+// Find returns what this node's NB alone has changed, by the first of these that tells: the fork in the file, the last
+// of its records that the master shares, the fork in the journal, and all of the master's rows.
+func (r Replica) Find(ctx context.Context, master netip.Addr, fork guard.Digest) (Writes, error) {
+	log, err := r.readFile(ctx, fork)
+	if log.HasFork {
+		return log.SinceFork(), nil
+	}
+	if err != nil || log.rows == nil {
+		return Writes{}, err
+	}
+	writes, found, err := log.SinceShared(ctx, r.rowsAt(master))
+	if found || err != nil {
+		return writes, err
+	}
+	earlier, unread := r.readJournal(ctx, fork)
+	if earlier.HasFork {
+		return earlier.SinceFork(), nil
+	}
+	successor, err := r.dump(ctx, master)
+	if err != nil {
+		return Writes{}, err
+	}
+	return log.Beyond(successor, unread != nil), nil
+}
+
+func (r Replica) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
+	file, err := history.FileSource(r.path())(ctx, time.Time{}, time.Time{})
+	if err != nil {
+		return Log{}, err
+	}
+	defer file.Close()
+	return Read(ctx, file.Files, fork)
+}
+
+// readJournal leaves half of the time for what follows.
+func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error) {
+	if deadline, isBounded := ctx.Deadline(); isBounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	j := journal.Journal{DB: ovn.NB, Stores: r.Keeper.Stores().Dirs(), Paths: r.Keeper.Servers.Paths}
+	generations := j.Generations()
+	if fork == "" || len(generations) == 0 {
+		return Log{}, nil
+	}
+	logs, err := j.Source(ctx, generations[max(len(generations)-generationsSearched, 0)].Began, time.Time{})
+	if err != nil {
+		return Log{}, err
+	}
+	defer logs.Close()
+	return Read(ctx, logs.Files, fork)
+}
+
+func (r Replica) rowsAt(master netip.Addr) Successor {
+	return func(ctx context.Context, rows []ovsdb.Difference) (*ovsdb.Database, error) {
+		conn, err := r.Keeper.Servers.Endpoints[ovn.NB].Dial(ctx, master)
+		if err != nil {
+			return nil, err
+		}
+		defer conn.Close()
+		// A select of one row costs the server several times that row's share of a dump.
+		if len(rows) > mostSelects {
+			return conn.Dump(ctx, ovn.NB.Name())
+		}
+		return conn.DumpRows(ctx, ovn.NB.Name(), rows)
+	}
+}
+
+func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, error) {
+	conn, err := r.Keeper.Servers.Endpoints[ovn.NB].Dial(ctx, master)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.Dump(ctx, ovn.NB.Name())
+}
+
+// DigestAtFork returns the master's digest if it still has the users' rows of the fork, and otherwise "".
+// This node's copy then has every write that the master has.
+func (r Replica) DigestAtFork(ctx context.Context, master netip.Addr, writes Writes) (guard.Digest, error) {
+	theirs, err := r.dump(ctx, master)
+	if err != nil {
+		return "", err
+	}
+	own, err := dbfile.ReadFile(ctx, r.path(), ovsdb.KeepAll)
+	if err != nil || own.Damage != nil {
+		return "", err
+	}
+	if !slices.EqualFunc(Between(theirs, own.Database).Rows, writes.Rows, hasSameSideA) {
+		return "", nil
+	}
+	return guard.Digest(theirs.Digest(ovn.IsTenantColumn)), nil
+}
+
+func hasSameSideA(x, y ovsdb.Difference) bool {
+	if x.ID != y.ID || x.InA != y.InA || !slices.Equal(x.Columns, y.Columns) {
+		return false
+	}
+	// A row that the copy has deleted has no columns to list, and the master may have changed it.
+	d := ovsdb.Difference{Table: x.Table, ID: x.ID, A: x.A, B: y.A, InA: true, InB: true}
+	for _, row := range []ovsdb.Row{x.A, y.A} {
+		for column := range row.All() {
+			if x.A.Get(column.Name) != y.A.Get(column.Name) {
+				d.Columns = append(d.Columns, column.Name)
+			}
+		}
+	}
+	return len(UsersRows([]ovsdb.Difference{d})) == 0
+}
+
+// Keep is the package's Keep.
+func (Replica) Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, error) {
+	return Keep(saved, writes)
+}
+
+// Open lists the losses that this node keeps, and that its NB does not have as dismissed.
+func (r Replica) Open(ctx context.Context) []guard.LostWrites {
+	snapshots := r.Keeper.List()
+	if len(Open(snapshots, nil)) == 0 {
+		return nil
+	}
+	// A follower that is loading a dump answers nothing, and the next report asks again.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	published, _ := r.local().Published(ctx)
+	return Open(snapshots, published)
+}
+
+// Publish is for the master, with what the nodes have reported.
+func (r Replica) Publish(ctx context.Context, open map[guard.Node][]guard.LostWrites) error {
+	return r.local().Publish(ctx, open)
+}
