@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -191,4 +192,22 @@ func TestTeardownWarnsUntilItIsAcceptedAndAPartOfALossLeavesItOpen(t *testing.T)
 	assert.Regexp(t, `\novndb_collapse 0\n(?s:.*)\novndb_open_loss 0\n`, l.call("metrics").stdout)
 	assert.Contains(t, l.call("undo", "--yes").stderr, "no loss is open")
 	assert.Contains(t, l.call("undo", "10m").stderr, "is no ID of a loss")
+}
+
+func TestWipeThatTakesTheGlobalRowTooIsUndoneOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	testenv.NeedRoot(t)
+	l := watchedMaster(t, 20)
+	l.write(ovsdb.Delete("Logical_Switch", ovsdb.Where{}), ovsdb.Delete("NB_Global", ovsdb.Where{}))
+	l.await(`open .* 20 of 20 Logical_Switch`, "losses")
+	full := t.TempDir()
+	require.NoError(t, unix.Mount("full", full, "tmpfs", 0, "size=4k"))
+	t.Cleanup(func() { assert.NoError(t, unix.Unmount(full, unix.MNT_DETACH)) })
+
+	got := l.call("undo", "--yes", "--dir", full)
+
+	require.Zero(t, got.code, got.stderr)
+	assert.Regexp(t, `(?s)warning: no snapshot can be saved first.*40 rows are back.*warning: no snapshot has the state before`, got.stdout)
+	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 20)
+	assert.Contains(t, l.call("losses").stdout, " undone ")
 }

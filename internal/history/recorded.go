@@ -91,6 +91,9 @@ func RecordedBy(db *ovsdb.Database) []Recorded {
 	return nil
 }
 
+// HasLapsed reports whether it may be a teardown, and is over a day old. It then stays on record, and steers nothing.
+func (r Recorded) HasLapsed(now time.Time) bool { return !r.IsCertain && now.Sub(r.End) > 24*time.Hour }
+
 // Covers reports whether a record tells of the same deletions as a fall of the counts.
 func (r Recorded) Covers(loss Loss) bool {
 	return !r.Time.After(loss.End.Add(clockSlack)) && !loss.End.After(r.End.Add(clockSlack)) && r.sharesATableWith(loss)
@@ -114,7 +117,7 @@ func (h *History) OpenLoss() (Loss, bool) {
 		return loss, true
 	}
 	for _, r := range slices.Backward(RecordedBy(h.Database)) {
-		if r.State == IsOpen {
+		if r.State == IsOpen && !r.HasLapsed(h.End()) {
 			return r.Loss, true
 		}
 	}

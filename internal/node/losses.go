@@ -114,18 +114,19 @@ func (h Host) EndLoss(ctx context.Context, db ovn.DB, record history.Recorded, s
 	return nil
 }
 
-// LetThrough says that a hold's losses were meant, and ends it.
+// LetThrough says that a hold's losses were meant, and ends it. A hold can end without NB.
 func (h Host) LetThrough(ctx context.Context, state brake.State) error {
-	losses, _ := h.Losses(ctx, ovn.NB) // a hold can end without NB
+	losses, _ := h.Losses(ctx, ovn.NB) // they then stay open
+	var unrecorded error
 	for _, record := range losses.Open() {
-		if !state.Hold.Covers(record) {
-			continue
-		}
-		if err := h.EndLoss(ctx, ovn.NB, record, history.WasMeant); err != nil {
-			return err
+		if state.Hold.Covers(record) && unrecorded == nil {
+			unrecorded = h.EndLoss(ctx, ovn.NB, record, history.WasMeant)
 		}
 	}
-	return h.ReleaseBrake(ctx, state)
+	if err := h.ReleaseBrake(ctx, state); err != nil || unrecorded == nil {
+		return err
+	}
+	return fmt.Errorf("the hold has ended, and its loss is still open: %w; see: ovndb-ocf losses", unrecorded)
 }
 
 // DismissLoss ends the alarm about lost writes on every node. The node that keeps the copy then leaves it to the snapshots' retention.
@@ -135,6 +136,8 @@ func (h Host) DismissLoss(ctx context.Context, db ovn.DB, writes guard.LostWrite
 	if err := h.live(db).Dismiss(ctx, writes); err != nil {
 		return fmt.Errorf("record that in %v: %w", db, err)
 	}
+	writes.Dismissed = true
+	lost.Open(h.Stores().Openable(), []guard.LostWrites{writes})
 	if !writes.Undone {
 		h.Record(events.Override, writes, "an operator accepted the loss %s: %v", writes.ID, writes)
 	}

@@ -34,7 +34,7 @@ func (e Evidence) recorded(open []history.Recorded) (problems []Problem) {
 			problems = append(problems, problem(Critical, Collapse, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
 		case r.IsCertain:
 			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
-		case e.Now.Sub(r.End) < collapseMemory:
+		case !r.HasLapsed(e.Now):
 			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf losses", "%s, one call at a time; if that was a tenant's teardown, run ovndb-ocf accept --loss %s", what, id))
 		}
 	}

@@ -176,7 +176,7 @@ func (r *reporter) record(ctx context.Context, nb *ovsdb.Database) {
 		return true
 	})
 	for _, record := range records {
-		if record.State == history.IsOpen && loss.IsMadeGood(nb, record.Probes) {
+		if record.State == history.IsOpen && !record.HasLapsed(time.Now()) && loss.IsMadeGood(nb, record.Probes) {
 			record.State = history.IsUndone
 			r.write(ctx, record, records)
 		}

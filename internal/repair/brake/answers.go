@@ -36,7 +36,7 @@ func answerIn(sb *ovsdb.Database, entry history.Entry) (a answer) {
 	return a
 }
 
-// words returns those of the rows that it changes, and of the ports that it takes out of a group.
+// words returns those of the rows that it changes, of the flows that it takes away, and of the ports that it takes out of a group.
 func (a answer) words() (found []string) {
 	for _, d := range a.rows {
 		found = append(found, wordsOf(d.Table, d.A)...)
@@ -48,7 +48,9 @@ func (a answer) words() (found []string) {
 		}
 	}
 	for _, c := range a.flows {
-		found = append(found, wordsOf(flowTable, c.flow)...)
+		if c.lost != "" {
+			found = append(found, wordsOf(flowTable, c.flow)...)
+		}
 	}
 	return found
 }

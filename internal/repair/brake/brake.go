@@ -71,6 +71,9 @@ type running struct {
 	// state is the last one that SB has shown, or the default until isStateKnown.
 	state        atomic.Pointer[State]
 	isStateKnown atomic.Bool
+	// failing is the hold that could not be reverted, and failingSince when that was first tried.
+	failing      string
+	failingSince time.Time
 }
 
 func (b Brake) newRunning(j journal.Journal) *running {

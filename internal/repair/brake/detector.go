@@ -143,10 +143,10 @@ func (d *Detector) count(t *loss.Transaction, changes []ovsdb.Difference, state 
 }
 
 func (d *Detector) tripFor(own *tally) {
-	if d.trip != nil && d.trip.First == own.anchor.String() {
+	if d.trip != nil && d.trip.First == own.anchors[0] {
 		d.trip.Ports = len(own.ports)
-	} else if found := d.finder.Insist(own.anchor); found != nil {
-		d.trip = &Hold{Since: own.date.UTC(), Ports: len(own.ports), Node: d.Node, Loss: found.ID, First: own.anchor.String()}
+	} else if found := d.finder.Insist(own.first.Anchor()); found != nil {
+		d.trip = &Hold{Since: own.first.Date.UTC(), Ports: len(own.ports), Node: d.Node, Loss: found.ID, First: own.anchors[0]}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/journal/journaltest"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
@@ -155,4 +156,25 @@ func TestByDefaultOnlyWhatNeutronsAPICannotDoToItsPortsTrips(t *testing.T) {
 
 		assert.Equal(t, c.trips, d.trip != nil, name)
 	}
+}
+
+func TestWipeRightAfterASmallLossThatWasMeantTrips(t *testing.T) {
+	s := journaltest.Start(t, false)
+	d := detectorOf(t, s)
+	for name, ports := range map[string]int{"small": 3, "large": 20} {
+		s.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": name}))
+		for i := range ports {
+			testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-add", name, fmt.Sprint(name, i))
+			d.bindings.update(bindingOf(fmt.Sprint(name, i)), false)
+		}
+	}
+	s.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", "small"}}))
+	require.NoError(t, d.read())
+	require.NoError(t, loss.End(t.Context(), s.Conn(), ovn.NB, d.finder.Losses[0].Recorded, history.WasMeant))
+
+	s.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	require.NoError(t, d.read())
+
+	require.NotNil(t, d.trip)
+	assert.Equal(t, 20, d.trip.Ports)
 }

@@ -46,7 +46,7 @@ func (r *running) hold(ctx context.Context) error {
 		}
 		isInCharge, err := daemon.Inquire(ctx, r.Socket(), takesNorthdsWrites)
 		if err == nil && isInCharge && !wasInCharge {
-			err = r.revert(ctx)
+			err = r.revertOrGiveUp(ctx)
 		}
 		if wasInCharge = isInCharge; err != nil {
 			return err

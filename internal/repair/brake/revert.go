@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
@@ -22,6 +24,8 @@ const (
 	// mostRounds bounds the tries, of which the second finds what northd had sent before it lost its lock.
 	mostRounds = 4
 	mostNamed  = 5
+	// revertPatience is how long a revert is tried before the hold says that it has failed.
+	revertPatience = 15 * time.Second
 )
 
 // reverter puts SB back for one hold.
@@ -37,6 +41,32 @@ type reverter struct {
 	isAnswered, isToLoss map[int]bool
 	sb                   *ovsdb.Database
 	rows                 int
+}
+
+// revertOrGiveUp asks the server which ports are cut off, once SB's log has proved to be of no use.
+func (r *running) revertOrGiveUp(ctx context.Context) error {
+	began := time.Now()
+	err := r.revert(ctx)
+	state := r.state.Load()
+	if err == nil || state.Hold == nil || state.Hold.IsSettled() {
+		return err
+	}
+	if id := fmt.Sprint(state.Hold.First, state.Hold.Since); r.failing != id {
+		r.failing, r.failingSince = id, time.Now()
+	}
+	if time.Since(r.failingSince) < revertPatience {
+		return err
+	}
+	v := &reverter{running: r, hold: *state.Hold, holdText: state.holdText}
+	v.evidence, _ = r.evidenceFor(v.hold) // without it, no port is named
+	if v.sb, err = daemon.Inquire(ctx, r.Socket(), dumpBindings); err != nil {
+		return err
+	}
+	return v.settle(ctx, false, began)
+}
+
+func dumpBindings(sb *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) { //nolint:revive // it has the form of a method
+	return sb.DumpOf(ctx, ovn.SB.Name(), func(table, column string) bool { return table == bindingTable && column == "logical_port" })
 }
 
 // revert takes back northd's answers to the loss, and then says in the hold what has come of that. From then on,
@@ -140,7 +170,8 @@ func (v *reverter) settle(ctx context.Context, isDone bool, began time.Time) err
 		cutOff := cutOffIn(v.sb, v.evidence.Ports)
 		v.hold.CutOff, v.hold.CutOffPorts = len(cutOff), cutOff[:min(len(cutOff), mostNamed)]
 		v.hold.Ports = max(v.hold.Ports, len(v.evidence.Ports))
-		v.hold.Reverted = isDone && v.isComplete && len(cutOff) == 0
+		traces := tracesOf(wordsOfSteps(v.evidence.Steps), v.sb, v.answers)
+		v.hold.Reverted = isDone && v.isComplete && len(cutOff) == 0 && !slices.ContainsFunc(v.evidence.Steps, traces.lacksMost)
 		v.hold.Failed = !v.hold.Reverted
 		if err := v.write(ctx, nil); err != nil {
 			return fmt.Errorf("put SB back: %w", err)

@@ -131,3 +131,18 @@ func (t traces) sequels(s step, first int) (answers []int) {
 	}
 	return slices.DeleteFunc(answers, func(at int) bool { return at < first })
 }
+
+// lacksMost reports whether SB is still without the rows and flows that it had for most of what a step has deleted.
+func (t traces) lacksMost(s step) bool {
+	lacking, left := 0, 0
+	for _, row := range s {
+		switch {
+		case !row.IsDeleted:
+		case t.left[row.Hint] || t.left[row.Name]:
+			left++
+		case len(t.written[row.Hint])+len(t.written[row.Name]) > 0:
+			lacking++
+		}
+	}
+	return lacking > left
+}

@@ -15,10 +15,9 @@ const harmMemory = 2 * time.Minute
 
 // tally sums the harm of some transactions to ports that are bound.
 type tally struct {
-	// anchor and date are those of the first, and from is where SB's log stood before it.
-	anchor ovsdb.UUID
-	date   time.Time
-	from   mark
+	first *loss.Transaction
+	// from is where SB's log stood before the first.
+	from mark
 	// bound is how many bound ports the cloud had then.
 	bound int
 
@@ -29,10 +28,12 @@ type tally struct {
 }
 
 func newTally(first *loss.Transaction, from mark, bound int) tally {
-	return tally{anchor: first.Anchor(), date: first.Date, from: from, bound: bound, ports: map[string]bool{}}
+	return tally{first: first, from: from, bound: bound, ports: map[string]bool{}}
 }
 
-func (t *tally) isAlive() bool { return t.ports != nil && time.Since(t.last) < harmMemory }
+func (t *tally) isAlive() bool {
+	return t.first != nil && !t.first.HasEnded() && time.Since(t.last) < harmMemory
+}
 
 func (t *tally) add(transaction *loss.Transaction, changes []ovsdb.Difference, bound []string) {
 	t.last, t.anchors = time.Now(), append(t.anchors, transaction.Anchor().String())

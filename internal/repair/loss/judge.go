@@ -74,6 +74,8 @@ type judge struct {
 	renewed map[ovsdb.UUID]ovsdb.Difference
 	takes   []take
 	changed map[string]int
+	// balancers has those that are in use, once that has been asked.
+	balancers map[ovsdb.UUID]bool
 	Verdict
 }
 

@@ -144,6 +144,9 @@ func (l *Loss) describe() {
 	}
 }
 
+// HasEnded reports whether it is part of a loss that is no longer open.
+func (t *Transaction) HasEnded() bool { return t.loss != nil && t.loss.State != history.IsOpen }
+
 // Anchor is the row by which a transaction is found again.
 func (t *Transaction) Anchor() ovsdb.UUID {
 	return slices.MinFunc(t.Rows, func(a, b ovsdb.UUID) int { return bytes.Compare(a[:], b[:]) })

@@ -2,7 +2,6 @@ package loss
 
 import (
 	"cmp"
-	"fmt"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -26,7 +25,12 @@ func (j *judge) probe(p history.Probe) {
 
 // probeName is how a row is known if a client makes it anew.
 func probeName(row ovsdb.Row) string {
-	return fmt.Sprintf("%.80s", cmp.Or(dbfile.NameOf(row), ovn.Key(row, ovn.SubnetKey), row.Get("cidr").Text(), row.Get("chassis_name").Text()))
+	const longest = 80
+	name := cmp.Or(dbfile.NameOf(row), ovn.Key(row, ovn.SubnetKey), row.Get("cidr").Text(), row.Get("chassis_name").Text())
+	if len(name) > longest {
+		return strings.ToValidUTF8(name[:longest], "")
+	}
+	return name
 }
 
 func sumOf(value ovsdb.Datum) uint32 { return crc32.ChecksumIEEE([]byte(value)) }

@@ -3,10 +3,10 @@ package loss
 import (
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pattern"
 )
 
 // reach finds the instances' ports that depended on some rows before a transaction. It follows references from any table,
@@ -19,6 +19,9 @@ type reach struct {
 	holders map[string]map[ovsdb.UUID][]ovsdb.Reference
 	// named has the ports by their names, and attached those that lead to a router by its port's name.
 	named, attached map[string]ovsdb.UUID
+	// interfaces has the routers' ports by their names, and rules the ACLs by the address sets that they name.
+	interfaces map[string]ovsdb.UUID
+	rules      map[string][]ovsdb.UUID
 }
 
 func newReach(j *judge) *reach {
@@ -83,12 +86,14 @@ func (r *reach) switchesOf(port ovsdb.UUID) []ovsdb.Reference {
 }
 
 func (r *reach) fromRoutersOn(provider ovsdb.Row) {
-	isAttached := map[string]bool{}
-	for _, to := range portsOf(provider) {
-		isAttached[r.was(to.Table, to.ID).Get("options").Get("router-port")] = true
+	if r.interfaces == nil {
+		r.interfaces = map[string]ovsdb.UUID{}
+		for id, port := range r.rowsBefore(interfaceTable) {
+			r.interfaces[port.Get("name").Text()] = id
+		}
 	}
-	for id, port := range r.rowsBefore(interfaceTable) {
-		if isAttached[port.Get("name").Text()] {
+	for _, to := range portsOf(provider) {
+		if id, exists := r.interfaces[r.was(to.Table, to.ID).Get("options").Get("router-port")]; exists {
 			r.fromHolders(interfaceTable, id)
 		}
 	}
@@ -109,11 +114,19 @@ func (r *reach) behind(routerPort ovsdb.Row) {
 	}
 }
 
-func (r *reach) fromRulesWith(word string) {
-	for id, acl := range r.rowsBefore("ACL") {
-		if strings.Contains(string(acl.Get("match")), word) {
-			r.from("ACL", id)
+var addressSet = pattern.Lazy(`\$[\w.]+`)
+
+func (r *reach) fromRulesWith(set string) {
+	if r.rules == nil {
+		r.rules = map[string][]ovsdb.UUID{}
+		for id, acl := range r.rowsBefore("ACL") {
+			for _, named := range addressSet().FindAllString(acl.Get("match").Text(), -1) {
+				r.rules[named] = append(r.rules[named], id)
+			}
 		}
+	}
+	for _, id := range r.rules[set] {
+		r.from("ACL", id)
 	}
 }
 

@@ -40,6 +40,15 @@ func Record(db ovn.DB, loss history.Recorded, records []history.Recorded) []ovsd
 	return append(operations, ovsdb.Comment("ovndb-ocf: loss "+string(loss.ID)+" is "+string(loss.State)))
 }
 
+// MakeGlobalRow gives a database that has lost its global row another, as northd would if it were not held.
+func MakeGlobalRow(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
+	_, err := conn.Transact(ctx, db.Name(), ovsdb.Require(db.Global(), ovsdb.Where{}, false), ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
+	if ovsdb.IsRefusal(err) {
+		return nil
+	}
+	return err
+}
+
 // RecordsOn asks a server for its records.
 func RecordsOn(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) ([]history.Recorded, error) {
 	results, err := conn.Transact(ctx, db.Name(), ovsdb.Select(db.Global(), "external_ids"))
@@ -51,6 +60,9 @@ func RecordsOn(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) ([]history.Reco
 
 // End gives a loss its last state on a server. A watcher may be adding to its record at the same moment.
 func End(ctx context.Context, conn *ovsdb.Conn, db ovn.DB, loss history.Recorded, state history.LossState) (err error) {
+	if err := MakeGlobalRow(ctx, conn, db); err != nil {
+		return err
+	}
 	for range 3 {
 		var records []history.Recorded
 		if records, err = RecordsOn(ctx, conn, db); err != nil {

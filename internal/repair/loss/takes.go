@@ -80,6 +80,8 @@ func loses(d ovsdb.Difference, column string) bool {
 	switch {
 	case column == "enabled":
 		return after.Text() == "false"
+	case d.Table == portTable && d.A.Get("type") == "" && d.B.Get("type").Text() == "router":
+		return false // Neutron makes a router's interface of a port that it has just created
 	case d.Table == portTable && (column == "addresses" || column == "port_security"):
 		return hasLostWords(before, after)
 	case d.Table == portTable && column == "options":
@@ -88,7 +90,7 @@ func loses(d ovsdb.Difference, column string) bool {
 	case d.Table == portTable:
 		return false
 	case d.Table == "ACL":
-		return drops(d.A) && slices.Contains([]string{"action", "direction", "match"}, column)
+		return column == "action" && drops(d.B) && !isDenial(d.A) || drops(d.A) && slices.Contains([]string{"action", "direction", "match"}, column)
 	case d.Table == "DHCP_Options":
 		return column == "options" && after == ""
 	case slices.Contains(changedInBulk, d.Table):
@@ -167,6 +169,8 @@ func (j *judge) references(d ovsdb.Difference, column *ovsdb.Column) {
 	case len(gained) >= len(lost):
 	case table == "DHCP_Options":
 		j.loseDHCP(d, column, lost[0])
+	case table == "Load_Balancer" || table == "Load_Balancer_Group":
+		j.loseBalancers(d, column, lost)
 	case d.Table == routerTable:
 		j.loseOfRouter(d, lost)
 	case d.Table == interfaceTable && gatewaysOf(d.A) != "" && gatewaysOf(d.B) == "":
@@ -238,6 +242,32 @@ func (j *judge) loseDHCP(port ovsdb.Difference, column *ovsdb.Column, options ov
 		j.loseMember(port, column.Name, options)
 		j.take("subnet", subnetOf(options.ID, j.was(options.Table, options.ID)), port.Table, port.ID, false)
 	}
+}
+
+// loseBalancers goes by those that serve no network any more. Octavia leaves each on the network of its own address.
+func (j *judge) loseBalancers(holder ovsdb.Difference, column *ovsdb.Column, lost []ovsdb.Reference) {
+	for _, to := range lost {
+		if j.isDeleted(to.ID) || j.isInUse(to.ID) {
+			continue
+		}
+		j.loseMember(holder, column.Name, to)
+		j.take("load balancer", balancerOf(ovsdb.Difference{ID: to.ID, A: j.was(to.Table, to.ID)}), holder.Table, holder.ID, false)
+	}
+}
+
+func (j *judge) isInUse(balancer ovsdb.UUID) bool {
+	if j.balancers != nil {
+		return j.balancers[balancer]
+	}
+	j.balancers = map[ovsdb.UUID]bool{}
+	for _, table := range []string{switchTable, routerTable, "Load_Balancer_Group"} {
+		for _, row := range j.nb.Rows(table) {
+			for _, to := range row.Only([]string{"load_balancer", "load_balancer_group"}).References() {
+				j.balancers[to.ID] = true
+			}
+		}
+	}
+	return j.balancers[balancer]
 }
 
 func (j *judge) loseOfRouter(router ovsdb.Difference, lost []ovsdb.Reference) {

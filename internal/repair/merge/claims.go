@@ -27,7 +27,7 @@ func (m *merger) refuseTaken() {
 		for id := range m.live.Rows(table) {
 			values, exists := m.get(table, id)
 			for _, c := range m.claimsOf(table, values, switchOf[id]) {
-				if exists && (c.isHard || m.isNewer(id)) {
+				if exists && (c.isHard || m.isNewer(id) || m.HasNewAddress != nil && m.HasNewAddress(id)) {
 					holders[claimKey{c.scope, c.value}] = id
 				}
 			}

@@ -11,6 +11,8 @@ type Options struct {
 	// IsNewer reports whether a row was made after the state that the changes lead to. Only such a row can have taken
 	// another's place or address. If it is nil, every row may have.
 	IsNewer func(ovsdb.UUID) bool
+	// HasNewAddress reports whether an older row has got one since. It may be nil.
+	HasNewAddress func(ovsdb.UUID) bool
 	// WasWritten reports whether somebody has written a column's member since, even if its value is the same again. It may be nil.
 	WasWritten func(row ovsdb.UUID, column string, member ovsdb.Datum) bool
 }

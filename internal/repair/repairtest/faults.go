@@ -58,6 +58,8 @@ var Faults = []Fault{
 	{"the provider port", inOne(func(c *Cloud) []ovsdb.Operation {
 		return []ovsdb.Operation{ovsdb.RemoveRef(switchTable, all, "ports", ref(c.provider))}
 	})},
+	{"the switches' load balancers", always(ovsdb.Update(switchTable, all, ovsdb.Columns{"load_balancer": none}))},
+	{"rules that now drop", always(ovsdb.Update("ACL", ovsdb.Where{{"priority", "==", 1002}}, ovsdb.Columns{"action": "drop"}))},
 	{"load balancers", always(ovsdb.Delete("Load_Balancer", all))},
 }
 

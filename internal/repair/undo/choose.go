@@ -20,7 +20,12 @@ var errNoLoss = errors.New("no loss is open; for an ordinary deletion, say when 
 // choose finds what the request means.
 func (u *Undo) choose(ctx context.Context, losses node.Losses) (Work, error) {
 	request, hold := u.request, u.brake.Hold
-	switch open := losses.Open(); {
+	open := losses.Open()
+	urgent := slices.DeleteFunc(slices.Clone(open), func(r history.Recorded) bool {
+		return r.HasLapsed(time.Now()) && (hold == nil || hold.Loss != r.ID)
+	})
+	writes := guard.OpenLosses(losses.Writes)
+	switch {
 	case request.ID != "":
 		return u.chooseByID(ctx, losses)
 	case !request.Window.Since.IsZero():
@@ -29,14 +34,12 @@ func (u *Undo) choose(ctx context.Context, losses node.Losses) (Work, error) {
 		return u.chooseWindow(ctx, Window{hold.Since, request.Window.Until}, open)
 	case hold != nil && !slices.ContainsFunc(open, hold.Covers):
 		return u.chooseForHold(ctx, losses)
-	case len(open) > 0:
-		return u.chooseRecord(ctx, u.mostUrgent(open))
+	case hold == nil && len(writes) > 0 && (len(urgent) == 0 || !u.mostUrgent(urgent).IsCertain):
+		return u.chooseLostWrites(ctx, writes[0])
+	case len(urgent) > 0:
+		return u.chooseRecord(ctx, u.mostUrgent(urgent))
 	}
-	work, err := u.chooseUnrecorded(ctx)
-	if open := guard.OpenLosses(losses.Writes); errors.Is(err, errNoLoss) && len(open) > 0 {
-		return u.chooseLostWrites(ctx, open[0])
-	}
-	return work, err
+	return u.chooseUnrecorded(ctx)
 }
 
 // mostUrgent is the last loss that no tenant can have caused, or else the last.
@@ -107,7 +110,8 @@ func (u *Undo) chooseUnrecorded(ctx context.Context) (Work, error) {
 		if err != nil {
 			return Work{}, err
 		}
-		if open := log.Open(); len(open) > 0 && (log.isAll || u.mostUrgent(open).Time.Sub(from) > loss.Window) {
+		open := slices.DeleteFunc(log.Open(), func(r history.Recorded) bool { return r.HasLapsed(time.Now()) })
+		if len(open) > 0 && (log.isAll || u.mostUrgent(open).Time.Sub(from) > loss.Window) {
 			return u.take(log, log.Find(u.mostUrgent(open))), nil
 		} else if log.isAll {
 			break

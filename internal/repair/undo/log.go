@@ -32,6 +32,8 @@ type Log struct {
 	// created has the position at which each row was last inserted, and written that of the last write to a member of a harmed row.
 	created map[ovsdb.UUID]int
 	written map[member]int
+	// addressed has the position at which each row last had its addresses changed.
+	addressed map[ovsdb.UUID]int
 	// last is the state at its end.
 	last *ovsdb.Database
 }
@@ -57,6 +59,7 @@ func Read(ctx context.Context, source history.Source, from time.Time, window Win
 func (l *Log) read(ctx context.Context, files []history.Log, sideOf history.SideOf) error {
 	l.finder, l.within = &loss.Finder{KeepsChanges: true}, nil
 	l.created, l.written = map[ovsdb.UUID]int{}, map[member]int{}
+	l.addressed = map[ovsdb.UUID]int{}
 	position, isHarmed := 0, map[ovsdb.UUID]bool{}
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(nb *ovsdb.Database, entry history.Entry) {
 		if position++; position == 1 {
@@ -69,6 +72,9 @@ func (l *Log) read(ctx context.Context, files []history.Log, sideOf history.Side
 		for _, d := range entry.Changes {
 			if t != nil && d.InA {
 				isHarmed[d.ID] = true
+			}
+			if d.InA && d.InB && !slices.Equal(ovn.Addresses(d.A), ovn.Addresses(d.B)) {
+				l.addressed[d.ID] = position
 			}
 			if !d.InA {
 				l.created[d.ID] = position
@@ -151,6 +157,7 @@ func (l *Log) workOf(transactions []*loss.Transaction) Work {
 		at, isDeleted := deleted[id]
 		return l.created[id] >= first && (!isDeleted || l.created[id] < at) || !isDeleted && l.lacks(id)
 	}
+	w.options.HasNewAddress = func(id ovsdb.UUID) bool { return l.addressed[id] > first && !isChosen[l.addressed[id]] }
 	w.options.WasWritten = func(row ovsdb.UUID, column string, element ovsdb.Datum) bool {
 		at := l.written[member{row, column, element.Key()}]
 		return at > first && !isChosen[at]

@@ -180,6 +180,9 @@ func (u *Undo) apply(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
+	if err := loss.MakeGlobalRow(ctx, conn, db); err != nil {
+		return err
+	}
 	records, err := loss.RecordsOn(ctx, conn, db)
 	if err != nil {
 		return err

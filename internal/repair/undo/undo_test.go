@@ -182,3 +182,28 @@ func TestLossIsUndoneWholeThoughTheClockWentBackDuringIt(t *testing.T) {
 
 	assert.Empty(t, repairtest.Differences(before, s.Dump()))
 }
+
+func TestAddressThatAnOlderPortHasGotSinceIsAConflict(t *testing.T) {
+	s, nbctl := tenant(t)
+	nbctl("lsp-set-addresses a1 02:00:00:00:00:01")
+	window := undo.Window{Since: journaltest.Moment()}
+	nbctl("lsp-del a1")
+	nbctl("lsp-set-addresses a2 02:00:00:00:00:01")
+
+	p := plan(t, s, window)
+
+	require.Len(t, p.Conflicts, 1)
+	assert.Contains(t, p.Conflicts[0].Why, "its address 02:00:00:00:00:01 is taken")
+	assert.Zero(t, p.Rows)
+}
+
+func TestPortThatBecomesARoutersInterfaceIsNoLoss(t *testing.T) {
+	s, nbctl := tenant(t)
+	nbctl(`set Logical_Switch_Port a1 external_ids:neutron\:revision_number=1 -- lsp-set-addresses a1 02:00:00:00:00:01`)
+	nbctl("lsp-set-type a1 router -- lsp-set-addresses a1 router")
+
+	log, err := undo.Read(t.Context(), s.Journal.Source, time.Time{}, undo.Window{})
+
+	require.NoError(t, err)
+	assert.Empty(t, log.Open())
+}
