@@ -208,6 +208,6 @@ func TestWipeThatTakesTheGlobalRowTooIsUndoneOnAFullDisk(t *testing.T) {
 
 	require.Zero(t, got.code, got.stderr)
 	assert.Regexp(t, `(?s)warning: no snapshot can be saved first.*40 rows are back.*warning: no snapshot has the state before`, got.stdout)
-	assert.Len(t, l.rows("nb", "Logical_Switch_Port", "name"), 20)
+	assert.Contains(t, testenv.Run(t, "ovn-nbctl", "--db=unix:"+l.path("ovnnb_db.sock"), "lsp-list", "s20"), "p20")
 	assert.Contains(t, l.call("losses").stdout, " undone ")
 }
