@@ -95,7 +95,8 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 // passes over a database that this node has no part in.
 func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 	nodes, err := raftNodes(c, h)
-	if nodes = raft.Present(c.Context, nodes, c.IsSet("snapshot")); err == nil && len(nodes) == 0 {
+	nodes = raft.Present(c.Context, nodes, c.IsSet("snapshot"))
+	if err == nil && len(nodes) == 0 {
 		err = usageError("no member runs here, and no file names one; run this in the member's container, or give --address and --peers")
 	}
 	return nodes, err
@@ -103,7 +104,8 @@ func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 
 // mendContext lets a swap finish once it has begun.
 func mendContext(c *cli.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(context.WithoutCancel(c.Context), c.Duration("timeout"), fmt.Errorf("the timeout of %v is up", c.Duration("timeout")))
+	timeout := c.Duration("timeout")
+	return context.WithTimeoutCause(context.WithoutCancel(c.Context), timeout, fmt.Errorf("the timeout of %v is up", timeout))
 }
 
 func mendFlags(more ...cli.Flag) []cli.Flag {
@@ -114,8 +116,12 @@ func waitFlags() []cli.Flag {
 	return []cli.Flag{resourceFlag(), durationFlag("timeout", restore.Timeout, "how long to wait for the cluster, such as 2m")}
 }
 
-func printReplaced(w world, db ovn.DB, replaced raft.Replaced) {
-	w.printLines(replaced.Sentences(db))
+// mendProgress shows each database's turn under a verb, and what became of its file.
+func (w world) mendProgress(verb string) raft.MendProgress {
+	return raft.MendProgress{
+		Begin:    func(db ovn.DB) func() { return w.progress(fmt.Sprintf("%s %v", verb, db)) },
+		Replaced: func(db ovn.DB, replaced raft.Replaced) { w.printLines(replaced.Sentences(db)) },
+	}
 }
 
 // onEachMember runs a step for each of this node's databases, within --timeout.

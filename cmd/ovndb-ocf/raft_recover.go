@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
@@ -32,39 +29,39 @@ func raftRecoverCommand(w world) *cli.Command {
 }
 
 func raftRecover(c *cli.Context, w world, h node.Host) error {
-	if c.Args().Present() || c.IsSet("from") && (c.IsSet("snapshot") || !c.IsSet("db")) {
-		return usageError("raft recover takes --snapshot SNAPSHOT, or --db with --from FILE, or neither")
-	} else if db, _ := ovn.Named(c.String("db")); c.Bool("rebuild") && (db != ovn.SB || c.IsSet("from") || c.IsSet("snapshot")) {
-		return usageError("--rebuild takes --db sb, and no other source")
+	if err := checkRecoverFlags(c); err != nil {
+		return err
 	}
 	nodes, err := mendingNodes(c, h)
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanRecovery(c.Context, nodes, func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, h, n) }, c.Bool("force"))
+	open := func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, h, n) }
+	plans, err := raft.PlanRecovery(c.Context, nodes, open, c.Bool("force"))
 	for _, plan := range plans {
-		if printRecovery(w, plan); c.Bool("rebuild") {
+		printRecovery(w, plan)
+		if c.Bool("rebuild") {
 			w.printf("  - Hypervisors register and claim their ports again. SB's Connection rows are gone, so run set-connection again.\n")
 		}
 	}
 	if err != nil {
 		return err
-	} else if agreed, err := w.consent(c, "Create it anew?"); !agreed {
+	}
+	if agreed, err := w.consent(c, "Create it anew?"); !agreed {
 		return err
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for _, plan := range slices.DeleteFunc(plans, func(plan raft.Recovery) bool { return plan.HasQuorum }) {
-		done := w.progress(fmt.Sprintf("creating %v", plan.Node.DB))
-		var timer uint64
-		if c.IsSet("election-timer") {
-			timer = plan.Node.ElectionTimer
-		}
-		replaced, err := plan.Recreate(ctx, timer)
-		if done(); err != nil {
-			return fmt.Errorf("%v: %w", plan.Node.DB, err)
-		}
-		printReplaced(w, plan.Node.DB, replaced)
+	return raft.CarryOutRecoveries(ctx, plans, c.IsSet("election-timer"), w.mendProgress("creating"))
+}
+
+func checkRecoverFlags(c *cli.Context) error {
+	db, _ := ovn.Named(c.String("db")) // mendingNodes refuses an unknown name
+	switch {
+	case c.Args().Present() || c.IsSet("from") && (c.IsSet("snapshot") || !c.IsSet("db")):
+		return usageError("raft recover takes --snapshot SNAPSHOT, or --db with --from FILE, or neither")
+	case c.Bool("rebuild") && (db != ovn.SB || c.IsSet("from") || c.IsSet("snapshot")):
+		return usageError("--rebuild takes --db sb, and no other source")
 	}
 	return nil
 }
@@ -119,15 +116,15 @@ func printRecovery(w world, plan raft.Recovery) {
 		w.printf("  - That copy is damaged %v, and only what precedes it is kept.\n", source.Damage)
 	}
 	for _, peer := range plan.Peers.Answers {
-		switch {
-		case peer.Address == n.Address && peer.Counts.Size() > 0:
+		switch plan.EffectOn(peer) {
+		case raft.SetsOwnFileAside:
 			w.printf("  - This node's present file (%s) is set aside.\n", peer.Counts.Brief())
-		case peer.Address == n.Address:
-		case peer.Standing == raftguard.Waiting && peer.Counts.Size() > 0:
+		case raft.NoEffectOnPeer:
+		case raft.SetsStandaloneFileAside:
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
-		case peer.Standing == raftguard.Member:
+		case raft.LeavesOldCluster:
 			w.printf("  - %v leaves cluster %v, and joins. %s\n", peer.Address, peer.Cluster, underOvnCtl)
-		case peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive:
+		case raft.JoinsOnReturn:
 			w.printf("  - %v does not answer. If it returns it joins, and reports the writes that only it has. %s\n",
 				peer.Address, underOvnCtl)
 		}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -24,20 +22,20 @@ func raftRemoveCommand(w world) *cli.Command {
 }
 
 func raftRemove(c *cli.Context, w world, h node.Host) error {
-	peer, err := raft.ParsePeer(c.Args().First())
-	id := strings.ToLower(strings.TrimSpace(c.Args().First()))
-	if len(id) < 4 || strings.Trim(id, "0123456789abcdef-") != "" {
-		if id = ""; err != nil {
-			return usageError("%v", err)
-		}
+	id, peer, err := raft.ParseMemberName(c.Args().First())
+	if err != nil {
+		return usageError("%v", err)
 	}
 	nodes, err := mendingNodes(c, h)
 	if err != nil {
 		return err
 	}
 	plans, err := raft.PlanRemoval(c.Context, nodes, id, peer)
-	if err != nil || len(plans) == 0 {
-		return cmp.Or(err, fmt.Errorf("no member is %q; see: ovndb-ocf raft status", c.Args().First()))
+	if err != nil {
+		return err
+	}
+	if len(plans) == 0 {
+		return fmt.Errorf("no member is %q; see: ovndb-ocf raft status", c.Args().First())
 	}
 	for _, plan := range plans {
 		w.printf("%v: member %s at %v goes, and %d members stay.\n", plan.Node.DB, plan.Member.ID, plan.Member.Address, plan.Left)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -31,7 +30,8 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanRepair(c.Context, nodes, strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " "))))
+	keep := strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " ")))
+	plans, err := raft.PlanRepair(c.Context, nodes, keep)
 	for _, plan := range plans {
 		printRepair(w, plan.Node.DB, plan)
 	}
@@ -42,22 +42,17 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 	if slices.ContainsFunc(plans, raft.Repair.LeavesStrays) {
 		elsewhere = errors.New("a stray cluster remains; run this on its other nodes too")
 	}
-	if !slices.ContainsFunc(plans, func(plan raft.Repair) bool { return plan.Rejoins || plan.Overrides }) {
+	if !slices.ContainsFunc(plans, raft.Repair.HasWorkHere) {
 		w.printf("There is nothing to repair on this node.\n")
 		return elsewhere
-	} else if agreed, err := w.consent(c, "Repair?"); !agreed {
+	}
+	if agreed, err := w.consent(c, "Repair?"); !agreed {
 		return err
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for _, plan := range plans {
-		done := w.progress(fmt.Sprintf("joining %v", plan.Node.DB))
-		replaced, err := plan.CarryOut(ctx)
-		if done(); err != nil {
-			return fmt.Errorf("%v: %w", plan.Node.DB, err)
-		} else if plan.Rejoins {
-			printReplaced(w, plan.Node.DB, replaced)
-		}
+	if err := raft.CarryOutRepairs(ctx, plans, w.mendProgress("joining")); err != nil {
+		return err
 	}
 	if elsewhere != nil {
 		w.warnf("%v", elsewhere)
