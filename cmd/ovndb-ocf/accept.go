@@ -21,7 +21,10 @@ func acceptCommand(w world) *cli.Command {
 			"With --loss it ends a loss's alarm on every node, and the brake's hold if that is for the loss.\n" +
 			"A snapshot that holds lost writes may then be pruned.\n\n" +
 			"Example: ovndb-ocf accept controller-1",
-		Flags: append(consentFlags(), resourceFlag(), &cli.StringFlag{Name: "loss", Usage: "accept the loss with this `ID`, as status and losses give it"}),
+		Flags: append(
+			consentFlags(), resourceFlag(),
+			&cli.StringFlag{Name: "loss", Usage: "accept the loss with this `ID`, as status and losses give it"},
+		),
 		Before: func(c *cli.Context) error {
 			if c.IsSet("loss") {
 				return takes(0, "no NODE with --loss")(c)
@@ -63,7 +66,8 @@ func acceptLoss(c *cli.Context, w world, h node.Host) error {
 }
 
 func acceptTaken(c *cli.Context, w world, h node.Host, db ovn.DB, record history.Recorded) error {
-	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, db, record.Deleted(), record.Time.Local().Format(exactTime), record.Ports)
+	at := record.Time.Local().Format(exactTime)
+	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, db, record.Deleted(), at, record.Ports)
 	if state, _ := h.Brake(c.Context); db == ovn.NB && state.Hold != nil && state.Hold.Loss == record.ID { // without SB nothing holds
 		w.printf("The brake holds for it.\n")
 		return releaseBrake(c, w, h)
@@ -100,7 +104,8 @@ func accept(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, fmt.Sprintf("Promote the copy on %s?", name)); !agreed {
 		return err
 	}
-	if err = h.Accept(c.Context, plan); err == nil {
+	err = h.Accept(c.Context, plan)
+	if err == nil {
 		w.printf("Accepted. Pacemaker will now promote %s; see: ovndb-ocf status\n", name)
 	}
 	return err

@@ -87,11 +87,13 @@ func watcherCommand(w world) *cli.Command {
 		Name: "watcher", Hidden: true, ArgsUsage: "DATABASE", Flags: journalFlags(),
 		Action: func(c *cli.Context) error {
 			r := node.NewReplica(w.system())
-			db, err := parseDB(c.Args().First())
-			if err = cmp.Or(err, setRetention(c, &r.Config.Journal)); err == nil {
-				r.RunWatcher(c.Context, db, w.stderr)
+			db, badDB := parseDB(c.Args().First())
+			badRetention := setRetention(c, &r.Config.Journal)
+			if err := cmp.Or(badDB, badRetention); err != nil {
+				return err
 			}
-			return err
+			r.RunWatcher(c.Context, db, w.stderr)
+			return nil
 		},
 	}
 }

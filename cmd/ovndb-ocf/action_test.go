@@ -29,7 +29,10 @@ func TestEveryActionIsIdempotentAndMonitorKnowsEachState(t *testing.T) {
 	for _, step := range []struct {
 		action string
 		state  int
-	}{{"stop", 7}, {"validate-all", 7}, {"start", 0}, {"notify", 0}, {"demote", 0}, {"promote", 8}, {"notify", 8}, {"demote", 0}, {"stop", 7}} {
+	}{
+		{"stop", 7}, {"validate-all", 7}, {"start", 0}, {"notify", 0}, {"demote", 0},
+		{"promote", 8}, {"notify", 8}, {"demote", 0}, {"stop", 7},
+	} {
 		l.must(step.action, step.action)
 
 		assert.Equal(t, result{code: step.state}, l.call("monitor"), "after %s", step.action)
@@ -204,7 +207,8 @@ func TestConnectionRowFollowsMasterIPAndKeepsWhatOthersSet(t *testing.T) {
 	assert.Equal(t, []string{"180000"}, l.rows("sb", "Connection", "inactivity_probe"))
 	_, err := l.transact("sb",
 		ovsdb.Update("Connection", ovsdb.Where{}, ovsdb.Columns{"role": "ovn-controller", "inactivity_probe": 60000}),
-		ovsdb.Insert("Connection", "c", ovsdb.Columns{"target": extra}), ovsdb.AddRef("SB_Global", ovsdb.Where{}, "connections", ovsdb.Named("c")))
+		ovsdb.Insert("Connection", "c", ovsdb.Columns{"target": extra}),
+		ovsdb.AddRef("SB_Global", ovsdb.Where{}, "connections", ovsdb.Named("c")))
 	require.NoError(t, err)
 	assert.Equal(t, 8, l.call("monitor").code)
 

@@ -31,7 +31,8 @@ func adopt(c *cli.Context, w world) error {
 	}
 	name := host.Replica.Image
 	if !container.IsTag(name) {
-		return fmt.Errorf("%s names its image by a digest, which cannot move; on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
+		return fmt.Errorf("%s names its image by a digest, which cannot move; "+
+			"on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
 			host.Replica.Name, name, container.NameWithAgent(name))
 	}
 	w.printf("On %s, %s gets ovndb-ocf %s and keeps its name. If that changes the image, this replica restarts.\n", h.Name, name, version)
@@ -41,7 +42,8 @@ func adopt(c *cli.Context, w world) error {
 	}
 	done := w.progress("adding the agent to the image")
 	image, err := host.ImageWithAgent(c.Context, version)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	if !host.Runs(c.Context, image) {
@@ -53,7 +55,8 @@ func adopt(c *cli.Context, w world) error {
 			return err
 		}
 	}
-	if err = h.KeepAgentInImage(c.Context); err == nil {
+	err = h.KeepAgentInImage(c.Context)
+	if err == nil {
 		w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", h.Name)
 	}
 	return err

@@ -52,10 +52,11 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 }
 
 func TestCommandLineReachesNoDaemonAndNoRuleOfItsOwn(t *testing.T) {
+	const forbidden = `\.(Decide|Qualify|Swap|Stage|Commit|SetWitness|SetScore|Transact|Control)\(|daemon\.Servers|agent\.Agent\b`
 	sources, err := filepath.Glob("*.go")
 	require.NoError(t, err)
 
 	for _, source := range slices.DeleteFunc(sources, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		assert.NotRegexp(t, `\.(Decide|Qualify|Swap|Stage|Commit|SetWitness|SetScore|Transact|Control)\(|daemon\.Servers|agent\.Agent\b`, testenv.ReadFile(t, source), source)
+		assert.NotRegexp(t, forbidden, testenv.ReadFile(t, source), source)
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,7 +27,10 @@ func backupCommand(w world) *cli.Command {
 			Flags: slices.Concat([]cli.Flag{
 				&cli.StringFlag{Name: "to", Usage: "ship to `PLACE`"}, configFlag(),
 				&cli.BoolFlag{Name: "once", Usage: "exit when the place has everything"},
-				&cli.StringSliceFlag{Name: "recipient", Usage: "encrypt to this age public `KEY`, or to those in a file; S3 and SFTP need it, or none"},
+				&cli.StringSliceFlag{
+					Name:  "recipient",
+					Usage: "encrypt to this age public `KEY`, or to those in a file; S3 and SFTP need it, or none",
+				},
 				keepFlag("prune once a day, to an `AGE` such as 30d (default: delete nothing)"), resourceFlag(),
 				&cli.StringFlag{Name: "dir", Usage: "the journal is in `DIR` (default: with the snapshots)"},
 			}, accessFlags()),
@@ -50,7 +52,9 @@ func backupCommand(w world) *cli.Command {
 			Name: "prune", Usage: "delete what is older than an age",
 			Description: "It keeps each cluster's last state and the time around each loss. It needs no key, and runs on any host.\n\n" +
 				"Example: ovndb-ocf backup prune --keep 30d --yes",
-			Flags:  slices.Concat([]cli.Flag{fromFlag(), configFlag(), keepFlag("keep an `AGE` such as 30d")}, consentFlags(), accessFlags()),
+			Flags: slices.Concat(
+				[]cli.Flag{fromFlag(), configFlag(), keepFlag("keep an `AGE` such as 30d")}, consentFlags(), accessFlags(),
+			),
 			Before: takes(0, "its place from --from"), Action: w.onBackup(pruneBackup),
 		}, backupAskCommand(w)},
 	}
@@ -109,7 +113,8 @@ func listBackups(c *cli.Context, w world, b backup.Backup, _ settings) error {
 			w.printTable(rows)
 			w.printGaps(cluster.Gaps)
 			for _, loss := range cluster.Losses {
-				w.printLabelled(red, string(loss.Kind), "at %s, %s went; the moment before is --at %s", local(loss.Time), loss.Deleted(), local(loss.Whole))
+				w.printLabelled(red, string(loss.Kind), "at %s, %s went; the moment before is --at %s",
+					local(loss.Time), loss.Deleted(), local(loss.Whole))
 			}
 		}
 	})
@@ -127,7 +132,8 @@ func verifyBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 	}
 	done := w.progress("restoring")
 	v, err := b.Verify(c.Context, scratch, requestOf(c, time.Time{}), c.Bool("all"), server)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	} else if v.OK {
 		if err := b.RecordVerification(c.Context, v); err != nil {
@@ -137,20 +143,26 @@ func verifyBackup(c *cli.Context, w world, b backup.Backup, _ settings) error {
 	return w.finish(c, v, v.OK, func() {
 		printState(w, past.StateOf(v.Moment))
 		if v.LossFault != "" {
-			w.printLabelled(yellow, "warning", "%v, and the moment before does not restore: %s", history.LossError{Loss: *v.Loss}, v.LossFault)
+			loss := history.LossError{Loss: *v.Loss}
+			w.printLabelled(yellow, "warning", "%v, and the moment before does not restore: %s", loss, v.LossFault)
 		} else if v.Loss != nil {
 			w.printLabelled(yellow, "warning", "%v, so that is the moment before", history.LossError{Loss: *v.Loss})
 		}
-		if v.OK {
-			w.printf("ok: it restores, and %s.\n", map[bool]string{true: "ovsdb-server serves the result", false: "no ovsdb-server is installed to open the result"}[v.Served])
+		if v.OK && v.Served {
+			w.printf("ok: it restores, and ovsdb-server serves the result.\n")
+		} else if v.OK {
+			w.printf("ok: it restores, and no ovsdb-server is installed to open the result.\n")
 		}
 	})
 }
 
 func pruneBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	keep, err := s.keep()
-	if err != nil || keep == 0 {
-		return cmp.Or(err, usageError("backup prune needs --keep AGE, such as 30d"))
+	if err != nil {
+		return err
+	}
+	if keep == 0 {
+		return usageError("backup prune needs --keep AGE, such as 30d")
 	}
 	plan, err := b.PlanPrune(c.Context, keep)
 	if err != nil {

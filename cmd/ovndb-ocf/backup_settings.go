@@ -48,7 +48,8 @@ func (s settings) place() (place.Config, error) {
 	if s.c.IsSet("from") {
 		location = s.get("from")
 	} else if location == "" {
-		return place.Config{}, usageError(`no place is given, here or as "to" in %s; see: %s --help`, cmp.Or(s.c.String("config"), backup.SettingsFile), s.c.Command.HelpName)
+		file := cmp.Or(s.c.String("config"), backup.SettingsFile)
+		return place.Config{}, usageError(`no place is given, here or as "to" in %s; see: %s --help`, file, s.c.Command.HelpName)
 	}
 	config, err := place.Parse(location)
 	if errors.Is(err, place.ErrRelative) && s.c.IsSet("from") {
@@ -91,7 +92,8 @@ func (s settings) open() (b backup.Backup, err error) {
 	if s.c.IsSet("config") {
 		b.Config, _ = filepath.Abs(s.c.String("config")) // the file has been read by that name
 	}
-	if b.Recipients, err = backup.ParseRecipients(s.all("recipient")); err == nil && takesValue(s.c.Command, "identity") {
+	b.Recipients, err = backup.ParseRecipients(s.all("recipient"))
+	if err == nil && takesValue(s.c.Command, "identity") {
 		b.Identities, err = backup.ReadIdentities(s.all("identity"))
 	}
 	if err == nil && config.Kind == place.Dir {

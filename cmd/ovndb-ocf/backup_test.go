@@ -71,7 +71,8 @@ func TestBackupOffersTheMomentBeforeALoss(t *testing.T) {
 	s.await(`loss `, "events")
 	s.ship()
 
-	assert.Regexp(t, `(?s)^Cluster \w+ \(nb\) can be restored .*20 of 20 Logical_Switch.* the moment before is --at`, s.call("backup", "list", "--config", s.config).stdout)
+	listed := s.call("backup", "list", "--config", s.config).stdout
+	assert.Regexp(t, `(?s)^Cluster \w+ \(nb\) can be restored .*20 of 20 Logical_Switch.* the moment before is --at`, listed)
 	assert.Regexp(t, `(?s)20 ports.*the moment before\nok: .*ovsdb-server serves`, s.read("backup", "verify").stdout)
 	assert.Contains(t, s.read("history").stdout, "deleted: 20 of 20 Logical_Switch")
 	assert.Regexp(t, `Logical_Switch +20 +0 +0`, s.read("undo", "--dry-run").stdout)
@@ -150,7 +151,8 @@ func TestSpoiledObjectFallsBackOnAnotherNode(t *testing.T) {
 	require.Zero(t, got.code, got.stderr)
 	require.NoError(t, os.Truncate(spoiled[len(spoiled)-1], 100))
 
-	assert.Regexp(t, `(?s) 21 switches.*fault: .*altered or cut short.*Wrote`, s.read("backup", "restore", "--output", s.path("out")).stdout)
+	restored := s.read("backup", "restore", "--output", s.path("out")).stdout
+	assert.Regexp(t, `(?s) 21 switches.*fault: .*altered or cut short.*Wrote`, restored)
 	assert.Equal(t, 1, s.read("backup", "verify").code)
 }
 
@@ -229,14 +231,18 @@ func TestInterconnectIsBackedUpBesideTheCloud(t *testing.T) {
 	t.Parallel()
 	s := shippedMaster(t)
 	for db, rows := range map[ovn.DB][]ovsdb.Operation{
-		ovn.ICNB: {ovsdb.Insert("Transit_Switch", "a", ovsdb.Columns{"name": "a"}), ovsdb.Insert("Transit_Switch", "b", ovsdb.Columns{"name": "b"})},
+		ovn.ICNB: {
+			ovsdb.Insert("Transit_Switch", "a", ovsdb.Columns{"name": "a"}),
+			ovsdb.Insert("Transit_Switch", "b", ovsdb.Columns{"name": "b"}),
+		},
 		ovn.ICSB: {ovsdb.Insert("Datapath_Binding", "a", ovsdb.Columns{"transit_switch": "a", "tunnel_key": 1})},
 	} {
 		schema := filepath.Join(filepath.Dir(testenv.NBSchema), "ovn-"+db.Short()+".ovsschema")
 		testenv.Run(t, "ovsdb-tool", "create-cluster", s.path(db.FileName()), schema, "unix:"+s.path(db.Short()+".raft"))
 		socket, _ := testenv.Serve(t, s.path(db.FileName()))
 		testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, db.Name(), "connected")
-		_, err := daemon.Server{DB: db, Socket: socket}.Transact(t.Context(), append(rows, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))...)
+		global := ovsdb.Insert(db.Global(), "global", ovsdb.Columns{})
+		_, err := daemon.Server{DB: db, Socket: socket}.Transact(t.Context(), append(rows, global)...)
 		require.NoError(t, err)
 	}
 	s.ship()

@@ -20,17 +20,24 @@ func brakeCommand(w world) *cli.Command {
 		}
 	}
 	ports := func() cli.Flag {
-		return &cli.IntFlag{Name: "ports", DefaultText: fmt.Sprint(brake.DefaultPorts, ", or as it was"), Usage: "hold once a loss reaches this `NUMBER` of bound ports"}
+		return &cli.IntFlag{
+			Name: "ports", DefaultText: fmt.Sprint(brake.DefaultPorts, ", or as it was"),
+			Usage: "hold once a loss reaches this `NUMBER` of bound ports",
+		}
 	}
 	return &cli.Command{
 		Name: "brake", Usage: "keep instances on the network through a loss in NB", Action: unknownCommand,
 		Description: "Example: ovndb-ocf brake on",
 		Subcommands: []*cli.Command{
-			leaf("on", "guard every port, and against deletions one by one too", "Run it once, on any node. The setting is kept in SB.\n\n", switchBrake, ports()),
-			leaf("default", "guard Neutron's ports, against what its API cannot do", "That is how a cluster begins.\n\n", switchBrake, ports()),
+			leaf("on", "guard every port, and against deletions one by one too",
+				"Run it once, on any node. The setting is kept in SB.\n\n", switchBrake, ports()),
+			leaf("default", "guard Neutron's ports, against what its API cannot do",
+				"That is how a cluster begins.\n\n", switchBrake, ports()),
 			leaf("off", "let every deletion through", "", switchBrake),
-			leaf("status", "say whether the brake is on, and whether it holds", "Exits 1 if it holds, or if an operator has turned it on and nothing on this node watches.\n\n", showBrake, jsonFlag()),
-			leaf("release", "end a hold, and say that its loss was meant", "To bring the rows back instead, use undo.\n\n", releaseBrake, consentFlags()...),
+			leaf("status", "say whether the brake is on, and whether it holds",
+				"Exits 1 if it holds, or if an operator has turned it on and nothing on this node watches.\n\n", showBrake, jsonFlag()),
+			leaf("release", "end a hold, and say that its loss was meant",
+				"To bring the rows back instead, use undo.\n\n", releaseBrake, consentFlags()...),
 		},
 	}
 }
@@ -82,12 +89,14 @@ func releaseBrake(c *cli.Context, w world, h node.Host) error {
 		w.printf("The brake does not hold, so there is nothing to release.\n")
 		return nil
 	}
-	w.printf("northd will make SB agree with NB. The loss from %s on reached at least %d bound ports.\nThose lose their network, unless the rows are back.\n",
+	w.printf("northd will make SB agree with NB. The loss from %s on reached at least %d bound ports.\n"+
+		"Those lose their network, unless the rows are back.\n",
 		state.Hold.Since.Local().Format(time.RFC3339), state.Hold.Ports)
 	if agreed, err := w.consent(c, "Release it?"); !agreed {
 		return err
 	}
-	if err = h.LetThrough(c.Context, state); err == nil {
+	err = h.LetThrough(c.Context, state)
+	if err == nil {
 		w.printf("Released. The brake stays on.\n")
 	}
 	return err

@@ -33,7 +33,8 @@ func buildImageCommand(w world) *cli.Command {
 			}
 			done := w.progress("adding the agent to the image")
 			_, err = host.Replica.AddAgent(c.Context, baseID, name)
-			if done(); err == nil {
+			done()
+			if err == nil {
 				w.printf("%s is %s with ovndb-ocf %s.\n", name, base, version)
 			}
 			return err

@@ -148,7 +148,8 @@ func flagsFirst(app *cli.App, args []string) []string {
 		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
 			operands = append(operands, arg)
 		case takesValue(command, strings.TrimLeft(arg, "-")):
-			if i++; i == len(args) {
+			i++
+			if i == len(args) {
 				return append(flags, arg)
 			}
 			flags = append(flags, arg, args[i])

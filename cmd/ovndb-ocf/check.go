@@ -40,7 +40,8 @@ func check(c *cli.Context, w world) error {
 	var schemas ovn.Pair[*ovsdb.Schema]
 	for _, db := range ovn.Both {
 		flag := db.Short()
-		if paths[db] = c.String(flag); paths[db] == "" {
+		paths[db] = c.String(flag)
+		if paths[db] == "" {
 			return usageError("--%s FILE is missing; see: ovndb-ocf check --help", flag)
 		}
 		if !c.IsSet(flag + "-schema") {
@@ -50,7 +51,8 @@ func check(c *cli.Context, w world) error {
 		if err != nil {
 			return usageError("--%s-schema: %v", flag, err)
 		}
-		if schemas[db] = schema; schema.Name != db.Name() {
+		schemas[db] = schema
+		if schema.Name != db.Name() {
 			return usageError("--%s-schema is the schema of %q, not of %s", flag, schema.Name, db.Name())
 		}
 	}
@@ -65,7 +67,8 @@ func check(c *cli.Context, w world) error {
 	}
 	done := w.progress("reading")
 	survey, err := dbfile.SurveyFiles(c.Context, paths, schemas)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	verdict := guard.Check(survey.Copy)

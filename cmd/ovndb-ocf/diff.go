@@ -64,7 +64,8 @@ func diff(c *cli.Context, w world) error {
 	}
 	done := w.progress("comparing")
 	tables, err := operand.Compare(sides, o.wanted)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return usageError("%v", err)
 	}
 	result := diffResult{len(tables) == 0, tables}
@@ -123,7 +124,9 @@ func isTime(operand string) bool {
 func (o *operands) openSides() (sides [2]operand.Side, err error) {
 	var faults [2]error
 	open := func(i int) {
-		if sides[i], faults[i] = o.openSide(append(o.c.Args().Slice(), "now")[i]); len(sides[i]) == 1 && len(o.wanted) == 0 {
+		name := append(o.c.Args().Slice(), "now")[i]
+		sides[i], faults[i] = o.openSide(name)
+		if len(sides[i]) == 1 && len(o.wanted) == 0 {
 			o.wanted = slices.DeleteFunc(slices.Clone(ovn.All), func(db ovn.DB) bool { return sides[i][db.Name()] == nil })
 		}
 	}

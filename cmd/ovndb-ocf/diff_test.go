@@ -28,7 +28,8 @@ func TestDiffComparesFilesSnapshotsAndServers(t *testing.T) {
 
 	assert.Equal(t, 1, got.code)
 	assert.Regexp(t, `Logical_Switch +1 +1 +1\n.*Logical_Switch_Port +1 +0 +0\n`, got.stdout)
-	assert.Regexp(t, `\+ Logical_Switch new\?\[2J\? .*\n- Logical_Switch s1 .*\n~ Logical_Switch s2 .*\n +external_ids: added "k"="v"\n- Logical_Switch_Port p1 `, got.stdout)
+	assert.Regexp(t, `\+ Logical_Switch new\?\[2J\? .*\n- Logical_Switch s1 .*\n~ Logical_Switch s2 .*\n`+
+		` +external_ids: added "k"="v"\n- Logical_Switch_Port p1 `, got.stdout)
 	assert.Contains(t, l.call("diff", "--json", nb, "latest").stdout, `"only_b": 1`)
 	assert.Equal(t, 2, l.call("diff", nb, sb).code)
 }

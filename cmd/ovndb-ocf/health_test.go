@@ -149,7 +149,8 @@ func TestRestoreSavesRowsThatOnlySBHas(t *testing.T) {
 			l := newLoner(t)
 			_, sb := testenv.Cloud(t, l.dir, 1, switches)
 			taken := l.takeSnapshot()
-			testenv.Run(t, "ovsdb-tool", "transact", sb, `["OVN_Southbound",{"op":"insert","table":"Encap","uuid-name":"e","row":{"type":"geneve"}},
+			testenv.Run(t, "ovsdb-tool", "transact", sb, `["OVN_Southbound",`+
+				`{"op":"insert","table":"Encap","uuid-name":"e","row":{"type":"geneve"}},
 				{"op":"insert","table":"Chassis","row":{"name":"compute-7","encaps":["named-uuid","e"]}}]`)
 
 			assert.Regexp(t, `SB +Chassis +0 +0 +1\n`, l.call("snapshot", "restore", taken.ID, "--yes").stdout)
@@ -194,7 +195,8 @@ func TestEveryReportCountsTheServices(t *testing.T) {
 	for range 2 {
 		l.write(ovsdb.Insert("Load_Balancer", "b", ovsdb.Columns{"name": "lb"}))
 	}
-	l.write(ovsdb.Insert("NAT", "n", ovsdb.Columns{"type": "snat"}), ovsdb.Insert("Logical_Router", "r", ovsdb.Columns{"nat": ovsdb.Named("n")}))
+	l.write(ovsdb.Insert("NAT", "n", ovsdb.Columns{"type": "snat"}),
+		ovsdb.Insert("Logical_Router", "r", ovsdb.Columns{"nat": ovsdb.Named("n")}))
 	const services = "4 ACLs, 4 port groups, 3 DHCP options, 1 NAT rules, 2 load balancers"
 
 	assert.Contains(t, l.call("status", "--resource", "db").stdout, services, "status")

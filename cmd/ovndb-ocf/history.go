@@ -16,6 +16,7 @@ import (
 const shownTransactions = 100
 
 func historyCommand(w world) *cli.Command {
+	allUsage := fmt.Sprintf("list every transaction and row, not the last %d with %d rows of each table", shownTransactions, shownRows)
 	return &cli.Command{
 		Name: "history", ArgsUsage: "[FILE]",
 		Usage: "chart the counts and mark each loss, or list what was done to some rows and by whom",
@@ -23,7 +24,7 @@ func historyCommand(w world) *cli.Command {
 			"its last compaction. --since, --until and --only also list each transaction with its comment.\n\n" + timeForms + fileForms +
 			"Example: ovndb-ocf history --only 6c1a3f0e --since \"2h ago\"",
 		Flags: slices.Concat(windowFlags("list"), pastFlags(), []cli.Flag{
-			dbFlag(), jsonFlag(), &cli.BoolFlag{Name: "all", Usage: fmt.Sprintf("list every transaction and row, not the last %d with %d rows of each table", shownTransactions, shownRows)},
+			dbFlag(), jsonFlag(), &cli.BoolFlag{Name: "all", Usage: allUsage},
 		}),
 		Before: takesUpTo(1, "at most one FILE"), Action: w.do(showHistory),
 	}
@@ -53,7 +54,8 @@ func showHistory(c *cli.Context, w world) error {
 	defer closeSource()
 	var result historyResult
 	if c.IsSet("since") || c.IsSet("until") || c.IsSet("only") {
-		if result, err = listTransactions(c, w, source, filter); err != nil {
+		result, err = listTransactions(c, w, source, filter)
+		if err != nil {
 			return err
 		}
 	} else if c.NArg() == 0 {
@@ -68,7 +70,8 @@ func showHistory(c *cli.Context, w world) error {
 		}
 		defer h.Close()
 		h.Narrow(filter.Since, filter.Until)
-		result.Database, result.Points, result.Marks, result.Damage, result.Gaps = h.Schema.Name, h.Points, h.Losses, describe(h.Contents).Damage, h.Gaps
+		result.Database, result.Points, result.Marks = h.Schema.Name, h.Points, h.Losses
+		result.Damage, result.Gaps = describe(h.Contents).Damage, h.Gaps
 		if !c.Bool("json") {
 			printHistory(c, w, h, filter.Until)
 		}
@@ -85,11 +88,12 @@ func listTransactions(c *cli.Context, w world, source history.Source, filter his
 	}
 	done := w.progress("reading")
 	listing, err := history.List(c.Context, source, filter)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return result, checkHistory(c, nil, err)
 	}
-	result = historyResult{Database: listing.Database, Gaps: listing.Gaps, Transactions: append([]history.Transaction{}, listing.Transactions...)}
-	result.Candidates = listing.Candidates
+	result = historyResult{Database: listing.Database, Gaps: listing.Gaps, Candidates: listing.Candidates}
+	result.Transactions = append([]history.Transaction{}, listing.Transactions...)
 	if listing.Damage != nil {
 		result.Damage = new(listing.Damage.Error())
 		w.warnf("the file is damaged %v, and is read up to there", listing.Damage)
@@ -124,7 +128,8 @@ func printHistory(c *cli.Context, w world, h *history.History, until time.Time) 
 		printChart(w, h, cmp.Or(until, h.End()))
 	}
 	for _, loss := range h.Losses {
-		w.printLabelled(red, string(loss.Kind), "at %s, from %s to %s", loss.Time.Local().Format(exactTime), loss.Before.Brief(), loss.After.Brief())
+		at := loss.Time.Local().Format(exactTime)
+		w.printLabelled(red, string(loss.Kind), "at %s, from %s to %s", at, loss.Before.Brief(), loss.After.Brief())
 		w.printf("    deleted: %s\n", loss.Deleted())
 	}
 	if h.Damage != nil {

@@ -57,10 +57,12 @@ func inspect(c *cli.Context, w world) error {
 	for i, file := range files {
 		done := w.progress("reading")
 		contents, err := dbfile.ReadFile(c.Context, file.Path, nil)
-		if done(); err != nil {
+		done()
+		if err != nil {
 			return usageError("%v", err)
 		}
-		if results[i] = describe(contents); found.Searched {
+		results[i] = describe(contents)
+		if found.Searched {
 			results[i].File = file.Name
 		}
 	}
@@ -68,7 +70,8 @@ func inspect(c *cli.Context, w world) error {
 	if found.Searched && len(o.wanted) == 0 {
 		document = results
 	}
-	return w.finish(c, document, !slices.ContainsFunc(results, func(i inspection) bool { return i.Damage != nil }), func() {
+	isDamaged := slices.ContainsFunc(results, func(i inspection) bool { return i.Damage != nil })
+	return w.finish(c, document, !isDamaged, func() {
 		for i, result := range results {
 			if i > 0 {
 				w.printf("\n")
@@ -126,7 +129,8 @@ func (i inspection) print(w world) {
 		w.printf("%-9s %s\n", line.label, *line.value)
 	}
 	if r := i.Raft; r != nil {
-		w.printf("%-9s %s: server %.4s at %s, cluster %.4s of %d members, index %d\n", "raft", r.State, r.Server, r.Address, r.Cluster, len(r.Members), r.Index)
+		w.printf("%-9s %s: server %.4s at %s, cluster %.4s of %d members, index %d\n",
+			"raft", r.State, r.Server, r.Address, r.Cluster, len(r.Members), r.Index)
 	}
 	if i.TornBytes > 0 {
 		w.printf("%-9s %d bytes of an unfinished last record, as a crash leaves\n", "torn", i.TornBytes)

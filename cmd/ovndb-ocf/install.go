@@ -10,7 +10,8 @@ import (
 )
 
 func slotFlags(more ...cli.Flag) []cli.Flag {
-	return append(append(consentFlags(), more...), &cli.StringFlag{Name: "ocf-root", Usage: "the `DIR` that holds resource.d (default: $OCF_ROOT, or /usr/lib/ocf)"})
+	root := &cli.StringFlag{Name: "ocf-root", Usage: "the `DIR` that holds resource.d (default: $OCF_ROOT, or /usr/lib/ocf)"}
+	return append(append(consentFlags(), more...), root)
 }
 
 func slotOf(c *cli.Context, w world) install.Slot {
@@ -18,13 +19,14 @@ func slotOf(c *cli.Context, w world) install.Slot {
 }
 
 func installCommand(w world) *cli.Command {
+	refresh := &cli.BoolFlag{Name: "refresh", Usage: "do nothing unless it was installed before; packages run this after an upgrade"}
 	return &cli.Command{
 		Name:  "install",
 		Usage: "make this program ocf:ovn:ovndb-servers, and keep the original",
 		Description: "Nothing restarts and nothing is lost, so it does not ask. Run it on each node.\n" +
 			"If the resource is in a bundle, use adopt instead.\n\n" +
 			"Example: ovndb-ocf install",
-		Flags:  slotFlags(&cli.BoolFlag{Name: "refresh", Usage: "do nothing unless it was installed before; packages run this after an upgrade"}),
+		Flags:  slotFlags(refresh),
 		Before: takes(0, "no operand"), Action: func(c *cli.Context) error {
 			slot := slotOf(c, w)
 			if c.Bool("refresh") && !slot.IsOurs() && !slot.HasOriginal() {
@@ -42,7 +44,8 @@ func installCommand(w world) *cli.Command {
 				return err
 			}
 			if !c.IsSet("ocf-root") && !c.Bool("refresh") && node.IsBundleHost() {
-				w.printf("Installed on this host. The bundle's replicas run the agent in their image; to change that, run: ovndb-ocf adopt\n")
+				w.printf("Installed on this host. The bundle's replicas run the agent in their image; " +
+					"to change that, run: ovndb-ocf adopt\n")
 				return nil
 			}
 			w.printf("Installed. It takes over at the next monitor; see: ovndb-ocf status\n")

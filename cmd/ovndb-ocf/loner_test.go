@@ -145,7 +145,9 @@ func (l *loner) tools(ctx context.Context, program string, args ...string) ([]by
 func (l *loner) showAsPromoted() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.operations = `<lrm><lrm_resources><lrm_resource id="db"><lrm_rsc_op operation="promote" call-id="2" rc-code="0" op-status="0" interval="0"/></lrm_resource></lrm_resources></lrm>`
+	l.operations = `<lrm><lrm_resources><lrm_resource id="db">` +
+		`<lrm_rsc_op operation="promote" call-id="2" rc-code="0" op-status="0" interval="0"/>` +
+		`</lrm_resource></lrm_resources></lrm>`
 }
 
 func (l *loner) cib() []byte {
@@ -167,7 +169,8 @@ func (l *loner) cib() []byte {
 	host, _ := os.Hostname()
 	return fmt.Appendf(nil, `<cib have-quorum="1"><configuration><crm_config><cluster_property_set>%s</cluster_property_set></crm_config>
 		<nodes><node uname=%[2]q/></nodes>
-		<resources><clone id="c"><primitive id="db" type="ovndb-servers"><instance_attributes>%[4]s</instance_attributes></primitive></clone></resources>
+		<resources><clone id="c"><primitive id="db" type="ovndb-servers">`+
+		`<instance_attributes>%[4]s</instance_attributes></primitive></clone></resources>
 		</configuration><status><node_state uname=%[2]q in_ccm="true" crmd="online">
 		<transient_attributes><instance_attributes>%[3]s</instance_attributes></transient_attributes>%[5]s</node_state></status></cib>`,
 		pairs(l.properties), host, pairs(l.attributes), pairs(parameters), l.operations)

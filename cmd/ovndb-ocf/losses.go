@@ -60,7 +60,8 @@ func listLosses(c *cli.Context, w world, h node.Host) error {
 		rows = append(rows, []string{string(r.ID), string(r.State), r.Time.Local().Format(time.RFC3339), fmt.Sprint(r.Ports), what})
 	}
 	for _, writes := range losses.Writes {
-		rows = append(rows, []string{string(writes.ID), string(stateOf(writes)), writes.Found.Local().Format(time.RFC3339), "-", writes.String()})
+		found := writes.Found.Local().Format(time.RFC3339)
+		rows = append(rows, []string{string(writes.ID), string(stateOf(writes)), found, "-", writes.String()})
 	}
 	if len(rows) == 1 {
 		w.printf("No loss is on record.\n")

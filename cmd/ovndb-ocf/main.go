@@ -90,7 +90,8 @@ func newApp(w world) *cli.App {
 		Commands: []*cli.Command{
 			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w), lossesCommand(w), w.orFromBackup(undoCommand),
 			w.orFromBackup(restoreCommand), brakeCommand(w), watchCommand(w), backupCommand(w), supportCommand(w),
-			inspectCommand(w), checkCommand(w), w.orFromBackup(historyCommand), w.orFromBackup(recoverCommand), w.orFromBackup(diffCommand), snapshotCommand(w),
+			inspectCommand(w), checkCommand(w), w.orFromBackup(historyCommand), w.orFromBackup(recoverCommand),
+			w.orFromBackup(diffCommand), snapshotCommand(w),
 			preflightCommand(w), updateImageCommand(w), buildImageCommand(w), raftCommand(w),
 			installCommand(w), adoptCommand(w), uninstallCommand(w), completionCommand(w),
 			sentryCommand(w), memberCommand(w), watcherCommand(w), holdCommand(), probeCommand(w), referenceCommand(w),

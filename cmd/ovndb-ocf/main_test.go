@@ -26,7 +26,9 @@ func noCluster(context.Context, string, ...string) ([]byte, error) {
 
 func callWith(env map[string]string, tools process.Runner, args ...string) result {
 	var stdout, stderr bytes.Buffer
-	code := run(append([]string{"ovndb-ocf"}, args...), world{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr, env: func(name string) string { return env[name] }, run: tools})
+	w := world{stdin: strings.NewReader(""), stdout: &stdout, stderr: &stderr, run: tools}
+	w.env = func(name string) string { return env[name] }
+	code := run(append([]string{"ovndb-ocf"}, args...), w)
 	return result{code, stdout.String(), stderr.String()}
 }
 

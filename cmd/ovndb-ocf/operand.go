@@ -52,7 +52,8 @@ func newOperands(c *cli.Context, w world) *operands {
 
 // each opens the operand at a position, and returns its databases.
 func (o *operands) each(position int) (found *operand.Operand, files []operand.Database, err error) {
-	if found, err = o.open(o.c.Args().Get(position)); err == nil {
+	found, err = o.open(o.c.Args().Get(position))
+	if err == nil {
 		files, err = found.Each(o.wanted...)
 	}
 	return found, files, o.refuse(map[string]error{fmt.Sprint(position): err})
@@ -75,7 +76,8 @@ func (o *operands) open(name string) (*operand.Operand, error) {
 	}
 	done := o.w.progress("opening " + name)
 	found, err := o.opener.Open(o.c.Context, name)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return nil, err
 	}
 	for _, fault := range found.Skipped[:min(len(found.Skipped), shownSkips)] {

@@ -19,7 +19,9 @@ import (
 
 func callFed(stdin string, args ...string) result {
 	var stdout, stderr bytes.Buffer
-	code := run(append([]string{"ovndb-ocf"}, args...), world{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr, env: func(string) string { return "" }, run: noCluster})
+	w := world{stdin: strings.NewReader(stdin), stdout: &stdout, stderr: &stderr, run: noCluster}
+	w.env = func(string) string { return "" }
+	code := run(append([]string{"ovndb-ocf"}, args...), w)
 	return result{code, stdout.String(), stderr.String()}
 }
 
@@ -54,7 +56,8 @@ func TestEveryFormGivesThePlainFilesResult(t *testing.T) {
 	withoutName := regexp.MustCompile(`(?m)^file .*\n`)
 
 	for _, line := range []string{
-		"inspect %s --db nb", "check --nb %s --sb sosreport-node1", "diff %s " + plain, "history %s --db nb --json", "recover %s --db nb --at 2024-01-01 --output new.db",
+		"inspect %s --db nb", "check --nb %s --sb sosreport-node1", "diff %s " + plain,
+		"history %s --db nb --json", "recover %s --db nb --at 2024-01-01 --output new.db",
 	} {
 		on := func(form string) result {
 			require.NoError(t, os.RemoveAll("new.db"))
@@ -66,7 +69,9 @@ func TestEveryFormGivesThePlainFilesResult(t *testing.T) {
 		require.Zero(t, want.code, want.stderr)
 		go func() { assert.NoError(t, os.WriteFile("fifo", []byte(nb), 0)) }()
 
-		for _, form := range []string{"fifo", "-", "nb.gz", "sosreport-node1", "sosreport.tar.xz", "must-gather.tar.gz/network_logs/dbs.tar.gz/pod-1_nbdb"} {
+		for _, form := range []string{
+			"fifo", "-", "nb.gz", "sosreport-node1", "sosreport.tar.xz", "must-gather.tar.gz/network_logs/dbs.tar.gz/pod-1_nbdb",
+		} {
 			assert.Equal(t, want, on(form), line, form)
 		}
 	}
@@ -96,8 +101,13 @@ func TestChoiceOfCandidatesWorksAsPrinted(t *testing.T) {
 
 	for _, form := range []string{"it's $here", "-"} {
 		for _, args := range [][]string{
-			{"inspect", form, "--json"}, {"check", "--nb", form, "--sb", form}, {"diff", form, form}, {"diff", "sosreport-node1/var/lib/ovnsb_db.db", form},
-			{"diff", form, "sosreport-node1/var/lib/ovnsb_db.db"}, {"history", form, "--db", "sb"}, {"recover", form, "--at", "2024-01-01 12:00", "-o", "new.db"},
+			{"inspect", form, "--json"},
+			{"check", "--nb", form, "--sb", form},
+			{"diff", form, form},
+			{"diff", "sosreport-node1/var/lib/ovnsb_db.db", form},
+			{"diff", form, "sosreport-node1/var/lib/ovnsb_db.db"},
+			{"history", form, "--db", "sb"},
+			{"recover", form, "--at", "2024-01-01 12:00", "-o", "new.db"},
 		} {
 			require.NoError(t, os.RemoveAll("new.db"))
 
@@ -144,7 +154,9 @@ func TestOnlyADatabaseIsCalledDamaged(t *testing.T) {
 	testenv.WriteFile(t, "spoiled", strings.Repeat("\xaa", 4096)+nb[4096:])
 	require.NoError(t, os.Mkdir("nothing", 0o755))
 
-	for _, line := range []string{"inspect %s", "check --nb %s --sb sosreport-node1", "diff %s sosreport-node1", "history %s", "recover %s --output new.db"} {
+	for _, line := range []string{
+		"inspect %s", "check --nb %s --sb sosreport-node1", "diff %s sosreport-node1", "history %s", "recover %s --output new.db",
+	} {
 		for _, name := range []string{"log", "nothing", testenv.NBSchema} {
 			got := call(strings.Fields(fmt.Sprintf(line, name))...)
 			assert.Equal(t, 2, got.code, line)
@@ -173,7 +185,8 @@ func TestRaftRecoverReadsAnArchive(t *testing.T) {
 	reports(t)
 
 	got := newLoner(t).call("raft", "recover", "--db", "nb", "--from", "sosreport.tar.xz", "--dry-run",
-		"--address", "127.0.0.1", "--peers", "127.0.0.1", "--port", fmt.Sprint(testenv.FreePort(t)), "--raft-port", fmt.Sprint(testenv.FreePort(t)))
+		"--address", "127.0.0.1", "--peers", "127.0.0.1",
+		"--port", fmt.Sprint(testenv.FreePort(t)), "--raft-port", fmt.Sprint(testenv.FreePort(t)))
 
 	assert.Regexp(t, `from sosreport.tar.xz/sosreport-node1/var/lib/ovnnb_db.db \(20 `, got.stdout, got.stderr)
 }

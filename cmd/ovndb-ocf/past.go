@@ -21,7 +21,10 @@ func windowFlags(verb string) []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "since", Usage: verb + " what was done from `TIME` on"},
 		&cli.StringFlag{Name: "until", Usage: "leave out what was done after `TIME`"},
-		&cli.StringSliceFlag{Name: "only", Usage: verb + " only `ROWS`: a name, a UUID, Neutron's ID, a project, an instance, an IP address or a table"},
+		&cli.StringSliceFlag{
+			Name:  "only",
+			Usage: verb + " only `ROWS`: a name, a UUID, Neutron's ID, a project, an instance, an IP address or a table",
+		},
 	}
 }
 
@@ -34,11 +37,14 @@ func (w world) filterOf(c *cli.Context) (filter history.Filter, err error) {
 		return filter, err
 	}
 	until, err := w.timeFlag(c, "until")
-	if filter.Since, filter.Until = since.first, until.first; err == nil && c.IsSet("until") && filter.Until.Before(filter.Since) {
+	filter.Since, filter.Until = since.first, until.first
+	if err == nil && c.IsSet("until") && filter.Until.Before(filter.Since) {
 		err = usageError("--until is before --since")
 	}
 	for _, word := range c.StringSlice("only") {
-		if filter.Only = append(filter.Only, strings.TrimSpace(word)); strings.TrimSpace(word) == "" {
+		word = strings.TrimSpace(word)
+		filter.Only = append(filter.Only, word)
+		if word == "" {
 			err = usageError("--only takes a name, a UUID or a table")
 		}
 	}
@@ -86,7 +92,8 @@ func (w world) printGaps(gaps []history.Gap) {
 		if gap.Damaged == "" {
 			w.printLabelled(yellow, "gap", "from %s to %s nothing was recorded, so only the sum of those changes is known", from, to)
 		} else {
-			w.printLabelled(yellow, "gap", "from %s to %s only the sum of the changes is known, because %s is damaged", from, to, gap.Damaged)
+			w.printLabelled(yellow, "gap", "from %s to %s only the sum of the changes is known, because %s is damaged",
+				from, to, gap.Damaged)
 		}
 	}
 }

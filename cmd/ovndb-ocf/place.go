@@ -116,7 +116,12 @@ func (w world) reading(c *cli.Context, b backup.Backup) world {
 }
 
 func requestOf(c *cli.Context, at time.Time) backup.Request {
-	return backup.Request{DB: pastDB(c), At: at, Cluster: strings.ToLower(strings.TrimSpace(c.String("cluster"))), Node: strings.TrimSpace(c.String("node"))}
+	return backup.Request{
+		DB:      pastDB(c),
+		At:      at,
+		Cluster: strings.ToLower(strings.TrimSpace(c.String("cluster"))),
+		Node:    strings.TrimSpace(c.String("node")),
+	}
 }
 
 // scratchDir holds what is fetched from a place.

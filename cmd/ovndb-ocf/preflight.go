@@ -22,7 +22,10 @@ func preflightCommand(w world) *cli.Command {
 		Description: "Run it on a controller. It changes nothing, and works under the shell agent too.\n" +
 			"Exits 0 if no check failed, and 1 if one did.\n\n" +
 			"Example: ovndb-ocf preflight --image registry.example/ovn-northd:16.2.6",
-		Flags: []cli.Flag{&cli.StringFlag{Name: "image", Usage: "the `IMAGE` to check, which this node must have"}, jsonFlag(), resourceFlag()},
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "image", Usage: "the `IMAGE` to check, which this node must have"},
+			jsonFlag(), resourceFlag(),
+		},
 		Action: func(c *cli.Context) error {
 			if !c.IsSet("image") || c.Args().Present() {
 				return usageError("preflight takes its image from --image; see: ovndb-ocf preflight --help")

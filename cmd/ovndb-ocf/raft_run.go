@@ -21,7 +21,10 @@ func raftRunCommand(w world) *cli.Command {
 			"every start. It also takes ovn-ctl's options, such as --db-nb-cluster-local-addr=IP.\n\n" +
 			"Example: ovndb-ocf raft run --db nb --address 192.0.2.1 --peers 192.0.2.1,192.0.2.2,192.0.2.3",
 		Flags: memberFlags(
-			&cli.BoolFlag{Name: "bootstrap", Usage: "while peers are silent, serve a provisional cluster on this node's socket, as a first deployment needs"},
+			&cli.BoolFlag{
+				Name:  "bootstrap",
+				Usage: "while peers are silent, serve a provisional cluster on this node's socket, as a first deployment needs",
+			},
 			durationFlag("bootstrap-wait", 5*time.Second, "how long silent peers get before that, with --bootstrap"),
 			&cli.StringFlag{Name: "election-timer", Usage: "a new cluster's election timer, in `MILLISECONDS` (default: OVS's 1000)"},
 			&cli.StringFlag{Name: "snapshot-dir", Usage: "keep snapshots in `DIR` (default: beside the database)"},
@@ -37,7 +40,8 @@ func raftRun(c *cli.Context, w world) error {
 	db, known := options.DB()
 	if c.IsSet("db") {
 		var err error
-		if db, err = parseDB(c.String("db")); err != nil {
+		db, err = parseDB(c.String("db"))
+		if err != nil {
 			return err
 		}
 	} else if !known {

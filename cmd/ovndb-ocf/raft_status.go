@@ -14,13 +14,14 @@ import (
 )
 
 func raftStatusCommand(w world) *cli.Command {
+	compare := &cli.BoolFlag{Name: "compare", Usage: "compare the members' rows even in a large database, which stalls each for a moment"}
 	return &cli.Command{
 		Name:  "status",
 		Usage: "ask every peer, and name a split, lost quorum, or a member that is dead or unfit",
 		Description: "It finds the peers from \"raft run\", Pacemaker, OSP17's options file or the local server, and\n" +
 			"works on a cluster that ovn-ctl started. Exits 0 if the cluster is healthy, and 1 if not.\n\n" +
 			"Example: ovndb-ocf raft status --peers 192.0.2.1,192.0.2.2,192.0.2.3",
-		Flags:  memberFlags(jsonFlag(), resourceFlag(), &cli.BoolFlag{Name: "compare", Usage: "compare the members' rows even in a large database, which stalls each for a moment"}),
+		Flags:  memberFlags(jsonFlag(), resourceFlag(), compare),
 		Before: takes(0, "its peers from --peers"), Action: w.onHost(node.FindOrAssume, showRaftStatus),
 	}
 }
@@ -30,7 +31,11 @@ func showRaftStatus(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	result := raftStatus{Databases: node.AskRaft(c.Context, nodes, map[bool]node.Depth{true: node.EveryRow, false: node.IfSmall}[c.Bool("compare")])}
+	depth := node.IfSmall
+	if c.Bool("compare") {
+		depth = node.EveryRow
+	}
+	result := raftStatus{Databases: node.AskRaft(c.Context, nodes, depth)}
 	if len(result.Databases) == 0 {
 		return usageError("no member runs here, and nothing lists the peers; run this in the member's container, or give --peers")
 	}
@@ -59,7 +64,9 @@ func (s raftStatus) print(w world) {
 func (w world) printPeers(db status.Database) {
 	rows := [][]string{{strings.ToUpper(db.DB), "STATE", "CLUSTER", "SERVER", "INDEX", "SCHEMA", "CONTENTS"}}
 	for _, peer := range db.Peers {
-		row := []string{peer.Address.String(), string(peer.Standing), cmp.Or(peer.Cluster.String(), "-"), cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-"), "-", "-", "-"}
+		cluster := cmp.Or(peer.Cluster.String(), "-")
+		server := cmp.Or(fmt.Sprintf("%.4s", peer.Server), "-")
+		row := []string{peer.Address.String(), string(peer.Standing), cluster, server, "-", "-", "-"}
 		switch {
 		case peer.Standing == raftguard.Member:
 			row[1], row[4], row[5], row[6] = roleOf(peer), fmt.Sprint(peer.Index), peer.Schema, peer.Counts.Brief()
@@ -72,7 +79,8 @@ func (w world) printPeers(db status.Database) {
 	}
 	w.printTable(rows)
 	if log := db.Log; log != nil {
-		w.printf("Term %d, election timer %d ms, %d entries here since the last compaction.\n", log.Term, log.ElectionTimer, log.Next-log.First)
+		entries := log.Next - log.First
+		w.printf("Term %d, election timer %d ms, %d entries here since the last compaction.\n", log.Term, log.ElectionTimer, entries)
 	}
 	for _, warning := range db.Warnings {
 		w.printLabelled(yellow, "warning", "%s", warning)

@@ -26,13 +26,18 @@ func diary(t *testing.T, steps ...any) string {
 	write := func(minute, want int, globalRow string) {
 		var rows []string
 		for i := min(have, want); i < max(have, want); i++ {
-			rows = append(rows, fmt.Sprintf(`%q:%s`, id(1, i), map[bool]string{true: fmt.Sprintf(`{"name":"s%d"}`, i), false: "null"}[want > have]))
+			row := "null"
+			if want > have {
+				row = fmt.Sprintf(`{"name":"s%d"}`, i)
+			}
+			rows = append(rows, fmt.Sprintf(`%q:%s`, id(1, i), row))
 		}
 		if globalRow != "" {
 			globalRow = fmt.Sprintf(`"NB_Global":{%q:%s},`, id(0, global), globalRow)
 		}
 		have = want
-		records = append(records, fmt.Sprintf(`{%s"Logical_Switch":{%s},"_date":%d}`, globalRow, strings.Join(rows, ","), noon.Add(time.Duration(minute)*time.Minute).UnixMilli()))
+		date := noon.Add(time.Duration(minute) * time.Minute).UnixMilli()
+		records = append(records, fmt.Sprintf(`{%s"Logical_Switch":{%s},"_date":%d}`, globalRow, strings.Join(rows, ","), date))
 	}
 	for minute, step := range steps {
 		switch had := have; {
@@ -64,7 +69,8 @@ func TestHistoryMarksLossesAndNothingElse(t *testing.T) {
 
 		var marks []string
 		for _, mark := range result.Marks {
-			marks = append(marks, fmt.Sprintf("%s %s %d>%d", mark.Kind, mark.Time.UTC().Format("15:04"), mark.Before.Switches, mark.After.Switches))
+			at := mark.Time.UTC().Format("15:04")
+			marks = append(marks, fmt.Sprintf("%s %s %d>%d", mark.Kind, at, mark.Before.Switches, mark.After.Switches))
 		}
 		assert.Equal(t, want, strings.Join(marks, " "))
 	}
@@ -96,7 +102,8 @@ func TestRecoverWritesTheChosenStateAndTouchesNothing(t *testing.T) {
 			assert.NoFileExists(t, output)
 			continue
 		}
-		rows := testenv.Run(t, "ovsdb-tool", "query", output, `["OVN_Northbound",{"op":"select","table":"Logical_Switch","where":[],"columns":["_uuid"]}]`)
+		query := `["OVN_Northbound",{"op":"select","table":"Logical_Switch","where":[],"columns":["_uuid"]}]`
+		rows := testenv.Run(t, "ovsdb-tool", "query", output, query)
 		assert.Equal(t, c.switches, strings.Count(rows, "00000001-0000-4000"), c.args)
 	}
 	assert.Equal(t, 2, call("recover", wiped, "--output", wiped).code)
@@ -109,7 +116,8 @@ func TestTimesAreTakenAsPeopleTypeThem(t *testing.T) {
 	now := noon.Add(26 * time.Hour).In(berlin)
 	for _, text := range []string{
 		"2026-01-31T12:00:00Z", " '2026-01-31  13:00' ", "2026/01/31 13:00:00", "2026-01-31t07:00:00.000-05:00", "2026-01-31 12:00 utc",
-		"20260131T120000.000Z", "20260131130000", "2026-01-31-13:00", "@1769860800", "1769860800000", "26h", "1d2h", "-26h", "1 day 120 minutes ago",
+		"20260131T120000.000Z", "20260131130000", "2026-01-31-13:00", "@1769860800", "1769860800000",
+		"26h", "1d2h", "-26h", "1 day 120 minutes ago",
 	} {
 		got, err := parseMoment(text, now)
 
@@ -117,7 +125,8 @@ func TestTimesAreTakenAsPeopleTypeThem(t *testing.T) {
 		assert.True(t, got.first.Equal(noon), "%s is %v", text, got.first)
 	}
 	for text, ago := range map[string]time.Duration{
-		"14:03": 57 * time.Minute, "9:00:30": 6*time.Hour - 30*time.Second, "16:00": 23 * time.Hour, "13:00Z": time.Hour, "yesterday 14:00": 25 * time.Hour,
+		"14:03": 57 * time.Minute, "9:00:30": 6*time.Hour - 30*time.Second, "16:00": 23 * time.Hour,
+		"13:00Z": time.Hour, "yesterday 14:00": 25 * time.Hour,
 	} {
 		got, err := parseMoment(text, now)
 

@@ -39,7 +39,8 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 		}
 	}
 	for _, output := range []any{
-		status.Status{}, raftStatus{}, events.Event{}, historyResult{}, diffResult{}, inspection{}, checkResult{}, preflightResult{}, snapshot.Snapshot{}, verification{},
+		status.Status{}, raftStatus{}, events.Event{}, historyResult{}, diffResult{},
+		inspection{}, checkResult{}, preflightResult{}, snapshot.Snapshot{}, verification{},
 	} {
 		visit(reflect.TypeOf(output))
 	}
@@ -51,7 +52,8 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 }
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
-	for _, e := range append(documented("", newApp(world{}).Commands), &cli.Command{}, &cli.Command{Name: "raft"}, &cli.Command{Name: "snapshot"}) {
+	groups := []*cli.Command{{}, {Name: "raft"}, {Name: "snapshot"}}
+	for _, e := range append(documented("", newApp(world{}).Commands), groups...) {
 		got := call(append(strings.Fields(e.Name), "--help")...)
 
 		assert.Zero(t, got.code)
@@ -68,8 +70,11 @@ func TestManPagesAndCompletionWork(t *testing.T) {
 	dir := t.TempDir()
 	testenv.Run(t, "go", "build", "-o", dir, ".")
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	for line, want := range map[string]string{"ovndb-ocf ra": "raft", "ovndb-ocf raft rep": "repair", "ovndb-ocf recover x --o": "--output"} {
-		script := call("completion", "bash").stdout + `COMP_WORDS=($0) COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _ovndb_ocf; echo "${COMPREPLY[*]}"`
+	for line, want := range map[string]string{
+		"ovndb-ocf ra": "raft", "ovndb-ocf raft rep": "repair", "ovndb-ocf recover x --o": "--output",
+	} {
+		script := call("completion", "bash").stdout
+		script += `COMP_WORDS=($0) COMP_CWORD=$((${#COMP_WORDS[@]}-1)); _ovndb_ocf; echo "${COMPREPLY[*]}"`
 		assert.Equal(t, want+"\n", testenv.Run(t, "bash", "-c", script, line))
 	}
 }

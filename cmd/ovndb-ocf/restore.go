@@ -153,7 +153,8 @@ func explainNoState(c *cli.Context, err error) error {
 			err, loss.Whole.Local().Format(exactTime))
 	}
 	if spoiled, isSpoiled := errors.AsType[backup.SpoiledError](err); isSpoiled {
-		return fmt.Errorf("nothing was changed: %w\nFor the last good moment, add: --at %s", err, spoiled.LastGood.Local().Format(exactTime))
+		lastGood := spoiled.LastGood.Local().Format(exactTime)
+		return fmt.Errorf("nothing was changed: %w\nFor the last good moment, add: --at %s", err, lastGood)
 	}
 	if errors.As(err, new(past.UnreadableError)) {
 		return checkHistory(c, nil, err)

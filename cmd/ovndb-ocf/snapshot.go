@@ -14,7 +14,10 @@ import (
 func snapshotCommand(w world) *cli.Command {
 	common := func(more ...cli.Flag) []cli.Flag {
 		return append(more, resourceFlag(), storeFlag(),
-			&cli.StringFlag{Name: "db", Usage: "under Raft, the `DATABASE` (default: nb); ic-nb or ic-sb chooses the interconnect's snapshots"})
+			&cli.StringFlag{
+				Name:  "db",
+				Usage: "under Raft, the `DATABASE` (default: nb); ic-nb or ic-sb chooses the interconnect's snapshots",
+			})
 	}
 	return &cli.Command{
 		Name: "snapshot", Usage: "list, take, verify and restore this node's snapshots", Action: unknownCommand,
@@ -25,8 +28,9 @@ func snapshotCommand(w world) *cli.Command {
 				Flags: common(jsonFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, listSnapshots),
 			},
 			{
-				Name: "take", Usage: "take a snapshot of the databases, which may be in use", Description: "Exits 1 if the snapshot would not restore. It is then kept as evidence.\n\nExample: ovndb-ocf snapshot take",
-				Flags: common(jsonFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, takeSnapshot),
+				Name: "take", Usage: "take a snapshot of the databases, which may be in use",
+				Description: "Exits 1 if the snapshot would not restore. It is then kept as evidence.\n\nExample: ovndb-ocf snapshot take",
+				Flags:       common(jsonFlag()), Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, takeSnapshot),
 			},
 			{
 				Name: "verify", Usage: "check that snapshots, or all, would restore", ArgsUsage: "[SNAPSHOT...]",
@@ -56,8 +60,9 @@ func listSnapshots(c *cli.Context, w world, h node.Host) error {
 			dir = filepath.Dir(one.Dir)
 			w.printf("In %s:\n%-32s %-8s %8s %8s %7s %9s\n", dir, "SNAPSHOT", "LINEAGE", "STAMP", "SWITCHES", "PORTS", "SIZE")
 		}
+		counts, kilobytes := one.Copy.Counts, (one.Bytes+1023)>>10
 		w.printf("%-32s %-8v %8v %8d %7d %6d kB %s\n",
-			one.ID, one.Copy.Lineages.NB, one.Copy.Stamp, one.Copy.Counts.Switches, one.Copy.Counts.Ports, (one.Bytes+1023)>>10, one.Copy.Damage)
+			one.ID, one.Copy.Lineages.NB, one.Copy.Stamp, counts.Switches, counts.Ports, kilobytes, one.Copy.Damage)
 	}
 	return nil
 }
@@ -65,7 +70,8 @@ func listSnapshots(c *cli.Context, w world, h node.Host) error {
 func takeSnapshot(c *cli.Context, w world, h node.Host) error {
 	done := w.progress("saving")
 	taken, err := h.TakeSnapshot(c.Context)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	return w.finish(c, taken, true, func() { w.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir) })
@@ -91,7 +97,8 @@ func verifySnapshots(c *cli.Context, w world, h node.Host) (err error) {
 		chosen, faults = make([]snapshot.Snapshot, c.NArg()), nil
 	}
 	for i, name := range c.Args().Slice() {
-		if chosen[i], err = findSnapshot(h.Stores(), name); err != nil {
+		chosen[i], err = findSnapshot(h.Stores(), name)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +115,8 @@ func verifySnapshots(c *cli.Context, w world, h node.Host) (err error) {
 		results = append(results, result)
 	}
 	done()
-	return w.finish(c, results, !slices.ContainsFunc(results, func(v verification) bool { return !v.OK }), func() {
+	anyFails := slices.ContainsFunc(results, func(v verification) bool { return !v.OK })
+	return w.finish(c, results, !anyFails, func() {
 		if len(results) == 0 {
 			w.printf("There are no snapshots in %s.\n", h.Stores()[0].Dir)
 		}

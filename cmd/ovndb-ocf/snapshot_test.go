@@ -34,7 +34,8 @@ func TestSnapshotIsPrivateAndUsableWithStockTools(t *testing.T) {
 		require.NoError(t, err)
 		assert.EqualValues(t, 0o600, info.Mode(), file)
 	}
-	assert.Contains(t, testenv.Run(t, "sh", "-c", `zcat "$0/ovnnb_db.db.gz" >"$1" && ovsdb-tool query "$1" "$2"`, taken.Dir, l.path("plain.db"),
+	const script = `zcat "$0/ovnnb_db.db.gz" >"$1" && ovsdb-tool query "$1" "$2"`
+	assert.Contains(t, testenv.Run(t, "sh", "-c", script, taken.Dir, l.path("plain.db"),
 		`["OVN_Northbound",{"op":"select","table":"Logical_Switch_Port","where":[]}]`), `"p10"`)
 	assert.Regexp(t, taken.ID+` +00000001 +1\.1 +10 +10 `, l.call("snapshot", "list").stdout)
 }

@@ -43,8 +43,12 @@ func showStatus(c *cli.Context, w world) error {
 	if c.Args().Present() || c.Duration("interval") <= 0 {
 		return usageError("status takes no operand, and a positive --interval; see: ovndb-ocf status --help")
 	}
+	depth := node.IfSmall
+	if c.Bool("watch") {
+		depth = node.ByCounts
+	}
 	for shown := []byte(nil); ; {
-		now, err := gatherStatus(c, w, map[bool]node.Depth{true: node.ByCounts, false: node.IfSmall}[c.Bool("watch")])
+		now, err := gatherStatus(c, w, depth)
 		if c.Err() != nil && c.Bool("watch") {
 			return nil // an interrupt is how --watch ends
 		} else if err != nil {
@@ -65,7 +69,8 @@ func showStatus(c *cli.Context, w world) error {
 				return err
 			}
 		}
-		if shown = plain.Bytes(); !c.Bool("watch") {
+		shown = plain.Bytes()
+		if !c.Bool("watch") {
 			return cli.Exit("", int(now.Level))
 		}
 		_ = process.Sleep(c.Context, c.Duration("interval")) // the next round sees an interrupt
@@ -93,7 +98,8 @@ func (w world) printStatus(c *cli.Context, s status.Status) error {
 	if witness := s.Witness; witness != nil && s.Raft != nil {
 		w.printf("Witness:  clusters %v and %v\n", witness.Clusters.NB, witness.Clusters.SB)
 	} else if witness != nil {
-		w.printf("Witness:  term %d on %s, floor %v, seal %v, %d ports at its last update\n", witness.Term, witness.Master, witness.Floor, witness.Seal, witness.Counts.Ports)
+		w.printf("Witness:  term %d on %s, floor %v, seal %v, %d ports at its last update\n",
+			witness.Term, witness.Master, witness.Floor, witness.Seal, witness.Counts.Ports)
 	} else if s.Resource != "" {
 		w.printf("Witness:  none\n")
 	}
@@ -122,13 +128,16 @@ func (w world) printNodes(nodes []status.Row) {
 	rows := [][]string{{"NODE", "ROLE", "STAMP", "SWITCHES", "PORTS", "BINDINGS", "SCHEMAS", "REPLICATION", "VERDICT"}}
 	footnote := ""
 	for _, node := range nodes {
-		row := []string{string(node.Node), node.Role, "-", "-", "-", "-", "-", cmp.Or(node.Replication, "-"), cmp.Or(string(node.Verdict), "-")}
-		if c, mark := node.Copy, ""; c != nil {
+		replication, verdict := cmp.Or(node.Replication, "-"), cmp.Or(string(node.Verdict), "-")
+		row := []string{string(node.Node), node.Role, "-", "-", "-", "-", "-", replication, verdict}
+		if c := node.Copy; c != nil {
+			mark := ""
 			if node.Reported {
 				mark, footnote = "*", "* the master's if it is in sync, and otherwise as last reported\n"
 			}
 			copy(row[2:], []string{
-				c.Stamp.String(), fmt.Sprint(c.Counts.Switches, mark), fmt.Sprint(c.Counts.Ports, mark), fmt.Sprint(c.Counts.Bindings, mark),
+				c.Stamp.String(),
+				fmt.Sprint(c.Counts.Switches, mark), fmt.Sprint(c.Counts.Ports, mark), fmt.Sprint(c.Counts.Bindings, mark),
 				cmp.Or(c.Schemas.NB, "-") + "/" + cmp.Or(c.Schemas.SB, "-"),
 			})
 		}
@@ -150,7 +159,11 @@ func (w world) printNodes(nodes []status.Row) {
 
 func (w world) printProtection(s status.Status) {
 	if j := s.Journal; j != nil {
-		w.printf("Journal:  from %s on%s\n", j.Since.Local().Format(time.RFC3339), map[bool]string{false: ", and not being recorded"}[j.Recording && !j.Paused])
+		remark := ""
+		if !j.Recording || j.Paused {
+			remark = ", and not being recorded"
+		}
+		w.printf("Journal:  from %s on%s\n", j.Since.Local().Format(time.RFC3339), remark)
 	}
 	for _, p := range s.Backups {
 		verified := "never verified"

@@ -21,7 +21,8 @@ func supportCommand(w world) *cli.Command {
 			"Example: ovndb-ocf support --with-databases",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write to a new `FILE` (default: ovndb-support-TIME.tar.gz)"},
-			&cli.BoolFlag{Name: "with-databases", Usage: "add NB and SB, which hold every tenant's names and addresses"}, resourceFlag(), storeFlag(),
+			&cli.BoolFlag{Name: "with-databases", Usage: "add NB and SB, which hold every tenant's names and addresses"},
+			resourceFlag(), storeFlag(),
 		},
 		Before: takes(0, "its file from --output"), Action: w.onHost(node.FindOrAssume, writeSupport),
 	}
@@ -38,7 +39,8 @@ func writeSupport(c *cli.Context, w world, h node.Host) error {
 		missing, err = support.Write(c.Context, to, h, w.system(), c.Bool("with-databases"))
 		return err
 	}, func(string) error { return nil })
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	for _, what := range missing {

@@ -43,7 +43,8 @@ func isTerminal(stream io.Writer) bool {
 
 // printLabelled prints a line that begins with a word, in colour on a terminal.
 func (w world) printLabelled(colour, label, format string, args ...any) {
-	if label = printable(label); isTerminal(w.stdout) && w.env("NO_COLOR") == "" && w.env("TERM") != "dumb" {
+	label = printable(label)
+	if isTerminal(w.stdout) && w.env("NO_COLOR") == "" && w.env("TERM") != "dumb" {
 		label = "\x1b[1;" + colour + "m" + label + "\x1b[0m"
 	}
 	fmt.Fprintf(w.stdout, "%s: %s\n", label, printable(oneLine(fmt.Sprintf(format, args...))))

@@ -23,7 +23,8 @@ func TestColourOnlyOnATerminalAndNeverFromData(t *testing.T) {
 	defer terminal.Close()
 
 	for noColour, want := range map[string]string{"": "\x1b[1;31mwipe\x1b[0m: ?[2J\r\n", "1": "wipe: ?[2J\r\n"} {
-		world{stdout: terminal, env: func(name string) string { return map[string]string{"NO_COLOR": noColour}[name] }}.printLabelled(red, "wipe", "%s", "\x1b[2J")
+		env := func(name string) string { return map[string]string{"NO_COLOR": noColour}[name] }
+		world{stdout: terminal, env: env}.printLabelled(red, "wipe", "%s", "\x1b[2J")
 
 		shown := make([]byte, len(want))
 		_, err := io.ReadFull(screen, shown)

@@ -34,7 +34,8 @@ func (m moment) instant() time.Time {
 
 var (
 	clockPattern = pattern.Lazy(`^(TODAY |YESTERDAY )?(\d\d?:\d\d.*)$`)
-	timePattern  = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
+	timePattern  = pattern.Lazy(`^(2\d{3})[-/.]?(\d\d)[-/.]?(\d\d)` +
+		`(?:[-T _]*(\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)?\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$`)
 )
 
 // duration is the value of a flag, which cli.Context.Duration reads.
@@ -98,7 +99,8 @@ func parseMoment(text string, now time.Time) (moment, error) {
 	if length, err := age.Parse(strings.TrimSuffix(strings.TrimPrefix(text, "-"), "AGO")); err == nil && text != "0" {
 		return moment{first: now.Add(-length)}, nil
 	}
-	return moment{}, errors.New(`want a time such as 14:03, a date with its year first, such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
+	return moment{}, errors.New(`want a time such as 14:03, a date with its year first, ` +
+		`such as "2026-01-31 12:00:05" with an optional Z or +01:00, or an age such as 2h`)
 }
 
 // parseClock reads a time of day as the last that the clock has shown, unless a day is named.

@@ -30,10 +30,12 @@ func undoCommand(w world) *cli.Command {
 }
 
 func undoRequest(c *cli.Context, w world) (request undo.Request, err error) {
-	if request.DB, err = chosenNB(c); err != nil {
+	request.DB, err = chosenNB(c)
+	if err != nil {
 		return request, err
 	}
-	switch request.ID = lossID(c.Args().First()); {
+	request.ID = lossID(c.Args().First())
+	switch {
 	case c.Bool("json") && !c.Bool("dry-run"):
 		return request, usageError("--json needs --dry-run")
 	case c.NArg() > 0 && (len(request.ID) != 8 || strings.Trim(string(request.ID), "0123456789abcdef") != ""):
@@ -59,22 +61,27 @@ func undoLoss(c *cli.Context, w world, h node.Host) error {
 	request.Source = source
 	done := w.progress("planning")
 	plan, err := undo.Prepare(c.Context, h, request)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
-	} else if c.Bool("json") {
+	}
+	if c.Bool("json") {
 		return w.printJSON(plan)
 	}
-	if printUndo(w, plan, request.DB); plan.IsIdle() {
+	printUndo(w, plan, request.DB)
+	if plan.IsIdle() {
 		if len(plan.Conflicts) > 0 {
 			return errors.New("nothing was changed: no row can come back")
 		}
 		return nil
-	} else if agreed, err := w.consent(c, "Undo it?"); !agreed {
+	}
+	if agreed, err := w.consent(c, "Undo it?"); !agreed {
 		return err
 	}
 	done = w.progress("undoing")
 	outcome, err := plan.Run(c.Context)
-	if done(); err != nil {
+	done()
+	if err != nil {
 		return err
 	}
 	printOutcome(w, plan, outcome)
@@ -86,10 +93,12 @@ func printOutcome(w world, plan *undo.Undo, outcome undo.Outcome) {
 	if others := len(plan.Changes) - plan.Rows; others > 0 {
 		w.printf(", and %d others are mended", others)
 	}
-	if w.printf("."); outcome.Saved.ID != "" {
+	w.printf(".")
+	if outcome.Saved.ID != "" {
 		w.printf(" The snapshot %s has the state before.", outcome.Saved.ID)
 	}
-	if w.printf("\n"); outcome.Unsaved != nil {
+	w.printf("\n")
+	if outcome.Unsaved != nil {
 		w.printLabelled(yellow, "warning", "no snapshot has the state before: %v", outcome.Unsaved)
 	}
 	if outcome.Released {
@@ -134,7 +143,10 @@ func printUndoTables(w world, plan undo.Plan) {
 		rows[0] = append(rows[0], "CHANGED", "DELETED")
 	}
 	for _, t := range plan.Tables {
-		row := []string{t.Table, fmt.Sprint(t.ComesBack), fmt.Sprint(t.Cannot), fmt.Sprint(t.Stays), fmt.Sprint(t.Newer), fmt.Sprint(t.Changed), fmt.Sprint(t.Deleted)}
+		row := []string{t.Table}
+		for _, count := range []int{t.ComesBack, t.Cannot, t.Stays, t.Newer, t.Changed, t.Deleted} {
+			row = append(row, fmt.Sprint(count))
+		}
 		rows = append(rows, row[:len(rows[0])])
 	}
 	if len(rows) > 1 {
@@ -203,12 +215,15 @@ func printUndoWarnings(w world, plan *undo.Undo, db ovn.DB) {
 	case plan.LostWrites != nil && plan.LostWrites.AtMost:
 		warn("it is not known where that copy forked, so some of its rows may be ones that were deleted on purpose since")
 	case plan.LostWrites == nil && (plan.Loss == nil || !plan.Loss.IsCertain):
-		warn("what was deleted through Neutron's API comes back in NB alone; unless you restore Neutron's database too, tenants cannot see or delete it")
+		warn("what was deleted through Neutron's API comes back in NB alone; " +
+			"unless you restore Neutron's database too, tenants cannot see or delete it")
 	default:
-		warn("Neutron may have tried to change these rows meanwhile; afterwards, run neutron-ovn-db-sync-util with --ovn-neutron_sync_mode log")
+		warn("Neutron may have tried to change these rows meanwhile; " +
+			"afterwards, run neutron-ovn-db-sync-util with --ovn-neutron_sync_mode log")
 	}
 	if plan.Held && !plan.Releases {
-		w.printf("The brake goes on holding, since not all that it holds for comes back. See ovndb-ocf losses, or to end the hold: ovndb-ocf brake release\n")
+		w.printf("The brake goes on holding, since not all that it holds for comes back. " +
+			"See ovndb-ocf losses, or to end the hold: ovndb-ocf brake release\n")
 	} else if plan.Held {
 		w.printf("The brake's hold on northd then ends.\n")
 	}

@@ -27,7 +27,8 @@ func (l *loner) background(args ...string) {
 	log := &lockedWriter{Writer: &output}
 	env, ended := maps.Clone(l.env), make(chan int)
 	go func() {
-		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), world{stdin: nil, stdout: log, stderr: log, env: func(name string) string { return env[name] }, run: l.tools})
+		w := world{stdin: nil, stdout: log, stderr: log, env: func(name string) string { return env[name] }, run: l.tools}
+		ended <- runUntil(ctx, append([]string{"ovndb-ocf"}, args...), w)
 	}()
 	l.t.Cleanup(func() {
 		cancel()
@@ -88,7 +89,8 @@ func TestLossIsLoggedAndTheMomentBeforeIsSaved(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(l.call("snapshot", "list").stdout, "-loss "))
 	l.control("nb", "ovsdb-server/compact")
 	l.await(`NB lost 24 of 24 ACL, 20 of 20 Logical_Switch, .* reaches 20 ports`, "status", "--json")
-	assert.Contains(t, l.call("recover", "--output", l.path("nb.recovered")).stdout, "20 switches, 0 routers, 20 ports, 24 ACLs, 24 port groups")
+	recovered := l.call("recover", "--output", l.path("nb.recovered")).stdout
+	assert.Contains(t, recovered, "20 switches, 0 routers, 20 ports, 24 ACLs, 24 port groups")
 	assert.Regexp(t, `(?s)^The wipe from.*ACL +24 +0 +0 +0\nLogical_Switch +20 +0 +1 +1\n`, l.call("undo", "--dry-run").stdout)
 	got := l.call("snapshot", "restore", "before-loss", "--yes")
 	require.Equal(t, 0, got.code, got.stderr)
@@ -115,13 +117,15 @@ func TestUndoBringsBack30SwitchesOf200AndKeeps100NewPorts(t *testing.T) {
 	l.control("sb", "ovsdb-server/compact")
 
 	assert.Regexp(t, `Z  a script\?\[2J\n- Logical_Switch_Port p7 \(00000001\)\n\n$`, l.call("history", "--only", "p7").stdout)
-	assert.Regexp(t, `(?s)^Read "\S+" as .*UTC.*Logical_Switch +30 +0 +1\n.*ports: added new\d+ \(\w{8}\), .* and 95 more\n`, l.call("diff", since).stdout)
+	differences := l.call("diff", since).stdout
+	assert.Regexp(t, `(?s)^Read "\S+" as .*UTC.*Logical_Switch +30 +0 +1\n.*ports: added new\d+ \(\w{8}\), .* and 95 more\n`, differences)
 	assert.Regexp(t, `"a": \{\s+"name": "s1",\s+"ports"`, l.call("diff", since, "now", "--json").stdout)
 	assert.Equal(t, 1, l.call("undo", "--since", since).code, "nobody said yes")
 	got := l.call("undo", "--since", since, "--yes")
 
 	require.Zero(t, got.code, got.stderr)
-	assert.Regexp(t, `Logical_Switch +30 +0 +170 +0\nLogical_Switch_Port +30 +0 +270 +100\n(?s:.*)Neutron.*\n.*60 rows are back.* The snapshot \S+-restore `, got.stdout)
+	assert.Regexp(t, `Logical_Switch +30 +0 +170 +0\nLogical_Switch_Port +30 +0 +270 +100\n`+
+		`(?s:.*)Neutron.*\n.*60 rows are back.* The snapshot \S+-restore `, got.stdout)
 	after := l.rows("nb", "Logical_Switch_Port", "_uuid", "name")
 	assert.Subset(t, after, before)
 	assert.Len(t, after, 300)
@@ -162,7 +166,8 @@ func TestUndoKeepsTheHoldForWhatIsDeletedWhileItAsks(t *testing.T) {
 
 	var out bytes.Buffer
 	code := run([]string{"ovndb-ocf", "undo"}, world{
-		stdin: slowAnswer(func() { deleteSwitches(26, 40) }), stdout: &out, stderr: &out, env: func(name string) string { return l.env[name] }, run: l.tools,
+		stdin: slowAnswer(func() { deleteSwitches(26, 40) }), stdout: &out, stderr: &out,
+		env: func(name string) string { return l.env[name] }, run: l.tools,
 	})
 
 	assert.Equal(t, 1, code)

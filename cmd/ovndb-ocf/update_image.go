@@ -31,7 +31,10 @@ func updateImageCommand(w world) *cli.Command {
 			"and its followers. With --this-node it moves the master away and restarts one replica. If the\n" +
 			"databases do not come back, it returns to the old image and exits 1.\n\n" +
 			"Example: ovndb-ocf update-image --this-node registry.example/ovn-northd:16.2.6",
-		Flags:  updateFlags(&cli.BoolFlag{Name: "this-node", Usage: "move the bundle's floating tag to IMAGE on this node, and restart only this replica"}),
+		Flags: updateFlags(&cli.BoolFlag{
+			Name:  "this-node",
+			Usage: "move the bundle's floating tag to IMAGE on this node, and restart only this replica",
+		}),
 		Action: w.do(updateImage),
 	}
 }
@@ -50,7 +53,8 @@ func updateImage(c *cli.Context, w world) error {
 	}
 	bundle := host.Replica.Bundle
 	if thisNode && !container.IsFloating(bundle.Image) && image != bundle.Image {
-		return fmt.Errorf("nothing was changed: %s names %s, which is no floating tag such as :pcmklatest; update every node at once with: ovndb-ocf update-image %s",
+		return fmt.Errorf("nothing was changed: %s names %s, which is no floating tag such as :pcmklatest; "+
+			"update every node at once with: ovndb-ocf update-image %s",
 			bundle.Name, bundle.Image, image)
 	}
 	change, err := planUpdate(c, w, h, host, image)
@@ -64,7 +68,8 @@ func updateImage(c *cli.Context, w world) error {
 		return nil
 	case thisNode:
 		run = change.RunOnThisNode
-		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n", h.Name, bundle.Image, image)
+		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n",
+			h.Name, bundle.Image, image)
 	case image == bundle.Image:
 		w.printf("\n%s is now another image than the one that %s runs. Writes stop while its replicas restart.\n", image, bundle.Name)
 	default:

@@ -53,7 +53,8 @@ func TestTornFileIsUpgradedUpToTheTear(t *testing.T) {
 
 	assert.Len(t, l.rows("nb", "Logical_Switch", "name"), 11)
 	assert.Equal(t, "99.0.0", l.witness().Schemas.NB)
-	assert.Equal(t, intact, testenv.Run(t, "sh", "-c", `zcat "$0"/ovndb-snapshots/*-conversion/ovnnb_db.db.gz`, l.dir), "the original is kept")
+	kept := testenv.Run(t, "sh", "-c", `zcat "$0"/ovndb-snapshots/*-conversion/ovnnb_db.db.gz`, l.dir)
+	assert.Equal(t, intact, kept, "the original is kept")
 }
 
 func TestUpgradeThatOvsdbToolWouldEmptyIsRefused(t *testing.T) {
@@ -96,7 +97,8 @@ func TestUpgradeThatTheServerDoesNotLoadWholeIsUndone(t *testing.T) {
 func TestOlderOVNNeverDowngradesAndNeverIgnoresRows(t *testing.T) {
 	l := newLoner(t)
 	testenv.Cloud(t, l.dir, 1, 10)
-	l.installSchema(testenv.SchemaFile(t, testenv.NBSchema, "5.10.0", func(s testenv.Schema) { delete(s["tables"].(map[string]any), "Port_Group") }))
+	dropPortGroups := func(s testenv.Schema) { delete(s["tables"].(map[string]any), "Port_Group") }
+	l.installSchema(testenv.SchemaFile(t, testenv.NBSchema, "5.10.0", dropPortGroups))
 
 	l.must("start", "promote")
 	assert.Contains(t, l.attributes["ovndb-warning"], "newer than the installed 5.10.0")

@@ -11,12 +11,13 @@ import (
 )
 
 func watchCommand(w world) *cli.Command {
+	dir := &cli.StringFlag{Name: "dir", Usage: "keep the journal and the events in `DIR` (default: with the snapshots)"}
 	return &cli.Command{
 		Name:  "watch",
 		Usage: "record the journal and work the brake, beside the shell agent or ovn-ctl",
 		Description: "It runs in the foreground, and only reads the databases' files. This agent and \"raft run\" do\n" +
 			"the same by themselves; beside those it stands by.\n\nExample: ovndb-ocf watch --journal-days 14",
-		Flags:  append(journalFlags(), resourceFlag(), &cli.StringFlag{Name: "dir", Usage: "keep the journal and the events in `DIR` (default: with the snapshots)"}),
+		Flags:  append(journalFlags(), resourceFlag(), dir),
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, func(c *cli.Context, _ world, h node.Host) error {
 			err := setRetention(c, &h.Config.Journal)
 			if err == nil {

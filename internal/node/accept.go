@@ -31,11 +31,13 @@ func checkAcceptable(view pacemaker.View, node guard.Node) error {
 	report, reported := view.Reports[node]
 	switch {
 	case view.Master() != "":
-		return fmt.Errorf("%s is the master, so there is nothing to accept; to take it out of service: pcs node standby %[1]s", view.Master())
+		return fmt.Errorf("%s is the master, so there is nothing to accept; to take it out of service: pcs node standby %[1]s",
+			view.Master())
 	case !view.Quorate && !view.IgnoresQuorum:
 		return fmt.Errorf("this partition has no quorum, so nothing can be promoted; see: pcs quorum status")
 	case view.WitnessFault != nil:
-		return fmt.Errorf("the witness cannot be read: %w; upgrade the agent, or remove it with: crm_attribute -n ovndb-witness -D", view.WitnessFault)
+		return fmt.Errorf("the witness cannot be read: %w; upgrade the agent, or remove it with: crm_attribute -n ovndb-witness -D",
+			view.WitnessFault)
 	case !reported:
 		return fmt.Errorf("%s has not reported a copy: its replica is stopped, or runs the shell agent; see: pcs status", node)
 	case report.Unreadable:

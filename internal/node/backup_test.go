@@ -29,7 +29,8 @@ func TestOnlyAServerThatGetsItsWritesFromAnotherShipsSlowly(t *testing.T) {
 	_, member := serve("member")
 
 	for _, server := range []daemon.Server{follower, member} {
-		require.Eventually(t, func() bool { return isFollower(t.Context(), server) }, time.Minute, 20*time.Millisecond, server.ControlSocket)
+		follows := func() bool { return isFollower(t.Context(), server) }
+		require.Eventually(t, follows, time.Minute, 20*time.Millisecond, server.ControlSocket)
 	}
 	for _, server := range []daemon.Server{master, leader, {DB: ovn.NB, ControlSocket: dir + "/absent.ctl"}} {
 		assert.False(t, isFollower(t.Context(), server), server.ControlSocket)

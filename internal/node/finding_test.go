@@ -20,7 +20,8 @@ func TestFailedQuestionKeepsTheCloudThatAnOverlappingOneFound(t *testing.T) {
 
 	_, err := AskPlace(t.Context(), stores, "place", func(context.Context) (*guard.Saved, error) {
 		go func() {
-			_, err := AskPlace(t.Context(), stores, "place", func(context.Context) (*guard.Saved, error) { return nil, errors.New("silent") })
+			silent := func(context.Context) (*guard.Saved, error) { return nil, errors.New("silent") }
+			_, err := AskPlace(t.Context(), stores, "place", silent)
 			second <- err
 		}()
 		time.Sleep(100 * time.Millisecond) // the second question waits for the lock

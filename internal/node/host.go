@@ -81,7 +81,10 @@ func FindOrAssume(ctx context.Context, system System, resource string) (Host, er
 	if resource != "" {
 		return Host{}, err
 	}
-	bare := Host{Name: guard.Node(system.Env.Host()), Cluster: pacemaker.Cluster{Run: system.Run}, Fault: err, system: system, cib: new(pacemaker.CIB)}
+	bare := Host{
+		Name: guard.Node(system.Env.Host()), Cluster: pacemaker.Cluster{Run: system.Run},
+		Fault: err, system: system, cib: new(pacemaker.CIB),
+	}
 	bare.Config, _ = parameters.Parse(bare.env) // only master_ip is missing
 	return bare, nil
 }
@@ -93,9 +96,12 @@ func hostIn(ctx context.Context, system System, cib *pacemaker.CIB, name string)
 	}
 	h := Host{Resource: resource, Cluster: pacemaker.Cluster{Resource: resource.ID, Run: system.Run}, system: system, cib: cib}
 	if _, bundled := resource.Bundle(); bundled {
-		h.inContainer = system.Env.IsInBundle() || statefile.Exists("/run/.containerenv") || statefile.Exists("/.dockerenv") && !statefile.Exists(pacemaker.StoredPath)
+		inPodman := statefile.Exists("/run/.containerenv")
+		inDocker := statefile.Exists("/.dockerenv") && !statefile.Exists(pacemaker.StoredPath)
+		h.inContainer = system.Env.IsInBundle() || inPodman || inDocker
 	}
-	if h.Name, err = h.FindPeer(system.Env.Host()); err != nil {
+	h.Name, err = h.FindPeer(system.Env.Host())
+	if err != nil {
 		name, _ := system.Run(ctx, "crm_node", "-n") // without it, commands that need the name say so
 		h.Name = guard.Node(strings.TrimSpace(string(name)))
 	}
@@ -114,7 +120,8 @@ func (h Host) FindPeer(name string) (guard.Node, error) {
 	}
 	short := func(name string) string { return strings.SplitN(name, ".", 2)[0] }
 	matches := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool {
-		return !strings.EqualFold(short(string(node)), name) && !strings.EqualFold(string(node), short(name)) && !strings.EqualFold(string(node), name)
+		full := string(node)
+		return !strings.EqualFold(short(full), name) && !strings.EqualFold(full, short(name)) && !strings.EqualFold(full, name)
 	})
 	if len(matches) != 1 {
 		return "", fmt.Errorf("%q is not one of the cluster's hosts, which are %v", name, view.Nodes())
@@ -240,14 +247,16 @@ func (h Host) TakeSnapshot(ctx context.Context) (taken snapshot.Snapshot, err er
 		return taken, err
 	}
 	defer pair.Close()
-	switch taken, err = h.Stores()[0].Take(ctx, pair, survey, h.Name, snapshot.Manual); {
+	taken, err = h.Stores()[0].Take(ctx, pair, survey, h.Name, snapshot.Manual)
+	switch {
 	case err != nil:
 	case taken.ID == "" && survey.Copy.Missing != "":
 		err = fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
 	case taken.ID == "":
 		err = errors.New("there is nothing to save: the databases have no rows")
 	case taken.Fault() != nil:
-		err = fmt.Errorf("the copy would not restore, and is kept in %s only as evidence: %w; see: ovndb-ocf status", taken.Dir, taken.Fault())
+		err = fmt.Errorf("the copy would not restore, and is kept in %s only as evidence: %w; see: ovndb-ocf status",
+			taken.Dir, taken.Fault())
 	}
 	return taken, err
 }

@@ -24,7 +24,9 @@ func imageMetaData(version string) ocf.MetaData[string] {
 		Summary: "Keeps ovndb-ocf in a bundle's image",
 		Details: "Runs on the bundle's hosts. When the tag that the bundle names moves to an image without ovndb-ocf, " +
 			`it adds the agent to that image and moves the tag to the result. "ovndb-ocf adopt" creates it.`,
-		Parameters: []ocf.Parameter[string]{{Name: "bundle", Type: "string", Summary: "Name of the bundle that runs ocf:ovn:ovndb-servers"}},
+		Parameters: []ocf.Parameter[string]{
+			{Name: "bundle", Type: "string", Summary: "Name of the bundle that runs ocf:ovn:ovndb-servers"},
+		},
 		Actions: []ocf.Action{
 			{Name: "start", Timeout: "300s"}, {Name: "stop", Timeout: "60s"},
 			{Name: "monitor", Timeout: "300s", Interval: "30s", Depth: "0"}, {Name: "meta-data", Timeout: "5s"},
@@ -41,12 +43,14 @@ func RunImageAction(system System, action string) ocf.Code {
 	case action == "meta-data":
 		err = imageMetaData(system.Version).Write(system.Stdout)
 	case !system.Env.NamesResource() || action != "start" && action != "stop" && action != "monitor":
-		err = ocf.Errorf(ocf.ErrUnimplemented, "%s has the actions start, stop, monitor and meta-data, for Pacemaker to run", install.ImageAgent)
+		err = ocf.Errorf(ocf.ErrUnimplemented, "%s has the actions start, stop, monitor and meta-data, for Pacemaker to run",
+			install.ImageAgent)
 	case action == "stop":
 		err = os.RemoveAll(state)
 	case action == "start":
 		// A failed start would end the retries. The next monitor reports the fault.
-		if err = statefile.ReplaceVolatile(state, 0o600, nil); err == nil {
+		err = statefile.ReplaceVolatile(state, 0o600, nil)
+		if err == nil {
 			_ = keepAgent(system, state)
 		}
 	case !statefile.Exists(state):

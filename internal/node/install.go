@@ -26,10 +26,14 @@ func IsBundleHost() bool {
 func (h Host) Updater() (update.Host, error) {
 	replica, onHost := h.Bundle()
 	if !onHost {
-		return update.Host{}, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container", h.Resource.ID)
+		return update.Host{}, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container",
+			h.Resource.ID)
 	}
 	self, err := os.Executable()
-	return update.Host{Node: h.Name, Cluster: h.Cluster, Replica: replica, Ctl: h.Config.Ctl, Network: h.Config.Network, Store: h.Stores()[0], Self: self}, err
+	return update.Host{
+		Node: h.Name, Cluster: h.Cluster, Replica: replica,
+		Ctl: h.Config.Ctl, Network: h.Config.Network, Store: h.Stores()[0], Self: self,
+	}, err
 }
 
 // MayUninstall says what still needs this program, or returns nil.
@@ -80,7 +84,8 @@ func (h Host) KeepAgentInImage(ctx context.Context) error {
 		return err
 	}
 	if err := h.Cluster.RunImageResource(ctx, h.Resource, h.Name); err != nil {
-		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w", h.Resource.ImageResource(), err)
+		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w",
+			h.Resource.ImageResource(), err)
 	}
 	return nil
 }

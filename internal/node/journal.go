@@ -27,7 +27,8 @@ func (h Host) locate(db ovn.DB) (journal.Journal, daemon.Server) {
 	r := h.Replica()
 	j := journal.Journal{DB: db, Stores: h.Stores().Dirs(), Paths: r.servers.Paths}
 	if pair := h.ownPair(); pair != nil {
-		if j.Paths = func() ovn.Pair[string] { return ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File} }; h.StoreDir == "" {
+		j.Paths = func() ovn.Pair[string] { return ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File} }
+		if h.StoreDir == "" {
 			j.Stores = pair[db.Side()].Stores.Dirs()
 		}
 		return j, pair[db.Side()].Server
@@ -48,7 +49,8 @@ func (h Host) locate(db ovn.DB) (journal.Journal, daemon.Server) {
 // Dial connects to a database where it takes writes: at master_ip, or else at this node's own server.
 func (h Host) Dial(ctx context.Context, db ovn.DB) (conn *ovsdb.Conn, err error) {
 	if network := h.Config.Network; network.MasterIP.IsValid() && h.Config.Raft == nil && !db.IsInterconnect() {
-		if conn, err = network.Endpoints[db].Dial(ctx, network.MasterIP); err == nil {
+		conn, err = network.Endpoints[db].Dial(ctx, network.MasterIP)
+		if err == nil {
 			return conn, nil
 		}
 	}

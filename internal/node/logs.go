@@ -43,7 +43,8 @@ func (l streamLog) Infof(format string, args ...any) { l.write("INFO", format, a
 func (l streamLog) Warnf(format string, args ...any) { l.write("WARNING", format, args) }
 
 func (l streamLog) write(level, format string, args []any) {
-	fmt.Fprintf(l, "%s ovndb-ocf: %s: %s\n", time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), level, ocf.ASCII(fmt.Sprintf(format, args...)))
+	now := time.Now().UTC().Format("2006-01-02T15:04:05.000Z")
+	fmt.Fprintf(l, "%s ovndb-ocf: %s: %s\n", now, level, ocf.ASCII(fmt.Sprintf(format, args...)))
 }
 
 // quietLog is the log of an operator's command, which reports its own results.
@@ -53,6 +54,7 @@ var quietLog = streamLog{io.Discard}
 func (h Host) LogPatterns() []string {
 	return []string{
 		filepath.Join(h.Replica().layout.LogDir, "ov*.log"), "/var/log/containers/openvswitch/ov[sn][d-]*.log",
-		"/var/log/pacemaker/pacemaker.log", "/var/log/pacemaker.log", "/var/log/cluster/corosync.log", "/var/log/pacemaker/bundles/*ovn*/pacemaker*.log",
+		"/var/log/pacemaker/pacemaker.log", "/var/log/pacemaker.log", "/var/log/cluster/corosync.log",
+		"/var/log/pacemaker/bundles/*ovn*/pacemaker*.log",
 	}
 }

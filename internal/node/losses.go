@@ -76,10 +76,12 @@ func (h Host) FindLoss(ctx context.Context, id guard.LossID) (db ovn.DB, losses 
 		if db.Side() != ovn.NB {
 			continue
 		}
-		if losses, err = h.Losses(ctx, db); err != nil {
+		losses, err = h.Losses(ctx, db)
+		if err != nil {
 			return db, losses, err
 		}
-		if _, _, err = losses.Find(id); err == nil {
+		_, _, err = losses.Find(id)
+		if err == nil {
 			break
 		}
 	}

@@ -24,12 +24,14 @@ func (h Host) localMembers() (members []raft.Node, hasRun []bool) {
 			members[db], hasRun[db] = raft.Find(layout, db, onHost, h.Config.Retention)
 		}
 	}
-	if find(); onHost || layout.IsPrivate || h.Resource.ID != "" || slices.ContainsFunc(members, raft.Node.IsHere) {
+	find()
+	if onHost || layout.IsPrivate || h.Resource.ID != "" || slices.ContainsFunc(members, raft.Node.IsHere) {
 		return members, hasRun
 	}
 	usual, usualHasRun := members, hasRun
 	layout.DBDir, layout.RunDir, onHost = raft.HostDir, raft.HostDir, true
-	if find(); !slices.ContainsFunc(members, raft.Node.IsHere) {
+	find()
+	if !slices.ContainsFunc(members, raft.Node.IsHere) {
 		return usual, usualHasRun
 	}
 	return members, hasRun
@@ -89,7 +91,8 @@ func (h Host) RaftNodes(ctx context.Context, dbs []ovn.DB, configure func(*raft.
 			optionsFile = raft.UsualOptionsFile(db)
 		}
 		found := member.Config
-		if err = cmp.Or(err, configure(&member.Config, optionsFile)); err != nil {
+		misconfigured := configure(&member.Config, optionsFile)
+		if err := cmp.Or(err, misconfigured); err != nil {
 			return nil, err
 		}
 		if found.Schema == "" {

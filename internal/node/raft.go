@@ -88,8 +88,12 @@ func (r *Replica) askForMember(ctx context.Context, db ovn.DB) (raft.Node, error
 	return r.raftNode(ctx, db, view)
 }
 
-// NewMember returns a member that runs in the foreground, without Pacemaker. Its snapshots are beside its file, unless a directory is given.
+// NewMember returns a member that runs in the foreground, without Pacemaker.
+// Its snapshots are beside its file, unless a directory is given.
 func NewMember(system System, config raft.Config, layout ovn.Layout, storeDir string) raft.Node {
-	name, stores := guard.Node(system.Env.Host()), snapshot.Stores{{Dir: cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB)), Retention: parameters.Defaults().Retention}}
-	return raft.Node{Config: config, Layout: layout, Name: name, Stores: stores, Log: decisionLog{streamLog{system.Stderr}, name, func() string { return stores[0].Dir }}}
+	name := guard.Node(system.Env.Host())
+	dir := cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB))
+	stores := snapshot.Stores{{Dir: dir, Retention: parameters.Defaults().Retention}}
+	log := decisionLog{streamLog{system.Stderr}, name, func() string { return stores[0].Dir }}
+	return raft.Node{Config: config, Layout: layout, Name: name, Stores: stores, Log: log}
 }

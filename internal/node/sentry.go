@@ -75,7 +75,8 @@ type guarded struct {
 
 // arm goes by the pid files for the servers, since the kernel closes those at their exit.
 func (w guarded) arm() {
-	for _, path := range []string{w.agentPath, w.layout.RunFile("memory"), daemon.ServerIn(w.layout, ovn.NB).PidFile, daemon.ServerIn(w.layout, ovn.SB).PidFile} {
+	nb, sb := daemon.ServerIn(w.layout, ovn.NB), daemon.ServerIn(w.layout, ovn.SB)
+	for _, path := range []string{w.agentPath, w.layout.RunFile("memory"), nb.PidFile, sb.PidFile} {
 		w.changes.OnReplace(path)
 	}
 }
@@ -106,7 +107,8 @@ func (w guarded) HandOver(ctx context.Context) {
 func (w guarded) ReportCrash(ctx context.Context) (crashed bool) {
 	w.do(ctx, "report a crash", func(ctx context.Context) error {
 		running := w.servers.Processes()
-		if crashed = !running[0].IsAlive() || !running[1].IsAlive(); !crashed {
+		crashed = !running[0].IsAlive() || !running[1].IsAlive()
+		if !crashed {
 			return nil
 		}
 		view, err := w.cluster.View(ctx)

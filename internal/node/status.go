@@ -32,7 +32,10 @@ const masterTimeout = 10 * time.Second
 // Status changes nothing, and does without whatever it cannot reach.
 func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	stores := h.Stores()
-	e := status.Evidence{Now: time.Now(), Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy}
+	e := status.Evidence{
+		Now: time.Now(), Node: h.Name, Resource: h.Resource.Parent,
+		Fault: h.Fault, View: h.View(), Policy: h.Config.Policy,
+	}
 	if bundle, bundled := h.Resource.Bundle(); bundled {
 		e.Bundle, e.InContainer = &bundle, h.inContainer
 	}
@@ -53,7 +56,8 @@ func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
 		e.RunsShellAgent, e.Corosync = h.runsShellAgent(ctx), h.Cluster.Timeouts(ctx)
-		if e.View = h.Cluster.WithReports(ctx, e.View); e.View.Master() != "" {
+		e.View = h.Cluster.WithReports(ctx, e.View)
+		if e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)
 			e.MasterFault = h.askMaster(ctx, &e)
@@ -117,7 +121,11 @@ func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
 	nb := h.Journal(h.Pair())
 	e.Backups = backup.ProgressOf(nb)
 	if generations := nb.Generations(); len(generations) > 0 {
-		e.Journal = &status.Journal{Since: generations[0].Began, Recording: nb.IsRecorded(), Paused: nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused()}
+		e.Journal = &status.Journal{
+			Since:     generations[0].Began,
+			Recording: nb.IsRecorded(),
+			Paused:    nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused(),
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()

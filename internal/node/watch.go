@@ -55,7 +55,8 @@ func (h Host) Watch(ctx context.Context, withBrake bool) {
 	}
 	for _, db := range h.WatchedDBs() {
 		d := watched(h.Journal(db), h.Name, h.Config, streamLog{h.system.Stderr}, func(db ovn.DB) string { return sockets[db] })
-		if d.IsGuarded = false; !withBrake {
+		d.IsGuarded = false
+		if !withBrake {
 			d.Brake = nil
 		}
 		databases = append(databases, d)
@@ -65,10 +66,11 @@ func (h Host) Watch(ctx context.Context, withBrake bool) {
 
 // watchReplica is the sentry's share.
 func (r *Replica) watchReplica(ctx context.Context) {
+	socketOf := func(db ovn.DB) string { return daemon.ServerIn(r.layout, db).Socket }
 	var databases []watch.Database
 	for _, db := range ovn.Both {
 		j := journal.Journal{DB: db, Stores: r.keeper.Stores().Dirs(), Paths: r.servers.Paths}
-		databases = append(databases, watched(j, r.Node, r.Config, r.log, func(db ovn.DB) string { return daemon.ServerIn(r.layout, db).Socket }))
+		databases = append(databases, watched(j, r.Node, r.Config, r.log, socketOf))
 	}
 	watch.Watch(ctx, databases...)
 }
@@ -78,8 +80,11 @@ func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(co
 	return func(ctx context.Context) {
 		for ; ctx.Err() == nil; _ = process.Sleep(ctx, restartPause) {
 			watcher := exec.CommandContext(ctx, "/proc/self/exe")
-			watcher.Args = []string{"ovndb-ocf", "watcher", db.Short(), fmt.Sprint("--journal-days=", int(retention.Age.Hours()/24)), fmt.Sprint("--journal-max-mb=", retention.Bytes>>20)}
-			watcher.Stderr, watcher.WaitDelay, watcher.SysProcAttr = output, restartPause, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+			days := fmt.Sprint("--journal-days=", int(retention.Age.Hours()/24))
+			megabytes := fmt.Sprint("--journal-max-mb=", retention.Bytes>>20)
+			watcher.Args = []string{"ovndb-ocf", "watcher", db.Short(), days, megabytes}
+			watcher.Stderr, watcher.WaitDelay = output, restartPause
+			watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 			watcher.Cancel = func() error { return watcher.Process.Signal(syscall.SIGTERM) }
 			_ = watcher.Run() // it logs its own failures
 		}
@@ -94,8 +99,10 @@ func (r *Replica) RunWatcher(ctx context.Context, db ovn.DB, output io.Writer) {
 		log = r.log
 	}
 	r.Config.Retention = member.Stores[0].Retention
-	watch.Watch(ctx, watched(journal.Journal{DB: db, Stores: member.Stores.Dirs(), Paths: member.Paths}, r.Node, r.Config, log, func(db ovn.DB) string {
+	j := journal.Journal{DB: db, Stores: member.Stores.Dirs(), Paths: member.Paths}
+	socketOf := func(db ovn.DB) string {
 		found, _ := raft.Find(r.layout, db, false, r.Config.Retention)
 		return found.Socket
-	}))
+	}
+	watch.Watch(ctx, watched(j, r.Node, r.Config, log, socketOf))
 }
