@@ -38,7 +38,8 @@ func (a *Agent) Demote(ctx context.Context) error {
 		if sealed {
 			return nil
 		}
-		if a.warn("no seal", err); err != nil {
+		a.warn("no seal", err)
+		if err != nil {
 			// Parking drops the followers, with whatever is still on its way to them.
 			a.await(attempt, stampDelivery, func() bool {
 				return !slices.ContainsFunc(a.Servers.Links(), func(link daemon.Link) bool { return !link.Drained && !link.Stalled })
@@ -98,7 +99,8 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 			witness.SBFloor = floor
 		}
 	}
-	if witness.Seal, err = a.Servers.Seal(ctx, a.notes.Head.Stamp); err != nil {
+	witness.Seal, err = a.Servers.Seal(ctx, a.notes.Head.Stamp)
+	if err != nil {
 		return false, err
 	}
 	laggards := a.lastLaggards(view)[ovn.NB]

@@ -64,7 +64,8 @@ func (a *Agent) scrub(ctx context.Context) {
 	var unmended string
 	for _, fault := range faults {
 		if err := a.mend(ctx, fault); err != nil {
-			if unmended = fault.String(); unmended != a.notes.FileFault {
+			unmended = fault.String()
+			if unmended != a.notes.FileFault {
 				a.Log.Record(events.Damage, fault, "%v; it cannot be written again from the server's memory: %v", fault, err)
 			}
 		}
@@ -81,7 +82,8 @@ func (a *Agent) mend(ctx context.Context, fault daemon.FileFault) error {
 	}
 	kept, err := a.Files.Mend(ctx, fault.DB)
 	if err == nil {
-		a.Log.Record(events.Damage, fault, "%v; kept it as %s, and wrote a sound one from the server's memory, so nothing is lost", fault, kept)
+		const message = "%v; kept it as %s, and wrote a sound one from the server's memory, so nothing is lost"
+		a.Log.Record(events.Damage, fault, message, fault, kept)
 		a.notes.Audited = never
 	}
 	return err

@@ -169,7 +169,8 @@ func (a *Agent) noteRaise(db ovn.DB, laggards []guard.Node, format string, floor
 // A raise would leave the master's the only eligible copy.
 func (a *Agent) awaitsFollowers(view pacemaker.View, laggards []guard.Node) bool {
 	leading := a.leading()
-	running := slices.DeleteFunc(slices.Clone(laggards), func(node guard.Node) bool { return view.Hosts[node].Role != pacemaker.Unpromoted })
+	isNoFollower := func(node guard.Node) bool { return view.Hosts[node].Role != pacemaker.Unpromoted }
+	running := slices.DeleteFunc(slices.Clone(laggards), isNoFollower)
 	if len(running) == 0 || a.anyInSync() {
 		return false
 	}

@@ -101,11 +101,13 @@ func followerStatus(master guard.Node, verdict guard.Verdict, obstacle error, sy
 
 // noteSettled remembers what lets later monitors return early.
 func (a *Agent) noteSettled(ctx context.Context, report guard.Report) (err error) {
-	if a.notes.Head, err = a.Servers.Head(ctx); err != nil {
+	a.notes.Head, err = a.Servers.Head(ctx)
+	if err != nil {
 		return err
 	}
 	links := a.Servers.OwnLinks()
-	if a.following().Head = a.notes.Head; links[ovn.NB].Local == report.Link && links[ovn.SB].Local == report.SBLink {
+	a.following().Head = a.notes.Head
+	if links[ovn.NB].Local == report.Link && links[ovn.SB].Local == report.SBLink {
 		a.following().Links = links
 	}
 	// A stamp that arrived after the survey is not in the report yet.
@@ -121,7 +123,8 @@ func (a *Agent) noteSettled(ctx context.Context, report guard.Report) (err error
 // NB's log stays: it is small, and "recover" needs it.
 func (a *Agent) compactAfterResyncs(ctx context.Context) {
 	survey, err := a.Files.Survey(ctx)
-	if sb := survey.Files[ovn.SB]; err != nil || 5*sb.RefilledAt <= 3*sb.Length {
+	sb := survey.Files[ovn.SB]
+	if err != nil || 5*sb.RefilledAt <= 3*sb.Length {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
@@ -220,7 +223,8 @@ func (a *Agent) ask(ctx context.Context, view pacemaker.View, master guard.Node)
 	for _, address := range a.addressesOf(view, master) {
 		theirs, err := a.Servers.Ask(ctx, address, false)
 		if err == nil && !view.Witness.Guards(master, theirs.Head) {
-			if theirs, err = a.Servers.Ask(ctx, address, true); err == nil && !theirs.Writable {
+			theirs, err = a.Servers.Ask(ctx, address, true)
+			if err == nil && !theirs.Writable {
 				err = errors.New("it is read-only")
 			}
 		}

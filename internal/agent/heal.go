@@ -80,11 +80,14 @@ func (a *Agent) announceHeal(ctx context.Context, was guard.Copy, from snapshot.
 	if !witness.SealIsIn(from.Copy.Head) {
 		outcome = "unless another node has them, later writes are lost: " + lostRows(healed)
 	}
-	a.Log.Record(events.Heal, healing{was, from.Copy, healed.Orphans}, "healed the copy (%d ports) from snapshot %s (stamp %v, %d ports), because %s; %s",
+	const message = "healed the copy (%d ports) from snapshot %s (stamp %v, %d ports), because %s; %s"
+	a.Log.Record(events.Heal, healing{was, from.Copy, healed.Orphans}, message,
 		was.Counts.Ports, from.ID, from.Copy.Stamp, from.Copy.Counts.Ports, cause, outcome)
 }
 
-func (a *Agent) bestStray(ctx context.Context, view pacemaker.View, healedBy func(guard.Copy) guard.WhichFiles) (best dbfile.Stray, found bool) {
+func (a *Agent) bestStray(
+	ctx context.Context, view pacemaker.View, healedBy func(guard.Copy) guard.WhichFiles,
+) (best dbfile.Stray, found bool) {
 	if a.Config.KeepOffStrays && view.Witness == nil && view.LastMaster == "" {
 		return best, false
 	}

@@ -90,7 +90,12 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 }
 
 func (a *Agent) health() guard.Health {
-	return guard.Health{Time: a.Clock.Now().UTC(), Disk: a.Files.Disk(), FileFault: a.notes.FileFault, SnapshotsFail: a.notes.SnapshotFault != ""}
+	return guard.Health{
+		Time:          a.Clock.Now().UTC(),
+		Disk:          a.Files.Disk(),
+		FileFault:     a.notes.FileFault,
+		SnapshotsFail: a.notes.SnapshotFault != "",
+	}
 }
 
 // withReports completes a view with the peers' reports and this node's own.

@@ -34,7 +34,8 @@ func (r Raft) runner(db ovn.DB) process.ID {
 // members goes by what each database's process has left, and so asks no name server.
 func (r Raft) members() (members ovn.Pair[raft.Node], known bool) {
 	for _, db := range ovn.Both {
-		if members[db], known = raft.Find(r.Layout, db, false, r.Config.Retention); !known {
+		members[db], known = raft.Find(r.Layout, db, false, r.Config.Retention)
+		if !known {
 			break
 		}
 	}

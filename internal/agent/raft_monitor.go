@@ -68,17 +68,21 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 }
 
 // showMembers puts their state into the node's attributes, and says why one is no member.
-func (r Raft) showMembers(ctx context.Context, members ovn.Pair[raft.Node], view pacemaker.View) (statuses ovn.Pair[ovsdb.ClusterStatus], err error) {
+func (r Raft) showMembers(
+	ctx context.Context, members ovn.Pair[raft.Node], view pacemaker.View,
+) (statuses ovn.Pair[ovsdb.ClusterStatus], err error) {
 	var shown string
 	for db, member := range members {
-		if statuses[db], err = judgeMember(ctx, member, view.Witness); err != nil {
+		statuses[db], err = judgeMember(ctx, member, view.Witness)
+		if err != nil {
 			shown = "not ready: " + err.Error()
 			break
 		} else if !statuses[db].Connected && ctx.Err() == nil {
 			shown = fmt.Sprintf("%v has no leader; see: ovndb-ocf raft status", member.DB)
 		}
 	}
-	if shown = ocf.ASCII(shown); shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
+	shown = ocf.ASCII(shown)
+	if shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
 		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
 	}
 	if ctx.Err() == nil {
@@ -105,7 +109,8 @@ func judgeMember(ctx context.Context, member raft.Node, witness *guard.Witness) 
 		}
 		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
 	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
-		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, guard.ClusterID(status.Cluster), witnessed)
+		joined := guard.ClusterID(status.Cluster)
+		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, joined, witnessed)
 	}
 	return status, nil
 }
@@ -119,7 +124,9 @@ func whyWaiting(answers []raftguard.Answer) error {
 }
 
 // recordClusters puts the IDs in a witness that has none, unless a peer answers with another.
-func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Node], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View) error {
+func (r Raft) recordClusters(
+	ctx context.Context, members ovn.Pair[raft.Node], statuses ovn.Pair[ovsdb.ClusterStatus], view pacemaker.View,
+) error {
 	witness := *cmp.Or(view.Witness, &guard.Witness{Term: 1})
 	if witness.Clusters.NB != "" && witness.Clusters.SB != "" || !view.Quorate || view.WitnessFault != nil {
 		return view.WitnessFault
@@ -135,7 +142,8 @@ func (r Raft) recordClusters(ctx context.Context, members ovn.Pair[raft.Node], s
 	if err != nil || !head.Lineages.Complete() {
 		return err
 	}
-	if witness.Counts, err = r.Servers.Counts(ctx); err != nil {
+	witness.Counts, err = r.Servers.Counts(ctx)
+	if err != nil {
 		return err
 	}
 	// Raft's writes carry no stamp, so a seal would vouch for a copy that lacks them.
@@ -159,7 +167,12 @@ func (r Raft) keepNorthd(ctx context.Context, members ovn.Pair[raft.Node]) {
 			r.Log.Warnf("this ovn-ctl cannot give northd a key; set manage_northd=no, and run northd as a resource of its own")
 			return
 		} else if e.TLS {
-			northd.Options = append(northd.Options, "--ovn-northd-ssl-key="+e.Key, "--ovn-northd-ssl-cert="+e.Cert, "--ovn-northd-ssl-ca-cert="+e.CACert)
+			credentials := []string{
+				"--ovn-northd-ssl-key=" + e.Key,
+				"--ovn-northd-ssl-cert=" + e.Cert,
+				"--ovn-northd-ssl-ca-cert=" + e.CACert,
+			}
+			northd.Options = append(northd.Options, credentials...)
 		}
 	}
 	r.Northd = northd

@@ -55,7 +55,8 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origi
 		if err := activate(); err != nil {
 			return err
 		}
-		if own.Head, err = a.Servers.Head(ctx); err != nil {
+		own.Head, err = a.Servers.Head(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -63,7 +64,9 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origi
 	own.Stamp.Term = max(own.Stamp.Term, a.notes.Head.Stamp.Term)
 	witness := a.election(view).NextWitness(a.Node, own, origin.accepted)
 	witness.Address = address
-	if leading := a.leading(); leading != nil && own.Lineages == a.notes.Head.Lineages && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
+	leading := a.leading()
+	leadsSameData := leading != nil && own.Lineages == a.notes.Head.Lineages
+	if leadsSameData && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
 	// The old seal must be gone before the first write makes it untrue. Without
@@ -180,7 +183,14 @@ func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) 
 		return published, nil
 	}
 	survey, err := a.Files.Survey(ctx)
-	own := guard.Report{Copy: survey.Copy, Serves: true, Synced: true, Health: a.health(), Witness: a.Files.Witness(), Lost: a.Losses.Open(ctx)}
+	own := guard.Report{
+		Copy:    survey.Copy,
+		Serves:  true,
+		Synced:  true,
+		Health:  a.health(),
+		Witness: a.Files.Witness(),
+		Lost:    a.Losses.Open(ctx),
+	}
 	if err == nil {
 		a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
 	}
@@ -190,7 +200,8 @@ func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) 
 // adopt begins a term on servers that are already serving.
 func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.View, error) {
 	own := before.Reports[a.Node]
-	a.Log.Record(events.Promotion, evidenceIn(before), "recording the running master (lineage %v, stamp %v, %v) in the witness", own.Lineages.NB, own.Stamp, own.Counts)
+	const message = "recording the running master (lineage %v, stamp %v, %v) in the witness"
+	a.Log.Record(events.Promotion, evidenceIn(before), message, own.Lineages.NB, own.Stamp, own.Counts)
 	if err := a.beginTerm(ctx, before, origin{}); err != nil {
 		return before, err
 	}

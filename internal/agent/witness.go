@@ -58,7 +58,8 @@ func (a *Agent) clearPossibleLoss(ctx context.Context, view pacemaker.View) (pac
 		// A node that keeps no witness does not run this release's agent, and has compared nothing.
 		switch report := view.Reports[node]; {
 		case report.Witness == nil:
-			a.Log.Record(events.PossibleLoss, nil, "possible loss: the disk of %s, a former master, was never compared with this copy", node)
+			const message = "possible loss: the disk of %s, a former master, was never compared with this copy"
+			a.Log.Record(events.PossibleLoss, nil, message, node)
 		case len(report.Lost) == 0:
 			a.Log.Infof("%s is back, and its disk has no write that this master lacks", node)
 		}

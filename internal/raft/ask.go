@@ -96,10 +96,13 @@ func tlsMismatch(ctx context.Context, address netip.Addr, own daemon.Endpoint, p
 	defer conn.Close()
 	// The handshake ends at the certificate, so nothing is sent to a peer that was not verified.
 	errSpeaks := errors.New("it speaks TLS")
-	err = tls.Client(conn, &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(tls.ConnectionState) error { return errSpeaks }}).HandshakeContext(ctx)
+	stopAtCertificate := func(tls.ConnectionState) error { return errSpeaks }
+	config := &tls.Config{InsecureSkipVerify: true, VerifyConnection: stopAtCertificate}
+	err = tls.Client(conn, config).HandshakeContext(ctx)
 	switch {
 	case errors.Is(err, errSpeaks) && !own.TLS:
-		return fmt.Sprintf("its %s port %d speaks TLS and this node does not; give this node --private-key, --certificate and --ca-cert", port, own.Port)
+		const advice = "its %s port %d speaks TLS and this node does not; give this node --private-key, --certificate and --ca-cert"
+		return fmt.Sprintf(advice, port, own.Port)
 	case own.TLS && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.As(err, new(tls.RecordHeaderError))):
 		return fmt.Sprintf("its %s port %d has no TLS and this node has; every member needs the same protocol", port, own.Port)
 	}
@@ -111,11 +114,13 @@ func (c Config) whyNoAdmission(ctx context.Context, cluster raftguard.Cluster) (
 	for _, member := range cluster {
 		conn, err := c.Raft.Dial(ctx, member.Address)
 		if err != nil {
-			why = fmt.Sprintf("the Raft port %d of %v does not answer (%s); every member needs the same Raft port, open in its firewall", c.Raft.Port, member.Address, causeOf(err))
+			const message = "the Raft port %d of %v does not answer (%s); every member needs the same Raft port, open in its firewall"
+			why = fmt.Sprintf(message, c.Raft.Port, member.Address, causeOf(err))
 			continue
 		}
 		conn.Close()
-		if why = tlsMismatch(ctx, member.Address, c.Raft, "Raft"); why != "" {
+		why = tlsMismatch(ctx, member.Address, c.Raft, "Raft")
+		if why != "" {
 			why = fmt.Sprintf("on %v, %s", member.Address, why)
 		} else if member.Leader {
 			return ""
@@ -169,7 +174,12 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn, detail det
 		return raftguard.Answer{}, fmt.Errorf("it does not serve %s", c.DB.Name())
 	}
 	row := results[0].Rows[i]
-	answer := raftguard.Answer{Standing: raftguard.Member, Server: row["sid"].Text(), Index: row["index"].Int(), Connected: row["connected"].Text() == "true"}
+	answer := raftguard.Answer{
+		Standing:  raftguard.Member,
+		Server:    row["sid"].Text(),
+		Index:     row["index"].Int(),
+		Connected: row["connected"].Text() == "true",
+	}
 	if id := row["cid"].Text(); id != (ovsdb.UUID{}).String() {
 		answer.Cluster = guard.ClusterID(id)
 	}

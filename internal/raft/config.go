@@ -73,7 +73,8 @@ func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 // from the other database's options, or name the Raft ports.
 func (c Config) clientOf(peer Peer) daemon.Endpoint {
 	endpoint := c.Client
-	if peer.Port != 0 && peer.Port != c.Raft.Port && !slices.Contains(append(ClientPorts[:], Ports[:]...), peer.Port) || peer.Port == ClientPorts[c.DB] {
+	isUsualPort := slices.Contains(append(ClientPorts[:], Ports[:]...), peer.Port)
+	if peer.Port != 0 && peer.Port != c.Raft.Port && !isUsualPort || peer.Port == ClientPorts[c.DB] {
 		endpoint.Port = peer.Port
 	}
 	return endpoint
@@ -90,7 +91,8 @@ func (c *Config) Locate(ctx context.Context) error {
 			if !c.Address.IsValid() {
 				c.Host = peer.name()
 			}
-			if local = append(local, address); c.Client.Port == ClientPorts[c.DB] {
+			local = append(local, address)
+			if c.Client.Port == ClientPorts[c.DB] {
 				c.Client = c.clientOf(peer)
 			}
 		}
@@ -129,7 +131,9 @@ func (c Config) credentials() daemon.Endpoint {
 // SetCredentials sets the files for TLS, where they are not empty.
 func (c *Config) SetCredentials(key, cert, caCert string) {
 	for _, endpoint := range []*daemon.Endpoint{&c.Client, &c.Raft} {
-		endpoint.Key, endpoint.Cert, endpoint.CACert = cmp.Or(key, endpoint.Key), cmp.Or(cert, endpoint.Cert), cmp.Or(caCert, endpoint.CACert)
+		endpoint.Key = cmp.Or(key, endpoint.Key)
+		endpoint.Cert = cmp.Or(cert, endpoint.Cert)
+		endpoint.CACert = cmp.Or(caCert, endpoint.CACert)
 	}
 }
 
@@ -150,7 +154,8 @@ func (c *Config) SetAddress(ctx context.Context, text string) error {
 func (c *Config) AddPeers(text string) error {
 	peers, err := ParsePeers(text)
 	for _, peer := range peers {
-		if c.Peers = append(c.Peers, peer); peer.Protocol == "ssl" {
+		c.Peers = append(c.Peers, peer)
+		if peer.Protocol == "ssl" {
 			c.Client.TLS = true
 		}
 	}
@@ -159,7 +164,8 @@ func (c *Config) AddPeers(text string) error {
 
 // SetElectionTimer takes milliseconds.
 func (c *Config) SetElectionTimer(text string) (err error) {
-	if c.ElectionTimer, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64); err != nil || c.ElectionTimer < 100 || c.ElectionTimer > 600_000 {
+	c.ElectionTimer, err = strconv.ParseUint(strings.TrimSpace(text), 10, 64)
+	if err != nil || c.ElectionTimer < 100 || c.ElectionTimer > 600_000 {
 		return errors.New("want milliseconds from 100 to 600000")
 	}
 	return nil

@@ -17,9 +17,14 @@ func TestPeersAreTakenAsPeopleTypeThem(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Equal(t, []Peer{
-		{"192.0.2.1", "", 0}, {"192.0.2.2", "tcp", 6641}, {"fd00::3", "", 0}, {"fd00::4", "", 0}, {"fd00::5", "ssl", 6642}, {"ctl-6.example", "", 7000},
+		{"192.0.2.1", "", 0}, {"192.0.2.2", "tcp", 6641}, {"fd00::3", "", 0}, {"fd00::4", "", 0},
+		{"fd00::5", "ssl", 6642}, {"ctl-6.example", "", 7000},
 	}, peers)
-	for _, bad := range []string{"192.0.2.256", "192.0.2", "0.0.0.0", "192.0.2.0/24", "tcp:fd00::1:6641", "tcp:192.0.2.1:0", "unix:/x", "[fd00::1", "$(reboot)", "tcp:", "-x"} {
+	badPeers := []string{
+		"192.0.2.256", "192.0.2", "0.0.0.0", "192.0.2.0/24", "tcp:fd00::1:6641", "tcp:192.0.2.1:0",
+		"unix:/x", "[fd00::1", "$(reboot)", "tcp:", "-x",
+	}
+	for _, bad := range badPeers {
 		_, err := ParsePeers("192.0.2.1," + bad)
 		assert.ErrorContains(t, err, bad)
 	}
@@ -43,7 +48,9 @@ func configFrom(t *testing.T, file string, db ovn.DB) (Config, error) {
 }
 
 func TestOptionsFileOfOSP17(t *testing.T) {
-	for _, file := range []string{osp17, "\ufeff" + strings.ReplaceAll(osp17, "\n", "\r\n"), strings.ReplaceAll(osp17, "\nOVN_", "\n\n  export OVN_")} {
+	fromWindows := "\ufeff" + strings.ReplaceAll(osp17, "\n", "\r\n")
+	exported := strings.ReplaceAll(osp17, "\nOVN_", "\n\n  export OVN_")
+	for _, file := range []string{osp17, fromWindows, exported} {
 		sb, err := configFrom(t, file, ovn.SB)
 		require.NoError(t, err)
 		nb, err := configFrom(t, file, ovn.NB)

@@ -49,7 +49,8 @@ func commandFor(db ovn.DB) string {
 
 // DB returns the one database that the options are for, if there is one.
 func (o CtlOptions) DB() (db ovn.DB, found bool) {
-	for _, mark := range []func(ovn.DB) string{commandFor, func(db ovn.DB) string { return "--db-" + db.Short() + "-cluster-local-addr=" }} {
+	addressOption := func(db ovn.DB) string { return "--db-" + db.Short() + "-cluster-local-addr=" }
+	for _, mark := range []func(ovn.DB) string{commandFor, addressOption} {
 		named := slices.DeleteFunc(slices.Clone(ovn.All), func(db ovn.DB) bool {
 			return !slices.ContainsFunc(o, func(option string) bool { return strings.HasPrefix(option, mark(db)) })
 		})
@@ -66,22 +67,29 @@ func (o CtlOptions) values(db ovn.DB) (map[string]string, error) {
 	for _, option := range o {
 		if list := peersOption().FindStringSubmatch(option); list != nil {
 			// The other database's list has the same hosts. A socket says nothing of the peers.
-			if key, known := map[string]string{db.Short(): "peers", db.Other().Short(): "other-peers"}[list[1]+list[2]+list[3]]; known && !strings.HasPrefix(list[4], "unix:") {
+			keys := map[string]string{db.Short(): "peers", db.Other().Short(): "other-peers"}
+			key, known := keys[list[1]+list[2]+list[3]]
+			if known && !strings.HasPrefix(list[4], "unix:") {
 				values[key] = list[4]
 			}
 			continue
 		}
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(option, "--"), "=")
-		if negated, isNegated := strings.CutPrefix(name, "no-"); !hasValue {
-			name, value = negated, map[bool]string{true: "no", false: "yes"}[isNegated]
+		if !hasValue {
+			negated, isNegated := strings.CutPrefix(name, "no-")
+			name, value = negated, "yes"
+			if isNegated {
+				value = "no"
+			}
 		}
 		match := forDB().FindStringSubmatch(name)
 		if match != nil {
 			name = match[1] + "X" + match[3]
 		}
+		isForOtherServer := match != nil && (match[2] != db.Short() || strings.HasPrefix(match[3], "-relay-"))
 		switch {
 		case option == commandFor(db) || filepath.Base(option) == "ovn-ctl" && !IsCtlOption(option):
-		case IsCtlOption(option) && (match != nil && (match[2] != db.Short() || strings.HasPrefix(match[3], "-relay-")) || forOthers().MatchString(name)):
+		case IsCtlOption(option) && (isForOtherServer || forOthers().MatchString(name)):
 		case !IsCtlOption(option) || ctlSetters[name] == nil:
 			return nil, fmt.Errorf("%.60q is not an option of ovn-ctl that applies to a member of %v", option, db)
 		default:
@@ -120,7 +128,9 @@ func (o CtlOptions) Apply(ctx context.Context, c *Config) error {
 		c.Client.TLS = c.Client.Key != "" && c.Raft.TLS
 	}
 	if plain, _ := ocf.ParseBool(values["db-X-create-insecure-remote"]); plain { // its setter has checked it
-		if c.PlainListener, err = (Peer{Host: strings.Trim(cmp.Or(values["db-X-addr"], "0.0.0.0"), "[]")}).Resolve(ctx, c.Address); err != nil {
+		listener := Peer{Host: strings.Trim(cmp.Or(values["db-X-addr"], "0.0.0.0"), "[]")}
+		c.PlainListener, err = listener.Resolve(ctx, c.Address)
+		if err != nil {
 			return fmt.Errorf("--db-%s-addr: %w", c.DB.Short(), err)
 		}
 	}
@@ -155,7 +165,8 @@ func (c *Config) setUser(text string) error {
 		return err
 	}
 	ids, _ := account.GroupIds() // it may have no further groups
-	if ids = append([]string{account.Uid, account.Gid}, ids...); groupName != "" {
+	ids = append([]string{account.Uid, account.Gid}, ids...)
+	if groupName != "" {
 		group, err := user.LookupGroup(groupName)
 		if err != nil {
 			return err

@@ -96,7 +96,8 @@ func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh o
 	if n.Schema == "" {
 		return nil // a container's host may have another OVS, or none
 	}
-	if _, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged()); err != nil && fresh.ElectionTimer > 0 {
+	_, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged())
+	if err != nil && fresh.ElectionTimer > 0 {
 		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
 		return n.stageNewCluster(ctx, rows, ovsdb.NewCluster{ID: fresh.ID, Index: fresh.Index})
 	}

@@ -35,7 +35,8 @@ func Find(layout ovn.Layout, db ovn.DB, onHost bool, retention snapshot.Retentio
 	n = Node{Config: DefaultConfig(db, layout), Layout: layout}
 	path, _ := RunFile(layout, db)
 	left, err := statefile.Read[RunState](path)
-	if hasRun = err == nil; hasRun {
+	hasRun = err == nil
+	if hasRun {
 		n.Config, n.Stores = left.Config, left.Stores
 	}
 	switch {
@@ -79,7 +80,8 @@ func (n Node) IsHere() bool {
 func (n Node) CheckReach(ctx context.Context) error {
 	_, err := n.Status(ctx)
 	// Whatever has removed the directory has removed the lock too.
-	if wasRemoved := slices.Contains(n.Process().OpenPaths(), string(n.file())+" (deleted)"); err == nil && !n.file().IsInUse() && !wasRemoved {
+	wasRemoved := slices.Contains(n.Process().OpenPaths(), string(n.file())+" (deleted)")
+	if err == nil && !n.file().IsInUse() && !wasRemoved {
 		return fmt.Errorf("the file of %v is not at %s here; run this in the container where its server runs", n.DB, n.File)
 	}
 	return nil

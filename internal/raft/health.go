@@ -58,7 +58,8 @@ func (n Node) fault(fileFault, served string) *guard.Reason {
 	case n.Schema != "" && n.credentials().Check(time.Now()) != nil:
 		return reason(raftguard.Credentials, "TLS would fail after a restart: %v", n.credentials().Check(time.Now()))
 	case noSchema == nil && !n.NoUpgrade && ovsdb.Version(served).Compare(installed.Version) < 0:
-		return reason(guard.Schema, "schema %s is installed, and %s is served; the conversion is under way or has failed", installed.Version, served)
+		const message = "schema %s is installed, and %s is served; the conversion is under way or has failed"
+		return reason(guard.Schema, message, installed.Version, served)
 	case disk.State == guard.DiskLow:
 		return reason(disk.Code(), "the disk is nearly full; free some space there")
 	}
@@ -82,7 +83,8 @@ func IsSmall(states raftguard.PeerStates) bool {
 // CompareRows gives a fault to each member whose rows differ from its peers'. It reports whether it could tell.
 func (n Node) CompareRows(ctx context.Context, states raftguard.PeerStates) (compared bool) {
 	cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(states.Answers), states.Witnessed)
-	members := slices.DeleteFunc(slices.Clone(cluster), func(a raftguard.Answer) bool { return !a.Connected || a.Closed && a.Address != n.Address })
+	cannotBeCompared := func(a raftguard.Answer) bool { return !a.Connected || a.Closed && a.Address != n.Address }
+	members := slices.DeleteFunc(slices.Clone(cluster), cannotBeCompared)
 	if len(members) < 2 {
 		return true
 	}
@@ -100,11 +102,15 @@ func (n Node) CompareRows(ctx context.Context, states raftguard.PeerStates) (com
 	}
 	odd := raftguard.OddMembers(first, second)
 	for _, i := range odd {
-		fault := &guard.Reason{Code: raftguard.Diverged, Message: "the rows differ from those of most members, at the same point of the log"}
+		fault := &guard.Reason{
+			Code:    raftguard.Diverged,
+			Message: "the rows differ from those of most members, at the same point of the log",
+		}
 		if len(odd) > 1 {
 			fault.Message = "the rows differ from another member's, and no majority tells which are right; compare them with ovndb-ocf diff"
 		}
-		states.Answers[slices.IndexFunc(states.Answers, func(a raftguard.Answer) bool { return a.Server == members[i].Server })].Fault = fault
+		at := slices.IndexFunc(states.Answers, func(a raftguard.Answer) bool { return a.Server == members[i].Server })
+		states.Answers[at].Fault = fault
 	}
 	return true
 }
@@ -129,7 +135,8 @@ func (n Node) awaitApplied(ctx context.Context, members raftguard.Cluster) error
 		now := raftguard.ClusterOf(members.ID(), append(n.AskPeers(ctx), n.askServer(ctx)))
 		now = slices.DeleteFunc(now, func(a raftguard.Answer) bool { return !members.Has(a.Address) })
 		if len(now) == len(members) {
-			if wanted = cmp.Or(wanted, now[0].Index); now[len(now)-1].Index >= wanted {
+			wanted = cmp.Or(wanted, now[0].Index)
+			if now[len(now)-1].Index >= wanted {
 				return nil
 			}
 		}

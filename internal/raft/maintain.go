@@ -208,7 +208,8 @@ func (t *maintainer) awaitAdmission(ctx context.Context, status ovsdb.ClusterSta
 	if t.responds {
 		t.answerForServer(id)
 	}
-	t.remind(reminder, "%v is not ready: cluster %v has not admitted it yet; %s", t.DB, id, cmp.Or(t.obstacle, "see: ovndb-ocf raft status"))
+	why := cmp.Or(t.obstacle, "see: ovndb-ocf raft status")
+	t.remind(reminder, "%v is not ready: cluster %v has not admitted it yet; %s", t.DB, id, why)
 	return nil
 }
 

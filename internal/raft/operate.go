@@ -79,7 +79,8 @@ func (n Node) StepElectionTimer(ctx context.Context, wanted int64, show func(int
 			last, since = status.Log.ElectionTimer, time.Now()
 			show(last)
 		} else if time.Since(since) > pickUp+time.Duration(last)*time.Millisecond {
-			return fmt.Errorf(`the timer stays at %d ms, since the leader does not run "raft run"; run this on the leader, which ovndb-ocf raft status names`, last)
+			return fmt.Errorf(`the timer stays at %d ms, since the leader does not run "raft run"; `+
+				`run this on the leader, which ovndb-ocf raft status names`, last)
 		}
 	}
 	return nil
@@ -90,7 +91,8 @@ func (n Node) takeTimerStep(ctx context.Context, status ovsdb.ClusterStatus, wan
 	if status.Log.ElectionTimer == wanted {
 		return n.note(ctx, timerKey, "")
 	}
-	_, err := n.Control(ctx, "cluster/change-election-timer", n.DB.Name(), fmt.Sprint(raftguard.NextElectionTimer(status.Log.ElectionTimer, wanted)))
+	next := raftguard.NextElectionTimer(status.Log.ElectionTimer, wanted)
+	_, err := n.Control(ctx, "cluster/change-election-timer", n.DB.Name(), fmt.Sprint(next))
 	if ovsdb.IsRefusal(err) {
 		return nil // the last step is pending
 	}
@@ -114,7 +116,8 @@ func (n Node) CompactAll(ctx context.Context, show func(raftguard.Answer, error)
 			return fmt.Errorf("a member has fallen behind, so no other is compacted now: %w", err)
 		}
 		err := n.askToCompact(ctx, status, member)
-		if show(member, err); err != nil {
+		show(member, err)
+		if err != nil {
 			failure = errors.New("not every member was compacted")
 		}
 	}
@@ -170,9 +173,11 @@ func (n Node) mend(ctx context.Context, fault string) error {
 	if err = errors.Join(err, os.MkdirAll(filepath.Dir(n.File), 0o755)); err != nil {
 		return fmt.Errorf("keep the damaged file: %w", err)
 	}
-	if key := faultKey + shortID(status.Server); status.Connected {
+	if status.Connected {
+		key := faultKey + shortID(status.Server)
+		damaged := guard.Reason{Code: guard.Damaged, Message: "the file is damaged, and is being written again"}
 		// The server refuses to compact a log without a new entry.
-		_ = n.note(ctx, key, versioned.Encode(guard.Reason{Code: guard.Damaged, Message: "the file is damaged, and is being written again"}))
+		_ = n.note(ctx, key, versioned.Encode(damaged))
 		defer n.note(ctx, key, "") //nolint:errcheck // the next scrub publishes what is left
 	}
 	if err := n.Do(ctx, "compact"); err != nil {
@@ -181,6 +186,7 @@ func (n Node) mend(ctx context.Context, fault string) error {
 		return fmt.Errorf("the file is still not sound: %s", left)
 	}
 	dbfile.Mended.Set(kept)
-	n.Log.Record(events.Damage, nil, "the file of %v was damaged (%s); kept it as %s, and wrote a sound one from the server's memory, so nothing is lost", n.DB, fault, cmp.Or(kept, "nothing, since it was gone"))
+	const message = "the file of %v was damaged (%s); kept it as %s, and wrote a sound one from the server's memory, so nothing is lost"
+	n.Log.Record(events.Damage, nil, message, n.DB, fault, cmp.Or(kept, "nothing, since it was gone"))
 	return nil
 }

@@ -15,7 +15,11 @@ import (
 )
 
 // OptionsFiles are where ovn-ctl's options are kept: by OSP17 in its containers and on their host, and by Debian and Ubuntu.
-var OptionsFiles = []string{"/etc/sysconfig/ovn_cluster", "/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster", "/etc/default/ovn-central"}
+var OptionsFiles = []string{
+	"/etc/sysconfig/ovn_cluster",
+	"/var/lib/config-data/ansible-generated/ovn/etc/sysconfig/ovn_cluster",
+	"/etc/default/ovn-central",
+}
 
 // UsualOptionsFile returns the first of them that describes a member of a database, or "".
 func UsualOptionsFile(db ovn.DB) string {
@@ -63,7 +67,8 @@ func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
 		if assignment, is := node.(*syntax.Assign); is && assignment.Name != nil && !assignment.Naked {
 			// The start scripts split the value into words once more.
 			var words []string
-			for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(literal(cmp.Or(assignment.Value, new(syntax.Word)).Parts))) {
+			value := literal(cmp.Or(assignment.Value, new(syntax.Word)).Parts)
+			for word, err := range syntax.NewParser().WordsSeq(strings.NewReader(value)) {
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", assignment.Name.Value, err)
 				}
@@ -79,7 +84,8 @@ func ParseOptionsFile(text string, db ovn.DB) (CtlOptions, error) {
 	} else if !found {
 		own = shared
 	}
-	own = append(slices.DeleteFunc(variables["OVN_NORTHD_OPTS"], func(option string) bool { return !peersOption().MatchString(option) }), own...)
+	peerLists := slices.DeleteFunc(variables["OVN_NORTHD_OPTS"], func(option string) bool { return !peersOption().MatchString(option) })
+	own = append(peerLists, own...)
 	if i := slices.IndexFunc(own, func(option string) bool { return strings.ContainsAny(option, "$`") }); i >= 0 {
 		return nil, fmt.Errorf("%.60q needs a shell to expand it; write the value out", own[i])
 	}

@@ -53,10 +53,11 @@ func ParsePeer(text string) (peer Peer, err error) {
 		rest = rest[1 : len(rest)-1]
 	}
 	address, notAddress := netip.ParseAddr(rest)
+	looksLikeName := strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789._-") == "" && strings.Trim(rest, "0123456789.") != ""
 	switch {
 	case notAddress == nil && !address.IsUnspecified() && !address.IsMulticast() && address.Zone() == "":
 		peer.Host = address.Unmap().String()
-	case notAddress != nil && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789._-") == "" && strings.Trim(rest, "0123456789.") != "" && rest[0] != '-':
+	case notAddress != nil && looksLikeName && rest[0] != '-':
 		peer.Host = rest
 	default:
 		return peer, fmt.Errorf("%q is not one node's address, name, or tcp:HOST:PORT", text)

@@ -18,8 +18,7 @@ import (
 func (n *Node) Discover(ctx context.Context) (members []ovsdb.ClusterMember, cluster guard.ClusterID) {
 	if status, err := n.Status(ctx); err == nil {
 		members, cluster = status.Members, guard.ClusterID(status.Cluster)
-	} else if contents, _ := n.read(ctx, nil); contents != nil && contents.Membership != nil && !contents.Membership.Left { // the peers may still answer
-		m := contents.Membership
+	} else if m := n.membershipInFile(ctx); m != nil && !m.Left { // the peers may still answer
 		for id, address := range m.Servers {
 			members = append(members, ovsdb.ClusterMember{ID: id[:min(4, len(id))], Address: address, Self: id == m.Server})
 		}
@@ -99,7 +98,8 @@ func Present(ctx context.Context, nodes []Node, all bool) []Node {
 		nodes[i].Discover(ctx)
 	}
 	nodes = slices.DeleteFunc(nodes, func(n Node) bool { return !n.Address.IsValid() })
-	if withFile := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !statefile.Exists(n.File) && !n.Runs() }); len(withFile) > 0 && !all {
+	withFile := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return !statefile.Exists(n.File) && !n.Runs() })
+	if len(withFile) > 0 && !all {
 		return withFile
 	}
 	return nodes

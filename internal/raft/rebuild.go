@@ -60,9 +60,12 @@ func fillSB(ctx context.Context, layout ovn.Layout) (err error) {
 	}()
 	if err := servers.Start(ctx, func(context.Context) error { return nil }); err != nil {
 		return err
-	} else if err := servers.Activate(ctx); err != nil {
+	}
+	if err := servers.Activate(ctx); err != nil {
 		return err
-	} else if _, err := nb.Transact(ctx, ovsdb.Update(ovn.NB.Global(), ovsdb.Where{}, ovsdb.Columns{"nb_cfg": 1, "sb_cfg": 0})); err != nil {
+	}
+	askForSync := ovsdb.Update(ovn.NB.Global(), ovsdb.Where{}, ovsdb.Columns{"nb_cfg": 1, "sb_cfg": 0})
+	if _, err := nb.Transact(ctx, askForSync); err != nil {
 		return err
 	}
 	running, stop := context.WithCancelCause(ctx)

@@ -42,7 +42,8 @@ func (n Node) openMemory(ctx context.Context) (Source, error) {
 		return Source{}, fmt.Errorf("the server holds more than its file, and cannot be read: %w", err)
 	}
 	membership := &ovsdb.Membership{Cluster: string(own.Cluster), Index: uint64(own.Index), Start: uint64(own.Index)}
-	return n.source("the running server's memory", &dbfile.Contents{File: &ovsdb.File{Database: rows, Membership: membership}, Lineage: own.Lineage})
+	contents := &dbfile.Contents{File: &ovsdb.File{Database: rows, Membership: membership}, Lineage: own.Lineage}
+	return n.source("the running server's memory", contents)
 }
 
 // OpenSnapshot reads one database of a snapshot.
@@ -101,7 +102,8 @@ func PlanRecovery(ctx context.Context, nodes []Node, open func(Node) (Source, er
 		if err := peers.MayRecreate(n.Describe(source)); err != nil && !force {
 			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", n.DB, err)
 			cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(peers.Answers), peers.Witnessed)
-			if plan.HasQuorum = cluster.HasQuorum(); !plan.HasQuorum {
+			plan.HasQuorum = cluster.HasQuorum()
+			if !plan.HasQuorum {
 				return nil, refusal
 			}
 		}
@@ -120,7 +122,8 @@ func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) 
 	// A client shuns a server whose index is below one that it has seen, until it is restarted.
 	// The clock in milliseconds is above any that the old cluster can have reached.
 	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: uint64(time.Now().UnixMilli())}
-	fresh.ElectionTimer = cmp.Or(timer, n.presentTimer(ctx), cmp.Or(source.Membership, new(ovsdb.Membership)).ElectionTimer,
+	present := n.presentTimer(ctx)
+	fresh.ElectionTimer = cmp.Or(timer, present, cmp.Or(source.Membership, new(ovsdb.Membership)).ElectionTimer,
 		raftguard.Startup{Own: raftguard.Answer{ElectionTimer: n.ElectionTimer}, Peers: r.Peers.Answers}.ElectionTimer())
 	if m := source.Membership; m != nil {
 		fresh.Index = max(fresh.Index, m.Index+1)
@@ -134,7 +137,8 @@ func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) 
 	if err != nil {
 		return replaced, err
 	}
-	n.Log.Record(events.Override, n.Describe(source), "%v: an operator created a new cluster from %s (%s)", n.DB, source.Name, n.DB.Counts(source.Count).Brief())
+	counts := n.DB.Counts(source.Count).Brief()
+	n.Log.Record(events.Override, n.Describe(source), "%v: an operator created a new cluster from %s (%s)", n.DB, source.Name, counts)
 	replaced.Cluster = guard.ClusterID(fresh.ID)
 	return replaced, n.recordCluster(ctx, replaced.Cluster)
 }
@@ -156,8 +160,17 @@ func (n Node) presentTimer(ctx context.Context) uint64 {
 	if status, err := n.Status(ctx); err == nil && !status.Joining && status.Log.ElectionTimer != standard {
 		return uint64(status.Log.ElectionTimer)
 	}
-	if own, _ := n.read(ctx, nil); own != nil && own.Membership != nil { // without a file there is no timer to keep
-		return own.Membership.ElectionTimer
+	if m := n.membershipInFile(ctx); m != nil { // without a file there is no timer to keep
+		return m.ElectionTimer
 	}
 	return 0
+}
+
+// membershipInFile returns nil if this node has no clustered file that can be read.
+func (n Node) membershipInFile(ctx context.Context) *ovsdb.Membership {
+	contents, _ := n.read(ctx, nil)
+	if contents == nil {
+		return nil
+	}
+	return contents.Membership
 }

@@ -1,7 +1,6 @@
 package raft
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +73,11 @@ func PlanLeave(ctx context.Context, nodes []Node) (plans []Removal, err error) {
 		own := raftguard.ListedMember{ID: shortID(status.Server), Address: n.Address}
 		if slices.ContainsFunc(peers.Answers, func(a raftguard.Answer) bool { return a.Address == n.Address && a.Left }) {
 			continue
-		} else if err = cmp.Or(err, peers.MayLeave(own)); err != nil {
+		}
+		if err == nil {
+			err = peers.MayLeave(own)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
 		}
 		plans = append(plans, Removal{n, own, len(peers.Members) - 1})

@@ -30,7 +30,8 @@ func PlanRepair(ctx context.Context, nodes []Node, keep []string) (plans []Repai
 		if err != nil {
 			return plans, fmt.Errorf("nothing was changed: %v: %w", n.DB, err)
 		}
-		if plan.Node = n; n.DB.Side() == ovn.SB {
+		plan.Node = n
+		if n.DB.Side() == ovn.SB {
 			trusted = nil
 		} else if len(plan.Strays) > 0 {
 			trusted = plan.True
@@ -53,7 +54,8 @@ func (n *Node) planRepair(ctx context.Context, keep []string, trusted raftguard.
 	if IsSmall(states) {
 		n.CompareRows(ctx, states)
 	}
-	if plan.Repair, err = states.PlanRepair(n.Address, n.Runs(), keep, trusted); err == nil && plan.Overrides {
+	plan.Repair, err = states.PlanRepair(n.Address, n.Runs(), keep, trusted)
+	if err == nil && plan.Overrides {
 		err = n.mayRecord(ctx)
 	}
 	if err != nil || !plan.Rejoins {
@@ -69,7 +71,8 @@ func (n *Node) planRepair(ctx context.Context, keep []string, trusted raftguard.
 	if err != nil {
 		return plan, fmt.Errorf("read cluster %v: %w", plan.True.ID(), err)
 	}
-	plan.OnlyHere = slices.DeleteFunc(ovsdb.Diff(own.Database, theirs), func(d ovsdb.Difference) bool { return !d.InA || d.Table == n.DB.Global() })
+	differences := ovsdb.Diff(own.Database, theirs)
+	plan.OnlyHere = slices.DeleteFunc(differences, func(d ovsdb.Difference) bool { return !d.InA || d.Table == n.DB.Global() })
 	return plan, nil
 }
 
@@ -87,8 +90,10 @@ func (p Repair) CarryOut(ctx context.Context) (replaced Replaced, err error) {
 	if err != nil || !p.Rejoins {
 		return replaced, err
 	}
-	if replaced, err = n.replace(ctx, func() error { return n.stageJoin(ctx, p.True) }); err == nil {
-		n.Log.Record(events.Override, p.True, "%v: an operator had this node join cluster %v; its old file is %s", n.DB, p.True, replaced.Aside)
+	replaced, err = n.replace(ctx, func() error { return n.stageJoin(ctx, p.True) })
+	if err == nil {
+		const message = "%v: an operator had this node join cluster %v; its old file is %s"
+		n.Log.Record(events.Override, p.True, message, n.DB, p.True, replaced.Aside)
 	}
 	replaced.Cluster = p.True.ID()
 	return replaced, err

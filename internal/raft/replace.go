@@ -96,7 +96,8 @@ func (n Node) awaitMembership(ctx context.Context) error {
 	for pause := tick; ; {
 		status, err := n.Status(ctx)
 		if err == nil && status.Connected {
-			if pause = kickPause / 2; runner.kickReplaced(ctx, status) {
+			pause = kickPause / 2
+			if runner.kickReplaced(ctx, status) {
 				n.reportLosses(ctx, status)
 				return nil
 			}

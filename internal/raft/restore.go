@@ -27,7 +27,8 @@ func (n Node) PlanRestore(ctx context.Context, source Source) (*ovsdb.Schema, []
 		return nil, nil, fmt.Errorf("%s does not fit the cluster's schema: %w", source.Name, err)
 	}
 	// The cluster keeps its own way to be reached.
-	return now.Schema, slices.DeleteFunc(ovsdb.Diff(now, source.Database), func(d ovsdb.Difference) bool { return !ovn.IsUsersTable(d.Table) }), nil
+	isClustersOwn := func(d ovsdb.Difference) bool { return !ovn.IsUsersTable(d.Table) }
+	return now.Schema, slices.DeleteFunc(ovsdb.Diff(now, source.Database), isClustersOwn), nil
 }
 
 // SaveBeforeRestore saves the node's files, and what only its server holds.

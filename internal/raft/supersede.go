@@ -49,9 +49,10 @@ func (r Recovery) Supersede(ctx context.Context) (replaced Replaced, left []neti
 		left = nil
 		isJoining := false
 		for _, peer := range n.AskPeers(ctx) {
+			wasConnected := func(a raftguard.Answer) bool { return a.Address == peer.Address && a.Connected }
 			if peer.Standing == raftguard.Member && peer.Cluster != id {
 				left = append(left, peer.Address)
-			} else if !peer.Connected && slices.ContainsFunc(r.Peers.Answers, func(a raftguard.Answer) bool { return a.Address == peer.Address && a.Connected }) {
+			} else if !peer.Connected && slices.ContainsFunc(r.Peers.Answers, wasConnected) {
 				isJoining = true
 			}
 		}

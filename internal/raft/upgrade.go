@@ -43,14 +43,16 @@ func (t *upkeep) upgradeIfDue(ctx context.Context, status ovsdb.ClusterStatus) e
 	if mine, err := t.claimUpgrade(ctx, status.Server); err != nil || !mine {
 		return err
 	}
-	defer t.Transact(ctx, ovsdb.RemoveKey(t.DB.Global(), ovsdb.Where{}, "external_ids", upgradeKey, status.Server)) //nolint:errcheck // the claim expires
+	release := ovsdb.RemoveKey(t.DB.Global(), ovsdb.Where{}, "external_ids", upgradeKey, status.Server)
+	defer t.Transact(ctx, release) //nolint:errcheck // the claim expires
 	if due, err := t.isOutdated(ctx, installed); err != nil || !due {
 		return err
 	}
 	// A conversion that was interrupted may well pass the next time, and one that is refused never does.
 	t.upgrade.pause = min(max(2*t.upgrade.pause, scrubInterval/2), time.Hour)
 	if err := t.convert(ctx, installed); err != nil {
-		t.Log.Record(events.Refusal, nil, "%v is not upgraded to schema %s: %v; trying again in %v", t.DB, installed.Version, err, t.upgrade.pause)
+		const message = "%v is not upgraded to schema %s: %v; trying again in %v"
+		t.Log.Record(events.Refusal, nil, message, t.DB, installed.Version, err, t.upgrade.pause)
 	}
 	t.upgrade.retryAt = time.Now().Add(t.upgrade.pause)
 	return nil
@@ -74,9 +76,11 @@ func (c Config) servedSchema(ctx context.Context) (*ovsdb.Schema, error) {
 // claimUpgrade goes through Raft, so that members which start together convert once.
 func (t *upkeep) claimUpgrade(ctx context.Context, server string) (mine bool, err error) {
 	global := t.DB.Global()
-	operations := []ovsdb.Operation{ovsdb.AddKey(global, ovsdb.Where{}, "external_ids", upgradeKey, server), ovsdb.Select(global, "external_ids")}
+	claim := ovsdb.AddKey(global, ovsdb.Where{}, "external_ids", upgradeKey, server)
+	operations := []ovsdb.Operation{claim, ovsdb.Select(global, "external_ids")}
 	if t.upgrade.holder != "" && time.Since(t.upgrade.heldSince) > roundTimeout {
-		operations = append([]ovsdb.Operation{ovsdb.RemoveKey(global, ovsdb.Where{}, "external_ids", upgradeKey, t.upgrade.holder)}, operations...)
+		expire := ovsdb.RemoveKey(global, ovsdb.Where{}, "external_ids", upgradeKey, t.upgrade.holder)
+		operations = append([]ovsdb.Operation{expire}, operations...)
 	}
 	results, err := t.Transact(ctx, operations...)
 	if err != nil {

@@ -77,11 +77,13 @@ func (t *upkeep) scrub(ctx context.Context, status ovsdb.ClusterStatus) error {
 	// A disk can spoil a file and leave its dates alone.
 	state, fault := fmt.Sprint(dbfile.Identity(info), status.Log.Committed(), t.scrubbed.Truncate(time.Hour)), ""
 	if state != t.scrubbedFile {
-		if fault = t.fileFault(ctx); fault != "" && !t.Disk().IsFull() && t.mend(ctx, fault) == nil {
+		fault = t.fileFault(ctx)
+		if fault != "" && !t.Disk().IsFull() && t.mend(ctx, fault) == nil {
 			fault = ""
 		}
 	}
-	if t.scrubbedFile = state; fault != "" {
+	t.scrubbedFile = state
+	if fault != "" {
 		t.scrubbedFile = ""
 		t.remind(peerAudit, "%v: the file is damaged, and could not be written again: %s", t.DB, fault)
 	}
@@ -112,7 +114,8 @@ func (t *upkeep) audit(ctx context.Context, status ovsdb.ClusterStatus) (unfit s
 		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
 	}
 	if len(status.Members) != len(states.Answers) {
-		t.remind(time.Hour, "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status", t.DB, len(status.Members), len(states.Answers))
+		const message = "%v has %d members, and the list of peers has %d; see: ovndb-ocf raft status"
+		t.remind(time.Hour, message, t.DB, len(status.Members), len(states.Answers))
 	}
 	if rowsAreDue {
 		t.compared = time.Now()
@@ -128,8 +131,10 @@ func (t *upkeep) audit(ctx context.Context, status ovsdb.ClusterStatus) (unfit s
 		return "", nil
 	}
 	own := states.Answers[len(states.Answers)-1]
-	agreeing := slices.DeleteFunc(raftguard.ClusterOf(own.Cluster, states.Answers), func(a raftguard.Answer) bool { return a.Fault != nil || !a.Connected || a.Closed })
-	if t.diverged = own.Fault; own.Fault == nil || 2*len(agreeing) <= len(status.Members) {
+	cannotAgree := func(a raftguard.Answer) bool { return a.Fault != nil || !a.Connected || a.Closed }
+	agreeing := slices.DeleteFunc(raftguard.ClusterOf(own.Cluster, states.Answers), cannotAgree)
+	t.diverged = own.Fault
+	if own.Fault == nil || 2*len(agreeing) <= len(status.Members) {
 		return "", nil
 	} else if err := t.saveMemory(ctx); err != nil {
 		return "", err
