@@ -92,8 +92,10 @@ func BenchmarkCostLifeCycle(b *testing.B) {
 	m := inTurn(15, ours.run, shell.run)
 
 	speed := ratio(m[1].time, m[0].time)
-	report(speed >= 2, "the actions from start to stop: %s (%v); shell agent %s (%v): %.2f times faster", m[0].spread(), ours, m[1].spread(), shell, speed)
+	report(b, speed >= 2, "the actions from start to stop: %s (%v); shell agent %s (%v): %.2f times faster",
+		m[0].spread(), ours, m[1].spread(), shell, speed)
 	m = []sample{medianOf(ours.samples["monitor"]), medianOf(shell.samples["monitor"])}
 	speed = ratio(m[1].time, m[0].time)
-	report(speed >= 3, "the first three monitors after a promotion: %s; shell agent %s: %.1f times faster", m[0].spread(), m[1].spread(), speed)
+	report(b, speed >= 3, "the first three monitors after a promotion: %s; shell agent %s: %.1f times faster",
+		m[0].spread(), m[1].spread(), speed)
 }

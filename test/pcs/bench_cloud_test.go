@@ -72,5 +72,6 @@ func appendWipe(b *testing.B, path string) {
 		}
 		tables = append(tables, fmt.Sprintf("%q:{%s}", table, strings.Join(rows, ",")))
 	}
-	testenv.WriteFile(b, path+".wiped", contents+testenv.Record(fmt.Sprintf(`{%s,"_date":%d}`, strings.Join(tables, ","), time.Now().UnixMilli())))
+	wipe := testenv.Record(fmt.Sprintf(`{%s,"_date":%d}`, strings.Join(tables, ","), time.Now().UnixMilli()))
+	testenv.WriteFile(b, path+".wiped", contents+wipe)
 }

@@ -45,7 +45,7 @@ func BenchmarkCostUnderPacemaker(b *testing.B) {
 		share float64
 	}{{"an idle master", 0.1}, {"a master with 50 writes a second", 1.0 / 3}} {
 		ours, shell := medianOf(runs[2*i]), medianOf(runs[2*i+1])
-		report(ratio(ours.time, shell.time) <= row.share, "CPU of %s in %v: %s, and %.1f MB stay resident; shell agent %s: %.2f of that",
+		report(b, ratio(ours.time, shell.time) <= row.share, "CPU of %s in %v: %s, and %.1f MB stay resident; shell agent %s: %.2f of that",
 			row.what, window, ours.spread(), float64(ours.kB)/1024, shell.spread(), ratio(ours.time, shell.time))
 	}
 }
@@ -59,7 +59,8 @@ func writeSteadily(b *testing.B, lab *pcs.Lab) (stop func()) {
 	writer.Go(func() {
 		defer conn.Close()
 		for now := range time.Tick(20 * time.Millisecond) {
-			if _, err := conn.Transact(ctx, pcs.NB, ovsdb.SetKey("ACL", ovsdb.Where{{"match", "==", "ip4.src == 10.0.0.0/24"}}, "external_ids", "at", now.String())); err != nil {
+			write := ovsdb.SetKey("ACL", ovsdb.Where{{"match", "==", "ip4.src == 10.0.0.0/24"}}, "external_ids", "at", now.String())
+			if _, err := conn.Transact(ctx, pcs.NB, write); err != nil {
 				assert.ErrorIs(b, ctx.Err(), context.Canceled, err.Error())
 				return
 			}

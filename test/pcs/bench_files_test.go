@@ -37,7 +37,9 @@ func BenchmarkCostInspect(b *testing.B) {
 		onHost(b, "ovsdb-tool", "query", sb, `["OVN_Southbound",{"op":"select","table":"SB_Global","where":[]}]`))
 
 	speed, memory := ratio(m[2].time, m[0].time), ratio(m[2].kB, m[0].kB)
-	report(speed >= 20 && memory >= 10 && info.Size() >= 30e6, "inspect of a %d MB SB: %v; ovsdb-tool query %v: %.1f times faster, 1/%.1f of the memory; %.1f times sha1sum's %v",
+	holds := speed >= 20 && memory >= 10 && info.Size() >= 30e6
+	report(b, holds, "inspect of a %d MB SB: %v; ovsdb-tool query %v: %.1f times faster, 1/%.1f of the memory; "+
+		"%.1f times sha1sum's %v",
 		info.Size()/1e6, m[0], m[2], speed, memory, ratio(m[0].time, m[1].time), m[1].time.Round(time.Millisecond))
 }
 
@@ -49,7 +51,8 @@ func BenchmarkCostAtTenTimesTheSize(b *testing.B) {
 		"recover DIR/ovnsb_db.db.wiped --output OUT/recovered", "snapshot take --dir OUT/snapshots",
 	} {
 		in := func(dir string) func() sample {
-			run := onHost(b, slices.Concat([]string{"env", "OVN_DBDIR=" + dir, agent}, strings.Fields(strings.NewReplacer("DIR", dir, "OUT", out).Replace(work)))...)
+			args := strings.Fields(strings.NewReplacer("DIR", dir, "OUT", out).Replace(work))
+			run := onHost(b, slices.Concat([]string{"env", "OVN_DBDIR=" + dir, agent}, args)...)
 			return func() sample {
 				defer os.RemoveAll(out + "/recovered")
 				defer os.RemoveAll(out + "/snapshots")
@@ -60,6 +63,8 @@ func BenchmarkCostAtTenTimesTheSize(b *testing.B) {
 		m := inTurn(3, warmed(5, in(small)), warmed(1, in(large)))
 
 		slower, larger := ratio(m[1].time, m[0].time), ratio(m[1].kB, m[0].kB)
-		report(slower <= 12 && larger <= 12 && m[1].kB < 400<<10, "%s at 22,000 ports: %v; at 220,000: %v: %.1f times the time, %.1f times the memory", strings.Fields(work)[0], m[0], m[1], slower, larger)
+		holds := slower <= 12 && larger <= 12 && m[1].kB < 400<<10
+		report(b, holds, "%s at 22,000 ports: %v; at 220,000: %v: %.1f times the time, %.1f times the memory",
+			strings.Fields(work)[0], m[0], m[1], slower, larger)
 	}
 }

@@ -102,21 +102,27 @@ func (s *plainServers) writePort() {
 		s.transact(pcs.NB, ovsdb.Update("Logical_Switch", where, ovsdb.Columns{"ports": []any{"set", []any{}}}))
 		return
 	}
-	s.transact(pcs.NB, ovsdb.AddRef("Logical_Switch", where, "ports", ovsdb.Named("p")), ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{
-		"name": ovsdb.RandomUUID().String(), "addresses": "fa:16:3e:00:00:01 10.255.0.1", "external_ids": ovsdb.Map("neutron:device_id", ovsdb.RandomUUID().String()),
-	}))
+	port := ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{
+		"name":         ovsdb.RandomUUID().String(),
+		"addresses":    "fa:16:3e:00:00:01 10.255.0.1",
+		"external_ids": ovsdb.Map("neutron:device_id", ovsdb.RandomUUID().String()),
+	})
+	s.transact(pcs.NB, ovsdb.AddRef("Logical_Switch", where, "ports", ovsdb.Named("p")), port)
 }
 
 // writeFlows does to SB what northd would after writePort.
 func (s *plainServers) writeFlows() {
 	if s.written%2 == 0 {
-		results, err := s.conns[pcs.SB].Transact(s.b.Context(), pcs.SB, ovsdb.Delete("Address_Set", ovsdb.Where{{"name", "!=", "svc_monitor_mac"}}))
+		deletion := ovsdb.Delete("Address_Set", ovsdb.Where{{"name", "!=", "svc_monitor_mac"}})
+		results, err := s.conns[pcs.SB].Transact(s.b.Context(), pcs.SB, deletion)
 		require.NoError(s.b, err, results)
 		return
 	}
 	var operations []ovsdb.Operation
 	for i := range 8 {
-		operations = append(operations, ovsdb.Insert("Address_Set", fmt.Sprint("a", i), ovsdb.Columns{"name": fmt.Sprint("row", i), "addresses": fmt.Sprintf("inport == %q && eth.src == fa:16:3e:00:00:01 && ip4.src == 10.255.0.1", fmt.Sprint(s.written))}))
+		match := fmt.Sprintf("inport == %q && eth.src == fa:16:3e:00:00:01 && ip4.src == 10.255.0.1", fmt.Sprint(s.written))
+		row := ovsdb.Columns{"name": fmt.Sprint("row", i), "addresses": match}
+		operations = append(operations, ovsdb.Insert("Address_Set", fmt.Sprint("a", i), row))
 	}
 	s.transact(pcs.SB, operations...)
 }
@@ -137,11 +143,12 @@ func BenchmarkCostOfRecording(b *testing.B) {
 	}
 	m := inTurn(43, burst(recorded), burst(plain))
 	cost := 100 * (1 - ratio(m[1].time, m[0].time))
-	report(cost < 3, "%d writes while they are recorded: %s; otherwise %s: %.1f%% of the throughput", writes, m[0].spread(), m[1].spread(), cost)
+	report(b, cost < 3, "%d writes while they are recorded: %s; otherwise %s: %.1f%% of the throughput",
+		writes, m[0].spread(), m[1].spread(), cost)
 
 	// That was a day's writes, at one a second.
 	history := inTurn(5, func() sample { return recorded.timed("history --only p7_7") })[0]
-	report(history.time < 2*time.Second, "history of one port over %d writes at 22,000 ports: %v", recorded.written, history)
+	report(b, history.time < 2*time.Second, "history of one port over %d writes at 22,000 ports: %v", recorded.written, history)
 }
 
 func BenchmarkCostOfUndoAndBackups(b *testing.B) {
@@ -162,9 +169,11 @@ func BenchmarkCostOfUndoAndBackups(b *testing.B) {
 			}
 			hourly, daily := 120*(awaitStill(b, place)-shipped), 2880*(awaitStill(b, s.journal())-journaled)
 			kB, whole := stopShipping(), sizeOf(s.dir+"/ovnnb_db.db")+sizeOf(s.dir+"/ovnsb_db.db")
-			report(kB < 100<<10, "backup of %d ports: the shipper takes %.1f MB; it ships %.1f MB at first and %.2f MB an hour; ovsdb-client backup %.0f MB each time: 1/%.0f",
+			report(b, kB < 100<<10, "backup of %d ports: the shipper takes %.1f MB; it ships %.1f MB at first and %.2f MB an hour; "+
+				"ovsdb-client backup %.0f MB each time: 1/%.0f",
 				ports, float64(kB)/1024, float64(shipped)/1e6, float64(hourly)/1e6, float64(whole)/1e6, ratio(whole, hourly))
-			report(true, "journal of %d ports: %.1f MB for each compaction, and %.1f MB a day", ports, float64(journaled)/1e6, float64(daily)/1e6)
+			report(b, true, "journal of %d ports: %.1f MB for each compaction, and %.1f MB a day",
+				ports, float64(journaled)/1e6, float64(daily)/1e6)
 
 			benchRestore(b, s, ports, reading)
 
@@ -173,7 +182,7 @@ func BenchmarkCostOfUndoAndBackups(b *testing.B) {
 				time.Sleep(2 * time.Second)
 				return s.timed("undo --yes")
 			})[0]
-			report(undos.kB < 400<<10 && (ports > 22_000 || undos.time < 10*time.Second), "undo of a wipe of %d ports: %v", ports, undos)
+			report(b, undos.kB < 400<<10 && (ports > 22_000 || undos.time < 10*time.Second), "undo of a wipe of %d ports: %v", ports, undos)
 		})
 	}
 }
@@ -210,5 +219,6 @@ func benchRestore(b *testing.B, s *plainServers, ports int, reading string) {
 		return total
 	}
 	m := inTurn(max(1, 66_000/ports), ours, peer)
-	report(m[0].kB < 400<<10, "backup restore of %d ports, until %v is served: %v; ovsdb-client restore %v: %.2f times as long", ports, dbs, m[0], m[1], ratio(m[0].time, m[1].time))
+	report(b, m[0].kB < 400<<10, "backup restore of %d ports, until %v is served: %v; ovsdb-client restore %v: %.2f times as long",
+		ports, dbs, m[0], m[1], ratio(m[0].time, m[1].time))
 }

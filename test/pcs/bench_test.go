@@ -75,7 +75,12 @@ func medianOf(runs []sample) (median sample) {
 
 func ratio[T int | time.Duration](a, b T) float64 { return float64(a) / float64(b) }
 
-// report prints one row of the result. A benchmark never fails on a figure.
-func report(holds bool, format string, args ...any) {
-	fmt.Printf("%s  %s\n", map[bool]string{true: "holds ", false: "MISSED"}[holds], fmt.Sprintf(format, args...))
+// report prints one row of the result. A miss fails the benchmark, which still goes on to print its other rows.
+func report(b *testing.B, holds bool, format string, args ...any) {
+	verdict := "holds "
+	if !holds {
+		verdict = "MISSED"
+		b.Fail()
+	}
+	fmt.Printf("%s  %s\n", verdict, fmt.Sprintf(format, args...))
 }

@@ -19,7 +19,11 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 	sides := []struct {
 		name string
 		pcs.Options
-	}{{"shell agent", pcs.Options{Agent: pcs.ShellAgent}}, {"ovndb-ocf", pcs.Options{}}, {withStandby, pcs.Options{Parameters: []string{withStandby}}}}
+	}{
+		{"shell agent", pcs.Options{Agent: pcs.ShellAgent}},
+		{"ovndb-ocf", pcs.Options{}},
+		{withStandby, pcs.Options{Parameters: []string{withStandby}}},
+	}
 	for _, side := range sides {
 		b.Run(side.name, func(b *testing.B) {
 			side.Patience = 10 * time.Minute
@@ -44,7 +48,8 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 				lab.Await("a binding", func() error { return bindNewPort(master) })
 				bound := time.Now()
 				awaitSameSB(lab, lab.Others(old))
-				afterPromotion, copied = append(afterPromotion, sample{time: bound.Sub(promoted)}), append(copied, sample{time: time.Since(began)})
+				afterPromotion = append(afterPromotion, sample{time: bound.Sub(promoted)})
+				copied = append(copied, sample{time: time.Since(began)})
 				return sample{time: bound.Sub(began)}
 			})...)
 			northds, copies = append(northds, medianOf(afterPromotion)), append(copies, medianOf(copied))
@@ -56,11 +61,12 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 		rows += fmt.Sprintf("\n          %-18s  %s, of which %s after the promotion: %.2f times as long; on the follower after %s",
 			side.name, totals[i].spread(), northds[i].spread(), ratio(totals[i].time, totals[0].time), copies[i].spread())
 	}
-	report(ratio(totals[2].time, totals[0].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports%s", rows)
+	report(b, ratio(totals[2].time, totals[0].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports%s", rows)
 }
 
 func bindNewPort(master *pcs.Node) error {
-	_, err := master.Try("ovn-nbctl", "--timeout=120", "--wait=sb", "--", "--may-exist", "ls-add", "s0", "--", "lsp-add", "s0", ovsdb.RandomUUID().String())
+	port := ovsdb.RandomUUID().String()
+	_, err := master.Try("ovn-nbctl", "--timeout=120", "--wait=sb", "--", "--may-exist", "ls-add", "s0", "--", "lsp-add", "s0", port)
 	return err
 }
 

@@ -59,12 +59,14 @@ func BenchmarkOutageOfAFailover(b *testing.B) {
 				lab.SetToken(fault.token)
 			}
 		}
-		m, parts := medianOutages(slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == floorAgent && !fault.hasFloor }), fault)
+		sides := slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == floorAgent && !fault.hasFloor })
+		m, parts := medianOutages(sides, fault)
 		if fault.hasFloor {
 			above := ratio(m[0].time-m[2].time, m[1].time-m[2].time)
-			report(above <= 0.5, "%s: %.2f of the shell agent's outage, and %.2f of its time above the floor%s", fault.name, ratio(m[0].time, m[1].time), above, parts)
+			report(b, above <= 0.5, "%s: %.2f of the shell agent's outage, and %.2f of its time above the floor%s",
+				fault.name, ratio(m[0].time, m[1].time), above, parts)
 		} else {
-			report(m[0].time <= m[1].time, "%s: %.2f of the shell agent's outage%s", fault.name, ratio(m[0].time, m[1].time), parts)
+			report(b, m[0].time <= m[1].time, "%s: %.2f of the shell agent's outage%s", fault.name, ratio(m[0].time, m[1].time), parts)
 		}
 	}
 }
@@ -162,7 +164,8 @@ func partsOf(lab *pcs.Lab, from, to time.Time) (agent, tail time.Duration) {
 		}
 	}
 	for at := from; at.Before(to.Add(-tail)); at = at.Add(time.Millisecond) {
-		if slices.ContainsFunc(actions, func(a pcs.Action) bool { return a.Resource == pcs.Resource && a.Began.Before(at) && a.Ended.After(at) }) {
+		wasRunning := func(a pcs.Action) bool { return a.Resource == pcs.Resource && a.Began.Before(at) && a.Ended.After(at) }
+		if slices.ContainsFunc(actions, wasRunning) {
 			agent += time.Millisecond
 		}
 	}

@@ -30,11 +30,14 @@ func BenchmarkOutageOfAnImageUpdate(b *testing.B) {
 			return sample{time: max(writer.Outage(began), writer.Outages(began, time.Second))}
 		}
 	}
-	m := inTurn(5, update(shell, []pcs.Image{pcs.ShellImage, pcs.ShellImage2}, shell.Retag), update(ours, []pcs.Image{vendorOld, vendorNew}, func(image pcs.Image) {
+	retag := update(shell, []pcs.Image{pcs.ShellImage, pcs.ShellImage2}, shell.Retag)
+	nodeByNode := update(ours, []pcs.Image{vendorOld, vendorNew}, func(image pcs.Image) {
 		for _, node := range masterLast(ours.Lab) {
 			node.Run("ovndb-ocf", "update-image", "--this-node", "--yes", string(image))
 		}
-	}))
+	})
+	m := inTurn(5, retag, nodeByNode)
 	share := ratio(m[1].time, m[0].time)
-	report(share <= 0.25, "write outage of an update node by node: %s; the shell agent's retag %s: %.2f times as long", m[1].spread(), m[0].spread(), share)
+	report(b, share <= 0.25, "write outage of an update node by node: %s; the shell agent's retag %s: %.2f times as long",
+		m[1].spread(), m[0].spread(), share)
 }
