@@ -86,9 +86,11 @@ func writeDatabases(t *testing.T) string {
 	}
 	const first, second, named = `"00000001-0000-4000-8000-000000000000":`, `"00000009-0000-4000-8000-000000000000":`, `{"name":"s#"}`
 	grown := testenv.ReadFile(t, testenv.Create(t, filepath.Join(dir, "grown.db"), testenv.NBSchema,
-		record(0, first+`{"external_ids":["map",[["ovndb-ocf:stamp","3.7"]]]}`, 0, 10, named), record(1, "", 10, 50, named), record(2, "", 50, 100, named)))
+		record(0, first+`{"external_ids":["map",[["ovndb-ocf:stamp","3.7"]]]}`, 0, 10, named),
+		record(1, "", 10, 50, named), record(2, "", 50, 100, named)))
 	testenv.WriteFile(t, filepath.Join(dir, "wiped.db"),
-		grown+testenv.Record(record(3, first+"null", 0, 100, "null"))+testenv.Record(record(3, second+"{}", 0, 0, ""))+testenv.Record(record(4, "", 100, 102, named)))
+		grown+testenv.Record(record(3, first+"null", 0, 100, "null"))+testenv.Record(record(3, second+"{}", 0, 0, ""))+
+			testenv.Record(record(4, "", 100, 102, named)))
 	testenv.WriteFile(t, filepath.Join(dir, "damaged.db"), strings.Replace(grown, `"s99"`, `"s98"`, 1))
 	testenv.WriteFile(t, filepath.Join(dir, "torn.db"), grown+"OVSDB JS")
 	return dir

@@ -39,27 +39,49 @@ const (
 )
 
 var calls = map[string]call{
-	"status-serving":     {state: "serving", line: "status --json", fresh: linkFields},
-	"status-sealed":      {state: "sealed", line: "status --json"},
-	"status-refused":     {state: "refused", line: "status --json"},
-	"status-accepted":    {state: "accepted", line: "status --json"},
-	"status-waiting":     {state: "waiting", prepare: beginWaiting, line: "status --json"},
-	"status-throwaway":   {state: "throwaway", prepare: func(c *cluster) { c.record("n1", "promote") }, line: "status --json"},
-	"status-stopped":     {state: "serving", prepare: func(c *cluster) { c.remove("cib/nodes/n2/*"); c.record("n2", "stop") }, line: "status --json"},
+	"status-serving":   {state: "serving", line: "status --json", fresh: linkFields},
+	"status-sealed":    {state: "sealed", line: "status --json"},
+	"status-refused":   {state: "refused", line: "status --json"},
+	"status-accepted":  {state: "accepted", line: "status --json"},
+	"status-waiting":   {state: "waiting", prepare: beginWaiting, line: "status --json"},
+	"status-throwaway": {state: "throwaway", prepare: func(c *cluster) { c.record("n1", "promote") }, line: "status --json"},
+	"status-stopped": {
+		state:   "serving",
+		prepare: func(c *cluster) { c.remove("cib/nodes/n2/*"); c.record("n2", "stop") },
+		line:    "status --json",
+	},
 	"status-unguarded":   {state: "serving", prepare: func(c *cluster) { c.remove("cib/nodes/n2/ovndb-report") }, line: "status --json"},
 	"status-out-of-sync": {state: "waiting", prepare: func(c *cluster) { c.record("n1", "promote") }, line: "status --json"},
-	"status-notice":      {state: "serving", prepare: func(c *cluster) { c.write("cib/nodes/n2/ovndb-warning", "look") }, line: "status --json", fresh: linkFields},
-	"status-witness":     {state: "sealed", prepare: func(c *cluster) { c.write("cib/properties/ovndb-witness", "{") }, line: "status --json"},
-	"status-wiped":       {state: "wiped", prepare: withoutPacemaker, line: "status --json"},
-	"status-healthy":     {state: "sealed", prepare: serveAlone, line: "status --json", fresh: "stamp term floor floor_digest id taken current"},
-	"status-raft":        {state: "accepted", prepare: createRaftCluster, line: "status --json", fresh: freshMember + " current"},
+	"status-notice": {
+		state:   "serving",
+		prepare: func(c *cluster) { c.write("cib/nodes/n2/ovndb-warning", "look") },
+		line:    "status --json",
+		fresh:   linkFields,
+	},
+	"status-witness": {
+		state:   "sealed",
+		prepare: func(c *cluster) { c.write("cib/properties/ovndb-witness", "{") },
+		line:    "status --json",
+	},
+	"status-wiped": {state: "wiped", prepare: withoutPacemaker, line: "status --json"},
+	"status-healthy": {
+		state:   "sealed",
+		prepare: serveAlone,
+		line:    "status --json",
+		fresh:   "stamp term floor floor_digest id taken current",
+	},
+	"status-raft": {state: "accepted", prepare: createRaftCluster, line: "status --json", fresh: freshMember + " current"},
 
 	"metrics-serving": {state: "serving", line: "metrics"},
 	"metrics-refused": {state: "refused", line: "metrics"},
 	"metrics-raft":    {state: "accepted", prepare: createRaftCluster, line: "metrics"},
 
 	"raft-status-healthy": {state: "accepted", prepare: createRaftCluster, line: "raft status --db nb --json", fresh: freshMember},
-	"raft-status-waiting": {state: "accepted", prepare: func(c *cluster) { c.runRaft("n1", oneMember, twoMembers, "standalone copy") }, line: "raft status --db nb --json"},
+	"raft-status-waiting": {
+		state:   "accepted",
+		prepare: func(c *cluster) { c.runRaft("n1", oneMember, twoMembers, "standalone copy") },
+		line:    "raft status --db nb --json",
+	},
 	"raft-status-split": {state: "accepted", prepare: func(c *cluster) {
 		createRaftCluster(c)
 		c.runRaft("n3", "127.0.0.2", "127.0.0.2", "healthy")
@@ -86,7 +108,11 @@ var calls = map[string]call{
 	"snapshot-list-clustered":   {state: "raft", prepare: withoutPacemaker, line: "snapshot list --json"},
 	"snapshot-verify":           {state: "serving", line: "snapshot verify --json"},
 	"snapshot-verify-clustered": {state: "raft", prepare: withoutPacemaker, line: "snapshot verify --json"},
-	"snapshot-verify-spoiled":   {state: "serving", prepare: func(c *cluster) { c.remove("n1/ovndb-snapshots/*/ovnsb_db.db.gz") }, line: "snapshot verify --json"},
+	"snapshot-verify-spoiled": {
+		state:   "serving",
+		prepare: func(c *cluster) { c.remove("n1/ovndb-snapshots/*/ovnsb_db.db.gz") },
+		line:    "snapshot verify --json",
+	},
 
 	"journal-history":           {state: "held", line: "history --since 2020-01-01 --all --json"},
 	"journal-history-sb":        {state: "held", line: "history --db sb --since 2020-01-01 --only Chassis --json", fresh: "to"},
@@ -125,7 +151,8 @@ func beginWaiting(c *cluster) {
 	for _, path := range []string{"cib/nodes/n1/ovndb-report", "cib/nodes/n2/ovndb-report"} {
 		report, err := base64.RawURLEncoding.DecodeString(c.read(path))
 		require.NoError(c.t, err)
-		report = regexp.MustCompile(`"waiting_since":"[^"]*"`).ReplaceAll(report, fmt.Appendf(nil, `"waiting_since":%q`, time.Now().Format(time.RFC3339)))
+		sinceNow := fmt.Appendf(nil, `"waiting_since":%q`, time.Now().Format(time.RFC3339))
+		report = regexp.MustCompile(`"waiting_since":"[^"]*"`).ReplaceAll(report, sinceNow)
 		c.write(path, base64.RawURLEncoding.EncodeToString(report))
 	}
 }

@@ -78,7 +78,8 @@ func TestOldSealLetsACopyBePromotedWithoutWaitingForAPeer(t *testing.T) {
 func TestOldSealStillRefusesACopyThatLacksItsRows(t *testing.T) {
 	c := loadToRun(t, "sealed")
 	c.write("n1/ovnnb_db.db", c.read("n1/ovnnb_db.db")+testenv.Record(
-		`{"Logical_Switch":{"00000001-0000-4000-8001-000000000001":null},"Logical_Switch_Port":{"00000001-0000-4000-8002-000000000001":null}}`))
+		`{"Logical_Switch":{"00000001-0000-4000-8001-000000000001":null},`+
+			`"Logical_Switch_Port":{"00000001-0000-4000-8002-000000000001":null}}`))
 	c.must("n1", "start")
 
 	assert.Contains(t, c.act("n1", "promote").stderr, "(shrunk)")

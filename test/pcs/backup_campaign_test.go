@@ -25,7 +25,9 @@ func TestBackupOutlastsAnOutageOfThePlaceAnd100Kills(t *testing.T) {
 	usual := writer.Outage(began)
 
 	resume, began := b.server.Pause(), time.Now()
-	lab.Await("status to say how far behind it is", func() error { return expect(`unshipped: .* is 1m\d+s behind`)(master.Try("ovndb-ocf", "status")) })
+	lab.Await("status to say how far behind it is", func() error {
+		return expect(`unshipped: .* is 1m\d+s behind`)(master.Try("ovndb-ocf", "status"))
+	})
 	resume()
 	lab.Await("the backup to catch up", func() error { return expect(`(?m)^healthy`)(master.Try("ovndb-ocf", "status")) })
 	for i := range 100 {
@@ -49,7 +51,8 @@ func TestBackupOutlastsAnOutageOfThePlaceAnd100Kills(t *testing.T) {
 	time.Sleep(5 * time.Second)
 	ports, err := master.Ports()
 	require.NoError(t, err)
-	assert.Regexp(t, fmt.Sprintf(`(?s), %d ports.*\nok: `, len(ports)), master.Run("ovndb-ocf", "backup", "verify", "--all", "--identity", b.key()))
+	verified := master.Run("ovndb-ocf", "backup", "verify", "--all", "--identity", b.key())
+	assert.Regexp(t, fmt.Sprintf(`(?s), %d ports.*\nok: `, len(ports)), verified)
 }
 
 func TestBackupOutlastsEveryControllerOfARaftBundle(t *testing.T) {

@@ -37,11 +37,14 @@ type backups struct {
 func setUpBackups(t *testing.T, lab *pcs.Lab, kind place.Kind) *backups {
 	testenv.Need(t, "age-keygen")
 	prefix, address := lab.Host()
-	b := &backups{t: t, lab: lab, workstation: testenv.Dir(t), server: placetest.Start(t, kind, placetest.Options{Host: address.String(), Prefix: prefix})}
+	workstation := testenv.Dir(t)
+	server := placetest.Start(t, kind, placetest.Options{Host: address.String(), Prefix: prefix})
+	b := &backups{t: t, lab: lab, workstation: workstation, server: server}
 	commands, config := commandsUnder(t, "backups.md", "Set up backups"), b.server.Config
 	require.Len(t, commands, 4)
 	public := regexp.MustCompile(`age1\w+`).FindString(lab.Nodes[0].Run("sh", "-c", `cd "$0" && `+commands[0]+" 2>&1", b.workstation))
-	b.settings = fmt.Sprintf("to = %v\nrecipient = %s\nkeep = 30d\ns3-endpoint = %s\ns3-ca-file = %s\ns3-credentials-file = %s\nssh-key = %s\nssh-known-hosts = %s\n",
+	b.settings = fmt.Sprintf("to = %v\nrecipient = %s\nkeep = 30d\ns3-endpoint = %s\ns3-ca-file = %s\n"+
+		"s3-credentials-file = %s\nssh-key = %s\nssh-known-hosts = %s\n",
 		config, public, config.Endpoint, config.CAFile, config.CredentialsFile, config.KeyFile, config.KnownHostsFile)
 	b.configure()
 	require.Equal(t, "systemctl enable --now ovndb-backup", commands[2])
@@ -120,7 +123,8 @@ func (b *backups) awaitHeldBack() {
 }
 
 func (b *backups) service() string {
-	return regexp.MustCompile(`ExecStart=/usr/bin/(.*)`).FindStringSubmatch(testenv.ReadFile(b.t, "../../packaging/ovndb-backup.service"))[1]
+	unit := testenv.ReadFile(b.t, "../../packaging/ovndb-backup.service")
+	return regexp.MustCompile(`ExecStart=/usr/bin/(.*)`).FindStringSubmatch(unit)[1]
 }
 
 type replacement struct {
@@ -132,9 +136,12 @@ type replacement struct {
 func TestEveryControllerIsGone(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]replacement{
-		"a directory, from a bundle to a bundle": {kind: place.Dir, before: pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}}},
-		"S3, from the shell agent to Raft":       {kind: place.S3, before: pcs.Options{Agent: pcs.ShellAgent}, afterIsRaft: true},
-		"SFTP, from Raft to active and backup":   {kind: place.SFTP, before: pcs.Options{Raft: true}},
+		"a directory, from a bundle to a bundle": {
+			kind:   place.Dir,
+			before: pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}},
+		},
+		"S3, from the shell agent to Raft":     {kind: place.S3, before: pcs.Options{Agent: pcs.ShellAgent}, afterIsRaft: true},
+		"SFTP, from Raft to active and backup": {kind: place.SFTP, before: pcs.Options{Raft: true}},
 	} {
 		t.Run(name, c.play)
 	}
@@ -179,7 +186,8 @@ func (c replacement) play(t *testing.T) {
 	}
 	if lab.Bundle != nil {
 		lab.Await("the service, which is older than the resource, to ship", func() error {
-			return expect(fmt.Sprintf(`(?s), %d ports.*\nok: `, ports))(lab.Nodes[0].Try("ovndb-ocf", "backup", "verify", "--identity", b.key()))
+			verified := fmt.Sprintf(`(?s), %d ports.*\nok: `, ports)
+			return expect(verified)(lab.Nodes[0].Try("ovndb-ocf", "backup", "verify", "--identity", b.key()))
 		})
 	}
 }
@@ -232,13 +240,18 @@ func TestBackupHasEachPastMomentAcrossCompactionsAndAFailover(t *testing.T) {
 			for i, m := range moments {
 				dir := filepath.Join(b.workstation, fmt.Sprint(i))
 				node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", m.at, "--output", dir)
-				rows := node.Run("ovsdb-tool", "query", dir+"/ovnnb_db.db", `["OVN_Northbound",{"op":"select","table":"Logical_Switch_Port","where":[["external_ids","includes",["map",[["round","`+fmt.Sprint(i)+`"]]]]],"columns":["_uuid"]}]`)
-				assert.ElementsMatch(t, slices.Collect(maps.Keys(m.ports)), regexp.MustCompile(`[0-9a-f-]{36}`).FindAllString(rows, -1), "moment %d", i)
-				assert.Contains(t, node.Run("ovndb-ocf", "inspect", dir+"/ovnnb_db.db", "--json"), fmt.Sprintf(`"Logical_Switch_Port": %d,`, len(m.ports)))
+				query := `["OVN_Northbound",{"op":"select","table":"Logical_Switch_Port",` +
+					`"where":[["external_ids","includes",["map",[["round","` + fmt.Sprint(i) + `"]]]]],"columns":["_uuid"]}]`
+				rows := node.Run("ovsdb-tool", "query", dir+"/ovnnb_db.db", query)
+				found := regexp.MustCompile(`[0-9a-f-]{36}`).FindAllString(rows, -1)
+				assert.ElementsMatch(t, slices.Collect(maps.Keys(m.ports)), found, "moment %d", i)
+				inspected := node.Run("ovndb-ocf", "inspect", dir+"/ovnnb_db.db", "--json")
+				assert.Contains(t, inspected, fmt.Sprintf(`"Logical_Switch_Port": %d,`, len(m.ports)))
 			}
 
 			t.Log("the running cluster goes back to one of them")
-			assert.Contains(t, node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", moments[2].at, "--yes"), "Restored.")
+			restored := node.Run("ovndb-ocf", "backup", "restore", "--identity", b.key(), "--at", moments[2].at, "--yes")
+			assert.Contains(t, restored, "Restored.")
 			lab.AwaitPorts(len(moments[2].ports), live...)
 			after, err := live[1].Ports()
 			require.NoError(t, err)

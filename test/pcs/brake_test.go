@@ -51,7 +51,9 @@ func armBrake(t *testing.T, lab *pcs.Lab) {
 
 func awaitArmed(lab *pcs.Lab) {
 	for _, node := range lab.Nodes {
-		lab.Await("the brake on "+node.Name, func() error { return expect(`"armed": true`)(node.Try("ovndb-ocf", "brake", "status", "--json")) })
+		lab.Await("the brake on "+node.Name, func() error {
+			return expect(`"armed": true`)(node.Try("ovndb-ocf", "brake", "status", "--json"))
+		})
 	}
 }
 

@@ -43,12 +43,14 @@ func (*Bundle) FileLimit() uint64 {
 
 func (l *Lab) bundleDefinition() []string {
 	definition := fmt.Sprintf("resource bundle create %s container %s image=%s replicas=%d promoted-max=1 network=host "+
-		"options=--user=root run-command=/usr/sbin/pacemaker-remoted network control-port=3125", bundleName, l.Bundle.Runtime(), l.Bundle.Image, l.Size)
+		"options=--user=root run-command=/usr/sbin/pacemaker-remoted network control-port=3125",
+		bundleName, l.Bundle.Runtime(), l.Bundle.Image, l.Size)
 	if l.Raft {
 		definition = strings.Replace(definition, " promoted-max=1", "", 1)
 	}
 	if l.Bundle.OnHost {
-		definition += fmt.Sprintf(" storage-map id=db source-dir=%s target-dir=%[1]s options=rw storage-map id=run source-dir=%[1]s target-dir=/run/ovn options=rw", DBDir)
+		definition += fmt.Sprintf(" storage-map id=db source-dir=%s target-dir=%[1]s options=rw "+
+			"storage-map id=run source-dir=%[1]s target-dir=/run/ovn options=rw", DBDir)
 	}
 	for i, path := range []string{keyPath, certPath, caPath} {
 		if l.TLS {
@@ -95,6 +97,7 @@ func (n *Node) Tag(image, name Image) {
 		return
 	}
 	// An image in the shared store is read-only, so the name goes on a layer above it.
-	_, err := n.TryWith(strings.NewReader("FROM "+string(image)+"\nLABEL tagged=yes\n"), "podman", "build", "-q", "--pull-never", "-t", string(name), "-")
+	containerfile := strings.NewReader("FROM " + string(image) + "\nLABEL tagged=yes\n")
+	_, err := n.TryWith(containerfile, "podman", "build", "-q", "--pull-never", "-t", string(name), "-")
 	n.lab.must(err)
 }

@@ -39,7 +39,8 @@ func BuildCloudRootfs() (string, error) {
 		return "", err
 	}
 	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path, "bookworm",
-		"neutron-server", "neutron-plugin-ml2", "mariadb-server", "python3-pymysql", "openvswitch-switch", "ovn-host", "iputils-ping", "curl", "tini")
+		"neutron-server", "neutron-plugin-ml2", "mariadb-server", "python3-pymysql",
+		"openvswitch-switch", "ovn-host", "iputils-ping", "curl", "tini")
 	build.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 	build.Stdout, build.Stderr = os.Stderr, os.Stderr
 	return path, build.Run()
@@ -49,7 +50,8 @@ func BuildCloudRootfs() (string, error) {
 func (l *Lab) StartCloud(rootfs string) *Cloud {
 	l.t.Helper()
 	disk := filepath.Join(l.dir, "cloud")
-	for name, path := range map[string]string{"boot.sh": "boot.sh", "start.sh": "files/start.sh", "neutron.conf": "files/etc/neutron/cloud.conf"} {
+	installed := map[string]string{"boot.sh": "boot.sh", "start.sh": "files/start.sh", "neutron.conf": "files/etc/neutron/cloud.conf"}
+	for name, path := range installed {
 		text, err := cloudFiles.ReadFile("cloud/" + name)
 		l.must(err)
 		l.must(os.MkdirAll(filepath.Dir(filepath.Join(disk, path)), 0o755))
@@ -81,7 +83,9 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 			"--", "acl-add", "neutron_pg_drop", "to-lport", "1001", "outport == @neutron_pg_drop && ip", "drop",
 			"--", "acl-add", "neutron_pg_drop", "from-lport", "1001", "inport == @neutron_pg_drop && ip", "drop")
 	} else {
-		c.run("sh", "/start.sh", fmt.Sprintf("tcp:%v:%d", l.MasterIP(), NBPort), fmt.Sprintf("tcp:%v:%d", l.MasterIP(), SBPort), ipv4(cloudHost).String())
+		nb := fmt.Sprintf("tcp:%v:%d", l.MasterIP(), NBPort)
+		sb := fmt.Sprintf("tcp:%v:%d", l.MasterIP(), SBPort)
+		c.run("sh", "/start.sh", nb, sb, ipv4(cloudHost).String())
 		l.AwaitMaster()
 	}
 	c.run("sh", "-c", "setsid --fork neutron-server --config-file /etc/neutron/cloud.conf </dev/null >/var/log/neutron-server.out 2>&1")
@@ -100,7 +104,9 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 
 func (c *Cloud) close() {
 	if c.lab.t.Failed() {
-		logs, _ := c.machine.run(nil, "sh", "-c", "(tail -n 20 /var/log/*.out; grep -E 'Error|Exception|NotFound' /var/log/neutron-server.out | tail -n 20) | cut -c -300")
+		const lastLines = "(tail -n 20 /var/log/*.out; " +
+			"grep -E 'Error|Exception|NotFound' /var/log/neutron-server.out | tail -n 20) | cut -c -300"
+		logs, _ := c.machine.run(nil, "sh", "-c", lastLines)
 		c.lab.t.Logf("the cloud's logs:\n%s", logs)
 	}
 	c.machine.end()

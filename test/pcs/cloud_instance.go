@@ -37,7 +37,8 @@ func (c *Cloud) Boot(network Network) Instance {
 			}
 		}
 		refusal = c.request("POST", "ports", Fields{"port": Fields{
-			"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}}, "device_owner": "compute:nova", "binding:host_id": "compute",
+			"project_id": network.Project, "network_id": network.ID, "fixed_ips": []Fields{{"ip_address": ip}},
+			"device_owner": "compute:nova", "binding:host_id": "compute",
 		}}, &reply)
 		if refusal == nil && reply["port"]["binding:vif_type"] != "ovs" {
 			refusal = fmt.Errorf("its vif_type is %v", reply["port"]["binding:vif_type"])
@@ -45,11 +46,13 @@ func (c *Cloud) Boot(network Network) Instance {
 		return refusal
 	})
 	port := reply["port"]
-	c.lab.must(c.machine.ip("netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s", name, port["mac_address"]))
+	const plug = "netns add %[1]s\nlink add %[1]s up type veth peer name eth0 address %[2]s netns %[1]s"
+	c.lab.must(c.machine.ip(plug, name, port["mac_address"]))
 	c.run("ip", "-n", name, "addr", "add", ip+"/24", "dev", "eth0")
 	c.run("ip", "-n", name, "link", "set", "eth0", "up")
 	c.run("ip", "-n", name, "route", "add", "default", "via", fmt.Sprintf("10.0.%d.1", network.Number))
-	c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, fmt.Sprint("external_ids:iface-id=", port["id"]))
+	id := fmt.Sprint("external_ids:iface-id=", port["id"])
+	c.run("ovs-vsctl", "--timeout=60", "add-port", "br-int", name, "--", "set", "Interface", name, id)
 	return Instance{name, ip, port["id"], c}
 }
 

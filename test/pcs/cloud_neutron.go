@@ -17,7 +17,8 @@ import (
 type Fields map[string]any
 
 func (c *Cloud) request(method, path string, body, reply any) error {
-	command := []string{"curl", "--silent", "--show-error", "--fail-with-body", "--max-time", "120", "--request", method, "http://127.0.0.1:9696/v2.0/" + path}
+	url := "http://127.0.0.1:9696/v2.0/" + path
+	command := []string{"curl", "--silent", "--show-error", "--fail-with-body", "--max-time", "120", "--request", method, url}
 	if body != nil {
 		command = append(command, "--json", "@-")
 	}
@@ -81,7 +82,9 @@ func (c *Cloud) AddNetwork(router Fields, number int) Network {
 	c.lab.t.Helper()
 	network := Network{Project: router["project_id"], Number: number}
 	network.ID = c.Create("network", Fields{"project_id": network.Project})["id"]
-	network.Subnet = c.Create("subnet", Fields{"project_id": network.Project, "network_id": network.ID, "ip_version": 4, "cidr": fmt.Sprintf("10.0.%d.0/24", number)})["id"]
+	cidr := fmt.Sprintf("10.0.%d.0/24", number)
+	subnet := Fields{"project_id": network.Project, "network_id": network.ID, "ip_version": 4, "cidr": cidr}
+	network.Subnet = c.Create("subnet", subnet)["id"]
 	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/add_router_interface"), Fields{"subnet_id": network.Subnet}, nil))
 	return network
 }
@@ -99,7 +102,8 @@ func (c *Cloud) AwaitActive() {
 		} else if time.Since(plugged) > 30*time.Second {
 			id := fmt.Sprint("external_ids:iface-id=", reply["ports"][0]["id"])
 			name := strings.TrimSpace(c.run("ovs-vsctl", "--bare", "--columns=name", "find", "Interface", id))
-			c.lab.t.Logf("Neutron still has the port of %s as down: %s", name, c.run("sh", "-c", "grep -E 'ERROR|WARNING' /var/log/neutron-server.out | tail -n 3 | cut -c -300"))
+			complaints := c.run("sh", "-c", "grep -E 'ERROR|WARNING' /var/log/neutron-server.out | tail -n 3 | cut -c -300")
+			c.lab.t.Logf("Neutron still has the port of %s as down: %s", name, complaints)
 			c.run("mariadb", "neutron", "-e", "UPDATE ovn_hash_ring SET updated_at = UTC_TIMESTAMP()")
 			c.run("ovs-vsctl", "--timeout=60", "del-port", "br-int", name)
 			time.Sleep(2 * time.Second)
@@ -145,7 +149,8 @@ func (c *Cloud) AwaitMaintenance() {
 	c.lab.t.Helper()
 	const unfinished = " WHERE resource_type IN ('networks', 'routers') AND revision_number = -1"
 	c.run("mariadb", "neutron", "-e", "UPDATE ovn_revision_numbers SET revision_number = -1 WHERE resource_type IN ('networks', 'routers')")
-	for began := time.Now(); c.run("mariadb", "neutron", "-e", "SELECT 1 FROM ovn_revision_numbers"+unfinished) != ""; time.Sleep(2 * time.Second) {
+	query := "SELECT 1 FROM ovn_revision_numbers" + unfinished
+	for began := time.Now(); c.run("mariadb", "neutron", "-e", query) != ""; time.Sleep(2 * time.Second) {
 		if time.Since(began) > 6*time.Minute {
 			c.lab.t.Fatalf("Neutron's maintenance task has not run")
 		}

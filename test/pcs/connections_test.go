@@ -89,7 +89,8 @@ func TestCommandsWorkOnAnyHostOfABundleUnderRBAC(t *testing.T) {
 				addresses = append(addresses, host)
 			}
 			for _, address := range addresses {
-				write := fmt.Sprintf("ovn-sbctl --no-leader-only %s --db=ssl:%s:%d set SB_Global . external_ids:a=b", pcs.TLSFlags, address, pcs.SBPort)
+				write := fmt.Sprintf("ovn-sbctl --no-leader-only %s --db=ssl:%s:%d set SB_Global . external_ids:a=b",
+					pcs.TLSFlags, address, pcs.SBPort)
 				lab.Await("RBAC at "+address, func() error { return expect("permission error")(second.Try(strings.Fields(write)...)) })
 			}
 
@@ -112,7 +113,9 @@ func TestCommandsWorkOnAnyHostOfABundleUnderRBAC(t *testing.T) {
 			lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 			awaitHold(lab, third)
 			assert.Contains(t, third.Run("ovndb-ocf", "brake", "release", "--yes"), "Released")
-			lab.Await("the end of the hold", func() error { return expect(`"hold": null`)(first.Try("ovndb-ocf", "brake", "status", "--json")) })
+			lab.Await("the end of the hold", func() error {
+				return expect(`"hold": null`)(first.Try("ovndb-ocf", "brake", "status", "--json"))
+			})
 			// Under Raft northd is a network client, and needs a listener with no role.
 			if !options.Raft {
 				awaitBindings(lab, map[string]string{}, lab.Nodes...)

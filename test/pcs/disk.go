@@ -43,7 +43,9 @@ func (n *Node) format() {
 	for _, dir := range []string{"/var/lib/pacemaker/pengine", "/var/lib/pacemaker/cores", "/var/log/pacemaker/bundles"} {
 		lab.must(os.MkdirAll(n.Path(dir), 0o755))
 	}
-	lab.must(exec.Command("chown", "-R", "hacluster:haclient", n.Path("/var/lib/pacemaker"), n.Path("/var/log/pacemaker"), n.Path("/etc/pacemaker")).Run())
+	chown := exec.Command("chown", "-R", "hacluster:haclient",
+		n.Path("/var/lib/pacemaker"), n.Path("/var/log/pacemaker"), n.Path("/etc/pacemaker"))
+	lab.must(chown.Run())
 
 	ours, err := os.ReadFile(string(lab.Ours))
 	lab.must(err)

@@ -31,7 +31,8 @@ func (l *Lab) DockerLayer() (string, error) {
 func (l *Lab) loadDockerImages() {
 	l.t.Helper()
 	archive := filepath.Join(l.dir, "images.tar")
-	l.Run("sh", "-ec", `podman save -q --multi-image-archive -o "$0" $(podman images --filter dangling=false --format '{{.Repository}}:{{.Tag}}')`, archive)
+	const save = `podman save -q --multi-image-archive -o "$0" $(podman images --filter dangling=false --format '{{.Repository}}:{{.Tag}}')`
+	l.Run("sh", "-ec", save, archive)
 	var loads []func() error
 	for _, node := range l.Nodes {
 		loads = append(loads, func() error {

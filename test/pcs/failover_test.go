@@ -33,7 +33,8 @@ var switchovers = flag.Int("switchovers", 3, "how many each of three clusters ma
 
 func TestPlannedSwitchoversUnderPacketLossLoseNothing(t *testing.T) {
 	t.Parallel()
-	for name, options := range map[string]pcs.Options{"VIP last": {}, "VIP first": {VIPFirst: true}, "load balancer": {LoadBalancer: true}} {
+	layouts := map[string]pcs.Options{"VIP last": {}, "VIP first": {VIPFirst: true}, "load balancer": {LoadBalancer: true}}
+	for name, options := range layouts {
 		t.Run(name, func(t *testing.T) {
 			lab, master := cloud(t, options)
 			if options.VIPFirst {

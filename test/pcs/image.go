@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
@@ -82,7 +83,8 @@ func (s Images) build(release Release, ours Agent, layers map[Image]imageFiles) 
 	}
 	if err == nil {
 		// podman 5 would raise these limits, which not every host allows.
-		err = s.podman("build", "-q", "--pull-never", "--isolation=chroot", "--ulimit=nproc=4096", "--ulimit=nofile=1024", "--build-arg", "BASE="+base, "-t", guarded,
+		err = s.podman("build", "-q", "--pull-never", "--isolation=chroot", "--ulimit=nproc=4096", "--ulimit=nofile=1024",
+			"--build-arg", "BASE="+base, "-t", guarded,
 			"-f", filepath.Join(project, "packaging/Containerfile"), filepath.Join(contexts, "guarded"))
 	}
 	if err != nil {
@@ -107,7 +109,8 @@ func (s Images) podman(args ...string) error {
 	// Its mounts and its caches stay in a namespace of its own.
 	script := `mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/lib && mount -t tmpfs tmpfs /dev/shm && exec podman "$@"`
 	options := []string{"--root", string(s), "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs", "--events-backend", "none"}
-	out, err := exec.Command("unshare", append([]string{"--mount", "--net", "sh", "-c", script, "-"}, append(options, args...)...)...).CombinedOutput()
+	command := slices.Concat([]string{"--mount", "--net", "sh", "-c", script, "-"}, options, args)
+	out, err := exec.Command("unshare", command...).CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("podman %v: %w\n%s", args, err, out)
 	}

@@ -16,7 +16,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var cleanEnv = slices.Concat([]string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8", buildEnv}, dockerEnv)
+var cleanEnv = slices.Concat([]string{
+	"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8", buildEnv,
+}, dockerEnv)
 
 // buildEnv lets "podman build" run a program on a node, which has no cgroups.
 const buildEnv = "BUILDAH_ISOLATION=chroot"
@@ -56,7 +58,8 @@ func (n *namespace) run(stdin io.Reader, command ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "nsenter", append(append([]string{"--target", n.pid()}, n.enter...), append([]string{"--"}, command...)...)...)
+	args := slices.Concat([]string{"--target", n.pid()}, n.enter, []string{"--"}, command)
+	cmd := exec.CommandContext(ctx, "nsenter", args...)
 	cmd.Env, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = cleanEnv, stdin, &stderr, time.Second
 	out, err := cmd.Output()
 	if err != nil {

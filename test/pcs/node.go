@@ -83,7 +83,8 @@ func (n *Node) PowerOn() {
 	n.machine, n.cable, n.isolated = machine, fmt.Sprintf("%s-%d", n.Name, n.boots), false
 	n.mutex.Unlock()
 
-	lab.must(lab.bridge.ip("link add %[1]s type veth peer name eth0 address 02:00:00:00:00:%02[2]x netns %[3]s\nlink set %[1]s master br0 up",
+	lab.must(lab.bridge.ip("link add %[1]s type veth peer name eth0 address 02:00:00:00:00:%02[2]x netns %[3]s\n"+
+		"link set %[1]s master br0 up",
 		n.cable, n.Number, machine.pid()))
 	network := namespace{cmd: machine.cmd, enter: []string{"--net"}}
 	lab.must(network.ip("link set lo up\naddr add %v/24 dev eth0\naddr add %v/64 dev eth0 nodad\nlink set eth0 up", n.IP(), ipv6(n.Number)))

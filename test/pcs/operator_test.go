@@ -39,7 +39,8 @@ func TestRunbookUndoesTheShellAgentsWipe(t *testing.T) {
 	lab.Enable()
 	lab.AwaitMaster(master)
 	lab.Await("the wipe to spread", func() error {
-		return expect(`collapse: NB fell from 2000 ports to 0 .*\nOn .*\n +ovndb-ocf history /var/lib/ovn/ovnnb_db.db`)(follower.Try("ovndb-ocf", "status"))
+		const advice = `collapse: NB fell from 2000 ports to 0 .*\nOn .*\n +ovndb-ocf history /var/lib/ovn/ovnnb_db.db`
+		return expect(advice)(follower.Try("ovndb-ocf", "status"))
 	})
 	lab.AwaitPorts(0)
 
@@ -59,14 +60,17 @@ func TestRunbookUndoesTheShellAgentsWipe(t *testing.T) {
 	pacemaker := master.Pids("pacemakerd")
 	master.Signal("TERM", pacemaker...)
 	master.AwaitExit(pacemaker...)
-	assert.NoError(t, expect(`(?s)`+master.Name+` +unknown +none +20 +2000 .*pacemaker: .*pcs cluster start`)(master.Try("ovndb-ocf", "status")))
+	withoutPacemaker := `(?s)` + master.Name + ` +unknown +none +20 +2000 .*pacemaker: .*pcs cluster start`
+	assert.NoError(t, expect(withoutPacemaker)(master.Try("ovndb-ocf", "status")))
 }
 
 func TestAdviceForEachRefusalOfALoneNode(t *testing.T) {
 	lab := pcs.New(t, prepare(t, pcs.Options{Size: 1}))
 	node, ports := lab.Populate(300), 300
 	schema := testenv.ReadFile(t, testenv.NBSchema)
-	violated, err := testenv.DeriveSchema(testenv.NBSchema, "99.0.0", func(s testenv.Schema) { s.Table("Logical_Switch_Port")["indexes"] = [][]string{{"type"}} })
+	violated, err := testenv.DeriveSchema(testenv.NBSchema, "99.0.0", func(s testenv.Schema) {
+		s.Table("Logical_Switch_Port")["indexes"] = [][]string{{"type"}}
+	})
 	require.NoError(t, err)
 
 	for _, fault := range []struct {
@@ -105,7 +109,8 @@ func TestAdviceForEachRefusalOfALoneNode(t *testing.T) {
 		lab.AwaitMaster(node)
 		grow(lab, &ports)
 	}
-	assert.Regexp(t, `(?s)override +an operator accepted.*promotion.*refusal +refused: NB's lineage.*heal +healed the copy`, node.Run("ovndb-ocf", "events"))
+	const story = `(?s)override +an operator accepted.*promotion.*refusal +refused: NB's lineage.*heal +healed the copy`
+	assert.Regexp(t, story, node.Run("ovndb-ocf", "events"))
 	assert.Contains(t, node.Run("ovndb-ocf", "events", "--json"), `"witness": {`)
 }
 
@@ -145,7 +150,8 @@ func TestAdviceForEachCodeThatInvolvesAPeer(t *testing.T) {
 		return err
 	})
 	t.Log(follower.Run("ovndb-ocf", "status"))
-	assert.Contains(t, follower.Run("sh", "-c", "ovndb-ocf metrics -o /run/m.prom && promtool check metrics </run/m.prom && cat /run/m.prom"),
+	const checkMetrics = "ovndb-ocf metrics -o /run/m.prom && promtool check metrics </run/m.prom && cat /run/m.prom"
+	assert.Contains(t, follower.Run("sh", "-c", checkMetrics),
 		fmt.Sprintf("ovndb_follower_in_sync{node=%q} 1", follower))
 	watched, _ := follower.Try("timeout", "3", "ovndb-ocf", "status", "--watch", "--interval", "100ms")
 	assert.Contains(t, watched, "healthy")

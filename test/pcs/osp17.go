@@ -25,18 +25,22 @@ const (
 func (n *Node) ConfigureOSP17(lastLine string) {
 	lab, file := n.lab, "# Ansible managed\n"
 	for db, port := range map[string]int{"nb": NBPort, "sb": SBPort} {
-		options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp --db-X-cluster-local-addr=%s --db-X-cluster-local-port=%d --db-X-addr=%[1]s --db-X-port=%[3]d",
+		options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp "+
+			"--db-X-cluster-local-addr=%s --db-X-cluster-local-port=%d --db-X-addr=%[1]s --db-X-port=%[3]d",
 			n.host(), port+2, port)
 		if first := lab.Nodes[0]; n == first {
 			options += " --db-X-election-timer=3000"
 		} else {
-			options += fmt.Sprintf(" --db-X-cluster-remote-proto=tcp --db-X-cluster-remote-addr=%s --db-X-cluster-remote-port=%d", first.host(), port+2)
+			options += fmt.Sprintf(" --db-X-cluster-remote-proto=tcp --db-X-cluster-remote-addr=%s --db-X-cluster-remote-port=%d",
+				first.host(), port+2)
 		}
 		file += fmt.Sprintf("OVN_%s_DB_OPTS=\"%s\"\n", strings.ToUpper(db), strings.ReplaceAll(options, "X", db))
 		script := "#!/bin/bash\nargs=$*\nset -- " + Ctl + " --no-monitor\n" + strings.ReplaceAll(lastLine, "run_nb", "run_"+db) + "\n"
 		n.WriteFile(osp17ConfigDir+"/scripts/start-"+db+"-db-server", []byte(script), 0o755)
 	}
-	file += fmt.Sprintf("OVN_NORTHD_OPTS=\"--ovnnb-db=%s --ovnsb-db=%s\"\n", lab.Remotes(NBPort, lab.Nodes...), lab.Remotes(SBPort, lab.Nodes...))
+	nb := lab.Remotes(NBPort, lab.Nodes...)
+	sb := lab.Remotes(SBPort, lab.Nodes...)
+	file += fmt.Sprintf("OVN_NORTHD_OPTS=\"--ovnnb-db=%s --ovnsb-db=%s\"\n", nb, sb)
 	n.WriteFile(osp17ConfigDir+osp17Options, []byte(file), 0o644)
 }
 
@@ -53,7 +57,8 @@ func (n *Node) StartOSP17(image Image) {
 		SBContainer:     "start-sb-db-server $OVN_SB_DB_OPTS",
 		northdContainer: "ovn-northd -vconsole:off $OVN_NORTHD_OPTS",
 	} {
-		words := strings.Fields(fmt.Sprintf("podman run --replace --name %s --net=host --stop-timeout=90 %s %s bash -c", name, mounts, image))
+		run := fmt.Sprintf("podman run --replace --name %s --net=host --stop-timeout=90 %s %s bash -c", name, mounts, image)
+		words := strings.Fields(run)
 		n.spawn(append(words, ". "+osp17Options+"; exec "+command)...)
 	}
 }

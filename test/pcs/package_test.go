@@ -44,15 +44,26 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 	deb, rpmFile := clone+"/dist/ovndb-ocf_0.0.1-1_*.deb", clone+"/dist/ovndb-ocf-0.0.1-1.*.rpm"
 	packages := map[*pcs.Node]struct{ install, list, refresh, remove string }{
 		// An upgrade of ovn-central fires the deb's trigger. The RPM has none, and switches again at its own upgrade.
-		debNode: {"dpkg -i " + deb, "dpkg -L ovndb-ocf", "dpkg-trigger --no-await /usr/lib/ocf/resource.d/ovn; dpkg --triggers-only -a", "dpkg -r ovndb-ocf"},
-		rpmNode: {rpm + "-i " + rpmFile, rpm + "-ql ovndb-ocf", rpm + "--reinstall " + rpmFile + "; " + rpm + "-V ovndb-ocf", rpm + "-e ovndb-ocf"},
+		debNode: {
+			"dpkg -i " + deb,
+			"dpkg -L ovndb-ocf",
+			"dpkg-trigger --no-await /usr/lib/ocf/resource.d/ovn; dpkg --triggers-only -a",
+			"dpkg -r ovndb-ocf",
+		},
+		rpmNode: {
+			rpm + "-i " + rpmFile,
+			rpm + "-ql ovndb-ocf",
+			rpm + "--reinstall " + rpmFile + "; " + rpm + "-V ovndb-ocf",
+			rpm + "-e ovndb-ocf",
+		},
 	}
 	for node, commands := range packages {
 		node.Run("sh", "-ec", "rm /usr/local/bin/ovndb-ocf; "+commands.install)
 		node.Run("cmp", string(pcs.ShellAgent), pcs.AgentPath)
 		files := node.Run("sh", "-c", commands.list)
 		for _, file := range []string{
-			"man/man8/ovndb-ocf.8.gz", "man/man7/ocf_ovn_ovndb-servers.7.gz", "bash-completion/completions/ovndb-ocf", "ovndb-ocf/alerts.yml", "ovndb-ocf/Containerfile",
+			"man/man8/ovndb-ocf.8.gz", "man/man7/ocf_ovn_ovndb-servers.7.gz", "bash-completion/completions/ovndb-ocf",
+			"ovndb-ocf/alerts.yml", "ovndb-ocf/Containerfile",
 		} {
 			assert.Contains(t, files, "/usr/share/"+file+"\n")
 		}
@@ -64,12 +75,14 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 	}
 	guardedFailover()
 
-	tools := "PATH=" + os.Getenv("PATH") + " " + strings.Join(strings.Fields(testenv.Run(t, "sh", "-c", `go env | grep -E '^(GOCACHE|GOMODCACHE)='`)), " ")
+	caches := testenv.Run(t, "sh", "-c", `go env | grep -E '^(GOCACHE|GOMODCACHE)='`)
+	tools := "PATH=" + os.Getenv("PATH") + " " + strings.Join(strings.Fields(caches), " ")
 	// The master goes first. A follower that meets it under the shell agent stays on master_ip for the rest of the term.
 	for _, node := range []*pcs.Node{master, lab.Others(master)[0]} {
 		commands := packages[node]
 		assertUnitsWork(t, node, "/usr")
-		node.Run("sh", "-ec", "ovndb-ocf uninstall --yes; cmp "+string(pcs.ShellAgent)+" "+pcs.AgentPath+"; "+commands.remove+"; test ! -e /usr/bin/ovndb-ocf")
+		node.Run("sh", "-ec", "ovndb-ocf uninstall --yes; cmp "+string(pcs.ShellAgent)+" "+pcs.AgentPath+"; "+
+			commands.remove+"; test ! -e /usr/bin/ovndb-ocf")
 		node.Run("sh", "-c", tools+" make -C "+clone+" install VERSION=v0.0.1")
 		lab.Await("a monitor by this agent", func() error { return expect("ovndb-ocf sentry")(node.Try("pgrep", "-af", "sentry")) })
 	}
@@ -85,13 +98,15 @@ func assertUnitsWork(t *testing.T, node *pcs.Node, prefix string) {
 	enabled := []string{"ovndb-raft@nb.service", "ovndb-raft@sb.service", "ovndb-metrics.timer", "ovndb-watch.service"}
 	node.Run(append([]string{"systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "ovndb-metrics.service"}, enabled...)...)
 	node.Run(append([]string{"systemctl", "--root=/", "enable"}, enabled...)...)
-	assert.Equal(t, strings.Repeat("enabled\n", len(enabled)), node.Run(append([]string{"systemctl", "--root=/", "is-enabled"}, enabled...)...))
+	states := node.Run(append([]string{"systemctl", "--root=/", "is-enabled"}, enabled...)...)
+	assert.Equal(t, strings.Repeat("enabled\n", len(enabled)), states)
 	node.Run(append([]string{"systemctl", "--root=/", "disable"}, enabled...)...)
 
 	// node_exporter's package makes this directory.
 	const textfiles = "/var/lib/prometheus/node-exporter"
 	node.Run("mkdir", "-p", textfiles)
 	node.Remove(textfiles + "/*")
-	node.Run("sh", "-ec", `sed -n 's/^\(Environment\|ExecStart\)=//p' "$0" | sed 's/ --watch//' | sh -e`, prefix+"/lib/systemd/system/ovndb-metrics.service")
+	const runUnit = `sed -n 's/^\(Environment\|ExecStart\)=//p' "$0" | sed 's/ --watch//' | sh -e`
+	node.Run("sh", "-ec", runUnit, prefix+"/lib/systemd/system/ovndb-metrics.service")
 	assert.Regexp(t, `(?m)^ovndb_status_level`, string(node.ReadFile(textfiles+"/ovndb.prom")))
 }

@@ -49,7 +49,13 @@ func raftFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault {
 			lab.AwaitCluster(n)
 			boot(lab.Others(n)...)
 		}},
-		{name: "a new disk, and power loss during the join", cause: func(n *pcs.Node) { n.PowerOff(); n.Wipe(); boot(n); n.PowerOff(); boot(n) }},
+		{name: "a new disk, and power loss during the join", cause: func(n *pcs.Node) {
+			n.PowerOff()
+			n.Wipe()
+			boot(n)
+			n.PowerOff()
+			boot(n)
+		}},
 		{name: "the old disk returns after a replacement", cause: func(n *pcs.Node) {
 			n.PowerOff()
 			nb, sb := n.ReadFile(pcs.NBFile), n.ReadFile(pcs.SBFile)

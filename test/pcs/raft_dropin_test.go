@@ -18,7 +18,8 @@ func TestMoveFromActiveBackupCreatesFromTheBestCopy(t *testing.T) {
 	for i, node := range lab.Nodes {
 		nb, _ := testenv.Cloud(t, node.Path(pcs.DBDir), 1, 12-i)
 		testenv.Run(t, "ovsdb-tool", "transact", nb, fmt.Sprintf(
-			`["OVN_Northbound",{"op":"update","table":"NB_Global","where":[],"row":{"external_ids":["map",[["ovndb-ocf:stamp","%d.1"]]]}}]`, i+1))
+			`["OVN_Northbound",{"op":"update","table":"NB_Global","where":[],`+
+				`"row":{"external_ids":["map",[["ovndb-ocf:stamp","%d.1"]]]}}]`, i+1))
 	}
 
 	lab.Nodes[0].RunMembers("--bootstrap")
@@ -29,7 +30,8 @@ func TestMoveFromActiveBackupCreatesFromTheBestCopy(t *testing.T) {
 
 	lab.AwaitCluster(lab.Nodes...)
 	lab.AwaitPorts(10)
-	assert.Contains(t, lab.Nodes[0].Run("sh", "-c", "for file in "+pcs.NBFile+".aside-*; do ovndb-ocf inspect $file; done"), "12 Logical_Switch\n")
+	inspected := lab.Nodes[0].Run("sh", "-c", "for file in "+pcs.NBFile+".aside-*; do ovndb-ocf inspect $file; done")
+	assert.Contains(t, inspected, "12 Logical_Switch\n")
 }
 
 func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
@@ -38,7 +40,8 @@ func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
 	start := func(node *pcs.Node) {
 		file := "# Ansible managed\n"
 		for _, db := range []string{"nb", "sb"} {
-			options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp --db-X-cluster-local-addr=%v --db-X-addr=%[1]v", node.IP())
+			options := fmt.Sprintf("--db-X-create-insecure-remote=no --db-X-cluster-local-proto=tcp "+
+				"--db-X-cluster-local-addr=%v --db-X-addr=%[1]v", node.IP())
 			if node == first {
 				options += " --db-X-election-timer=3000"
 			} else {
@@ -46,7 +49,9 @@ func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
 			}
 			file += fmt.Sprintf("OVN_%s_DB_OPTS=\"%s\"\n", strings.ToUpper(db), strings.ReplaceAll(options, "X", db))
 		}
-		file += fmt.Sprintf("OVN_NORTHD_OPTS=\"--ovnnb-db=%s --ovnsb-db=%s\"\n", lab.Remotes(pcs.NBPort, trio...), lab.Remotes(pcs.SBPort, trio...))
+		nb := lab.Remotes(pcs.NBPort, trio...)
+		sb := lab.Remotes(pcs.SBPort, trio...)
+		file += fmt.Sprintf("OVN_NORTHD_OPTS=\"--ovnnb-db=%s --ovnsb-db=%s\"\n", nb, sb)
 		node.WriteFile("/etc/sysconfig/ovn_cluster", []byte(file), 0o644)
 		node.WriteFile("/usr/local/bin/start-db-server", []byte("#!/bin/sh\n. /etc/sysconfig/ovn_cluster\n"+
 			"case $1 in nb) options=$OVN_NB_DB_OPTS ;; sb) options=$OVN_SB_DB_OPTS ;; esac\n"+
@@ -77,7 +82,8 @@ func TestConnectionRowsGovernAMembersListeners(t *testing.T) {
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	for _, node := range trio {
 		lab.Await("the Connection row to govern the only listener", func() error {
-			return expect("read only mode")(node.Try("ovsdb-client", "transact", lab.Remotes(pcs.SBPort, node), `["OVN_Southbound",{"op":"insert","table":"DNS","row":{}}]`))
+			const insert = `["OVN_Southbound",{"op":"insert","table":"DNS","row":{}}]`
+			return expect("read only mode")(node.Try("ovsdb-client", "transact", lab.Remotes(pcs.SBPort, node), insert))
 		})
 		assert.NotContains(t, node.Run("ovs-appctl", "-t", "/run/ovn/ovnsb_db.ctl", "ovsdb-server/list-remotes"), "ptcp")
 	}

@@ -70,7 +70,10 @@ func TestJoinThatCannotSucceedStartsAfreshOrSaysWhy(t *testing.T) {
 	node.RunMembers("")
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 
-	for flags, why := range map[string]string{pcs.TLSFlags: "has no TLS and this node has", "--raft-port 7000": "the Raft port 7000 of 192.0.2.[12] does not answer"} {
+	for flags, why := range map[string]string{
+		pcs.TLSFlags:       "has no TLS and this node has",
+		"--raft-port 7000": "the Raft port 7000 of 192.0.2.[12] does not answer",
+	} {
 		node.Replace()
 		node.Spawn("ovndb-ocf raft run --db nb --peers n1,n2,n3 " + flags)
 		lab.Await("the cause", func() error { return expect(why)(lab.AgentLog(), nil) })

@@ -108,7 +108,9 @@ func TestSplitOfStockOvnCtlIsDiagnosedAndRepaired(t *testing.T) {
 
 	out, err := trio[1].Try("ovndb-ocf", "raft", "status", "--json")
 	require.Error(t, err)
-	assert.Regexp(t, `"code": "split",\s+"message": "the stray cluster \w+ on 192.0.2.1 .*",\s+"command": "ovndb-ocf raft repair --db nb",\s+"where": "192.0.2.1"`, out)
+	const problem = `"code": "split",\s+"message": "the stray cluster \w+ on 192.0.2.1 .*",\s+` +
+		`"command": "ovndb-ocf raft repair --db nb",\s+"where": "192.0.2.1"`
+	assert.Regexp(t, problem, out)
 	out, err = trio[1].Try("ovndb-ocf", "raft", "repair", "--yes")
 	require.Error(t, err)
 	assert.Contains(t, out, "nothing to repair on this node")

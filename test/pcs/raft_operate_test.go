@@ -56,7 +56,8 @@ func TestAnyMemberTunesRestoresAndRebuilds(t *testing.T) {
 	if status, _ := follower.ClusterStatus(pcs.NB); status.Leader {
 		follower = trio[2]
 	}
-	assert.Regexp(t, `(?s)NB: the election timer is 16000 ms.*NB: compacted the follower.*NB: compacted the follower.*NB: compacted the leader`,
+	assert.Regexp(t, `(?s)NB: the election timer is 16000 ms.*`+
+		`NB: compacted the follower.*NB: compacted the follower.*NB: compacted the leader`,
 		typeSection(t, follower, "raft.md", "Tune a cluster"))
 	follower.Run("ovndb-ocf", "raft", "election-timer", "3000")
 	for _, node := range trio {
@@ -68,7 +69,9 @@ func TestAnyMemberTunesRestoresAndRebuilds(t *testing.T) {
 	require.NoError(t, err)
 	follower.Run("ovndb-ocf", "snapshot", "take")
 	lab.AddPorts(10)
-	lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", strings.Trim(strings.Fields(follower.Run("ovn-nbctl", "--no-leader-only", "ls-list"))[1], "()")}}))
+	listed := follower.Run("ovn-nbctl", "--no-leader-only", "ls-list")
+	name := strings.Trim(strings.Fields(listed)[1], "()")
+	lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", name}}))
 	assert.Contains(t, typeSection(t, follower, "raft.md", "Restore NB alone"), "Restored.")
 	lab.AwaitPorts(raftSize)
 	after, err := trio[0].Ports()

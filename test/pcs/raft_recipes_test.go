@@ -16,7 +16,9 @@ import (
 
 // runLineUnder returns the line that starts NB in one of the manual's recipes.
 func runLineUnder(t *testing.T, heading string) string {
-	match := regexp.MustCompile(`(?m)^    +(?:ExecStart=/usr/bin/)?(.*ovndb-ocf raft run .*run_nb_ovsdb.*|ovndb-ocf raft run run_nb_ovsdb.*)$`).FindStringSubmatch(sectionOf(t, "raft.md", heading))
+	runLine := regexp.MustCompile(`(?m)^    +(?:ExecStart=/usr/bin/)?` +
+		`(.*ovndb-ocf raft run .*run_nb_ovsdb.*|ovndb-ocf raft run run_nb_ovsdb.*)$`)
+	match := runLine.FindStringSubmatch(sectionOf(t, "raft.md", heading))
 	require.NotNil(t, match)
 	return match[1]
 }
@@ -52,7 +54,8 @@ func bootstrapOSP17(t *testing.T, lab *pcs.Lab) {
 			_, err := first.Try("test", "-S", pcs.OSP17Dir+"/ovn"+db+"_db.sock")
 			return err
 		})
-		first.Run("podman", "exec", container, "ovn-"+db+"ctl", "--timeout=60", "set-connection", fmt.Sprintf("ptcp:%d:0.0.0.0", map[string]int{"nb": pcs.NBPort, "sb": pcs.SBPort}[db]))
+		port := map[string]int{"nb": pcs.NBPort, "sb": pcs.SBPort}[db]
+		first.Run("podman", "exec", container, "ovn-"+db+"ctl", "--timeout=60", "set-connection", fmt.Sprintf("ptcp:%d:0.0.0.0", port))
 	}
 	assertProvisional(t, lab, first)
 }
@@ -144,12 +147,14 @@ func TestUbuntusOptionsRunAMemberThatOvnCtlStarted(t *testing.T) {
 	trio, line := lab.Nodes, runLineUnder(t, "Run it with Ubuntu's packages")
 	start := func(node *pcs.Node, line string) {
 		for _, db := range []string{"nb", "sb"} {
-			node.WriteFile("/usr/local/bin/unit-"+db, []byte("#!/bin/sh\n. /etc/default/ovn-central\nexec "+strings.ReplaceAll(line, "run_nb", "run_"+db)+"\n"), 0o755)
+			unit := "#!/bin/sh\n. /etc/default/ovn-central\nexec " + strings.ReplaceAll(line, "run_nb", "run_"+db) + "\n"
+			node.WriteFile("/usr/local/bin/unit-"+db, []byte(unit), 0o755)
 			node.Spawn("unit-" + db)
 		}
 	}
 	for _, node := range trio {
-		options := fmt.Sprintf(" \\\n  --db-X-create-insecure-remote=yes --db-X-cluster-local-addr=%v \\\n  --ovn-northd-X-db=REMOTES", node.IP())
+		options := fmt.Sprintf(" \\\n  --db-X-create-insecure-remote=yes --db-X-cluster-local-addr=%v \\\n"+
+			"  --ovn-northd-X-db=REMOTES", node.IP())
 		if node != trio[0] {
 			options += fmt.Sprint(" \\\n  --db-X-cluster-remote-addr=", trio[0].IP())
 		}

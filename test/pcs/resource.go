@@ -70,7 +70,8 @@ func (l *Lab) tlsParameters() (parameters []string) {
 	for _, db := range []string{"nb", "sb"} {
 		if l.TLS {
 			parameters = append(parameters, strings.Fields(fmt.Sprintf(
-				"%[1]s_master_protocol=ssl ovn_%[1]s_db_privkey=%[2]s ovn_%[1]s_db_cert=%[3]s ovn_%[1]s_db_cacert=%[4]s", db, keyPath, certPath, caPath))...)
+				"%[1]s_master_protocol=ssl ovn_%[1]s_db_privkey=%[2]s ovn_%[1]s_db_cert=%[3]s ovn_%[1]s_db_cacert=%[4]s",
+				db, keyPath, certPath, caPath))...)
 		}
 	}
 	return parameters
@@ -149,7 +150,8 @@ func (n *Node) AsPacemaker(wrapper []byte, action string, meta ...string) []stri
 		node = guestOf(strings.TrimSpace(n.Run(lab.Bundle.Runtime(), "ps", "--format", "{{.Names}}")))
 		meta = append(meta, "container_attribute_target=host", "physical_host="+n.Name)
 	}
-	command = append(command, "OCF_ROOT=/usr/lib/ocf", "OCF_RESOURCE_INSTANCE="+Resource, "OCF_RESOURCE_TYPE=ovndb-servers", "HA_LOGFILE=/var/log/pacemaker/pacemaker.log")
+	command = append(command, "OCF_ROOT=/usr/lib/ocf", "OCF_RESOURCE_INSTANCE="+Resource, "OCF_RESOURCE_TYPE=ovndb-servers",
+		"HA_LOGFILE=/var/log/pacemaker/pacemaker.log")
 	for _, parameter := range lab.parameters() {
 		command = append(command, "OCF_RESKEY_"+parameter)
 	}

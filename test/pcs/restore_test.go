@@ -38,7 +38,8 @@ func restoreFromEachSource(t *testing.T, options pcs.Options) {
 	want, err := node.Ports()
 	require.NoError(t, err)
 	node.Run("ovndb-ocf", "snapshot", "take")
-	node.Run("sh", "-ec", `mkdir /var/lib/copy; cp "$0" "$1" /var/lib/copy; tar czf /var/lib/copy.tar.gz /var/lib/copy`, pcs.NBFile, pcs.SBFile)
+	const copyFiles = `mkdir /var/lib/copy; cp "$0" "$1" /var/lib/copy; tar czf /var/lib/copy.tar.gz /var/lib/copy`
+	node.Run("sh", "-ec", copyFiles, pcs.NBFile, pcs.SBFile)
 	at := time.Now().Format(time.RFC3339Nano)
 
 	for _, source := range []struct {

@@ -15,7 +15,8 @@ func TestRestoreInAStoppedBundleSavesACopyWithoutNetworks(t *testing.T) {
 	node.Run("ovndb-ocf", "snapshot", "take")
 	lab.Disable()
 	// The stop has taken a snapshot, which must not have the row.
-	node.Run("ovsdb-tool", "transact", pcs.SBFile, `["OVN_Southbound",{"op":"insert","table":"Encap","uuid-name":"e","row":{"type":"geneve"}},
+	node.Run("ovsdb-tool", "transact", pcs.SBFile,
+		`["OVN_Southbound",{"op":"insert","table":"Encap","uuid-name":"e","row":{"type":"geneve"}},
 		{"op":"insert","table":"Chassis","row":{"name":"compute-7","encaps":["named-uuid","e"]}}]`)
 
 	node.Run("ovndb-ocf", "snapshot", "restore", manualSnapshot(t, node), "--yes")

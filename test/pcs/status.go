@@ -126,7 +126,8 @@ func (l *Lab) AwaitIdle(what string, check func(Status) error) (status Status) {
 		if err := check(status); err != nil {
 			return err
 		}
-		if state, err := node.Try("sh", "-c", `crmadmin --timeout 3000 -S "$0" 2>&1`, status.DC); err != nil || !strings.Contains(state, "S_IDLE") {
+		state, err := node.Try("sh", "-c", `crmadmin --timeout 3000 -S "$0" 2>&1`, status.DC)
+		if err != nil || !strings.Contains(state, "S_IDLE") {
 			return errors.Join(fmt.Errorf("the DC is busy: %s", state), err)
 		}
 		if status, err = node.status(); err != nil {
@@ -161,7 +162,8 @@ func (l *Lab) AwaitHeldBack(text string, nodes ...*Node) {
 			return fmt.Errorf("%v is promoted", masters)
 		}
 		for _, node := range nodes {
-			if shown := status.Attributes[node.Name]["ovndb-status"]; !strings.Contains(shown, text) || status.Roles[node.Name] != "Unpromoted" {
+			shown := status.Attributes[node.Name]["ovndb-status"]
+			if !strings.Contains(shown, text) || status.Roles[node.Name] != "Unpromoted" {
 				return fmt.Errorf("%s is %q and shows %q", node, status.Roles[node.Name], shown)
 			}
 		}

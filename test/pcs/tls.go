@@ -40,7 +40,8 @@ var newCredentials = sync.OnceValues(func() (credentials, error) {
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, describe(2, "ovn_dbs"), authority, &key.PublicKey, key)
 	encode := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
-	return credentials{encode("CERTIFICATE", ca), encode("CERTIFICATE", cert), encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))}, err
+	private := encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key))
+	return credentials{encode("CERTIFICATE", ca), encode("CERTIFICATE", cert), private}, err
 })
 
 // TLSFlags are the flags that give ovndb-ocf a node's credentials.

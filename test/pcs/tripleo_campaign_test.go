@@ -37,7 +37,8 @@ func timeWithoutWrites(writer *pcs.Writer, since time.Time, moves []time.Time) (
 // promotionTimes reads them from every node's events.
 func promotionTimes(t *testing.T, lab *pcs.Lab) (times []time.Time) {
 	for _, node := range lab.Nodes {
-		for _, match := range regexp.MustCompile(`(?s)"time": "([^"]+)",[^{}]*"kind": "promotion"`).FindAllStringSubmatch(node.Run("ovndb-ocf", "events", "--json"), -1) {
+		promotions := regexp.MustCompile(`(?s)"time": "([^"]+)",[^{}]*"kind": "promotion"`)
+		for _, match := range promotions.FindAllStringSubmatch(node.Run("ovndb-ocf", "events", "--json"), -1) {
 			at, err := time.Parse(time.RFC3339Nano, match[1])
 			require.NoError(t, err)
 			times = append(times, at)
@@ -101,7 +102,8 @@ func TestTripleORoundOfThisNodeCostsTwoSwitchoversAtMost(t *testing.T) {
 	t.Log("a node that another's update holds up changes nothing")
 	node := masterLast(o.Lab)[0]
 	node.Tag(pcs.ViolatedImage, "localhost/bad:1")
-	o.Run("cibadmin", "--create", "-o", "constraints", "-X", `<rsc_location id="cli-prefer-ovn-dbs-bundle" rsc="ovn-dbs-bundle" node="n1" score="0"/>`)
+	const preference = `<rsc_location id="cli-prefer-ovn-dbs-bundle" rsc="ovn-dbs-bundle" node="n1" score="0"/>`
+	o.Run("cibadmin", "--create", "-o", "constraints", "-X", preference)
 	out, err = node.Try("ovndb-ocf", "update-image", "--this-node", "--yes", "--force", "localhost/bad:1")
 	require.Error(t, err)
 	typeOn(t, regexp.MustCompile(`run: (pcs resource clear \S+)`).FindStringSubmatch(out)[1], node)
@@ -189,7 +191,8 @@ func TestTripleOBundleIsUpdatedAtOnceAndReturnsToItsTag(t *testing.T) {
 		return out
 	}
 
-	assert.Contains(t, update(commandsUnder(t, "image-updates.md", "Update every node at once")[0]), "TripleO would put the floating tag back")
+	allAtOnce := commandsUnder(t, "image-updates.md", "Update every node at once")[0]
+	assert.Contains(t, update(allAtOnce), "TripleO would put the floating tag back")
 	assert.NoError(t, expect("no floating tag")(o.Nodes[0].Try("ovndb-ocf", "update-image", "--this-node", "--yes", string(vendorOld))))
 	steps := commandsUnder(t, "image-updates.md", "Return to the floating tag")
 	typeOn(t, steps[0], o.Nodes...)

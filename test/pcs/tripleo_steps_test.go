@@ -44,7 +44,8 @@ func newOvercloud(t testing.TB, size int, bundle pcs.Bundle) overcloud {
 		"resource bundle create ovn-dbs-bundle container "+bundle.Runtime()+" "+o.bundleSettings("storage-map"),
 		"constraint location ovn-dbs-bundle rule resource-discovery=exclusive score=0 ovn-dbs-role eq true",
 		"resource create ovndb_servers ocf:ovn:ovndb-servers "+o.resourceSettings()+" bundle ovn-dbs-bundle",
-		fmt.Sprintf("resource create vip ocf:heartbeat:IPaddr2 ip=%v cidr_netmask=32 nic=eth0 meta resource-stickiness=INFINITY", o.MasterIP()),
+		fmt.Sprintf("resource create vip ocf:heartbeat:IPaddr2 ip=%v cidr_netmask=32 nic=eth0 "+
+			"meta resource-stickiness=INFINITY", o.MasterIP()),
 		"constraint location vip rule resource-discovery=exclusive score=0 ovn-dbs-role eq true",
 		"constraint colocation add vip with Promoted ovn-dbs-bundle",
 		"constraint order promote ovn-dbs-bundle then start vip kind=Optional")
@@ -58,7 +59,8 @@ const overcloudSize = 200
 
 // bundleSettings maps one host directory to each place where some OVN looks.
 func (o overcloud) bundleSettings(addMap string) string {
-	settings := fmt.Sprintf("image=%s replicas=%d promoted-max=1 network=host options=--user=root run-command=/usr/sbin/pacemaker-remoted", floating, o.Size)
+	settings := fmt.Sprintf("image=%s replicas=%d promoted-max=1 network=host options=--user=root "+
+		"run-command=/usr/sbin/pacemaker-remoted", floating, o.Size)
 	for i, target := range []string{pcs.DBDir, "/etc/ovn", "/run/ovn", "/etc/openvswitch", "/run/openvswitch"} {
 		settings += fmt.Sprintf(" %s id=ovn-dbs-%d source-dir=%s target-dir=%s options=rw", addMap, i, pcs.DBDir, target)
 	}
@@ -66,7 +68,8 @@ func (o overcloud) bundleSettings(addMap string) string {
 }
 
 func (o overcloud) resourceSettings() string {
-	return fmt.Sprintf("master_ip=%v nb_master_port=6641 sb_master_port=6642 manage_northd=yes inactive_probe_interval=180000 listen_on_master_ip_only=yes "+
+	return fmt.Sprintf("master_ip=%v nb_master_port=6641 sb_master_port=6642 manage_northd=yes "+
+		"inactive_probe_interval=180000 listen_on_master_ip_only=yes "+
 		"meta notify=true container-attribute-target=host op start timeout=200s stop timeout=200s "+
 		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s", o.MasterIP())
 }
@@ -86,7 +89,8 @@ func (o overcloud) runPuppet() {
 	for _, id := range regexp.MustCompile(`<storage-mapping [^>]*\bid="([^"]+)"`).FindAllStringSubmatch(o.Run("cibadmin", "-Q"), -1) {
 		prune += " storage-map remove " + id[1]
 	}
-	o.edit(prune, "resource bundle update ovn-dbs-bundle container "+o.bundleSettings("storage-map add"), "resource update ovndb_servers "+o.resourceSettings())
+	o.edit(prune, "resource bundle update ovn-dbs-bundle container "+o.bundleSettings("storage-map add"),
+		"resource update ovndb_servers "+o.resourceSettings())
 	o.AwaitMaster()
 }
 
@@ -102,7 +106,8 @@ func (o overcloud) minorUpdate(node *pcs.Node, image pcs.Image) {
 	node.Run(o.Bundle.Runtime(), "tag", string(image), string(floating))
 	startCluster(o.Lab, node)
 	node.Run("sh", "-ec", "pcs resource cleanup ovn-dbs-bundle; pcs resource clear ovn-dbs-bundle")
-	if named := regexp.MustCompile(`image=(\S+)`).FindStringSubmatch(o.Pcs("resource config ovn-dbs-bundle")); named[1] != string(floating) {
+	named := regexp.MustCompile(`image=(\S+)`).FindStringSubmatch(o.Pcs("resource config ovn-dbs-bundle"))
+	if named[1] != string(floating) {
 		o.Pcs("resource bundle update ovn-dbs-bundle container image=%s", floating)
 	}
 }
@@ -136,7 +141,8 @@ func stopCluster(node *pcs.Node) {
 }
 
 func startCluster(lab *pcs.Lab, node *pcs.Node) {
-	node.Run("sh", "-c", "PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log setsid pacemakerd </dev/null >/dev/null 2>&1 &")
+	node.Run("sh", "-c", "PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log "+
+		"setsid pacemakerd </dev/null >/dev/null 2>&1 &")
 	lab.Boot(node)
 }
 

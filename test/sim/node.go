@@ -75,13 +75,20 @@ func (n *node) Warnf(format string, args ...any) {
 func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error)) (code ocf.Code, finished bool) {
 	a := &agent.Agent{
 		ExpectsPostStart: true,
-		Node:             n.name, Config: n.config, Cluster: cluster{n}, Servers: servers{n}, Files: files{n}, Northd: northd{n}, Snapshots: snapshots{n},
-		Losses: losses{n},
-		Clock:  clock{n.world, n.now.Add(20 * time.Second)}, Log: n,
-		Together:  n.together,
-		HasSentry: func() bool { return n.sentries },
-		FindSaved: func(context.Context, guard.Copy) *guard.Saved { return nil },
-		Remember:  func(memory agent.Memory) { n.memory = copyOf(memory) },
+		Node:             n.name,
+		Config:           n.config,
+		Cluster:          cluster{n},
+		Servers:          servers{n},
+		Files:            files{n},
+		Northd:           northd{n},
+		Snapshots:        snapshots{n},
+		Losses:           losses{n},
+		Clock:            clock{n.world, n.now.Add(20 * time.Second)},
+		Log:              n,
+		Together:         n.together,
+		HasSentry:        func() bool { return n.sentries },
+		FindSaved:        func(context.Context, guard.Copy) *guard.Saved { return nil },
+		Remember:         func(memory agent.Memory) { n.memory = copyOf(memory) },
 	}
 	a.Recall(copyOf(n.memory))
 	if n.fuse = 0; n.chance(n.kills) {

@@ -156,16 +156,19 @@ func (w *world) checkPromotion(n *node) {
 func (w *world) whatIsWrong(n *node, before disk) string {
 	witness := w.cibBefore.witness
 	knowsCluster := witness != nil && !w.forgetful
-	switch data := before.data; {
+	data := before.data
+	isKnownAsForeign := data.taint == foreign && knowsCluster && witness.Lineages != data.head.Lineages
+	hasServedData := w.tip != nil && w.tip.writes != nil && w.cibBefore.lastMaster != ""
+	switch {
 	case before.damaged:
 		return "is damaged"
 	case n.badImage && data.writes != nil:
 		return "violates the installed schema"
-	case data.taint == halfEmpty || data.taint == mismatched || data.taint == foreign && knowsCluster && witness.Lineages != data.head.Lineages:
+	case data.taint == halfEmpty || data.taint == mismatched || isKnownAsForeign:
 		return "is " + string(data.taint)
 	case data.taint == shrunk && w.sealStands(n, data):
 		return "has shrunk since its seal"
-	case data.writes == nil && w.tip != nil && w.tip.writes != nil && w.cibBefore.lastMaster != "" && data.head.Lineages != w.tip.head.Lineages && !w.forgetful:
+	case data.writes == nil && hasServedData && data.head.Lineages != w.tip.head.Lineages && !w.forgetful:
 		return "is empty"
 	case data.taint != sound, w.isOfAnotherLine(data), w.isImageAboveFloor(n, data):
 		w.forgetPromises()
@@ -287,8 +290,9 @@ func (w *world) checkLiveness() {
 	// The shell agent may have promoted a copy that had missed writes or is foreign to the witness, and that stays true of it.
 	// So may this agent, while the CIB had gone back and the disk that knew better was away.
 	good = good && (!w.unguarded && !w.wentBack || !w.isTipRefused())
+	hasOtherCloud := func(n *node) bool { return n.data.head.Lineages != w.tip.head.Lineages && n.data.writes != nil }
 	// Without a witness, another cloud's copy cannot be told from this one's.
-	ambiguous := w.forgetful || w.cib.witness == nil && slices.ContainsFunc(w.nodes, func(n *node) bool { return n.data.head.Lineages != w.tip.head.Lineages && n.data.writes != nil })
+	ambiguous := w.forgetful || w.cib.witness == nil && slices.ContainsFunc(w.nodes, hasOtherCloud)
 	if !w.converges() {
 		if w.master() != nil || good && !ambiguous {
 			w.fail("the cluster did not recover, although it could have: %v", w.view().Hosts)
@@ -308,7 +312,8 @@ func (w *world) checkLiveness() {
 }
 
 func (n *node) hasEveryWrite() bool {
-	return n.data.writes == n.tip.writes && n.data.head.Lineages == n.tip.head.Lineages && n.data.taint == sound && !n.damaged && !n.restored
+	hasTip := n.data.writes == n.tip.writes && n.data.head.Lineages == n.tip.head.Lineages
+	return hasTip && n.data.taint == sound && !n.damaged && !n.restored
 }
 
 // converges waits for one master with northd, and two eligible followers that have its data.
@@ -316,10 +321,13 @@ func (w *world) converges() bool {
 	for range 40 {
 		w.advance(10 * time.Second)
 		master := w.master()
-		if master != nil && master.northdRuns && master.listens && w.isEveryLossTold(master) && !slices.ContainsFunc(w.nodes, func(n *node) bool {
+		isUnsettled := func(n *node) bool {
 			score := n.score.get(w.now)
-			return n.data != master.data || n.sb != master.sb || score == nil || *score < 0 || n != master && (n.peer != master || n.listens)
-		}) {
+			isEligible := score != nil && *score >= 0
+			return n.data != master.data || n.sb != master.sb || !isEligible || n != master && (n.peer != master || n.listens)
+		}
+		isServing := master != nil && master.northdRuns && master.listens
+		if isServing && w.isEveryLossTold(master) && !slices.ContainsFunc(w.nodes, isUnsettled) {
 			return true
 		}
 	}

@@ -41,7 +41,8 @@ func (w *world) schedule() (p plan) {
 		if wanted && (!runs || restarts) {
 			p.start = append(p.start, n)
 		}
-		if score := n.score.get(w.now); wanted && !n.failedPromoted && score != nil && (*score > best || *score == best && n == master && best >= 0) {
+		score := n.score.get(w.now)
+		if wanted && !n.failedPromoted && score != nil && (*score > best || *score == best && n == master && best >= 0) {
 			p.promote, best = n, *score
 		}
 	}

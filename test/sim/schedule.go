@@ -36,7 +36,8 @@ func (w *world) play() {
 	sometimes := func(p float64) float64 { return p * float64(w.IntN(2)) }
 	w.weather = weather{
 		kills: sometimes(0.03), lostNotifications: sometimes(0.15), lateness: sometimes(0.3), toolFailures: sometimes(0.01),
-		interruptions: sometimes(0.05), lag: time.Duration(w.IntN(3)*w.IntN(700)) * time.Millisecond, sentries: w.chance(0.7), mixed: w.chance(0.2),
+		interruptions: sometimes(0.05), lag: time.Duration(w.IntN(3)*w.IntN(700)) * time.Millisecond,
+		sentries: w.chance(0.7), mixed: w.chance(0.2),
 	}
 	if bornUnderShell && w.chance(0.7) {
 		w.restartAll(func(n *node) { n.swapAgent(false) })

@@ -46,7 +46,8 @@ func (w *world) keepFloor() {
 func (w *world) isAlone(master *node) bool {
 	return !slices.ContainsFunc(w.nodes, func(n *node) bool {
 		isFrozenUnseen := n.frozen && !master.hasAnswered[n.number()]
-		return n != master && (n.data.writes.includes(master.data.writes) || n.peer == master && !n.isCutOff() && (!n.frozen || isFrozenUnseen))
+		isLinked := n.peer == master && !n.isCutOff() && (!n.frozen || isFrozenUnseen)
+		return n != master && (n.data.writes.includes(master.data.writes) || isLinked)
 	})
 }
 

@@ -50,7 +50,8 @@ func play(t *testing.T, run func(uint64, []guard.Code, *strings.Builder) Result)
 	}
 	workers.Wait()
 	t.Logf("%d schedules, %d promotions, %d promotes that failed or were refused", *schedules, promotions.Load(), refusals.Load())
-	t.Logf("%d needed an operator, %d of them although a copy had every write; %d losses were kept", accepts.Load(), needless.Load(), losses.Load())
+	t.Logf("%d needed an operator, %d of them although a copy had every write; %d losses were kept",
+		accepts.Load(), needless.Load(), losses.Load())
 }
 
 // Each takes tens of thousands of schedules to find. A change of the generator gives its seed another schedule.
@@ -58,7 +59,8 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 	for seed, fault := range map[uint64]string{
 		21868: "FAULT", 45209: "FAULT", 63954: "FAULT", 411531: "every follower's servers are frozen",
 		437864: "pre-promote is lost", 609125: "now runs the shell agent: true",
-		899483: "the action is killed", 300840: "its disk is rolled back", 131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
+		899483: "the action is killed", 300840: "its disk is rolled back",
+		131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
 	} {
 		var transcript strings.Builder
 
@@ -70,7 +72,8 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
 	for code, broken := range map[guard.Code]string{
 		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",
-		guard.Shrunk: "has shrunk", guard.Inconsistent: "paired with", guard.Schema: "violates", guard.Restored: "beyond the documented bound",
+		guard.Shrunk: "has shrunk", guard.Inconsistent: "paired with", guard.Schema: "violates",
+		guard.Restored: "beyond the documented bound",
 	} {
 		t.Run(string(code), func(t *testing.T) {
 			t.Parallel()

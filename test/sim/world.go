@@ -87,7 +87,8 @@ func run(seed uint64, faults int, disabled []guard.Code, transcript *strings.Bui
 	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
 	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}
 	for i := range []byte{3, 3, 3, 3, 2}[w.IntN(5)] {
-		w.nodes = append(w.nodes, &node{world: w, name: guard.Node('a' + rune(i)), address: netip.AddrFrom4([4]byte{192, 0, 2, i + 1}), on: true})
+		address := netip.AddrFrom4([4]byte{192, 0, 2, i + 1})
+		w.nodes = append(w.nodes, &node{world: w, name: guard.Node('a' + rune(i)), address: address, on: true})
 	}
 	defer func() {
 		cause := recover()

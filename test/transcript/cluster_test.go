@@ -143,7 +143,11 @@ func (c *cluster) snapshot(call call) {
 
 func (c *cluster) sayVerdict(node guard.Node, verdict guard.Verdict) {
 	if verdict.Outcome == guard.Promote {
-		preference := map[guard.Preference]string{guard.LastResort: " as a last resort", guard.Preferred: " by preference", guard.Chosen: " before all others"}
+		preference := map[guard.Preference]string{
+			guard.LastResort: " as a last resort",
+			guard.Preferred:  " by preference",
+			guard.Chosen:     " before all others",
+		}
 		c.say("%s: promote%s: %s", node, preference[verdict.Preference], verdict.Explain())
 	}
 	for _, reason := range verdict.Reasons {

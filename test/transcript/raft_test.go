@@ -25,7 +25,8 @@ func decideStartup(own raftNode, peers []raftNode, patient bool) (step, why stri
 	answer := func(n raftNode) raftguard.Answer {
 		return raftguard.Answer{
 			Address: n.address, Standing: raftguard.Standing(n.standing), Cluster: guard.ClusterID(n.cluster), Connected: n.quorum,
-			Lineage: n.lineage, Counts: n.counts, PastCluster: n.pastCluster, PastData: n.pastData, Bootstrap: n.bootstrap, Claims: n.claims,
+			Lineage: n.lineage, Counts: n.counts, PastCluster: n.pastCluster, PastData: n.pastData,
+			Bootstrap: n.bootstrap, Claims: n.claims,
 			Provisional: n.provisional,
 			Copy:        &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: n.lineage}}, Counts: n.counts},
 		}

@@ -22,8 +22,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	const options = unix.WEXITED | unix.WNOWAIT
 	// Until it is reaped, /proc still shows the page faults of the children that it waited for.
-	for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR { //nolint:revive // it only retries
+	for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), options, nil) == unix.EINTR { //nolint:revive // it only retries
 	}
 	elapsed := time.Since(start)
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", cmd.Process.Pid))

@@ -97,7 +97,8 @@ func (f *file) membership() *ovsdb.Membership {
 		return m
 	}
 	m.Left = f.left || !f.last.has(f.id)
-	m.Start, m.StartTerm, m.Index, m.Committed = uint64(f.start.index), uint64(f.start.term), uint64(f.last.index), uint64(f.committed.index)
+	m.Start, m.StartTerm = uint64(f.start.index), uint64(f.start.term)
+	m.Index, m.Committed = uint64(f.last.index), uint64(f.committed.index)
 	for e := f.last; e.index > f.start.index; e = e.before {
 		if len(m.Terms) == 0 || m.Terms[len(m.Terms)-1].Number != uint64(e.term) {
 			m.Terms = append(m.Terms, ovsdb.LogTerm{Number: uint64(e.term)})
