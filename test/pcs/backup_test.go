@@ -77,7 +77,7 @@ func (b *backups) verify(node *pcs.Node) {
 // restoreOnNewControllers follows the manual too. Outside a bundle it leaves out the shipper, since the settings alone must do.
 func (b *backups) restoreOnNewControllers() {
 	t, lab := b.t, b.lab
-	commands := commandsUnder(t, "backups.md", "Every controller is gone")
+	commands := commandsUnder(t, "recovering.md", "Every controller is gone")
 	require.Equal(t, "systemctl enable --now ovndb-backup", commands[1])
 	b.configure()
 	if lab.Bundle != nil {

@@ -45,7 +45,7 @@ func awaitBindings(lab *pcs.Lab, want map[string]string, nodes ...*pcs.Node) {
 }
 
 func armBrake(t *testing.T, lab *pcs.Lab) {
-	typeSection(t, lab.Nodes[0], "undo.md", "Guard every port")
+	typeSection(t, lab.Nodes[0], "backups.md", "Guard every port")
 	awaitArmed(lab)
 }
 
@@ -107,7 +107,7 @@ func TestHoldOutlastsEveryRestartAndFailoverInABundle(t *testing.T) {
 	if follower == master {
 		follower = survivors[1]
 	}
-	assert.Contains(t, typeSection(t, follower, "undo.md", "Undo the last loss"), "The brake is released")
+	assert.Contains(t, typeSection(t, follower, "recovering.md", "Undo the last loss"), "The brake is released")
 	lab.AwaitPorts(boundPorts+3, survivors...)
 	after, err := master.Rows(pcs.SB, "Port_Binding", "chassis")
 	require.NoError(t, err)
@@ -138,7 +138,7 @@ func TestHoldOutlastsAChangeOfLeaderAndAReleaseLetsTheDeletionThrough(t *testing
 	awaitBindings(lab, bindings, trio...)
 
 	wipe()
-	typeSection(t, trio[2], "undo.md", "Let the deletion through")
+	typeSection(t, trio[2], "recovering.md", "Let the deletion through")
 	lab.AwaitPorts(0)
 	assert.Regexp(t, `"on": true(?s:.*)"hold": null`, trio[0].Run("ovndb-ocf", "brake", "status", "--json"))
 }
@@ -155,8 +155,8 @@ func TestWatchGivesTheShellAgentsClusterUndoAndTheBrake(t *testing.T) {
 	lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 	awaitHold(lab, follower)
 	follower.Run("ovs-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/compact")
-	assert.Contains(t, typeSection(t, follower, "undo.md", "Find out what happened"), "- Logical_Switch ")
-	assert.Contains(t, typeSection(t, follower, "undo.md", "Undo a smaller deletion"), "31 rows are back")
+	assert.Contains(t, typeSection(t, follower, "recovering.md", "Find out what happened"), "- Logical_Switch ")
+	assert.Contains(t, typeSection(t, follower, "recovering.md", "Undo a smaller deletion"), "31 rows are back")
 
 	lab.AwaitPorts(boundPorts)
 	awaitBindings(lab, bindings, lab.Nodes...)

@@ -75,7 +75,7 @@ func (p *project) suffer(name string, g guarded, meanwhile, fault func()) {
 		assert.NoError(t, other.Ping(p.instances[0]), "%s, during the hold", other.Name)
 	}
 	assert.Error(t, p.instances[0].Ping(g.Instance), "the revoked rule, during the hold")
-	undone := typeSection(t, node, "undo.md", "Undo the last loss")
+	undone := typeSection(t, node, "recovering.md", "Undo the last loss")
 	assert.Contains(t, undone, "The brake is released")
 	assertUndone(t, before, node, undone)
 	assert.Empty(t, p.cloud.Differences())

@@ -168,7 +168,7 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 
 	cloud.AwaitMaintenance()
 	start := time.Now()
-	undone := typeSection(t, master, "undo.md", "Undo the last loss")
+	undone := typeSection(t, master, "recovering.md", "Undo the last loss")
 	assert.Contains(t, undone, "replaced: Logical_Switch")
 	p.awaitWorking()
 	t.Logf("every instance answers, and is ACTIVE, %v after the recovery began", time.Since(start).Round(time.Second))

@@ -131,7 +131,7 @@ func TestManualBringsBackWhatAClientDeleted(t *testing.T) {
 	awaitStatus(lab, master, 2, follower.Name+` +unpromoted +\S+ +0\* +0\* .*0 switches, 8 routers, 0 ports, 0 ACLs.*ovndb-ocf undo`)
 	awaitStatus(lab, follower, 2, "collapse: .*ovndb-ocf undo")
 	master.Run("ovs-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/compact")
-	typeSection(t, follower, "undo.md", "Undo the last loss")
+	typeSection(t, follower, "recovering.md", "Undo the last loss")
 
 	for _, node := range lab.Nodes {
 		awaitStatus(lab, node, 0, "200 ports, 64 ACLs, 24 port groups.*healthy")

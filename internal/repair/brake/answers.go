@@ -13,7 +13,8 @@ var controllersColumns = []string{"chassis", "additional_chassis", "encap", "add
 
 // notNorthds are the tables of SB that northd does not fill from NB. What it deletes of them is learnt again.
 var notNorthds = []string{
-	global, "Connection", "SSL", "Chassis", "Chassis_Private", "Encap", "MAC_Binding", "FDB", "IGMP_Group", "Controller_Event", "Learned_Route",
+	global, "Connection", "SSL", "Chassis", "Chassis_Private", "Encap",
+	"MAC_Binding", "FDB", "IGMP_Group", "Controller_Event", "Learned_Route",
 }
 
 // answer is what northd has done to SB in one transaction.
@@ -106,7 +107,8 @@ func (e evidence) flowsOf(answers []answer, newDatapaths ovsdb.Datum) flowSum {
 			if e.Gone.name(flowTable, c.flow) {
 				c.lost = ""
 			}
-			if c.gained = c.gained.Without(newDatapaths); e.Touched.name(flowTable, c.flow) {
+			c.gained = c.gained.Without(newDatapaths)
+			if e.Touched.name(flowTable, c.flow) {
 				c.gained = ""
 			}
 			sum.add(c)

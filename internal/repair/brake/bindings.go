@@ -58,7 +58,8 @@ func (b *bindings) update(rows map[string]ovsdb.RowUpdate, isAll bool) (isWipe b
 			b.bound[name] = true
 		}
 	}
-	if isWipe = guard.LosesMost(len(deleted), before); isWipe {
+	isWipe = guard.LosesMost(len(deleted), before)
+	if isWipe {
 		b.wiped, b.beforeWipe = deleted, before
 	}
 	if time.Since(b.pruned) > time.Second {

@@ -105,16 +105,17 @@ func (r *running) start(ctx context.Context, work func(context.Context) error) (
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
 	done.Go(func() {
-		var pause time.Duration
-		for said := ""; ctx.Err() == nil; _ = process.Sleep(ctx, pause) {
-			began := time.Now()
+		for said := ""; ctx.Err() == nil; {
+			began, pause := time.Now(), quickRetry
 			err := parallel.Do(func() error { return work(ctx) })
-			if pause = quickRetry; err != nil && ctx.Err() == nil && !errors.As(err, new(*net.OpError)) {
-				if pause = min(10*time.Since(began), slowRetry) + quickRetry; err.Error() != said {
+			if err != nil && ctx.Err() == nil && !errors.As(err, new(*net.OpError)) {
+				pause += min(10*time.Since(began), slowRetry)
+				if err.Error() != said {
 					said = err.Error()
 					r.Log.Warnf("the brake: %v; trying again", err)
 				}
 			}
+			_ = process.Sleep(ctx, pause) // the loop sees the end of the context
 		}
 	})
 	return func() {
@@ -123,8 +124,11 @@ func (r *running) start(ctx context.Context, work func(context.Context) error) (
 	}
 }
 
-// monitor follows a table of SB across the server's restarts, until the context ends. It says which rows are all that the table has.
-func (r *running) monitor(ctx context.Context, table string, columns []string, see func(rows map[string]ovsdb.RowUpdate, isAll bool)) error {
+// observer is told of some rows, and whether they are all that the table has.
+type observer func(rows map[string]ovsdb.RowUpdate, isAll bool)
+
+// monitor follows a table of SB across the server's restarts, until the context ends.
+func (r *running) monitor(ctx context.Context, table string, columns []string, see observer) error {
 	for {
 		if conn, err := ovsdb.Dial(ctx, "unix", r.Socket(), nil); err == nil {
 			isAll := true

@@ -114,7 +114,7 @@ func (d *Detector) heedState() State {
 
 // count reports whether a transaction is one that the brake would take back.
 func (d *Detector) count(t *loss.Transaction, changes []ovsdb.Difference, state State, notBefore time.Time) bool {
-	if !state.On || state.Hold != nil && state.Hold.IsSettled() || state.Default && !t.IsBeyondAPI {
+	if !state.On || state.Hold != nil && state.Hold.IsSettled() {
 		return false
 	}
 	var names []string
@@ -204,7 +204,8 @@ func (d *Detector) tryToHold(ctx context.Context, state State) {
 		d.trip = nil
 		return
 	}
-	operations := []ovsdb.Operation{ovsdb.AddKey(global, where, column, HoldKey, versioned.Encode(*d.trip)), ovsdb.Comment("ovndb-ocf: hold")}
+	hold := ovsdb.AddKey(global, where, column, HoldKey, versioned.Encode(*d.trip))
+	operations := []ovsdb.Operation{hold, ovsdb.Comment("ovndb-ocf: hold")}
 	if _, err := versioned.Decode[Hold](state.holdText); state.holdText != "" && !errors.Is(err, versioned.ErrNewer) {
 		operations = slices.Insert(operations, 0, ovsdb.RemoveKey(global, where, column, HoldKey, state.holdText))
 	}
@@ -256,7 +257,8 @@ func (d *Detector) reportWipe(ctx context.Context, nb *ovsdb.Database) {
 	// A follower's resync deletes every row too.
 	isInCharge, _ := daemon.Inquire(ctx, d.Socket(), takesNorthdsWrites)
 	if isInCharge && guard.LosesMost(change.Before-change.After, all) {
-		d.Log.Record(events.Loss, change, "SB lost %d of %d %s whose ports NB still has; northd makes them anew, and hypervisors then bind them again",
+		d.Log.Record(events.Loss, change,
+			"SB lost %d of %d %s whose ports NB still has; northd makes them anew, and hypervisors then bind them again",
 			change.Before-change.After, all, bindingTable)
 	}
 }

@@ -43,6 +43,10 @@ func detectorOf(t *testing.T, s *journaltest.Server) *follower {
 
 func (f *follower) read() error { return f.walker.Advance(f.file.Size()) }
 
+func addPort(s *journaltest.Server, port ovsdb.Columns) {
+	s.Transact(ovsdb.Insert("Logical_Switch_Port", "p", port), ovsdb.AddRef("Logical_Switch", ovsdb.Where{}, "ports", ovsdb.Named("p")))
+}
+
 func bindingOf(port string) map[string]ovsdb.RowUpdate {
 	return map[string]ovsdb.RowUpdate{port: {New: map[string]ovsdb.Datum{"logical_port": ovsdb.Datum(port + "\n"), "chassis": "compute\n"}}}
 }
@@ -58,7 +62,9 @@ func TestWhatTripsTheBrake(t *testing.T) {
 	}
 	setUp := []string{"lr-add r", "pg-add g", "acl-add g to-lport 1 ip4 drop", "acl-add g to-lport 2 ip6 drop"}
 	for s := range 4 {
-		setUp = append(setUp, fmt.Sprintf("ls-add s%[1]d -- lrp-add r rp%[1]d 02:00:00:00:00:0%[1]d 10.0.%[1]d.1/24 -- lsp-add s%[1]d sr%[1]d -- lsp-set-options sr%[1]d router-port=rp%[1]d", s))
+		setUp = append(setUp,
+			fmt.Sprintf("ls-add s%[1]d -- lrp-add r rp%[1]d 02:00:00:00:00:0%[1]d 10.0.%[1]d.1/24", s),
+			fmt.Sprintf("lsp-add s%[1]d sr%[1]d -- lsp-set-options sr%[1]d router-port=rp%[1]d", s))
 		setUp = append(setUp, each(fmt.Sprintf("lsp-add s%d p%%d", s), 10*s, 10*s+10)...)
 	}
 	setUp = append(setUp, "lrp-set-gateway-chassis rp3 compute")
@@ -110,7 +116,7 @@ func TestCloudThatReplacesItsInstancesOneByOneTripsNoHold(t *testing.T) {
 	d := detectorOf(t, s)
 
 	for i := range 4 * instances {
-		s.Transact(ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{"name": fmt.Sprint("p", i)}), ovsdb.AddRef("Logical_Switch", ovsdb.Where{}, "ports", ovsdb.Named("p")))
+		addPort(s, ovsdb.Columns{"name": fmt.Sprint("p", i)})
 		if d.bindings.update(bindingOf(fmt.Sprint("p", i)), false); i >= instances {
 			oldest := fmt.Sprint("p", i-instances)
 			testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-del", oldest)
@@ -131,20 +137,23 @@ func TestKeysThatAClientHasSpoiledCountAsAbsent(t *testing.T) {
 
 func TestByDefaultOnlyWhatNeutronsAPICannotDoToItsPortsTrips(t *testing.T) {
 	for name, c := range map[string]struct {
-		key             string
-		oneByOne, trips bool
+		key                    string
+		isOff, oneByOne, trips bool
 	}{
-		"a switch":                   {key: "neutron:port_name", trips: true},
-		"a switch of another client": {key: "other"},
-		"every port, one at a time":  {key: "neutron:port_name", oneByOne: true},
+		"a switch":                     {key: "neutron:port_name", trips: true},
+		"a switch, with the brake off": {key: "neutron:port_name", isOff: true},
+		"a switch of another client":   {key: "other"},
+		"every port, one at a time":    {key: "neutron:port_name", oneByOne: true},
 	} {
 		s := journaltest.Start(t, false)
 		s.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{}))
 		d := detectorOf(t, s)
-		d.state.Store(new(StateIn("")))
+		state := StateIn("")
+		state.On = !c.isOff
+		d.state.Store(&state)
 		for i := range 20 {
 			port := ovsdb.Columns{"name": fmt.Sprint("p", i), "external_ids": ovsdb.Map(c.key, "")}
-			s.Transact(ovsdb.Insert("Logical_Switch_Port", "p", port), ovsdb.AddRef("Logical_Switch", ovsdb.Where{}, "ports", ovsdb.Named("p")))
+			addPort(s, port)
 			d.bindings.update(bindingOf(fmt.Sprint("p", i)), false)
 		}
 

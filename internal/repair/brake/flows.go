@@ -14,7 +14,10 @@ const flowTable, groupTable, datapathTable = "Logical_Flow", "Logical_DP_Group",
 type flowKey struct{ pipeline, table, priority, match, actions, meter ovsdb.Datum }
 
 func keyOf(flow ovsdb.Row) flowKey {
-	return flowKey{flow.Get("pipeline"), flow.Get("table_id"), flow.Get("priority"), flow.Get("match"), flow.Get("actions"), flow.Get("controller_meter")}
+	return flowKey{
+		pipeline: flow.Get("pipeline"), table: flow.Get("table_id"), priority: flow.Get("priority"),
+		match: flow.Get("match"), actions: flow.Get("actions"), meter: flow.Get("controller_meter"),
+	}
 }
 
 // flowChange is the datapaths that have lost a flow, and those that have gained it.

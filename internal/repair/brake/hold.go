@@ -48,9 +48,10 @@ func (r *running) hold(ctx context.Context) error {
 		if err == nil && isInCharge && !wasInCharge {
 			err = r.revertOrGiveUp(ctx)
 		}
-		if wasInCharge = isInCharge; err != nil {
+		if err != nil {
 			return err
 		}
+		wasInCharge = isInCharge
 	}
 	return nil
 }
@@ -84,7 +85,10 @@ func (r *running) startKeeper(lock *os.File) (ended *atomic.Bool) {
 	if r.Keeper == nil {
 		return ended
 	}
-	keeper := exec.Cmd{Path: "/proc/self/exe", Args: append(slices.Clone(r.Keeper), r.Socket()), Stdin: lock, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	keeper := exec.Cmd{
+		Path: "/proc/self/exe", Args: append(slices.Clone(r.Keeper), r.Socket()),
+		Stdin: lock, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
 	if err := keeper.Start(); err != nil {
 		r.Log.Warnf("the hold would end with this process: %v", err)
 		return ended
@@ -102,7 +106,8 @@ func Keep(ctx context.Context, lock *os.File, socket string) {
 	for !isLost(lock, slowRetry) && ctx.Err() == nil {
 		asking, cancel := context.WithTimeout(ctx, callTimeout)
 		results, err := daemon.Server{DB: ovn.SB, Socket: socket}.Transact(asking, ovsdb.Select(global, column))
-		if cancel(); err == nil && len(results[0].Rows) > 0 && StateIn(results[0].Rows[0][column]).Hold == nil {
+		cancel()
+		if err == nil && len(results[0].Rows) > 0 && StateIn(results[0].Rows[0][column]).Hold == nil {
 			return
 		}
 	}

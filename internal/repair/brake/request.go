@@ -113,7 +113,8 @@ func awaitAnswer(ctx context.Context, sb *ovsdb.Conn, cluster pacemaker.Cluster,
 			return answer, nil
 		}
 	}
-	return request{}, errors.New("RBAC keeps this node from writing SB, and nothing on the master's node has answered; run this on the master")
+	return request{}, errors.New("RBAC keeps this node from writing SB, and nothing on the master's node has answered; " +
+		"run this on the master")
 }
 
 // serveRequests sleeps until the lock is stolen, and then answers what the CIB asks.

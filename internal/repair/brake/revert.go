@@ -143,7 +143,8 @@ func (v *reverter) apply(ctx context.Context, plan merge.Result) error {
 	for i, c := range plan.Changes {
 		if status := c.Row.Column("status"); c.Table == monitorTable && c.Kind == merge.Insert && status != nil {
 			plan.Changes[i].Row = c.Row.With(status, "")
-			statuses = append(statuses, ovsdb.Update(monitorTable, ovsdb.Is(c.ID.String()), ovsdb.Columns{"status": c.Row.Get("status").Text()}))
+			old := ovsdb.Columns{"status": c.Row.Get("status").Text()}
+			statuses = append(statuses, ovsdb.Update(monitorTable, ovsdb.Is(c.ID.String()), old))
 		}
 	}
 	v.rows += len(plan.Changes)
@@ -158,7 +159,11 @@ func (v *reverter) apply(ctx context.Context, plan merge.Result) error {
 // write changes the hold together with some rows, by which any node tells this from northd's work.
 func (v *reverter) write(ctx context.Context, operations []ovsdb.Operation) error {
 	where, text := whereKeyIs(HoldKey, v.holdText), versioned.Encode(v.hold)
-	first := []ovsdb.Operation{ovsdb.Require(global, where, true), ovsdb.SetKey(global, where, column, HoldKey, text), ovsdb.Comment("ovndb-ocf: revert")}
+	first := []ovsdb.Operation{
+		ovsdb.Require(global, where, true),
+		ovsdb.SetKey(global, where, column, HoldKey, text),
+		ovsdb.Comment("ovndb-ocf: revert"),
+	}
 	_, err := v.transact(ctx, append(first, operations...)...)
 	v.holdText = text
 	return err
@@ -177,8 +182,9 @@ func (v *reverter) settle(ctx context.Context, isDone bool, began time.Time) err
 			return fmt.Errorf("put SB back: %w", err)
 		}
 	}
-	v.Log.Record(events.Hold, v.hold, "the brake holds northd, because a loss in NB from %s on reaches %d bound ports, and put %d rows of SB back in %d ms; %s; "+
-		"run ovndb-ocf undo, or ovndb-ocf brake release", v.hold.Since.Format(time.RFC3339), v.hold.Ports, v.rows, time.Since(began).Milliseconds(), v.hold.Outcome())
+	v.Log.Record(events.Hold, v.hold, "the brake holds northd, because a loss in NB from %s on reaches %d bound ports, "+
+		"and put %d rows of SB back in %d ms; %s; run ovndb-ocf undo, or ovndb-ocf brake release",
+		v.hold.Since.Format(time.RFC3339), v.hold.Ports, v.rows, time.Since(began).Milliseconds(), v.hold.Outcome())
 	return nil
 }
 

@@ -69,7 +69,8 @@ func (h Hold) Outcome() string {
 	case h.Reverted:
 		return "instances keep their network"
 	case h.CutOff > 0:
-		return fmt.Sprintf("SB could not be put back for %d ports, so their instances are cut off (among them %s)", h.CutOff, strings.Join(h.CutOffPorts, ", "))
+		return fmt.Sprintf("SB could not be put back for %d ports, so their instances are cut off (among them %s)",
+			h.CutOff, strings.Join(h.CutOffPorts, ", "))
 	case h.Failed:
 		return "there is no record of all that northd did, so the instances on those ports may be cut off"
 	}
@@ -130,11 +131,25 @@ func Switch(ctx context.Context, sb *ovsdb.Conn, action Action, ports int) (Stat
 	} else if s.Hold != nil && action == TurnOff {
 		return s, errors.New("nothing was changed: the brake holds northd; first run ovndb-ocf undo, or ovndb-ocf brake release")
 	}
-	if takes, err := sb.TakesUUIDs(ctx, ovn.SB.Name(), "Address_Set"); action == TurnOn && !takes {
-		return s, cmp.Or(err, s.write(ctx, sb), errors.New("nothing was changed: OVS before 2.13 cannot give a row its old UUID, so SB could not be put back"))
+	if action == TurnOn {
+		if err := s.checkServer(ctx, sb); err != nil {
+			return s, err
+		}
 	}
 	s.On, s.Default, s.Ports = action != TurnOff, action == TurnToDefault, cmp.Or(ports, s.Ports)
 	return s, s.write(ctx, sb)
+}
+
+func (s State) checkServer(ctx context.Context, sb *ovsdb.Conn) error {
+	takes, err := sb.TakesUUIDs(ctx, ovn.SB.Name(), "Address_Set")
+	if takes || err != nil {
+		return err
+	}
+	// A server that takes no write at all has another cause.
+	if err := s.write(ctx, sb); err != nil {
+		return err
+	}
+	return errors.New("nothing was changed: OVS before 2.13 cannot give a row its old UUID, so SB could not be put back")
 }
 
 // Release ends the state's hold, so that northd makes SB agree with NB as that is now. It leaves a later hold alone.
@@ -153,7 +168,8 @@ func (s State) write(ctx context.Context, sb *ovsdb.Conn, more ...ovsdb.Operatio
 	if _, err := versioned.Decode[Setting](s.settingText); errors.Is(err, versioned.ErrNewer) {
 		return fmt.Errorf("the brake's setting: %w", err)
 	}
-	results, err := sb.Transact(ctx, ovn.SB.Name(), append(more, ovsdb.Comment("ovndb-ocf: brake"), ovsdb.SetKey(global, ovsdb.Where{}, column, settingKey, versioned.Encode(s.Setting)))...)
+	setting := ovsdb.SetKey(global, ovsdb.Where{}, column, settingKey, versioned.Encode(s.Setting))
+	results, err := sb.Transact(ctx, ovn.SB.Name(), append(more, ovsdb.Comment("ovndb-ocf: brake"), setting)...)
 	if err == nil && results[len(results)-1].Count == 0 {
 		err = errors.New("it has no global row yet; start northd")
 	}

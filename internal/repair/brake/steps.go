@@ -82,7 +82,8 @@ func tracesOf(wanted words, sb *ovsdb.Database, answers []answer) traces {
 }
 
 // answerTo finds northd's first answer to a step, and reports false if there has been none. Ordinary work changes what
-// stands for a few of a step's rows. The answer deletes a deleted row's own, or the last flows of most, or changes most of the rows that stay.
+// stands for a few of a step's rows. The answer deletes a deleted row's own, or the last flows of most,
+// or changes most of the rows that stay.
 func (t traces) answerTo(s step) (answer int, found bool) {
 	var deletions []int
 	vanished, left, last := 0, 0, 0

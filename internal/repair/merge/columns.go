@@ -37,7 +37,8 @@ func (m *merger) apply(r *row, changes []*Change) {
 	d.join()
 	if len(d.conflicts) > 0 && r.exists {
 		slices.Sort(d.conflicts)
-		m.Conflicts = append(m.Conflicts, r.note("its %s has been written since, and stays", strings.Join(slices.Compact(d.conflicts), " and ")))
+		columns := strings.Join(slices.Compact(d.conflicts), " and ")
+		m.Conflicts = append(m.Conflicts, r.note("its %s has been written since, and stays", columns))
 	}
 }
 
