@@ -18,7 +18,8 @@ import (
 // osp13 returns replica 1 of a Docker bundle as TripleO configures it, and the commands that are run for it.
 func osp13(t *testing.T, dataDir string) (Replica, *[]string) {
 	cib, err := pacemaker.ParseCIB(fmt.Appendf(nil, `<cib><configuration><resources><bundle id="ovn-dbs-bundle">
-		<docker image="old:1" replicas="2" masters="1" network="host" options="--user=root --log-driver=journald -e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS -v %[1]s:/extra:rw,z"/>
+		<docker image="old:1" replicas="2" masters="1" network="host" `+
+		`options="--user=root --log-driver=journald -e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS -v %[1]s:/extra:rw,z"/>
 		<storage><storage-mapping source-dir="/nonexistent" target-dir="/lib/modules" options="ro"/>
 		<storage-mapping source-dir=%[1]q target-dir="/etc/openvswitch" options="rw"/></storage>
 		<primitive id="ovndb_servers" type="ovndb-servers"/></bundle></resources></configuration></cib>`, dataDir))
@@ -43,7 +44,8 @@ func TestDockerCommands(t *testing.T) {
 
 	assert.Equal(t, []string{
 		"docker inspect --type=image --format={{.Id}} new:2",
-		"docker run --rm --net=none --user=root --security-opt label=disable --entrypoint /.ovndb-ocf -e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS " +
+		"docker run --rm --net=none --user=root --security-opt label=disable --entrypoint /.ovndb-ocf " +
+			"-e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS " +
 			"-v DATA:/etc/openvswitch:ro -v DATA:/extra:ro -v /dev/null:/.ovndb-ocf:ro -v /scratch:/in new:2 probe",
 		"docker exec --user=root -e A=b ovn-dbs-bundle-docker-1 " + install.AgentPath + " snapshot list",
 		"pcs resource bundle update ovn-dbs-bundle container image=new:2",

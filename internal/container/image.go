@@ -75,7 +75,8 @@ func (r Replica) MoveTag(ctx context.Context, id string) error {
 
 // AgentIn returns the version of an image's agent, or "" if that is not this project's, or does not run.
 func (r Replica) AgentIn(ctx context.Context, id string) string {
-	out, _ := r.Run(ctx, r.Runtime, "run", "--rm", "--net=none", "--user=root", "-e", "OCF_ROOT="+install.DefaultRoot, "--entrypoint", install.AgentPath, id, "meta-data")
+	out, _ := r.Run(ctx, r.Runtime, "run", "--rm", "--net=none", "--user=root", "-e", "OCF_ROOT="+install.DefaultRoot,
+		"--entrypoint", install.AgentPath, id, "meta-data")
 	return install.VersionIn(out)
 }
 

@@ -126,7 +126,9 @@ func (e Env) hosts(list string) []string {
 
 // CheckPlainClone checks that the resource is not promotable.
 func (e Env) CheckPlainClone() error {
-	if promotable, _ := ParseBool(e.meta("promotable")); promotable || cmp.Or(e.meta("promoted_max"), e.meta("master_max"), "0") != "0" { // anything unclear is not true
+	promotable, _ := ParseBool(e.meta("promotable")) // anything unclear is not true
+	masters := cmp.Or(e.meta("promoted_max"), e.meta("master_max"), "0")
+	if promotable || masters != "0" {
 		return Errorf(ErrConfigured, "mode=raft needs a plain clone, and %s is promotable", e.Resource())
 	}
 	return nil

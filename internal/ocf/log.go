@@ -78,7 +78,8 @@ func (l *Log) toSyslog(severity syslog.Priority, line string) bool {
 		return false
 	}
 	defer conn.Close()
-	if err = conn.SetDeadline(time.Now().Add(syslogTimeout)); err == nil {
+	err = conn.SetDeadline(time.Now().Add(syslogTimeout))
+	if err == nil {
 		_, err = fmt.Fprintf(conn, "<%d>%s", cmp.Or(facilities[l.facility], syslog.LOG_DAEMON)|severity, line)
 	}
 	return err == nil

@@ -175,7 +175,9 @@ func (db DB) Share(c guard.Copy) (guard.Lineage, guard.Counts) {
 	if db.IsInterconnect() != c.Interconnect {
 		return "", guard.Counts{}
 	} else if db.Side() == NB {
-		return c.Lineages.NB, guard.Counts{Switches: c.Counts.Switches, Routers: c.Counts.Routers, Ports: c.Counts.Ports, Services: c.Counts.Services}
+		return c.Lineages.NB, guard.Counts{
+			Switches: c.Counts.Switches, Routers: c.Counts.Routers, Ports: c.Counts.Ports, Services: c.Counts.Services,
+		}
 	}
 	return c.Lineages.SB, guard.Counts{Datapaths: c.Counts.Datapaths, Bindings: c.Counts.Bindings}
 }

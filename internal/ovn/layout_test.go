@@ -20,10 +20,12 @@ func TestLayoutIsThatOfTheInstallation(t *testing.T) {
 			[4]string{"/etc/openvswitch", "/var/run/openvswitch", "/etc/openvswitch", "/usr/share/openvswitch"}},
 		"before the split, moved": {"ovs-lib", "", map[string]string{"OVS_DBDIR": "/d", "OVS_RUNDIR": "/r"},
 			[4]string{"/d", "/r", "/etc/openvswitch", "/usr/share/openvswitch"}},
-		"Red Hat":      {"ovn-lib", "    ovn_dbdir='/etc/ovn'\n", nil, [4]string{"/etc/ovn", "/var/run/ovn", "/etc/ovn", "/usr/share/ovn"}},
-		"Debian":       {"ovn-lib", split, nil, [4]string{"/var/lib/ovn", "/run/ovn", "/etc/ovn", "/usr/share/ovn"}},
-		"a sysconfdir": {"ovn-lib", split, map[string]string{"OVN_SYSCONFDIR": "/s"}, [4]string{"/s/ovn", "/run/ovn", "/s/ovn", "/usr/share/ovn"}},
-		"every variable": {"ovn-lib", split, map[string]string{"OVN_SYSCONFDIR": "/s", "OVN_DBDIR": "/d", "OVN_RUNDIR": "/r", "OVN_PKGDATADIR": "/p"},
+		"Red Hat": {"ovn-lib", "    ovn_dbdir='/etc/ovn'\n", nil, [4]string{"/etc/ovn", "/var/run/ovn", "/etc/ovn", "/usr/share/ovn"}},
+		"Debian":  {"ovn-lib", split, nil, [4]string{"/var/lib/ovn", "/run/ovn", "/etc/ovn", "/usr/share/ovn"}},
+		"a sysconfdir": {"ovn-lib", split, map[string]string{"OVN_SYSCONFDIR": "/s"},
+			[4]string{"/s/ovn", "/run/ovn", "/s/ovn", "/usr/share/ovn"}},
+		"every variable": {"ovn-lib", split,
+			map[string]string{"OVN_SYSCONFDIR": "/s", "OVN_DBDIR": "/d", "OVN_RUNDIR": "/r", "OVN_PKGDATADIR": "/p"},
 			[4]string{"/d", "/r", "/s/ovn", "/p"}},
 	} {
 		t.Run(name, func(t *testing.T) {

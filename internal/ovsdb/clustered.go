@@ -50,7 +50,8 @@ func IsClustered(path string) bool {
 func (f *File) replayClustered(log *recordLog) error {
 	var header raftRecord
 	var err error
-	if header, f.Membership, err = log.raftHeader(); err != nil {
+	header, f.Membership, err = log.raftHeader()
+	if err != nil {
 		return err
 	}
 	f.Database = NewDatabase(&Schema{Name: header.name})
@@ -107,7 +108,8 @@ func (f *File) applyEntry(txn *transaction, entry raftRecord) error {
 	case entry.schema != nil:
 		f.begin(entry.schema)
 	}
-	if txn.db, txn.tracks = f.Database, f.options.Track && entry.schema == nil; entry.rows == nil {
+	txn.db, txn.tracks = f.Database, f.options.Track && entry.schema == nil
+	if entry.rows == nil {
 		return nil
 	}
 	txn.start = offsetOf(entry.rows)

@@ -62,7 +62,8 @@ func TestClusteredReaderAgreesWithTheRealServer(t *testing.T) {
 }
 
 func clusteredFile(t testing.TB, records ...string) string {
-	header := `{"name":"Zoo","cluster_id":"$C","server_id":"$A","local_address":"tcp:x","prev_index":1,"prev_term":1,"prev_eid":"$C","prev_servers":{"$A":"tcp:x"},"prev_data":[$S,{}]}`
+	header := `{"name":"Zoo","cluster_id":"$C","server_id":"$A","local_address":"tcp:x",` +
+		`"prev_index":1,"prev_term":1,"prev_eid":"$C","prev_servers":{"$A":"tcp:x"},"prev_data":[$S,{}]}`
 	var file string
 	for _, record := range append([]string{header}, records...) {
 		file += strings.Replace(zooRecord(strings.ReplaceAll(record, "$S", string(zoo(t).JSON()))), "OVSDB JSON", "OVSDB CLUSTER", 1)
@@ -71,21 +72,25 @@ func clusteredFile(t testing.TB, records ...string) string {
 }
 
 func TestRaftLogIsReplayedAsRaftWould(t *testing.T) {
-	const a, b = `{"term":2,"eid":"$C","index":2,"data":[null,{"Pen":{"$A":{"name":"a"}}}]}`, `{"term":2,"eid":"$C","data":[null,{"Pen":{"$B":{"name":"b"}}}],"index":3}`
+	const a = `{"term":2,"eid":"$C","index":2,"data":[null,{"Pen":{"$A":{"name":"a"}}}]}`
+	const b = `{"term":2,"eid":"$C","data":[null,{"Pen":{"$B":{"name":"b"}}}],"index":3}`
 	for name, c := range map[string]struct {
 		records []string
 		pens    int
 		left    bool
 		damage  string
 	}{
-		"entries among notes":        {records: []string{`{"term":2,"vote":"$A"}`, a, `{"commit_index":2}`, b}, pens: 2},
-		"a new leader overwrites":    {records: []string{a, b, `{"term":2,"index":3}`}, pens: 1},
-		"a conversion of OVS 3.2":    {records: []string{a, b, `{"term":2,"eid":"$C","index":4,"data":[$S,null]}`}, pens: 2},
-		"a conversion of OVS 3.1":    {records: []string{a, b, `{"term":2,"eid":"$C","index":4,"data":[$S,{"Pen":{"$C":{}}}]}`}, pens: 1},
-		"the server left":            {records: []string{a, `{"note":"left"}`}, pens: 1, left: true},
-		"the server was kicked":      {records: []string{`{"term":2,"index":2,"servers":{"$B":"tcp:y"}}`}, left: true},
-		"an entry is missing":        {records: []string{a, `{"term":2,"index":4}`}, pens: 1, damage: "entry 4 stands where 3 belongs"},
-		"an entry cannot be applied": {records: []string{a, `{"term":2,"eid":"$C","index":3,"data":[null,{"Pen":{"$C":{},"$B":null}}]}`}, pens: 1, damage: "does not exist"},
+		"entries among notes":     {records: []string{`{"term":2,"vote":"$A"}`, a, `{"commit_index":2}`, b}, pens: 2},
+		"a new leader overwrites": {records: []string{a, b, `{"term":2,"index":3}`}, pens: 1},
+		"a conversion of OVS 3.2": {records: []string{a, b, `{"term":2,"eid":"$C","index":4,"data":[$S,null]}`}, pens: 2},
+		"a conversion of OVS 3.1": {records: []string{a, b, `{"term":2,"eid":"$C","index":4,"data":[$S,{"Pen":{"$C":{}}}]}`}, pens: 1},
+		"the server left":         {records: []string{a, `{"note":"left"}`}, pens: 1, left: true},
+		"the server was kicked":   {records: []string{`{"term":2,"index":2,"servers":{"$B":"tcp:y"}}`}, left: true},
+		"an entry is missing":     {records: []string{a, `{"term":2,"index":4}`}, pens: 1, damage: "entry 4 stands where 3 belongs"},
+		"an entry cannot be applied": {
+			records: []string{a, `{"term":2,"eid":"$C","index":3,"data":[null,{"Pen":{"$C":{},"$B":null}}]}`},
+			pens:    1, damage: "does not exist",
+		},
 	} {
 		file := read(t, clusteredFile(t, c.records...)+"OVSDB CLUS")
 
@@ -100,7 +105,8 @@ func TestRaftLogIsReplayedAsRaftWould(t *testing.T) {
 }
 
 func FuzzClustered(f *testing.F) {
-	f.Add(`{"term":2,"eid":"$C","index":2,"data":[null,{"Pen":{"$A":{"name":"a"}}}]}`, `{"term":2,"eid":"$C","index":3,"data":[$S,null],"servers":{}}`)
+	f.Add(`{"term":2,"eid":"$C","index":2,"data":[null,{"Pen":{"$A":{"name":"a"}}}]}`,
+		`{"term":2,"eid":"$C","index":3,"data":[$S,null],"servers":{}}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		file := read(t, clusteredFile(t, first, second))
 

@@ -100,7 +100,8 @@ func (n Net) Add(changes []Difference) {
 // Differences compares each row before the first transaction and after the last.
 func (n Net) Differences() (differences []Difference) {
 	for id, d := range n {
-		if d = DifferenceOf(d.Table, id, d.A, d.InA, d.B, d.InB); d.InA != d.InB || len(d.Columns) > 0 {
+		d = DifferenceOf(d.Table, id, d.A, d.InA, d.B, d.InB)
+		if d.InA != d.InB || len(d.Columns) > 0 {
 			differences = append(differences, d)
 		}
 	}

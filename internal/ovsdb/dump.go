@@ -31,7 +31,8 @@ func (c *Conn) DumpOf(ctx context.Context, database string, keep func(table, col
 	for _, table := range tables {
 		columns := []string{"_uuid"}
 		for name, f := range db.tables[table].fields {
-			if f.kept = f.kept || f.HasReferences(); f.kept {
+			f.kept = f.kept || f.HasReferences()
+			if f.kept {
 				columns = append(columns, name)
 			}
 		}
@@ -103,8 +104,11 @@ func (t *transaction) selectedRow(table *Table, text jsontext.Value) error {
 			row = t.writeColumn(row, table.fields[string(name)], table.fields[string(name)].kept, false)
 		} else if string(name) != "_uuid" {
 			t.fail(errors.New("a row has a column that was not asked for"))
-		} else if t.read(&Type{Key: Base{Kind: KindUUID}}); t.err == nil {
-			id, _ = parseUUID(t.datum().Text()) // read has checked it
+		} else {
+			t.read(&Type{Key: Base{Kind: KindUUID}})
+			if t.err == nil {
+				id, _ = parseUUID(t.datum().Text()) // read has checked it
+			}
 		}
 	}
 	table.rows.put(id, row)

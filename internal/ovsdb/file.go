@@ -114,7 +114,8 @@ func Read(ctx context.Context, r io.ReaderAt, size int64, options Options) (*Fil
 	if err != nil {
 		return nil, err
 	}
-	if file.Database = before.Database; before.Database == nil {
+	file.Database = before.Database
+	if before.Database == nil {
 		file.Membership = nil
 	}
 	return file, nil
@@ -221,7 +222,10 @@ func (f *File) Advance(r io.ReaderAt, size int64) error {
 // finish makes the checks that are too costly for every record.
 func (f *File) finish() error {
 	for _, name := range sortedKeys(f.tables) {
-		if err := cmp.Or(f.dropDanglingWeakRefs(f.tables[name]), f.tables[name].checkIndexes(f.tables[name].schema)); err != nil {
+		table := f.tables[name]
+		dropErr := f.dropDanglingWeakRefs(table)
+		indexErr := table.checkIndexes(table.schema)
+		if err := cmp.Or(dropErr, indexErr); err != nil {
 			return err
 		}
 	}

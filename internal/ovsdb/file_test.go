@@ -129,7 +129,8 @@ func TestDamageIsNamedAndWhatPrecedesItIsKept(t *testing.T) {
 
 func TestEverySpellingOfAValueIsTheSame(t *testing.T) {
 	usual := `{"Pen":{"$A":{"size":7,"animals":["uuid","$C"],"notes":["map",[["k","v"],["l","é/"]]]}},"Animal":{"$C":{}}}`
-	unusual := `{ "Pen" : {"$A":{ "size" : 7.0,"animals":["set",[["uuid","` + strings.ToUpper(idC) + `"]]],"notes":["map",[["l","\u00e9\/"], [ "k","v" ]]]}},"Animal":{"$C":{}}}`
+	unusual := `{ "Pen" : {"$A":{ "size" : 7.0,"animals":["set",[["uuid","` + strings.ToUpper(idC) + `"]]],` +
+		`"notes":["map",[["l","\u00e9\/"], [ "k","v" ]]]}},"Animal":{"$C":{}}}`
 
 	file := read(t, zooFile(t, unusual))
 
@@ -218,7 +219,8 @@ func TestTailVisitsOnlyWholeNewRecords(t *testing.T) {
 }
 
 var fuzzSeeds = []string{
-	`{"Pen":{"$A":{"name":"a\u00e9\n","animals":["set",[["uuid","$C"]]],"stalls":["map",[[1,["uuid","$C"]]]],"slope":1e3}},"Animal":{"$C":{}}}`,
+	`{"Pen":{"$A":{"name":"a\u00e9\n","animals":["set",[["uuid","$C"]]],` +
+		`"stalls":["map",[[1,["uuid","$C"]]]],"slope":1e3}},"Animal":{"$C":{}}}`,
 	`{"Pen":{"$A":{"tags":["set",["x","y"]],"notes":["map",[["k","v"]]],"open":true}},"_is_diff":true,"_date":1}`,
 	`{"Pen":{"$A":null},"Animal":{"$C":null},"_comment":"gone"}`,
 }

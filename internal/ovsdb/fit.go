@@ -80,7 +80,8 @@ func (db *Database) atomFits(atom string, to *Base, held map[rowRef]bool) error 
 	if !db.has(to.RefTable, atom) {
 		return fmt.Errorf("%s is no row of %s", atom, to.RefTable)
 	}
-	if id, _ := parseUUID(atom); !to.Weak {
+	id, _ := parseUUID(atom)
+	if !to.Weak {
 		held[rowRef{db.tables[to.RefTable], id}] = true
 	}
 	return nil

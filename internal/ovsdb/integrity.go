@@ -25,7 +25,8 @@ func (db *Database) dropDanglingWeakRefs(table *Table) (err error) {
 				}
 			}
 			if len(gone) > 0 && value.Len()-len(gone) >= f.Type.Min {
-				err = cmp.Or(err, table.makeWhole(db.file, table.rows.find(id)))
+				readErr := table.makeWhole(db.file, table.rows.find(id))
+				err = cmp.Or(err, readErr)
 				row, _ = table.rows.get(id)
 				table.rows.put(id, slices.Clone(row).with(f, value.withDiff(Datum(strings.Join(gone, "")), func(Datum, int) {})))
 			}
@@ -57,7 +58,8 @@ func (t *Table) checkIndexes(schema *TableSchema) error {
 		}
 	}
 	for i, index := range schema.Indexes {
-		if slices.Sort(sums[i]); len(slices.Compact(sums[i])) == t.rows.len {
+		slices.Sort(sums[i])
+		if len(slices.Compact(sums[i])) == t.rows.len {
 			continue
 		}
 		seen := make(map[string]struct{}, t.rows.len)

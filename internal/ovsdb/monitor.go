@@ -31,7 +31,8 @@ func (c *Conn) Monitor(ctx context.Context, database, table string, columns []st
 		case m.method == "echo":
 			err = c.reply(m, m.params)
 		case m.method == "update":
-			if err = json.Unmarshal(m.params, &params, lenient); err == nil {
+			err = json.Unmarshal(m.params, &params, lenient)
+			if err == nil {
 				see(params[1][table])
 			}
 		}

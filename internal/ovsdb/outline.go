@@ -76,7 +76,8 @@ func (t *Table) makeWhole(file io.ReaderAt, slot int) error {
 func (db *Database) makeWhole() (err error) {
 	for _, table := range db.tables {
 		for slot := range table.stored {
-			err = cmp.Or(err, table.makeWhole(db.file, slot))
+			readErr := table.makeWhole(db.file, slot)
+			err = cmp.Or(err, readErr)
 		}
 	}
 	return err

@@ -92,7 +92,8 @@ func (p *datumParser) usualPair() bool {
 	if len(rest) < last+2 || string(rest[last:last+2]) != `"]` {
 		return false
 	}
-	if p.at += last + 2; !p.discards {
+	p.at += last + 2
+	if !p.discards {
 		p.lines = append(append(append(append(p.lines, rest[1:middle+1]...), '\t'), rest[middle+2:last+1]...), '\n')
 	}
 	return true
@@ -130,7 +131,8 @@ func (p *datumParser) atom(b *Base, end byte) {
 			p.lines = append(append(p.lines, raw...), end)
 			return
 		}
-		if p.lines, fits = appendLiteral(p.lines, raw, b.Kind); !fits {
+		p.lines, fits = appendLiteral(p.lines, raw, b.Kind)
+		if !fits {
 			p.failf("%.40s is no %s", string(raw), b.Kind)
 		}
 	}

@@ -45,7 +45,8 @@ func ScanCluster(ctx context.Context, r io.ReaderAt, size int64) (*Membership, e
 }
 
 func (l *recordLog) raftHeader() (header raftRecord, m *Membership, err error) {
-	if header, err = l.nextRaftRecord(); err != nil {
+	header, err = l.nextRaftRecord()
+	if err != nil {
 		return header, nil, fmt.Errorf("no Raft header: %w", err)
 	}
 	joining, required, optional := header.has("remote_addresses"), "name server_id local_address ", "cluster_id"
@@ -54,7 +55,8 @@ func (l *recordLog) raftHeader() (header raftRecord, m *Membership, err error) {
 	} else {
 		required, optional = required+"cluster_id prev_servers prev_index prev_data prev_eid prev_term", "prev_election_timer"
 	}
-	if err = header.checkMembers(required, optional); err == nil && !joining && header.schema == nil {
+	err = header.checkMembers(required, optional)
+	if err == nil && !joining && header.schema == nil {
 		err = errors.New("it has no schema")
 	}
 	if err != nil {
@@ -78,9 +80,12 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 	led := map[uint64]bool{}
 	for fault == nil {
 		var record raftRecord
-		if record, fault = log.nextRaftRecord(); fault != nil {
+		record, fault = log.nextRaftRecord()
+		if fault != nil {
 			break
-		} else if fault = state.add(record); fault != nil {
+		}
+		fault = state.add(record)
+		if fault != nil {
 			log.offset = record.offset
 		}
 		m.Left = m.Left || fault == nil && record.note == "left"
@@ -90,7 +95,8 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 	}
 	m.describeLog(state, led)
 	for _, entry := range state.entries {
-		if m.Index = entry.index; entry.servers != nil {
+		m.Index = entry.index
+		if entry.servers != nil {
 			m.Servers = entry.servers
 		}
 		m.ElectionTimer = cmp.Or(entry.timer, m.ElectionTimer)
@@ -275,7 +281,8 @@ func locateObject(s *scanner, body io.ReaderAt) *io.SectionReader {
 		return nil
 	}
 	start := s.offset()
-	if s.skip(2); s.err != nil {
+	s.skip(2)
+	if s.err != nil {
 		return nil
 	}
 	return io.NewSectionReader(body, start, s.offset()-start)

@@ -36,7 +36,8 @@ func TestRaftLogIsRefusedExactlyWhenTheServerRefusesIt(t *testing.T) {
 		}
 	}
 
-	random, verdicts := rand.New(rand.NewPCG(1, 0)), map[bool]int{}
+	random := rand.New(rand.NewPCG(1, 0))
+	var accepted, refused int
 	for round := range 120 {
 		records := spoil(t, random, slices.Clone(sound))
 		var text strings.Builder
@@ -51,10 +52,14 @@ func TestRaftLogIsRefusedExactlyWhenTheServerRefusesIt(t *testing.T) {
 		// It comes to --run only once it has opened the file, and a member then has threads and may not fork.
 		opened := theirs == nil || strings.Contains(theirs.Error(), "when multithreaded")
 		require.Equal(t, opened, ours == nil, "ours: %v\ntheirs: %v\n%s", ours, theirs, strings.Join(records[1:], "\n"))
-		verdicts[ours == nil]++
+		if ours == nil {
+			accepted++
+		} else {
+			refused++
+		}
 	}
-	assert.Greater(t, verdicts[true], 10)
-	assert.Greater(t, verdicts[false], 10)
+	assert.Greater(t, accepted, 10)
+	assert.Greater(t, refused, 10)
 }
 
 // spoil drops, repeats, swaps or alters a record after the header.

@@ -167,7 +167,8 @@ func (l *recordLog) header() (start, length int64, sum []byte, err error) {
 		return 0, 0, nil, fmt.Errorf("a %s record stands in a %s file", format, l.format)
 	}
 	l.format = format
-	if length, err = strconv.ParseInt(string(digits), 10, 64); err != nil || length > MaxRecordSize {
+	length, err = strconv.ParseInt(string(digits), 10, 64)
+	if err != nil || length > MaxRecordSize {
 		return 0, 0, nil, fmt.Errorf("the record's length %s is beyond the file and the limit of %d", digits, MaxRecordSize)
 	}
 	n, err := l.in.Discard(size)
@@ -185,7 +186,9 @@ func splitHeader(text []byte) (format Format, digits, sum []byte, size int) {
 	}
 	digits, rest, _ = bytes.Cut(rest, []byte(" "))
 	sum, err := hex.AppendDecode(nil, rest)
-	if !isWhole || !isHeader || len(digits) == 0 || len(digits) > 20 || len(bytes.TrimLeft(digits, "0123456789")) > 0 || err != nil || len(sum) != sha1.Size {
+	hasLength := len(digits) > 0 && len(digits) <= 20 && len(bytes.TrimLeft(digits, "0123456789")) == 0
+	hasSum := err == nil && len(sum) == sha1.Size
+	if !isWhole || !isHeader || !hasLength || !hasSum {
 		return "", nil, nil, 0
 	}
 	return format, digits, sum, len(line) + 1

@@ -154,7 +154,10 @@ func (c *Conn) stream(ctx context.Context, method string, writeParams func(io.Wr
 	fmt.Fprintf(out, `{"id":%d,"method":%s,"params":`, c.lastID, quote(method))
 	err := writeParams(out)
 	if err == nil {
-		err = cmp.Or(out.WriteByte('}'), out.Flush())
+		err = out.WriteByte('}')
+	}
+	if err == nil {
+		err = out.Flush()
 	}
 	for err == nil {
 		var m message

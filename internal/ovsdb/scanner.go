@@ -55,7 +55,8 @@ func (s *scanner) fill() bool {
 	}
 	s.passed, s.buf, s.at = s.offset(), append(s.buf[:0], rest...), 0
 	n, err := io.ReadAtLeast(s.in, s.buf[len(s.buf):cap(s.buf)], 1)
-	if s.buf = s.buf[:len(s.buf)+n]; errors.Is(err, io.EOF) {
+	s.buf = s.buf[:len(s.buf)+n]
+	if errors.Is(err, io.EOF) {
 		s.in = nil
 	} else {
 		s.fail(err)
@@ -152,7 +153,8 @@ func (s *scanner) text() (raw []byte, escapes escaping) {
 			s.fail(errors.New("a string is cut short, or has a bad escape or a control character"))
 			return []byte(`""`), noEscape
 		}
-		if escapes = max(escapes, neededEscape); raw[n+1] == 'u' || raw[n+1] == '/' {
+		escapes = max(escapes, neededEscape)
+		if raw[n+1] == 'u' || raw[n+1] == '/' {
 			escapes = optionalEscape
 		}
 		n += length
@@ -244,7 +246,8 @@ func (s *scanner) literal() []byte {
 	}
 	raw := s.buf[s.at : s.at+n]
 	isWord := string(raw) == "null" || string(raw) == "true" || string(raw) == "false"
-	if s.at += n; (!isNatural || n > 1 && raw[0] == '0') && !isWord && !numberPattern().Match(raw) {
+	s.at += n
+	if (!isNatural || n > 1 && raw[0] == '0') && !isWord && !numberPattern().Match(raw) {
 		s.failf("%.40q is not JSON", raw)
 	}
 	return raw

@@ -76,7 +76,8 @@ func ReadSchema(path string) (*Schema, error) {
 // ParseSchema parses a schema's JSON.
 func ParseSchema(text []byte) (*Schema, error) {
 	nesting := newScanner(bytes.NewReader(text))
-	if nesting.skip(0); nesting.err != nil {
+	nesting.skip(0)
+	if nesting.err != nil {
 		return nil, nesting.err
 	}
 	s := &Schema{text: bytes.Clone(text)}

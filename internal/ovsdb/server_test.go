@@ -40,7 +40,11 @@ func randomTransaction(r *rand.Rand) (operations []Operation) {
 			{Update("Pen", pen, Columns{"gates": []any{"set", r.Perm(8)[:r.IntN(4)]}, "animals": []any{"set", []any{}}})},
 			{mutate("Pen", pen, [3]any{"tags", toggle, word()}, [3]any{"notes", toggle, Map(word(), word())})},
 			{SetKey("Pen", pen, "notes", word(), word())},
-			{Insert("Animal", animal, Columns{"name": word()}), AddRef("Pen", pen, "animals", Named(animal)), AddRef("Pen", Where{}, "visitors", Named(animal))},
+			{
+				Insert("Animal", animal, Columns{"name": word()}),
+				AddRef("Pen", pen, "animals", Named(animal)),
+				AddRef("Pen", Where{}, "visitors", Named(animal)),
+			},
 			{Insert("Animal", animal, Columns{}), Update("Pen", pen, Columns{"stalls": []any{"map", [][]any{{r.IntN(2), Named(animal)}}}})},
 		}[r.IntN(9)]...)
 	}
@@ -116,7 +120,8 @@ func TestReaderAgreesWithTheRealServer(t *testing.T) {
 
 func TestFitsPredictsWhatConversionDoes(t *testing.T) {
 	testenv.NeedOVN(t)
-	contents := zooFile(t, `{"Pen":{"$A":{"name":"a","size":50,"kind":"wet","animals":["uuid","$C"]},"$B":{"name":"b","size":50}},"Animal":{"$C":{}}}`)
+	contents := zooFile(t, `{"Pen":{"$A":{"name":"a","size":50,"kind":"wet","animals":["uuid","$C"]},`+
+		`"$B":{"name":"b","size":50}},"Animal":{"$C":{}}}`)
 	column := func(name string, columnType any) func(testenv.Schema) {
 		return func(s testenv.Schema) { s.Columns("Pen")[name] = map[string]any{"type": columnType} }
 	}
@@ -134,7 +139,9 @@ func TestFitsPredictsWhatConversionDoes(t *testing.T) {
 		"a row limit":             {func(s testenv.Schema) { s.Table("Pen")["maxRows"] = 1 }, "at most 1"},
 		"a narrower range":        {column("size", key(map[string]any{"type": "integer", "maxInteger": 9})), "50 is not allowed"},
 		"a narrower enum":         {column("kind", key(map[string]any{"type": "string", "enum": "dry"})), `"wet" is not allowed`},
-		"a reference weakens":     {column("animals", key(map[string]any{"type": "uuid", "refTable": "Animal", "refType": "weak"})), "nothing refers to"},
+		"a reference weakens": {
+			column("animals", key(map[string]any{"type": "uuid", "refTable": "Animal", "refType": "weak"})), "nothing refers to",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			schemaPath := testenv.SchemaFile(t, zooPath, "2.0.0", c.change)

@@ -61,5 +61,6 @@ func writeEntries(w io.Writer, entries []raftRecord) error {
 			})
 		}
 	}
-	return cmp.Or(err, out.Flush())
+	flushErr := out.Flush()
+	return cmp.Or(err, flushErr)
 }

@@ -54,7 +54,8 @@ func (r *Record) outline(s *scanner) (isDiff bool) {
 			// A Raft entry is [schema, rows], and either may be null.
 			s.expect('[')
 			s.skip(2)
-			if s.expect(','); !s.null() {
+			s.expect(',')
+			if !s.null() {
 				r.outline(s)
 			}
 			s.expect(']')

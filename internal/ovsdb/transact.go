@@ -1,7 +1,6 @@
 package ovsdb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,8 +50,14 @@ func InsertAs(table string, id UUID, row jsontext.Value) Operation {
 
 // Require fails the transaction unless some row matches, or with exists false, unless none does.
 func Require(table string, where Where, exists bool) Operation {
-	until := map[bool]string{true: "!=", false: "=="}[exists]
-	return Operation{"op": "wait", "table": table, "where": where, "timeout": 0, "columns": []string{"_uuid"}, "until": until, "rows": []Columns{}}
+	until := "=="
+	if exists {
+		until = "!="
+	}
+	return Operation{
+		"op": "wait", "table": table, "where": where, "timeout": 0,
+		"columns": []string{"_uuid"}, "until": until, "rows": []Columns{},
+	}
 }
 
 // ReplaceElements removes some elements of a set or a map, and adds others.
@@ -123,13 +128,19 @@ func (c *Conn) TransactAll(ctx context.Context, database string, operations iter
 	count := 0
 	reply, err := c.stream(ctx, "transact", func(w io.Writer) error {
 		enc := jsontext.NewEncoder(w)
-		err := cmp.Or(enc.WriteToken(jsontext.BeginArray), enc.WriteToken(jsontext.String(database)))
+		if err := enc.WriteToken(jsontext.BeginArray); err != nil {
+			return err
+		}
+		if err := enc.WriteToken(jsontext.String(database)); err != nil {
+			return err
+		}
 		for operation := range operations {
-			if count, err = count+1, cmp.Or(err, json.MarshalEncode(enc, operation)); err != nil {
+			count++
+			if err := json.MarshalEncode(enc, operation); err != nil {
 				return err
 			}
 		}
-		return cmp.Or(err, enc.WriteToken(jsontext.EndArray))
+		return enc.WriteToken(jsontext.EndArray)
 	})
 	if err != nil {
 		return nil, err
@@ -164,7 +175,8 @@ func (d *Datum) UnmarshalJSON(text []byte) error {
 				p.anyAtom('\t')
 				p.expect(',')
 			}
-			if p.anyAtom('\n'); tag == "map" {
+			p.anyAtom('\n')
+			if tag == "map" {
 				p.expect(']')
 			}
 		}

@@ -56,13 +56,15 @@ func (t *transaction) apply(body, again io.Reader) error {
 		datumParser: t.datumParser, db: t.db, start: t.start, tracks: t.tracks, again: again, ahead: t.ahead,
 		tables: t.tables[:0], suspects: t.suspects[:0], newRow: t.newRow,
 	}
-	if t.reset(body); t.peek() == 0 && t.err == nil {
+	t.reset(body)
+	if t.peek() == 0 && t.err == nil {
 		return io.EOF
 	}
 	for t.expect('{'); t.more('}'); {
 		t.member()
 	}
-	if t.end(); t.err != nil {
+	t.end()
+	if t.err != nil {
 		return t.err
 	}
 	return t.commit()
@@ -84,12 +86,14 @@ func (t *transaction) member() {
 		}
 	case "_date":
 		ms, err := strconv.ParseInt(string(t.literal()), 10, 64)
-		if t.date = time.UnixMilli(ms); err != nil {
+		t.date = time.UnixMilli(ms)
+		if err != nil {
 			t.fail(errors.New("_date is no integer"))
 		}
 	case "_is_diff":
 		value := t.literal()[0]
-		if t.flagged, t.diffKnown, t.diff = true, true, value == 't'; value != 't' && value != 'f' {
+		t.flagged, t.diffKnown, t.diff = true, true, value == 't'
+		if value != 't' && value != 'f' {
 			t.fail(errors.New("_is_diff is no boolean"))
 		}
 	default:
@@ -115,7 +119,8 @@ func (t *transaction) table(table *Table) {
 		}
 	}
 	// No OVS writes a row twice in one record. Only a table's first rows cannot be merged if one is.
-	if table.rows.reindex(); table.rows.hasTwins {
+	table.rows.reindex()
+	if table.rows.hasTwins {
 		t.failf("%s has one row twice", table.Name)
 	}
 }
@@ -132,7 +137,8 @@ func (t *transaction) deleteRow(table *Table, id UUID) {
 	if t.tracks {
 		t.changes = append(t.changes, Difference{Table: table.Name, ID: id, A: table.rows.at(n).row, InA: true})
 	}
-	if table.rows.remove(n); table.rows.at(n).refs > 0 {
+	table.rows.remove(n)
+	if table.rows.at(n).refs > 0 {
 		t.suspects = append(t.suspects, suspect{table, n})
 	}
 }
@@ -163,12 +169,14 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	}
 	f := &table.start
 	for t.expect('{'); t.more('}'); {
-		if f = t.nextField(table, f); f == nil {
+		f = t.nextField(table, f)
+		if f == nil {
 			return
 		}
 		t.discards = !f.kept && !isOutline
 		// New rows, and columns of at most one element, hold plain values even in a diff.
-		if row = t.writeColumn(row, f, f.kept || isOutline && exists, exists && t.diff && f.Type.Max > 1); t.err != nil {
+		row = t.writeColumn(row, f, f.kept || isOutline && exists, exists && t.diff && f.Type.Max > 1)
+		if t.err != nil {
 			t.err = fmt.Errorf("column %s: %w", f.Name, t.err)
 		} else if isOutline && !exists {
 			text.sum += sumOf(f, t.lines)
@@ -180,7 +188,8 @@ func (t *transaction) writeRow(table *Table, id UUID) {
 	if !exists {
 		t.newRow, row = row, append(make(Row, 0, len(row)), row...)
 	}
-	if table.rows.set(n, row); t.tracks {
+	table.rows.set(n, row)
+	if t.tracks {
 		t.changes = append(t.changes, DifferenceOf(table.Name, id, before, exists, row, true))
 	}
 }
@@ -253,7 +262,8 @@ func (t *transaction) referTo(table *Table, atom string, delta int) {
 	id, _ := parseUUID(atom) // atoms are canonical
 	n := table.rows.place(id)
 	slot := table.rows.at(n)
-	if slot.refs = max(slot.refs+int32(delta), 0); slot.refs == 1 && !slot.exists {
+	slot.refs = max(slot.refs+int32(delta), 0)
+	if slot.refs == 1 && !slot.exists {
 		t.suspects = append(t.suspects, suspect{table, n})
 	}
 }

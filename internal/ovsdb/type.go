@@ -75,7 +75,8 @@ func (t *Type) UnmarshalJSON(text []byte) error {
 	}
 	*t = Type{Key: long.Key, Value: long.Value, Min: long.Min, Max: math.MaxInt}
 	if string(long.Max) != `"unlimited"` {
-		if t.Max, err = strconv.Atoi(string(long.Max)); err != nil {
+		t.Max, err = strconv.Atoi(string(long.Max))
+		if err != nil {
 			return errors.New(`"max" is neither a number nor "unlimited"`)
 		}
 	}
@@ -128,7 +129,8 @@ func (b *Base) UnmarshalJSON(text []byte) error {
 		return nil
 	}
 	parser := datumParser{scanner: *newScanner(bytes.NewReader(long.Enum))}
-	if parser.read(&Type{Key: *b}); parser.err != nil {
+	parser.read(&Type{Key: *b})
+	if parser.err != nil {
 		return fmt.Errorf("enum: %w", parser.err)
 	}
 	b.enum, b.constrained = map[string]bool{}, true

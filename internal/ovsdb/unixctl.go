@@ -23,7 +23,8 @@ func (c *Conn) Control(ctx context.Context, command string, args ...string) (str
 // NetworkRemotes lists a server's remotes, but not its unix sockets.
 func (c *Conn) NetworkRemotes(ctx context.Context) ([]string, error) {
 	reply, err := c.Control(ctx, "ovsdb-server/list-remotes")
-	return slices.DeleteFunc(strings.Split(reply, "\n"), func(remote string) bool { return remote == "" || strings.HasPrefix(remote, "punix:") }), err
+	isLocal := func(remote string) bool { return remote == "" || strings.HasPrefix(remote, "punix:") }
+	return slices.DeleteFunc(strings.Split(reply, "\n"), isLocal), err
 }
 
 // SyncStatus asks a server for its part in active/backup replication.
@@ -125,7 +126,9 @@ func ParseClusterStatus(reply string) (status ClusterStatus, err error) {
 	// Without quorum, OVS 2.11 still says "cluster member" and names the last leader.
 	status.Connected = state == "cluster member" && role != "candidate" && values["Leader"] != "unknown"
 	status.Leader = status.Connected && role == "leader"
-	status.Leaving, status.Failed, status.Remotes = state == "leaving cluster", state == "failed", strings.Fields(values["Remotes for joining"])
+	status.Leaving = state == "leaving cluster"
+	status.Failed = state == "failed"
+	status.Remotes = strings.Fields(values["Remotes for joining"])
 	_, election, _ := strings.Cut(reply, "Last Election started")
 	_, next, _ := strings.Cut(values["Log"], ",")
 	status.Log = LogStatus{

@@ -138,7 +138,9 @@ func (s *Schema) withoutEphemeral() ([]byte, error) {
 	for name, text := range tables {
 		var table map[string]jsontext.Value
 		clear(columns)
-		if err = errors.Join(json.Unmarshal(text, &table, lenient), json.Unmarshal(table["columns"], &columns, lenient)); err != nil {
+		tableErr := json.Unmarshal(text, &table, lenient)
+		columnsErr := json.Unmarshal(table["columns"], &columns, lenient)
+		if err = errors.Join(tableErr, columnsErr); err != nil {
 			return nil, err
 		}
 		for _, column := range columns {

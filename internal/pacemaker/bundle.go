@@ -118,12 +118,20 @@ func (c Cluster) DropPreference(ctx context.Context, b Bundle) error {
 
 // SetBanned stops a bundle's replica on one host, or lets it start again.
 func (c Cluster) SetBanned(ctx context.Context, b Bundle, host guard.Node, banned bool) error {
-	_, err := c.Run(ctx, "crm_resource", map[bool]string{true: "--ban", false: "--clear"}[banned], "-r", b.Name, "-N", string(host))
+	action := "--clear"
+	if banned {
+		action = "--ban"
+	}
+	_, err := c.Run(ctx, "crm_resource", action, "-r", b.Name, "-N", string(host))
 	return err
 }
 
 // SetDisabled stops every replica of a bundle, or lets them start again.
 func (c Cluster) SetDisabled(ctx context.Context, b Bundle, disabled bool) error {
-	_, err := c.Run(ctx, "pcs", "resource", map[bool]string{true: "disable", false: "enable"}[disabled], b.Name)
+	action := "enable"
+	if disabled {
+		action = "disable"
+	}
+	_, err := c.Run(ctx, "pcs", "resource", action, b.Name)
 	return err
 }

@@ -125,7 +125,11 @@ func (c Cluster) SetWarning(ctx context.Context, node guard.Node, text string) e
 
 // SetThrowaway marks a host whose storage goes with its container, or clears the mark.
 func (c Cluster) SetThrowaway(ctx context.Context, node guard.Node, throwaway bool) error {
-	return c.setAttribute(ctx, node, throwawayAttribute, map[bool]string{true: "true"}[throwaway])
+	value := ""
+	if throwaway {
+		value = "true"
+	}
+	return c.setAttribute(ctx, node, throwawayAttribute, value)
 }
 
 // setAttribute goes straight to the attribute manager, as "crm_attribute -l

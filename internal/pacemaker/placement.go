@@ -21,7 +21,8 @@ func (c *CIB) mayRun(r Resource, attributes map[string]string) bool {
 			placements = []*element{constraint}
 		}
 		for _, placement := range placements {
-			if role := constraint.attr("role") + placement.attr("role"); strings.Contains(role, "Master") || strings.Contains(role, "Promoted") {
+			role := constraint.attr("role") + placement.attr("role")
+			if strings.Contains(role, "Master") || strings.Contains(role, "Promoted") {
 				continue
 			}
 			applies, known := holds(placement, attributes)
@@ -58,7 +59,8 @@ func holds(e *element, attributes map[string]string) (result, known bool) {
 	case "rule":
 		var results []bool
 		for _, child := range e.Children {
-			if result, known = holds(child, attributes); !known {
+			result, known = holds(child, attributes)
+			if !known {
 				return false, false
 			}
 			results = append(results, result)

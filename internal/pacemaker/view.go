@@ -84,7 +84,8 @@ func (c *CIB) View(resource string) View {
 	}
 	if text, exists := properties[witnessProperty.name]; exists {
 		witness, err := guard.ParseWitness(text)
-		if view.WitnessFault = err; err == nil {
+		view.WitnessFault = err
+		if err == nil {
 			view.Witness = &witness
 		}
 	}
@@ -97,9 +98,11 @@ func (c *CIB) View(resource string) View {
 		attributes := node.pairs("instance_attributes")
 		maps.Copy(attributes, state.pairs("transient_attributes/instance_attributes"))
 		attributes["#uname"], attributes["#kind"] = name, "cluster"
+		// Pacemaker 2.1.7 turned these booleans into timestamps.
+		isMember := !slices.Contains([]string{"", "false", "0"}, state.attr("in_ccm"))
+		hasController := !slices.Contains([]string{"offline", "0"}, state.attr("crmd"))
 		host := Host{
-			// Pacemaker 2.1.7 turned these booleans into timestamps.
-			Online: !slices.Contains([]string{"", "false", "0"}, state.attr("in_ccm")) && !slices.Contains([]string{"offline", "0"}, state.attr("crmd")),
+			Online: isMember && hasController,
 			Resume: r.resume(properties, attributes),
 			Role:   Stopped,
 			Score:  parseScore(attributes[scoreAttribute(resource)]),

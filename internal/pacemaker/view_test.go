@@ -26,7 +26,8 @@ func (p cibParts) view(t *testing.T) View {
 	if p.nodes == "" {
 		p.nodes = `<node uname="a"/><node uname="b"/><node uname="c"/>`
 	}
-	cib, err := ParseCIB(fmt.Appendf(nil, `<cib have-quorum="1"><configuration><crm_config><cluster_property_set>%s</cluster_property_set></crm_config>
+	cib, err := ParseCIB(fmt.Appendf(nil, `<cib have-quorum="1"><configuration>`+
+		`<crm_config><cluster_property_set>%s</cluster_property_set></crm_config>
 		<nodes>%s</nodes><resources>%s</resources><constraints>%s</constraints></configuration><status>%s</status></cib>`,
 		p.properties, p.nodes, p.resources, p.constraints, p.status))
 	require.NoError(t, err)
@@ -47,19 +48,25 @@ func history(node, resource string, operations ...string) string {
 		}
 		ops += fmt.Sprintf(`<lrm_rsc_op operation=%q call-id=%q rc-code=%q interval=%q op-status=%q/>`, f[0], f[1], f[2], f[3], status)
 	}
-	return fmt.Sprintf(`<node_state uname=%q %s><lrm><lrm_resources><lrm_resource id=%q>%s</lrm_resource></lrm_resources></lrm></node_state>`,
+	return fmt.Sprintf(`<node_state uname=%q %s>`+
+		`<lrm><lrm_resources><lrm_resource id=%q>%s</lrm_resource></lrm_resources></lrm></node_state>`,
 		node, online, resource, ops)
 }
 
 func TestRoleIsThatOfTheLatestOperation(t *testing.T) {
 	for role, histories := range map[Role][][]string{
-		Promoted:   {{"promote 7 0 0", "monitor 9 8 10000"}, {"monitor 1 8 0"}},
-		Unpromoted: {{"monitor 9 8 10000", "demote 12 0 0"}, {"monitor 9 0 30000", "promote -1 193 0"}, {"monitor 9 8 10000", "stop -1 193 0"}},
-		Stopped:    {{}, {"monitor 1 7 0"}, {"monitor 9 9 10000", "stop 12 0 0"}, {"monitor 9 8 10000", "start -1 193 0"}},
-		Failed:     {{"monitor 9 8 10000", "monitor 9 7 10000"}, {"promote 7 1 0"}},
+		Promoted: {{"promote 7 0 0", "monitor 9 8 10000"}, {"monitor 1 8 0"}},
+		Unpromoted: {
+			{"monitor 9 8 10000", "demote 12 0 0"},
+			{"monitor 9 0 30000", "promote -1 193 0"},
+			{"monitor 9 8 10000", "stop -1 193 0"},
+		},
+		Stopped: {{}, {"monitor 1 7 0"}, {"monitor 9 9 10000", "stop 12 0 0"}, {"monitor 9 8 10000", "start -1 193 0"}},
+		Failed:  {{"monitor 9 8 10000", "monitor 9 7 10000"}, {"promote 7 1 0"}},
 	} {
 		for _, operations := range histories {
-			assert.Equal(t, role, cibParts{resources: clone, status: history("a", "db:0", operations...)}.view(t).Hosts["a"].Role, operations)
+			parts := cibParts{resources: clone, status: history("a", "db:0", operations...)}
+			assert.Equal(t, role, parts.view(t).Hosts["a"].Role, operations)
 		}
 	}
 }
@@ -76,16 +83,22 @@ func TestMasterOfABundleIsTheHostOfItsContainer(t *testing.T) {
 func TestOnlyNodesThatMayStillComeAreAwaited(t *testing.T) {
 	view := cibParts{
 		resources: clone,
-		nodes: `<node uname="starting"/><node uname="unseen"/><node uname="lost"/><node uname="fenced"/><node uname="shell"/><node uname="banned"/>
-			<node uname="hypervisor" type="remote"/><node uname="standby"><instance_attributes>` + pair("standby", "on") + `</instance_attributes></node>`,
-		constraints: `<rsc_location rsc="db-master" node="banned" score="-INFINITY"/><rsc_location rsc="db-master" role="Master" node="starting" score="-INFINITY"/>`,
-		status: `<node_state uname="starting" in_ccm="1700000000" crmd="1700000001"/><node_state uname="lost" in_ccm="false" crmd="offline" expected="member"/>
+		nodes: `<node uname="starting"/><node uname="unseen"/><node uname="lost"/>` +
+			`<node uname="fenced"/><node uname="shell"/><node uname="banned"/>
+			<node uname="hypervisor" type="remote"/>` +
+			`<node uname="standby"><instance_attributes>` + pair("standby", "on") + `</instance_attributes></node>`,
+		constraints: `<rsc_location rsc="db-master" node="banned" score="-INFINITY"/>` +
+			`<rsc_location rsc="db-master" role="Master" node="starting" score="-INFINITY"/>`,
+		status: `<node_state uname="starting" in_ccm="1700000000" crmd="1700000001"/>` +
+			`<node_state uname="lost" in_ccm="false" crmd="offline" expected="member"/>
 			<node_state uname="fenced" in_ccm="0" crmd="0" expected="down"/>
-			<node_state uname="shell" ` + online + `><transient_attributes><instance_attributes>` + pair("master-db", "5") + `</instance_attributes></transient_attributes></node_state>`,
+			<node_state uname="shell" ` + online + `><transient_attributes><instance_attributes>` +
+			pair("master-db", "5") + `</instance_attributes></transient_attributes></node_state>`,
 	}.view(t)
 
 	assert.Equal(t, map[guard.Node]guard.Silence{
-		"starting": guard.MayCome, "unseen": guard.MayCome, "lost": guard.MayCome, "fenced": guard.Gone, "standby": guard.Gone, "shell": guard.Unguarded,
+		"starting": guard.MayCome, "unseen": guard.MayCome, "lost": guard.MayCome,
+		"fenced": guard.Gone, "standby": guard.Gone, "shell": guard.Unguarded,
 	}, view.Election().Silent)
 	assert.True(t, view.Hosts["starting"].Online)
 }

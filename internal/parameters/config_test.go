@@ -39,15 +39,22 @@ func TestDefaultsAreTheShellAgents(t *testing.T) {
 	assert.Equal(t, daemon.Network{
 		MasterIP: netip.MustParseAddr("192.0.2.100"), MasterIPOnly: true, ClientProbe: 5000, FollowerProbe: 60000,
 		Endpoints: ovn.Pair[daemon.Endpoint]{
-			{Port: 6641, Key: "/etc/openvswitch/ovnnb-privkey.pem", Cert: "/etc/openvswitch/ovnnb-cert.pem", CACert: "/etc/openvswitch/cacert.pem"},
-			{Port: 6642, Key: "/etc/openvswitch/ovnsb-privkey.pem", Cert: "/etc/openvswitch/ovnsb-cert.pem", CACert: "/etc/openvswitch/cacert.pem"},
+			{
+				Port: 6641, Key: "/etc/openvswitch/ovnnb-privkey.pem",
+				Cert: "/etc/openvswitch/ovnnb-cert.pem", CACert: "/etc/openvswitch/cacert.pem",
+			},
+			{
+				Port: 6642, Key: "/etc/openvswitch/ovnsb-privkey.pem",
+				Cert: "/etc/openvswitch/ovnsb-cert.pem", CACert: "/etc/openvswitch/cacert.pem",
+			},
 		},
 	}, config.Network)
 }
 
 func TestValuesAreTakenAsPeopleTypeThem(t *testing.T) {
 	for _, address := range []string{"fd00::a2", "[fd00::a2]", " [FD00:0::A2] "} {
-		config, err := parse("master_ip="+address, "manage_northd=TRUE", "listen_on_master_ip_only=Off", "sb_master_protocol=SSL", "peer_wait=2 min")
+		config, err := parse("master_ip="+address, "manage_northd=TRUE", "listen_on_master_ip_only=Off",
+			"sb_master_protocol=SSL", "peer_wait=2 min")
 
 		require.NoError(t, err)
 		assert.Equal(t, "fd00::a2", config.Network.MasterIP.String())

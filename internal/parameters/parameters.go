@@ -22,14 +22,16 @@ var All = slices.Concat([]parameter{
 	{
 		Name: "master_ip", Type: "string",
 		Summary: "Address at which clients reach the master",
-		Details: "Required, unless mode is raft. A VIP that is colocated with the promoted role, or a load balancer's. IPv4, or IPv6 with or without brackets.",
-		Set:     setter(parseAddress, func(c *Config) *netip.Addr { return &c.Network.MasterIP }),
+		Details: "Required, unless mode is raft. A VIP that is colocated with the promoted role, or a load balancer's. " +
+			"IPv4, or IPv6 with or without brackets.",
+		Set: setter(parseAddress, func(c *Config) *netip.Addr { return &c.Network.MasterIP }),
 	},
 	{
 		Name: "ovn_ctl", Type: "string", Default: ovn.DefaultCtl,
 		Summary: "Path of ovn-ctl",
-		Details: "It locates OVN's directories and starts northd. If the default is absent, /usr/share/openvswitch/scripts/ovn-ctl is used.",
-		Set:     setter(parsePath, func(c *Config) *string { return &c.Ctl }),
+		Details: "It locates OVN's directories and starts northd. " +
+			"If the default is absent, /usr/share/openvswitch/scripts/ovn-ctl is used.",
+		Set: setter(parsePath, func(c *Config) *string { return &c.Ctl }),
 	},
 	{
 		Name: "manage_northd", Type: "boolean", Default: "no",
@@ -86,8 +88,9 @@ var All = slices.Concat([]parameter{
 	{
 		Name: "replication_address", Type: "string", Default: "auto",
 		Summary: "Which of the master's addresses followers replicate from",
-		Details: "auto is its own address on the way to master_ip, a network such as 172.17.1.0/24 is its address there, and master_ip is the VIP.",
-		Set:     setReplicationAddress,
+		Details: "auto is its own address on the way to master_ip, " +
+			"a network such as 172.17.1.0/24 is its address there, and master_ip is the VIP.",
+		Set: setReplicationAddress,
 	},
 	{
 		Name: "standby_northd", Type: "boolean", Default: "no",

@@ -63,7 +63,8 @@ func (f Files) checkEnd(ctx context.Context, db ovn.DB, stopsAtLoss bool) (isClu
 	}
 	defer log.Close()
 	if log.Damage != nil {
-		return false, fmt.Errorf("%v of %s is damaged %w; for what precedes that, run ovndb-ocf restore with --at now", db, f.Name, log.Damage)
+		return false, fmt.Errorf("%v of %s is damaged %w; for what precedes that, run ovndb-ocf restore with --at now",
+			db, f.Name, log.Damage)
 	}
 	if loss, isOpen := log.OpenLoss(); isOpen && stopsAtLoss {
 		return false, history.LossError{Loss: loss}

@@ -41,7 +41,10 @@ func (j Journal) State(ctx context.Context, want Want, dir string) (State, error
 		return State{}, fmt.Errorf("the journal of %s has no state with networks; see: ovndb-ocf status", j.Node)
 	}
 	written, err := nb.WritePair(ctx, last, j.Of(nb.DB.Other()), dir)
-	state := State{Name: j.String(), Schema: nb.DB.Name(), Counts: last.Counts, Time: last.Time, Lineage: last.Lineage, Node: string(j.Node)}
+	state := State{
+		Name: j.String(), Schema: nb.DB.Name(),
+		Counts: last.Counts, Time: last.Time, Lineage: last.Lineage, Node: string(j.Node),
+	}
 	for _, db := range want.DBs {
 		state.Paths[db.Side()] = written[db.Side()]
 	}

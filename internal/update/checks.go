@@ -34,7 +34,8 @@ func checkData(live guard.Copy, view pacemaker.View) Check {
 		witness.Seal = guard.Stamp{}
 	}
 	if verdict := guard.QualifyLive(live, witness); verdict.Outcome != guard.Promote {
-		return Check{"data", Failed, "the guard would refuse this node's copy: " + verdict.Reasons[0].Message, "let it sync from the master first; see: pcs status --full"}
+		why := "the guard would refuse this node's copy: " + verdict.Reasons[0].Message
+		return Check{"data", Failed, why, "let it sync from the master first; see: pcs status --full"}
 	}
 	return passed("data", "this node has %v", live.Counts)
 }
@@ -59,21 +60,25 @@ func (f Findings) checkStorage(liveFile string, replica container.Replica) Check
 	case f.Mapped && f.NBFiles[f.DBDir] == liveFile:
 		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
 	case stray >= 0 && f.AgentVersion != "" && f.NBFiles[f.DBDir] == "":
-		return Check{storageCheck, Warning, fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, ovn.KnownDirs[stray]),
-			"after the update, map the same host directory there too: " + addMap}
+		why := fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, ovn.KnownDirs[stray])
+		return Check{storageCheck, Warning, why, "after the update, map the same host directory there too: " + addMap}
 	case f.Mapped:
-		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it", "update with ovndb-ocf update-image on the master, which carries the data"}
+		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it",
+			"update with ovndb-ocf update-image on the master, which carries the data"}
 	}
 	return Check{storageCheck, Failed, f.DBDir + " is on the container's own layer, and a restart discards it",
-		"update with ovndb-ocf update-image on the master, which carries the data; then create " + hostDir + " on every node, and run: " + addMap}
+		"update with ovndb-ocf update-image on the master, which carries the data; " +
+			"then create " + hostDir + " on every node, and run: " + addMap}
 }
 
 func (f Findings) checkOVS() Check {
 	switch {
 	case f.ReadFault != "":
-		return Check{"ovs", Failed, "the image's OVS cannot read the files: " + f.ReadFault, "use an image whose OVS is no older than the present one"}
+		return Check{"ovs", Failed, "the image's OVS cannot read the files: " + f.ReadFault,
+			"use an image whose OVS is no older than the present one"}
 	case f.Rewritten:
-		return Check{"ovs", Warning, "the image's OVS is older than 2.15; it read the files once the agent had rewritten them", "expect a slower start"}
+		return Check{"ovs", Warning, "the image's OVS is older than 2.15; it read the files once the agent had rewritten them",
+			"expect a slower start"}
 	}
 	return passed("ovs", "the image's ovsdb-server loads the files")
 }
@@ -85,9 +90,11 @@ func (f Findings) checkSchema() Check {
 	case f.ConversionFault != "":
 		return Check{"schema", Failed, f.ConversionFault, "change or delete those rows through the API first, or use another image"}
 	case f.After.SchemaNewer != "":
-		return Check{"schema", Warning, f.After.SchemaNewer + "; it is never downgraded, and will be served as it is", "go back to a newer image when you can"}
+		return Check{"schema", Warning, f.After.SchemaNewer + "; it is never downgraded, and will be served as it is",
+			"go back to a newer image when you can"}
 	case before != after:
-		return passed("schema", "NB converts from %s to %s and SB from %s to %s, and every row and value survives", before.NB, after.NB, before.SB, after.SB)
+		return passed("schema", "NB converts from %s to %s and SB from %s to %s, and every row and value survives",
+			before.NB, after.NB, before.SB, after.SB)
 	}
 	return passed("schema", "the schemas stay NB %s and SB %s", f.After.Schemas.NB, f.After.Schemas.SB)
 }
@@ -101,7 +108,8 @@ func (h Host) checkFollowers(ctx context.Context, view pacemaker.View, live guar
 		host := view.Hosts[node]
 		report, reported := view.Reports[node]
 		failed := func(why string) Check {
-			return Check{"followers", Failed, fmt.Sprintf("%s is not in sync: %s", node, why), "bring it back and let it sync; see: pcs status --full"}
+			finding := fmt.Sprintf("%s is not in sync: %s", node, why)
+			return Check{"followers", Failed, finding, "bring it back and let it sync; see: pcs status --full"}
 		}
 		switch {
 		case node == master || !host.MayRun:
@@ -111,7 +119,8 @@ func (h Host) checkFollowers(ctx context.Context, view pacemaker.View, live guar
 		case !reported && node == h.Node:
 			checks = append(checks, h.checkOwnSync(ctx, live))
 		case !reported:
-			checks = append(checks, Check{"followers", Unchecked, string(node) + " runs the shell agent, which does not say whether it is in sync", "run this command there too"})
+			why := string(node) + " runs the shell agent, which does not say whether it is in sync"
+			checks = append(checks, Check{"followers", Unchecked, why, "run this command there too"})
 		case host.Status != "":
 			checks = append(checks, failed(host.Status))
 		case report.Follows != master || !report.Link.IsValid():
@@ -134,15 +143,19 @@ func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
 	var master daemon.Master
 	for range attempts {
 		var err error
-		if master, err = h.Network.AskMaster(ctx); err != nil {
-			return Check{"followers", Unchecked, fmt.Sprintf("the master cannot be asked from the host: %v", err), "run this command on the master"}
+		master, err = h.Network.AskMaster(ctx)
+		if err != nil {
+			why := fmt.Sprintf("the master cannot be asked from the host: %v", err)
+			return Check{"followers", Unchecked, why, "run this command on the master"}
 		}
 		before := own.Counts.Ports
 		if pair, survey, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir()); err == nil {
 			pair.Close()
 			own = survey.Copy
 		}
-		if ports := master.Counts.Ports; own.Lineages == master.Head.Lineages && min(before, own.Counts.Ports) <= ports && ports <= max(before, own.Counts.Ports) {
+		ports := master.Counts.Ports
+		isBetween := min(before, own.Counts.Ports) <= ports && ports <= max(before, own.Counts.Ports)
+		if own.Lineages == master.Head.Lineages && isBetween {
 			return passed("followers", "%s has the master's lineage and its %d ports", h.Node, ports)
 		}
 	}
@@ -166,7 +179,8 @@ func (h Host) checkSpace(live dbfile.Survey) Check {
 			return Check{Name: "space", Status: Unchecked, Message: fmt.Sprintf("%s: %v", dir, err)}
 		}
 		if free < needed {
-			return Check{"space", Failed, fmt.Sprintf("%s has %d MB free, and snapshots and conversion need %d MB", dir, free>>20, needed>>20+1), "free some space there"}
+			why := fmt.Sprintf("%s has %d MB free, and snapshots and conversion need %d MB", dir, free>>20, needed>>20+1)
+			return Check{"space", Failed, why, "free some space there"}
 		}
 		if least < 0 || free < least {
 			least = free

@@ -15,7 +15,8 @@ func KeepAgent(ctx context.Context, replica container.Replica, checked string) (
 	if err != nil || baseID == checked || replica.AgentIn(ctx, baseID) != "" {
 		return baseID, false, err
 	}
-	if id, err = replica.AddAgent(ctx, baseID, container.NameWithAgent(replica.Image)); err != nil {
+	id, err = replica.AddAgent(ctx, baseID, container.NameWithAgent(replica.Image))
+	if err != nil {
 		return "", false, err
 	}
 	if now, _ := replica.ImageID(ctx, replica.Image); now != baseID {

@@ -49,11 +49,13 @@ func (u Update) RunOnThisNode(ctx context.Context) (err error) {
 		return err
 	}
 	saved, err := u.save(ctx, old)
-	if old.close(); err != nil {
+	old.close()
+	if err != nil {
 		return err
 	}
 	if err := u.Cluster.PreferMaster(ctx, u.Replica.Bundle, replica); err != nil {
-		return fmt.Errorf("nothing was changed: another node's update, or a move, seems to be under way (%w); if none is, run: pcs resource clear %s", err, u.Replica.Name)
+		return fmt.Errorf("nothing was changed: another node's update, or a move, seems to be under way (%w); "+
+			"if none is, run: pcs resource clear %s", err, u.Replica.Name)
 	}
 	defer func() {
 		err = errors.Join(err, regardless(ctx, func(ctx context.Context) error { return u.Cluster.DropPreference(ctx, u.Replica.Bundle) }))
@@ -91,7 +93,9 @@ func (s state) masterDuringRestart(bundle pacemaker.Bundle, self guard.Node) gua
 	if len(candidates) == 0 {
 		return ""
 	}
-	return slices.MaxFunc(candidates, func(a, b guard.Node) int { return cmp.Compare(s.cib.StartedAt(bundle, a), s.cib.StartedAt(bundle, b)) })
+	return slices.MaxFunc(candidates, func(a, b guard.Node) int {
+		return cmp.Compare(s.cib.StartedAt(bundle, a), s.cib.StartedAt(bundle, b))
+	})
 }
 
 // awaitMove waits until clients are served elsewhere. A stop that came sooner would hold them up.

@@ -71,7 +71,8 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 	}
 	view := now.View
 	if _, err := h.Replica.ImageID(ctx, image); err != nil {
-		return Checks{{"image", Failed, fmt.Sprintf("%s does not have %s: %v", h.Node, image, err), h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
+		why := fmt.Sprintf("%s does not have %s: %v", h.Node, image, err)
+		return Checks{{"image", Failed, why, h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
 	}
 	pair, live, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir())
 	if err != nil {
@@ -87,7 +88,8 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 	}
 	checks = append(checks, h.checkFollowers(ctx, view, live.Copy)...)
 	checks = append(checks, h.checkSpace(live))
-	if others := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return node == h.Node || !view.Hosts[node].MayRun }); len(others) > 0 {
+	others := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return node == h.Node || !view.Hosts[node].MayRun })
+	if len(others) > 0 {
 		checks = append(checks, Check{"other-nodes", Unchecked,
 			fmt.Sprintf("whether %v have the image, room on their disks and sound files", others), "run this command there too"})
 	}

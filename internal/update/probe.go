@@ -83,12 +83,14 @@ func (f *Findings) try(ctx context.Context, servers *daemon.Servers) {
 		f.ReadFault = err.Error()
 		return
 	}
-	if f.ConversionFault = before.Copy.SchemaFault; f.ConversionFault != "" {
+	f.ConversionFault = before.Copy.SchemaFault
+	if f.ConversionFault != "" {
 		return
 	}
 	err = servers.PrepareToServe(ctx, unsaved)
 	after, surveyErr := servers.Survey(ctx)
-	if f.After = after.Copy; errors.Join(err, surveyErr) != nil {
+	f.After = after.Copy
+	if errors.Join(err, surveyErr) != nil {
 		f.ConversionFault = errors.Join(err, surveyErr).Error()
 	}
 }

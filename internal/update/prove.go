@@ -39,9 +39,11 @@ func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.S
 		u.Say("%s is the master. The lineage is unchanged, and NB has every row and value that it had: %d switches, %d ports.",
 			view.Master(), final.Counts.Switches, final.Counts.Ports)
 	case witness.Base != "" && wasMaster || witness.Counts.HasCollapsedFrom(final.Counts):
-		return fmt.Errorf("the new master's rows differ: it began with %d ports, and the old one ended with %d; %s", witness.Counts.Ports, final.Counts.Ports, recourse)
+		return fmt.Errorf("the new master's rows differ: it began with %d ports, and the old one ended with %d; %s",
+			witness.Counts.Ports, final.Counts.Ports, recourse)
 	default:
-		u.Say("%s is the master. The lineage is unchanged, and it has %d ports where this node had %d. The rows could not be compared one by one.",
+		u.Say("%s is the master. The lineage is unchanged, and it has %d ports where this node had %d. "+
+			"The rows could not be compared one by one.",
 			view.Master(), witness.Counts.Ports, final.Counts.Ports)
 	}
 	return nil
@@ -52,7 +54,8 @@ func (u Update) askMaster(ctx context.Context) (master daemon.Master, err error)
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if master, err = u.Network.AskMaster(ctx); err == nil && master.Writable || ctx.Err() != nil {
+		master, err = u.Network.AskMaster(ctx)
+		if err == nil && master.Writable || ctx.Err() != nil {
 			return master, err
 		}
 		time.Sleep(pollInterval)
@@ -75,7 +78,8 @@ func (u Update) proveCopy(ctx context.Context, saved snapshot.Snapshot) error {
 	for _, db := range ovn.Both {
 		var err error
 		for range proofAttempts {
-			if rows[db], err = u.compareWithMaster(ctx, db); err == nil || errors.Is(err, fs.ErrNotExist) || process.Sleep(ctx, pollInterval) != nil {
+			rows[db], err = u.compareWithMaster(ctx, db)
+			if err == nil || errors.Is(err, fs.ErrNotExist) || process.Sleep(ctx, pollInterval) != nil {
 				break
 			}
 		}

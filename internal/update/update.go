@@ -90,7 +90,8 @@ func (u Update) Run(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted with the image at %s; the data is in %s; see: pcs status --full", u.Image, final.Dir)
 	case u.Carries && view.IsUnguarded(view.Master()):
-		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; the data is in %s; see: ovndb-ocf restore", err, final.Dir)
+		return fmt.Errorf("%w, and the old image's shell agent would promote an empty database; "+
+			"the data is in %s; see: ovndb-ocf restore", err, final.Dir)
 	}
 	return u.goBack(ctx, err, view, oldID, final)
 }
@@ -108,7 +109,9 @@ func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (e
 	}
 	// The name stays, so Pacemaker sees no reason to restart anything.
 	defer func() {
-		err = errors.Join(err, regardless(ctx, func(ctx context.Context) error { return u.Cluster.SetDisabled(ctx, u.Replica.Bundle, false) }))
+		enable := func(ctx context.Context) error { return u.Cluster.SetDisabled(ctx, u.Replica.Bundle, false) }
+		enableErr := regardless(ctx, enable)
+		err = errors.Join(err, enableErr)
 	}()
 	if err := u.Cluster.SetDisabled(ctx, u.Replica.Bundle, true); err != nil {
 		return err
@@ -160,7 +163,8 @@ func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, 
 		outcome = fmt.Sprintf("%s is back on image %.12s, to which the other nodes still have to move %s", u.Node, oldID, u.Image)
 		err = u.Replica.MoveTag(ctx, oldID)
 	}
-	if _, newServers, _ := dbfile.FindLive(); err == nil {
+	_, newServers, _ := dbfile.FindLive()
+	if err == nil {
 		err = u.restartAll(ctx, u.Replica.Image, &heldFiles{servers: newServers})
 	}
 	// A failed start bans a node until it is forgotten.
@@ -193,7 +197,8 @@ type heldFiles struct {
 func holdLiveFiles() (*heldFiles, error) {
 	held := new(heldFiles)
 	_, held.servers, _ = dbfile.FindLive()
-	if held.refresh(); held.pair == nil {
+	held.refresh()
+	if held.pair == nil {
 		return nil, errors.New("the bundle's servers do not run on this node; run this where they do")
 	}
 	return held, nil

@@ -88,7 +88,11 @@ func isInService(view pacemaker.View, node guard.Node) bool {
 	if master == "" || host.Role != pacemaker.Unpromoted {
 		return node == master
 	}
-	return view.IsUnguarded(node) || report.Follows == master && report.Synced && report.Link.IsValid() && (host.Status == "" || !report.HoldsData())
+	if view.IsUnguarded(node) {
+		return true
+	}
+	follows := report.Follows == master && report.Synced && report.Link.IsValid()
+	return follows && (host.Status == "" || !report.HoldsData())
 }
 
 func describe(view pacemaker.View) string {

@@ -74,7 +74,8 @@ func PathIn(dir string) string { return filepath.Join(dir, fileName) }
 
 // Append adds an event to the log in a directory.
 func Append(dir string, event Event, evidence any) error {
-	if text, err := json.Marshal(evidence, jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err == nil && evidence != nil && len(text) <= maxEvidence {
+	text, err := json.Marshal(evidence, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+	if err == nil && evidence != nil && len(text) <= maxEvidence {
 		event.Evidence = text
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -18,7 +18,8 @@ import (
 
 // event returns one that happened some seconds after noon, and has that number as its message.
 func event(second int) events.Event {
-	return events.Event{Time: time.Date(2026, 1, 31, 12, 0, second, 0, time.UTC), Node: "n1", Kind: events.Promotion, Message: strconv.Itoa(second)}
+	at := time.Date(2026, 1, 31, 12, 0, second, 0, time.UTC)
+	return events.Event{Time: at, Node: "n1", Kind: events.Promotion, Message: strconv.Itoa(second)}
 }
 
 func read(t *testing.T, dirs ...string) []events.Event {

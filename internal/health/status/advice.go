@@ -48,7 +48,8 @@ func (e Evidence) problems(rows []Row) (problems []Problem) {
 	case e.Fault != nil && e.Resource == "":
 		return []Problem{problem(Unknown, NoPacemaker, "pcs status", "no resource was found: %v", e.Fault)}
 	case e.Fault != nil:
-		return []Problem{problem(Critical, NoPacemaker, "pcs cluster start", "Pacemaker does not answer on %s, so only its own files are shown", e.Node)}
+		return []Problem{problem(Critical, NoPacemaker, "pcs cluster start",
+			"Pacemaker does not answer on %s, so only its own files are shown", e.Node)}
 	case master == "":
 		problems = append(problems, e.whyNoMaster(rows))
 	case e.MasterFault != nil:
@@ -83,7 +84,8 @@ func (e Evidence) problemsOf(row Row) []Problem {
 	case !e.isMonitored(row.Node) && row.Replication == unknown, row.Disk.IsFull():
 		return nil // it has a problem of that name
 	case row.InSync != nil && !*row.InSync:
-		return []Problem{problem(Warning, OutOfSync, "ovndb-ocf events", "%s cannot take over: %s", row.Node, cmp.Or(row.Status, "it is "+row.Replication)).on(row.Node)}
+		why := cmp.Or(row.Status, "it is "+row.Replication)
+		return []Problem{problem(Warning, OutOfSync, "ovndb-ocf events", "%s cannot take over: %s", row.Node, why).on(row.Node)}
 	case row.Status != "" && row.Agent != NoAgent:
 		return []Problem{problem(Warning, Notice, "ovndb-ocf events", "%s is %s", row.Node, row.Status).on(row.Node)}
 	case row.Replication == "" && e.View.Hosts[row.Node].MayRun && !e.View.IsFull():

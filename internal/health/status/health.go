@@ -22,14 +22,17 @@ func (e Evidence) health(rows []Row) (problems []Problem) {
 		}
 		switch row.Disk.State {
 		case guard.DiskFull:
-			problems = append(problems, problem(level, DiskFull, df, "disk full on %s, so its databases take no writes; free some space there", row.Node).on(row.Node))
+			problems = append(problems, problem(level, DiskFull, df,
+				"disk full on %s, so its databases take no writes; free some space there", row.Node).on(row.Node))
 		case guard.DiskLow:
-			problems = append(problems, problem(Warning, DiskLow, df, "the disk on %s is nearly full (%d MB free); free some space there", row.Node, row.Disk.Free>>20).on(row.Node))
+			problems = append(problems, problem(Warning, DiskLow, df,
+				"the disk on %s is nearly full (%d MB free); free some space there", row.Node, row.Disk.Free>>20).on(row.Node))
 		}
 		// With no master, the guard's refusal says this.
 		if fault := e.fileFault(row.Node); fault != "" && e.View.Master() != "" {
 			problems = append(problems, problem(level, guard.Damaged, "ovndb-ocf events",
-				"on %s, %s; do not restart it, since this agent's monitor writes the file again from the server's memory", row.Node, fault).on(row.Node))
+				"on %s, %s; do not restart it, since this agent's monitor writes the file again from the server's memory",
+				row.Node, fault).on(row.Node))
 		}
 	}
 	return append(problems, e.unmonitored(rows)...)
@@ -68,7 +71,8 @@ func (e Evidence) unmonitored(rows []Row) (problems []Problem) {
 	}
 	if len(unmanaged) > 0 {
 		problems = append(problems, problem(Warning, Unmonitored, resume,
-			"nothing is monitored or failed over on %s, because of maintenance; a follower may have stopped unnoticed", strings.Join(unmanaged, ", ")))
+			"nothing is monitored or failed over on %s, because of maintenance; a follower may have stopped unnoticed",
+			strings.Join(unmanaged, ", ")))
 	}
 	return problems
 }

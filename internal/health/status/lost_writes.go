@@ -38,7 +38,8 @@ func lostWritesProblem(loss guard.LostWrites, isInterconnect bool) guard.Problem
 	if isInterconnect {
 		command += " --db " + ovn.ICNB.Short()
 	}
-	return problem(Critical, guard.WritesLost, command, "%v, where %s lists them; to do without them, run ovndb-ocf accept --loss %s, and otherwise bring them back",
+	return problem(Critical, guard.WritesLost, command,
+		"%v, where %s lists them; to do without them, run ovndb-ocf accept --loss %s, and otherwise bring them back",
 		loss, lost.RowsName, Word(loss.ID)).on(loss.Node).Problem
 }
 
@@ -50,7 +51,8 @@ func (e Evidence) possibleLoss() (problems []Problem) {
 	for _, node := range e.View.Witness.PossibleLoss {
 		if _, isHost := e.View.Hosts[node]; isHost && e.View.Reports[node].Follows == "" {
 			problems = append(problems, problem(Warning, PossibleLoss, "pcs status",
-				"possible loss: %s was the master and left no seal; bring it back with its disk, which tells whether writes were lost", node))
+				"possible loss: %s was the master and left no seal; "+
+					"bring it back with its disk, which tells whether writes were lost", node))
 		}
 	}
 	return problems

@@ -49,7 +49,8 @@ func (s Status) Metrics(now time.Time) string {
 	e.gauge("collapse", "Whether NB has lost much that instances need, and nobody has undone or accepted that.")(bit(s.has(Collapse)))
 	e.gauge("open_loss", "Whether a smaller loss is open, or one that may be a teardown.")(bit(s.has(OpenLoss)))
 	e.gauge("throwaway_storage", "Whether a node's databases or snapshots would go with its container.")(bit(s.has(Throwaway)))
-	lostRows := e.gauge("lost_rows", "The rows whose acknowledged writes only a saved copy has, until the loss is dismissed.", "loss", "node")
+	lostRows := e.gauge("lost_rows",
+		"The rows whose acknowledged writes only a saved copy has, until the loss is dismissed.", "loss", "node")
 	for _, loss := range s.LostWrites {
 		if !loss.Unlikely {
 			lostRows(int64(loss.Rows), string(loss.ID), string(loss.Node))
@@ -67,7 +68,8 @@ func (s Status) Metrics(now time.Time) string {
 		s.raftMetrics(&e, now)
 		return e.String()
 	}
-	if e.gauge("pacemaker_up", "Whether Pacemaker answers on this node.")(bit(s.Pacemaker)); s.Pacemaker {
+	e.gauge("pacemaker_up", "Whether Pacemaker answers on this node.")(bit(s.Pacemaker))
+	if s.Pacemaker {
 		e.gauge("master_present", "Whether a node is promoted.")(bit(s.Master != ""))
 	}
 	refused := e.gauge("copy_refused", "Whether the guard refuses a node's copy, by its weightiest reason.", "node", "reason")
@@ -136,9 +138,15 @@ func (s Status) clusterMetrics(e *exposition, now time.Time) {
 		name, help string
 		value      func(Row) (int64, bool)
 	}{
-		{"disk_full", "Whether a node's disk takes no more writes.", func(r Row) (int64, bool) { return bit(r.Disk.IsFull()), r.Disk.State != "" }},
-		{"disk_low", "Whether a node's disk is nearly full.", func(r Row) (int64, bool) { return bit(r.Disk.State == guard.DiskLow), r.Disk.State != "" }},
-		{"snapshot_failed", "Whether a node's last snapshot failed.", func(r Row) (int64, bool) { return bit(reports[r.Node].SnapshotsFail), r.Agent == OurAgent }},
+		{"disk_full", "Whether a node's disk takes no more writes.", func(r Row) (int64, bool) {
+			return bit(r.Disk.IsFull()), r.Disk.State != ""
+		}},
+		{"disk_low", "Whether a node's disk is nearly full.", func(r Row) (int64, bool) {
+			return bit(r.Disk.State == guard.DiskLow), r.Disk.State != ""
+		}},
+		{"snapshot_failed", "Whether a node's last snapshot failed.", func(r Row) (int64, bool) {
+			return bit(reports[r.Node].SnapshotsFail), r.Agent == OurAgent
+		}},
 		{"report_age_seconds", "How long ago a node last reported.", func(r Row) (int64, bool) {
 			return int64(now.Sub(r.ReportTime).Seconds()), !r.ReportTime.IsZero()
 		}},

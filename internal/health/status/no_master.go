@@ -14,7 +14,8 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 	slices.SortStableFunc(held, byMerit)
 	switch {
 	case !e.View.Quorate && !e.View.IgnoresQuorum:
-		return problem(Critical, NoMaster, "pcs quorum status", "there is no master, because this partition has no quorum; start the other nodes")
+		return problem(Critical, NoMaster, "pcs quorum status",
+			"there is no master, because this partition has no quorum; start the other nodes")
 	case e.View.Disabled:
 		return problem(Critical, NoMaster, "pcs resource enable "+Word(e.Resource), "there is no master, because the resource is disabled")
 	case e.View.WitnessFault != nil:
@@ -30,7 +31,9 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 		if host := e.View.Hosts[row.Node]; host.Banned && (row.Verdict == guard.Promote || row.Agent == NoAgent) {
 			return problem(Critical, code, "pcs resource clear "+Word(e.Resource), "%s; %s is banned", message, row.Node)
 		} else if row.Verdict == guard.Promote && row.Agent != NoAgent || row.Agent == ShellAgent {
-			return problem(Critical, NoMaster, "pcs status --full", "there is no master, although %s may be promoted; Pacemaker is at work, or a constraint or a failure holds it back", row.Node)
+			return problem(Critical, NoMaster, "pcs status --full",
+				"there is no master, although %s may be promoted; "+
+					"Pacemaker is at work, or a constraint or a failure holds it back", row.Node)
 		}
 	}
 	for _, row := range rows {
@@ -40,7 +43,8 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 				if saved, found := e.bestSavedFor(*held[0].Copy); found {
 					override = fmt.Sprintf("on %s, %s", saved.node, saved.command())
 				}
-				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: %s)", message, row.Node, row.Role, override)
+				message = fmt.Sprintf("%s; %s is %s and may hold a better copy (if it is gone for good: %s)",
+					message, row.Node, row.Role, override)
 			}
 			return e.bringBack(Critical, code, row, message)
 		}
@@ -54,7 +58,11 @@ func (e Evidence) whyNoMaster(rows []Row) Problem {
 // byMerit puts first the copy whose promotion would lose least.
 func byMerit(a, b Row) int {
 	isWhole := func(r Row) bool { return r.Copy.Damage == "" && !r.Copy.Counts.NBIsEmpty() }
-	return cmp.Or(cmp.Compare(bit(isWhole(b)), bit(isWhole(a))), b.Copy.Stamp.Compare(a.Copy.Stamp), cmp.Compare(b.Copy.Counts.Size(), a.Copy.Counts.Size()))
+	return cmp.Or(
+		cmp.Compare(bit(isWhole(b)), bit(isWhole(a))),
+		b.Copy.Stamp.Compare(a.Copy.Stamp),
+		cmp.Compare(b.Copy.Counts.Size(), a.Copy.Counts.Size()),
+	)
 }
 
 func (e Evidence) lastResort(best Row, code guard.Code, message string) Problem {
@@ -73,11 +81,14 @@ func (e Evidence) lastResort(best Row, code guard.Code, message string) Problem 
 			}
 		}
 		if e.Loss != nil {
-			return problem(Critical, code, "ovndb-ocf history "+Word(e.NBFile), "%s; this node's log still has %d ports", message, e.Loss.Before.Ports).on(e.Node)
+			return problem(Critical, code, "ovndb-ocf history "+Word(e.NBFile),
+				"%s; this node's log still has %d ports", message, e.Loss.Before.Ports).on(e.Node)
 		}
 	}
 	if code == guard.Schema {
-		return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node), "%s; go back to the previous OVN, or serve the files in their own schema", message)
+		return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node),
+			"%s; go back to the previous OVN, or serve the files in their own schema", message)
 	}
-	return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node), "%s; no better copy is in sight, and accept says what it would lose", message)
+	return problem(Critical, code, "ovndb-ocf accept "+Word(best.Node),
+		"%s; no better copy is in sight, and accept says what it would lose", message)
 }

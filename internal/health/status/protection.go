@@ -31,8 +31,11 @@ func (b *Brake) IsUnarmed() bool { return b != nil && b.On && !b.Default && !b.A
 
 // HoldProblem says what a hold means, and what to do.
 func HoldProblem(hold brake.Hold) Problem {
-	return problem(Critical, Held, "ovndb-ocf undo", "the brake holds northd, because a loss in NB from %s on reaches %d bound ports; %s, and no change to a network takes effect; "+
-		"if the loss was meant, run ovndb-ocf brake release, and otherwise undo it", hold.Since.Local().Format(time.RFC3339), hold.Ports, hold.Outcome())
+	return problem(Critical, Held, "ovndb-ocf undo",
+		"the brake holds northd, because a loss in NB from %s on reaches %d bound ports; "+
+			"%s, and no change to a network takes effect; "+
+			"if the loss was meant, run ovndb-ocf brake release, and otherwise undo it",
+		hold.Since.Local().Format(time.RFC3339), hold.Ports, hold.Outcome())
 }
 
 func (e Evidence) hold() []Problem {
@@ -46,23 +49,28 @@ func (e Evidence) hold() []Problem {
 func (e Evidence) protection() (problems []Problem) {
 	if e.Brake.IsUnarmed() && e.ServesNB {
 		problems = append(problems, problem(Warning, Unarmed, "systemctl enable --now ovndb-watch",
-			"the brake is on, but nothing on %s watches for a loss; under this agent the next monitor mends that, and otherwise start the service", e.Node).on(e.Node))
+			"the brake is on, but nothing on %s watches for a loss; "+
+				"under this agent the next monitor mends that, and otherwise start the service", e.Node).on(e.Node))
 	}
 	if e.Journal != nil && e.Journal.Paused && !e.Disk.IsFull() && e.Disk.State != guard.DiskLow {
 		problems = append(problems, problem(Warning, Unrecorded, "df -h",
-			"the journal on %s is paused, so changes may not be there to undo; free some space, or raise journal_max_mb", e.Node).on(e.Node))
+			"the journal on %s is paused, so changes may not be there to undo; free some space, or raise journal_max_mb",
+			e.Node).on(e.Node))
 	}
 	for _, p := range e.Backups {
 		if p.IsLate(e.Now) {
-			problems = append(problems, problem(Warning, Unshipped, "systemctl status ovndb-backup", "the backup from %s to %s is %v behind: %s; if that place is no longer used, remove %s",
-				e.Node, p.Place, p.Behind(e.Now).Round(time.Second), cmp.Or(p.Fault, `"backup run" does not run, or hangs`), p.File).on(e.Node))
+			why := cmp.Or(p.Fault, `"backup run" does not run, or hangs`)
+			problems = append(problems, problem(Warning, Unshipped, "systemctl status ovndb-backup",
+				"the backup from %s to %s is %v behind: %s; if that place is no longer used, remove %s",
+				e.Node, p.Place, p.Behind(e.Now).Round(time.Second), why, p.File).on(e.Node))
 		}
 	}
 	return problems
 }
 
 func (s Status) protectionMetrics(e *exposition) {
-	e.gauge("journal_recording", "Whether this node records its journal.")(bit(s.Journal != nil && s.Journal.Recording && !s.Journal.Paused))
+	isRecording := s.Journal != nil && s.Journal.Recording && !s.Journal.Paused
+	e.gauge("journal_recording", "Whether this node records its journal.")(bit(isRecording))
 	e.gauge("journal_paused", "Whether this node's journal lacks the room to go on.")(bit(s.Journal != nil && s.Journal.Paused))
 	if s.Journal != nil {
 		e.gauge("journal_start_timestamp_seconds", "The earliest time in this node's journal of NB.")(s.Journal.Since.Unix())
@@ -85,8 +93,16 @@ func (s Status) backupMetrics(e *exposition) {
 			sample(value(p), p.Place)
 		}
 	}
-	each("backup_late", "Whether the place lacks writes that it should have by now.", func(p backup.Progress) int64 { return bit(p.IsLate(s.evidence.Now)) })
-	each("backup_caught_up_timestamp_seconds", "When the place last had every write of this node, or 0.", func(p backup.Progress) int64 { return max(p.CaughtUp.Unix(), 0) })
-	each("backup_last_write_timestamp_seconds", "When this node last shipped a write, or 0.", func(p backup.Progress) int64 { return max(p.LastWrite.Unix(), 0) })
-	each("backup_verified_timestamp_seconds", "When any host last verified the place, or 0.", func(p backup.Progress) int64 { return max(p.Verified.Unix(), 0) })
+	each("backup_late", "Whether the place lacks writes that it should have by now.", func(p backup.Progress) int64 {
+		return bit(p.IsLate(s.evidence.Now))
+	})
+	each("backup_caught_up_timestamp_seconds", "When the place last had every write of this node, or 0.", func(p backup.Progress) int64 {
+		return max(p.CaughtUp.Unix(), 0)
+	})
+	each("backup_last_write_timestamp_seconds", "When this node last shipped a write, or 0.", func(p backup.Progress) int64 {
+		return max(p.LastWrite.Unix(), 0)
+	})
+	each("backup_verified_timestamp_seconds", "When any host last verified the place, or 0.", func(p backup.Progress) int64 {
+		return max(p.Verified.Unix(), 0)
+	})
 }

@@ -43,7 +43,8 @@ func (db *Database) NoteLoss(loss *history.Loss, now time.Time) {
 	if loss == nil || now.Sub(loss.Time) >= collapseMemory {
 		return
 	}
-	problem := guard.Problem{Code: Collapse, Message: fmt.Sprintf("%s were deleted at %s", loss.Deleted(), loss.Time.Local().Format(time.RFC3339))}
+	message := fmt.Sprintf("%s were deleted at %s", loss.Deleted(), loss.Time.Local().Format(time.RFC3339))
+	problem := guard.Problem{Code: Collapse, Message: message}
 	// IC-SB follows IC-NB.
 	if db.DB == ovn.ICNB.Short() {
 		problem.Message, problem.Command = problem.Message+"; if nobody meant that, undo it", "ovndb-ocf undo --db "+db.DB
@@ -68,7 +69,8 @@ func (e Evidence) raftProblems() (problems []Problem) {
 	for _, db := range e.Raft {
 		for _, p := range db.Problems {
 			level := Warning
-			if p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message; slices.Contains(criticalInRaft, p.Code) {
+			p.Message = "in " + strings.ToUpper(db.DB) + ", " + p.Message
+			if slices.Contains(criticalInRaft, p.Code) {
 				level = Critical
 			}
 			problems = append(problems, Problem{level, p})

@@ -46,7 +46,9 @@ func TestRaftMetricsInventNoLogAndNoElection(t *testing.T) {
 }
 
 func TestLagIsMeasuredWithinAMembersOwnCluster(t *testing.T) {
-	metrics := raftMetricsOf(nil, raftguard.Answer{Standing: raftguard.Member, Cluster: "a", Index: 9000}, raftguard.Answer{Standing: raftguard.Member, Cluster: "b", Index: 2})
+	ahead := raftguard.Answer{Standing: raftguard.Member, Cluster: "a", Index: 9000}
+	apart := raftguard.Answer{Standing: raftguard.Member, Cluster: "b", Index: 2}
+	metrics := raftMetricsOf(nil, ahead, apart)
 
 	assert.Contains(t, metrics, `ovndb_raft_lag_entries{db="nb",member="192.0.2.2"} 0`+"\n")
 }

@@ -66,7 +66,8 @@ func (e Evidence) rows() (rows []Row) {
 			row.Agent = ShellAgent
 		}
 		if live := e.liveCopy(node); live != nil && (row.Copy == nil || row.Reported) {
-			if row.Copy, row.Reported = live, false; !reported {
+			row.Copy, row.Reported = live, false
+			if !reported {
 				// What the guard would say, although nothing acts on it.
 				verdict = guard.QualifyLive(*live, e.View.Witness)
 			}

@@ -29,7 +29,8 @@ func TestEmptyClusterIsLedToTheBestSavedCopy(t *testing.T) {
 		"another cloud's":  {backup: foreign, command: "ovndb-ocf accept n1"},
 		"a peer's journal": {peers: saved(guard.InJournal, "it; x", 1, 0), command: "ovndb-ocf 'it; x'", where: "n2"},
 		"a later term, whatever the clocks say": {
-			own: saved(guard.InSnapshot, "own", 1, 0), peers: saved(guard.InSnapshot, "peer", 2, time.Hour), command: "ovndb-ocf peer", where: "n2",
+			own: saved(guard.InSnapshot, "own", 1, 0), peers: saved(guard.InSnapshot, "peer", 2, time.Hour),
+			command: "ovndb-ocf peer", where: "n2",
 		},
 		"a backup with later writes": {
 			peers: saved(guard.InSnapshot, "peer", 2, time.Hour), backup: saved(guard.InBackup, "backup", 0, 0),
@@ -39,7 +40,9 @@ func TestEmptyClusterIsLedToTheBestSavedCopy(t *testing.T) {
 			peers: saved(guard.InSnapshot, "peer", 2, 0), backup: saved(guard.InBackup, "backup", 0, time.Hour),
 			command: "ovndb-ocf peer", where: "n2",
 		},
-		"a place that is silent": {peers: &guard.Saved{Kind: guard.InBackup, Silence: "down"}, command: "ovndb-ocf backup list", where: "n2"},
+		"a place that is silent": {
+			peers: &guard.Saved{Kind: guard.InBackup, Silence: "down"}, command: "ovndb-ocf backup list", where: "n2",
+		},
 	} {
 		host := pacemaker.Host{Online: true, MayRun: true, Role: pacemaker.Unpromoted}
 		e := Evidence{Now: now, Node: "n1", Resource: "db-clone", Saved: c.backup, View: pacemaker.View{

@@ -131,7 +131,11 @@ type Snapshot struct {
 // Judge works out the status.
 func (e Evidence) Judge() Status {
 	e = e.withoutLeftovers()
-	s := Status{Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil, Witness: e.View.Witness, Raft: e.Raft, Journal: e.Journal, Brake: e.Brake, Backups: e.Backups, evidence: e}
+	s := Status{
+		Mode: "active-backup", Resource: e.Resource, Node: e.Node, Pacemaker: e.Fault == nil,
+		Witness: e.View.Witness, Raft: e.Raft, Journal: e.Journal, Brake: e.Brake, Backups: e.Backups,
+		evidence: e,
+	}
 	if i := slices.IndexFunc(e.Snapshots, func(s snapshot.Snapshot) bool { return s.Fault() == nil }); i >= 0 {
 		newest := e.Snapshots[i]
 		s.Snapshot = &Snapshot{newest.ID, newest.Taken, e.Own != nil && e.Own.HasRowsOf(newest.Copy), newest.Copy.Counts}
@@ -140,7 +144,8 @@ func (e Evidence) Judge() Status {
 		s.Mode, s.Summary, s.Problems = "raft", "each database is one cluster, with every member connected", e.raftProblems()
 	} else {
 		s.Master, s.Nodes, s.Tuning = e.View.Master(), e.rows(), e.tuning()
-		s.Summary, s.Problems = string(s.Master)+" is the master, and every follower is in sync", append(e.health(s.Nodes), e.problems(s.Nodes)...)
+		s.Summary = string(s.Master) + " is the master, and every follower is in sync"
+		s.Problems = append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
 	s.Losses = e.openRecords()
 	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.protection())

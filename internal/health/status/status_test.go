@@ -27,17 +27,21 @@ import (
 const awkward = guard.Node("n\"2\\'; x\n")
 
 func healthy() Evidence {
-	full := guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: "nb", SB: "sb"}}, Counts: guard.Counts{Switches: 20, Ports: 2000, Datapaths: 20}}
+	head := guard.Head{Lineages: guard.Lineages{NB: "nb", SB: "sb"}}
+	full := guard.Copy{Head: head, Counts: guard.Counts{Switches: 20, Ports: 2000, Datapaths: 20}}
 	host := func(role pacemaker.Role) pacemaker.Host {
 		return pacemaker.Host{Online: true, MayRun: true, Role: role}
 	}
-	return Evidence{Now: time.Now(), Node: "n1", Resource: "db-clone", Own: &full, NBFile: "/nb.db", Disk: guard.Disk{State: guard.DiskOK}, View: pacemaker.View{
+	view := pacemaker.View{
 		Quorate: true, Witness: &guard.Witness{Lineages: full.Lineages},
 		Hosts: map[guard.Node]pacemaker.Host{"n1": host(pacemaker.Promoted), awkward: host(pacemaker.Unpromoted)},
 		Reports: map[guard.Node]guard.Report{
-			"n1": {Copy: full, Serves: true}, awkward: {Copy: full, Follows: "n1", Synced: true, Link: netip.MustParseAddrPort("192.0.2.2:1")},
+			"n1":    {Copy: full, Serves: true},
+			awkward: {Copy: full, Follows: "n1", Synced: true, Link: netip.MustParseAddrPort("192.0.2.2:1")},
 		},
-	}}
+	}
+	disk := guard.Disk{State: guard.DiskOK}
+	return Evidence{Now: time.Now(), Node: "n1", Resource: "db-clone", Own: &full, NBFile: "/nb.db", Disk: disk, View: view}
 }
 
 func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
@@ -61,11 +65,20 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 		"healthy":           {func(*Evidence) {}, Healthy, ""},
 		"Pacemaker is down": {func(e *Evidence) { e.Fault = errors.New("no") }, Critical, "pcs cluster start"},
 		"no VIP":            {func(e *Evidence) { e.MasterFault = errors.New("no") }, Critical, "pcs status --full"},
-		"disabled":          {func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true }, Critical, "pcs resource enable db-clone"},
-		"a lost link":       {func(e *Evidence) { e.View.Reports[awkward] = guard.Report{Copy: *e.Own, Follows: "n1", Synced: true} }, Warning, "ovndb-ocf events"},
-		"a recent wipe":     {func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &history.Loss{Time: e.Now} }, Critical, "ovndb-ocf history /nb.db"},
-		"SB is empty":       {func(e *Evidence) { e.Own.Counts.Datapaths = 0 }, Critical, ""},
-		"an old collapse":   {func(e *Evidence) { e.Loss = &history.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
+		"disabled": {
+			func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true },
+			Critical, "pcs resource enable db-clone",
+		},
+		"a lost link": {
+			func(e *Evidence) { e.View.Reports[awkward] = guard.Report{Copy: *e.Own, Follows: "n1", Synced: true} },
+			Warning, "ovndb-ocf events",
+		},
+		"a recent wipe": {
+			func(e *Evidence) { e.Own.Counts, e.Loss = guard.Counts{}, &history.Loss{Time: e.Now} },
+			Critical, "ovndb-ocf history /nb.db",
+		},
+		"SB is empty":     {func(e *Evidence) { e.Own.Counts.Datapaths = 0 }, Critical, ""},
+		"an old collapse": {func(e *Evidence) { e.Loss = &history.Loss{Time: e.Now.Add(-48 * time.Hour)} }, Healthy, ""},
 		"only routers are left": {func(e *Evidence) {
 			e.Own.Counts, e.Loss = guard.Counts{Routers: 20}, &history.Loss{Time: e.Now}
 			e.Snapshots = []snapshot.Snapshot{{ID: "then-loss", Manifest: snapshot.Manifest{Taken: e.Now, Reason: snapshot.BeforeLoss}}}
@@ -81,12 +94,16 @@ func TestLevelAndCommandFitWhatIsWrong(t *testing.T) {
 			e.Snapshots = []snapshot.Snapshot{{Lost: &guard.LostWrites{ID: "1a"}}}
 			e.Published = []guard.LostWrites{{ID: "1a", Dismissed: true}}
 		}, Healthy, ""},
-		"a damaged file":                       {func(e *Evidence) { e.Own.Damage = "NB is damaged" }, Critical, "ovndb-ocf events"},
-		"the master's disk is full":            {func(e *Evidence) { e.Disk.State = guard.DiskFull }, Critical, "df -h /"},
-		"a follower's disk is nearly full":     {report(func(r *guard.Report) { r.Disk.State = guard.DiskLow }), Warning, "df -h /"},
-		"a follower's file cannot be mended":   {report(func(r *guard.Report) { r.FileFault = "NB is damaged" }), Warning, "ovndb-ocf events"},
-		"a recent report":                      {report(func(r *guard.Report) { r.Time = time.Now().Add(-6 * time.Minute) }), Healthy, ""},
-		"an old report":                        {report(func(r *guard.Report) { r.Time = time.Now().Add(-time.Hour) }), Warning, "pcs resource config db-clone"},
+		"a damaged file":                   {func(e *Evidence) { e.Own.Damage = "NB is damaged" }, Critical, "ovndb-ocf events"},
+		"the master's disk is full":        {func(e *Evidence) { e.Disk.State = guard.DiskFull }, Critical, "df -h /"},
+		"a follower's disk is nearly full": {report(func(r *guard.Report) { r.Disk.State = guard.DiskLow }), Warning, "df -h /"},
+		"a follower's file cannot be mended": {
+			report(func(r *guard.Report) { r.FileFault = "NB is damaged" }), Warning, "ovndb-ocf events",
+		},
+		"a recent report": {report(func(r *guard.Report) { r.Time = time.Now().Add(-6 * time.Minute) }), Healthy, ""},
+		"an old report": {
+			report(func(r *guard.Report) { r.Time = time.Now().Add(-time.Hour) }), Warning, "pcs resource config db-clone",
+		},
 		"a link that the master does not have": {func(e *Evidence) { e.Sockets = []process.Socket{} }, Warning, "ovndb-ocf events"},
 		"maintenance": {func(e *Evidence) {
 			follower(e, func(h *pacemaker.Host) {
@@ -123,7 +140,8 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	testenv.Need(t, "promtool")
 	troubled, split := healthy(), healthy()
 	troubled.View.Reports[awkward] = guard.Report{}
-	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}})}
+	answers := []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}
+	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: answers})}
 	troubled.Journal, troubled.Brake = new(Journal), new(Brake)
 	troubled.Backups = []backup.Progress{{Place: "/mnt"}}
 	troubled.Published = []guard.LostWrites{{ID: "1", Rows: 3, Node: awkward}}

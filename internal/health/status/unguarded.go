@@ -47,5 +47,6 @@ func (e Evidence) unguarded(rows []Row) []Problem {
 	if !e.InContainer {
 		where = ""
 	}
-	return []Problem{problem(Warning, Unguarded, command, "the shell agent runs on %s and promotes any copy%s", strings.Join(shell, ", "), where).on(next)}
+	hosts := strings.Join(shell, ", ")
+	return []Problem{problem(Warning, Unguarded, command, "the shell agent runs on %s and promotes any copy%s", hosts, where).on(next)}
 }

@@ -24,7 +24,8 @@ var (
 	// anyValue finds those in the changes of the CIB that Pacemaker logs.
 	anyValue = pattern.Lazy(`\b(value|options)=.*`)
 	// assigned finds a secret by its name in text, and in the login of a URL.
-	assigned = pattern.Lazy(`(?i)((?:password|passwd|passphrase|secret|token)\w*=(?:\\?")?)[^\s"&<\\]+|(://[^\s/:@"]+:)[^\s/@"]+(@)|AGE-SECRET-KEY-\w+`)
+	assigned = pattern.Lazy(`(?i)((?:password|passwd|passphrase|secret|token)\w*=(?:\\?")?)[^\s"&<\\]+` +
+		`|(://[^\s/:@"]+:)[^\s/@"]+(@)|AGE-SECRET-KEY-\w+`)
 )
 
 // scrubCIB keeps the parameters of our resource alone: any other's may be a secret, whatever its name.
@@ -34,7 +35,9 @@ func scrubCIB(cib []byte, resource string) (scrubbed []byte, secrets []string, e
 	decoder, encoder := xml.NewDecoder(bytes.NewReader(cib)), xml.NewEncoder(&out)
 	var open []xml.StartElement
 	isIn := func(name, id string) bool {
-		return slices.ContainsFunc(open, func(e xml.StartElement) bool { return e.Name.Local == name && (id == "*" || attribute(e, "id") == id) })
+		return slices.ContainsFunc(open, func(e xml.StartElement) bool {
+			return e.Name.Local == name && (id == "*" || attribute(e, "id") == id)
+		})
 	}
 	for {
 		token, err := decoder.Token()
@@ -62,13 +65,15 @@ func scrubCIB(cib []byte, resource string) (scrubbed []byte, secrets []string, e
 
 func scrubElement(e xml.StartElement, isForeign bool) (secrets []string) {
 	for i, a := range e.Attr {
-		isSecret := a.Name.Local == "value" && secretName().MatchString(attribute(e, "name"))
+		isValue := a.Name.Local == "value"
+		isSecret := isValue && secretName().MatchString(attribute(e, "name"))
 		if isSecret && len(a.Value) >= minSecret {
 			secrets = append(secrets, a.Value)
 		}
 		// A container's options can set variables, and a digest of parameters allows guessing them.
-		if isSecret || a.Name.Local == "value" && isForeign || slices.Contains([]string{"options", "description"}, a.Name.Local) || strings.HasSuffix(a.Name.Local, "-digest") ||
-			a.Name.Local == "value" && strings.HasPrefix(attribute(e, "name"), "#digests") {
+		isFreeText := a.Name.Local == "options" || a.Name.Local == "description"
+		isDigest := strings.HasSuffix(a.Name.Local, "-digest") || isValue && strings.HasPrefix(attribute(e, "name"), "#digests")
+		if isSecret || isValue && isForeign || isFreeText || isDigest {
 			e.Attr[i].Value = removed
 		}
 	}

@@ -9,9 +9,11 @@ import (
 
 func TestSecretsLeaveTheCIBAndTheLogs(t *testing.T) {
 	cib, secrets, err := scrubCIB([]byte(`<cib><configuration><resources>
-<primitive id="fence"><instance_attributes><nvpair name="passwd" value="hunter&amp;2"/><nvpair name="pw" value="oddly-named"/></instance_attributes></primitive>
+<primitive id="fence"><instance_attributes><nvpair name="passwd" value="hunter&amp;2"/>`+
+		`<nvpair name="pw" value="oddly-named"/></instance_attributes></primitive>
 <bundle id="b"><podman image="ovn:16" options="-e ROOT=in-options"/><!-- in-a-comment -->
-<primitive id="db"><instance_attributes><nvpair name="master_ip" value="192.0.2.9"/></instance_attributes><meta_attributes><nvpair name="notify" value="true"/></meta_attributes></primitive></bundle>
+<primitive id="db"><instance_attributes><nvpair name="master_ip" value="192.0.2.9"/></instance_attributes>`+
+		`<meta_attributes><nvpair name="notify" value="true"/></meta_attributes></primitive></bundle>
 </resources><alerts><alert><recipient value="https://hooks/in-a-url"/></alert></alerts></configuration>
 <status><lrm_rsc_op op-digest="a-digest"/></status></cib>`), "db")
 	require.NoError(t, err)

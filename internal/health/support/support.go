@@ -48,7 +48,10 @@ func Write(ctx context.Context, to io.Writer, h node.Host, system node.System, w
 	events, err := h.Events()
 	addJSON(a, "events.json", events, err)
 	versions := fmt.Appendf(nil, "ovndb-ocf %s\n", system.Version)
-	for _, command := range [][]string{{"uname", "-srm"}, {"ovsdb-server", "--version"}, {"ovn-northd", "--version"}, {"pacemakerd", "--version"}, {"corosync", "-v"}, {"podman", "--version"}} {
+	for _, command := range [][]string{
+		{"uname", "-srm"}, {"ovsdb-server", "--version"}, {"ovn-northd", "--version"},
+		{"pacemakerd", "--version"}, {"corosync", "-v"}, {"podman", "--version"},
+	} {
 		if out, err := run(command[0], command[1:]...); err == nil {
 			versions = append(versions, out...)
 		}
@@ -131,12 +134,14 @@ func tail(path string) ([]byte, error) {
 
 func (a *archive) addDatabases(ctx context.Context, h node.Host, withRows bool) {
 	pair, survey, err := h.OpenCopy(ctx)
-	if addJSON(a, "files.json", survey, err); err != nil {
+	addJSON(a, "files.json", survey, err)
+	if err != nil {
 		return
 	}
 	defer pair.Close()
 	for _, side := range ovn.Both {
-		if name := side.In(pair.Interconnect).FileName(); withRows && pair.Files[side] == nil {
+		name := side.In(pair.Interconnect).FileName()
+		if withRows && pair.Files[side] == nil {
 			a.add(name, nil, cmp.Or(pair.Err(side), fs.ErrNotExist))
 		} else if withRows {
 			a.copy(name, pair.Files[side], pair.Sizes[side])

@@ -137,7 +137,8 @@ func RemoveFollowersRow(ctx context.Context, master *ovsdb.Conn, db ovn.DB) erro
 func (e Endpoint) WidenConnections(db ovn.DB, data *ovsdb.Database, family netip.Addr) error {
 	var rows []connection
 	for id, row := range data.Rows("Connection") {
-		rows = append(rows, connection{id: id.String(), target: row.Get("target").Text(), purpose: row.Get("external_ids").Get(listenerKey)})
+		purpose := row.Get("external_ids").Get(listenerKey)
+		rows = append(rows, connection{id: id.String(), target: row.Get("target").Text(), purpose: purpose})
 	}
 	everywhere := Network{MasterIP: family}.clientAddress()
 	clients, found := e.clientRow(rows, e.Listener(everywhere))

@@ -24,7 +24,8 @@ type Endpoint struct {
 
 // ParseIsTLS reads "tcp" or "ssl".
 func ParseIsTLS(text string) (bool, error) {
-	if text = strings.ToLower(text); text != "tcp" && text != "ssl" {
+	text = strings.ToLower(text)
+	if text != "tcp" && text != "ssl" {
 		return false, errors.New("want tcp or ssl")
 	}
 	return text == "ssl", nil

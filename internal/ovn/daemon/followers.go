@@ -178,7 +178,8 @@ func (s server) mendRemote(ctx context.Context, address netip.Addr, plan listene
 			return err
 		}
 		// An action may have closed the listeners meanwhile.
-		if remotes, err = s.Listeners(ctx); err != nil {
+		remotes, err = s.Listeners(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -88,7 +88,8 @@ func (f followed) writeSB(address netip.Addr) error {
 		return err
 	}
 	defer conn.Close()
-	_, err = conn.Transact(f.t.Context(), ovn.SB.Name(), ovsdb.SetKey("SB_Global", ovsdb.Where{}, "external_ids", "client", address.String()))
+	setKey := ovsdb.SetKey("SB_Global", ovsdb.Where{}, "external_ids", "client", address.String())
+	_, err = conn.Transact(f.t.Context(), ovn.SB.Name(), setKey)
 	return err
 }
 

@@ -134,7 +134,8 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 		}
 		return s.StagePrevious(db)
 	})
-	if rolledBack := journal.Replace != (ovn.Pair[bool]{}); err != nil || !rolledBack {
+	rolledBack := journal.Replace != (ovn.Pair[bool]{})
+	if err != nil || !rolledBack {
 		return false, err
 	}
 	return true, ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return statefile.Remove(s.Previous(db)) })

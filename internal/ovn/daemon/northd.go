@@ -75,7 +75,8 @@ func (n Northd) Start(ctx context.Context) error {
 	if err := n.StopStandby(ctx); err != nil {
 		return err
 	}
-	if err := process.Launch(ctx, n.Layout.Ctl, slices.Concat(n.Options, []string{"--ovn-manage-ovsdb=no", "start_northd"})...); err != nil {
+	arguments := slices.Concat(n.Options, []string{"--ovn-manage-ovsdb=no", "start_northd"})
+	if err := process.Launch(ctx, n.Layout.Ctl, arguments...); err != nil {
 		return err
 	}
 	if !n.Process().IsAlive() {

@@ -38,7 +38,8 @@ func (n Northd) StandBy(ctx context.Context) error {
 		return err
 	}
 	return process.Launch(ctx, n.Layout.Program("ovn-northd"), "--dry-run", "--detach", "-vconsole:err", "-vfile:info",
-		"--log-file="+filepath.Join(n.Layout.LogDir, "ovn-northd.log"), "--pidfile="+n.standbyFile("pid"), "--unixctl="+n.standbyFile("ctl"),
+		"--log-file="+filepath.Join(n.Layout.LogDir, "ovn-northd.log"),
+		"--pidfile="+n.standbyFile("pid"), "--unixctl="+n.standbyFile("ctl"),
 		"--ovnnb-db=unix:"+ServerIn(n.Layout, ovn.NB).Socket, "--ovnsb-db=unix:"+ServerIn(n.Layout, ovn.SB).Socket)
 }
 

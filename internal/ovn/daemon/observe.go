@@ -80,7 +80,8 @@ func (s server) observe(ctx context.Context) Observation {
 	var status ovsdb.SyncStatus
 	var listeners []string
 	err := Session(ctx, s.ControlSocket, func(ctx context.Context, conn *ovsdb.Conn) (err error) {
-		if status, err = conn.SyncStatus(ctx); err == nil {
+		status, err = conn.SyncStatus(ctx)
+		if err == nil {
 			listeners, err = conn.NetworkRemotes(ctx)
 		}
 		return err

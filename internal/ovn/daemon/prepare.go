@@ -116,7 +116,8 @@ func (s *Servers) upgrade(ctx context.Context, survey dbfile.Survey, save dbfile
 		case original.Database == nil || original.Schema.Name != db.Name():
 			return s.File(db).Stage(ovsdb.NewDatabase(installed[db]).Write)
 		}
-		if rows[db] = original.Counts(); fits && survey.Files[db].Outdated {
+		rows[db] = original.Counts()
+		if fits && survey.Files[db].Outdated {
 			return s.StageRewrite(ctx, db, original.Database, installed[db])
 		}
 		return s.StageRewrite(ctx, db, original.Database, original.Schema)
@@ -125,7 +126,8 @@ func (s *Servers) upgrade(ctx context.Context, survey dbfile.Survey, save dbfile
 		return err
 	}
 	// ovsdb-server has the last word, and says nothing when it drops rows.
-	if err = ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return s.server(db).hasRows(ctx, rows[db]) }); errors.As(err, new(dbfile.LossError)) {
+	err = ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return s.server(db).hasRows(ctx, rows[db]) })
+	if errors.As(err, new(dbfile.LossError)) {
 		err = errors.Join(err, s.replace(ctx, journal, alreadySaved, s.StagePrevious))
 	}
 	return err

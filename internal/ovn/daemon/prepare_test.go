@@ -27,7 +27,8 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 func unsaved(context.Context) error { return nil }
 
 func newNetwork(t *testing.T) Network {
-	return Network{MasterIP: loopback, MasterIPOnly: true, Endpoints: ovn.Pair[Endpoint]{{Port: testenv.FreePort(t)}, {Port: testenv.FreePort(t)}}}
+	endpoints := ovn.Pair[Endpoint]{{Port: testenv.FreePort(t)}, {Port: testenv.FreePort(t)}}
+	return Network{MasterIP: loopback, MasterIPOnly: true, Endpoints: endpoints}
 }
 
 // newNode returns stopped servers whose OVN has the schemas in a directory, with a cloud in those schemas.
@@ -70,7 +71,8 @@ func requireReplicates(t *testing.T, master, follower *Servers) {
 	require.NoError(t, follower.Follow(t.Context(), loopback))
 	require.NoError(t, master.Stamp(t.Context(), guard.Stamp{Term: 1, Seq: 1}))
 	want := surveyOf(t, master)
-	require.Eventually(t, func() bool { return surveyOf(t, follower).Fingerprint() == want.Fingerprint() }, time.Minute, 10*time.Millisecond)
+	hasCaughtUp := func() bool { return surveyOf(t, follower).Fingerprint() == want.Fingerprint() }
+	require.Eventually(t, hasCaughtUp, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, want.Schemas, surveyOf(t, follower).Schemas)
 	assert.True(t, follower.Observe(t.Context()).Follow(loopback), "it has not turned active")
 }

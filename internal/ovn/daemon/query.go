@@ -121,7 +121,8 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 		}
 	}()
 	err = ovn.OnBoth(func(db ovn.DB) (err error) {
-		if conns[db], err = n.Endpoints[db].Dial(ctx, address); err == nil {
+		conns[db], err = n.Endpoints[db].Dial(ctx, address)
+		if err == nil {
 			master.Schemas[db], err = conns[db].Schema(ctx, db.Name())
 		}
 		return err
@@ -137,7 +138,8 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 	if err != nil || !inDepth {
 		return master, err
 	}
-	if master.Counts, err = remote.counts(ctx); err != nil {
+	master.Counts, err = remote.counts(ctx)
+	if err != nil {
 		return master, err
 	}
 	master.Writable, err = conns[ovn.NB].IsWritable(ctx, ovn.NB.Name(), "Connection")

@@ -63,7 +63,8 @@ func (s *Servers) faultOf(ctx context.Context, db ovn.DB) (cause string) {
 		return "another file has taken the place of the one that the server writes"
 	}
 	// The size is read after the offset, so that a write in between does no harm.
-	if info, err = file.Stat(); err != nil {
+	info, err = file.Stat()
+	if err != nil {
 		return err.Error()
 	} else if info.Size() < written {
 		return fmt.Sprintf("it has %d bytes, and the server has written %d", info.Size(), written)
@@ -79,7 +80,8 @@ func (s *Servers) faultOf(ctx context.Context, db ovn.DB) (cause string) {
 
 // Mend has a server write its file again from memory, and returns the name under which the damaged one stays.
 func (s *Servers) Mend(ctx context.Context, db ovn.DB) (kept string, err error) {
-	if kept, err = s.File(db).KeepAs("damaged"); err != nil {
+	kept, err = s.File(db).KeepAs("damaged")
+	if err != nil {
 		return "", fmt.Errorf("keep the damaged file: %w", err)
 	}
 	if err := s.RewriteFile(ctx, db); err != nil {

@@ -69,7 +69,8 @@ func NamesIn(differences []ovsdb.Difference, databases ...Rows) Namer {
 		if gone == nil {
 			gone = map[ovsdb.UUID]ovsdb.Row{}
 			for _, d := range differences {
-				if gone[d.ID] = d.A; !d.InA {
+				gone[d.ID] = d.A
+				if !d.InA {
 					gone[d.ID] = d.B
 				}
 			}
@@ -80,7 +81,10 @@ func NamesIn(differences []ovsdb.Difference, databases ...Rows) Namer {
 
 // Describe puts one difference into words.
 func Describe(d ovsdb.Difference, name Namer) RowDiff {
-	row := RowDiff{UUID: d.ID.String(), Name: cmp.Or(NameOf(d.A), NameOf(d.B)), In: "both", A: wholeRow{d.A, d.InA}, B: wholeRow{d.B, d.InB}}
+	row := RowDiff{
+		UUID: d.ID.String(), Name: cmp.Or(NameOf(d.A), NameOf(d.B)), In: "both",
+		A: wholeRow{d.A, d.InA}, B: wholeRow{d.B, d.InB},
+	}
 	switch {
 	case !d.InB:
 		row.In = "a"
@@ -146,6 +150,7 @@ func ByTableNamed(database string, differences []ovsdb.Difference, name Namer) (
 
 // NameOf returns what people call a row, or "" if it has no name.
 func NameOf(row ovsdb.Row) string {
-	name := cmp.Or(row.Get("name"), row.Get("logical_port"), row.Get("target"), row.Get("match"), row.Get("ip_prefix"), row.Get("logical_ip"))
+	name := cmp.Or(row.Get("name"), row.Get("logical_port"), row.Get("target"),
+		row.Get("match"), row.Get("ip_prefix"), row.Get("logical_ip"))
 	return cmp.Or(name.Text(), row.Get("external_ids").Get("name"))
 }

@@ -49,7 +49,9 @@ func (f File) Swap() error {
 		return err
 	}
 	if old, err := os.Stat(string(f)); err == nil && old.Mode().IsRegular() && os.Geteuid() == 0 {
-		if err := errors.Join(os.Chown(f.Staged(), int(statOf(old).Uid), int(statOf(old).Gid)), os.Chmod(f.Staged(), old.Mode().Perm())); err != nil {
+		chownErr := os.Chown(f.Staged(), int(statOf(old).Uid), int(statOf(old).Gid))
+		chmodErr := os.Chmod(f.Staged(), old.Mode().Perm())
+		if err := errors.Join(chownErr, chmodErr); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,8 @@ type OpenPair struct {
 func Open(paths ovn.Pair[string]) *OpenPair {
 	pair := &OpenPair{paths: paths}
 	for db, path := range paths {
-		if pair.Files[db], pair.infos[db], pair.errs[db] = ovsdb.Open(path); pair.errs[db] == nil {
+		pair.Files[db], pair.infos[db], pair.errs[db] = ovsdb.Open(path)
+		if pair.errs[db] == nil {
 			pair.Sizes[db] = pair.infos[db].Size()
 		}
 	}

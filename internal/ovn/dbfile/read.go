@@ -51,7 +51,9 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 }
 
 // Replay reads a file, and shows each sound transaction to an observer, which takes the place of the one in the options.
-func Replay(ctx context.Context, r io.ReaderAt, size int64, options ovsdb.Options, observe func(*Contents, *ovsdb.Database, ovsdb.Record)) (c *Contents, err error) {
+func Replay(
+	ctx context.Context, r io.ReaderAt, size int64, options ovsdb.Options, observe func(*Contents, *ovsdb.Database, ovsdb.Record),
+) (c *Contents, err error) {
 	c = new(Contents)
 	options.Observe = func(db *ovsdb.Database, record ovsdb.Record) {
 		c.observe(db, record)

@@ -13,7 +13,8 @@ func isUpgrade(from, to *ovsdb.Schema) bool {
 }
 
 func (p *part) judgeSchema(db ovn.DB, installed *ovsdb.Schema) {
-	if p.outdated = isUpgrade(p.Schema, installed); p.outdated {
+	p.outdated = isUpgrade(p.Schema, installed)
+	if p.outdated {
 		if err := p.Fits(installed); err != nil {
 			p.schemaFault = fmt.Sprintf("%v cannot go from schema %s to %s: %.300v", db, p.Schema.Version, installed.Version, err)
 		}

@@ -25,7 +25,8 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 	for _, dir := range f.Layout.OtherDirs {
 		other := Files{ovn.Layout{DBDir: dir}}
 		paths := other.Paths()
-		if !statefile.Exists(paths[ovn.NB]) || slices.ContainsFunc(seen, func(path string) bool { return isSameFile(path, paths[ovn.NB]) }) {
+		isItsNB := func(path string) bool { return isSameFile(path, paths[ovn.NB]) }
+		if !statefile.Exists(paths[ovn.NB]) || slices.ContainsFunc(seen, isItsNB) {
 			continue
 		}
 		seen = append(seen, paths[ovn.NB])

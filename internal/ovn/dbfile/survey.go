@@ -130,7 +130,8 @@ func (p *OpenPair) read(ctx context.Context, db ovn.DB, installed *ovsdb.Schema)
 	case contents.Database == nil:
 		return part{Contents: nothing(contents.Size), damage: fmt.Sprintf("%v is damaged: %v", db, contents.Damage.Cause)}
 	case contents.Schema.Name != db.Name():
-		return part{Contents: nothing(contents.Size), damage: fmt.Sprintf("the %v file holds %.40q, not %s", db, contents.Schema.Name, db.Name())}
+		damage := fmt.Sprintf("the %v file holds %.40q, not %s", db, contents.Schema.Name, db.Name())
+		return part{Contents: nothing(contents.Size), damage: damage}
 	}
 	result := part{Contents: contents}
 	if contents.Damage != nil {
@@ -153,7 +154,9 @@ func (p *OpenPair) replay(ctx context.Context, db ovn.DB, installed *ovsdb.Schem
 		// A clustered file's schema is known only once it has been read.
 		if schema, err := ovsdb.SchemaOf(p.Files[db], p.Sizes[db]); installed == nil || err == nil && !isUpgrade(schema, installed) {
 			keep = func(table, column string) bool {
-				return ovn.IsSBsOwn(table, column) || table == "Datapath_Binding" && column == "external_ids" || table == "Port_Binding" && column == "logical_port"
+				return ovn.IsSBsOwn(table, column) ||
+					table == "Datapath_Binding" && column == "external_ids" ||
+					table == "Port_Binding" && column == "logical_port"
 			}
 		}
 	}
@@ -178,7 +181,8 @@ func (s *Survey) findOrphans(nb, sb *ovsdb.Database) {
 		}
 	}
 	note := func(count *int, kind, name string) {
-		if *count++; len(s.Orphans) < maxOrphans {
+		*count++
+		if len(s.Orphans) < maxOrphans {
 			s.Orphans = append(s.Orphans, fmt.Sprintf("%s %.64s", kind, name))
 		}
 	}

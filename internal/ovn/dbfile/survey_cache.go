@@ -79,7 +79,8 @@ func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, 
 		if info == nil {
 			continue
 		}
-		if inodes[db] = Inode(info); inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
+		inodes[db] = Inode(info)
+		if inodes[db] == cached.Inodes[db] && info.Size() >= cached.Survey.Files[db].Length {
 			pair.from[db] = cached.Survey.Files[db].RefilledAt
 		}
 	}
@@ -88,7 +89,8 @@ func (f Files) survey(ctx context.Context, pair *OpenPair, whole bool) (Survey, 
 		return Survey{}, err
 	}
 	survey, err := pair.Survey(ctx, installed)
-	if whole = pair.from == (ovn.Pair[int64]{}); err == nil && !whole && (survey.Copy.Damage != "" || !survey.Copy.Lineages.Complete()) {
+	whole = pair.from == (ovn.Pair[int64]{})
+	if err == nil && !whole && (survey.Copy.Damage != "" || !survey.Copy.Lineages.Complete()) {
 		// The file may have been overwritten in place.
 		pair.from, whole = ovn.Pair[int64]{}, true
 		survey, err = pair.Survey(ctx, installed)

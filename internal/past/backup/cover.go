@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// A row of small segments is shipped again as one once it has coverCount of them, or lastCoverCount at a file's end, or coverSize bytes.
+	// A row of small segments is shipped again as one once it has coverCount of them,
+	// or lastCoverCount at a file's end, or coverSize bytes.
 	coverCount, lastCoverCount = 256, 4
 	coverSize                  = journal.SegmentSize * 3 / 4
 )

@@ -30,7 +30,8 @@ type download struct {
 	used    map[string]bool
 	// headers has those that were read from the place.
 	headers map[string]journal.Header
-	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it, for each source and database.
+	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it,
+	// for each source and database.
 	faults    []Fault
 	lostUntil map[string]time.Time
 	// unencrypted counts each node's segments that anybody can read, if encryption is expected.
@@ -82,7 +83,9 @@ func (d *download) adopt(other *download) {
 
 // journalOf names the directory by a sum, so that no name from the place is a path here.
 func (d *download) journalOf(s *source, side ovn.DB) journal.Journal {
-	return journal.Journal{DB: side.In(s.nb.IsInterconnect()), Stores: []string{filepath.Join(d.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(s.name))))}}
+	sum := sha256.Sum256([]byte(s.name))
+	store := filepath.Join(d.dir, fmt.Sprintf("%x", sum))
+	return journal.Journal{DB: side.In(s.nb.IsInterconnect()), Stores: []string{store}}
 }
 
 // sourceOf fetches what each call needs.
@@ -122,7 +125,9 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 }
 
 // spanOf is journal.Span. A header's name tells only a part of it, so this reads those that bear on the span.
-func (d *download) spanOf(ctx context.Context, generations []generation, since, until time.Time) (headers []journal.Header, first, end int, err error) {
+func (d *download) spanOf(
+	ctx context.Context, generations []generation, since, until time.Time,
+) (headers []journal.Header, first, end int, err error) {
 	for _, g := range generations {
 		headers = append(headers, g.Header)
 	}

@@ -18,8 +18,10 @@ func ParseRecipients(values []string) (recipients []age.Recipient, err error) {
 		return nil, nil
 	}
 	for _, text := range values {
-		if text = strings.TrimSpace(text); strings.Contains(text, "/") {
-			if text, err = readText(text); err != nil {
+		text = strings.TrimSpace(text)
+		if strings.Contains(text, "/") {
+			text, err = readText(text)
+			if err != nil {
 				return nil, err
 			}
 		}

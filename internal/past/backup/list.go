@@ -82,7 +82,8 @@ func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
 		} else if err != nil {
 			return err
 		}
-		if isCounted = true; name.Time.After(c.CountedAt) {
+		isCounted = true
+		if name.Time.After(c.CountedAt) {
 			c.Counts, c.CountedAt = note.Counts, name.Time
 		}
 		if loss := note.Loss; loss != nil && !c.hasLoss(*loss) {

@@ -31,7 +31,8 @@ func (r Request) choose(clusters []Cluster) (Cluster, error) {
 		return Cluster{}, errors.New("the place has no backup of such a cluster; see: ovndb-ocf backup list")
 	}
 	first := slices.MinFunc(clusters, func(a, b Cluster) int { return a.From.Compare(b.From) }).From
-	if clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !r.At.IsZero() && c.From.After(r.At) }); len(clusters) == 0 {
+	clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !r.At.IsZero() && c.From.After(r.At) })
+	if len(clusters) == 0 {
 		return Cluster{}, fmt.Errorf("the backup begins at %s", first.Local().Format(history.ExactTime))
 	}
 	if slices.ContainsFunc(clusters, Cluster.HasHadData) {
@@ -41,12 +42,15 @@ func (r Request) choose(clusters []Cluster) (Cluster, error) {
 	for _, other := range clusters[:len(clusters)-1] {
 		// Two that have shipped side by side are two clouds.
 		if latest.Counts.HasCollapsedFrom(other.Counts) || other.overlap(latest) > history.LossSpan {
-			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); choose one with --cluster ID, and see: ovndb-ocf backup list",
+			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); "+
+				"choose one with --cluster ID, and see: ovndb-ocf backup list",
 				other.ID, other.Counts.Brief(), latest.ID, latest.Counts.Brief())
 		}
 	}
 	if r.Node != "" {
-		if latest.spans = slices.DeleteFunc(slices.Clone(latest.spans), func(s span) bool { return !strings.EqualFold(s.node(), r.Node) }); len(latest.spans) == 0 {
+		isOfAnother := func(s span) bool { return !strings.EqualFold(s.node(), r.Node) }
+		latest.spans = slices.DeleteFunc(slices.Clone(latest.spans), isOfAnother)
+		if len(latest.spans) == 0 {
 			return Cluster{}, fmt.Errorf("no node %q has shipped cluster %v; see: ovndb-ocf backup list", r.Node, latest.ID)
 		}
 	}
@@ -60,7 +64,8 @@ func (b Backup) clusterFor(ctx context.Context, r Request) (Cluster, error) {
 	}
 	chosen, err := r.choose(clusters)
 	if err == nil && r.Cluster == "" && b.Own != "" && chosen.ID != b.Own {
-		return Cluster{}, fmt.Errorf("that backup is of cluster %v (%s), and this node has cluster %v; to use it all the same, add: --cluster %v",
+		return Cluster{}, fmt.Errorf("that backup is of cluster %v (%s), and this node has cluster %v; "+
+			"to use it all the same, add: --cluster %v",
 			chosen.ID, chosen.Counts.Brief(), b.Own, chosen.ID)
 	}
 	return chosen, err

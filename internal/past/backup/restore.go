@@ -64,7 +64,8 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	}
 	m = Moment{Cluster: cluster.ID, Node: best.node(), Time: best.Time, Gap: best.gap, Candidates: best.candidates}
 	m.Paths[ovn.NB] = filepath.Join(dir, best.nb.FileName())
-	if m.Counts, err = d.write(ctx, best.source, ovn.NB, best.at, m.Paths[ovn.NB]); err != nil {
+	m.Counts, err = d.write(ctx, best.source, ovn.NB, best.at, m.Paths[ovn.NB])
+	if err != nil {
 		return m, err
 	}
 	// SB need only be near NB, since northd mends the rest. So any node's serves.
@@ -83,7 +84,9 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 				continue
 			} else if err != nil {
 				return m, err
-			} else if logs.Close(); mustBeSound && !d.lost(s.source, ovn.SB).IsZero() {
+			}
+			logs.Close()
+			if mustBeSound && !d.lost(s.source, ovn.SB).IsZero() {
 				continue
 			}
 			path := filepath.Join(dir, best.nb.Other().FileName())

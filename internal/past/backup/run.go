@@ -160,7 +160,14 @@ func (r *run) searchForLosses(ctx context.Context, wasUnwatched bool) error {
 func (r *run) awaitJournals(ctx context.Context, wasRecorded bool) {
 	isBehind := func(j journal.Journal) bool {
 		notes := j.Notes()
-		return !j.IsCurrent() || j.DB.Side() == ovn.NB && (len(notes) == 0 || !wasRecorded && notes[len(notes)-1].Time.Before(r.progress.Started.Truncate(time.Millisecond)))
+		if !j.IsCurrent() {
+			return true
+		}
+		if j.DB.Side() != ovn.NB {
+			return false
+		}
+		started := r.progress.Started.Truncate(time.Millisecond)
+		return len(notes) == 0 || !wasRecorded && notes[len(notes)-1].Time.Before(started)
 	}
 	for slices.ContainsFunc(r.Journals, func(j journal.Journal) bool { return statefile.Exists(j.Path()) && isBehind(j) }) {
 		if time.Since(r.progress.Started) > startPatience || process.Sleep(ctx, 50*time.Millisecond) != nil {
@@ -181,7 +188,8 @@ func (r *run) shipJournal(ctx context.Context, s *shipper) error {
 		if ctx.Err() != nil && !r.Once {
 			return nil
 		}
-		if r.note(s, began, err); r.Once && (err != nil || !hasBacklog) {
+		r.note(s, began, err)
+		if r.Once && (err != nil || !hasBacklog) {
 			return r.fault(s.journal.DB)
 		} else if !hasBacklog || err != nil {
 			r.awaitRound(ctx, s.journal.DB, began, err == nil)
@@ -209,7 +217,8 @@ func (r *run) note(s *shipper, began time.Time, err error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	db, p, before := s.journal.DB, &r.progress, r.progress.Fault
-	if r.faults[db] = nil; err != nil {
+	r.faults[db] = nil
+	if err != nil {
 		r.faults[db] = fmt.Errorf("%v: %w", db, err)
 	} else {
 		r.caughtUp[db] = began.UTC()

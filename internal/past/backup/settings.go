@@ -55,7 +55,8 @@ func ReadSettings(path string) (Settings, error) {
 	}
 	settings := Settings{}
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(comment().ReplaceAllString(line, "")); line == "" {
+		line = strings.TrimSpace(comment().ReplaceAllString(line, ""))
+		if line == "" {
 			continue
 		}
 		name, value, isPair := strings.Cut(line, "=")
@@ -64,7 +65,8 @@ func ReadSettings(path string) (Settings, error) {
 		value = strings.Trim(value, " \t"+quotes)
 		switch {
 		case !isPair || !slices.Contains(settingNames, name):
-			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, strings.Join(settingNames, ", "))
+			known := strings.Join(settingNames, ", ")
+			return nil, fmt.Errorf("%s, line %d: want NAME = VALUE, with one of these names: %s", path, i+1, known)
 		case !isOneValue && name != "keep":
 			return nil, fmt.Errorf("%s, line %d: words follow the value of %s; give each setting a line, begin a comment with #, "+
 				"and quote a value that has a space", path, i+1, name)

@@ -65,11 +65,13 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 			}
 		}
 	}
-	if v.Faults, v.Unencrypted = d.faults, d.unencrypted; v.Paths[ovn.SB] == "" {
+	v.Faults, v.Unencrypted = d.faults, d.unencrypted
+	if v.Paths[ovn.SB] == "" {
 		v.Faults = append(v.Faults, Fault{generationsDir, "no node has shipped SB"})
 	}
 	for side, path := range v.Paths {
-		if v.Served = server != "" && path != ""; v.Served {
+		v.Served = server != "" && path != ""
+		if v.Served {
 			if err := serves(ctx, server, path, ovn.DB(side).In(r.DB.IsInterconnect()), v.Counts); err != nil {
 				return v, fmt.Errorf("ovsdb-server does not serve what was restored: %w", err)
 			}
@@ -164,7 +166,8 @@ func serves(ctx context.Context, program, file string, db ovn.DB, want guard.Cou
 	}
 	cancel()
 	exited.Wait()
-	if _, share := db.Share(guard.Copy{Counts: want, Interconnect: db.IsInterconnect()}); err != nil || got != share {
+	_, share := db.Share(guard.Copy{Counts: want, Interconnect: db.IsInterconnect()})
+	if err != nil || got != share {
 		return fmt.Errorf("it has %s of %v, not %s: %.300s", got.Brief(), db, share.Brief(), cmp.Or(output.String(), fmt.Sprint(err)))
 	}
 	return nil
@@ -178,8 +181,10 @@ func (b Backup) RecordVerification(ctx context.Context, v Verification) error {
 func (b Backup) lastVerification(ctx context.Context) (last time.Time, err error) {
 	names, err := b.names(ctx, verifiedDir)
 	for _, name := range names {
-		if ms, err := strconv.ParseInt(name, 10, 64); err == nil && time.UnixMilli(ms).After(last) && time.Until(time.UnixMilli(ms)) < time.Hour {
-			last = time.UnixMilli(ms).UTC()
+		ms, err := strconv.ParseInt(name, 10, 64)
+		verified := time.UnixMilli(ms)
+		if err == nil && verified.After(last) && time.Until(verified) < time.Hour {
+			last = verified.UTC()
 		}
 	}
 	return last, err

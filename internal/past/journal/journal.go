@@ -101,7 +101,8 @@ func (j Journal) Add(header Header) (Generation, error) {
 	if err != nil {
 		os.Remove(g.Dir)
 	}
-	return g, cmp.Or(err, statefile.Sync(filepath.Dir(g.Dir)))
+	syncErr := statefile.Sync(filepath.Dir(g.Dir))
+	return g, cmp.Or(err, syncErr)
 }
 
 // Span returns where, among some generations in order, those are that hold a span of time. A zero time is no bound.

@@ -78,7 +78,8 @@ func TestJournalGoesOnThroughAConversion(t *testing.T) {
 		addSwitch(s, "a")
 		before := journaltest.Moment()
 		testenv.Run(t, "ovsdb-client", "convert", "unix:"+s.Socket, testenv.SchemaFile(t, testenv.NBSchema, "99.0.0", testenv.AddColumn))
-		testenv.Run(t, "ovsdb-client", "transact", "unix:"+s.Socket, `["OVN_Northbound",{"op":"insert","table":"Logical_Switch","row":{}},{"op":"comment","comment":"adds b"}]`)
+		addB := `["OVN_Northbound",{"op":"insert","table":"Logical_Switch","row":{}},{"op":"comment","comment":"adds b"}]`
+		testenv.Run(t, "ovsdb-client", "transact", "unix:"+s.Socket, addB)
 
 		assert.Equal(t, "adds a:1; adds b:1; 0 gaps", story(t, s.Journal))
 		state, _, err := history.StateAt(t.Context(), s.Journal.Source, before, nil)
@@ -185,7 +186,8 @@ func TestTimeAroundALossIsPrunedLast(t *testing.T) {
 		require.NoError(t, err)
 		testenv.WriteFile(t, g.PathOf(journal.Segment{To: 1, Time: day(age)}), strings.Repeat("x", 1<<20))
 	}
-	require.NoError(t, s.Journal.AddNote(journal.Note{Time: day(20).Add(time.Hour), Lineage: "a", Loss: &history.Loss{Time: day(20).Add(time.Hour)}}))
+	lostAt := day(20).Add(time.Hour)
+	require.NoError(t, s.Journal.AddNote(journal.Note{Time: lostAt, Lineage: "a", Loss: &history.Loss{Time: lostAt}}))
 	agesLeftBy := func(bytes int64) (ages []int) {
 		s.Retention = journal.Retention{Age: 7 * 24 * time.Hour, Bytes: bytes}
 		s.Record()

@@ -31,7 +31,11 @@ type NoteName struct {
 }
 
 func (n NoteName) String() string {
-	return fmt.Sprintf("%s_%s_%s.json", n.Time.UTC().Format(nameFormat), string(n.Lineage), map[bool]string{true: "loss", false: "size"}[n.IsLoss])
+	kind := "size"
+	if n.IsLoss {
+		kind = "loss"
+	}
+	return fmt.Sprintf("%s_%s_%s.json", n.Time.UTC().Format(nameFormat), string(n.Lineage), kind)
 }
 
 // ParseNoteName reads a String.

@@ -78,7 +78,8 @@ func switchRows(numbers ...int) string {
 func (m *model) catchUp() {
 	ctx, cancel := context.WithCancel(m.Context())
 	cancel()
-	recorder := journal.Recorder{Journal: m.journal, Retention: journal.Retention{Age: time.Hour, Bytes: 1 << 30}, Log: &journaltest.Log{T: m}}
+	retention := journal.Retention{Age: time.Hour, Bytes: 1 << 30}
+	recorder := journal.Recorder{Journal: m.journal, Retention: retention, Log: &journaltest.Log{T: m}}
 	require.NoError(m, recorder.Run(ctx))
 	require.True(m, m.journal.IsCurrent())
 	generations := m.journal.Generations()

@@ -54,7 +54,8 @@ func (r *Recorder) prune(needed int64) {
 	}
 	r.pruneEarly(r.choose(ordinary, evidence, needed))
 	r.room = min(r.room, r.spareRoom())
-	if generations = r.Generations(); len(generations) > 0 {
+	generations = r.Generations()
+	if len(generations) > 0 {
 		r.pruneNotes(generations[0].Began)
 	}
 }
@@ -64,7 +65,8 @@ func (r *Recorder) measure(generations []Generation) {
 	sizes := map[string]int64{}
 	r.room = r.Retention.Bytes
 	for i, g := range generations {
-		if sizes[g.Name] = r.sizes[g.Name]; sizes[g.Name] == 0 || i >= len(generations)-2 {
+		sizes[g.Name] = r.sizes[g.Name]
+		if sizes[g.Name] == 0 || i >= len(generations)-2 {
 			sizes[g.Name] = g.bytes()
 		}
 		r.room -= sizes[g.Name]
@@ -121,7 +123,9 @@ func HoldsLoss(from, to time.Time, losses []time.Time) bool {
 	if to.Before(from) {
 		from, to = to, from // the clock went back
 	}
-	return slices.ContainsFunc(losses, func(loss time.Time) bool { return from.Before(loss.Add(lossMargin)) && to.After(loss.Add(-lossMargin)) })
+	return slices.ContainsFunc(losses, func(loss time.Time) bool {
+		return from.Before(loss.Add(lossMargin)) && to.After(loss.Add(-lossMargin))
+	})
 }
 
 // lastLosses are those of the pair's NB.

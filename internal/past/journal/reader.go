@@ -139,7 +139,8 @@ func (r *Reader) unpack(segment int) (plain []byte, err error) {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.cache = append(r.cache, unpacked{segment, plain}); len(r.cache) > cachedSegments {
+	r.cache = append(r.cache, unpacked{segment, plain})
+	if len(r.cache) > cachedSegments {
 		r.cache = slices.Delete(r.cache, 0, 1)
 	}
 	return plain, nil
@@ -200,7 +201,8 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 	}
 	for i := first; i < min(end, len(generations)); i++ {
 		r := j.OpenSound(generations[i])
-		if readers = append(readers, r); r.Size() > 0 {
+		readers = append(readers, r)
+		if r.Size() > 0 {
 			log := r.logOf(r, r.Size())
 			log.Done = r.Forget
 			logs.Files = append(logs.Files, log)
@@ -259,7 +261,10 @@ func (j Journal) current(ctx context.Context) (_ []Generation, unrecorded *dbfil
 		case generations[last].IsOf(live):
 			live.Close()
 			return generations, nil, true
-		case time.Since(began) > recorderPatience || ovsdb.Fingerprint(live, live.Size()) == "" || !j.IsRecorded() || process.Sleep(ctx, 10*time.Millisecond) != nil:
+		case time.Since(began) > recorderPatience || ovsdb.Fingerprint(live, live.Size()) == "" || !j.IsRecorded():
+			return generations, live, false
+		}
+		if err := process.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return generations, live, false
 		}
 		live.Close()

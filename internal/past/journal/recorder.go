@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -76,7 +75,8 @@ func (r *Recorder) pause(path string, changes *filewatch.Watcher) time.Duration 
 		return missingInterval
 	}
 	if r.file.Size() == r.copied.to {
-		if changes.OnWrite(path); r.file.Size() == r.copied.to {
+		changes.OnWrite(path)
+		if r.file.Size() == r.copied.to {
 			return pruneInterval
 		}
 	}
@@ -114,7 +114,10 @@ func (r *Recorder) changeFile(path string, changes *filewatch.Watcher) error {
 	if err != nil || ovsdb.Fingerprint(next, next.Size()) == "" {
 		next.Close()
 		changes.OnWrite(path)
-		return cmp.Or(r.flush(), errNotDue) // it has no rows yet
+		if err := r.flush(); err != nil {
+			return err
+		}
+		return errNotDue // it has no rows yet
 	}
 	renames, generations := changes.Renames(path), r.Generations()
 	last := Generation{Header: Header{Chain: strings.ToLower(rand.Text()[:8])}}
@@ -140,7 +143,8 @@ func (r *Recorder) changeFile(path string, changes *filewatch.Watcher) error {
 		header.Follows, header.FollowsSize = r.generation.Name, r.copied.to
 	}
 	generation, err := r.Add(header)
-	if r.file.Close(); err != nil {
+	r.file.Close()
+	if err != nil {
 		r.file = nil
 		next.Close()
 		return err
@@ -183,7 +187,8 @@ func (r *Recorder) write(s Segment, plain []byte) error {
 	packed := Compress(nil, plain)
 	size := onDisk(int64(len(packed)))
 	if r.room < size || r.spareRoom() < size {
-		if r.prune(size); r.room < size {
+		r.prune(size)
+		if r.room < size {
 			return errNoRoom
 		}
 	}

@@ -35,7 +35,8 @@ func (j Journal) LastWithNetworks(ctx context.Context) (best State) {
 		if state.IsBetterThan(best.Saved) {
 			best = state
 		}
-		if compared++; compared == 2 {
+		compared++
+		if compared == 2 {
 			break
 		}
 	}

@@ -38,7 +38,8 @@ func ParseSegment(name string) (s Segment, ok bool) {
 	if ms > 0 {
 		s.Time = time.UnixMilli(ms).UTC()
 	}
-	return s, err == nil && s.From >= 0 && s.To > s.From && s.To-s.From <= SegmentSize && s.Name() == name && (ms == 0 || dbfile.IsPlausible(s.Time))
+	isInRange := s.From >= 0 && s.To > s.From && s.To-s.From <= SegmentSize
+	return s, err == nil && isInRange && s.Name() == name && (ms == 0 || dbfile.IsPlausible(s.Time))
 }
 
 // Chain picks those of some segments that lead from a file's start, without a hole, to the end of a record.
@@ -89,7 +90,10 @@ func (g Generation) PathOf(s Segment) string { return filepath.Join(g.Dir, s.Nam
 // The options are valid, so neither fails.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+		e, _ := zstd.NewWriter(nil,
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true),
+		)
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {

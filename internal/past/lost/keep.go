@@ -78,7 +78,8 @@ func RowsOf(saved snapshot.Snapshot, schema *ovsdb.Schema) (writes []ovsdb.Diffe
 				if text == nil {
 					continue
 				}
-				if sides[i], err = schema.ParseRow(table.Table, text); err != nil {
+				sides[i], err = schema.ParseRow(table.Table, text)
+				if err != nil {
 					return nil, fmt.Errorf("%s: the %s %.8s does not fit the live schema: %w", path, table.Table, row.UUID, err)
 				}
 			}

@@ -50,7 +50,8 @@ func newNode(t *testing.T, network daemon.Network, fill func(dir string)) node {
 
 func newMaster(t *testing.T) node {
 	endpoints := ovn.Pair[daemon.Endpoint]{{Port: testenv.FreePort(t)}, {Port: testenv.FreePort(t)}}
-	n := newNode(t, daemon.Network{MasterIP: loopback, MasterIPOnly: true, Endpoints: endpoints}, func(dir string) { testenv.Cloud(t, dir, 1, 3) })
+	network := daemon.Network{MasterIP: loopback, MasterIPOnly: true, Endpoints: endpoints}
+	n := newNode(t, network, func(dir string) { testenv.Cloud(t, dir, 1, 3) })
 	n.nbctl("ls-add", "net", "--", "lsp-add", "net", "old", "--", "lr-add", "doomed")
 	return n
 }
@@ -154,7 +155,8 @@ func TestForkIsFoundInTheJournalAfterACompaction(t *testing.T) {
 
 	require.NoError(t, os.RemoveAll(filepath.Join(j.Stores[0], journal.DirName)))
 	names, writes = master.find(fork)
-	assert.ElementsMatch(t, []string{"new", "net", "old"}, names, "without the journal, nothing tells a deletion from the successor's insert")
+	assert.ElementsMatch(t, []string{"new", "net", "old"}, names,
+		"without the journal, nothing tells a deletion from the successor's insert")
 	assert.True(t, writes.AtMost)
 }
 
@@ -188,7 +190,8 @@ func TestWriteThatCameInOneUpdateWithASharedOneIsLost(t *testing.T) {
 
 func TestUpdateThatNeutronHasFollowedWithAnotherIsNoLoss(t *testing.T) {
 	update := func(n node, revision int) {
-		n.nbctl("set", "Logical_Switch_Port", "old", fmt.Sprint(`external_ids:"neutron:revision_number"=`, revision), fmt.Sprint("addresses=a", revision))
+		number := fmt.Sprint(`external_ids:"neutron:revision_number"=`, revision)
+		n.nbctl("set", "Logical_Switch_Port", "old", number, fmt.Sprint("addresses=a", revision))
 	}
 	follower := newMaster(t)
 	update(follower, 2)
@@ -204,7 +207,11 @@ func TestUpdateThatNeutronHasFollowedWithAnotherIsNoLoss(t *testing.T) {
 }
 
 func TestMasterIsAtTheForkUntilAUserWritesToIt(t *testing.T) {
-	for _, write := range [][]string{{"ls-add", "other"}, {"lsp-set-addresses", "old", "unknown"}, {"set", "Logical_Router", "doomed", "enabled=false"}} {
+	for _, write := range [][]string{
+		{"ls-add", "other"},
+		{"lsp-set-addresses", "old", "unknown"},
+		{"set", "Logical_Router", "doomed", "enabled=false"},
+	} {
 		master := newMaster(t)
 		successor, fork := master.promoteCopy()
 		master.writeAlone()

@@ -27,7 +27,8 @@ func UsersRows(differences []ovsdb.Difference) (rows []ovsdb.Difference) {
 		if !ovn.IsUsersTable(d.Table) {
 			continue
 		}
-		d.Columns = slices.DeleteFunc(slices.Clone(d.Columns), func(column string) bool { return ovn.IsNorthdsColumn(d.Table, column, d.B) })
+		isNorthds := func(column string) bool { return ovn.IsNorthdsColumn(d.Table, column, d.B) }
+		d.Columns = slices.DeleteFunc(slices.Clone(d.Columns), isNorthds)
 		if d.InA != d.InB || len(d.Columns) > 0 {
 			rows = append(rows, d)
 		}

@@ -25,7 +25,8 @@ const (
 	unknown    kind = "not an OVSDB database, nor a gzip, xz, zstd or tar file"
 	foreign    kind = "packed with zip or bzip2; unpack it first"
 	schemaOnly kind = "a schema or other JSON, not an OVSDB database"
-	retyped    kind = "a database that was saved as text (with CR LF, a byte order mark or UTF-16), which no server opens; copy it again, byte for byte"
+	retyped    kind = "a database that was saved as text (with CR LF, a byte order mark or UTF-16), which no server opens; " +
+		"copy it again, byte for byte"
 )
 
 func (k kind) isCompressed() bool { return k == gzipped || k == xzipped || k == zstdPacked }
@@ -86,7 +87,8 @@ func isZstd(head []byte) bool {
 func schemaOf(head []byte) string {
 	var name string
 	if match := schemaName().FindSubmatch(head); match != nil {
-		if name = string(match[1]); bytes.Contains(head, []byte(`"cksum"`)) || isOVN(name) {
+		name = string(match[1])
+		if bytes.Contains(head, []byte(`"cksum"`)) || isOVN(name) {
 			return name
 		}
 	}

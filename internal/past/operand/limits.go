@@ -45,7 +45,8 @@ func (m metered) Read(p []byte) (int, error) {
 		return 0, fatal{context.Cause(m.ctx)}
 	}
 	n, err := m.from.Read(p)
-	if *m.left -= int64(n); *m.left < 0 {
+	*m.left -= int64(n)
+	if *m.left < 0 {
 		return 0, m.exceeded
 	}
 	return n, err

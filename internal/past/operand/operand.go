@@ -93,7 +93,9 @@ func (o *Opener) Open(ctx context.Context, name string) (*Operand, error) {
 // split divides a name where it goes on into a file.
 func split(name string) (root, member string) {
 	for root = name; root != Stdin; root = root[:strings.LastIndexByte(root, '/')] {
-		if _, err := os.Stat(root); !errors.Is(err, syscall.ENOTDIR) && !strings.HasPrefix(root, Stdin+"/") || !strings.Contains(root, "/") {
+		_, err := os.Stat(root)
+		isMember := errors.Is(err, syscall.ENOTDIR) || strings.HasPrefix(root, Stdin+"/")
+		if !isMember || !strings.Contains(root, "/") {
 			break
 		}
 	}

@@ -21,7 +21,8 @@ import (
 )
 
 func fileOf(schema, comment string) string {
-	return testenv.Record(`{"cksum":"1 1","name":"`+schema+`","version":"1.0.0","tables":{}}`) + testenv.Record(`{"_comment":"`+comment+`"}`)
+	header := testenv.Record(`{"cksum":"1 1","name":"` + schema + `","version":"1.0.0","tables":{}}`)
+	return header + testenv.Record(`{"_comment":"`+comment+`"}`)
 }
 
 var nb, otherNB, sb = fileOf("OVN_Northbound", "a"), fileOf("OVN_Northbound", "b"), fileOf("OVN_Southbound", "c")
@@ -46,7 +47,8 @@ func openNB(t *testing.T, o *Opener, name string) (Database, error) {
 
 func TestDatabasesAreFoundByContent(t *testing.T) {
 	pods := testenv.Gzip(t, testenv.Tar(t, "./pod_sbdb", sb, "./pod_nbdb", nb))
-	inDirectory(t, "plain", nb, "gz", testenv.Gzip(t, nb), "xz", testenv.XZ(t, nb), "joined", testenv.Gzip(t, nb[:9])+testenv.Gzip(t, nb[9:]),
+	inDirectory(t, "plain", nb, "gz", testenv.Gzip(t, nb), "xz", testenv.XZ(t, nb),
+		"joined", testenv.Gzip(t, nb[:9])+testenv.Gzip(t, nb[9:]),
 		"sos", testenv.XZ(t, testenv.Tar(t, "r/conf.db", fileOf("Open_vSwitch", ""), "r/ovnnb_db.db", "a log", "r/x", nb)),
 		"gather", testenv.Gzip(t, testenv.Tar(t, "logs/dbs", pods)), "appended", testenv.Tar(t, "db", otherNB, "db", nb),
 		"climbs", testenv.Tar(t, "../../db", nb), "dir/a/b", testenv.Gzip(t, nb), "dir/manifest.json", "{}", "dir/sb", sb)
@@ -54,8 +56,10 @@ func TestDatabasesAreFoundByContent(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo("dir/fifo", 0o600))
 
 	for name, member := range map[string]string{
-		"plain": "plain", "gz": "gz", "xz": "xz", "joined": "joined", "sos": "sos/r/x", "sos/r/": "sos/r/x", "appended": "appended/db", "climbs": "climbs/db",
-		"gather": "gather/logs/dbs/pod_nbdb", "gather/logs/dbs/./pod_nbdb": "gather/logs/dbs/pod_nbdb", "dir/": "dir/a/b", "-": "/dev/stdin/pod_nbdb",
+		"plain": "plain", "gz": "gz", "xz": "xz", "joined": "joined", "sos": "sos/r/x", "sos/r/": "sos/r/x",
+		"appended": "appended/db", "climbs": "climbs/db",
+		"gather": "gather/logs/dbs/pod_nbdb", "gather/logs/dbs/./pod_nbdb": "gather/logs/dbs/pod_nbdb",
+		"dir/": "dir/a/b", "-": "/dev/stdin/pod_nbdb",
 	} {
 		got, err := openNB(t, &Opener{Stdin: strings.NewReader(pods)}, name)
 
@@ -153,7 +157,8 @@ func TestSpoiledDatabaseIsStillOne(t *testing.T) {
 	rows := strings.Repeat(`"00000000-0000-4000-8000-000000000001":{"name":"p"},`, 20000)
 	compacted := testenv.Record(`{"prev_data":[{},{"Logical_Switch_Port":{` + rows + `}}]}`)
 	lone := testenv.Record(`{"name":"OVN_Northbound"}`)
-	for i, contents := range []string{"", nb[:4], "\x00\x00\x00", "garbage" + nb[60:], "XXXXXXXX" + lone[8:], "garbage" + compacted[4096:]} {
+	damaged := []string{"", nb[:4], "\x00\x00\x00", "garbage" + nb[60:], "XXXXXXXX" + lone[8:], "garbage" + compacted[4096:]}
+	for i, contents := range damaged {
 		inDirectory(t, "file", contents)
 
 		got, err := openNB(t, new(Opener), "file")

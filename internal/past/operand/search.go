@@ -131,7 +131,8 @@ func (s *search) directory(dir string) error {
 		} else if fault == nil && child.Type().IsRegular() {
 			fault = s.file(name, name)
 		}
-		if fault = s.skip(name, fault); fault != nil {
+		fault = s.skip(name, fault)
+		if fault != nil {
 			return fault
 		}
 	}
@@ -141,12 +142,14 @@ func (s *search) directory(dir string) error {
 // snapshot holds the files to their manifest.
 func (s *search) snapshot(dir string, saved snapshot.Snapshot) error {
 	for _, db := range ovn.Both {
-		if db = db.In(saved.Copy.Interconnect); !saved.Has(db) {
+		db = db.In(saved.Copy.Interconnect)
+		if !saved.Has(db) {
 			continue
 		}
 		from, done := interruptible(s.ctx, saved.Source(s.ctx, db))
 		spooled, err := s.spool(from)
-		if done(); err != nil {
+		done()
+		if err != nil {
 			return err
 		}
 		s.Databases = append(s.Databases, Database{dir + "/" + db.FileName() + ".gz", db.Name(), saved.Taken, spooled})
@@ -235,7 +238,9 @@ func (s *search) archive(e entry, in io.Reader) error {
 			// The compression's checksum comes last.
 			_, err = io.Copy(io.Discard, in)
 			return err
-		} else if err = cmp.Or(err, s.count(e.name)); err != nil {
+		}
+		countErr := s.count(e.name)
+		if err = cmp.Or(err, countErr); err != nil {
 			return err
 		}
 		// A sparse file, such as lastlog, is far smaller than its size.
@@ -243,7 +248,8 @@ func (s *search) archive(e entry, in io.Reader) error {
 			return s.limits.errUnpacked()
 		}
 		member := entry{name: e.name + path.Clean("/"+header.Name), modified: header.ModTime, layers: e.layers + 1, size: header.Size}
-		if header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeGNUSparse || !s.isWanted(member.name) && !strings.HasPrefix(s.target, member.name+"/") {
+		isFile := header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeGNUSparse
+		if !isFile || !s.isWanted(member.name) && !strings.HasPrefix(s.target, member.name+"/") {
 			continue
 		}
 		// As for tar itself, a later member takes the place of one with its name.
@@ -266,7 +272,9 @@ func (s *search) keep(e entry, schema string, in io.Reader) (err error) {
 	if e.path == "" && !slices.ContainsFunc(s.Databases, func(d Database) bool { return d.Schema == schema }) {
 		if e.size > s.limits.spool {
 			return s.limits.errSpool()
-		} else if e.path, err = s.spool(in); err != nil {
+		}
+		e.path, err = s.spool(in)
+		if err != nil {
 			return err
 		}
 	}
@@ -279,7 +287,8 @@ func (s *search) isWanted(name string) bool {
 }
 
 func (s *search) count(in string) error {
-	if s.left.entries--; s.left.entries < 0 {
+	s.left.entries--
+	if s.left.entries < 0 {
 		return located(in, pastLimit("%d files and directories", s.limits.entries))
 	} else if s.ctx.Err() != nil {
 		return fatal{context.Cause(s.ctx)}

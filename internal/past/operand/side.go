@@ -38,7 +38,8 @@ func (o *Operand) Side(ctx context.Context, wanted ...ovn.DB) (Side, error) {
 			if err != nil {
 				return nil, err
 			} else if contents.Damage != nil {
-				return nil, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help", file.Name, contents.Damage)
+				return nil, fmt.Errorf("%s is damaged %w; to salvage what precedes that, see: ovndb-ocf recover --help",
+					file.Name, contents.Damage)
 			}
 			return contents.Outline(), nil
 		}
@@ -109,7 +110,9 @@ func Compare(sides [2]Side, wanted []ovn.DB) (tables []dbfile.TableDiff, err err
 		return sides[1][name] == nil || len(wanted) > 0 && name != wanted[0].Name()
 	})
 	if len(names) == 0 {
-		return nil, fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", slices.Sorted(maps.Keys(sides[0])), slices.Sorted(maps.Keys(sides[1])))
+		inA := slices.Sorted(maps.Keys(sides[0]))
+		inB := slices.Sorted(maps.Keys(sides[1]))
+		return nil, fmt.Errorf("there is nothing to compare: A holds %q, and B holds %q", inA, inB)
 	}
 	for _, name := range names {
 		a, err := sides[0][name]()

@@ -64,7 +64,8 @@ func (v Keeper) Hazard() string {
 	}
 	switch dir := v.Stores()[0].Dir; {
 	case !mounts.Lasts(paths[ovn.NB]) || !mounts.Lasts(paths[ovn.SB]):
-		return fmt.Sprintf("the databases in %s are %s and go with it; map that directory to the host's disk", v.Servers.Layout.DBDir, where)
+		return fmt.Sprintf("the databases in %s are %s and go with it; map that directory to the host's disk",
+			v.Servers.Layout.DBDir, where)
 	case !mounts.Lasts(dir):
 		return fmt.Sprintf("the snapshots in %s are %s and go with it; change snapshot_dir", dir, where)
 	}

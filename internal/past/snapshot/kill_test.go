@@ -26,7 +26,8 @@ import (
 
 func keeperIn(dir string) Keeper {
 	layout := ovn.Layout{DBDir: dir, RunDir: dir, DataDir: dir}
-	return Keeper{Servers: &daemon.Servers{Files: dbfile.Files{Layout: layout}}, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
+	servers := &daemon.Servers{Files: dbfile.Files{Layout: layout}}
+	return Keeper{Servers: servers, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
 }
 
 // TestMain doubles as the process that gets killed.
@@ -96,7 +97,8 @@ func killAtStep(t *testing.T, operation, dir string, step int) (killed bool) {
 
 func entersStep(thread int) bool {
 	var info [88]byte // struct ptrace_syscall_info
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO, uintptr(thread), uintptr(len(info)), uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GET_SYSCALL_INFO,
+		uintptr(thread), uintptr(len(info)), uintptr(unsafe.Pointer(&info)), 0, 0)
 	return info[0] == unix.PTRACE_SYSCALL_INFO_ENTRY && slices.Contains(changesDisk, binary.NativeEndian.Uint64(info[24:]))
 }
 
@@ -111,7 +113,8 @@ func TestKillAtAnyStepLeavesTheOldStateOrTheNew(t *testing.T) {
 	testenv.NeedOVN(t)
 	template := t.TempDir()
 	for db, schema := range map[string]string{"nb": testenv.NBSchema, "sb": testenv.SBSchema} {
-		testenv.WriteFile(t, filepath.Join(template, "ovn-"+db+".ovsschema"), testenv.ReadFile(t, testenv.SchemaFile(t, schema, "99.0.0", testenv.AddColumn)))
+		newer := testenv.SchemaFile(t, schema, "99.0.0", testenv.AddColumn)
+		testenv.WriteFile(t, filepath.Join(template, "ovn-"+db+".ovsschema"), testenv.ReadFile(t, newer))
 	}
 	for _, switches := range []int{18, 19, 20} {
 		_, err := keeperIn(template).Save(t.Context(), Manual)

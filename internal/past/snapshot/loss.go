@@ -14,7 +14,8 @@ import (
 func (s Store) SaveBeforeLoss(ctx context.Context, db ovn.DB, paths ovn.Pair[string], loss history.Loss, node guard.Node) error {
 	pair, own, other := dbfile.Open(paths), db.Side(), db.Other().Side()
 	defer pair.Close()
-	if pair.Interconnect = db.IsInterconnect(); pair.Err(own) != nil {
+	pair.Interconnect = db.IsInterconnect()
+	if pair.Err(own) != nil {
 		return pair.Err(own)
 	}
 	manifest := Manifest{Taken: loss.Time, Reason: BeforeLoss, Node: node}
@@ -22,7 +23,8 @@ func (s Store) SaveBeforeLoss(ctx context.Context, db ovn.DB, paths ovn.Pair[str
 		return nil
 	}
 	// A Raft member may not have the other file.
-	if pair.Sizes[own] = loss.Offset; pair.Files[other] != nil {
+	pair.Sizes[own] = loss.Offset
+	if pair.Files[other] != nil {
 		log, err := history.Read(ctx, pair.Files[other], pair.Sizes[other])
 		if err != nil {
 			return err

@@ -199,7 +199,8 @@ func (s Snapshot) Prove(ctx context.Context) error {
 		return fmt.Errorf("snapshot %s would not restore, and is kept only as evidence: %w", s.ID, err)
 	}
 	for _, db := range ovn.Both {
-		if db = db.In(s.Copy.Interconnect); !s.Has(db) {
+		db = db.In(s.Copy.Interconnect)
+		if !s.Has(db) {
 			continue
 		}
 		contents, err := dbfile.CheckSource(ctx, s.Source(ctx, db))
@@ -209,7 +210,8 @@ func (s Snapshot) Prove(ctx context.Context) error {
 			return fmt.Errorf("snapshot %s would not restore: %v is damaged %w", s.ID, db, contents.Damage)
 		}
 		if lineage, counts := db.Share(s.Copy); lineage != contents.Lineage || !counts.Match(ovn.CountsIn(contents.Database)) {
-			return fmt.Errorf("snapshot %s: %v has %s, and the manifest says %s", s.ID, db, ovn.CountsIn(contents.Database).Brief(), counts.Brief())
+			found := ovn.CountsIn(contents.Database)
+			return fmt.Errorf("snapshot %s: %v has %s, and the manifest says %s", s.ID, db, found.Brief(), counts.Brief())
 		}
 	}
 	return nil
@@ -223,7 +225,8 @@ func (s Snapshot) compress(ctx context.Context, db ovn.DB, plain io.ReaderAt, su
 		file, err = copySummed(ctx, packed, io.NewSectionReader(plain, 0, survey.Length))
 		return errors.Join(err, packed.Close())
 	})
-	if file.Cluster = survey.Cluster; err == nil && file.Size != survey.Length {
+	file.Cluster = survey.Cluster
+	if err == nil && file.Size != survey.Length {
 		err = fmt.Errorf("%v was cut short while it was being saved", db)
 	}
 	return &file, err
@@ -236,7 +239,8 @@ func copySummed(ctx context.Context, w io.Writer, r io.Reader) (file File, err e
 		if ctx.Err() != nil {
 			return File{}, context.Cause(ctx)
 		}
-		if n, err = io.Copy(io.MultiWriter(w, hash), io.LimitReader(r, chunk)); err != nil {
+		n, err = io.Copy(io.MultiWriter(w, hash), io.LimitReader(r, chunk))
+		if err != nil {
 			return File{}, err
 		}
 	}

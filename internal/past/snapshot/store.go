@@ -176,8 +176,11 @@ func (s Store) twinOf(ctx context.Context, survey dbfile.Survey, reason Reason) 
 	for i, old := range snapshots {
 		same := old.Copy.HasRowsOf(survey.Copy) && old.Copy.Schemas == survey.Copy.Schemas && old.Fault() == nil
 		for db, file := range survey.Files {
+			same = same && old.Cluster(ovn.DB(db)) == file.Cluster
 			// The digests leave out the housekeeping, so a copy that is about to go must not have been written at all.
-			same = same && old.Cluster(ovn.DB(db)) == file.Cluster && (reason.isRoutine() || cmp.Or(old.file(ovn.DB(db)), new(File)).Size == file.Length)
+			if same && !reason.isRoutine() {
+				same = cmp.Or(old.file(ovn.DB(db)), new(File)).Size == file.Length
+			}
 		}
 		lasts := reason.isRoutine() && i == 0 || !reason.isRoutine() && !old.Reason.isRoutine()
 		if same && lasts && old.Verify(ctx) == nil {

@@ -62,10 +62,11 @@ func sortNewestFirst(snapshots []Snapshot) {
 	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(b.Taken.Compare(a.Taken), cmp.Compare(b.ID, a.ID)) })
 }
 
-// Find takes an ID, the start of one, or a directory. It takes "latest" for the newest snapshot that is good, or that has the wanted databases if any are named,
-// and "before-loss" for the newest of the moment before a loss.
+// Find takes an ID, the start of one, or a directory. It takes "latest" for the newest snapshot that is good, or that has
+// the wanted databases if any are named, and "before-loss" for the newest of the moment before a loss.
 func (s Stores) Find(name string, wanted ...ovn.DB) (Snapshot, error) {
-	if name = strings.TrimSpace(name); strings.Contains(name, "/") || IsIn(name) {
+	name = strings.TrimSpace(name)
+	if strings.Contains(name, "/") || IsIn(name) {
 		found, err := Open(filepath.Clean(name))
 		if err != nil {
 			return found, fmt.Errorf("%s is not a snapshot's directory: %w", name, err)

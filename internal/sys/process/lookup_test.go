@@ -24,7 +24,8 @@ func TestLookupAgreesWithTheSocketTable(t *testing.T) {
 
 		require.Eventually(t, func() bool {
 			socket, found := Lookup(local, remote)
-			return found && socket.Unacknowledged > 0 && slices.ContainsFunc(Established(), func(s Socket) bool { s.inode = ""; return s == socket })
+			isIt := func(s Socket) bool { s.inode = ""; return s == socket }
+			return found && socket.Unacknowledged > 0 && slices.ContainsFunc(Established(), isIt)
 		}, time.Minute, 10*time.Millisecond)
 		conn.Close()
 		_, found := Lookup(local, remote)

@@ -75,7 +75,8 @@ func (id ID) IsAlive() bool {
 func (id ID) Supervisor() ID {
 	activity, _ := id.Activity()
 	own, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", id.PID))
-	if parents, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", activity.Parent)); err != nil || own != parents {
+	parents, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", activity.Parent))
+	if err != nil || own != parents {
 		return ID{}
 	}
 	return Identify(activity.Parent)

@@ -109,7 +109,8 @@ func Lookup(local, remote netip.AddrPort) (Socket, bool) {
 	binary.NativeEndian.PutUint16(message[4:], unix.SOCK_DIAG_BY_FAMILY)
 	binary.NativeEndian.PutUint16(message[6:], unix.NLM_F_REQUEST)
 	request := message[unix.NLMSG_HDRLEN:]
-	if request[0], request[1] = unix.AF_INET, unix.IPPROTO_TCP; local.Addr().Is6() {
+	request[0], request[1] = unix.AF_INET, unix.IPPROTO_TCP
+	if local.Addr().Is6() {
 		request[0] = unix.AF_INET6
 	}
 	id := request[diagID:]
@@ -125,7 +126,10 @@ func Lookup(local, remote netip.AddrPort) (Socket, bool) {
 	message = message[:cap(message)]
 	n, err := unix.Read(fd, message)
 	reply := message[unix.NLMSG_HDRLEN:]
-	if err != nil || n < unix.NLMSG_HDRLEN+diagReplySize || binary.NativeEndian.Uint16(message[4:]) != unix.SOCK_DIAG_BY_FAMILY || reply[diagState] != tcpEstablished {
+	if err != nil || n < unix.NLMSG_HDRLEN+diagReplySize {
+		return Socket{}, false
+	}
+	if binary.NativeEndian.Uint16(message[4:]) != unix.SOCK_DIAG_BY_FAMILY || reply[diagState] != tcpEstablished {
 		return Socket{}, false
 	}
 	socket := Socket{Local: local, Remote: remote, Unacknowledged: int(binary.NativeEndian.Uint32(reply[diagSendQueue:]))}

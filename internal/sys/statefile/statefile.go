@@ -26,7 +26,8 @@ func Read[T any](path string) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	if value, err = versioned.Decode[T](string(text)); err != nil {
+	value, err = versioned.Decode[T](string(text))
+	if err != nil {
 		return value, fmt.Errorf("%s: %w", path, err)
 	}
 	return value, nil
@@ -82,10 +83,13 @@ func Create(path string, mode fs.FileMode, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(f); err == nil {
+	err = write(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	closeErr := f.Close()
+	err = errors.Join(err, closeErr)
+	if err != nil {
 		os.Remove(path)
 	}
 	return err
@@ -170,7 +174,8 @@ func AwaitLock(ctx context.Context, path string) (unlock func(), err error) {
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
 		unlock, err = Lock(attempt, path)
-		if cancel(); !errors.Is(err, ErrBusy) {
+		cancel()
+		if !errors.Is(err, ErrBusy) {
 			return unlock, err
 		} else if err := process.Sleep(ctx, 2*time.Second); err != nil {
 			return nil, err

@@ -46,7 +46,8 @@ func assertIsAlone(t *testing.T, path string) {
 }
 
 func TestStateIsPrivateAndComesBack(t *testing.T) {
-	for name, write := range map[string]func(string, state) error{"durable": statefile.Write[state], "volatile": statefile.WriteVolatile[state]} {
+	writers := map[string]func(string, state) error{"durable": statefile.Write[state], "volatile": statefile.WriteVolatile[state]}
+	for name, write := range writers {
 		path := newPath(t)
 		require.NoError(t, write(path, state{1}), name)
 		require.NoError(t, write(path, state{2}), name)

@@ -29,16 +29,18 @@ func CloudIn(t testing.TB, nbSchema, sbSchema, dir string, name, switches int) (
 		}
 		return "{" + strings.Join(members, ",") + "}"
 	}
-	nb = Create(t, filepath.Join(dir, "ovnnb_db.db"), nbSchema, fmt.Sprintf(`{"NB_Global":{%q:{}},"Logical_Switch":%s,"Logical_Switch_Port":%s}`, id(0, 0),
+	nbRows := fmt.Sprintf(`{"NB_Global":{%q:{}},"Logical_Switch":%s,"Logical_Switch_Port":%s}`, id(0, 0),
 		rows(1, func(i int) string { return fmt.Sprintf(`{"name":"s%d","ports":["uuid",%q]}`, i, id(2, i)) }),
-		rows(2, func(i int) string { return fmt.Sprintf(`{"name":"p%d"}`, i) })))
-	sb = Create(t, filepath.Join(dir, "ovnsb_db.db"), sbSchema, fmt.Sprintf(`{"SB_Global":{%q:{}},"Datapath_Binding":%s,"Port_Binding":%s}`, id(3, 0),
+		rows(2, func(i int) string { return fmt.Sprintf(`{"name":"p%d"}`, i) }))
+	nb = Create(t, filepath.Join(dir, "ovnnb_db.db"), nbSchema, nbRows)
+	sbRows := fmt.Sprintf(`{"SB_Global":{%q:{}},"Datapath_Binding":%s,"Port_Binding":%s}`, id(3, 0),
 		rows(4, func(i int) string {
 			return fmt.Sprintf(`{"tunnel_key":%d,"external_ids":["map",[["logical-switch",%q]]]}`, i, id(1, i))
 		}),
 		rows(5, func(i int) string {
 			return fmt.Sprintf(`{"logical_port":"p%d","tunnel_key":1,"datapath":["uuid",%q]}`, i, id(4, i))
-		})))
+		}))
+	sb = Create(t, filepath.Join(dir, "ovnsb_db.db"), sbSchema, sbRows)
 	return nb, sb
 }
 

@@ -33,7 +33,8 @@ func Encode[T any](value T) string {
 // Decode reads what Encode wrote.
 func Decode[T any](text string) (value T, err error) {
 	var whole envelope[T]
-	if err = json.Unmarshal([]byte(text), &whole); err != nil {
+	err = json.Unmarshal([]byte(text), &whole)
+	if err != nil {
 		// A newer format may not fit, and must still be known for what it is.
 		var header envelope[struct{}]
 		if json.Unmarshal([]byte(text), &header) != nil {

@@ -20,7 +20,8 @@ func TestValueIsOneLineWithItsVersionAndComesBack(t *testing.T) {
 	text := versioned.Encode(original)
 	decoded, err := versioned.Decode[value](text)
 
-	assert.Equal(t, `{"v":1,"name":"two\nlines","rows":{"a":1,"b":2,"c":3}}`, text) //nolint:testifylint // the order and the single line are the point
+	//nolint:testifylint // the order and the single line are the point
+	assert.Equal(t, `{"v":1,"name":"two\nlines","rows":{"a":1,"b":2,"c":3}}`, text)
 	require.NoError(t, err)
 	assert.Equal(t, original, decoded)
 }

@@ -81,7 +81,8 @@ func (c checked) list(ctx context.Context, prefix string, yield func(Object, err
 		if err != nil {
 			return err
 		}
-		if entries++; entries > MaxListed {
+		entries++
+		if entries > MaxListed {
 			return ErrTooMany
 		}
 		if ctx.Err() != nil {

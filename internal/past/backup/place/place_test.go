@@ -43,7 +43,10 @@ func TestParseRefusesWithoutRepeatingTheText(t *testing.T) {
 		},
 		errShell:    {"~", "~/ovn", "$DIR", "/mnt/${HOSTNAME}", "s3://$BUCKET/ovn"},
 		ErrRelative: {"backups", "./backups", "mnt/ovn"},
-		errForm:     {"", "s3://", "s3:bucket", "s3:/bucket", "s3://host:9000/bucket", "file://host/x", "sftp://host/x", "sftp://me@host:99999/x", "host:x", "ftp://host/x"},
+		errForm: {
+			"", "s3://", "s3:bucket", "s3:/bucket", "s3://host:9000/bucket", "file://host/x",
+			"sftp://host/x", "sftp://me@host:99999/x", "host:x", "ftp://host/x",
+		},
 	} {
 		for _, text := range texts {
 			_, err := Parse(text)

@@ -103,7 +103,8 @@ func (s *Server) Compact() {
 
 func (s *Server) awaitRecorder() {
 	s.T.Helper()
-	require.Eventually(s.T, func() bool { return s.Journal.IsRecorded() && s.Journal.IsCurrent() && isOpen(s.Journal.Path()) }, time.Minute, time.Millisecond)
+	hasCaughtUp := func() bool { return s.Journal.IsRecorded() && s.Journal.IsCurrent() && isOpen(s.Journal.Path()) }
+	require.Eventually(s.T, hasCaughtUp, time.Minute, time.Millisecond)
 }
 
 // isOpen reports whether this process has a file open. A recorder takes its lock first, and would miss a compaction in between.

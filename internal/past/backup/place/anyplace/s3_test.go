@@ -74,10 +74,12 @@ func TestS3SettingsComeFromTheUsualVariables(t *testing.T) {
 
 func TestWriterNeedsNoRightButToPut(t *testing.T) {
 	config := placetest.Start(t, place.S3, placetest.Options{PlainHTTP: true}).Config
-	owner, err := minio.New(strings.TrimPrefix(config.Endpoint, "http://"), &minio.Options{Creds: credentials.NewFileAWSCredentials(config.CredentialsFile, "default")})
+	keys := credentials.NewFileAWSCredentials(config.CredentialsFile, "default")
+	owner, err := minio.New(strings.TrimPrefix(config.Endpoint, "http://"), &minio.Options{Creds: keys})
 	require.NoError(t, err)
 	require.NoError(t, owner.SetBucketPolicy(t.Context(), config.Bucket,
-		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "limited", "Action": "s3:PutObject", "Resource": "arn:aws:s3:::backups/ovn/*"}]}`))
+		`{"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Principal": "limited", `+
+			`"Action": "s3:PutObject", "Resource": "arn:aws:s3:::backups/ovn/*"}]}`))
 	reader := open(t, config)
 	config.Profile = placetest.LimitedProfile
 	writer := open(t, config)

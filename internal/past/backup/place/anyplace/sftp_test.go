@@ -54,7 +54,8 @@ func TestWrongSSHKeysAreNamed(t *testing.T) {
 		assert.ErrorContains(t, failure(t, config), want)
 	}
 	for _, key := range []string{"/other.pub", "/locked.pub"} {
-		testenv.WriteFile(t, server.Config.KnownHostsFile, fmt.Sprintf("[127.0.0.1]:%d %s", server.Config.Port, testenv.ReadFile(t, dir+key)))
+		entry := fmt.Sprintf("[127.0.0.1]:%d %s", server.Config.Port, testenv.ReadFile(t, dir+key))
+		testenv.WriteFile(t, server.Config.KnownHostsFile, entry)
 		assert.ErrorContains(t, failure(t, server.Config), "the host key is not the known one")
 	}
 }

@@ -80,7 +80,9 @@ func (f *files) Write(name string, data []byte) error {
 		return err
 	}
 	_, err = file.Write(data)
-	return cmp.Or(err, file.Sync(), file.Close())
+	syncErr := file.Sync()
+	closeErr := file.Close()
+	return cmp.Or(err, syncErr, closeErr)
 }
 
 // Rename needs two ways: NFS lacks RENAME_NOREPLACE, and FAT and some SMB servers lack hard links.
@@ -99,7 +101,8 @@ func (f *files) Rename(from, to string) error {
 	if !isUnsupported(err) {
 		return os.NewSyscallError("rename", err)
 	}
-	if err = f.Link(from, to); err == nil {
+	err = f.Link(from, to)
+	if err == nil {
 		_ = f.Remove(from) // the object is stored, and abandoned files are removed later
 	}
 	return err

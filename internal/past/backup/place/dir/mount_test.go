@@ -13,7 +13,8 @@ import (
 func TestDirectoryOnADiskThatIsNotMountedIsRefused(t *testing.T) {
 	base := t.TempDir()
 	require.NoError(t, os.Mkdir(base+"/nfs", 0o700))
-	fstab := testenv.WriteFile(t, base+"/fstab", "/dev/sda / ext4\nproc /proc proc\n#old:/ "+base+" nfs\n\nnas:/ "+base+"/nfs/ nfs defaults 0 0\n")
+	entries := "/dev/sda / ext4\nproc /proc proc\n#old:/ " + base + " nfs\n\nnas:/ " + base + "/nfs/ nfs defaults 0 0\n"
+	fstab := testenv.WriteFile(t, base+"/fstab", entries)
 
 	assert.ErrorContains(t, checkMounted(fstab, base+"/nfs"), "is not mounted")
 	assert.ErrorContains(t, checkMounted(fstab, base+"/nfs/ovn"), "is not mounted")

@@ -84,7 +84,8 @@ func lookUp(files Files, name string) (info fs.FileInfo, err error) {
 			return nil, fs.ErrNotExist
 		}
 		walked = path.Join(walked, element)
-		if info, err = files.Lstat(walked); err != nil {
+		info, err = files.Lstat(walked)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -32,8 +32,11 @@ func (t *tree) Put(ctx context.Context, name string, data []byte) error {
 		}
 		t.removeAbandoned(files)
 		temporary := path.Join(temporaryDir, rand.Text())
-		// Once the context has ended, the caller may have been changing data during the write.
-		err := cmp.Or(files.Write(temporary, data), ctx.Err())
+		err := files.Write(temporary, data)
+		if err == nil {
+			// Once the context has ended, the caller may have been changing data during the write.
+			err = ctx.Err()
+		}
 		if err == nil {
 			err = publish(files, temporary, name)
 		}
@@ -71,7 +74,8 @@ func (t *tree) openOrMakeRoot(files Files) error {
 // publish tries again when a Delete has removed the directory, which was still empty.
 func publish(files Files, temporary, name string) (err error) {
 	for range 10 {
-		if err = makeDirs(files, path.Dir(name)); err == nil {
+		err = makeDirs(files, path.Dir(name))
+		if err == nil {
 			err = renameIfFree(files, temporary, name)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
@@ -90,7 +94,8 @@ func renameIfFree(files Files, temporary, name string) error {
 		if failure == nil {
 			return files.SyncDir(path.Dir(name))
 		}
-		if info, err = files.Lstat(name); err != nil {
+		info, err = files.Lstat(name)
+		if err != nil {
 			return failure
 		}
 	}
@@ -101,7 +106,10 @@ func renameIfFree(files Files, temporary, name string) error {
 		return errors.New("something that is not a regular file has that name")
 	}
 	// Its writer may have been killed before the sync, and the caller will rely on it.
-	return cmp.Or(files.SyncDir(path.Dir(name)), fs.ErrExist)
+	if err := files.SyncDir(path.Dir(name)); err != nil {
+		return err
+	}
+	return fs.ErrExist
 }
 
 func makeDirs(files Files, dir string) error {
@@ -117,7 +125,8 @@ func makeDirs(files Files, dir string) error {
 			if made := files.Mkdir(walked); made != nil && !errors.Is(made, fs.ErrExist) {
 				return made
 			}
-			if err = files.SyncDir(path.Dir(walked)); err == nil {
+			err = files.SyncDir(path.Dir(walked))
+			if err == nil {
 				info, err = files.Lstat(walked)
 			}
 		}

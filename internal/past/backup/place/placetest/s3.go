@@ -47,10 +47,14 @@ func (s *Server) prepareS3() {
 		Kind: place.S3, Bucket: bucket, Path: "ovn", Endpoint: "http://" + s.address.String(), Region: "us-east-1",
 		CredentialsFile: s.write("credentials", fmt.Sprintf(credentialsFile, ownerSecret, limitedSecret)), Profile: "default",
 	}
-	s.command = []string{program, "--port", s.address.String(), "--access", "owner", "--secret", ownerSecret, "--iam-dir", s.private, "--keep-alive", "--quiet"}
+	s.command = []string{
+		program, "--port", s.address.String(), "--access", "owner", "--secret", ownerSecret,
+		"--iam-dir", s.private, "--keep-alive", "--quiet",
+	}
 	if !s.options.PlainHTTP {
 		s.Config.Endpoint, s.Config.CAFile = "https://"+s.address.String(), s.file("certificate")
-		testenv.Run(s.t, "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext", "subjectAltName=IP:"+s.address.Addr().String(),
+		altName := "subjectAltName=IP:" + s.address.Addr().String()
+		testenv.Run(s.t, "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext", altName,
 			"-keyout", s.file("key"), "-out", s.Config.CAFile)
 		s.command = append(s.command, "--cert", s.Config.CAFile, "--key", s.file("key"))
 	}

@@ -31,7 +31,8 @@ ForceCommand internal-sftp
 func (s *Server) prepareSFTP() {
 	testenv.Need(s.t, "sshd", "ssh-keygen")
 	host := s.address.Addr().String()
-	for name, kind := range map[string]string{"user": "ed25519", "host_authority": "ed25519", "host_ed25519": "ed25519", "host_ecdsa": "ecdsa"} {
+	kinds := map[string]string{"user": "ed25519", "host_authority": "ed25519", "host_ed25519": "ed25519", "host_ecdsa": "ecdsa"}
+	for name, kind := range kinds {
 		testenv.Run(s.t, "ssh-keygen", "-N", "", "-t", kind, "-f", s.file(name))
 	}
 	testenv.Run(s.t, "ssh-keygen", "-N", "", "-t", "rsa", "-b", "1024", "-f", s.file("host_rsa")) // a longer one takes seconds

@@ -30,7 +30,8 @@ func openBucket(config place.Config) (*bucket, error) {
 	if err := s3utils.CheckValidBucketName(config.Bucket); err != nil {
 		return nil, err
 	}
-	endpoint, err := parseEndpoint(cmp.Or(config.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com"))
+	address := cmp.Or(config.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "s3.amazonaws.com")
+	endpoint, err := parseEndpoint(address)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +45,8 @@ func openBucket(config place.Config) (*bucket, error) {
 		return nil, err
 	}
 	if file := cmp.Or(config.CAFile, os.Getenv("AWS_CA_BUNDLE")); file != "" {
-		if transport.TLSClientConfig, err = trustOnly(file); err != nil {
+		transport.TLSClientConfig, err = trustOnly(file)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +73,8 @@ func parseEndpoint(text string) (*url.URL, error) {
 		text = "https://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || strings.ContainsAny(text, "@?#") || strings.Trim(u.Path, "/") != "" || u.Scheme != "https" && u.Scheme != "http" {
+	isServer := err == nil && u.Host != "" && !strings.ContainsAny(text, "@?#") && strings.Trim(u.Path, "/") == ""
+	if !isServer || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, errors.New("the S3 endpoint must be https://HOST:PORT or http://HOST:PORT, with no credentials and no path")
 	}
 	return u, nil

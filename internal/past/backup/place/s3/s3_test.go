@@ -40,13 +40,24 @@ func TestPutCopesWithEachServersAnswer(t *testing.T) {
 		want     string
 	}{
 		"it would ignore the condition": {[]string{"200 OK"}, []string{look}, fs.ErrExist.Error()},
-		"it lacks the condition":        {[]string{"404 NoSuchKey", "501 NotImplemented", "200 OK"}, []string{look, conditional, plain}, "<nil>"},
-		"and forbids looking":           {[]string{"403 AccessDenied", "501 NotImplemented"}, []string{look, conditional}, "answers 501"},
-		"another write is under way":    {[]string{"404 NoSuchKey", "409 ConditionalRequestConflict", "412 PreconditionFailed"}, []string{look, conditional, conditional}, fs.ErrExist.Error()},
-		"it is busy for a moment":       {[]string{"404 NoSuchKey", "503 SlowDown", "200 OK"}, []string{look, conditional, conditional}, "<nil>"},
-		"it stays broken":               {[]string{"404 NoSuchKey", "500 Broken"}, []string{look, conditional, conditional, conditional}, "answers 500"},
-		"a quota is used up":            {[]string{"404 NoSuchKey", "403 QuotaExceeded"}, []string{look, conditional}, place.ErrFull.Error()},
-		"it redirects":                  {[]string{"307 Redirect"}, []string{look, conditional}, "answers 307"},
+		"it lacks the condition": {
+			[]string{"404 NoSuchKey", "501 NotImplemented", "200 OK"}, []string{look, conditional, plain}, "<nil>",
+		},
+		"and forbids looking": {[]string{"403 AccessDenied", "501 NotImplemented"}, []string{look, conditional}, "answers 501"},
+		"another write is under way": {
+			[]string{"404 NoSuchKey", "409 ConditionalRequestConflict", "412 PreconditionFailed"},
+			[]string{look, conditional, conditional}, fs.ErrExist.Error(),
+		},
+		"it is busy for a moment": {
+			[]string{"404 NoSuchKey", "503 SlowDown", "200 OK"}, []string{look, conditional, conditional}, "<nil>",
+		},
+		"it stays broken": {
+			[]string{"404 NoSuchKey", "500 Broken"}, []string{look, conditional, conditional, conditional}, "answers 500",
+		},
+		"a quota is used up": {
+			[]string{"404 NoSuchKey", "403 QuotaExceeded"}, []string{look, conditional}, place.ErrFull.Error(),
+		},
+		"it redirects": {[]string{"307 Redirect"}, []string{look, conditional}, "answers 307"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var requests []string

@@ -74,10 +74,12 @@ func (f files) Write(name string, data []byte) error {
 		return f.explain(err)
 	}
 	_ = file.Chmod(0o640)
-	if _, err = file.Write(data); err == nil && f.canSync() {
+	_, err = file.Write(data)
+	if err == nil && f.canSync() {
 		err = file.Sync()
 	}
-	return f.explain(cmp.Or(err, file.Close()))
+	closeErr := file.Close()
+	return f.explain(cmp.Or(err, closeErr))
 }
 
 func (f files) canSync() bool {
@@ -93,7 +95,9 @@ func (f files) SyncDir(name string) error {
 	}
 	dir, err := f.client.Open(f.path(name))
 	if err == nil {
-		err = cmp.Or(dir.Sync(), dir.Close())
+		syncErr := dir.Sync()
+		closeErr := dir.Close()
+		err = cmp.Or(syncErr, closeErr)
 	}
 	if errors.As(err, new(*sftp.StatusError)) || errors.Is(err, fs.ErrPermission) {
 		return nil
@@ -111,7 +115,8 @@ func (f files) explain(err error) error {
 	if !isFailure(err) {
 		return err
 	}
-	if disk, unknown := f.client.StatVFS(f.root); unknown == nil && (disk.Bavail*disk.Frsize < fullBelow || disk.Files > 0 && disk.Favail == 0) {
+	disk, unknown := f.client.StatVFS(f.root)
+	if unknown == nil && (disk.Bavail*disk.Frsize < fullBelow || disk.Files > 0 && disk.Favail == 0) {
 		return place.ErrFull
 	}
 	return fmt.Errorf("the server cannot write; look for a quota or a read-only disk: %w", err)

@@ -22,7 +22,8 @@ func loadKeys(file string) (keys []ssh.Signer, err error) {
 	err = fmt.Errorf("there is no SSH key in %s; name a key file", place.InHome(".ssh"))
 	for _, candidate := range candidates {
 		var key ssh.Signer
-		if key, err = loadKey(candidate); err == nil {
+		key, err = loadKey(candidate)
+		if err == nil {
 			keys = append(keys, key)
 		}
 	}

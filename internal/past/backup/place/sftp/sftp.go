@@ -108,7 +108,12 @@ func dial(ctx context.Context, config place.Config) (*connection, error) {
 		return nil, fmt.Errorf("cannot reach the server: %w", err)
 	}
 	conn := &connection{Conn: socket}
-	login := &ssh.ClientConfig{User: config.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(keys...)}, HostKeyCallback: check, HostKeyAlgorithms: algorithms}
+	login := &ssh.ClientConfig{
+		User:              config.User,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys...)},
+		HostKeyCallback:   check,
+		HostKeyAlgorithms: algorithms,
+	}
 	if err := conn.until(ctx, func() error { return conn.logIn(config, login) }); err != nil {
 		conn.Close()
 		return nil, err
@@ -126,7 +131,8 @@ func (c *connection) logIn(config place.Config, login *ssh.ClientConfig) error {
 		return err
 	}
 	// Writes may arrive in any order, since a file gets its name only when it is whole.
-	if c.client, err = sftp.NewClient(ssh.NewClient(session, channels, requests), sftp.UseConcurrentWrites(true)); err != nil {
+	c.client, err = sftp.NewClient(ssh.NewClient(session, channels, requests), sftp.UseConcurrentWrites(true))
+	if err != nil {
 		return fmt.Errorf("the server does not start SFTP for %s: %w", config.User, err)
 	}
 	return nil
