@@ -1,5 +1,5 @@
 # Every alert fires for an instance that has every fault, and none for a healthy one.
-rule_files: [../../../packaging/alerts.yml]
+rule_files: [../../../../packaging/alerts.yml]
 tests:
   - interval: 1m
     input_series:
