@@ -7,6 +7,7 @@ linters:
     - errorlint
     - gocritic
     - gocyclo
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -17,6 +18,9 @@ linters:
   settings:
     gocyclo:
       min-complexity: 22
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled]
     testifylint:

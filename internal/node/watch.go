@@ -17,7 +17,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/retry"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
@@ -78,7 +78,7 @@ func (r *Replica) watchReplica(ctx context.Context) {
 // WatcherOf returns the Watch of a raft.Service. It keeps a process of its own running, whose end cannot be the server's.
 func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(context.Context) {
 	return func(ctx context.Context) {
-		for ; ctx.Err() == nil; _ = process.Sleep(ctx, restartPause) {
+		run := func(ctx context.Context) error {
 			watcher := exec.CommandContext(ctx, "/proc/self/exe")
 			days := fmt.Sprint("--journal-days=", int(retention.Age.Hours()/24))
 			megabytes := fmt.Sprint("--journal-max-mb=", retention.Bytes>>20)
@@ -86,8 +86,9 @@ func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(co
 			watcher.Stderr, watcher.WaitDelay = output, restartPause
 			watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 			watcher.Cancel = func() error { return watcher.Process.Signal(syscall.SIGTERM) }
-			_ = watcher.Run() // it logs its own failures
+			return watcher.Run()
 		}
+		retry.Forever(ctx, run, retry.Every(restartPause), func(error) {}) // it logs its own failures
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/retry"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -104,24 +104,27 @@ func (r *running) followState(ctx context.Context, changed func()) error {
 func (r *running) start(ctx context.Context, work func(context.Context) error) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var done sync.WaitGroup
-	done.Go(func() {
-		for said := ""; ctx.Err() == nil; {
-			began, pause := time.Now(), quickRetry
-			err := parallel.Do(func() error { return work(ctx) })
-			if err != nil && ctx.Err() == nil && !errors.As(err, new(*net.OpError)) {
-				pause += min(10*time.Since(began), slowRetry)
-				if err.Error() != said {
-					said = err.Error()
-					r.Log.Warnf("the brake: %v; trying again", err)
-				}
-			}
-			_ = process.Sleep(ctx, pause) // the loop sees the end of the context
+	report := func(err error) {
+		if !isAbsence(err) {
+			r.Log.Warnf("the brake: %v; trying again", err)
 		}
-	})
+	}
+	done.Go(func() { retry.Forever(ctx, work, pauseAfter, report) })
 	return func() {
 		cancel()
 		done.Wait()
 	}
+}
+
+// isAbsence reports whether a server is not there, as at each of its restarts.
+func isAbsence(err error) bool { return errors.As(err, new(*net.OpError)) }
+
+// pauseAfter keeps work that fails from taking more than a tenth of a core, as far as instances can wait for that.
+func pauseAfter(took time.Duration, err error) time.Duration {
+	if err == nil || isAbsence(err) {
+		return quickRetry
+	}
+	return quickRetry + min(10*took, slowRetry)
 }
 
 // observer is told of some rows, and whether they are all that the table has.

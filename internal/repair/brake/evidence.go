@@ -1,7 +1,6 @@
 package brake
 
 import (
-	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -107,7 +106,8 @@ func (m *marks) follow(ctx context.Context, path func() string) error {
 		changes.OnReplace(path())
 		changes.OnWrite(path())
 		m.note(path())
-		if err := cmp.Or(process.Sleep(ctx, markInterval), changes.Wait(ctx, time.Minute)); err != nil {
+		_ = process.Sleep(ctx, markInterval) // the wait sees the end of the context
+		if err := changes.Wait(ctx, time.Minute); err != nil {
 			return err
 		}
 	}
