@@ -35,7 +35,8 @@ func startBraked(t *testing.T, seed uint64) braked {
 	s := journaltest.Start(t, false)
 	socket, control := testenv.Serve(t, testenv.Create(t, s.Journal.Paths()[ovn.SB], testenv.SBSchema))
 	b := braked{s, t, daemon.Server{DB: ovn.SB, Socket: socket}, control, &repairtest.Cloud{Choose: rand.New(rand.NewPCG(seed, 0)).IntN}}
-	northd := exec.CommandContext(t.Context(), "ovn-northd", "--ovnnb-db=unix:"+s.Socket, "--ovnsb-db=unix:"+socket, "--unixctl="+socket+".northd")
+	northd := exec.CommandContext(t.Context(), "ovn-northd",
+		"--ovnnb-db=unix:"+s.Socket, "--ovnsb-db=unix:"+socket, "--unixctl="+socket+".northd")
 	require.NoError(t, northd.Start())
 	t.Cleanup(func() { _ = northd.Wait() })
 
@@ -66,13 +67,16 @@ func (b braked) call(step repairtest.Step) {
 func (b braked) bind() {
 	b.ctl("nb", "--wait=sb", "sync")
 	chassis := strings.TrimSpace(b.ctl("sb", "get", "Chassis", "compute", "_uuid"))
-	_, err := b.sb.Transact(b.t.Context(), ovsdb.Update("Port_Binding", ovsdb.Where{{"type", "==", ""}}, ovsdb.Columns{"chassis": ovsdb.Ref(chassis), "up": true}))
+	claim := ovsdb.Update("Port_Binding", ovsdb.Where{{"type", "==", ""}}, ovsdb.Columns{"chassis": ovsdb.Ref(chassis), "up": true})
+	_, err := b.sb.Transact(b.t.Context(), claim)
 	require.NoError(b.t, err)
 	b.ctl("nb", "--wait=sb", "sync")
 }
 
 func (b braked) state() brake.State {
-	state, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (brake.State, error) { return brake.Read(ctx, sb) })
+	state, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (brake.State, error) {
+		return brake.Read(ctx, sb)
+	})
 	assert.NoError(b.t, err)
 	return state
 }
@@ -85,16 +89,22 @@ func (b braked) awaitRevert() {
 
 // served lists what SB gives the hypervisors: each flow of each datapath, and the members of each set.
 func (b braked) served() (lines []string) {
-	sb, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) { return sb.Dump(ctx, ovn.SB.Name()) })
+	sb, err := daemon.Inquire(b.t.Context(), b.sb.Socket, func(sb *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) {
+		return sb.Dump(ctx, ovn.SB.Name())
+	})
 	require.NoError(b.t, err)
 	for _, flow := range sb.Rows("Logical_Flow") {
 		id, _ := ovsdb.ParseUUID(flow.Get("logical_dp_group").Text())
 		group, _ := sb.Row("Logical_DP_Group", id)
 		for datapath := range (group.Get("datapaths") + flow.Get("logical_datapath")).Elements() {
-			lines = append(lines, fmt.Sprint("flow ", datapath, flow.Get("pipeline"), flow.Get("table_id"), flow.Get("priority"), flow.Get("match"), flow.Get("actions")))
+			lines = append(lines, fmt.Sprint("flow ", datapath,
+				flow.Get("pipeline"), flow.Get("table_id"), flow.Get("priority"), flow.Get("match"), flow.Get("actions")))
 		}
 	}
-	for table, column := range map[string]string{"Port_Group": "ports", "Address_Set": "addresses", "Multicast_Group": "ports", "Load_Balancer": "vips"} {
+	memberColumns := map[string]string{
+		"Port_Group": "ports", "Address_Set": "addresses", "Multicast_Group": "ports", "Load_Balancer": "vips",
+	}
+	for table, column := range memberColumns {
 		for _, row := range sb.Rows(table) {
 			for member := range row.Get(column).Elements() {
 				lines = append(lines, fmt.Sprint(table, " ", row.Get("name"), " ", member))
@@ -102,7 +112,8 @@ func (b braked) served() (lines []string) {
 		}
 	}
 	for _, row := range sb.Rows("Port_Binding") {
-		lines = append(lines, fmt.Sprint("binding ", row.Get("logical_port"), " ", row.Get("mac"), row.Get("chassis"), row.Get("ha_chassis_group")))
+		line := fmt.Sprint("binding ", row.Get("logical_port"), " ", row.Get("mac"), row.Get("chassis"), row.Get("ha_chassis_group"))
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -164,7 +175,8 @@ func TestHoldKeepsEveryBindingWhileTenantsWork(t *testing.T) {
 func TestRevertKeepsTheWorkBetweenTheStepsOfASlowLoss(t *testing.T) {
 	t.Parallel()
 	b := startBraked(t, 1)
-	b.ctl("nb", "ls-add", "small", "--", "lsp-add", "small", "early", "--", "set", "Logical_Switch_Port", "early", `external_ids:"neutron:revision_number"=1`)
+	b.ctl("nb", "ls-add", "small", "--", "lsp-add", "small", "early",
+		"--", "set", "Logical_Switch_Port", "early", `external_ids:"neutron:revision_number"=1`)
 	b.ctl("nb", "acl-add", "neutron-1", "to-lport", "1002", "tcp.dst == 2222", "allow-related")
 	b.bind()
 	before := b.served()
@@ -173,7 +185,8 @@ func TestRevertKeepsTheWorkBetweenTheStepsOfASlowLoss(t *testing.T) {
 
 	b.ctl("nb", "--wait=sb", "ls-del", "small")
 	b.ctl("nb", "--wait=sb", "acl-del", "neutron-1", "to-lport", "1002", "tcp.dst == 2222")
-	b.ctl("nb", "--wait=sb", "ls-add", "new", "--", "lsp-add", "new", "innocent", "--", "lsp-set-addresses", "innocent", "02:00:00:00:09:09")
+	b.ctl("nb", "--wait=sb", "ls-add", "new", "--", "lsp-add", "new", "innocent",
+		"--", "lsp-set-addresses", "innocent", "02:00:00:00:09:09")
 	b.bind()
 	testenv.Run(t, "ovs-appctl", "-t", b.sbControl, "ovsdb-server/compact")
 	between := b.served()
@@ -190,7 +203,8 @@ func TestHoldKeepsNeutronsAgentsAndOctaviasMembersAlive(t *testing.T) {
 	t.Parallel()
 	b := startBraked(t, 1)
 	b.ctl("nb", "lb-add", "checked", "10.0.9.9:80", "10.0.1.5:80", "--", "ls-lb-add", "neutron-1", "checked")
-	b.ctl("nb", "--id=@c", "create", "Load_Balancer_Health_Check", `vip="10.0.9.9:80"`, "--", "set", "Load_Balancer", "checked", "health_check=@c", `ip_port_mappings:"10.0.1.5"="port5:10.0.0.2"`)
+	b.ctl("nb", "--id=@c", "create", "Load_Balancer_Health_Check", `vip="10.0.9.9:80"`,
+		"--", "set", "Load_Balancer", "checked", "health_check=@c", `ip_port_mappings:"10.0.1.5"="port5:10.0.0.2"`)
 	b.bind()
 	monitor := strings.TrimSpace(b.ctl("sb", "--columns=_uuid", "list", "Service_Monitor"))
 	b.ctl("sb", "set", "Service_Monitor", monitor, "status=online")
@@ -200,7 +214,8 @@ func TestHoldKeepsNeutronsAgentsAndOctaviasMembersAlive(t *testing.T) {
 	b.ctl("nb", "set", "NB_Global", ".", "nb_cfg=1000")
 
 	assert.Equal(t, "online\n", b.ctl("sb", "get", "Service_Monitor", monitor, "status"))
-	assert.Eventually(t, func() bool { return b.ctl("sb", "get", "SB_Global", ".", "nb_cfg") == "1000\n" }, time.Minute, 10*time.Millisecond)
+	hasReachedSB := func() bool { return b.ctl("sb", "get", "SB_Global", ".", "nb_cfg") == "1000\n" }
+	assert.Eventually(t, hasReachedSB, time.Minute, 10*time.Millisecond)
 }
 
 func TestWipeOfSBIsLogged(t *testing.T) {
@@ -209,6 +224,7 @@ func TestWipeOfSBIsLogged(t *testing.T) {
 
 	b.ctl("sb", "--all", "destroy", "Port_Binding")
 
-	assert.Eventually(t, func() bool { return strings.Contains(b.Log.String(), "Port_Binding whose ports NB still has") }, time.Minute, 10*time.Millisecond)
+	isLogged := func() bool { return strings.Contains(b.Log.String(), "Port_Binding whose ports NB still has") }
+	assert.Eventually(t, isLogged, time.Minute, 10*time.Millisecond)
 	assert.Nil(t, b.state().Hold)
 }

@@ -41,7 +41,8 @@ func Watch(ctx context.Context, databases ...Database) {
 		for name, job := range d.jobs() {
 			running.Go(func() {
 				for said := ""; ctx.Err() == nil; _ = process.Sleep(ctx, retryInterval) {
-					if err := parallel.Do(func() error { return job(ctx) }); err != nil && ctx.Err() == nil && err.Error() != said {
+					err := parallel.Do(func() error { return job(ctx) })
+					if err != nil && ctx.Err() == nil && err.Error() != said {
 						said = err.Error()
 						d.Log.Warnf("%v's %s: %v", d.Journal.DB, name, err)
 					}

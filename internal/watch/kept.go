@@ -135,7 +135,8 @@ func (p pruner) prune(ctx context.Context) error {
 		}
 		if successor == nil {
 			defer debug.FreeOSMemory()
-			if successor = p.readSuccessor(ctx, live); successor == nil {
+			successor = p.readSuccessor(ctx, live)
+			if successor == nil {
 				return nil
 			}
 		}

@@ -56,7 +56,9 @@ func TestOnlyFilesWithNothingOfTheirOwnComeUnderTheRetention(t *testing.T) {
 				keep(t, live, "damaged", 4, testenv.ReadFile(t, foreign)),
 				testenv.WriteFile(t, live+".aside-20200101T000005.000Z.for-support", earlier),
 			}
-			spare := []string{keep(t, live, "aside", 6, earlier), keep(t, live, "memory", 7, memory.String()), keep(t, live, "damaged", 8, damaged)}
+			spare := []string{
+				keep(t, live, "aside", 6, earlier), keep(t, live, "memory", 7, memory.String()), keep(t, live, "damaged", 8, damaged),
+			}
 			dbfile.Mended.Set(own[3])
 			dbfile.Mended.Set(spare[2])
 			own = append(own, keep(t, live, "aside", 9, earlier))

@@ -105,7 +105,8 @@ func (w *lossWatcher) follow(ctx context.Context, mustYield func() bool) error {
 		slept := time.Now()
 		w.await(ctx, changes, timeout)
 		// A write that has not waited for this process was made just now.
-		if w.notBefore = began; time.Since(slept) > 2*readPause {
+		w.notBefore = began
+		if time.Since(slept) > 2*readPause {
 			w.notBefore = time.Now()
 		}
 	}
@@ -169,11 +170,13 @@ func (w *lossWatcher) read(ctx context.Context) error {
 		return err
 	}
 	defer debug.FreeOSMemory()
-	if log.Inherited = next.Size(); w.file == nil {
+	log.Inherited = next.Size()
+	if w.file == nil {
 		log, err = w.catchUp(ctx)
 	}
 	w.file.Close()
-	if w.file = next; err != nil {
+	w.file = next
+	if err != nil {
 		return err
 	}
 	w.reporter.fileBegins()

@@ -41,7 +41,8 @@ func noteOf(db ovn.DB, nb *ovsdb.Database) journal.Note {
 }
 
 func (d Database) addNote(note journal.Note) {
-	if note.Time = note.Time.UTC(); d.Retention.Age > 0 && note.Lineage != "" {
+	note.Time = note.Time.UTC()
+	if d.Retention.Age > 0 && note.Lineage != "" {
 		_ = d.Journal.AddNote(note) // the recorder reports a journal that cannot be written
 	}
 }

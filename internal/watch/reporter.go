@@ -53,7 +53,10 @@ type telling struct {
 
 func newReporter(d Database, finder *loss.Finder) reporter {
 	pending := d.Journal.Pending()
-	return reporter{Database: d, finder: finder, told: map[*loss.Loss]*telling{}, pending: pending, stored: slices.Clone(pending), saving: new(sync.WaitGroup)}
+	return reporter{
+		Database: d, finder: finder, told: map[*loss.Loss]*telling{},
+		pending: pending, stored: slices.Clone(pending), saving: new(sync.WaitGroup),
+	}
 }
 
 func (r *reporter) countEntry() { r.position, r.hasChanged = r.position+1, true }
@@ -170,7 +173,8 @@ func (r *reporter) record(ctx context.Context, nb *ovsdb.Database) {
 			return loss.IsMadeGood(nb, own.Probes) || r.write(ctx, own, records)
 		}
 		// If it is refused, another node has written it.
-		if own.ID = records[at].ID; records[at].State == history.IsOpen && records[at].Deleted() != own.Deleted() {
+		own.ID = records[at].ID
+		if records[at].State == history.IsOpen && records[at].Deleted() != own.Deleted() {
 			r.write(ctx, own, records)
 		}
 		return true

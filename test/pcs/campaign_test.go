@@ -90,7 +90,9 @@ func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault 
 		{"sentry killed", false, signal("KILL", "ovndb-ocf", "sentry")},
 		{"standby", false, func(n *pcs.Node) { standby(n, func() {}) }},
 		{"restart with no files", false, func(n *pcs.Node) { standby(n, n.Wipe) }},
-		{"restart with a damaged file", false, func(n *pcs.Node) { standby(n, func() { n.Damage([]string{pcs.NBFile, pcs.SBFile}[r.IntN(2)]) }) }},
+		{"restart with a damaged file", false, func(n *pcs.Node) {
+			standby(n, func() { n.Damage([]string{pcs.NBFile, pcs.SBFile}[r.IntN(2)]) })
+		}},
 		{"move here", false, lab.Move},
 		{"replication cut", false, func(n *pcs.Node) {
 			n.CutReplication()
@@ -133,7 +135,8 @@ func TestChaosUnderPacemaker(t *testing.T) {
 	}
 
 	lost := writer.Lost()
-	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d losses undone, %d writes lost", caused, len(crashes), len(writer.Acks()), undone, len(lost))
+	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d losses undone, %d writes lost",
+		caused, len(crashes), len(writer.Acks()), undone, len(lost))
 	assert.Equal(t, *chaosFaults, caused, "faults within the time limit")
 	lab.AwaitMaster()
 lost:

@@ -60,7 +60,8 @@ func (p *project) sufferFaults(event string, play func()) {
 func (p *project) suffer(name string, g guarded, meanwhile, fault func()) {
 	t, lab, node := p.t, p.lab, p.lab.Nodes[0]
 	before := neutronsRows(t, node)
-	rule := p.cloud.Create("security_group_rule", pcs.Fields{"security_group_id": g.group, "direction": "ingress", "protocol": "icmp"})["id"]
+	allowPing := pcs.Fields{"security_group_id": g.group, "direction": "ingress", "protocol": "icmp"}
+	rule := p.cloud.Create("security_group_rule", allowPing)["id"]
 	lab.Await("the rule to work", func() error { return p.instances[0].Ping(g.Instance) })
 	p.cloud.Delete("security_group_rule", rule)
 	replies := g.pinger.Replies()
@@ -120,7 +121,9 @@ func (p *project) tearDownALargerTenant() {
 	cloud.AwaitActive()
 	group := cloud.List("security_group", tenant)[0]["id"]
 	for i := 0; cloud.Changes-began < 1900; i++ {
-		rule := create("security_group_rule", pcs.Fields{"security_group_id": group, "direction": "ingress", "protocol": "tcp", "port_range_min": 1 + i, "port_range_max": 1 + i})
+		rule := create("security_group_rule", pcs.Fields{
+			"security_group_id": group, "direction": "ingress", "protocol": "tcp", "port_range_min": 1 + i, "port_range_max": 1 + i,
+		})
 		if i%4 > 0 {
 			cloud.Delete("security_group_rule", rule["id"])
 		}
@@ -159,7 +162,8 @@ func (p *project) tearDownALargerTenant() {
 	}
 	cloud.Delete("security_group", group)
 
-	p.t.Logf("%d changes, among them the teardown of %d of %d instances", cloud.Changes-began, len(instances), len(instances)+len(p.instances))
+	p.t.Logf("%d changes, among them the teardown of %d of %d instances",
+		cloud.Changes-began, len(instances), len(instances)+len(p.instances))
 	assert.GreaterOrEqual(p.t, cloud.Changes-began, 2000)
 	assert.Zero(p.t, p.lostThrough("a teardown"))
 	assert.Contains(p.t, p.lab.Nodes[0].Run("ovndb-ocf", "brake", "status", "--json"), `"hold": null`)

@@ -87,7 +87,8 @@ func (p *project) lostThrough(event string) (longest time.Duration) {
 func neutronsRows(t *testing.T, node *pcs.Node) map[string][]string {
 	tables := map[string][]string{}
 	for _, table := range []string{
-		"Logical_Switch", "Logical_Switch_Port", "Logical_Router", "Logical_Router_Port", "Logical_Router_Static_Route", "NAT", "Port_Group", "ACL", "DHCP_Options",
+		"Logical_Switch", "Logical_Switch_Port", "Logical_Router", "Logical_Router_Port", "Logical_Router_Static_Route",
+		"NAT", "Port_Group", "ACL", "DHCP_Options",
 	} {
 		rows, err := node.Rows(pcs.NB, table, "_version")
 		require.NoError(t, err)

@@ -14,7 +14,8 @@ import (
 
 // awaitLostWrites waits until status on some nodes names a loss of that many rows, and returns the snapshot that has them.
 func awaitLostWrites(lab *pcs.Lab, rows string, keeper *pcs.Node, nodes ...*pcs.Node) (snapshot string) {
-	named := regexp.MustCompile(`(?m)^lost-writes: acknowledged writes to ` + rows + ` rows were lost; ` + keeper.Name + ` keeps them in (\S+),`)
+	pattern := `(?m)^lost-writes: acknowledged writes to ` + rows + ` rows were lost; ` + keeper.Name + ` keeps them in (\S+),`
+	named := regexp.MustCompile(pattern)
 	for _, node := range nodes {
 		lab.Await("status on "+node.Name+" to name the loss", func() error {
 			out, _ := node.Try("ovndb-ocf", "status")

@@ -28,14 +28,18 @@ func (e Evidence) openRecords() (open []history.Recorded) {
 // recorded names the open losses, the newest first. One that may be a teardown is named for a day.
 func (e Evidence) recorded(open []history.Recorded) (problems []Problem) {
 	for _, r := range slices.Backward(open) {
-		id, what := Word(r.ID), fmt.Sprintf("NB lost %s at %s, which reaches %d ports", r.Deleted(), r.Time.Local().Format(time.RFC3339), r.Ports)
+		id := Word(r.ID)
+		what := fmt.Sprintf("NB lost %s at %s, which reaches %d ports", r.Deleted(), r.Time.Local().Format(time.RFC3339), r.Ports)
 		switch {
 		case loss.IsCritical(r):
-			problems = append(problems, problem(Critical, Collapse, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
+			problems = append(problems, problem(Critical, Collapse, "ovndb-ocf undo "+id,
+				"%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
 		case r.IsCertain:
-			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf undo "+id, "%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
+			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf undo "+id,
+				"%s; if that was meant, run ovndb-ocf accept --loss %s, and otherwise undo it", what, id))
 		case !r.HasLapsed(e.Now):
-			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf losses", "%s, one call at a time; if that was a tenant's teardown, run ovndb-ocf accept --loss %s", what, id))
+			problems = append(problems, problem(Warning, OpenLoss, "ovndb-ocf losses",
+				"%s, one call at a time; if that was a tenant's teardown, run ovndb-ocf accept --loss %s", what, id))
 		}
 	}
 	return problems
@@ -43,7 +47,14 @@ func (e Evidence) recorded(open []history.Recorded) (problems []Problem) {
 
 // isOnRecord reports whether a loss that has a record accounts for rows that NB had at some time.
 func (e Evidence) isOnRecord(had time.Time) bool {
-	return slices.ContainsFunc(e.Losses, func(r history.Recorded) bool { return r.State != history.IsUndone && r.End.Add(time.Minute).After(had) })
+	return slices.ContainsFunc(e.Losses, func(r history.Recorded) bool {
+		return r.State != history.IsUndone && r.End.Add(time.Minute).After(had)
+	})
+}
+
+// isStillReported reports whether a collapse is recent, or NB is empty to this day and no witness is on record.
+func (e Evidence) isStillReported(collapsed time.Time, now guard.Counts) bool {
+	return e.Now.Sub(collapsed) < collapseMemory || now.NBIsEmpty() && e.View.Witness == nil
 }
 
 // collapse looks for networks that this node once had, whichever agent runs.
@@ -56,8 +67,9 @@ func (e Evidence) collapse() []Problem {
 		return nil
 	}
 	now := own.Counts
-	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && (e.Now.Sub(loss.Time) < collapseMemory || now.NBIsEmpty() && e.View.Witness == nil) {
-		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, loss.Time.Local().Format(time.RFC3339), loss.Deleted())
+	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && e.isStillReported(loss.Time, now) {
+		at := loss.Time.Local().Format(time.RFC3339)
+		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, at, loss.Deleted())
 		if e.Journal != nil && e.Journal.Since.Before(loss.Time) {
 			return []Problem{problem(levelOf(now, loss.Before), Collapse, "ovndb-ocf undo", "%s; if nobody meant that, undo it", what)}
 		}
@@ -83,7 +95,8 @@ func (e Evidence) fallFromSnapshots(now guard.Counts) []Problem {
 			if s.Reason == snapshot.BeforeLoss {
 				return []Problem{e.restoreBefore(s, now, "NB has "+lost)}
 			}
-			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list", "NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
+			return []Problem{problem(levelOf(now, s.Copy.Counts), Collapse, "ovndb-ocf snapshot list",
+				"NB has %s that the snapshot %s has", lost, s.ID).on(e.Node)}
 		}
 	}
 	return nil
@@ -94,7 +107,8 @@ func (e Evidence) emptiness(own *guard.Copy) []Problem {
 	now := own.Counts
 	// The first switches of a new cloud come moments before their datapaths.
 	if now.SBIsEmpty() && guard.LosesMost(now.Switches, now.Switches) && own.Lineages.Complete() {
-		return []Problem{problem(Critical, guard.Empty, "", "SB is empty although NB has %d switches, so hypervisors have no flows; start northd, or see its log", now.Switches)}
+		return []Problem{problem(Critical, guard.Empty, "",
+			"SB is empty although NB has %d switches, so hypervisors have no flows; start northd, or see its log", now.Switches)}
 	}
 	if slices.ContainsFunc(e.Losses, func(r history.Recorded) bool { return r.State != history.IsUndone && r.After.Size() == 0 }) {
 		return nil
@@ -104,7 +118,8 @@ func (e Evidence) emptiness(own *guard.Copy) []Problem {
 		return []Problem{saved.advice(Critical, guard.Empty, "a new NB without networks is served")}
 	}
 	if now.NBIsEmpty() && e.View.Witness == nil && e.Raft == nil && e.View.Master() != "" {
-		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status", "NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
+		return []Problem{problem(Warning, guard.Empty, "ovndb-ocf status",
+			"NB is empty; if it had networks, the log of a node that was a follower may still have them").on("the other nodes")}
 	}
 	return nil
 }

@@ -41,7 +41,8 @@ func (h *History) findBursts() (bursts []burst) {
 		emptied := now.Counts.Size() == 0 && before.Counts.Size() > 0
 		if now.lineage != before.lineage && before.lineage != "" && before.Counts.Size() > 0 {
 			clear(h.peaks)
-			if bursts = append(bursts, burst{Replacement, i, i, true}); emptied {
+			bursts = append(bursts, burst{Replacement, i, i, true})
+			if emptied {
 				bursts[len(bursts)-1].kind = Wipe
 			}
 			continue
@@ -60,7 +61,8 @@ func (h *History) findBursts() (bursts []burst) {
 		}
 		switch {
 		case next.first > 0 && h.continues(last, next.first):
-			if next.first = last.first; last.kind == Wipe {
+			next.first = last.first
+			if last.kind == Wipe {
 				next.kind = Wipe
 			}
 			bursts[len(bursts)-1] = next
@@ -130,7 +132,8 @@ func (h *History) burstStart(collapse, from, limit int) int {
 		if lastDeletion-s.elapsed > burstGap || h.steps[collapse].elapsed-s.elapsed > 2*collapseWindow {
 			break
 		}
-		if gain += s.gain(); s.gain() > 0 {
+		gain += s.gain()
+		if s.gain() > 0 {
 			lastDeletion = s.elapsed
 		}
 		if gain > best {
@@ -145,7 +148,8 @@ func (h *History) burstEnd(from, limit int) int {
 	end, lastDeletion := from, h.steps[from].elapsed
 	for i, best, gain := from+1, 0, 0; i < limit && h.steps[i].elapsed-lastDeletion <= burstGap; i++ {
 		s := h.steps[i]
-		if gain += s.gain(); s.gain() > 0 {
+		gain += s.gain()
+		if s.gain() > 0 {
 			lastDeletion = s.elapsed
 		}
 		if gain > best {

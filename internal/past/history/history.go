@@ -155,7 +155,8 @@ func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry E
 	for next.record > 0 && h.records[next.record].continues {
 		next.record--
 	}
-	if next.Counts = ovn.CountsIn(db); last > 0 && h.steps[last].record == next.record {
+	next.Counts = ovn.CountsIn(db)
+	if last > 0 && h.steps[last].record == next.record {
 		whole := &h.steps[last]
 		whole.Counts, whole.lineage, whole.changes = next.Counts, next.lineage, net([]step{*whole, next})
 	} else {

@@ -46,7 +46,8 @@ func logOf(t *testing.T, lines ...string) *History {
 		}
 		records = append(records, "{"+strings.Join(members, ",")+"}")
 	}
-	h, err := Open(t.Context(), FileSource(testenv.Create(t, filepath.Join(t.TempDir(), "nb.db"), testenv.NBSchema, records...)), time.Time{}, time.Time{})
+	path := testenv.Create(t, filepath.Join(t.TempDir(), "nb.db"), testenv.NBSchema, records...)
+	h, err := Open(t.Context(), FileSource(path), time.Time{}, time.Time{})
 	require.NoError(t, err)
 	require.Nil(t, h.Damage)
 	t.Cleanup(h.Close)
@@ -63,24 +64,46 @@ func TestLossStartsAtTheFirstDeletionOfItsBurst(t *testing.T) {
 		log  []string
 		want string
 	}{
-		"groups, and a second later switches": {[]string{"600 Port_Group=0", "601 Logical_Switch=0"}, "600 wipe: 200 of 200 Logical_Switch, 40 of 40 Port_Group"},
+		"groups, and a second later switches": {
+			[]string{"600 Port_Group=0", "601 Logical_Switch=0"},
+			"600 wipe: 200 of 200 Logical_Switch, 40 of 40 Port_Group",
+		},
 		"groups, and ten minutes later switches, with a creation between": {
-			[]string{"600 Port_Group=0", "700 Logical_Switch=300", "1200 Logical_Switch=0"}, "600 wipe: 200 of 200 Logical_Switch, 40 of 40 Port_Group",
+			[]string{"600 Port_Group=0", "700 Logical_Switch=300", "1200 Logical_Switch=0"},
+			"600 wipe: 200 of 200 Logical_Switch, 40 of 40 Port_Group",
 		},
-		"one group, and a minute later switches": {[]string{"600 Port_Group=39", "660 Logical_Switch=0"}, "600 wipe: 200 of 200 Logical_Switch, 1 of 40 Port_Group"},
+		"one group, and a minute later switches": {
+			[]string{"600 Port_Group=39", "660 Logical_Switch=0"},
+			"600 wipe: 200 of 200 Logical_Switch, 1 of 40 Port_Group",
+		},
 		"a creation amid the deletions": {
-			[]string{"600 Address_Set=70", "601 Logical_Switch=201", "602 Logical_Switch=50", "603 Logical_Switch=40"}, "600 collapse: 30 of 100 Address_Set, 160 of 200 Logical_Switch",
+			[]string{"600 Address_Set=70", "601 Logical_Switch=201", "602 Logical_Switch=50", "603 Logical_Switch=40"},
+			"600 collapse: 30 of 100 Address_Set, 160 of 200 Logical_Switch",
 		},
-		"groups alone":                     {[]string{"600 Port_Group=30", "601 Port_Group=15", "602 Port_Group=1"}, "600 collapse: 39 of 40 Port_Group"},
-		"slowly, within the hour":          {[]string{"600 Logical_Switch=160", "1200 Logical_Switch=120", "1800 Logical_Switch=80"}, "600 collapse: 120 of 200 Logical_Switch"},
-		"an earlier deletion is not of it": {[]string{"100 Logical_Switch=190", "600 Logical_Switch=0"}, "600 wipe: 190 of 190 Logical_Switch"},
-		"nor is one before a creation":     {[]string{"598 Logical_Switch=199", "599 Address_Set=150", "600 Logical_Switch=0"}, "600 wipe: 199 of 199 Logical_Switch"},
-		"nor is everyday traffic":          {append(churn, "3010 Logical_Switch=0"), "3010 wipe: 200 of 200 Logical_Switch"},
+		"groups alone": {
+			[]string{"600 Port_Group=30", "601 Port_Group=15", "602 Port_Group=1"},
+			"600 collapse: 39 of 40 Port_Group",
+		},
+		"slowly, within the hour": {
+			[]string{"600 Logical_Switch=160", "1200 Logical_Switch=120", "1800 Logical_Switch=80"},
+			"600 collapse: 120 of 200 Logical_Switch",
+		},
+		"an earlier deletion is not of it": {
+			[]string{"100 Logical_Switch=190", "600 Logical_Switch=0"},
+			"600 wipe: 190 of 190 Logical_Switch",
+		},
+		"nor is one before a creation": {
+			[]string{"598 Logical_Switch=199", "599 Address_Set=150", "600 Logical_Switch=0"},
+			"600 wipe: 199 of 199 Logical_Switch",
+		},
+		"nor is everyday traffic": {append(churn, "3010 Logical_Switch=0"), "3010 wipe: 200 of 200 Logical_Switch"},
 		"a loss that was made up for ends": {
-			[]string{"600 Port_Group=0", "610 Port_Group=40", "620 Logical_Switch=0"}, "600 collapse: 40 of 40 Port_Group; 620 wipe: 200 of 200 Logical_Switch",
+			[]string{"600 Port_Group=0", "610 Port_Group=40", "620 Logical_Switch=0"},
+			"600 collapse: 40 of 40 Port_Group; 620 wipe: 200 of 200 Logical_Switch",
 		},
 		"one deletion dated hours ahead": {
-			[]string{"600 Logical_Switch=160", "20000 Logical_Switch=120", "602 Logical_Switch=80"}, "600 collapse: 120 of 200 Logical_Switch",
+			[]string{"600 Logical_Switch=160", "20000 Logical_Switch=120", "602 Logical_Switch=80"},
+			"600 collapse: 120 of 200 Logical_Switch",
 		},
 		"half, over hours":    {[]string{"600 Logical_Switch=150", "6000 Logical_Switch=100", "12000 Logical_Switch=60"}, ""},
 		"under half, at once": {[]string{"600 Logical_Switch=101 Port_Group=21"}, ""},

@@ -131,7 +131,8 @@ func OpenToLastLoss(ctx context.Context, source Source, now time.Time) (h *Histo
 		if h != nil {
 			h.Close()
 		}
-		if h, err = Open(ctx, source, since, time.Time{}); err != nil || h.Database == nil {
+		h, err = Open(ctx, source, since, time.Time{})
+		if err != nil || h.Database == nil {
 			return h, nil, err
 		}
 		for _, loss := range h.Losses {

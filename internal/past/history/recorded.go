@@ -62,7 +62,8 @@ func (r Recorded) Key() string { return recordedPrefix + string(r.ID) }
 // Stored returns the value that the record was read from, or "".
 func (r Recorded) Stored() string { return r.text }
 
-// RecordedIn reads a global row's external_ids, the oldest loss first. Any client can write them, so a value that does not parse counts as absent.
+// RecordedIn reads a global row's external_ids, the oldest loss first.
+// Any client can write them, so a value that does not parse counts as absent.
 func RecordedIn(externalIDs ovsdb.Datum) (losses []Recorded) {
 	for element := range externalIDs.Elements() {
 		key := element.Text()
@@ -70,7 +71,8 @@ func RecordedIn(externalIDs ovsdb.Datum) (losses []Recorded) {
 			continue
 		}
 		loss, err := versioned.Decode[Recorded](element.Get(key))
-		if loss.text = element.Get(key); err == nil && key == loss.Key() {
+		loss.text = element.Get(key)
+		if err == nil && key == loss.Key() {
 			losses = append(losses, loss)
 		}
 	}
@@ -101,7 +103,9 @@ func (r Recorded) Covers(loss Loss) bool {
 
 func (r Recorded) sharesATableWith(loss Loss) bool {
 	return len(loss.Tables) == 0 || slices.ContainsFunc(loss.Tables, func(c Change) bool {
-		return slices.ContainsFunc(r.Tables, func(own Change) bool { return own.Table == c.Table && own.After <= c.After+guard.Spare(c.After) })
+		return slices.ContainsFunc(r.Tables, func(own Change) bool {
+			return own.Table == c.Table && own.After <= c.After+guard.Spare(c.After)
+		})
 	})
 }
 

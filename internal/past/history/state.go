@@ -64,7 +64,8 @@ func (h *History) Choose(at time.Time) (Choice, error) {
 		position, candidates := h.dates.after(at)
 		end, reaches := h.endAt(position)
 		if !reaches {
-			return Choice{}, fmt.Errorf("%w %s; try another node, a backup or a snapshot", ErrTooEarly, h.Points[0].Time.Local().Format(ExactTime))
+			earliest := h.Points[0].Time.Local().Format(ExactTime)
+			return Choice{}, fmt.Errorf("%w %s; try another node, a backup or a snapshot", ErrTooEarly, earliest)
 		}
 		choice := Choice{end: end, Time: h.dates[position-1], IsSalvage: h.Damage != nil && end == last, Candidates: candidates}
 		for _, gap := range h.Gaps {
@@ -124,7 +125,8 @@ func (h *History) Write(ctx context.Context, choice Choice, path string) (state 
 	err = dbfile.CreateChecked(path, func(w io.Writer) error {
 		return ovsdb.CopyAsStandalone(ctx, w, h.logs.Files[choice.end.file], choice.end.offset)
 	}, func(partial string) error {
-		switch state, err = dbfile.ReadFile(ctx, partial, nil); {
+		state, err = dbfile.ReadFile(ctx, partial, nil)
+		switch {
 		case err != nil:
 			return err
 		case state.Damage != nil && state.Database != nil:

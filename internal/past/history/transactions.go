@@ -76,16 +76,19 @@ func (f Filter) walk(ctx context.Context, logs []Log, withGroups bool, sideOf Si
 		var chosen []ovsdb.Difference
 		for _, d := range entry.Changes {
 			if f.Only.Touches(d) {
-				if hasGroup = hasGroup || d.Table == "Port_Group"; d.InA != d.InB || len(d.Columns) > 0 {
+				hasGroup = hasGroup || d.Table == "Port_Group"
+				if d.InA != d.InB || len(d.Columns) > 0 {
 					chosen = append(chosen, d)
 				}
 			}
 		}
 		if len(chosen) > 0 {
-			listing.add(entry, dbfile.ByTableNamed(db.Schema.Name, ovsdb.SortDifferences(chosen), dbfile.NamesIn(entry.Changes, db)), f.Most)
+			tables := dbfile.ByTableNamed(db.Schema.Name, ovsdb.SortDifferences(chosen), dbfile.NamesIn(entry.Changes, db))
+			listing.add(entry, tables, f.Most)
 		}
 	}
-	if err = walker.Walk(ctx, logs); err == nil {
+	err = walker.Walk(ctx, logs)
+	if err == nil {
 		listing.Damage = walker.Contents.Damage
 	}
 	return listing, hasGroup, err
@@ -98,7 +101,8 @@ func (l *Listing) add(entry Entry, tables []dbfile.TableDiff, most int) {
 	} else if entry.IsResync {
 		transaction.Sum = "resync"
 	}
-	if l.Transactions = append(l.Transactions, transaction); most > 0 && len(l.Transactions) > most {
+	l.Transactions = append(l.Transactions, transaction)
+	if most > 0 && len(l.Transactions) > most {
 		l.Transactions, l.Omitted = l.Transactions[1:], l.Omitted+1
 	}
 }

@@ -150,7 +150,8 @@ func (w *Walker) observe(contents *dbfile.Contents, db *ovsdb.Database, record o
 	entry.continues = entry.IsResync || isOld && !record.First && w.last.IsNewFile
 	entry.IsNewFile = entry.IsNewFile || entry.continues && w.last.IsNewFile
 	if before != nil && before != db {
-		if entry.Tables = slices.Sorted(maps.Keys(db.Schema.Tables)); w.Track {
+		entry.Tables = slices.Sorted(maps.Keys(db.Schema.Tables))
+		if w.Track {
 			entry.Changes = ovsdb.Diff(before, db)
 		}
 	}

@@ -107,7 +107,8 @@ func (f *Finder) endMadeGood(nb *ovsdb.Database) {
 }
 
 func (f *Finder) advance(nb *ovsdb.Database, entry history.Entry) *Transaction {
-	if f.position++; f.position > 1 {
+	f.position++
+	if f.position > 1 {
 		f.elapsed += max(entry.Date.Sub(f.date), 0)
 	}
 	var lineage ovsdb.UUID
@@ -116,9 +117,10 @@ func (f *Finder) advance(nb *ovsdb.Database, entry history.Entry) *Transaction {
 			lineage = id
 		}
 	}
+	replaces := f.lineage != ovsdb.UUID{} && lineage != f.lineage && f.counts.Size() > 0
 	t := &Transaction{
 		Position: f.position, Date: entry.Date, whole: f.date, elapsed: f.elapsed, before: f.counts, after: ovn.CountsIn(nb),
-		offset: entry.Offset, isNewFile: entry.IsNewFile, replaces: f.lineage != ovsdb.UUID{} && lineage != f.lineage && f.counts.Size() > 0,
+		offset: entry.Offset, isNewFile: entry.IsNewFile, replaces: replaces,
 	}
 	f.date, f.counts, f.lineage = entry.Date, t.after, lineage
 	return t

@@ -55,7 +55,8 @@ type Loss struct {
 }
 
 func newLoss(isCertain bool) *Loss {
-	return &Loss{Recorded: history.Recorded{State: history.IsOpen, IsCertain: isCertain}, ports: map[ovsdb.UUID]bool{}, lowest: map[string]int{}}
+	record := history.Recorded{State: history.IsOpen, IsCertain: isCertain}
+	return &Loss{Recorded: record, ports: map[ovsdb.UUID]bool{}, lowest: map[string]int{}}
 }
 
 func (l *Loss) last() *Transaction { return l.Transactions[len(l.Transactions)-1] }
@@ -70,7 +71,8 @@ func (l *Loss) add(t *Transaction) {
 		return
 	}
 	t.loss = l
-	at, _ := slices.BinarySearchFunc(l.Transactions, t.Position, func(other *Transaction, position int) int { return other.Position - position })
+	byPosition := func(other *Transaction, position int) int { return other.Position - position }
+	at, _ := slices.BinarySearchFunc(l.Transactions, t.Position, byPosition)
 	l.Transactions = slices.Insert(l.Transactions, at, t)
 	for _, port := range t.Ports {
 		l.ports[port.ID] = true
@@ -94,7 +96,8 @@ func (l *Loss) add(t *Transaction) {
 }
 
 func (l *Loss) addDeleted(c history.Change) {
-	at, isKnown := slices.BinarySearchFunc(l.Tables, c.Table, func(own history.Change, table string) int { return cmp.Compare(own.Table, table) })
+	byTable := func(own history.Change, table string) int { return cmp.Compare(own.Table, table) }
+	at, isKnown := slices.BinarySearchFunc(l.Tables, c.Table, byTable)
 	if !isKnown {
 		l.Tables = slices.Insert(l.Tables, at, c)
 		return

@@ -82,7 +82,8 @@ func (r *reach) fromPort(id ovsdb.UUID, port ovsdb.Row) {
 }
 
 func (r *reach) switchesOf(port ovsdb.UUID) []ovsdb.Reference {
-	return slices.DeleteFunc(slices.Clone(r.holdersOf(portTable)[port]), func(holder ovsdb.Reference) bool { return holder.Table != switchTable })
+	holders := slices.Clone(r.holdersOf(portTable)[port])
+	return slices.DeleteFunc(holders, func(holder ovsdb.Reference) bool { return holder.Table != switchTable })
 }
 
 func (r *reach) fromRoutersOn(provider ovsdb.Row) {

@@ -21,7 +21,10 @@ func Record(db ovn.DB, loss history.Recorded, records []history.Recorded) []ovsd
 		loss.Probes = nil
 	}
 	everyRow, text := ovsdb.Where{}, versioned.Encode(loss)
-	operations := []ovsdb.Operation{ovsdb.Require(db.Global(), everyRow, true), ovsdb.AddKey(db.Global(), everyRow, column, loss.Key(), text)}
+	operations := []ovsdb.Operation{
+		ovsdb.Require(db.Global(), everyRow, true),
+		ovsdb.AddKey(db.Global(), everyRow, column, loss.Key(), text),
+	}
 	ended, uncertain := 0, 0
 	for _, r := range slices.Backward(records) {
 		switch {
@@ -42,7 +45,8 @@ func Record(db ovn.DB, loss history.Recorded, records []history.Recorded) []ovsd
 
 // MakeGlobalRow gives a database that has lost its global row another, as northd would if it were not held.
 func MakeGlobalRow(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
-	_, err := conn.Transact(ctx, db.Name(), ovsdb.Require(db.Global(), ovsdb.Where{}, false), ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
+	isAbsent := ovsdb.Require(db.Global(), ovsdb.Where{}, false)
+	_, err := conn.Transact(ctx, db.Name(), isAbsent, ovsdb.Insert(db.Global(), "global", ovsdb.Columns{}))
 	if ovsdb.IsRefusal(err) {
 		return nil
 	}
@@ -72,7 +76,8 @@ func End(ctx context.Context, conn *ovsdb.Conn, db ovn.DB, loss history.Recorded
 			loss = records[at]
 		}
 		loss.State = state
-		if _, err = conn.Transact(ctx, db.Name(), Record(db, loss, records)...); !ovsdb.IsRefusal(err) {
+		_, err = conn.Transact(ctx, db.Name(), Record(db, loss, records)...)
+		if !ovsdb.IsRefusal(err) {
 			break
 		}
 	}

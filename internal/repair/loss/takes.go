@@ -90,7 +90,9 @@ func loses(d ovsdb.Difference, column string) bool {
 	case d.Table == portTable:
 		return false
 	case d.Table == "ACL":
-		return column == "action" && drops(d.B) && !isDenial(d.A) || drops(d.A) && slices.Contains([]string{"action", "direction", "match"}, column)
+		startsDropping := column == "action" && drops(d.B) && !isDenial(d.A)
+		altersDrop := drops(d.A) && slices.Contains([]string{"action", "direction", "match"}, column)
+		return startsDropping || altersDrop
 	case d.Table == "DHCP_Options":
 		return column == "options" && after == ""
 	case slices.Contains(changedInBulk, d.Table):
@@ -222,18 +224,25 @@ func (j *judge) isLastWayOut(row ovsdb.Row) (isNeeded bool) {
 
 // loseRules lets a new ACL make up for one that allowed or dropped alike.
 func (j *judge) loseRules(holder ovsdb.Difference, lost, gained []ovsdb.Reference) {
-	spare := map[bool]int{}
+	spareDenials, spareOthers := 0, 0
 	for _, to := range gained {
-		acl, _ := j.nb.Row(to.Table, to.ID)
-		spare[isDenial(acl)]++
+		if acl, _ := j.nb.Row(to.Table, to.ID); isDenial(acl) {
+			spareDenials++
+		} else {
+			spareOthers++
+		}
 	}
 	for _, to := range lost {
 		acl := j.was(to.Table, to.ID)
-		if spare[isDenial(acl)]--; spare[isDenial(acl)] >= 0 || isForLogging(acl) {
-			continue
+		switch {
+		case isDenial(acl) && spareDenials > 0:
+			spareDenials--
+		case !isDenial(acl) && spareOthers > 0:
+			spareOthers--
+		case !isForLogging(acl):
+			j.name(holder.A)
+			j.take("rule", to.ID, holder.Table, holder.ID, isDropGroup(holder.A))
 		}
-		j.name(holder.A)
-		j.take("rule", to.ID, holder.Table, holder.ID, isDropGroup(holder.A))
 	}
 }
 

@@ -80,13 +80,17 @@ func (c *Cloud) Build(run func(Step)) {
 	c.provider = provider
 	operations := []ovsdb.Operation{
 		insert(groupTable, c.dropGroup, ovsdb.Columns{"name": ovn.DropGroup}),
-		insert(portTable, provider, ovsdb.Columns{"name": "provnet", "type": "localnet", "addresses": "unknown", "options": keys("network_name", "physnet")}),
+		insert(portTable, provider, ovsdb.Columns{
+			"name": "provnet", "type": "localnet", "addresses": "unknown", "options": keys("network_name", "physnet"),
+		}),
 		insert(switchTable, public, ovsdb.Columns{"name": "public", "ports": ref(provider)}),
 	}
 	for direction, side := range map[string]string{"to-lport": "outport", "from-lport": "inport"} {
 		id := ovsdb.RandomUUID()
 		operations = append(operations,
-			insert("ACL", id, ovsdb.Columns{"direction": direction, "priority": 1001, "action": "drop", "match": side + " == @neutron_pg_drop && ip"}),
+			insert("ACL", id, ovsdb.Columns{
+				"direction": direction, "priority": 1001, "action": "drop", "match": side + " == @neutron_pg_drop && ip",
+			}),
 			ovsdb.AddRef(groupTable, is(c.dropGroup), "acls", ref(id)))
 	}
 	run(Step{operations, func() {}})
@@ -138,7 +142,9 @@ func (c *Cloud) PortNames() (names []string) {
 func (c *Cloud) addNetwork() Step {
 	id, options, n := ovsdb.RandomUUID(), ovsdb.RandomUUID(), c.next()
 	return Step{[]ovsdb.Operation{
-		insert(switchTable, id, ovsdb.Columns{"name": fmt.Sprint("neutron-", n), "external_ids": keys("neutron:network_name", fmt.Sprint("net", n))}),
+		insert(switchTable, id, ovsdb.Columns{
+			"name": fmt.Sprint("neutron-", n), "external_ids": keys("neutron:network_name", fmt.Sprint("net", n)),
+		}),
 		insert("DHCP_Options", options, ovsdb.Columns{
 			"cidr": "10.0.0.0/16", "external_ids": keys(ovn.SubnetKey, fmt.Sprint("subnet", n)),
 			"options": keys("server_id", "10.0.0.1", "server_mac", "02:00:00:00:00:01", "lease_time", "600", "router", "10.0.0.1"),
@@ -169,7 +175,9 @@ func (c *Cloud) addRouter(network, public ovsdb.UUID) Step {
 	operations := []ovsdb.Operation{
 		insert("Logical_Router_Static_Route", route, ovsdb.Columns{"ip_prefix": "0.0.0.0/0", "nexthop": "198.18.0.1"}),
 		insert(routerTable, id, ovsdb.Columns{"name": fmt.Sprint("neutron-", n), "static_routes": ref(route)}),
-		insert("Load_Balancer", balancer, ovsdb.Columns{"name": fmt.Sprint("lb", n), "protocol": "tcp", "vips": keys(fmt.Sprintf("10.0.200.%d:80", n), "10.0.0.5:80")}),
+		insert("Load_Balancer", balancer, ovsdb.Columns{
+			"name": fmt.Sprint("lb", n), "protocol": "tcp", "vips": keys(fmt.Sprintf("10.0.200.%d:80", n), "10.0.0.5:80"),
+		}),
 		ovsdb.AddRef(switchTable, is(network), "load_balancer", ref(balancer)),
 	}
 	for attached, address := range map[ovsdb.UUID]string{network: "10.0.0.1/16", public: fmt.Sprintf("198.18.0.%d/16", n)} {
@@ -182,7 +190,9 @@ func (c *Cloud) addRouter(network, public ovsdb.UUID) Step {
 		}
 		operations = append(operations,
 			insert("Logical_Router_Port", own, row), ovsdb.AddRef(routerTable, is(id), "ports", ref(own)),
-			insert(portTable, peer, ovsdb.Columns{"name": peer.String(), "type": "router", "addresses": "router", "options": keys("router-port", name)}),
+			insert(portTable, peer, ovsdb.Columns{
+				"name": peer.String(), "type": "router", "addresses": "router", "options": keys("router-port", name),
+			}),
 			ovsdb.AddRef(switchTable, is(attached), "ports", ref(peer)))
 	}
 	return Step{operations, func() { c.routers = append(c.routers, id) }}
@@ -194,7 +204,11 @@ func (c *Cloud) addFloatingIP(router ovsdb.UUID, p *port) Step {
 		"type": "dnat_and_snat", "external_ip": fmt.Sprintf("198.18.%d.%d", 1+n/250, n%250), "logical_ip": p.ip(), "logical_port": p.name(),
 		"external_ids": keys(ovn.FloatingIPKey, fmt.Sprint("fip", n)),
 	}
-	operations := []ovsdb.Operation{needs(routerTable, router), insert("NAT", id, row), ovsdb.AddRef(routerTable, is(router), "nat", ref(id))}
+	operations := []ovsdb.Operation{
+		needs(routerTable, router),
+		insert("NAT", id, row),
+		ovsdb.AddRef(routerTable, is(router), "nat", ref(id)),
+	}
 	return Step{operations, func() { c.floatingIPs = append(c.floatingIPs, held{id, router}) }}
 }
 

@@ -30,13 +30,21 @@ var instances = ovsdb.Where{{"type", "==", ""}}
 // Faults has one of each kind.
 var Faults = []Fault{
 	{"the sync tool's wipe", func(*Cloud) [][]ovsdb.Operation {
-		return [][]ovsdb.Operation{{ovsdb.Delete(groupTable, all)}, {ovsdb.Delete("DHCP_Options", all)}, {ovsdb.Delete(switchTable, all)}, {ovsdb.Delete(routerTable, all)}}
+		return [][]ovsdb.Operation{
+			{ovsdb.Delete(groupTable, all)},
+			{ovsdb.Delete("DHCP_Options", all)},
+			{ovsdb.Delete(switchTable, all)},
+			{ovsdb.Delete(routerTable, all)},
+		}
 	}},
 	{"two switches, one at a time", func(c *Cloud) [][]ovsdb.Operation {
 		return [][]ovsdb.Operation{{ovsdb.Delete(switchTable, is(c.switches[0]))}, {ovsdb.Delete(switchTable, is(c.switches[2]))}}
 	}},
 	{"the ports of two switches", inOne(func(c *Cloud) []ovsdb.Operation {
-		return []ovsdb.Operation{ovsdb.Update(switchTable, is(c.switches[0]), ovsdb.Columns{"ports": none}), ovsdb.Update(switchTable, is(c.switches[1]), ovsdb.Columns{"ports": none})}
+		return []ovsdb.Operation{
+			ovsdb.Update(switchTable, is(c.switches[0]), ovsdb.Columns{"ports": none}),
+			ovsdb.Update(switchTable, is(c.switches[1]), ovsdb.Columns{"ports": none}),
+		}
 	})},
 	{"the drop group's ACLs", inOne(func(c *Cloud) []ovsdb.Operation {
 		return []ovsdb.Operation{ovsdb.Update(groupTable, is(c.dropGroup), ovsdb.Columns{"acls": none})}
@@ -76,7 +84,9 @@ func Differences(a, b *ovsdb.Database) (texts []string) {
 		return value
 	}
 	for _, d := range ovsdb.Diff(a, b) {
-		differs := slices.ContainsFunc(d.Columns, func(column string) bool { return sound(a, d.Table, column, d.A) != sound(b, d.Table, column, d.B) })
+		differs := slices.ContainsFunc(d.Columns, func(column string) bool {
+			return sound(a, d.Table, column, d.A) != sound(b, d.Table, column, d.B)
+		})
 		if ovn.IsTenantTable(d.Table) && (differs || d.InA != d.InB) {
 			texts = append(texts, fmt.Sprint(d.Table, " ", dbfile.Describe(d, dbfile.NamesIn(nil, a, b)).Changes, " ", d.ID, d.InA, d.InB))
 		}

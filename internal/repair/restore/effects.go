@@ -60,7 +60,8 @@ func (effects *Effects) compare(ctx context.Context, db ovn.DB, present *dbfile.
 		return err
 	}
 	then, rows := file.Outline(), ovsdb.NewDatabase(file.Schema)
-	if debug.FreeOSMemory(); present.Files[db] != nil {
+	debug.FreeOSMemory()
+	if present.Files[db] != nil {
 		if file, err = ovsdb.Read(ctx, present.Files[db], present.Sizes[db], ovsdb.Options{ForOutline: true}); err != nil {
 			return err
 		}

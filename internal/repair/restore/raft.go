@@ -162,12 +162,14 @@ func (p *raftPlan) carryOut(ctx context.Context) (outcome []string, err error) {
 		case err != nil && replaced.Cluster == "" && putBack != nil:
 			return nil, p.afterPuttingBack(putBack(ctx), fmt.Errorf("%v: %w", r.Node.DB, err))
 		case err != nil && i > 0:
-			return outcome, fmt.Errorf("%v is restored, but %v is not: %w; mend that, and run this again", r.Node.DB.Other(), r.Node.DB, err)
+			return outcome, fmt.Errorf("%v is restored, but %v is not: %w; mend that, and run this again",
+				r.Node.DB.Other(), r.Node.DB, err)
 		case err != nil:
 			return outcome, fmt.Errorf("%v: %w", r.Node.DB, err)
 		case len(left) > 0:
 			// northd on the old NB would delete from the restored SB.
-			return outcome, fmt.Errorf("%v: %v stay in the old cluster; run there: ovndb-ocf raft repair --keep %v; then run this command again",
+			return outcome, fmt.Errorf("%v: %v stay in the old cluster; "+
+				"run there: ovndb-ocf raft repair --keep %v; then run this command again",
 				r.Node.DB, left, replaced.Cluster)
 		}
 	}

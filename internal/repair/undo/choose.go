@@ -68,7 +68,8 @@ func (u *Undo) chooseForHold(ctx context.Context, losses node.Losses) (Work, err
 	if record, _, _ := losses.Find(hold.Loss); record != nil {
 		return u.chooseRecord(ctx, *record)
 	}
-	return u.chooseRecord(ctx, history.Recorded{ID: hold.Loss, State: history.IsOpen, First: hold.First, Loss: history.Loss{Time: hold.Since}})
+	fromHold := history.Recorded{ID: hold.Loss, State: history.IsOpen, First: hold.First, Loss: history.Loss{Time: hold.Since}}
+	return u.chooseRecord(ctx, fromHold)
 }
 
 func (u *Undo) chooseWindow(ctx context.Context, window Window, open []history.Recorded) (Work, error) {

@@ -52,7 +52,8 @@ func Read(ctx context.Context, source history.Source, from time.Time, window Win
 	}
 	defer logs.Close()
 	l := &Log{Gaps: logs.Gaps, isAll: logs.IsAll}
-	l.Candidates, err = history.Over(window.Since, window.Until, func(sideOf history.SideOf) error { return l.read(ctx, logs.Files, sideOf) })
+	read := func(sideOf history.SideOf) error { return l.read(ctx, logs.Files, sideOf) }
+	l.Candidates, err = history.Over(window.Since, window.Until, read)
 	return l, err
 }
 
@@ -62,7 +63,8 @@ func (l *Log) read(ctx context.Context, files []history.Log, sideOf history.Side
 	l.addressed = map[ovsdb.UUID]int{}
 	position, isHarmed := 0, map[ovsdb.UUID]bool{}
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(nb *ovsdb.Database, entry history.Entry) {
-		if position++; position == 1 {
+		position++
+		if position == 1 {
 			l.Began = entry.Date
 		}
 		t := l.finder.Visit(nb, entry)
@@ -238,7 +240,8 @@ func onlyReferences(c merge.Change, isWanted func(ovsdb.UUID) bool) merge.Change
 				wanted = append(wanted, to.Element)
 			}
 		}
-		if edit.To = ovsdb.Union(wanted...); edit.Column.Type.Max > 1 {
+		edit.To = ovsdb.Union(wanted...)
+		if edit.Column.Type.Max > 1 {
 			edit.From = ""
 		}
 		if edit.To != "" {

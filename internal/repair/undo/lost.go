@@ -19,7 +19,8 @@ func WorkOfLost(writes []ovsdb.Difference, isForkKnown bool, schema *ovsdb.Schem
 			})
 		}
 		if takes && !isForkKnown {
-			w.refused = append(w.refused, rowOf(d.Table, d.ID, d.A, "the lost copy lacks it, or a part of it, but that may be later work, so it stays"))
+			const cause = "the lost copy lacks it, or a part of it, but that may be later work, so it stays"
+			w.refused = append(w.refused, rowOf(d.Table, d.ID, d.A, cause))
 		}
 		if isForkKnown || c.Kind != merge.Delete {
 			w.changes = append(w.changes, c)

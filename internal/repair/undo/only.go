@@ -11,7 +11,12 @@ func (w Work) Only(only dbfile.Selection) Work {
 	if len(only) == 0 {
 		return w
 	}
-	c := chooser{byRow: map[ovsdb.UUID][]merge.Change{}, isBack: map[ovsdb.UUID]bool{}, chosen: map[ovsdb.UUID]bool{}, whole: map[ovsdb.UUID]bool{}}
+	c := chooser{
+		byRow:  map[ovsdb.UUID][]merge.Change{},
+		isBack: map[ovsdb.UUID]bool{},
+		chosen: map[ovsdb.UUID]bool{},
+		whole:  map[ovsdb.UUID]bool{},
+	}
 	for _, change := range w.changes {
 		c.byRow[change.ID] = append(c.byRow[change.ID], change)
 		c.isBack[change.ID] = c.isBack[change.ID] || change.Kind == merge.Insert

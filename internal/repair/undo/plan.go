@@ -166,7 +166,8 @@ func (w Work) tableOf(live *ovsdb.Database, name string) *Table {
 
 func summarise(c merge.Change) (links int, columns []string) {
 	for _, edit := range c.Edits {
-		if columns = append(columns, edit.Column.Name); edit.Column.HasReferences() {
+		columns = append(columns, edit.Column.Name)
+		if edit.Column.HasReferences() {
 			links += edit.To.Len()
 		}
 	}
@@ -193,7 +194,8 @@ func Check(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
 
 // Apply carries the plan out together with some more operations, whole or not at all.
 func (p Plan) Apply(ctx context.Context, conn *ovsdb.Conn, db ovn.DB, more ...ovsdb.Operation) error {
-	more = append(more, ovsdb.SetKey(db.Global(), ovsdb.Where{}, "external_ids", loss.RepairKey, ovsdb.RandomUUID().String()), ovsdb.Comment("ovndb-ocf: undo"))
+	markAsRepair := ovsdb.SetKey(db.Global(), ovsdb.Where{}, "external_ids", loss.RepairKey, ovsdb.RandomUUID().String())
+	more = append(more, markAsRepair, ovsdb.Comment("ovndb-ocf: undo"))
 	_, err := conn.TransactAll(ctx, db.Name(), func(yield func(ovsdb.Operation) bool) {
 		for _, part := range []iter.Seq[ovsdb.Operation]{p.result.Guards(), p.result.Operations(), slices.Values(more)} {
 			for operation := range part {
@@ -204,7 +206,8 @@ func (p Plan) Apply(ctx context.Context, conn *ovsdb.Conn, db ovn.DB, more ...ov
 		}
 	})
 	if ovsdb.IsRefusal(err) {
-		return fmt.Errorf("nothing was changed: %v refuses the plan, perhaps because a client has changed it since; run this again: %.300w", db, err)
+		return fmt.Errorf("nothing was changed: %v refuses the plan, perhaps because a client has changed it since; "+
+			"run this again: %.300w", db, err)
 	} else if err != nil {
 		return fmt.Errorf("%v did not answer, so it has all of the plan or none; run this again: %w", db, err)
 	}

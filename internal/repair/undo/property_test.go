@@ -131,7 +131,8 @@ func TestLostWritesComeBackBesideLaterWork(t *testing.T) {
 	for _, isForkKnown := range []bool{true, false} {
 		s, nbctl := tenant(t)
 		fork := s.Dump()
-		nbctl("lsp-add a lost -- lsp-del b1 -- lsp-set-addresses a1 02:00:00:00:00:01 -- lsp-set-addresses a2 02:00:00:00:00:02 -- pg-del group")
+		nbctl("lsp-add a lost -- lsp-del b1 -- lsp-set-addresses a1 02:00:00:00:00:01 -- " +
+			"lsp-set-addresses a2 02:00:00:00:00:02 -- pg-del group")
 		writes := ovsdb.Diff(fork, s.Dump())
 		s.Transact(ovsdb.Undo(fork.Schema, ovsdb.Diff(s.Dump(), fork))...)
 		nbctl("lsp-add a later -- lsp-set-addresses a2 02:00:00:00:00:03")

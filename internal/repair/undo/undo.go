@@ -2,7 +2,6 @@
 package undo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -115,7 +114,8 @@ func (u *Undo) plan(ctx context.Context, work Work) (Plan, error) {
 	}
 	defer conn.Close()
 	if err := Check(ctx, conn, db); errors.Is(err, ErrOldServer) && u.LostWrites == nil {
-		return Plan{}, fmt.Errorf("%w, so this server cannot undo; to restore all of %v as it was before, run:\n    ovndb-ocf restore --at %s",
+		return Plan{}, fmt.Errorf("%w, so this server cannot undo; "+
+			"to restore all of %v as it was before, run:\n    ovndb-ocf restore --at %s",
 			err, db, u.Since.Add(-time.Millisecond).Local().Format(history.ExactTime))
 	} else if err != nil {
 		return Plan{}, err
@@ -141,7 +141,8 @@ type Outcome struct {
 	Released bool
 }
 
-// Run saves the node's copy, applies the plan, and ends the losses and the hold of which nothing is left. Once begun, it is better finished than interrupted.
+// Run saves the node's copy, applies the plan, and ends the losses and the hold of which nothing is left.
+// Once begun, it is better finished than interrupted.
 func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
@@ -152,7 +153,8 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, snapshot.ErrNoRoom) {
 			outcome.Unsaved = err
 		} else if err != nil {
-			return outcome, fmt.Errorf("nothing was changed, because this node's copy could not be saved: %w; run this on another node", err)
+			return outcome, fmt.Errorf("nothing was changed, because this node's copy could not be saved: %w; "+
+				"run this on another node", err)
 		}
 		began = time.Now()
 		if err := u.apply(ctx); err != nil {
@@ -160,8 +162,9 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		}
 	}
 	mayRelease := time.Now().Add(northdsHeadStart + 2*time.Since(began))
-	if err = u.end(ctx); err == nil && u.Releases {
-		err = cmp.Or(process.Sleep(ctx, time.Until(mayRelease)), u.release(ctx))
+	err = u.end(ctx)
+	if err == nil && u.Releases {
+		err = u.releaseAt(ctx, mayRelease)
 		outcome.Released = err == nil
 	}
 	switch {
@@ -199,7 +202,8 @@ func (u *Undo) apply(ctx context.Context) error {
 	if err := u.Apply(ctx, conn, db, more...); err != nil {
 		return err
 	}
-	u.host.Record(events.Override, u.Tables, "an operator undid %s in %v; %d rows came back, and %d others were written", u.What(), db, u.Rows, len(u.Changes)-u.Rows)
+	u.host.Record(events.Override, u.Tables, "an operator undid %s in %v; %d rows came back, and %d others were written",
+		u.What(), db, u.Rows, len(u.Changes)-u.Rows)
 	return nil
 }
 
@@ -231,7 +235,9 @@ func (u *Undo) end(ctx context.Context) error {
 			continue
 		}
 		rest, err := u.plan(ctx, log.Of(found))
-		switch isPart := len(u.request.Only) > 0 || !u.request.Window.Since.IsZero() && !u.Releases || !u.request.Window.Until.IsZero(); {
+		window := u.request.Window
+		isPart := len(u.request.Only) > 0 || !window.Since.IsZero() && !u.Releases || !window.Until.IsZero()
+		switch {
 		case err != nil:
 		case len(rest.Changes) == 0:
 			err = u.host.EndLoss(ctx, u.request.DB, r, history.IsUndone)
@@ -252,6 +258,13 @@ func (u *Undo) endLostWrites(ctx context.Context) error {
 	writes := *u.LostWrites
 	writes.Undone = true
 	return u.host.DismissLoss(ctx, u.request.DB, writes)
+}
+
+func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
+	if err := process.Sleep(ctx, time.Until(at)); err != nil {
+		return err
+	}
+	return u.release(ctx)
 }
 
 // release goes by the rows as they are now, since the plan does not know what preceded the journal.

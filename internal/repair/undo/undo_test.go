@@ -27,7 +27,8 @@ func tenant(t *testing.T) (s *journaltest.Server, nbctl func(string) string) {
 	nbctl = func(line string) string {
 		return testenv.Run(t, "ovn-nbctl", append([]string{"--db=unix:" + s.Socket, "--bare"}, strings.Fields(line)...)...)
 	}
-	nbctl("ls-add a -- ls-add b -- lsp-add a a1 -- lsp-add a a2 -- lsp-add b b1 -- lsp-add b b2 -- set Logical_Switch b external_ids:neutron\\:network_name=blue")
+	nbctl("ls-add a -- ls-add b -- lsp-add a a1 -- lsp-add a a2 -- lsp-add b b1 -- lsp-add b b2 -- " +
+		"set Logical_Switch b external_ids:neutron\\:network_name=blue")
 	nbctl("pg-add group a1 a2 b1 b2")
 	nbctl("acl-add group to-lport 1 ip4 drop")
 	nbctl("lsp-set-dhcpv4-options a1 " + nbctl("create DHCP_Options cidr=10.0.0.0/24"))
@@ -79,7 +80,8 @@ func TestRowsThatCannotComeBackAreListedWithTheCause(t *testing.T) {
 
 // Neutron's maintenance task does this after a wipe.
 func TestRowsThatAClientHasMadeAnewGetWhatTheDeletedOnesHeld(t *testing.T) {
-	const router = "lr-add r -- lrp-add r outer 02:00:00:00:00:01 203.0.113.2/24 -- lr-nat-add r snat 203.0.113.2 10.0.0.0/24 -- lr-route-add r 0.0.0.0/0 203.0.113.1"
+	const router = "lr-add r -- lrp-add r outer 02:00:00:00:00:01 203.0.113.2/24 -- " +
+		"lr-nat-add r snat 203.0.113.2 10.0.0.0/24 -- lr-route-add r 0.0.0.0/0 203.0.113.1"
 	for _, isWithinWindow := range []bool{true, false} {
 		s, nbctl := tenant(t)
 		nbctl(router + " -- lrp-add r inner 02:00:00:00:00:02 10.0.0.1/24 -- lr-nat-add r dnat_and_snat 203.0.113.9 10.0.0.9")
@@ -146,7 +148,8 @@ func TestServerThatTakesNoUUIDIsNamed(t *testing.T) {
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
 			defer conn.Close()
-			for i, result := range []string{`[{"count":0}]`, `[{"error":"syntax error","details":"Member 'uuid' is present but not allowed here."},null]`} {
+			const refusal = `[{"error":"syntax error","details":"Member 'uuid' is present but not allowed here."},null]`
+			for i, result := range []string{`[{"count":0}]`, refusal} {
 				_, _ = conn.Read(make([]byte, 4096))
 				fmt.Fprintf(conn, `{"id":%d,"result":%s,"error":null}`, i+1, result)
 			}
