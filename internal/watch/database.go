@@ -11,8 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/retry"
 )
 
 // retryInterval is the pause after one of a database's jobs has failed.
@@ -39,15 +38,8 @@ func Watch(ctx context.Context, databases ...Database) {
 	var running sync.WaitGroup
 	for _, d := range databases {
 		for name, job := range d.jobs() {
-			running.Go(func() {
-				for said := ""; ctx.Err() == nil; _ = process.Sleep(ctx, retryInterval) {
-					err := parallel.Do(func() error { return job(ctx) })
-					if err != nil && ctx.Err() == nil && err.Error() != said {
-						said = err.Error()
-						d.Log.Warnf("%v's %s: %v", d.Journal.DB, name, err)
-					}
-				}
-			})
+			report := func(err error) { d.Log.Warnf("%v's %s: %v", d.Journal.DB, name, err) }
+			running.Go(func() { retry.Forever(ctx, job, retry.Every(retryInterval), report) })
 		}
 	}
 	running.Wait()

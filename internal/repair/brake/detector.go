@@ -145,8 +145,15 @@ func (d *Detector) count(t *loss.Transaction, changes []ovsdb.Difference, state 
 func (d *Detector) tripFor(own *tally) {
 	if d.trip != nil && d.trip.First == own.anchors[0] {
 		d.trip.Ports = len(own.ports)
-	} else if found := d.finder.Insist(own.first.Anchor()); found != nil {
-		d.trip = &Hold{Since: own.first.Date.UTC(), Ports: len(own.ports), Node: d.Node, Loss: found.ID, First: own.anchors[0]}
+		return
+	}
+	// The Finder forgets the deletions that new rows have made up for.
+	for _, anchor := range own.anchors {
+		row, _ := ovsdb.ParseUUID(anchor) // it was made from one
+		if found := d.finder.Insist(row); found != nil {
+			d.trip = &Hold{Since: own.first.Date.UTC(), Ports: len(own.ports), Node: d.Node, Loss: found.ID, First: own.anchors[0]}
+			return
+		}
 	}
 }
 

@@ -125,7 +125,13 @@ func TestCloudThatReplacesItsInstancesOneByOneTripsNoHold(t *testing.T) {
 		require.NoError(t, d.read())
 	}
 
-	assert.Nil(t, d.trip)
+	require.Nil(t, d.trip)
+
+	for i := 3 * instances; i < 4*instances; i++ {
+		testenv.Run(t, "ovn-nbctl", "--db=unix:"+s.Socket, "lsp-del", fmt.Sprint("p", i))
+	}
+	require.NoError(t, d.read())
+	assert.NotNil(t, d.trip, "once none takes their place")
 }
 
 func TestKeysThatAClientHasSpoiledCountAsAbsent(t *testing.T) {

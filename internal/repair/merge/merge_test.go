@@ -29,7 +29,8 @@ const (
 )
 
 func revised(revision int, rest string) string {
-	return fmt.Sprintf(`Logical_Switch_Port 2 {"name": "p", "external_ids": ["map", [["neutron:revision_number", "%d"]]]%s}`, revision, rest)
+	keys := fmt.Sprintf(`["map", [["neutron:revision_number", "%d"]]]`, revision)
+	return fmt.Sprintf(`Logical_Switch_Port 2 {"name": "p", "external_ids": %s%s}`, keys, rest)
 }
 
 // mergeCase has each state as what it changes of the base.
