@@ -55,7 +55,8 @@ func (e Election) Decide() map[Node]Verdict {
 	verdicts := map[Node]Verdict{}
 	var sound []Node
 	for _, node := range e.nodes() {
-		switch reasons := e.refusals(node); {
+		reasons := e.refusals(node)
+		switch {
 		case e.WitnessFault == nil && e.Acceptance.covers(node, e.Reports[node].Copy):
 			verdicts[node] = Verdict{Outcome: Promote, Ground: Accepted, Preference: Chosen}
 			sound = append(sound, node)
@@ -95,7 +96,8 @@ func (e Election) RefusesAll() bool {
 func (e Election) Qualify(node Node) Verdict {
 	e.Reports = map[Node]Report{node: e.Reports[node]}
 	e = e.upToDate()
-	if reasons := e.refusals(node); len(reasons) > 0 {
+	reasons := e.refusals(node)
+	if len(reasons) > 0 {
 		return Verdict{Outcome: Refuse, Reasons: reasons}
 	}
 	return Verdict{Outcome: Promote, Ground: Sound, Preference: min(e.preference(node), Ordinary)}
@@ -201,7 +203,8 @@ func (e Election) isNewCluster() bool {
 
 // create waits without a bound: a silent node may hold the only copy.
 func (e Election) create() Verdict {
-	if silent := slices.Sorted(maps.Keys(e.Silent)); len(silent) > 0 {
+	silent := slices.Sorted(maps.Keys(e.Silent))
+	if len(silent) > 0 {
 		return wait(because(Absent, "no data here; a new cluster needs a report from %s", join(silent)))
 	}
 	if reason := e.BackupSilence(); reason != nil {

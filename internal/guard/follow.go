@@ -20,7 +20,8 @@ func MayFollow(own Copy, master Node, head Head, counts Counts, w *Witness) *Rea
 	case head.Stamp.Below(own.Stamp) && !head.Stamp.IsZero() && !w.Vouches(theirs):
 		return because(Behind, "%s has stamp %v, this copy has %v", master, head.Stamp, own.Stamp)
 	}
-	if name, have, had, collapsed := counts.collapsedFrom(own.Counts); collapsed && !own.Stamp.Below(head.Stamp) {
+	name, have, had, collapsed := counts.collapsedFrom(own.Counts)
+	if collapsed && !own.Stamp.Below(head.Stamp) {
 		return because(Shrunk, "%s has %d %s, this copy has %d", master, have, name, had)
 	}
 	return nil

@@ -59,6 +59,7 @@ func TestNewestWitnessOfTheClustersNBCounts(t *testing.T) {
 	elsewhere.Lineages, elsewhere.Term = other, 50
 	raft.Clusters.NB = "id"
 	keeps := func(w *Witness) change { return func(r *Report) { r.Witness = w } }
+	ours, theirs := good(keeps(&sealed)), good(foreign, keeps(&elsewhere))
 	for name, c := range map[string]struct {
 		inCIB   *Witness
 		reports reports
@@ -70,7 +71,7 @@ func TestNewestWitnessOfTheClustersNBCounts(t *testing.T) {
 		"another cloud's":           {&sealed, reports{"a": good(foreign, keeps(&elsewhere))}, &sealed},
 		"from before Raft":          {&raft, reports{"a": good(keeps(&sealed))}, &raft},
 		"none in the CIB":           {nil, reports{"a": good(keeps(&sealed)), "b": blank}, &sealed},
-		"most disks against one":    {nil, reports{"a": good(keeps(&sealed)), "b": good(keeps(&sealed)), "c": good(foreign, keeps(&elsewhere))}, &sealed},
+		"most disks against one":    {nil, reports{"a": ours, "b": ours, "c": theirs}, &sealed},
 		"one disk against another":  {nil, reports{"a": good(keeps(&sealed)), "c": good(foreign)}, nil},
 	} {
 		assert.Equal(t, c.want, NewestWitness(c.inCIB, c.reports), name)
@@ -87,14 +88,25 @@ func TestStaleSBRanksLowerAndStillServes(t *testing.T) {
 		election Election
 		want     want
 	}{
-		"beside a better one": {Election{Witness: &running, Reports: reports{"b": good(), "c": good(current)}}, want{"b": "outranked", "c": "promote"}},
-		"with the seal":       {Election{Witness: &ended, Reports: reports{"b": good(fewerBindings), "c": good(current)}}, want{"b": "outranked", "c": "promote"}},
-		"alone":               {Election{Witness: &ended, Reports: reports{"b": good(fewerBindings)}}, want{"b": "promote"}},
+		"beside a better one": {
+			Election{Witness: &running, Reports: reports{"b": good(), "c": good(current)}},
+			want{"b": "outranked", "c": "promote"},
+		},
+		"with the seal": {
+			Election{Witness: &ended, Reports: reports{"b": good(fewerBindings), "c": good(current)}},
+			want{"b": "outranked", "c": "promote"},
+		},
+		"alone": {
+			Election{Witness: &ended, Reports: reports{"b": good(fewerBindings)}},
+			want{"b": "promote"},
+		},
 		"beside a banned one": {
-			Election{Witness: &running, Banned: []Node{"c"}, Reports: reports{"b": good(), "c": good(current)}}, want{"b": "promote", "c": "promote"},
+			Election{Witness: &running, Banned: []Node{"c"}, Reports: reports{"b": good(), "c": good(current)}},
+			want{"b": "promote", "c": "promote"},
 		},
 		"beside one with an older NB": {
-			Election{Witness: &running, Reports: reports{"b": good(), "c": good(current, stamp(3, 4), ports(1999))}}, want{"b": "promote", "c": "outranked"},
+			Election{Witness: &running, Reports: reports{"b": good(), "c": good(current, stamp(3, 4), ports(1999))}},
+			want{"b": "promote", "c": "outranked"},
 		},
 	} {
 		assert.Equal(t, c.want, outcomes(c.election), name)
@@ -107,7 +119,8 @@ func TestCopyThatIsAheadOfAMasterWinsOnlyWhileThatHasTakenNoWrite(t *testing.T) 
 	written := sealed
 	written.Floor, written.FloorDigest, written.Counts.Ports = sealed.Seal, good(ports(2001)).Digest, 2001
 
-	assert.Equal(t, map[Node]string{"a": "outranked", "b": "promote"}, outcomes(Election{Witness: &sealed, Reports: reports{"a": good(), "b": ahead}}))
+	assert.Equal(t, map[Node]string{"a": "outranked", "b": "promote"},
+		outcomes(Election{Witness: &sealed, Reports: reports{"a": good(), "b": ahead}}))
 	assert.Equal(t, map[Node]string{"a": "promote", "b": "behind"},
 		outcomes(Election{Witness: &written, Reports: reports{"a": good(ports(2001)), "b": ahead}}))
 }

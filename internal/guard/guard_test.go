@@ -47,6 +47,12 @@ func restored(r *Report)                   { r.Restored = true }
 func outOfPatience(r *Report)              { r.WaitingSince = longAgo }
 func damaged(r *Report)                    { r.Damage = "NB is damaged" }
 func orphaned(r *Report)                   { r.OrphanBindings = 1001 }
+func linked(r *Report)                     { r.Linked = true }
+func succeedsCloud(r *Report)              { r.Predecessor = cloud }
+
+func accepts(node Node, report Report) *Acceptance {
+	return &Acceptance{Node: node, Copy: report.Fingerprint()}
+}
 
 type reports = map[Node]Report
 
@@ -67,6 +73,7 @@ func outcomes(e Election) map[Node]string {
 }
 
 func TestBadCopyIsRefused(t *testing.T) {
+	recreatedNB := func(r *Report) { r.Lineages.NB, r.Counts.Switches, r.Counts.Routers = "new", 0, 0 }
 	for name, c := range map[string]struct {
 		witness *Witness
 		report  Report
@@ -74,7 +81,7 @@ func TestBadCopyIsRefused(t *testing.T) {
 	}{
 		"damaged, though sealed": {&sealed, good(damaged), Damaged},
 		"no files":               {&sealed, blank, Empty},
-		"recreated NB":           {&sealed, good(func(r *Report) { r.Lineages.NB, r.Counts.Switches, r.Counts.Routers = "new", 0, 0 }), Empty},
+		"recreated NB":           {&sealed, good(recreatedNB), Empty},
 		"recreated SB":           {&sealed, good(func(r *Report) { r.Lineages.SB, r.Counts.Datapaths = "new", 0 }), Empty},
 		"another cloud's":        {&unsealed, good(foreign, stamp(9, 9)), Foreign},
 		"another cloud's SB":     {&unsealed, good(func(r *Report) { r.Lineages.SB = other.SB }), Foreign},
@@ -96,88 +103,124 @@ func TestBadCopyIsRefused(t *testing.T) {
 func TestElection(t *testing.T) {
 	type want = map[Node]string
 	mayCome := map[Node]Silence{"c": MayCome}
+	restamped := Witness{Lineages: cloud, Term: 9, Floor: Stamp{9, 2}, FloorDigest: "same"}
 	const promote = string(Promote)
 	for name, c := range map[string]struct {
 		Election
 		want want
 	}{
 		"a first deployment is promoted": {
-			Election{Reports: reports{"a": blank, "b": blank}}, want{"a": promote, "b": promote}},
+			Election{Reports: reports{"a": blank, "b": blank}},
+			want{"a": promote, "b": promote}},
 		"a new cluster waits for ever for a silent node": {
-			Election{Reports: reports{"a": {WaitingSince: longAgo}}, Silent: map[Node]Silence{"c": Gone}}, want{"a": "absent"}},
+			Election{Reports: reports{"a": {WaitingSince: longAgo}}, Silent: map[Node]Silence{"c": Gone}},
+			want{"a": "absent"}},
 		"a new cluster yields to data": {
-			Election{Reports: reports{"a": blank, "b": good()}}, want{"a": "empty", "b": promote}},
+			Election{Reports: reports{"a": blank, "b": good()}},
+			want{"a": "empty", "b": promote}},
 		"a new cluster yields to a snapshot": {
-			Election{Reports: reports{"a": blank, "b": {HasSnapshot: true}}}, want{"a": "empty", "b": "empty"}},
+			Election{Reports: reports{"a": blank, "b": {HasSnapshot: true}}},
+			want{"a": "empty", "b": "empty"}},
 		"a new cluster yields to a damaged file": {
-			Election{Reports: reports{"a": blank, "b": {Copy: Copy{Damage: "x"}}}}, want{"a": "empty", "b": "damaged"}},
+			Election{Reports: reports{"a": blank, "b": {Copy: Copy{Damage: "x"}}}},
+			want{"a": "empty", "b": "damaged"}},
 		"an unreadable witness is not no witness": {
-			Election{WitnessFault: errors.New("x"), Reports: reports{"a": blank, "b": good()}}, want{"a": "witness", "b": "witness"}},
+			Election{WitnessFault: errors.New("x"), Reports: reports{"a": blank, "b": good()}},
+			want{"a": "witness", "b": "witness"}},
 
 		"a vouched cloud may have no networks": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(noNetworks)}}, want{"a": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(noNetworks)}},
+			want{"a": promote}},
 		"a vouched cloud may be ahead of northd": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(orphaned)}}, want{"a": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(orphaned)}},
+			want{"a": promote}},
 		"a copy that has missed only stamps is not behind": {
-			Election{Witness: &Witness{Lineages: cloud, Term: 9, Floor: Stamp{9, 2}, FloorDigest: "same"}, Reports: reports{"a": good(), "b": good(ports(1999))}}, want{"a": promote, "b": "behind"}},
+			Election{Witness: &restamped, Reports: reports{"a": good(), "b": good(ports(1999))}},
+			want{"a": promote, "b": "behind"}},
 		"the seal waits for nobody": {
-			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(restored)}, Silent: mayCome}, want{"a": promote, "b": promote}},
+			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(restored)}, Silent: mayCome},
+			want{"a": promote, "b": promote}},
 		"the seal is no floor": {
-			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(3, 4), outOfPatience)}}, want{"a": promote, "b": promote}},
+			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(3, 4), outOfPatience)}},
+			want{"a": promote, "b": promote}},
 		"a higher term voids the seal": {
-			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(4, 1), ports(2001))}}, want{"a": "outranked", "b": promote}},
+			Election{Witness: &sealed, Reports: reports{"a": good(), "b": good(stamp(4, 1), ports(2001))}},
+			want{"a": "outranked", "b": promote}},
 		"a failed promotion's stamp outranks no equal copy": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(stamp(4, 1))}}, want{"a": promote, "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(stamp(4, 1))}},
+			want{"a": promote, "b": promote}},
 		"another last master voids the seal": {
-			Election{Witness: &sealed, LastMaster: "b", Reports: reports{"a": good()}, Silent: mayCome}, want{"a": "absent"}},
+			Election{Witness: &sealed, LastMaster: "b", Reports: reports{"a": good()}, Silent: mayCome},
+			want{"a": "absent"}},
 		"a snapshot that voids the seal still shows a collapse": {
-			Election{Witness: &sealed, Reports: reports{"a": good(ports(3)), "b": good(ports(2005), restored)}}, want{"a": "shrunk", "b": "restored"}},
+			Election{Witness: &sealed, Reports: reports{"a": good(ports(3)), "b": good(ports(2005), restored)}},
+			want{"a": "shrunk", "b": "restored"}},
 		"any other snapshot may predate a mass deletion": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(ports(3)), "b": good(restored)}}, want{"a": promote, "b": "restored"}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(ports(3)), "b": good(restored)}},
+			want{"a": promote, "b": "restored"}},
 		"growth under the shell agent voids the seal": {
-			Election{Witness: &sealed, Reports: reports{"a": good(ports(2500), changedLater(time.Hour)), "b": good()}}, want{"a": promote, "b": "outranked"}},
+			Election{Witness: &sealed, Reports: reports{"a": good(ports(2500), changedLater(time.Hour)), "b": good()}},
+			want{"a": promote, "b": "outranked"}},
 		"so does a deletion that two copies share": {
-			Election{Witness: &sealed, Reports: reports{"a": good(ports(1990)), "b": good(ports(1990))}}, want{"a": promote, "b": promote}},
+			Election{Witness: &sealed, Reports: reports{"a": good(ports(1990)), "b": good(ports(1990))}},
+			want{"a": promote, "b": promote}},
 		"but not a collapse": {
-			Election{Witness: &sealed, Reports: reports{"a": good(ports(9)), "b": good(ports(9))}}, want{"a": "shrunk", "b": "shrunk"}},
+			Election{Witness: &sealed, Reports: reports{"a": good(ports(9)), "b": good(ports(9))}},
+			want{"a": "shrunk", "b": "shrunk"}},
 
 		"a cold start waits for a node that may come": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(outOfPatience)}, Silent: mayCome}, want{"a": "absent", "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(outOfPatience)}, Silent: mayCome},
+			want{"a": "absent", "b": promote}},
 		"but not for a fenced one, nor the shell agent": {
-			Election{Witness: &unsealed, Reports: reports{"a": good()}, Silent: map[Node]Silence{"b": Gone, "c": Unguarded}}, want{"a": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good()}, Silent: map[Node]Silence{"b": Gone, "c": Unguarded}},
+			want{"a": promote}},
 		"a follower does not wait for its dead master": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(synced)}, Silent: mayCome}, want{"b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(synced)}, Silent: mayCome},
+			want{"b": promote}},
 		"a follower may trail by moments": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second))}}, want{"b": promote, "c": promote}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second))}},
+			want{"b": promote, "c": promote}},
 		"but not by much": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Minute))}}, want{"b": "outranked", "c": promote}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Minute))}},
+			want{"b": "outranked", "c": promote}},
 		"a resync's date outranks no equal copy": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(), "c": good(changedLater(time.Minute))}}, want{"b": promote, "c": promote}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(), "c": good(changedLater(time.Minute))}},
+			want{"b": promote, "c": promote}},
 		"nobody waits for a better copy that is refused": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(stamp(3, 9), damaged), "b": good()}}, want{"a": "damaged", "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(stamp(3, 9), damaged), "b": good()}},
+			want{"a": "damaged", "b": promote}},
 		"half of an equally stamped peer has shrunk": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(ports(999)), "b": good()}}, want{"a": "shrunk", "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(ports(999)), "b": good()}},
+			want{"a": "shrunk", "b": promote}},
 		"a handful proves nothing": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(ports(1)), "b": good(ports(6))}}, want{"a": promote, "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(ports(1)), "b": good(ports(6))}},
+			want{"a": promote, "b": promote}},
 		"nor does a follower's old report": {
-			Election{Witness: &unsealed, Reports: reports{"a": good(ports(9)), "b": good(func(r *Report) { r.Follows = "c" })}}, want{"a": promote, "b": promote}},
+			Election{Witness: &unsealed, Reports: reports{"a": good(ports(9)), "b": good(func(r *Report) { r.Follows = "c" })}},
+			want{"a": promote, "b": promote}},
 		"a lineage that the live master replicated is not foreign": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(foreign, noStamp, orphaned, func(r *Report) { r.Predecessor = cloud }), "c": good()}}, want{"b": promote, "c": "outranked"}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(foreign, noStamp, orphaned, succeedsCloud), "c": good()}},
+			want{"b": promote, "c": "outranked"}},
 
 		"with no witness the last master goes first": {
-			Election{LastMaster: "a", Reports: reports{"a": good(noStamp), "b": good(noStamp, ports(1900))}, Silent: mayCome}, want{"a": promote, "b": "outranked"}},
+			Election{LastMaster: "a", Reports: reports{"a": good(noStamp), "b": good(noStamp, ports(1900))}, Silent: mayCome},
+			want{"a": promote, "b": "outranked"}},
 		"unless its files are from another directory": {
-			Election{LastMaster: "a", Reports: reports{"a": good(noStamp, ports(1900), func(r *Report) { r.Linked = true }), "b": good(noStamp)}}, want{"a": "outranked", "b": promote}},
+			Election{LastMaster: "a", Reports: reports{"a": good(noStamp, ports(1900), linked), "b": good(noStamp)}},
+			want{"a": "outranked", "b": promote}},
 		"unless it is empty": {
-			Election{LastMaster: "a", Reports: reports{"a": blank, "b": good(noStamp)}}, want{"a": "empty", "b": promote}},
+			Election{LastMaster: "a", Reports: reports{"a": blank, "b": good(noStamp)}},
+			want{"a": "empty", "b": promote}},
 		"two lineages need an operator": {
-			Election{LastMaster: "a", Reports: reports{"a": good(foreign), "b": good(outOfPatience)}}, want{"a": "foreign", "b": "foreign"}},
+			Election{LastMaster: "a", Reports: reports{"a": good(foreign), "b": good(outOfPatience)}},
+			want{"a": "foreign", "b": "foreign"}},
 
 		"an accepted copy goes before all": {
-			Election{Witness: &sealed, Acceptance: &Acceptance{Node: "a", Copy: blank.Fingerprint()}, Reports: reports{"a": blank, "b": good(), "c": blank}},
+			Election{Witness: &sealed, Acceptance: accepts("a", blank), Reports: reports{"a": blank, "b": good(), "c": blank}},
 			want{"a": promote, "b": "outranked", "c": "empty"}},
 		"an acceptance names one exact copy": {
-			Election{Witness: &sealed, Acceptance: &Acceptance{Node: "a", Copy: good(ports(5)).Fingerprint()}, Reports: reports{"a": good(ports(4))}}, want{"a": "shrunk"}},
+			Election{Witness: &sealed, Acceptance: accepts("a", good(ports(5))), Reports: reports{"a": good(ports(4))}},
+			want{"a": "shrunk"}},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, outcomes(c.Election)) })
 	}
@@ -187,7 +230,9 @@ func TestLastMasterIsPreferredAndANewerSchemaIsNot(t *testing.T) {
 	newer := good(func(r *Report) { r.SchemaNewer = "newer" })
 	verdicts := Election{Witness: &sealed, LastMaster: "a", Reports: reports{"a": good(), "b": good(), "c": newer}}.Decide()
 
-	assert.Equal(t, []Preference{Preferred, Ordinary, LastResort}, []Preference{verdicts["a"].Preference, verdicts["b"].Preference, verdicts["c"].Preference})
+	assert.Equal(t, Preferred, verdicts["a"].Preference)
+	assert.Equal(t, Ordinary, verdicts["b"].Preference)
+	assert.Equal(t, LastResort, verdicts["c"].Preference)
 }
 
 func TestRefusalNamesBothValuesAndTheNextCommand(t *testing.T) {
@@ -198,9 +243,10 @@ func TestRefusalNamesBothValuesAndTheNextCommand(t *testing.T) {
 
 func TestNextTermIsAboveEveryTermSeenAndKeepsTheFloor(t *testing.T) {
 	election := Election{Witness: &sealed, Reports: reports{"b": good(stamp(7, 1))}}
+	want := Witness{Lineages: cloud, Term: 8, Master: "a", Floor: sealed.Floor, Counts: full, Base: "same"}
 
 	assert.EqualValues(t, 1, Election{}.NextWitness("a", blank.Copy, false).Term)
-	assert.Equal(t, Witness{Lineages: cloud, Term: 8, Master: "a", Floor: sealed.Floor, Counts: full, Base: "same"}, election.NextWitness("a", good().Copy, false))
+	assert.Equal(t, want, election.NextWitness("a", good().Copy, false))
 	assert.Equal(t, Stamp{8, 1}, election.NextWitness("a", good().Copy, true).Floor, "an accepted copy")
 	assert.Zero(t, election.NextWitness("a", good(foreign).Copy, true).Floor)
 }
@@ -273,7 +319,8 @@ func TestFormatOne(t *testing.T) {
 	const counts = `"counts":{"switches":20,"routers":2,"ports":2000,"datapaths":22,"bindings":2000}`
 	const lineages = `"lineages":{"nb":"nb-of-the-cloud","sb":"sb-of-the-cloud"}`
 	const witnessText = `{"v":1,` + lineages + `,"term":3,"master":"a","address":"fd00::1","floor":"3.2","seal":"3.5",` + counts + `}`
-	const reportText = `{"v":1,` + lineages + `,"stamp":"3.5",` + counts + `,"digest":"same","changed":"2026-01-01T11:00:00Z","waiting_since":"2026-01-01T12:00:00Z"}`
+	const times = `"changed":"2026-01-01T11:00:00Z","waiting_since":"2026-01-01T12:00:00Z"`
+	const reportText = `{"v":1,` + lineages + `,"stamp":"3.5",` + counts + `,"digest":"same",` + times + `}`
 	want := sealed
 	want.Address = netip.MustParseAddr("fd00::1")
 

@@ -46,7 +46,8 @@ func (e Election) Losses(node Node) (losses []string) {
 		add("The cluster's NB, with %d switches and %d ports, is replaced by another with %d and %d.",
 			w.Counts.Switches, w.Counts.Ports, own.Counts.Switches, own.Counts.Ports)
 	case w != nil && !w.SealIsIn(own.Head):
-		add("Writes after stamp %v may be lost: this copy has %d ports, and the cluster last had %d.", own.Stamp, own.Counts.Ports, w.Counts.Ports)
+		add("Writes after stamp %v may be lost: this copy has %d ports, and the cluster last had %d.",
+			own.Stamp, own.Counts.Ports, w.Counts.Ports)
 	case w != nil && !own.Counts.Match(w.Counts):
 		add("The copy differs from the last clean demotion: it has %d ports, and the cluster had %d.", own.Counts.Ports, w.Counts.Ports)
 	}
@@ -65,8 +66,10 @@ func (e Election) Losses(node Node) (losses []string) {
 		add("The files are served in their own schema, which the installed OVN may misread.")
 	}
 	for _, peer := range e.nodes() {
-		if report := e.Reports[peer]; peer != node && report.HoldsData() && report.Fingerprint() != own.Fingerprint() {
-			add("The copy on %s (stamp %v, %d ports) is saved in a snapshot there, then overwritten.", peer, report.Stamp, report.Counts.Ports)
+		report := e.Reports[peer]
+		if peer != node && report.HoldsData() && report.Fingerprint() != own.Fingerprint() {
+			add("The copy on %s (stamp %v, %d ports) is saved in a snapshot there, then overwritten.",
+				peer, report.Stamp, report.Counts.Ports)
 		} else if report.Saved.Exists() {
 			add("%s has %v, which stays unused; see: ovndb-ocf status", peer, report.Saved)
 		} else if report.HasSnapshot {

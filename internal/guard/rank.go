@@ -69,7 +69,8 @@ func (e Election) outranked(node, peer Node) *Reason {
 	case theirs.Stamp.Below(ours.Stamp) || e.isNamedMaster(node):
 		return nil
 	case e.Witness == nil && ours.Linked && !theirs.Linked:
-		return because(Outranked, "this copy (%d ports) was found in another directory, and %s has its own (%d)", ours.Counts.Ports, peer, theirs.Counts.Ports)
+		return because(Outranked, "this copy (%d ports) was found in another directory, and %s has its own (%d)",
+			ours.Counts.Ports, peer, theirs.Counts.Ports)
 	case e.isNamedMaster(peer) && theirs.isAtRest():
 		return because(Outranked, "%s was the last master and has %d ports, this copy has %d", peer, theirs.Counts.Ports, ours.Counts.Ports)
 	case !ours.Changed.IsZero() && theirs.Changed.Sub(ours.Changed) > clearlyLater:

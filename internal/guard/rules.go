@@ -32,7 +32,8 @@ func (t candidate) refusals(policy Policy) (reasons []Reason) {
 		t.witness, t.OrphanDatapaths, t.OrphanBindings = nil, 0, 0
 	}
 	for _, rule := range rules {
-		if reason := rule(t); reason != nil && !slices.Contains(policy.Disabled, reason.Code) {
+		reason := rule(t)
+		if reason != nil && !slices.Contains(policy.Disabled, reason.Code) {
 			reasons = append(reasons, *reason)
 		}
 	}
@@ -105,7 +106,8 @@ func (t candidate) shrunk() *Reason {
 		if t.witness.HasStaleSB(t.Copy) {
 			sealed.Datapaths, sealed.Bindings = t.Counts.Datapaths, t.Counts.Bindings
 		}
-		if name, have, want, differs := t.Counts.first(sealed, func(a, b int) bool { return a != b }); differs {
+		name, have, want, differs := t.Counts.first(sealed, func(a, b int) bool { return a != b })
+		if differs {
 			return because(Shrunk, "it has %d %s, the seal has %d", have, name, want)
 		}
 		return nil
@@ -153,7 +155,9 @@ func (t candidate) restored() *Reason {
 
 // Check judges a copy with no cluster around it.
 func Check(c Copy) Verdict {
-	if reasons := (candidate{Report: Report{Copy: c}}).refusals(Policy{}); len(reasons) > 0 {
+	alone := candidate{Report: Report{Copy: c}}
+	reasons := alone.refusals(Policy{})
+	if len(reasons) > 0 {
 		return Verdict{Outcome: Refuse, Reasons: reasons}
 	}
 	return Verdict{Outcome: Promote, Ground: Sound}

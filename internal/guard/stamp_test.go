@@ -9,7 +9,10 @@ import (
 )
 
 func TestEveryWitnessThatIsWrittenCanBeReadAndCountedOnFrom(t *testing.T) {
-	edges := []Term{0, 7, maxLeap / 2, maxLeap, maxLeap + 7, maxLeap + 8, maxCount - 2*maxLeap - 1, maxCount - 2, maxCount - 1, maxCount, math.MaxInt32}
+	edges := []Term{
+		0, 7, maxLeap / 2, maxLeap, maxLeap + 7, maxLeap + 8,
+		maxCount - 2*maxLeap - 1, maxCount - 2, maxCount - 1, maxCount, math.MaxInt32,
+	}
 	lineages := Lineages{"nb", "sb"}
 	for _, witnessed := range edges {
 		for _, forged := range edges {

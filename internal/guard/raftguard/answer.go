@@ -108,7 +108,8 @@ func ClustersIn(answers []Answer) (clusters []Cluster) {
 	members := having(answers, Member)
 	slices.SortStableFunc(members, func(a, b Answer) int { return cmp.Compare(b.Index, a.Index) })
 	for _, member := range members {
-		if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == member.Cluster }); i >= 0 {
+		i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == member.Cluster })
+		if i >= 0 {
 			clusters[i] = append(clusters[i], member)
 		} else {
 			clusters = append(clusters, Cluster{member})

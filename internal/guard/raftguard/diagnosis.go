@@ -71,18 +71,18 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 	switch {
 	case provisional >= 0 && (cluster == nil || cluster[0].Provisional):
 		node := c.Answers[provisional]
-		problems = append(problems, problem(Provisional,
-			fmt.Sprintf("the new cluster on %v serves only its own socket until its peers have joined; start them, and only if they are gone for good, make it real", node.Address),
-			recoverCommand, node.Address.String()))
+		message := fmt.Sprintf("the new cluster on %v serves only its own socket until its peers have joined; "+
+			"start them, and only if they are gone for good, make it real", node.Address)
+		problems = append(problems, problem(Provisional, message, recoverCommand, node.Address.String()))
 	case len(having(c.Answers, Unresponsive)) > 0 && !cluster.HasQuorum():
 		// Those may well have quorum, and are named below.
 	case len(clusters) == 0:
-		problems = append(problems, problem(NoQuorum, "no member answers; start the members, and only if they are gone for good, create it anew",
-			recoverCommand, "the node with the newest copy"))
+		message := "no member answers; start the members, and only if they are gone for good, create it anew"
+		problems = append(problems, problem(NoQuorum, message, recoverCommand, "the node with the newest copy"))
 	case cluster != nil && !cluster.HasQuorum():
-		problems = append(problems, problem(NoQuorum,
-			fmt.Sprintf("cluster %v has no quorum; start its other members, and only if they are gone for good, create it anew", cluster),
-			recoverCommand, cluster[0].Address.String()))
+		message := fmt.Sprintf("cluster %v has no quorum; start its other members, and only if they are gone for good, create it anew",
+			cluster)
+		problems = append(problems, problem(NoQuorum, message, recoverCommand, cluster[0].Address.String()))
 	}
 	problems = append(problems, c.splits(clusters, cluster)...)
 	if cluster.HasQuorum() && c.MembersOf == cluster.ID() {
@@ -95,21 +95,24 @@ func (c PeerStates) Diagnose() (problems []guard.Problem, warnings []string) {
 func (c PeerStates) diagnoseNodes(cluster Cluster) (problems []guard.Problem, warnings []string) {
 	for _, answer := range c.Answers {
 		isListed := slices.ContainsFunc(c.Members, func(s ListedMember) bool { return s.Address == answer.Address })
-		switch knowsMembers := len(c.Members) > 0 && c.MembersOf == cluster.ID(); {
+		knowsMembers := len(c.Members) > 0 && c.MembersOf == cluster.ID()
+		switch {
 		case answer.Left:
 			warnings = append(warnings, fmt.Sprintf("%v has left the cluster; stop it, or restart it to join again", answer.Address))
 		case answer.Standing == Silent && knowsMembers && !isListed:
 			warnings = append(warnings, fmt.Sprintf("%v is among the peers, but is no member and does not answer", answer.Address))
 		case answer.Standing == Silent && (!knowsMembers || !cluster.HasQuorum()):
-			problems = append(problems, guard.Problem{Code: Down, Message: fmt.Sprintf("%v does not answer: %s", answer.Address, answer.Note)})
+			message := fmt.Sprintf("%v does not answer: %s", answer.Address, answer.Note)
+			problems = append(problems, guard.Problem{Code: Down, Message: message})
 		case answer.Standing == Member && !answer.Connected && answer.Cluster == cluster.ID() && cluster.HasQuorum():
-			problems = append(problems, problem(CutOff,
-				fmt.Sprintf("%v has no leader although the cluster has one; check the Raft port, and if it was removed, rejoin", answer.Address),
-				"ovndb-ocf raft repair --db "+c.DB, answer.Address.String()))
+			message := fmt.Sprintf("%v has no leader although the cluster has one; check the Raft port, and if it was removed, rejoin",
+				answer.Address)
+			problems = append(problems, problem(CutOff, message, "ovndb-ocf raft repair --db "+c.DB, answer.Address.String()))
 		case answer.Standing == Member:
 			problems = append(problems, c.faultsOf(answer, cluster)...)
 		case answer.Standing != Silent && (!answer.Provisional || cluster != nil):
-			problems = append(problems, guard.Problem{Code: NotReady, Message: fmt.Sprintf("%v is %s: %s", answer.Address, answer.Standing, answer.Note)})
+			message := fmt.Sprintf("%v is %s: %s", answer.Address, answer.Standing, answer.Note)
+			problems = append(problems, guard.Problem{Code: NotReady, Message: message})
 		}
 	}
 	return problems, warnings
@@ -133,11 +136,12 @@ func (c PeerStates) faultsOf(member Answer, cluster Cluster) (problems []guard.P
 	case member.Note != "":
 		problems = append(problems, guard.Problem{Code: Closed, Message: where + " takes no clients: " + member.Note})
 	default:
-		problems = append(problems, problem(Closed, where+" takes no clients, since no Connection row listens on its address and client port",
-			"ovn-"+c.DB+"ctl --no-leader-only get-connection", where))
+		message := where + " takes no clients, since no Connection row listens on its address and client port"
+		problems = append(problems, problem(Closed, message, "ovn-"+c.DB+"ctl --no-leader-only get-connection", where))
 	}
 	if member.Connected && member.Cluster == cluster.ID() && cluster.Lag(member) > maxLag {
-		problems = append(problems, guard.Problem{Code: Lagging, Message: fmt.Sprintf("%s is %d entries behind; check its disk, its CPU and its Raft port", where, cluster.Lag(member))})
+		message := fmt.Sprintf("%s is %d entries behind; check its disk, its CPU and its Raft port", where, cluster.Lag(member))
+		problems = append(problems, guard.Problem{Code: Lagging, Message: message})
 	}
 	return problems
 }
@@ -149,14 +153,17 @@ func (c PeerStates) splits(clusters []Cluster, cluster Cluster) (problems []guar
 	repair := "ovndb-ocf raft repair --db " + c.DB
 	switch {
 	case len(clusters) > 1 && cluster == nil:
-		return []guard.Problem{problem(Split, fmt.Sprintf("two clusters answer, %v and %v, and their data does not tell which is the cloud's", clusters[0], clusters[1]),
-			repair+" --keep CLUSTER", "each node of the other")}
+		message := fmt.Sprintf("two clusters answer, %v and %v, and their data does not tell which is the cloud's",
+			clusters[0], clusters[1])
+		return []guard.Problem{problem(Split, message, repair+" --keep CLUSTER", "each node of the other")}
 	case len(clusters) == 1 && c.Witnessed != "" && c.Witnessed != cluster.ID():
-		return []guard.Problem{{Code: Split, Message: fmt.Sprintf("only cluster %v answers, but the witness names %v; start that one's members", cluster, c.Witnessed)}}
+		message := fmt.Sprintf("only cluster %v answers, but the witness names %v; start that one's members", cluster, c.Witnessed)
+		return []guard.Problem{{Code: Split, Message: message}}
 	}
 	for _, stray := range clusters {
 		if stray.ID() != cluster.ID() {
-			problems = append(problems, problem(Split, fmt.Sprintf("the stray cluster %v runs beside %v", stray, cluster), repair, addresses(stray)))
+			message := fmt.Sprintf("the stray cluster %v runs beside %v", stray, cluster)
+			problems = append(problems, problem(Split, message, repair, addresses(stray)))
 		}
 	}
 	return problems
@@ -168,11 +175,13 @@ func (c PeerStates) deadMembers() (problems []guard.Problem) {
 		switch {
 		case c.IsLive(listed):
 		case c.Has(listed.Address, Member):
-			problems = append(problems, problem(Replaced,
-				fmt.Sprintf("member %s at %v is dead: another server has its address, and it still counts toward quorum", listed.ID, listed.Address), remove, "a member"))
+			message := fmt.Sprintf("member %s at %v is dead: another server has its address, and it still counts toward quorum",
+				listed.ID, listed.Address)
+			problems = append(problems, problem(Replaced, message, remove, "a member"))
 		default:
-			problems = append(problems, problem(Down,
-				fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it", listed.ID, listed.Address), remove, "a member"))
+			message := fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it",
+				listed.ID, listed.Address)
+			problems = append(problems, problem(Down, message, remove, "a member"))
 		}
 	}
 	return problems

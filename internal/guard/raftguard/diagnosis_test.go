@@ -12,17 +12,19 @@ import (
 func TestDiagnosisNamesEachFaultWithItsCommand(t *testing.T) {
 	fault := func(code guard.Code) func(*Answer) { return func(a *Answer) { a.Fault = &guard.Reason{Code: code} } }
 	closed, ahead := func(a *Answer) { a.Closed = true }, func(a *Answer) { a.Index += maxLag + 1 }
+	replaced := func(a *Answer) { a.Server = "ffff" }
+	const recoverNB = "ovndb-ocf raft recover --db nb"
 	for name, c := range map[string]struct {
 		states         PeerStates
 		code           guard.Code
 		command, where string
 	}{
-		"provisional, alone":  {PeerStates{DB: "nb", Answers: []Answer{blankAt(1, provisional)}}, Provisional, "ovndb-ocf raft recover --db nb", "192.0.2.1"},
-		"provisional, chosen": {PeerStates{DB: "nb", Answers: []Answer{up(1, provisional, closed)}}, Provisional, "ovndb-ocf raft recover --db nb", "192.0.2.1"},
+		"provisional, alone":  {PeerStates{DB: "nb", Answers: []Answer{blankAt(1, provisional)}}, Provisional, recoverNB, "192.0.2.1"},
+		"provisional, chosen": {PeerStates{DB: "nb", Answers: []Answer{up(1, provisional, closed)}}, Provisional, recoverNB, "192.0.2.1"},
 		"provisional, beside": {PeerStates{Answers: []Answer{blankAt(1, provisional), up(2), up(3)}}, NotReady, "", ""},
-		"no quorum":           {statesOf(up(1, cutOff), up(2, cutOff)), NoQuorum, "ovndb-ocf raft recover --db nb", "192.0.2.1"},
+		"no quorum":           {statesOf(up(1, cutOff), up(2, cutOff)), NoQuorum, recoverNB, "192.0.2.1"},
 		"down":                {statesOf(up(1), up(2), down(3)), Down, "ovndb-ocf raft remove --db nb 3000", "a member"},
-		"replaced":            {statesOf(up(1), up(2), up(3, func(a *Answer) { a.Server = "ffff" })), Replaced, "ovndb-ocf raft remove --db nb 3000", "a member"},
+		"replaced":            {statesOf(up(1), up(2), up(3, replaced)), Replaced, "ovndb-ocf raft remove --db nb 3000", "a member"},
 		"cut off":             {statesOf(up(1), up(2), up(3, cutOff)), CutOff, "ovndb-ocf raft repair --db nb", "192.0.2.3"},
 		"closed":              {statesOf(up(1), up(2, closed)), Closed, "ovn-nbctl --no-leader-only get-connection", "192.0.2.2"},
 		"diverged":            {statesOf(up(1), up(2, diverged)), Diverged, "ovndb-ocf raft repair --db nb", "192.0.2.2"},
@@ -33,7 +35,9 @@ func TestDiagnosisNamesEachFaultWithItsCommand(t *testing.T) {
 		problems, warnings := c.states.Diagnose()
 
 		require.Len(t, problems, 1, name)
-		assert.Equal(t, []string{string(c.code), c.command, c.where}, []string{string(problems[0].Code), problems[0].Command, problems[0].Where}, name)
+		assert.Equal(t, c.code, problems[0].Code, name)
+		assert.Equal(t, c.command, problems[0].Command, name)
+		assert.Equal(t, c.where, problems[0].Where, name)
 		assert.Empty(t, warnings, name)
 	}
 }

@@ -31,7 +31,9 @@ func IsChosen(id guard.ClusterID, wasChosen bool, peers []Answer) bool {
 func WasRemoved(own Answer, last int64, peers []Answer) bool {
 	return !own.Connected && slices.ContainsFunc(peers, func(peer Answer) bool {
 		listing := peer.Listing
-		return peer.Connected && peer.Cluster == own.Cluster && listing.Cluster == own.Cluster && listing.Index >= last && !listing.has(own.Server)
+		isFellow := peer.Connected && peer.Cluster == own.Cluster
+		isCurrent := listing.Cluster == own.Cluster && listing.Index >= last
+		return isFellow && isCurrent && !listing.has(own.Server)
 	})
 }
 

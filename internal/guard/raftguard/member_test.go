@@ -113,7 +113,9 @@ func TestCountsDifferOnlyAtOneIndex(t *testing.T) {
 }
 
 func TestElectionTimerAtMostDoubles(t *testing.T) {
-	assert.Equal(t, []int64{2000, 5000, 500}, []int64{NextElectionTimer(1000, 5000), NextElectionTimer(4000, 5000), NextElectionTimer(4000, 500)})
+	assert.EqualValues(t, 2000, NextElectionTimer(1000, 5000))
+	assert.EqualValues(t, 5000, NextElectionTimer(4000, 5000))
+	assert.EqualValues(t, 500, NextElectionTimer(4000, 500))
 }
 
 func TestRestartedProvisionalClusterIsChosenOnlyOnceEveryPeerHasAnswered(t *testing.T) {

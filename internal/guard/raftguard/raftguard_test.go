@@ -22,8 +22,8 @@ func blankAt(n byte, changes ...func(*Answer)) Answer {
 
 func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer {
 	return Answer{
-		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}), Lineage: guard.Lineage(cluster),
-		Index: 10, Connected: connected, Counts: guard.Counts{Ports: ports},
+		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}),
+		Lineage: guard.Lineage(cluster), Index: 10, Connected: connected, Counts: guard.Counts{Ports: ports},
 	}
 }
 
@@ -39,7 +39,11 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 	holds := func(lineage guard.Lineage, term guard.Term) func(*Answer) {
 		return func(a *Answer) {
 			a.Counts = guard.Counts{Switches: 10, Ports: 100}
-			a.Copy = &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: lineage, SB: "sb"}, Stamp: term.First()}, Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: guard.Digest(term.First().String())}
+			a.Copy = &guard.Copy{
+				Head:   guard.Head{Lineages: guard.Lineages{NB: lineage, SB: "sb"}, Stamp: term.First()},
+				Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100},
+				Digest: guard.Digest(term.First().String()),
+			}
 		}
 	}
 	for name, c := range map[string]struct {
@@ -47,34 +51,90 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		step    Step
 		why     string
 	}{
-		"one cluster answers":          {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}}, Join, "cluster a"},
-		"two clusters answer":          {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, KeepWaiting, "raft repair"},
-		"the survivor has no quorum":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}}, KeepWaiting, "raft recover"},
-		"the witness names another":    {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"}, KeepWaiting, "witness names a"},
-		"an empty cluster, and a copy": {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, KeepWaiting, "far less"},
-		"all blank, the lowest":        {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
-		"all blank, having claimed":    {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Create, "none has data"},
-		"all blank, another":           {Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, KeepWaiting, "192.0.2.1 is to create"},
-		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is creating"},
-		"two claim at once":            {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
-		"silence":                      {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "no answer from 192.0.2.3"},
-		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Provision, "bootstrap node"},
-		"silence, for a moment":        {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, silent)}, Patient: true}, KeepWaiting, "a moment"},
-		"silence and a snapshot":       {Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}}, KeepWaiting, "no answer"},
-		"silence and a copy":           {Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}}, Provision, "bootstrap node"},
-		"provisional, and silence":     {Startup{Own: blankAt(1, bootstrap, provisional, claims), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "raft recover"},
-		"provisional, and all answer":  {Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}}, Create, "none has data"},
-		"provisional, and a copy":      {Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}}, KeepWaiting, "192.0.2.2 is to create"},
-		"provisional, and a cluster":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}}, Join, "cluster a"},
-		"provisional, and its joiner":  {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}}, Claim, ""},
-		"provisional, and another's":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}}, KeepWaiting, "begun to join"},
-		"a peer cannot be asked":       {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}}, KeepWaiting, "may hold"},
-		"a peer is still standalone":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, KeepWaiting, "may hold"},
-		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
-		"a peer sees the survivor":     {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}}, KeepWaiting, "can reach it"},
-		"the witness alone":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, KeepWaiting, "witness"},
-		"the later stamp creates":      {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to create"},
-		"copies of two clouds":         {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, KeepWaiting, "(foreign)"},
+		"one cluster answers": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}},
+			Join, "cluster a"},
+		"two clusters answer": {
+			Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}},
+			KeepWaiting, "raft repair"},
+		"the survivor has no quorum": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}},
+			KeepWaiting, "raft recover"},
+		"the witness names another": {
+			Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"},
+			KeepWaiting, "witness names a"},
+		"an empty cluster, and a copy": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "far less"},
+		"all blank, the lowest": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}},
+			Claim, "none has data"},
+		"all blank, having claimed": {
+			Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}},
+			Create, "none has data"},
+		"all blank, another": {
+			Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}},
+			KeepWaiting, "192.0.2.1 is to create"},
+		"another has claimed first": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}},
+			KeepWaiting, "is creating"},
+		"two claim at once": {
+			Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}},
+			Claim, ""},
+		"silence": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}},
+			KeepWaiting, "no answer from 192.0.2.3"},
+		"silence and --bootstrap": {
+			Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}},
+			Provision, "bootstrap node"},
+		"silence, for a moment": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, silent)}, Patient: true},
+			KeepWaiting, "a moment"},
+		"silence and a snapshot": {
+			Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a copy": {
+			Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}},
+			Provision, "bootstrap node"},
+		"provisional, and silence": {
+			Startup{Own: blankAt(1, bootstrap, provisional, claims), Peers: []Answer{blankAt(2), blankAt(3, silent)}},
+			KeepWaiting, "raft recover"},
+		"provisional, and all answer": {
+			Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}},
+			Create, "none has data"},
+		"provisional, and a copy": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}},
+			KeepWaiting, "192.0.2.2 is to create"},
+		"provisional, and a cluster": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}},
+			Join, "cluster a"},
+		"provisional, and its joiner": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}},
+			Claim, ""},
+		"provisional, and another's": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}},
+			KeepWaiting, "begun to join"},
+		"a peer cannot be asked": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}},
+			KeepWaiting, "may hold"},
+		"a peer is still standalone": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}},
+			KeepWaiting, "may hold"},
+		"a peer's snapshot": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}},
+			KeepWaiting, "has it"},
+		"a peer sees the survivor": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}},
+			KeepWaiting, "can reach it"},
+		"the witness alone": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"},
+			KeepWaiting, "witness"},
+		"the later stamp creates": {
+			Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}},
+			KeepWaiting, "192.0.2.2 is to create"},
+		"copies of two clouds": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}},
+			KeepWaiting, "(foreign)"},
 	} {
 		plan := c.startup.Decide()
 
@@ -109,9 +169,11 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has a newer copy")
 	assert.ErrorContains(t, refusal(memberAt(2, "a", 100, true)), "has quorum")
 	assert.ErrorContains(t, refusal(Answer{Address: host(2), Standing: Unresponsive}), "may hold")
-	assert.ErrorContains(t, PeerStates{Answers: []Answer{ahead}}.MayRecreate(Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}), "newer", "its own snapshot")
+	snapshot := Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{ahead}}.MayRecreate(snapshot), "newer", "its own snapshot")
 	larger := blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
-	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(Answer{Counts: guard.Counts{Ports: 1}}), "larger standalone copy")
+	smaller := Answer{Counts: guard.Counts{Ports: 1}}
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(smaller), "larger standalone copy")
 	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
 	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
 }
@@ -119,7 +181,8 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 func TestRecoveryPassesOverNoBetterStandaloneCopy(t *testing.T) {
 	own, larger := blankAt(1, provisional), blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
 	refusal := func(cluster guard.ClusterID, peer Answer) error {
-		return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(Answer{Address: own.Address, Cluster: cluster, Counts: guard.Counts{Ports: 10}})
+		source := Answer{Address: own.Address, Cluster: cluster, Counts: guard.Counts{Ports: 10}}
+		return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(source)
 	}
 
 	assert.ErrorContains(t, refusal("p", larger), "192.0.2.2 has a larger standalone copy")

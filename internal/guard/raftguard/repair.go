@@ -26,7 +26,8 @@ type Repair struct {
 // PlanRepair decides for the node at self, whose server runs or not. Keep holds
 // the operator's choice, if any. For SB, trusted is the true NB of a split.
 func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, trusted Cluster) (plan Repair, err error) {
-	if plan.True, plan.Why, err = c.choose(keep, trusted); err != nil {
+	plan.True, plan.Why, err = c.choose(keep, trusted)
+	if err != nil {
 		return plan, err
 	}
 	id := plan.True.ID()
@@ -36,14 +37,16 @@ func (c PeerStates) PlanRepair(self netip.Addr, runs bool, keep []string, truste
 		return a.Address == self && (a.Standing == Member && !a.Connected || a.Fault != nil && a.Fault.Code == Diverged)
 	})
 	plan.Rejoins = c.MembersOf != "" && c.MembersOf != id || isUnfit && runs && plan.True.HasQuorum()
+	own := slices.IndexFunc(c.Members, func(m ListedMember) bool { return m.Address == self })
 	// One that is cut off may have an old list of members, and counts for nothing as it is.
-	if i := slices.IndexFunc(c.Members, func(m ListedMember) bool { return m.Address == self }); i >= 0 && isUnfit && plan.True.isConnectedAt(self) {
-		if err := c.MayRejoin(c.Members[i]); err != nil {
+	if own >= 0 && isUnfit && plan.True.isConnectedAt(self) {
+		if err := c.MayRejoin(c.Members[own]); err != nil {
 			return plan, err
 		}
 	}
 	if (plan.Rejoins || len(plan.Strays) > 0) && !plan.True.HasQuorum() {
-		return plan, fmt.Errorf("the true cluster %v has no quorum, so nothing can join it; start its members, or first run on %v: ovndb-ocf raft recover --db %s",
+		return plan, fmt.Errorf("the true cluster %v has no quorum, so nothing can join it; "+
+			"start its members, or first run on %v: ovndb-ocf raft recover --db %s",
 			plan.True, plan.True[0].Address, c.DB)
 	}
 	return plan, nil
@@ -62,7 +65,8 @@ func (c PeerStates) MayRecreate(source Answer) error {
 		case cluster.HasQuorum():
 			return fmt.Errorf("cluster %v has quorum, and a new one would split it", cluster)
 		case best.Cluster != source.Cluster || best.Index > source.Index:
-			return fmt.Errorf("%v has a newer copy (index %d, %s); create it from that one's own file", best.Address, best.Index, best.Counts.Brief())
+			return fmt.Errorf("%v has a newer copy (index %d, %s); create it from that one's own file",
+				best.Address, best.Index, best.Counts.Brief())
 		}
 	}
 	for _, node := range having(c.Answers, Unresponsive, Unclustered) {
@@ -78,10 +82,12 @@ func (c PeerStates) betterCopyThan(source Answer) error {
 		switch joins := node.joins(); {
 		// One that joins has set its own copy aside, and does not say what that holds.
 		case isStandalone && joins != "" && joins != source.Cluster && node.Address != source.Address:
-			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; compare them with ovndb-ocf diff", node.Address, joins)
+			return fmt.Errorf("%v has begun to join cluster %v, so its file or the one that it set aside may hold more; "+
+				"compare them with ovndb-ocf diff", node.Address, joins)
 		// A server gets the log before it hears that it is in, and may have voted on writes since.
 		case node.Standing == Joining && node.Cluster == source.Cluster && node.Index > source.Index:
-			return fmt.Errorf("%v is still joining, but has a longer log (index %d); restart it, which may bring quorum back", node.Address, node.Index)
+			return fmt.Errorf("%v is still joining, but has a longer log (index %d); restart it, which may bring quorum back",
+				node.Address, node.Index)
 		case node.Address != source.Address && node.File.isBetterThan(source, isStandalone, worth):
 			return fmt.Errorf("%v has a newer copy (index %d, %s) in a file that it cannot run on; run this there",
 				node.Address, node.File.End.Index, node.File.Counts.Brief())
@@ -147,7 +153,8 @@ func (f IdleFile) isBetterThan(source Answer, isStandalone bool, worth int) bool
 
 // MayLeave says why a member must stay, or returns nil.
 func (c PeerStates) MayLeave(listed ListedMember) error {
-	if live, left := c.connectedBeside(listed), len(c.Members)-1; 2*live <= left {
+	live, left := c.connectedBeside(listed), len(c.Members)-1
+	if 2*live <= left {
 		return fmt.Errorf("that would leave no quorum: %d of the other %d members are connected; see: ovndb-ocf raft status", live, left)
 	}
 	return nil
@@ -155,23 +162,29 @@ func (c PeerStates) MayLeave(listed ListedMember) error {
 
 // MayRemove is MayLeave for a member that must be dead.
 func (c PeerStates) MayRemove(listed ListedMember) error {
-	if err := c.MayLeave(listed); err != nil || !c.IsLive(listed) {
+	if err := c.MayLeave(listed); err != nil {
 		return err
+	}
+	if !c.IsLive(listed) {
+		return nil
 	}
 	return fmt.Errorf("member %s at %v still runs; stop it first, or run there: ovndb-ocf raft leave", listed.ID, listed.Address)
 }
 
 // MayRejoin says why a member must keep its file, or returns nil. Its old server counts toward quorum until the new one is in.
 func (c PeerStates) MayRejoin(listed ListedMember) error {
-	if live := c.connectedBeside(listed); 2*live <= len(c.Members) {
-		return fmt.Errorf("only %d of the %d members are connected beside this one, too few to admit it again; see: ovndb-ocf raft status", live, len(c.Members))
+	live := c.connectedBeside(listed)
+	if 2*live <= len(c.Members) {
+		return fmt.Errorf("only %d of the %d members are connected beside this one, too few to admit it again; see: ovndb-ocf raft status",
+			live, len(c.Members))
 	}
 	return nil
 }
 
 func (c PeerStates) connectedBeside(listed ListedMember) (live int) {
 	for _, other := range c.Members {
-		if other != listed && slices.ContainsFunc(c.Answers, func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }) {
+		showsConnected := func(a Answer) bool { return a.Connected && strings.HasPrefix(a.Server, other.ID) }
+		if other != listed && slices.ContainsFunc(c.Answers, showsConnected) {
 			live++
 		}
 	}
@@ -208,7 +221,8 @@ func (c PeerStates) choose(keep []string, trusted Cluster) (Cluster, string, err
 	if cluster, why := TrueCluster(clusters, witnessed); cluster != nil {
 		return cluster, why, nil
 	}
-	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
+	return nil, "", fmt.Errorf("the data does not tell whether %v or %v is the cloud's; "+
+		"compare them with ovndb-ocf diff, and name one with --keep", clusters[0], clusters[1])
 }
 
 // TrueCluster picks the cloud's cluster from those of a split, and says why. It
@@ -218,8 +232,9 @@ func TrueCluster(clusters []Cluster, witnessed guard.ClusterID) (Cluster, string
 	if len(clusters) == 1 {
 		return clusters[0], "it is the only one"
 	}
-	if i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed }); i >= 0 {
-		return clusters[i], "the witness names it"
+	named := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID() == witnessed })
+	if named >= 0 {
+		return clusters[named], "the witness names it"
 	}
 	clusters = unreplaced(clusters, "")
 	switch len(clusters) {

@@ -53,7 +53,8 @@ func Wait(format string, args ...any) Plan {
 
 // Decide says whether to join, to create a cluster or to wait.
 func (m Startup) Decide() Plan {
-	switch clusters := unreplaced(ClustersIn(m.Peers), m.Witnessed); {
+	clusters := unreplaced(ClustersIn(m.Peers), m.Witnessed)
+	switch {
 	case len(clusters) > 1:
 		return Wait("two clusters answer, %v and %v; see: ovndb-ocf raft repair", clusters[0], clusters[1])
 	case len(clusters) == 1:
@@ -69,7 +70,8 @@ func (m Startup) Decide() Plan {
 		if node.Sees != "" && node.Address != m.Own.Address {
 			return Wait("%v can reach %s, and this node cannot", node.Address, node.Sees)
 		}
-		if joinsOwn := m.Own.Provisional && node.Cluster == m.Own.Cluster; node.PastCluster != "" && !joinsOwn {
+		joinsOwn := m.Own.Provisional && node.Cluster == m.Own.Cluster
+		if node.PastCluster != "" && !joinsOwn {
 			return Wait("no member answers, and %v has %s; start a member, or see: ovndb-ocf raft recover", node.Address, node.PastCluster)
 		}
 	}
@@ -91,15 +93,19 @@ func (m Startup) Reachable() string {
 func (m Startup) all() []Answer { return slices.Concat([]Answer{m.Own}, m.Peers) }
 
 func (m Startup) join(cluster Cluster) Plan {
+	isEmptyStranger := cluster.size() == 0 && m.Own.Lineage != cluster[0].Lineage
 	switch {
 	case m.Witnessed != "" && m.Witnessed != cluster.ID():
 		return Wait("cluster %v answers, but the witness names %v; see: ovndb-ocf raft status", cluster, m.Witnessed)
-	case cluster.size() == 0 && m.Own.Counts.Size() > 0 && m.Own.Lineage != cluster[0].Lineage, cluster[0].Counts.HasCollapsedFrom(m.Own.Counts):
-		return Wait("cluster %v has far less than this node's file (%s); move that away to join, or see: ovndb-ocf raft recover", cluster, m.Own.Counts.Brief())
-	case cluster.size() == 0 && m.Own.PastData != "" && m.Own.Lineage != cluster[0].Lineage:
-		return Wait("cluster %v is empty, and this node has %s; to create a cluster from that, see: ovndb-ocf raft recover --help", cluster, m.Own.PastData)
+	case isEmptyStranger && m.Own.hasNetworks(), cluster[0].Counts.HasCollapsedFrom(m.Own.Counts):
+		return Wait("cluster %v has far less than this node's file (%s); move that away to join, or see: ovndb-ocf raft recover",
+			cluster, m.Own.Counts.Brief())
+	case isEmptyStranger && m.Own.PastData != "":
+		return Wait("cluster %v is empty, and this node has %s; to create a cluster from that, see: ovndb-ocf raft recover --help",
+			cluster, m.Own.PastData)
 	case !cluster.HasQuorum():
-		return Wait("cluster %v has no quorum, so nothing can join it; start its other members, or run there: ovndb-ocf raft recover", cluster)
+		return Wait("cluster %v has no quorum, so nothing can join it; "+
+			"start its other members, or run there: ovndb-ocf raft recover", cluster)
 	}
 	return Plan{Step: Join, Cluster: cluster, Why: fmt.Sprintf("cluster %v answers", cluster)}
 }
@@ -142,13 +148,15 @@ func trueFirst(a, b bool) int {
 func (m Startup) withoutAnswerFrom(silent string) Plan {
 	switch own := m.Own; {
 	case own.Provisional:
-		return Wait("no answer from %s, which may hold the cloud's data; start it, or if it is gone for good, see: ovndb-ocf raft recover", silent)
+		return Wait("no answer from %s, which may hold the cloud's data; "+
+			"start it, or if it is gone for good, see: ovndb-ocf raft recover", silent)
 	case own.Bootstrap && m.Patient:
 		return Wait("giving %s a moment to answer", silent)
 	case own.Bootstrap && own.PastData == "" && !own.keepsACopy() && (own.Copy == nil || own.Copy.Damage == ""):
 		return Plan{Step: Provision, Why: fmt.Sprintf("this is the bootstrap node, and %s did not answer", silent)}
 	case own.Counts.Size() > 0:
-		return Wait("%s may hold a better standalone copy and does not answer; start it, or if it is gone, see: ovndb-ocf raft recover", silent)
+		return Wait("%s may hold a better standalone copy and does not answer; "+
+			"start it, or if it is gone, see: ovndb-ocf raft recover", silent)
 	}
 	return Wait("no answer from %s, which may hold the cluster; start it", silent)
 }
@@ -166,7 +174,8 @@ func (m Startup) candidates() ([]Answer, string) {
 	}
 	for _, node := range waiting {
 		if node.PastData != "" {
-			return nil, fmt.Sprintf("no node has networks, but %v has %s; to create a cluster from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
+			return nil, fmt.Sprintf("no node has networks, but %v has %s; "+
+				"to create a cluster from that, see there: ovndb-ocf raft recover --help", node.Address, node.PastData)
 		}
 	}
 	for _, node := range waiting {
@@ -205,10 +214,12 @@ func (m Startup) bestCopies(holders []Answer) (best []Answer, why string) {
 	}
 	verdicts := election.Decide()
 	for _, holder := range holders {
-		if verdict := verdicts[name(holder)]; verdict.Outcome == guard.Promote {
+		verdict := verdicts[name(holder)]
+		if verdict.Outcome == guard.Promote {
 			best = append(best, holder)
 		} else {
-			why = fmt.Sprintf("the guard refuses every standalone copy; on %v, %s (%s); to create a cluster from one anyway: ovndb-ocf raft recover",
+			why = fmt.Sprintf("the guard refuses every standalone copy; on %v, %s (%s); "+
+				"to create a cluster from one anyway: ovndb-ocf raft recover",
 				holder.Address, verdict.Reasons[0].Message, verdict.Reasons[0].Code)
 		}
 	}
