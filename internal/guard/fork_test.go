@@ -55,6 +55,8 @@ func TestTermsAreBoundedAndOutliveGarbage(t *testing.T) {
 
 func TestNewestWitnessOfTheClustersNBCounts(t *testing.T) {
 	later, elsewhere, raft := unsealed, unsealed, unsealed
+	raised := unsealed
+	raised.Floor = Stamp{3, 4}
 	later.Term = 4
 	elsewhere.Lineages, elsewhere.Term = other, 50
 	raft.Clusters.NB = "id"
@@ -67,6 +69,7 @@ func TestNewestWitnessOfTheClustersNBCounts(t *testing.T) {
 	}{
 		"a later term":              {&sealed, reports{"a": good(keeps(&unsealed)), "b": good(keeps(&later))}, &later},
 		"the seal of the same term": {&unsealed, reports{"a": good(keeps(&sealed))}, &sealed},
+		"a higher floor":            {&unsealed, reports{"a": good(keeps(&raised))}, &raised},
 		"an older one":              {&later, reports{"a": good(keeps(&sealed))}, &later},
 		"another cloud's":           {&sealed, reports{"a": good(foreign, keeps(&elsewhere))}, &sealed},
 		"from before Raft":          {&raft, reports{"a": good(keeps(&sealed))}, &raft},
@@ -123,4 +126,24 @@ func TestCopyThatIsAheadOfAMasterWinsOnlyWhileThatHasTakenNoWrite(t *testing.T) 
 		outcomes(Election{Witness: &sealed, Reports: reports{"a": good(), "b": ahead}}))
 	assert.Equal(t, map[Node]string{"a": "promote", "b": "behind"},
 		outcomes(Election{Witness: &written, Reports: reports{"a": good(ports(2001)), "b": ahead}}))
+}
+
+func TestCopyIsNoLongerAheadOfAMasterThatHasTakenAWrite(t *testing.T) {
+	ahead := good(stamp(3, 3), ports(2100), func(r *Report) { r.AheadOf = Superseded{Stamp{3, 4}, "same"} })
+	election := Election{Witness: &unsealed, Reports: reports{"a": good(ports(2001)), "b": ahead}}
+
+	assert.Equal(t, map[Node]string{"a": "promote", "b": "outranked"}, outcomes(election))
+}
+
+func TestMasterWasStaleIfItBeganBelowTheFloorUnasked(t *testing.T) {
+	for name, c := range map[string]struct {
+		start TermStart
+		want  bool
+	}{
+		"below the floor":      {TermStart{Term: 4, From: Stamp{3, 1}}, true},
+		"at the floor":         {TermStart{Term: 4, From: unsealed.Floor}, false},
+		"an operator chose it": {TermStart{Term: 4, From: Stamp{3, 1}, Accepted: true}, false},
+	} {
+		assert.Equal(t, c.want, Fork{since: Terms{c.start}}.WasStale(&unsealed), name)
+	}
 }

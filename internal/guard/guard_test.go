@@ -84,12 +84,14 @@ func TestBadCopyIsRefused(t *testing.T) {
 		"recreated NB":           {&sealed, good(recreatedNB), Empty},
 		"recreated SB":           {&sealed, good(func(r *Report) { r.Lineages.SB, r.Counts.Datapaths = "new", 0 }), Empty},
 		"another cloud's":        {&unsealed, good(foreign, stamp(9, 9)), Foreign},
+		"another cloud's NB":     {&unsealed, good(func(r *Report) { r.Lineages.NB = other.NB }), Foreign},
 		"another cloud's SB":     {&unsealed, good(func(r *Report) { r.Lineages.SB = other.SB }), Foreign},
 		"below the floor":        {&unsealed, good(stamp(3, 1), synced, outOfPatience), Behind},
 		"of an earlier term":     {&unsealed, good(stamp(2, 90)), Behind},
 		"older than any stamp":   {&unsealed, good(noStamp), Behind},
 		"sealed, one port short": {&sealed, good(ports(1999)), Shrunk},
 		"orphans, no witness":    {nil, good(orphaned), Inconsistent},
+		"orphaned datapaths":     {nil, good(func(r *Report) { r.OrphanDatapaths = 12 }), Inconsistent},
 		"a lossy upgrade":        {&sealed, good(func(r *Report) { r.SchemaFault = "lossy" }), Schema},
 		"a snapshot, no seal":    {&unsealed, good(restored, outOfPatience), Restored},
 		"blank after the shell":  {nil, blank, Empty},
@@ -100,10 +102,23 @@ func TestBadCopyIsRefused(t *testing.T) {
 	}
 }
 
+func TestBadCopyOfAFollowerDoesNotQualify(t *testing.T) {
+	for code, report := range map[Code]Report{
+		Damaged: good(damaged), Empty: blank, Foreign: good(foreign), Behind: good(stamp(3, 1)), Restored: good(restored),
+	} {
+		verdict := Election{Witness: &unsealed, Reports: reports{"b": report}}.Qualify("b")
+
+		assert.Equal(t, Refuse, verdict.Outcome, code)
+		assert.True(t, verdict.Has(code), code)
+	}
+	assert.Equal(t, Promote, QualifyLive(good().Copy, &unsealed).Outcome)
+}
+
 func TestElection(t *testing.T) {
 	type want = map[Node]string
 	mayCome := map[Node]Silence{"c": MayCome}
 	restamped := Witness{Lineages: cloud, Term: 9, Floor: Stamp{9, 2}, FloorDigest: "same"}
+	unreadable := Report{Copy: Copy{Damage: "x", Unreadable: true}}
 	const promote = string(Promote)
 	for name, c := range map[string]struct {
 		Election
@@ -124,6 +139,15 @@ func TestElection(t *testing.T) {
 		"a new cluster yields to a damaged file": {
 			Election{Reports: reports{"a": blank, "b": {Copy: Copy{Damage: "x"}}}},
 			want{"a": "empty", "b": "damaged"}},
+		"a new cluster yields to a journal": {
+			Election{Reports: reports{"a": blank, "b": {Saved: &Saved{Kind: InJournal}}}},
+			want{"a": "empty", "b": "empty"}},
+		"a new cluster waits for the backup's place": {
+			Election{Reports: reports{"a": blank, "b": {Saved: &Saved{Kind: InBackup, Silence: "timeout"}}}},
+			want{"a": "absent", "b": "absent"}},
+		"a cluster with a witness is not new, though that names no master": {
+			Election{Witness: &restamped, Reports: reports{"a": blank}},
+			want{"a": "empty"}},
 		"an unreadable witness is not no witness": {
 			Election{WitnessFault: errors.New("x"), Reports: reports{"a": blank, "b": good()}},
 			want{"a": "witness", "b": "witness"}},
@@ -177,6 +201,9 @@ func TestElection(t *testing.T) {
 		"a follower does not wait for its dead master": {
 			Election{Witness: &unsealed, Reports: reports{"b": good(synced)}, Silent: mayCome},
 			want{"b": promote}},
+		"a restarted master waits for a follower of its earlier run": {
+			Election{Witness: &unsealed, Reports: reports{"a": good(), "b": good(func(r *Report) { r.Follows = "a" })}},
+			want{"a": "absent", "b": promote}},
 		"a follower may trail by moments": {
 			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second))}},
 			want{"b": promote, "c": promote}},
@@ -218,6 +245,15 @@ func TestElection(t *testing.T) {
 		"an accepted copy goes before all": {
 			Election{Witness: &sealed, Acceptance: accepts("a", blank), Reports: reports{"a": blank, "b": good(), "c": blank}},
 			want{"a": promote, "b": "outranked", "c": "empty"}},
+		"an acceptance names one node": {
+			Election{Witness: &sealed, Acceptance: accepts("a", blank), Reports: reports{"b": blank}},
+			want{"b": "empty"}},
+		"an unreadable copy cannot be accepted": {
+			Election{Witness: &sealed, Acceptance: accepts("a", unreadable), Reports: reports{"a": unreadable}},
+			want{"a": "damaged"}},
+		"no acceptance overrides an unreadable witness": {
+			Election{WitnessFault: errors.New("x"), Acceptance: accepts("a", good()), Reports: reports{"a": good()}},
+			want{"a": "witness"}},
 		"an acceptance names one exact copy": {
 			Election{Witness: &sealed, Acceptance: accepts("a", good(ports(5))), Reports: reports{"a": good(ports(4))}},
 			want{"a": "shrunk"}},
@@ -235,6 +271,17 @@ func TestLastMasterIsPreferredAndANewerSchemaIsNot(t *testing.T) {
 	assert.Equal(t, LastResort, verdicts["c"].Preference)
 }
 
+func TestSnapshotOrFullDiskIsTheLastResort(t *testing.T) {
+	for name, report := range map[string]Report{
+		"a snapshot":  good(restored),
+		"a full disk": good(func(r *Report) { r.Disk.State = DiskFull }),
+	} {
+		verdict := Election{Witness: &sealed, LastMaster: "a", Reports: reports{"a": report}}.Decide()["a"]
+
+		assert.Equal(t, LastResort, verdict.Preference, name)
+	}
+}
+
 func TestRefusalNamesBothValuesAndTheNextCommand(t *testing.T) {
 	verdict := Election{Witness: &sealed, Reports: reports{"n2": blank}}.Decide()["n2"]
 
@@ -249,6 +296,25 @@ func TestNextTermIsAboveEveryTermSeenAndKeepsTheFloor(t *testing.T) {
 	assert.Equal(t, want, election.NextWitness("a", good().Copy, false))
 	assert.Equal(t, Stamp{8, 1}, election.NextWitness("a", good().Copy, true).Floor, "an accepted copy")
 	assert.Zero(t, election.NextWitness("a", good(foreign).Copy, true).Floor)
+}
+
+func TestNextTermKeepsTheFloorOfSB(t *testing.T) {
+	witness := sealed
+	witness.SBFloor = Stamp{3, 3}
+
+	assert.Equal(t, witness.SBFloor, Election{Witness: &witness}.NextWitness("a", good().Copy, false).SBFloor)
+}
+
+func TestCopyThatWasAheadOfItsMasterRaisesTheFloor(t *testing.T) {
+	ahead := good(func(r *Report) { r.AheadOf = Superseded{Stamp{3, 4}, "fewer"} })
+	election := Election{Witness: &sealed, Reports: reports{"b": ahead}}
+
+	assert.Equal(t, Stamp{4, 1}, election.NextWitness("b", ahead.Copy, false).Floor)
+}
+
+func TestFormerMasterMayHaveOwnWritesUnlessTheCopyHasItsSeal(t *testing.T) {
+	assert.Equal(t, []Node{"a"}, Election{Witness: &unsealed, LastMaster: "a"}.PossibleLoss("b", good().Copy))
+	assert.Empty(t, Election{Witness: &sealed, LastMaster: "a"}.PossibleLoss("b", good().Copy))
 }
 
 func TestUnguardedMasterIsCheckedBeforeItIsFollowed(t *testing.T) {
@@ -302,6 +368,13 @@ func TestRunningMasterStepsDownOnlyIfEmptyOrOvertaken(t *testing.T) {
 	assert.Equal(t, Behind, adopt(good(), good(stamp(4, 1), serves)).Code)
 }
 
+func TestNoMasterIsAdoptedIntoAnUnreadableWitness(t *testing.T) {
+	reason := Election{WitnessFault: errors.New("x"), Reports: reports{"m": good()}}.MayAdopt("m")
+
+	require.NotNil(t, reason)
+	assert.Equal(t, BadWitness, reason.Code)
+}
+
 func TestHealingTakesOnlyWhatIsWounded(t *testing.T) {
 	noSB := good(func(r *Report) { r.Lineages.SB, r.Counts.Datapaths = "", 0 })
 
@@ -312,6 +385,9 @@ func TestHealingTakesOnlyWhatIsWounded(t *testing.T) {
 	assert.Zero(t, Heals(good(foreign).Copy, blank.Copy, WhichFiles{}, &sealed), "from another lineage")
 	assert.Zero(t, Heals(good().Copy, good(foreign).Copy, WhichFiles{}, &sealed), "a foreign copy with data")
 	assert.Zero(t, Heals(good(stamp(3, 2)).Copy, good(damaged).Copy, WhichFiles{NB: true}, &sealed), "from before the damage")
+	assert.Zero(t, Heals(good(damaged).Copy, blank.Copy, WhichFiles{}, &sealed), "from a damaged copy")
+	assert.Zero(t, Heals(good().Copy, good(foreign, damaged).Copy, WhichFiles{SB: true}, &sealed), "beside another cloud's NB")
+	assert.Zero(t, Heals(good().Copy, good().Copy, WhichFiles{NB: true}, &sealed), "a file of a vouched copy")
 }
 
 // The texts are those of format 1, which every later release must read.

@@ -42,6 +42,27 @@ func TestDiagnosisNamesEachFaultWithItsCommand(t *testing.T) {
 	}
 }
 
+func TestSplitIsReportedWithWhatIsKnownOfIt(t *testing.T) {
+	for message, states := range map[string]PeerStates{
+		"the stray cluster b":      {Answers: []Answer{up(1), memberAt(2, "b", 3, true)}},
+		"their data does not tell": {Answers: []Answer{up(1), memberAt(2, "b", 90, true)}},
+		"the witness names b":      {Answers: []Answer{up(1)}, Witnessed: "b"},
+	} {
+		problems, _ := states.Diagnose()
+
+		require.Len(t, problems, 1, message)
+		assert.Equal(t, Split, problems[0].Code, message)
+		assert.Contains(t, problems[0].Message, message)
+	}
+}
+
+func TestNoRecoveryIsAdvisedWhileAPeerCannotBeAsked(t *testing.T) {
+	problems, _ := statesOf(up(1, cutOff), Answer{Address: host(2), Standing: Unresponsive}).Diagnose()
+
+	require.Len(t, problems, 1)
+	assert.Equal(t, NotReady, problems[0].Code)
+}
+
 func TestNodeThatHasLeftIsOnlyAWarning(t *testing.T) {
 	states := statesOf(up(1, func(a *Answer) { a.Index += maxLag }), up(2))
 	states.Answers = append(states.Answers, blankAt(3, func(a *Answer) { a.Left = true }), down(4))

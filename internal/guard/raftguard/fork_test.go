@@ -61,6 +61,38 @@ func TestCompactionBeforeTheNoteMakesNoFalseFork(t *testing.T) {
 	assert.Equal(t, Unrelated, kinship, "nothing tells this term 3 from another, so the rows must")
 }
 
+func TestCopyIsNotTakenForContainedWhereACompactionHidesItsTerms(t *testing.T) {
+	first, second := term(1, 2, "one"), term(2, 21, "two")
+	hidden := NewTerm("a", 1, 10, hiddenID)
+	noted := logTo(25, first, second)
+	noted.Noted = noted.History(25)
+	for name, c := range map[string]struct {
+		old   Log
+		terms []Term
+	}{
+		"the ID of its last term":     {logTo(15, first), []Term{hidden, second}},
+		"an ID that it has a note of": {noted, []Term{hidden, second}},
+		"the span in which it ends":   {logTo(15, first), []Term{first, {First: 10}, second}},
+	} {
+		kinship, _ := History{Cluster: "a", Index: 40, Terms: c.terms}.Compare(c.old, "a", 2)
+
+		assert.Equal(t, Unrelated, kinship, name)
+	}
+}
+
+func TestOriginContainsOnlyACopyThatTrailedTheSameMaster(t *testing.T) {
+	at := func(term guard.Term, seq uint32) Standalone {
+		stamp := guard.Stamp{Term: term, Seq: seq}
+		return Standalone{Lineage: "nb", Stamp: stamp, Digest: guard.Digest(stamp.String())}
+	}
+	history := History{Cluster: "a", Origin: at(3, 5)}
+	for old, want := range map[Standalone]Kinship{at(3, 4): Contained, at(3, 5): Contained, at(3, 6): Unrelated, at(2, 9): Unrelated} {
+		kinship, _ := history.Compare(Log{Standalone: old}, "a", 1)
+
+		assert.Equal(t, want, kinship, old.Stamp)
+	}
+}
+
 func TestCompactedFileFromOvnCtlIsTakenByRaftsRules(t *testing.T) {
 	old := Log{Cluster: "a", Start: 30, StartTerm: 3, Last: 40, Committed: 40, Received: 40}
 	leader := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []Term{term(4, 51, "four")}}
@@ -122,28 +154,32 @@ func TestHistoryIsBoundedAndKeepsWhatAnAbsentNodeNeeds(t *testing.T) {
 
 func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
 	closed := func(a Answer) Answer { a.Closed = true; return a }
-	successor := func(connected bool) Answer {
-		a := memberAt(2, "new", 5, connected)
-		a.History = History{Cluster: "new", Replaces: []guard.ClusterID{"a"}}
-		return a
-	}
+	successor, stalled := replacementAt(2, "a"), replacementAt(2, "a")
+	stalled.Connected = false
 	own, forked := memberAt(1, "a", 100, true), logTo(25, term(1, 2, "one"))
 	leader, follower, stray := memberAt(2, "a", 90, true), memberAt(3, "a", 90, true), memberAt(1, "b", 0, true)
 	leader.Leader, leader.History = true, logTo(40, term(1, 2, "one"), term(2, 21, "two")).History(40)
+	leaderOfFive := leader
+	leaderOfFive.Listing = Listing{Cluster: "a", IDs: []string{"1000", "2000", "3000", "4000", "5000"}}
 	for name, c := range map[string]struct {
 		review Review
 		step   Step
 	}{
-		"silent peers":                     {Review{Own: closed(own), Peers: []Answer{{Standing: Silent}}}, Serve},
-		"its successor answers":            {Review{Own: own, Peers: []Answer{successor(true)}}, Join},
-		"its successor has no quorum":      {Review{Own: own, Peers: []Answer{successor(false)}}, KeepWaiting},
-		"an empty stray answers":           {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 0, true)}}, Serve},
-		"it is the empty stray":            {Review{Own: stray, Peers: []Answer{memberAt(2, "a", 9, true)}}, KeepWaiting},
-		"a larger disk without quorum":     {Review{Own: own, Peers: []Answer{memberAt(2, "b", 900, false)}}, Serve},
-		"the same, before it has clients":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 900, false)}}, KeepWaiting},
-		"an equal is open, and it is not":  {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 100, true)}}, KeepWaiting},
-		"its log has forked":               {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, follower}}, Join},
-		"the same, and too few to join it": {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader}}, KeepWaiting},
+		"silent peers":                      {Review{Own: closed(own), Peers: []Answer{{Standing: Silent}}}, Serve},
+		"its successor answers":             {Review{Own: own, Peers: []Answer{successor}}, Join},
+		"its successor has no quorum":       {Review{Own: own, Peers: []Answer{stalled}}, KeepWaiting},
+		"the witness names it all the same": {Review{Own: own, Peers: []Answer{successor}, Witnessed: "a"}, Serve},
+		"the witness names a third":         {Review{Own: own, Peers: []Answer{successor}, Witnessed: "b"}, KeepWaiting},
+		"its successor has a rival":         {Review{Own: own, Peers: []Answer{successor, memberAt(3, "b", 9, true)}}, KeepWaiting},
+		"an empty stray answers":            {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 0, true)}}, Serve},
+		"it is the empty stray":             {Review{Own: stray, Peers: []Answer{memberAt(2, "a", 9, true)}}, KeepWaiting},
+		"a larger disk without quorum":      {Review{Own: own, Peers: []Answer{memberAt(2, "b", 900, false)}}, Serve},
+		"the same, before it has clients":   {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 900, false)}}, KeepWaiting},
+		"an equal is open, and it is not":   {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 100, true)}}, KeepWaiting},
+		"its log has forked":                {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, follower}}, Join},
+		"the same, and too few to join it":  {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader}}, KeepWaiting},
+		"too few by the leader's list": {
+			Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leaderOfFive, follower}}, KeepWaiting},
 	} {
 		assert.Equal(t, c.step, c.review.Decide().Step, name)
 	}

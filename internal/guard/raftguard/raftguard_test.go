@@ -27,6 +27,13 @@ func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer
 	}
 }
 
+// replacementAt returns a member of the small cluster "new", which an operator has created in the place of another.
+func replacementAt(n byte, old guard.ClusterID) Answer {
+	answer := memberAt(n, "new", 5, true)
+	answer.History = History{Cluster: "new", Replaces: []guard.ClusterID{old}}
+	return answer
+}
+
 func joiner(cluster guard.ClusterID) Answer {
 	return Answer{Address: host(2), Standing: Joining, Cluster: cluster, PastCluster: "begun to join"}
 }
@@ -46,6 +53,10 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 			}
 		}
 	}
+	pastData := func(a *Answer) { a.PastData = "a snapshot" }
+	journal := func(a *Answer) { a.Saved = &guard.Saved{Kind: guard.InJournal} }
+	damaged := func(a *Answer) { a.Copy = &guard.Copy{Damage: "x"} }
+	fewPorts := func(a *Answer) { a.Counts.Ports = 2 }
 	for name, c := range map[string]struct {
 		startup Startup
 		step    Step
@@ -66,6 +77,24 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"an empty cluster, and a copy": {
 			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}},
 			KeepWaiting, "far less"},
+		"an empty cluster, and a small copy": {
+			Startup{Own: blankAt(1, fewPorts), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "far less"},
+		"a collapsed cluster, and a copy": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 9, true)}},
+			KeepWaiting, "far less"},
+		"an empty cluster, and a snapshot": {
+			Startup{Own: blankAt(1, pastData), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "has a snapshot"},
+		"all blank, but for a snapshot": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2, pastData)}},
+			KeepWaiting, "192.0.2.2 has a snapshot"},
+		"all blank, but the witness had ports": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2)}, Witness: &guard.Witness{Counts: guard.Counts{Ports: 9}}},
+			KeepWaiting, "had a master"},
+		"all blank, after the shell agent": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2)}, LastMaster: "n1"},
+			KeepWaiting, "had a master"},
 		"all blank, the lowest": {
 			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}},
 			Claim, "none has data"},
@@ -92,6 +121,12 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 			KeepWaiting, "a moment"},
 		"silence and a snapshot": {
 			Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a journal": {
+			Startup{Own: blankAt(1, bootstrap, journal), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a damaged file": {
+			Startup{Own: blankAt(1, bootstrap, damaged), Peers: []Answer{blankAt(2, silent)}},
 			KeepWaiting, "no answer"},
 		"silence and a copy": {
 			Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}},
@@ -159,6 +194,51 @@ func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
 
 		assert.Equal(t, want, cluster.ID())
 	}
+}
+
+func TestReplacementIsTheTrueClusterThoughItIsSmaller(t *testing.T) {
+	cluster, _ := TrueCluster(ClustersIn([]Answer{up(1), replacementAt(2, "a")}), "")
+
+	assert.Equal(t, guard.ClusterID("new"), cluster.ID())
+}
+
+func TestNeitherOfTwoLiveClustersWithOneLineageIsChosen(t *testing.T) {
+	cluster, _ := TrueCluster(ClustersIn([]Answer{up(1), up(2, func(a *Answer) { a.Cluster = "b" })}), "")
+
+	assert.Nil(t, cluster)
+}
+
+func TestRepairKeepsTheSBThatRunsBesideTheTrueNB(t *testing.T) {
+	states := PeerStates{Answers: []Answer{memberAt(1, "stray", 900, true), up(2)}}
+
+	plan, err := states.PlanRepair(host(1), true, nil, Cluster{memberAt(2, "nb", 9, true)})
+
+	require.NoError(t, err)
+	assert.Equal(t, guard.ClusterID("a"), plan.True.ID())
+}
+
+func TestRecoveryPassesOverNoIdleFileWithABetterLog(t *testing.T) {
+	source := up(1, cutOff, func(a *Answer) { a.File.End = Position{"a", 2, 10} })
+	for name, c := range map[string]struct {
+		end       Position
+		isRefused bool
+	}{
+		"longer":                     {Position{"a", 2, 11}, true},
+		"shorter, of a later term":   {Position{"a", 3, 9}, true},
+		"longer, of an earlier term": {Position{"a", 1, 11}, false},
+	} {
+		idle := blankAt(2, func(a *Answer) { a.File.End = c.end })
+
+		err := statesOf(source, idle).MayRecreate(source)
+
+		assert.Equal(t, c.isRefused, err != nil, name)
+	}
+}
+
+func TestNoEmptyClusterIsRecoveredBesideASnapshot(t *testing.T) {
+	keeper := blankAt(2, func(a *Answer) { a.PastData = "a snapshot" })
+
+	assert.ErrorContains(t, statesOf(keeper).MayRecreate(blankAt(1)), "192.0.2.2 has a snapshot")
 }
 
 func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {

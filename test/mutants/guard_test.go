@@ -1,0 +1,100 @@
+package mutants
+
+import "testing"
+
+func TestGuard(t *testing.T) {
+	kill(t, "internal/guard", []string{"./internal/guard"}, []mutant{
+		// Refusals.
+		{"damage is refused", "rules.go", `if t.Damage == "" {`, "if true {"},
+		{"an empty NB is refused", "rules.go", "case t.Counts.NBIsEmpty():", "case false:"},
+		{"an empty SB is refused", "rules.go", "t.Counts.SBIsEmpty()", "false"},
+		{"another NB is refused", "rules.go", "have.NB != want.NB", "false"},
+		{"another SB is refused", "rules.go", "have.SB != want.SB", "false"},
+		{"a copy below the floor is refused", "rules.go", "candidate.behind,", ""},
+		{"a sealed copy has the seal's counts", "rules.go", "if differs {", "if false && differs {"},
+		{"a collapse beside a peer is refused", "rules.go", "; collapsed {", "; false && collapsed {"},
+		{"orphaned datapaths are refused", "rules.go", "LosesMost(t.OrphanDatapaths, t.Counts.Datapaths)", "false"},
+		{"orphaned bindings are refused", "rules.go", "LosesMost(t.OrphanBindings, t.Counts.Bindings)", "false"},
+		{"a schema fault is refused", "rules.go", "candidate.schema,", ""},
+		{"a snapshot without the seal is refused", "rules.go", "candidate.restored,", ""},
+		{"an unreadable witness refuses all", "election.go", "if e.WitnessFault != nil {", "if false {"},
+		{"a follower's copy must qualify", "election.go", "if len(reasons) > 0 {", "if false {"},
+		{"an acceptance names one copy", "witness.go", "a.Copy == c.Fingerprint()", "true"},
+		{"an acceptance names one node", "witness.go", "a.Node == node", "true"},
+		{"an unreadable copy cannot be accepted", "witness.go", " && !c.Unreadable", ""},
+		{"an acceptance needs a readable witness", "election.go", "e.WitnessFault == nil && e.Acceptance", "e.Acceptance"},
+
+		// A new cluster.
+		{"data shows that a cluster is not new", "election.go", "report.HoldsData() || ", ""},
+		{"a snapshot shows that a cluster is not new", "election.go", " || report.HasSnapshot", ""},
+		{"a saved copy shows that a cluster is not new", "election.go", " || report.Saved.Exists()", ""},
+		{"a last master shows that a cluster is not new", "election.go", ` && e.LastMaster == ""`, ""},
+		{"a witness shows that a cluster is not new", "election.go", "return e.Witness == nil && ", "return "},
+		{"a new cluster waits for every node", "election.go", "len(silent) > 0", "false"},
+		{"a new cluster waits for the backup", "saved.go", "saved != nil && !saved.Exists()", "false"},
+
+		// Waits and ranking.
+		{"an accepted copy goes first", "rank.go", "patient && e.Acceptance", "false && e.Acceptance"},
+		{"a stale SB ranks lower", "rank.go", "if !e.Witness.HasStaleSB(ours.Copy) {", "if true {"},
+		{"NB counts before SB", "rank.go", "e.outranked(peer, rival) != nil", "false"},
+		{"the seal yields to a copy that is ahead", "rank.go", "&& !isSuperseded", "&& (true || !isSuperseded)"},
+		{"two lineages need an operator", "rank.go", "e.Witness == nil && rival != nil", "false"},
+		{"a follower of an earlier run is awaited", "rank.go", "e.Reports[peer].Follows == node", "false"},
+		{"a node that may come is awaited", "rank.go", "silence == MayCome", "false && silence == MayCome"},
+		{"the last master's new lineage ranks higher", "rank.go", "e.candidate(peer).succeedsWitness()", "false"},
+		{"a copy that is ahead ranks higher", "rank.go", "theirs.AheadOf.Is(ours.Copy)", "false"},
+		{"a higher stamp ranks higher", "rank.go", "ours.Stamp.Below(theirs.Stamp)", "false"},
+		{"a copy from another directory ranks lower", "rank.go", "ours.Linked && !theirs.Linked", "false"},
+		{"the named master ranks higher", "rank.go", "e.isNamedMaster(peer)", "false"},
+		{"a later change ranks higher", "rank.go", "!ours.Changed.IsZero()", "false"},
+		{"patience bounds a wait", "rank.go", "e.Now.Sub(report.WaitingSince) < e.Policy.Patience", "true"},
+		{"the last master is preferred", "rank.go", "return Preferred", "return Ordinary"},
+		{"a stale SB is the last resort", "rank.go", "e.Witness.HasStaleSB(report.Copy)", "false"},
+		{"a newer schema is the last resort", "rank.go", `report.SchemaNewer != ""`, "false"},
+		{"a snapshot is the last resort", "rank.go", "report.Restored", "false"},
+		{"a full disk is the last resort", "rank.go", "report.Disk.IsFull()", "false"},
+
+		// The witness and its floor.
+		{"another last master voids the seal", "election.go", "e.LastMaster != w.Master", "false"},
+		{"a higher term voids the seal", "election.go", "report.Stamp.Term > w.Term", "false"},
+		{"later writes void the seal", "election.go", "if e.wasWrittenAfterSeal() {", "if false {"},
+		{"a new term is above every report's", "election.go", "append(terms, report.Stamp.Term)", "append(terms, 0*report.Stamp.Term)"},
+		{"a new term keeps the floor", "election.go", "= e.Witness.Floor, e.Witness.FloorDigest", `= Stamp{}, ""`},
+		{"a new term keeps SB's floor", "election.go", "= e.Witness.SBFloor", "= Stamp{}"},
+		{"an override raises the floor", "election.go", "case overrides ||", "case"},
+		{"a copy that was ahead raises the floor", "election.go", "!e.Reports[node].AheadOf.IsZero()", "false"},
+		{"a disk's newer witness counts", "newest_witness.go", "kept.IsNewerThan(newest) || ", ""},
+		{"a higher floor is the newer witness", "newest_witness.go", "other.Floor.Below(w.Floor)", "false"},
+		{"another cloud's witness does not count", "newest_witness.go", "!isOfCluster(kept.Lineages.NB, inCIB, reports)", "false"},
+		{"Raft's witness outdates the disks'", "newest_witness.go", "inCIB.Clusters != (Clusters{})", "false"},
+		{"a later term is the newer witness", "newest_witness.go", "w.Term > other.Term", "false"},
+		{"a seal is the newer witness", "newest_witness.go", "w.IsSealed() != other.IsSealed()", "false"},
+
+		// Forks.
+		{"a copy past its master may have forked", "fork.go", "master.Stamp.Below(own.Stamp)", "false"},
+		{"other rows than the base are a fork", "fork.go", "!fork.Base.Begins(digest)", "false"},
+		{"a restore gives up only what it saw", "fork.go", " && !start.Replaces.Below(own.Stamp)", ""},
+		{"a copy is ahead only until the next write", "fork.go", "s.Digest == c.Digest", "true"},
+		{"a copy that is ahead must pass the floor", "fork.go", "!w.isAhead(", "true || !w.isAhead("},
+		{"a master from below the floor was stale", "fork.go", "from.Below(kept.Floor)", "false"},
+		{"an accepted master was not stale", "fork.go", "if start.Accepted {", "if false && start.Accepted {"},
+		{"an unsealed master may have lost writes", "losses.go", "!w.SealIsIn(own.Head) {", "false {"},
+
+		// Following, adopting and healing.
+		{"an empty NB is not followed", "follow.go", "case counts.NBIsEmpty()", "case false"},
+		{"an empty SB is not followed", "follow.go", "counts.SBIsEmpty()", "false"},
+		{"another lineage is not followed", "follow.go", "case head.Lineages.NB != own.Lineages.NB:", "case false:"},
+		{"an older master is not followed", "follow.go", "head.Stamp.Below(own.Stamp)", "false"},
+		{"a collapsed master is not followed", "follow.go", "if collapsed", "if false && collapsed"},
+		{"rows of its own are saved first", "follow.go", "own.Digest != w.Base", "false"},
+		{"SB's rows of its own are saved first", "follow.go", "own.SBDigest != w.SBBase", "false"},
+		{"an empty master is not adopted", "follow.go", "case empty", "case false && empty"},
+		{"an overtaken master is not adopted", "follow.go", "report.Serves", "false"},
+		{"no master is adopted into an unreadable witness", "follow.go", "e.WitnessFault != nil", "false"},
+		{"a vouched copy is not healed", "heal.go", "w.Vouches(own)", "false"},
+		{"a damaged source heals nothing", "heal.go", `source.Damage != ""`, "false"},
+		{"a foreign source heals nothing", "heal.go", "source.Lineages != w.Lineages", "false"},
+		{"healing pairs no files of two clusters", "heal.go", "!files.NB && !sameNB || !files.SB && !sameSB", "false"},
+		{"an older source heals no NB", "heal.go", "source.Stamp.Below(own.Stamp)", "false"},
+	})
+}
