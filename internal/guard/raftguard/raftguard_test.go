@@ -22,9 +22,16 @@ func blankAt(n byte, changes ...func(*Answer)) Answer {
 
 func memberAt(n byte, cluster guard.ClusterID, ports int, connected bool) Answer {
 	return Answer{
-		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}), Lineage: guard.Lineage(cluster),
-		Index: 10, Connected: connected, Counts: guard.Counts{Ports: ports},
+		Address: host(n), Standing: Member, Cluster: cluster, Server: string([]byte{'0' + n, '0', '0', '0'}),
+		Lineage: guard.Lineage(cluster), Index: 10, Connected: connected, Counts: guard.Counts{Ports: ports},
 	}
+}
+
+// replacementAt returns a member of the small cluster "new", which an operator has created in the place of another.
+func replacementAt(n byte, old guard.ClusterID) Answer {
+	answer := memberAt(n, "new", 5, true)
+	answer.History = History{Cluster: "new", Replaces: []guard.ClusterID{old}}
+	return answer
 }
 
 func joiner(cluster guard.ClusterID) Answer {
@@ -39,42 +46,130 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 	holds := func(lineage guard.Lineage, term guard.Term) func(*Answer) {
 		return func(a *Answer) {
 			a.Counts = guard.Counts{Switches: 10, Ports: 100}
-			a.Copy = &guard.Copy{Head: guard.Head{Lineages: guard.Lineages{NB: lineage, SB: "sb"}, Stamp: term.First()}, Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100}, Digest: guard.Digest(term.First().String())}
+			a.Copy = &guard.Copy{
+				Head:   guard.Head{Lineages: guard.Lineages{NB: lineage, SB: "sb"}, Stamp: term.First()},
+				Counts: guard.Counts{Switches: 10, Routers: 0, Ports: 100, Datapaths: 10, Bindings: 100},
+				Digest: guard.Digest(term.First().String()),
+			}
 		}
 	}
+	pastData := func(a *Answer) { a.PastData = "a snapshot" }
+	journal := func(a *Answer) { a.Saved = &guard.Saved{Kind: guard.InJournal} }
+	damaged := func(a *Answer) { a.Copy = &guard.Copy{Damage: "x"} }
+	fewPorts := func(a *Answer) { a.Counts.Ports = 2 }
 	for name, c := range map[string]struct {
 		startup Startup
 		step    Step
 		why     string
 	}{
-		"one cluster answers":          {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}}, Join, "cluster a"},
-		"two clusters answer":          {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}}, KeepWaiting, "raft repair"},
-		"the survivor has no quorum":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}}, KeepWaiting, "raft recover"},
-		"the witness names another":    {Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"}, KeepWaiting, "witness names a"},
-		"an empty cluster, and a copy": {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}}, KeepWaiting, "far less"},
-		"all blank, the lowest":        {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}}, Claim, "none has data"},
-		"all blank, having claimed":    {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}}, Create, "none has data"},
-		"all blank, another":           {Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}}, KeepWaiting, "192.0.2.1 is to create"},
-		"another has claimed first":    {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}}, KeepWaiting, "is creating"},
-		"two claim at once":            {Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}}, Claim, ""},
-		"silence":                      {Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "no answer from 192.0.2.3"},
-		"silence and --bootstrap":      {Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}}, Provision, "bootstrap node"},
-		"silence, for a moment":        {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, silent)}, Patient: true}, KeepWaiting, "a moment"},
-		"silence and a snapshot":       {Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}}, KeepWaiting, "no answer"},
-		"silence and a copy":           {Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}}, Provision, "bootstrap node"},
-		"provisional, and silence":     {Startup{Own: blankAt(1, bootstrap, provisional, claims), Peers: []Answer{blankAt(2), blankAt(3, silent)}}, KeepWaiting, "raft recover"},
-		"provisional, and all answer":  {Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}}, Create, "none has data"},
-		"provisional, and a copy":      {Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}}, KeepWaiting, "192.0.2.2 is to create"},
-		"provisional, and a cluster":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}}, Join, "cluster a"},
-		"provisional, and its joiner":  {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}}, Claim, ""},
-		"provisional, and another's":   {Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}}, KeepWaiting, "begun to join"},
-		"a peer cannot be asked":       {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}}, KeepWaiting, "may hold"},
-		"a peer is still standalone":   {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}}, KeepWaiting, "may hold"},
-		"a peer's snapshot":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}}, KeepWaiting, "has it"},
-		"a peer sees the survivor":     {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}}, KeepWaiting, "can reach it"},
-		"the witness alone":            {Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"}, KeepWaiting, "witness"},
-		"the later stamp creates":      {Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}}, KeepWaiting, "192.0.2.2 is to create"},
-		"copies of two clouds":         {Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}}, KeepWaiting, "(foreign)"},
+		"one cluster answers": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{memberAt(2, "a", 9, true), blankAt(3, silent)}},
+			Join, "cluster a"},
+		"two clusters answer": {
+			Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "a", 9, true), memberAt(3, "b", 0, true)}},
+			KeepWaiting, "raft repair"},
+		"the survivor has no quorum": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2), memberAt(3, "a", 9, false)}},
+			KeepWaiting, "raft recover"},
+		"the witness names another": {
+			Startup{Own: blankAt(1), Peers: []Answer{memberAt(2, "b", 0, true)}, Witnessed: "a"},
+			KeepWaiting, "witness names a"},
+		"an empty cluster, and a copy": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "far less"},
+		"an empty cluster, and a small copy": {
+			Startup{Own: blankAt(1, fewPorts), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "far less"},
+		"a collapsed cluster, and a copy": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{memberAt(2, "b", 9, true)}},
+			KeepWaiting, "far less"},
+		"an empty cluster, and a snapshot": {
+			Startup{Own: blankAt(1, pastData), Peers: []Answer{memberAt(2, "b", 0, true)}},
+			KeepWaiting, "has a snapshot"},
+		"all blank, but for a snapshot": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2, pastData)}},
+			KeepWaiting, "192.0.2.2 has a snapshot"},
+		"all blank, but the witness had ports": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2)}, Witness: &guard.Witness{Counts: guard.Counts{Ports: 9}}},
+			KeepWaiting, "had a master"},
+		"all blank, after the shell agent": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2)}, LastMaster: "n1"},
+			KeepWaiting, "had a master"},
+		"all blank, the lowest": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3)}},
+			Claim, "none has data"},
+		"all blank, having claimed": {
+			Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2), blankAt(3)}},
+			Create, "none has data"},
+		"all blank, another": {
+			Startup{Own: blankAt(2), Peers: []Answer{blankAt(1), blankAt(3)}},
+			KeepWaiting, "192.0.2.1 is to create"},
+		"another has claimed first": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, claims)}},
+			KeepWaiting, "is creating"},
+		"two claim at once": {
+			Startup{Own: blankAt(1, claims), Peers: []Answer{blankAt(2, claims)}},
+			Claim, ""},
+		"silence": {
+			Startup{Own: blankAt(1), Peers: []Answer{blankAt(2), blankAt(3, silent)}},
+			KeepWaiting, "no answer from 192.0.2.3"},
+		"silence and --bootstrap": {
+			Startup{Own: blankAt(3, bootstrap), Peers: []Answer{blankAt(1), blankAt(2, silent)}},
+			Provision, "bootstrap node"},
+		"silence, for a moment": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, silent)}, Patient: true},
+			KeepWaiting, "a moment"},
+		"silence and a snapshot": {
+			Startup{Own: blankAt(1, bootstrap, func(a *Answer) { a.PastData = "it" }), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a journal": {
+			Startup{Own: blankAt(1, bootstrap, journal), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a damaged file": {
+			Startup{Own: blankAt(1, bootstrap, damaged), Peers: []Answer{blankAt(2, silent)}},
+			KeepWaiting, "no answer"},
+		"silence and a copy": {
+			Startup{Own: blankAt(1, bootstrap, holds("nb", 1)), Peers: []Answer{blankAt(2, silent)}},
+			Provision, "bootstrap node"},
+		"provisional, and silence": {
+			Startup{Own: blankAt(1, bootstrap, provisional, claims), Peers: []Answer{blankAt(2), blankAt(3, silent)}},
+			KeepWaiting, "raft recover"},
+		"provisional, and all answer": {
+			Startup{Own: blankAt(3, provisional, claims), Peers: []Answer{blankAt(1, bootstrap), blankAt(2)}},
+			Create, "none has data"},
+		"provisional, and a copy": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{blankAt(2, holds("nb", 1))}},
+			KeepWaiting, "192.0.2.2 is to create"},
+		"provisional, and a cluster": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{memberAt(2, "a", 9, true)}},
+			Join, "cluster a"},
+		"provisional, and its joiner": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}},
+			Claim, ""},
+		"provisional, and another's": {
+			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}},
+			KeepWaiting, "begun to join"},
+		"a peer cannot be asked": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unresponsive))}},
+			KeepWaiting, "may hold"},
+		"a peer is still standalone": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, standing(Unclustered))}},
+			KeepWaiting, "may hold"},
+		"a peer's snapshot": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.PastCluster = "it" })}},
+			KeepWaiting, "has it"},
+		"a peer sees the survivor": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2, func(a *Answer) { a.Sees = "it" }), blankAt(3, silent)}},
+			KeepWaiting, "can reach it"},
+		"the witness alone": {
+			Startup{Own: blankAt(1, bootstrap), Peers: []Answer{blankAt(2)}, Witnessed: "a"},
+			KeepWaiting, "witness"},
+		"the later stamp creates": {
+			Startup{Own: blankAt(1, holds("nb", 1), bootstrap), Peers: []Answer{blankAt(2, holds("nb", 2))}},
+			KeepWaiting, "192.0.2.2 is to create"},
+		"copies of two clouds": {
+			Startup{Own: blankAt(1, holds("nb", 1)), Peers: []Answer{blankAt(2, holds("other", 1))}},
+			KeepWaiting, "(foreign)"},
 	} {
 		plan := c.startup.Decide()
 
@@ -101,6 +196,51 @@ func TestTrueClusterIsChosenByDataAndNeverByMajority(t *testing.T) {
 	}
 }
 
+func TestReplacementIsTheTrueClusterThoughItIsSmaller(t *testing.T) {
+	cluster, _ := TrueCluster(ClustersIn([]Answer{up(1), replacementAt(2, "a")}), "")
+
+	assert.Equal(t, guard.ClusterID("new"), cluster.ID())
+}
+
+func TestNeitherOfTwoLiveClustersWithOneLineageIsChosen(t *testing.T) {
+	cluster, _ := TrueCluster(ClustersIn([]Answer{up(1), up(2, func(a *Answer) { a.Cluster = "b" })}), "")
+
+	assert.Nil(t, cluster)
+}
+
+func TestRepairKeepsTheSBThatRunsBesideTheTrueNB(t *testing.T) {
+	states := PeerStates{Answers: []Answer{memberAt(1, "stray", 900, true), up(2)}}
+
+	plan, err := states.PlanRepair(host(1), true, nil, Cluster{memberAt(2, "nb", 9, true)})
+
+	require.NoError(t, err)
+	assert.Equal(t, guard.ClusterID("a"), plan.True.ID())
+}
+
+func TestRecoveryPassesOverNoIdleFileWithABetterLog(t *testing.T) {
+	source := up(1, cutOff, func(a *Answer) { a.File.End = Position{"a", 2, 10} })
+	for name, c := range map[string]struct {
+		end       Position
+		isRefused bool
+	}{
+		"longer":                     {Position{"a", 2, 11}, true},
+		"shorter, of a later term":   {Position{"a", 3, 9}, true},
+		"longer, of an earlier term": {Position{"a", 1, 11}, false},
+	} {
+		idle := blankAt(2, func(a *Answer) { a.File.End = c.end })
+
+		err := statesOf(source, idle).MayRecreate(source)
+
+		assert.Equal(t, c.isRefused, err != nil, name)
+	}
+}
+
+func TestNoEmptyClusterIsRecoveredBesideASnapshot(t *testing.T) {
+	keeper := blankAt(2, func(a *Answer) { a.PastData = "a snapshot" })
+
+	assert.ErrorContains(t, statesOf(keeper).MayRecreate(blankAt(1)), "192.0.2.2 has a snapshot")
+}
+
 func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	own, ahead := memberAt(1, "a", 100, false), memberAt(2, "a", 100, false)
 	ahead.Index++
@@ -109,9 +249,11 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 	assert.ErrorContains(t, refusal(ahead), "192.0.2.2 has a newer copy")
 	assert.ErrorContains(t, refusal(memberAt(2, "a", 100, true)), "has quorum")
 	assert.ErrorContains(t, refusal(Answer{Address: host(2), Standing: Unresponsive}), "may hold")
-	assert.ErrorContains(t, PeerStates{Answers: []Answer{ahead}}.MayRecreate(Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}), "newer", "its own snapshot")
+	snapshot := Answer{Address: ahead.Address, Lineage: "a", Cluster: "a", Index: 1}
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{ahead}}.MayRecreate(snapshot), "newer", "its own snapshot")
 	larger := blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
-	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(Answer{Counts: guard.Counts{Ports: 1}}), "larger standalone copy")
+	smaller := Answer{Counts: guard.Counts{Ports: 1}}
+	assert.ErrorContains(t, PeerStates{Answers: []Answer{larger}}.MayRecreate(smaller), "larger standalone copy")
 	assert.NoError(t, refusal(memberAt(2, "a", 100, false)))
 	assert.NoError(t, refusal(memberAt(2, "stray", 0, true)))
 }
@@ -119,7 +261,8 @@ func TestRecoveryIsRefusedWhereItWouldLoseOrSplit(t *testing.T) {
 func TestRecoveryPassesOverNoBetterStandaloneCopy(t *testing.T) {
 	own, larger := blankAt(1, provisional), blankAt(2, func(a *Answer) { a.Counts.Ports = 50 })
 	refusal := func(cluster guard.ClusterID, peer Answer) error {
-		return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(Answer{Address: own.Address, Cluster: cluster, Counts: guard.Counts{Ports: 10}})
+		source := Answer{Address: own.Address, Cluster: cluster, Counts: guard.Counts{Ports: 10}}
+		return PeerStates{Answers: []Answer{own, peer}}.MayRecreate(source)
 	}
 
 	assert.ErrorContains(t, refusal("p", larger), "192.0.2.2 has a larger standalone copy")
