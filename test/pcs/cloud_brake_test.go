@@ -124,7 +124,7 @@ func (p *project) tearDownALargerTenant() {
 		rule := create("security_group_rule", pcs.Fields{
 			"security_group_id": group, "direction": "ingress", "protocol": "tcp", "port_range_min": 1 + i, "port_range_max": 1 + i,
 		})
-		if i%4 > 0 {
+		if i%16 > 0 {
 			cloud.Delete("security_group_rule", rule["id"])
 		}
 		switch instance := instances[i%len(instances)]; i % 16 {
