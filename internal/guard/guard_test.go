@@ -50,8 +50,8 @@ func orphaned(r *Report)                   { r.OrphanBindings = 1001 }
 func linked(r *Report)                     { r.Linked = true }
 func succeedsCloud(r *Report)              { r.Predecessor = cloud }
 
-func accepts(node Node, report Report) *Acceptance {
-	return &Acceptance{Node: node, Copy: report.Fingerprint()}
+func accepts(report Report) *Acceptance {
+	return &Acceptance{Node: "a", Copy: report.Fingerprint()}
 }
 
 type reports = map[Node]Report
@@ -243,19 +243,19 @@ func TestElection(t *testing.T) {
 			want{"a": "foreign", "b": "foreign"}},
 
 		"an accepted copy goes before all": {
-			Election{Witness: &sealed, Acceptance: accepts("a", blank), Reports: reports{"a": blank, "b": good(), "c": blank}},
+			Election{Witness: &sealed, Acceptance: accepts(blank), Reports: reports{"a": blank, "b": good(), "c": blank}},
 			want{"a": promote, "b": "outranked", "c": "empty"}},
 		"an acceptance names one node": {
-			Election{Witness: &sealed, Acceptance: accepts("a", blank), Reports: reports{"b": blank}},
+			Election{Witness: &sealed, Acceptance: accepts(blank), Reports: reports{"b": blank}},
 			want{"b": "empty"}},
 		"an unreadable copy cannot be accepted": {
-			Election{Witness: &sealed, Acceptance: accepts("a", unreadable), Reports: reports{"a": unreadable}},
+			Election{Witness: &sealed, Acceptance: accepts(unreadable), Reports: reports{"a": unreadable}},
 			want{"a": "damaged"}},
 		"no acceptance overrides an unreadable witness": {
-			Election{WitnessFault: errors.New("x"), Acceptance: accepts("a", good()), Reports: reports{"a": good()}},
+			Election{WitnessFault: errors.New("x"), Acceptance: accepts(good()), Reports: reports{"a": good()}},
 			want{"a": "witness"}},
 		"an acceptance names one exact copy": {
-			Election{Witness: &sealed, Acceptance: accepts("a", good(ports(5))), Reports: reports{"a": good(ports(4))}},
+			Election{Witness: &sealed, Acceptance: accepts(good(ports(5))), Reports: reports{"a": good(ports(4))}},
 			want{"a": "shrunk"}},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, outcomes(c.Election)) })

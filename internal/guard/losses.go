@@ -67,12 +67,13 @@ func (e Election) Losses(node Node) (losses []string) {
 	}
 	for _, peer := range e.nodes() {
 		report := e.Reports[peer]
-		if peer != node && report.HoldsData() && report.Fingerprint() != own.Fingerprint() {
+		switch {
+		case peer != node && report.HoldsData() && report.Fingerprint() != own.Fingerprint():
 			add("The copy on %s (stamp %v, %d ports) is saved in a snapshot there, then overwritten.",
 				peer, report.Stamp, report.Counts.Ports)
-		} else if report.Saved.Exists() {
+		case report.Saved.Exists():
 			add("%s has %v, which stays unused; see: ovndb-ocf status", peer, report.Saved)
-		} else if report.HasSnapshot {
+		case report.HasSnapshot:
 			add("%s has a snapshot with data, which stays unused; see there: ovndb-ocf snapshot list", peer)
 		}
 	}

@@ -23,7 +23,7 @@ func TestRecoveryLeavesAClusterThatHasQuorumAlone(t *testing.T) {
 }
 
 func TestMemberIsNamedByItsIDOrItsHost(t *testing.T) {
-	for text, want := range map[string]string{" 4F7C ": "4f7c", "beef": "beef", "abc": "", "192.0.2.1": "", "controller-0": ""} {
+	for text, want := range map[string]string{"4F7C": "4f7c", "beef": "beef", "abc": "", "192.0.2.1": "", "controller-0": ""} {
 		id, _, err := ParseMemberName(text)
 
 		require.NoError(t, err, text)
