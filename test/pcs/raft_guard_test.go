@@ -111,8 +111,14 @@ func TestMemberReportsWhatItsRolledBackPeersLost(t *testing.T) {
 	require.Error(t, err)
 	assert.Contains(t, out, "acknowledged writes to 3 rows were lost")
 
-	t.Log("any node dismisses it")
-	absent.Run("ovndb-ocf", "accept", "--yes", "--loss", regexp.MustCompile(`--loss (\w+)`).FindStringSubmatch(out)[1])
+	t.Log("any node dismisses it; the member that was rolled back may have kept the same writes")
+	lab.Await("the last loss to be dismissed", func() error {
+		out, err := absent.Try("ovndb-ocf", "raft", "status")
+		for _, match := range regexp.MustCompile(`--loss (\w+)`).FindAllStringSubmatch(out, -1) {
+			absent.Run("ovndb-ocf", "accept", "--yes", "--loss", match[1])
+		}
+		return err
+	})
 	awaitRaftStatus(lab, keeper, `\nhealthy`)
 }
 

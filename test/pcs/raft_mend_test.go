@@ -45,7 +45,7 @@ func TestReplacementWithANewAddress(t *testing.T) {
 	}
 	lab.AwaitCluster(now[:2]...)
 	lab.AwaitLog("has 2 members, and the list of peers has 3")
-	assert.Contains(t, now[0].Run("ovndb-ocf", "raft", "status"), "warning: 192.0.2.4 is among the peers")
+	awaitRaftStatus(lab, now[0], `(?s)warning: 192.0.2.4 is among the peers.*\nhealthy`)
 }
 
 func TestLostQuorumNeedsRecoverAndFormsNoEmptyCluster(t *testing.T) {
