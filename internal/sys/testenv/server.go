@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,8 +46,21 @@ func Run(t testing.TB, program string, args ...string) string {
 	return string(out)
 }
 
+// givenPorts has those that FreePort has returned. The kernel may offer one again before its test has used it.
+var givenPorts sync.Map
+
 // FreePort returns a TCP port that nothing on loopback listens on.
 func FreePort(t testing.TB) uint16 {
+	t.Helper()
+	for {
+		port := unusedPort(t)
+		if _, isGiven := givenPorts.LoadOrStore(port, true); !isGiven {
+			return port
+		}
+	}
+}
+
+func unusedPort(t testing.TB) uint16 {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
