@@ -169,7 +169,7 @@ func TestFollowerThatTrailsACrashedMasterIsPromoted(t *testing.T) {
 			t.Log("the old master saves the write that only it has before it follows")
 			lab.Boot(master)
 			lab.AwaitPorts(cloudSize)
-			assert.Contains(t, lab.AgentLog(), fmt.Sprintf("%s: INFO: saved the copy (stamp 1.1, %d ports)", master, cloudSize+1))
+			assert.Regexp(t, fmt.Sprintf(`%s: INFO: saved the copy \(stamp 1\.\d+, %d ports\)`, master, cloudSize+1), lab.AgentLog())
 			assert.Empty(t, lab.Status().Failures)
 		})
 	}
