@@ -36,14 +36,19 @@ func runMember(l *loner, env map[string]string, db, table string) (list func() s
 	}
 }
 
-func TestRaftRestoreOfRowsAndOfAnotherSBAsksOnce(t *testing.T) {
-	t.Parallel()
+func aheadOfItsBackupWithAnotherSB(t *testing.T) (shipped, map[string]string) {
 	s := shippedFiles(t, 3)
 	s.ship()
 	s.record(1, "later", time.Now())
 	_, otherSB := testenv.Cloud(t, testenv.Dir(t), 2, 4)
 	require.NoError(t, os.Rename(otherSB, s.path("ovnsb_db.db")))
 	env := map[string]string{"OVN_DBDIR": s.dir, "OVN_RUNDIR": s.dir, "OVN_LOGDIR": s.dir, "OVN_SYSCONFDIR": s.dir}
+	return s, env
+}
+
+func TestRaftRestoreOfRowsAndOfAnotherSBAsksOnce(t *testing.T) {
+	t.Parallel()
+	s, env := aheadOfItsBackupWithAnotherSB(t)
 	switches, datapaths := runMember(s.loner, env, "nb", "Logical_Switch"), runMember(s.loner, env, "sb", "Datapath_Binding")
 	sizesAfter := func(answer string) ([]int, string) {
 		var output bytes.Buffer
@@ -61,12 +66,7 @@ func TestRaftRestoreOfRowsAndOfAnotherSBAsksOnce(t *testing.T) {
 
 func TestRaftRestorePutsNBBackIfSBCannotFollow(t *testing.T) {
 	t.Parallel()
-	s := shippedFiles(t, 3)
-	s.ship()
-	s.record(1, "later", time.Now())
-	_, otherSB := testenv.Cloud(t, testenv.Dir(t), 2, 4)
-	require.NoError(t, os.Rename(otherSB, s.path("ovnsb_db.db")))
-	env := map[string]string{"OVN_DBDIR": s.dir, "OVN_RUNDIR": s.dir, "OVN_LOGDIR": s.dir, "OVN_SYSCONFDIR": s.dir}
+	s, env := aheadOfItsBackupWithAnotherSB(t)
 	switches := runMember(s.loner, env, "nb", "Logical_Switch")
 	runMember(s.loner, env, "sb", "Datapath_Binding")
 	before := switches()

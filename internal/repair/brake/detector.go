@@ -104,7 +104,7 @@ func (d *Detector) See(entry history.Entry, t *loss.Transaction, notBefore time.
 // heedState begins afresh once a hold has ended, or the setting has changed.
 func (d *Detector) heedState() State {
 	state := *d.state.Load()
-	if state.settingText != d.seen.settingText && state.Hold == nil || state.Hold == nil && d.seen.Hold != nil {
+	if state.Hold == nil && (d.seen.Hold != nil || state.settingText != d.seen.settingText) {
 		d.beyond, d.singles, d.relayed = tally{}, tally{}, ""
 		d.trip, d.hasTripped = nil, false
 	}
@@ -184,11 +184,12 @@ func (d *Detector) Act(ctx context.Context, nb *ovsdb.Database) (again time.Dura
 
 // keepEvidence leaves what this node knows of a hold's cause for the half beside SB, which may be another process.
 func (d *Detector) keepEvidence(hold *Hold) {
+	isNeeded := hold != nil && !hold.IsSettled()
 	// A later loss of the same rows must not find it.
-	if isNeeded := hold != nil && !hold.IsSettled(); !isNeeded && d.hasEvidence {
+	if !isNeeded && d.hasEvidence {
 		d.hasEvidence = statefile.Remove(d.evidencePath()) != nil
 	}
-	if hold == nil || hold.IsSettled() || d.isSaved {
+	if !isNeeded || d.isSaved {
 		return
 	}
 	for _, own := range []*tally{&d.beyond, &d.singles} {
