@@ -2,6 +2,7 @@ package raft
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -124,10 +125,18 @@ func (h *hostServer) Stop(ctx context.Context) (failure, err error) {
 	if err := h.child.End(ctx, exitGrace); err != nil {
 		return nil, err
 	}
-	if exit := <-h.exited; exit != nil {
-		failure = fmt.Errorf("ovsdb-server has failed (%w); see %s", exit, h.LogFile)
+	exit := <-h.exited
+	if exit == nil || isTerminated(exit) {
+		return nil, nil
 	}
-	return failure, nil
+	return fmt.Errorf("ovsdb-server has failed (%w); see %s", exit, h.LogFile), nil
+}
+
+// isTerminated reports whether a process was asked to stop with SIGTERM, which is no failure of its own.
+// ovn-ctl sends that to a server that it finds in the pid file just after it has stopped one.
+func isTerminated(exit error) bool {
+	ended, hasEnded := errors.AsType[*exec.ExitError](exit)
+	return hasEnded && ended.Sys().(syscall.WaitStatus).Signal() == syscall.SIGTERM
 }
 
 func (h *hostServer) Answer(ctx context.Context) raftguard.Answer { return h.askServer(ctx) }

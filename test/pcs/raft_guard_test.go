@@ -268,6 +268,14 @@ func TestMemberOutlivesStopNorthdAndTakesOptionsOfANewerOvnCtl(t *testing.T) {
 	node.AwaitExit(servers...)
 	assert.Equal(t, ids, lab.AwaitCluster(node))
 	awaitSwitches(lab, 1, node)
+
+	t.Log("what ovn-ctl does to a server that is back before it looks again")
+	servers = node.Pids("ovsdb-server")
+	node.Signal("TERM", servers...)
+
+	node.AwaitExit(servers...)
+	assert.Equal(t, ids, lab.AwaitCluster(node))
+	awaitSwitches(lab, 1, node)
 }
 
 func TestStandaloneCopyThatJoinsLateReportsNoLoss(t *testing.T) {
