@@ -37,7 +37,7 @@ test: setup build $(NFPM)
 
 # It needs OVN's programs, and no root and no cluster.
 quick:
-	go test ./internal/guard/... ./internal/raft ./internal/repair/... ./internal/watch ./internal/ovn/dbfile ./internal/ovsdb \
+	go test ./internal/guard/... ./internal/raft/... ./internal/repair/... ./internal/watch ./internal/ovn/dbfile ./internal/ovsdb \
 		./internal/past/backup ./internal/past/history ./internal/past/journal ./internal/past/lost ./internal/health/... \
 		./internal/parameters ./internal/sys/... ./test/transcript ./test/mutants
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/ovnctl"
 )
 
 // takes checks the number of a command's operands, and its --db.
@@ -145,7 +145,7 @@ func flagsFirst(app *cli.App, args []string) []string {
 			return slices.Concat(flags, operands, args[i:])
 		case arg == "--":
 			return slices.Concat(flags, operands, args[i+1:])
-		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && raft.IsCtlOption(arg):
+		case len(arg) < 2 || arg[0] != '-' || command.Name == "run" && ovnctl.IsOption(arg):
 			operands = append(operands, arg)
 		case takesValue(command, strings.TrimLeft(arg, "-")):
 			i++

@@ -13,6 +13,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/ovnctl"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/restore"
 )
 
@@ -38,13 +40,13 @@ func memberFlags(more ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "private-key", Usage: "use TLS, with the key in `FILE`"},
 		&cli.StringFlag{Name: "certificate", Usage: "the certificate's `FILE`, for TLS"},
 		&cli.StringFlag{Name: "ca-cert", Usage: "the CA certificate's `FILE`, for TLS"},
-		&cli.StringFlag{Name: "options-file", Usage: "read ovn-ctl's options from `FILE`, such as " + raft.OptionsFiles[0]},
+		&cli.StringFlag{Name: "options-file", Usage: "read ovn-ctl's options from `FILE`, such as " + ovnctl.Files[0]},
 	}, more...)
 }
 
 // configure applies an options file, then ovn-ctl's options, then the flags.
-func configure(c *cli.Context, config *raft.Config, optionsFile string, options raft.CtlOptions) error {
-	if err := config.ApplyOptions(c.Context, optionsFile, options); err != nil {
+func configure(c *cli.Context, config *raft.Config, optionsFile string, options ovnctl.Options) error {
+	if err := ovnctl.Configure(c.Context, config, optionsFile, options); err != nil {
 		return usageError("%v", err)
 	}
 	if c.IsSet("private-key") {
@@ -95,7 +97,7 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 // passes over a database that this node has no part in.
 func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 	nodes, err := raftNodes(c, h)
-	nodes = raft.Present(c.Context, nodes, c.IsSet("snapshot"))
+	nodes = admin.Present(c.Context, nodes, c.IsSet("snapshot"))
 	if err == nil && len(nodes) == 0 {
 		err = usageError("no member runs here, and no file names one; run this in the member's container, or give --address and --peers")
 	}
@@ -117,10 +119,10 @@ func waitFlags() []cli.Flag {
 }
 
 // mendProgress shows each database's turn under a verb, and what became of its file.
-func (w world) mendProgress(verb string) raft.MendProgress {
-	return raft.MendProgress{
+func (w world) mendProgress(verb string) admin.MendProgress {
+	return admin.MendProgress{
 		Begin:    func(db ovn.DB) func() { return w.progress(fmt.Sprintf("%s %v", verb, db)) },
-		Replaced: func(db ovn.DB, replaced raft.Replaced) { w.printLines(replaced.Sentences(db)) },
+		Replaced: func(db ovn.DB, replaced admin.Replaced) { w.printLines(replaced.Sentences(db)) },
 	}
 }
 

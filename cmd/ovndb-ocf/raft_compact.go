@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftCompactCommand(w world) *cli.Command {
@@ -24,7 +25,7 @@ func raftCompactCommand(w world) *cli.Command {
 
 func raftCompact(c *cli.Context, w world, h node.Host) error {
 	return onEachMember(c, h, func(ctx context.Context, n raft.Node) error {
-		return n.CompactAll(ctx, func(member raftguard.Answer, err error) {
+		return admin.CompactAll(ctx, n, func(member raftguard.Answer, err error) {
 			if err != nil {
 				w.printf("%v: the %s %v is not compacted: %v\n", n.DB, roleOf(member), member.Address, oneLine(err.Error()))
 			} else {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftElectionTimerCommand(w world) *cli.Command {
@@ -27,7 +28,7 @@ func raftElectionTimer(c *cli.Context, w world, h node.Host) error {
 		return usageError("%q: %v", c.Args().First(), err)
 	}
 	return onEachMember(c, h, func(ctx context.Context, n raft.Node) error {
-		err := n.StepElectionTimer(ctx, int64(wanted.ElectionTimer), func(now int64) { w.printf("%v: %d ms\n", n.DB, now) })
+		err := admin.StepElectionTimer(ctx, n, int64(wanted.ElectionTimer), func(now int64) { w.printf("%v: %d ms\n", n.DB, now) })
 		if err == nil {
 			w.printf("%v: the election timer is %d ms.\n", n.DB, wanted.ElectionTimer)
 		}

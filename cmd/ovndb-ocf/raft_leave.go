@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftLeaveCommand(w world) *cli.Command {
@@ -25,7 +25,7 @@ func raftLeave(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanLeave(c.Context, nodes)
+	plans, err := admin.PlanLeave(c.Context, nodes)
 	if err != nil {
 		return err
 	} else if len(plans) == 0 {
@@ -41,7 +41,7 @@ func raftLeave(c *cli.Context, w world, h node.Host) error {
 	ctx, cancel := mendContext(c)
 	defer cancel()
 	for _, plan := range plans {
-		if err := plan.Node.Leave(ctx); err != nil {
+		if err := admin.Leave(ctx, plan.Node); err != nil {
 			return fmt.Errorf("%v: %w", plan.Node.DB, err)
 		}
 		w.printf("%v: this node has left.\n", plan.Node.DB)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 // readyTimeout is below that of most health checks.
@@ -40,7 +41,7 @@ func raftReady(c *cli.Context, w world, h node.Host) error {
 	ctx, cancel := context.WithTimeout(c.Context, readyTimeout)
 	defer cancel()
 	for _, n := range nodes {
-		if err := n.Ready(ctx, c.Bool("or-provisional")); err != nil {
+		if err := admin.Ready(ctx, n, c.Bool("or-provisional")); err != nil {
 			return fmt.Errorf("%v is not ready: %w; see: ovndb-ocf raft status", n.DB, err)
 		}
 		w.printf("%v is ready.\n", n.DB)

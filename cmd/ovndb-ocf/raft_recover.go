@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftRecoverCommand(w world) *cli.Command {
@@ -36,8 +37,8 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	open := func(n raft.Node) (raft.Source, error) { return recoverySource(c, w, h, n) }
-	plans, err := raft.PlanRecovery(c.Context, nodes, open, c.Bool("force"))
+	open := func(n raft.Node) (admin.Source, error) { return recoverySource(c, w, h, n) }
+	plans, err := admin.PlanRecovery(c.Context, nodes, open, c.Bool("force"))
 	for _, plan := range plans {
 		printRecovery(w, plan)
 		if c.Bool("rebuild") {
@@ -52,7 +53,7 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	return raft.CarryOutRecoveries(ctx, plans, c.IsSet("election-timer"), w.mendProgress("creating"))
+	return admin.CarryOutRecoveries(ctx, plans, c.IsSet("election-timer"), w.mendProgress("creating"))
 }
 
 func checkRecoverFlags(c *cli.Context) error {
@@ -66,46 +67,46 @@ func checkRecoverFlags(c *cli.Context) error {
 	return nil
 }
 
-func recoverySource(c *cli.Context, w world, h node.Host, n raft.Node) (raft.Source, error) {
+func recoverySource(c *cli.Context, w world, h node.Host, n raft.Node) (admin.Source, error) {
 	switch {
 	case c.Bool("rebuild"):
 		nb, err := h.RaftNodes(c.Context, []ovn.DB{ovn.NB}, nil)
 		if err != nil {
-			return raft.Source{}, err
+			return admin.Source{}, err
 		}
 		ctx, cancel := context.WithTimeout(c.Context, c.Duration("timeout"))
 		defer cancel()
 		defer w.progress("rebuilding SB")()
-		return raft.RebuildSB(ctx, nb[0], n)
+		return admin.RebuildSB(ctx, nb[0], n)
 	case c.IsSet("snapshot"):
 		from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
 		if err != nil {
-			return raft.Source{}, err
+			return admin.Source{}, err
 		}
-		return n.OpenSnapshot(c.Context, from)
+		return admin.OpenSnapshot(c.Context, n, from)
 	case !c.IsSet("from"):
-		return n.OpenSource(c.Context, "")
+		return admin.OpenSource(c.Context, n, "")
 	}
 	return sourceIn(c, w, n, "from", c.String("from"))
 }
 
 // sourceIn opens one database in an operand, which has a place as for operands.refuse.
-func sourceIn(c *cli.Context, w world, n raft.Node, place, name string) (raft.Source, error) {
+func sourceIn(c *cli.Context, w world, n raft.Node, place, name string) (admin.Source, error) {
 	o := newOperands(c, w)
 	defer o.close()
 	o.wanted = []ovn.DB{n.DB}
 	file, err := o.one(place, name)
 	if err != nil {
-		return raft.Source{}, err
+		return admin.Source{}, err
 	}
-	source, err := n.OpenSource(c.Context, file.Path)
+	source, err := admin.OpenSource(c.Context, n, file.Path)
 	source.Name = file.Name
 	return source, err
 }
 
 const underOvnCtl = "Under ovn-ctl, run there: ovndb-ocf raft repair"
 
-func printRecovery(w world, plan raft.Recovery) {
+func printRecovery(w world, plan admin.Recovery) {
 	n, source := plan.Node, plan.Source
 	if plan.HasQuorum {
 		w.printf("%v has quorum, and is left alone.\n", n.DB)
@@ -117,14 +118,14 @@ func printRecovery(w world, plan raft.Recovery) {
 	}
 	for _, peer := range plan.Peers.Answers {
 		switch plan.EffectOn(peer) {
-		case raft.SetsOwnFileAside:
+		case admin.SetsOwnFileAside:
 			w.printf("  - This node's present file (%s) is set aside.\n", peer.Counts.Brief())
-		case raft.NoEffectOnPeer:
-		case raft.SetsStandaloneFileAside:
+		case admin.NoEffectOnPeer:
+		case admin.SetsStandaloneFileAside:
 			w.printf("  - %v sets its standalone file (%s) aside, and joins.\n", peer.Address, peer.Counts.Brief())
-		case raft.LeavesOldCluster:
+		case admin.LeavesOldCluster:
 			w.printf("  - %v leaves cluster %v, and joins. %s\n", peer.Address, peer.Cluster, underOvnCtl)
-		case raft.JoinsOnReturn:
+		case admin.JoinsOnReturn:
 			w.printf("  - %v does not answer. If it returns it joins, and reports the writes that only it has. %s\n",
 				peer.Address, underOvnCtl)
 		}

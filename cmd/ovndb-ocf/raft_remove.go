@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftRemoveCommand(w world) *cli.Command {
@@ -22,7 +22,7 @@ func raftRemoveCommand(w world) *cli.Command {
 }
 
 func raftRemove(c *cli.Context, w world, h node.Host) error {
-	id, peer, err := raft.ParseMemberName(c.Args().First())
+	id, peer, err := admin.ParseMemberName(c.Args().First())
 	if err != nil {
 		return usageError("%v", err)
 	}
@@ -30,7 +30,7 @@ func raftRemove(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	plans, err := raft.PlanRemoval(c.Context, nodes, id, peer)
+	plans, err := admin.PlanRemoval(c.Context, nodes, id, peer)
 	if err != nil {
 		return err
 	}
@@ -46,7 +46,7 @@ func raftRemove(c *cli.Context, w world, h node.Host) error {
 	ctx, cancel := mendContext(c)
 	defer cancel()
 	for _, plan := range plans {
-		if err := plan.Node.Remove(ctx, plan.Member); err != nil {
+		if err := admin.Remove(ctx, plan.Node, plan.Member); err != nil {
 			return fmt.Errorf("%v: %w", plan.Node.DB, err)
 		}
 		w.printf("%v: removed %s.\n", plan.Node.DB, plan.Member.ID)

@@ -10,7 +10,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
 
 func raftRepairCommand(w world) *cli.Command {
@@ -31,7 +31,7 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 		return err
 	}
 	keep := strings.Fields(strings.ToLower(strings.Join(c.StringSlice("keep"), " ")))
-	plans, err := raft.PlanRepair(c.Context, nodes, keep)
+	plans, err := admin.PlanRepair(c.Context, nodes, keep)
 	for _, plan := range plans {
 		printRepair(w, plan.Node.DB, plan)
 	}
@@ -39,10 +39,10 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 		return err
 	}
 	var elsewhere error
-	if slices.ContainsFunc(plans, raft.Repair.LeavesStrays) {
+	if slices.ContainsFunc(plans, admin.Repair.LeavesStrays) {
 		elsewhere = errors.New("a stray cluster remains; run this on its other nodes too")
 	}
-	if !slices.ContainsFunc(plans, raft.Repair.HasWorkHere) {
+	if !slices.ContainsFunc(plans, admin.Repair.HasWorkHere) {
 		w.printf("There is nothing to repair on this node.\n")
 		return elsewhere
 	}
@@ -51,7 +51,7 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	if err := raft.CarryOutRepairs(ctx, plans, w.mendProgress("joining")); err != nil {
+	if err := admin.CarryOutRepairs(ctx, plans, w.mendProgress("joining")); err != nil {
 		return err
 	}
 	if elsewhere != nil {
@@ -60,7 +60,7 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 	return nil
 }
 
-func printRepair(w world, db ovn.DB, plan raft.Repair) {
+func printRepair(w world, db ovn.DB, plan admin.Repair) {
 	w.printf("%v: the true cluster is %v: %s.\n", db, plan.True, plan.Why)
 	for _, stray := range plan.Strays {
 		w.printf("%v: cluster %v is a stray.\n", db, stray)

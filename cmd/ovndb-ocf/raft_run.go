@@ -10,6 +10,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/ovnctl"
 )
 
 func raftRunCommand(w world) *cli.Command {
@@ -36,7 +38,7 @@ func raftRunCommand(w world) *cli.Command {
 }
 
 func raftRun(c *cli.Context, w world) error {
-	options := raft.CtlOptions(c.Args().Slice())
+	options := ovnctl.Options(c.Args().Slice())
 	db, known := options.DB()
 	if c.IsSet("db") {
 		var err error
@@ -50,7 +52,7 @@ func raftRun(c *cli.Context, w world) error {
 	layout := ovn.FindLayout(ovn.DefaultCtl, w.env)
 	config, optionsFile := raft.DefaultConfig(db, layout), c.String("options-file")
 	if !c.IsSet("peers") && !options.ListsPeers() {
-		optionsFile = cmp.Or(optionsFile, raft.UsualOptionsFile(db))
+		optionsFile = cmp.Or(optionsFile, ovnctl.UsualFile(db))
 	}
 	if err := configure(c, &config, optionsFile, options); err != nil {
 		return err
@@ -76,9 +78,9 @@ func raftRun(c *cli.Context, w world) error {
 	if err := setRetention(c, &retention); err != nil {
 		return err
 	}
-	member := node.NewMember(w.system(), config, layout, c.String("snapshot-dir"))
-	return member.Run(c.Context, raft.Service{
+	n := node.NewMember(w.system(), config, layout, c.String("snapshot-dir"))
+	return member.Run(c.Context, n, member.Service{
 		SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr,
-		Watch: node.WatcherOf(db, retention, w.stderr), FindSaved: node.SavedFinder(w.system(), member),
+		Watch: node.WatcherOf(db, retention, w.stderr), FindSaved: node.SavedFinder(w.system(), n),
 	})
 }

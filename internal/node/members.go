@@ -11,6 +11,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/ovnctl"
 )
 
 // localMembers finds each database as it is on this host, without a question to any server. A container's
@@ -76,7 +78,7 @@ func (h Host) ownPair() (pair []raft.Node) {
 // is nil, has the last word; it gets the options file that applies, or "".
 func (h Host) RaftNodes(ctx context.Context, dbs []ovn.DB, configure func(*raft.Config, string) error) (nodes []raft.Node, err error) {
 	if configure == nil {
-		configure = func(config *raft.Config, file string) error { return config.ApplyOptions(ctx, file, nil) }
+		configure = func(config *raft.Config, file string) error { return ovnctl.Configure(ctx, config, file, nil) }
 	}
 	members, hasRun := h.localMembers()
 	for _, db := range dbs {
@@ -88,7 +90,7 @@ func (h Host) RaftNodes(ctx context.Context, dbs []ovn.DB, configure func(*raft.
 			}
 			member.Stores, member.Pacemaker = h.Stores(), &h.Cluster
 		} else if !hasRun[db] {
-			optionsFile = raft.UsualOptionsFile(db)
+			optionsFile = ovnctl.UsualFile(db)
 		}
 		found := member.Config
 		misconfigured := configure(&member.Config, optionsFile)
@@ -118,13 +120,13 @@ const (
 // AskRaft judges each database of which some node answers.
 func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []status.Database) {
 	for _, member := range nodes {
-		peers := member.PeerStates(ctx)
+		peers := admin.PeerStates(ctx, &member)
 		if len(peers.Answers) == 0 {
 			continue
 		}
 		compared := depth == ByCounts || (depth == EveryRow || raft.IsSmall(peers)) && member.CompareRows(ctx, peers)
 		db := status.Diagnose(peers)
-		db.NoteLostWrites(member.OpenLosses(peers.Answers))
+		db.NoteLostWrites(admin.OpenLosses(member, peers.Answers))
 		if !compared && depth == EveryRow {
 			db.Warnings = append(db.Warnings, "the members' rows could not be compared")
 		}

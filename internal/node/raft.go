@@ -16,6 +16,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
@@ -61,15 +62,15 @@ func (r *Replica) RunMember(ctx context.Context, db ovn.DB, system System) error
 		return err
 	}
 	defer held.Close()
-	member, err := r.askForMember(ctx, db)
+	n, err := r.askForMember(ctx, db)
 	for pause := time.Second / 4; err != nil && process.Sleep(ctx, pause) == nil; pause = min(2*pause, ClusterTimeout/6) {
 		r.log.Warnf("%v waits: %v", db, err)
-		member, err = r.askForMember(ctx, db)
+		n, err = r.askForMember(ctx, db)
 	}
 	if err == nil {
-		err = member.Run(ctx, raft.Service{
+		err = member.Run(ctx, n, member.Service{
 			SnapshotInterval: r.Config.SnapshotInterval, Output: system.Stderr,
-			Watch: WatcherOf(db, r.Config.Journal, system.Stderr), FindSaved: SavedFinder(system, member),
+			Watch: WatcherOf(db, r.Config.Journal, system.Stderr), FindSaved: SavedFinder(system, n),
 		})
 	}
 	if err != nil {

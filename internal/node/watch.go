@@ -75,7 +75,7 @@ func (r *Replica) watchReplica(ctx context.Context) {
 	watch.Watch(ctx, databases...)
 }
 
-// WatcherOf returns the Watch of a raft.Service. It keeps a process of its own running, whose end cannot be the server's.
+// WatcherOf returns the Watch of a member.Service. It keeps a process of its own running, whose end cannot be the server's.
 func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(context.Context) {
 	return func(ctx context.Context) {
 		run := func(ctx context.Context) error {

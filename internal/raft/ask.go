@@ -22,9 +22,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
+// AnswerMethod is the request that a node without a server answers on its client port.
+const AnswerMethod = "ovndb-ocf/answer"
+
 const (
-	// askTimeout leaves a large SB the time to count its rows.
-	askTimeout = 10 * time.Second
+	// AskTimeout leaves a large SB the time to count its rows.
+	AskTimeout = 10 * time.Second
 	// glanceTimeout is how long a peer that is down can delay a member.
 	glanceTimeout = 2 * time.Second
 	// greetingTimeout is how long a joiner takes, at most, to speak on a new connection to its Raft port.
@@ -39,13 +42,20 @@ const withCounts, withoutCounts detail = true, false
 // AskPeers asks every peer but this node, once each.
 func (c Config) AskPeers(ctx context.Context) []raftguard.Answer { return c.askPeers(ctx, withCounts) }
 
+// Glance is cheaper for the peers and gives up sooner. Its answers may lack counts.
+func (c Config) Glance(ctx context.Context) []raftguard.Answer {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	return c.askPeers(ctx, withoutCounts)
+}
+
 func (c Config) askPeers(ctx context.Context, detail detail) []raftguard.Answer {
 	answers := parallel.Map(c.Peers, func(peer Peer) raftguard.Answer {
 		switch address, err := peer.Resolve(ctx, c.Address); {
 		case err != nil:
 			return raftguard.Answer{Standing: raftguard.Silent, Note: err.Error()}
 		case address != c.Address:
-			return c.ask(ctx, address, c.clientOf(peer), detail)
+			return c.ask(ctx, address, c.ClientOf(peer), detail)
 		}
 		return raftguard.Answer{}
 	})
@@ -57,7 +67,7 @@ func (c Config) askPeers(ctx context.Context, detail detail) []raftguard.Answer 
 // ask tries the client port before the Raft port. A server opens the second
 // before the responder leaves the first, so in this order a node never seems silent.
 func (c Config) ask(ctx context.Context, address netip.Addr, client daemon.Endpoint, detail detail) raftguard.Answer {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
 	conn, err := client.Dial(ctx, address)
 	if err == nil {
@@ -109,8 +119,8 @@ func tlsMismatch(ctx context.Context, address netip.Addr, own daemon.Endpoint, p
 	return ""
 }
 
-// whyNoAdmission says what keeps this node from the Raft port of every member that answers, or returns "".
-func (c Config) whyNoAdmission(ctx context.Context, cluster raftguard.Cluster) (why string) {
+// WhyNoAdmission says what keeps this node from the Raft port of every member that answers, or returns "".
+func (c Config) WhyNoAdmission(ctx context.Context, cluster raftguard.Cluster) (why string) {
 	for _, member := range cluster {
 		conn, err := c.Raft.Dial(ctx, member.Address)
 		if err != nil {
@@ -151,7 +161,7 @@ func Joiner(answer raftguard.Answer) raftguard.Answer {
 // question asks whatever is at the other end: a responder, or a server.
 func (c Config) question(ctx context.Context, conn *ovsdb.Conn, address netip.Addr, detail detail) raftguard.Answer {
 	var answer raftguard.Answer
-	reply, err := conn.Control(ctx, answerMethod)
+	reply, err := conn.Control(ctx, AnswerMethod)
 	if err == nil {
 		answer, err = versioned.Decode[raftguard.Answer](reply)
 	} else if ovsdb.IsRefusal(err) {
@@ -195,9 +205,9 @@ func (c Config) questionServer(ctx context.Context, conn *ovsdb.Conn, detail det
 		return answer, err
 	}
 	for _, row := range results[0].Rows {
-		notes := notes(row["external_ids"])
-		answer.Lineage, answer.Listing, answer.Fault = guard.Lineage(row["_uuid"].Text()), notes.listing(), notes.fault(answer.Server)
-		answer.History, answer.Losses = notes.history(), dbfile.LossesIn(row["external_ids"])
+		keys := GlobalKeys(row["external_ids"])
+		answer.Lineage, answer.Listing, answer.Fault = guard.Lineage(row["_uuid"].Text()), keys.Listing(), keys.Fault(answer.Server)
+		answer.History, answer.Losses = keys.History(), dbfile.LossesIn(row["external_ids"])
 	}
 	if detail == withoutCounts {
 		return answer, nil
@@ -216,7 +226,7 @@ func (c Config) AskSelf(ctx context.Context) raftguard.Answer {
 	if outside.Standing != raftguard.Silent && outside.Standing != raftguard.Unresponsive {
 		return outside
 	}
-	inside := c.askServer(ctx)
+	inside := c.AskServer(ctx)
 	if inside.Standing == raftguard.Silent {
 		return outside
 	}
@@ -232,8 +242,9 @@ func (c Config) isListening(ctx context.Context) bool {
 	return err == nil
 }
 
-func (c Config) askServer(ctx context.Context) raftguard.Answer {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+// AskServer asks this node's server on its socket.
+func (c Config) AskServer(ctx context.Context) raftguard.Answer {
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
 	answer := raftguard.Answer{Address: c.Address, Standing: raftguard.Silent, Note: "its server does not run"}
 	_ = daemon.Session(ctx, c.Socket, func(ctx context.Context, conn *ovsdb.Conn) error { // it fails only where there is no server
@@ -243,8 +254,8 @@ func (c Config) askServer(ctx context.Context) raftguard.Answer {
 	return answer
 }
 
-// dump reads a member's whole database. This node's own comes through its socket.
-func (c Config) dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, error) {
+// Dump reads a member's whole database. This node's own comes through its socket.
+func (c Config) Dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, error) {
 	read := func(conn *ovsdb.Conn, ctx context.Context) (*ovsdb.Database, error) {
 		return conn.Dump(ctx, c.DB.Name())
 	}
@@ -254,7 +265,7 @@ func (c Config) dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, 
 	client := c.Client
 	for _, peer := range c.Peers {
 		if found, _ := peer.Resolve(ctx, c.Address); found == address { // one without an address is not this one
-			client = c.clientOf(peer)
+			client = c.ClientOf(peer)
 		}
 	}
 	conn, err := client.Dial(ctx, address)

@@ -1,7 +1,7 @@
-// Package raft runs and mends one member of an OVSDB Raft cluster.
+// Package raft is one node's part in an OVSDB Raft cluster: its configuration, its file, its server and its peers.
 //
-// Raft elects for itself. The risks are a second cluster, and dead members in the
-// first; the rules for both are in package raftguard.
+// Package member runs that server, and package admin has the operator's commands. Raft elects for itself.
+// The risks are a second cluster, and dead members in the first; the rules for both are in package raftguard.
 package raft
 
 import (
@@ -26,6 +26,9 @@ var (
 	ClientPorts = [...]uint16{6641, 6642, 6645, 6646}
 	Ports       = [...]uint16{6643, 6644, 6647, 6648}
 )
+
+// NoDiffs is the option with which ovsdb-server writes whole columns to its file.
+const NoDiffs = "--disable-file-column-diff"
 
 // Config describes one database on one node.
 type Config struct {
@@ -69,9 +72,9 @@ func DefaultConfig(db ovn.DB, layout ovn.Layout) Config {
 	}
 }
 
-// clientOf returns where a peer takes questions. A list may have been copied
+// ClientOf returns where a peer takes questions. A list may have been copied
 // from the other database's options, or name the Raft ports.
-func (c Config) clientOf(peer Peer) daemon.Endpoint {
+func (c Config) ClientOf(peer Peer) daemon.Endpoint {
 	endpoint := c.Client
 	isUsualPort := slices.Contains(append(ClientPorts[:], Ports[:]...), peer.Port)
 	if peer.Port != 0 && peer.Port != c.Raft.Port && !isUsualPort || peer.Port == ClientPorts[c.DB] {
@@ -89,11 +92,11 @@ func (c *Config) Locate(ctx context.Context) error {
 		isLocal := slices.ContainsFunc(interfaces, func(a net.Addr) bool { return strings.HasPrefix(a.String(), address.String()+"/") })
 		if err == nil && (address == c.Address || !c.Address.IsValid() && isLocal) && !slices.Contains(local, address) {
 			if !c.Address.IsValid() {
-				c.Host = peer.name()
+				c.Host = peer.Name()
 			}
 			local = append(local, address)
 			if c.Client.Port == ClientPorts[c.DB] {
-				c.Client = c.clientOf(peer)
+				c.Client = c.ClientOf(peer)
 			}
 		}
 	}
@@ -115,14 +118,14 @@ func (c Config) Check() error {
 	case usesTLS && (c.Client.Key == "" || c.Client.Cert == "" || c.Client.CACert == ""):
 		return errors.New("ssl needs --private-key, --certificate and --ca-cert")
 	case usesTLS:
-		_, err := c.credentials().TLSConfig()
+		_, err := c.Credentials().TLSConfig()
 		return err
 	}
 	return nil
 }
 
-// credentials returns an endpoint that has TLS if either port does.
-func (c Config) credentials() daemon.Endpoint {
+// Credentials returns an endpoint that has TLS if either port does.
+func (c Config) Credentials() daemon.Endpoint {
 	endpoint := c.Client
 	endpoint.TLS = endpoint.Key != ""
 	return endpoint
@@ -145,7 +148,7 @@ func (c *Config) SetAddress(ctx context.Context, text string) error {
 	}
 	if err == nil {
 		c.Address, err = peer.Resolve(ctx, netip.IPv4Unspecified())
-		c.Host = peer.name()
+		c.Host = peer.Name()
 	}
 	return err
 }

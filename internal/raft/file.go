@@ -19,8 +19,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// read reads the file, which is nil if there is none.
-func (n Node) read(ctx context.Context, keep func(table, column string) bool) (*dbfile.Contents, error) {
+// Read reads the file, which is nil if there is none.
+func (n Node) Read(ctx context.Context, keep func(table, column string) bool) (*dbfile.Contents, error) {
 	contents, err := dbfile.ReadFile(ctx, n.File, keep)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -43,8 +43,8 @@ func (n Node) Paths() (paths ovn.Pair[string]) {
 	return paths
 }
 
-// save snapshots the node's pair of files, unless this database has nothing to save.
-func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
+// SaveCopy snapshots the node's pair of files, unless this database has nothing to save.
+func (n Node) SaveCopy(ctx context.Context, reason snapshot.Reason) error {
 	pair, survey, err := dbfile.OpenFilesOf(ctx, n.DB, n.Paths())
 	if err != nil {
 		return err
@@ -57,10 +57,11 @@ func (n Node) save(ctx context.Context, reason snapshot.Reason) error {
 	return err
 }
 
-func (n Node) file() dbfile.File { return dbfile.FileAt(n.File) }
+// DBFile returns the file, with its links followed.
+func (n Node) DBFile() dbfile.File { return dbfile.FileAt(n.File) }
 
-// stageJoin stages a file that joins one cluster and no other. It asks at every peer, since any may be the one that stays up.
-func (n Node) stageJoin(ctx context.Context, cluster raftguard.Cluster) error {
+// StageJoin stages a file that joins one cluster and no other. It asks at every peer, since any may be the one that stays up.
+func (n Node) StageJoin(ctx context.Context, cluster raftguard.Cluster) error {
 	var remotes []string
 	add := func(address netip.Addr) {
 		if address.IsValid() && address != n.Address && !slices.Contains(remotes, n.Raft.Remote(address)) {
@@ -77,18 +78,18 @@ func (n Node) stageJoin(ctx context.Context, cluster raftguard.Cluster) error {
 		address, _ := peer.Resolve(ctx, n.Address) // a name that is gone has no address
 		add(address)
 	}
-	return n.file().Stage(func(w io.Writer) error {
+	return n.DBFile().Stage(func(w io.Writer) error {
 		return ovsdb.WriteJoin(w, n.DB.Name(), string(cluster.ID()), n.raftAddress(), remotes)
 	})
 }
 
-// stageNewCluster stages a new cluster of one that holds a database's rows, and
+// StageNewCluster stages a new cluster of one that holds a database's rows, and
 // compares the result with them row by row.
-func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh ovsdb.NewCluster) error {
+func (n Node) StageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh ovsdb.NewCluster) error {
 	fresh.Address = n.raftAddress()
-	err := n.file().Stage(func(w io.Writer) error { return rows.WriteNewCluster(w, fresh) })
+	err := n.DBFile().Stage(func(w io.Writer) error { return rows.WriteNewCluster(w, fresh) })
 	if err == nil {
-		err = dbfile.HasRows(ctx, n.file().Staged(), rows)
+		err = dbfile.HasRows(ctx, n.DBFile().Staged(), rows)
 	}
 	if err != nil {
 		return fmt.Errorf("write the new cluster's file: %w", err)
@@ -96,10 +97,15 @@ func (n Node) stageNewCluster(ctx context.Context, rows *ovsdb.Database, fresh o
 	if n.Schema == "" {
 		return nil // a container's host may have another OVS, or none
 	}
-	_, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.file().Staged())
+	_, err = process.Run(ctx, n.Layout.Program("ovsdb-tool"), "db-cid", n.DBFile().Staged())
 	if err != nil && fresh.ElectionTimer > 0 {
 		n.Log.Warnf("%v: this OVS has no election timer to set: %v", n.DB, err)
-		return n.stageNewCluster(ctx, rows, ovsdb.NewCluster{ID: fresh.ID, Index: fresh.Index})
+		return n.StageNewCluster(ctx, rows, ovsdb.NewCluster{ID: fresh.ID, Index: fresh.Index})
 	}
 	return err
+}
+
+// OwnSnapshots leaves out those of the other pair of databases, which may share the store.
+func (n Node) OwnSnapshots() []snapshot.Snapshot {
+	return slices.DeleteFunc(n.Stores.Openable(), func(s snapshot.Snapshot) bool { return s.Copy.Interconnect != n.DB.IsInterconnect() })
 }

@@ -1,10 +1,7 @@
 package raft
 
 import (
-	"context"
-	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
@@ -56,7 +53,7 @@ func Find(layout ovn.Layout, db ovn.DB, onHost bool, retention snapshot.Retentio
 func (n *Node) findServedFile(onHost bool) {
 	if onHost {
 		n.Schema = ""
-	} else if n.file().IsInUse() {
+	} else if n.DBFile().IsInUse() {
 		return
 	}
 	for _, served := range n.Process().OpenPaths() {
@@ -74,15 +71,4 @@ func (n *Node) findServedFile(onHost bool) {
 func (n Node) IsHere() bool {
 	_, lock := RunFile(n.Layout, n.DB)
 	return process.IsLocked(lock) || ovsdb.IsClustered(n.File)
-}
-
-// CheckReach fails where the server runs on a file that this process cannot see, as in another container's volume.
-func (n Node) CheckReach(ctx context.Context) error {
-	_, err := n.Status(ctx)
-	// Whatever has removed the directory has removed the lock too.
-	wasRemoved := slices.Contains(n.Process().OpenPaths(), string(n.file())+" (deleted)")
-	if err == nil && !n.file().IsInUse() && !wasRemoved {
-		return fmt.Errorf("the file of %v is not at %s here; run this in the container where its server runs", n.DB, n.File)
-	}
-	return nil
 }

@@ -16,12 +16,15 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
+// tick is the time between two looks at the members.
+const tick = 100 * time.Millisecond
+
 // smallSize is the most networks and ports that are compared row by row without a cause. Each look stalls a server.
 const smallSize = 5000
 
-// fileFault says why the file would not bring the running server back, or returns "". The server
+// FileFault says why the file would not bring the running server back, or returns "". The server
 // itself goes on from memory, and says nothing.
-func (n Node) fileFault(ctx context.Context) string {
+func (n Node) FileFault(ctx context.Context) string {
 	status, err := n.Status(ctx)
 	if err != nil || status.Joining {
 		return ""
@@ -43,8 +46,8 @@ func (n Node) fileFault(ctx context.Context) string {
 	return ""
 }
 
-// fault returns the gravest of what would keep a member from serving, now or after a restart, or nil.
-func (n Node) fault(fileFault, served string) *guard.Reason {
+// Fault returns the gravest of what would keep a member from serving, now or after a restart, or nil.
+func (n Node) Fault(fileFault, served string) *guard.Reason {
 	reason := func(code guard.Code, format string, args ...any) *guard.Reason {
 		return &guard.Reason{Code: code, Message: fmt.Sprintf(format, args...)}
 	}
@@ -55,8 +58,8 @@ func (n Node) fault(fileFault, served string) *guard.Reason {
 		return reason(disk.Code(), "the disk is full, so its file takes no writes; free some space there")
 	case fileFault != "":
 		return reason(guard.Damaged, "the file is damaged (%s); a compaction writes it again from the server's memory", fileFault)
-	case n.Schema != "" && n.credentials().Check(time.Now()) != nil:
-		return reason(raftguard.Credentials, "TLS would fail after a restart: %v", n.credentials().Check(time.Now()))
+	case n.Schema != "" && n.Credentials().Check(time.Now()) != nil:
+		return reason(raftguard.Credentials, "TLS would fail after a restart: %v", n.Credentials().Check(time.Now()))
 	case noSchema == nil && !n.NoUpgrade && ovsdb.Version(served).Compare(installed.Version) < 0:
 		const message = "schema %s is installed, and %s is served; the conversion is under way or has failed"
 		return reason(guard.Schema, message, installed.Version, served)
@@ -93,7 +96,7 @@ func (n Node) CompareRows(ctx context.Context, states raftguard.PeerStates) (com
 	if err != nil || len(raftguard.OddMembers(first, first)) == 0 {
 		return err == nil
 	}
-	if n.awaitApplied(ctx, members) != nil {
+	if n.AwaitApplied(ctx, members) != nil {
 		return false
 	}
 	second, err := n.sumRows(ctx, members, seed)
@@ -118,7 +121,7 @@ func (n Node) CompareRows(ctx context.Context, states raftguard.PeerStates) (com
 // sumRows stalls one member at a time.
 func (n Node) sumRows(ctx context.Context, members raftguard.Cluster, seed maphash.Seed) (sums []raftguard.Rows[ovsdb.UUID], err error) {
 	for _, member := range members {
-		rows, err := n.dump(ctx, member.Address)
+		rows, err := n.Dump(ctx, member.Address)
 		if err != nil {
 			return nil, err
 		}
@@ -127,12 +130,12 @@ func (n Node) sumRows(ctx context.Context, members raftguard.Cluster, seed mapha
 	return sums, nil
 }
 
-// awaitApplied waits until each of some members has applied all that any of them has now.
-func (n Node) awaitApplied(ctx context.Context, members raftguard.Cluster) error {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+// AwaitApplied waits until each of some members has applied all that any of them has now.
+func (n Node) AwaitApplied(ctx context.Context, members raftguard.Cluster) error {
+	ctx, cancel := context.WithTimeout(ctx, AskTimeout)
 	defer cancel()
 	for wanted := 0; ; {
-		now := raftguard.ClusterOf(members.ID(), append(n.AskPeers(ctx), n.askServer(ctx)))
+		now := raftguard.ClusterOf(members.ID(), append(n.AskPeers(ctx), n.AskServer(ctx)))
 		now = slices.DeleteFunc(now, func(a raftguard.Answer) bool { return !members.Has(a.Address) })
 		if len(now) == len(members) {
 			wanted = cmp.Or(wanted, now[0].Index)

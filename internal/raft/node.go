@@ -1,9 +1,7 @@
 package raft
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -31,37 +29,14 @@ type Node struct {
 	Log       events.Log
 }
 
-// view returns an empty one without Pacemaker.
-func (n Node) view(ctx context.Context) (pacemaker.View, error) {
+// View returns an empty one without Pacemaker.
+func (n Node) View(ctx context.Context) (pacemaker.View, error) {
 	if n.Pacemaker == nil {
 		return pacemaker.View{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	return n.Pacemaker.View(ctx)
-}
-
-var errNoQuorum = errors.New("this partition has no quorum in Pacemaker, so the witness cannot be written; see: pcs quorum status")
-
-// mayRecord says beforehand why recordCluster would fail, or returns nil.
-func (n Node) mayRecord(ctx context.Context) error {
-	view, err := n.view(ctx)
-	if err == nil && view.Witness != nil && !view.Quorate {
-		return errNoQuorum
-	}
-	return cmp.Or(err, view.WitnessFault)
-}
-
-// recordCluster tells the witness, if there is one, which cluster is the cloud's now.
-func (n Node) recordCluster(ctx context.Context, cluster guard.ClusterID) error {
-	view, err := n.view(ctx)
-	if err != nil || view.Witness == nil {
-		return err
-	} else if !view.Quorate {
-		return errNoQuorum
-	}
-	*ovn.Pair[*guard.ClusterID]{&view.Witness.Clusters.NB, &view.Witness.Clusters.SB}[n.DB] = cluster
-	return n.Pacemaker.SetWitness(ctx, *view.Witness)
 }
 
 // ClusterIn returns the witness's cluster for a database, or "".
@@ -72,8 +47,8 @@ func ClusterIn(witness *guard.Witness, db ovn.DB) guard.ClusterID {
 	return ovn.Pair[guard.ClusterID]{witness.Clusters.NB, witness.Clusters.SB}[db]
 }
 
-// lock keeps "raft run" and an operator's command from working at once.
-func (n Node) lock(ctx context.Context) (unlock func(), err error) {
+// Lock keeps "raft run" and an operator's command from working at once.
+func (n Node) Lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(n.File), 0o755); err != nil {
 		return nil, err
 	}
@@ -89,11 +64,22 @@ func (c Config) Status(ctx context.Context) (ovsdb.ClusterStatus, error) {
 	return ovsdb.ParseClusterStatus(reply)
 }
 
-func (c Config) addressOf(ctx context.Context, remote string) netip.Addr {
+// AddressOf resolves a member's Raft address.
+func (c Config) AddressOf(ctx context.Context, remote string) netip.Addr {
 	peer, err := ParsePeer(remote)
 	if err != nil {
 		return netip.Addr{}
 	}
 	address, _ := peer.Resolve(ctx, c.Address) // a name that is gone has no address
 	return address
+}
+
+// DoEach gives the server a command once for each argument.
+func (c Config) DoEach(ctx context.Context, command string, args []string) error {
+	for _, arg := range args {
+		if err := c.Do(ctx, command, arg); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -94,8 +94,8 @@ func (p Peer) Resolve(ctx context.Context, like netip.Addr) (netip.Addr, error) 
 	return found[max(slices.IndexFunc(found, func(a netip.Addr) bool { return a.Is6() == like.Is6() }), 0)], nil
 }
 
-// name returns the peer's name, or "" if it was given by its address.
-func (p Peer) name() string {
+// Name returns the peer's name, or "" if it was given by its address.
+func (p Peer) Name() string {
 	if _, err := netip.ParseAddr(p.Host); err == nil {
 		return ""
 	}

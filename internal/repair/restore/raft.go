@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
@@ -26,12 +27,12 @@ type raftPlan struct {
 	Plan
 	rows *rowsStep
 	// creations has NB's first.
-	creations []raft.Recovery
+	creations []admin.Recovery
 }
 
 type rowsStep struct {
 	raft.Node
-	source raft.Source
+	source admin.Source
 }
 
 // HasMember reports whether any node answers as the member of a database's cluster, with or without quorum.
@@ -40,7 +41,7 @@ func HasMember(ctx context.Context, h node.Host, db ovn.DB) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return hasMember(n.PeerStates(ctx)), nil
+	return hasMember(admin.PeerStates(ctx, &n)), nil
 }
 
 func hasMember(states raftguard.PeerStates) bool {
@@ -52,7 +53,7 @@ func memberOf(ctx context.Context, h node.Host, db ovn.DB) (raft.Node, error) {
 	if err != nil {
 		return raft.Node{}, err
 	}
-	nodes[0].Discover(ctx)
+	admin.Discover(ctx, &nodes[0])
 	return nodes[0], nil
 }
 
@@ -80,11 +81,11 @@ func (c raftCluster) Plan(ctx context.Context, state past.State, _ string) (Plan
 }
 
 func (p *raftPlan) add(ctx context.Context, n raft.Node, path string) error {
-	peers, err := n.PeerStatesWithFile(ctx)
+	peers, err := admin.PeerStatesWithFile(ctx, &n)
 	if err != nil {
 		return err
 	}
-	source, err := n.OpenSource(ctx, path)
+	source, err := admin.OpenSource(ctx, n, path)
 	if err != nil {
 		return err
 	}
@@ -100,11 +101,11 @@ func (p *raftPlan) add(ctx context.Context, n raft.Node, path string) error {
 	case isOfCluster && p.creations == nil, hasQuorum && isAlone:
 		return p.addRows(ctx, n, source)
 	}
-	return p.addCreation(ctx, raft.Recovery{Node: n, Source: source, Peers: peers})
+	return p.addCreation(ctx, admin.Recovery{Node: n, Source: source, Peers: peers})
 }
 
-func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source raft.Source) error {
-	_, differences, err := n.PlanRestore(ctx, source)
+func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source admin.Source) error {
+	_, differences, err := admin.PlanRestore(ctx, n, source)
 	if err != nil {
 		return err
 	}
@@ -117,14 +118,14 @@ func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source raft.Source)
 }
 
 // addCreation refuses what "raft recover" would of a cluster without quorum, unless the operator has named the time.
-func (p *raftPlan) addCreation(ctx context.Context, r raft.Recovery) error {
+func (p *raftPlan) addCreation(ctx context.Context, r admin.Recovery) error {
 	n := r.Node
-	if err := n.MayReplace(ctx); err != nil {
+	if err := admin.MayReplace(ctx, n); err != nil {
 		return err
 	}
 	hasQuorum := slices.ContainsFunc(raftguard.ClustersIn(r.Peers.Answers), raftguard.Cluster.HasQuorum)
 	if !hasQuorum && !p.State.IsChosen {
-		if err := r.Peers.MayRecreate(n.Describe(r.Source)); err != nil {
+		if err := r.Peers.MayRecreate(admin.Describe(n, r.Source)); err != nil {
 			return fmt.Errorf("%v: %w; see: ovndb-ocf raft recover --help; or to go on, run ovndb-ocf restore with --at now", n.DB, err)
 		}
 	}
@@ -148,7 +149,7 @@ func (p *raftPlan) carryOut(ctx context.Context) (outcome []string, err error) {
 	}
 	var putBack func(context.Context) error
 	if p.rows != nil {
-		putBack, err = p.rows.Restore(ctx, p.rows.source)
+		putBack, err = admin.Restore(ctx, p.rows.Node, p.rows.source)
 		if err != nil {
 			return nil, err
 		}
@@ -187,9 +188,9 @@ func (p *raftPlan) prepare(ctx context.Context) error {
 		}
 	}
 	if p.rows != nil {
-		return p.rows.SaveBeforeRestore(ctx)
+		return admin.SaveBeforeRestore(ctx, p.rows.Node)
 	}
-	return p.creations[0].Node.SaveBeforeRestore(ctx)
+	return admin.SaveBeforeRestore(ctx, p.creations[0].Node)
 }
 
 func (p *raftPlan) afterPuttingBack(failure, cause error) error {
@@ -201,7 +202,7 @@ func (p *raftPlan) afterPuttingBack(failure, cause error) error {
 
 // inSafeOrder has NB first if that has a cluster, since northd on the old NB would delete from the restored SB.
 // Otherwise SB goes first, since nodes that wait would make a new SB for the restored NB.
-func (p *raftPlan) inSafeOrder() []raft.Recovery {
+func (p *raftPlan) inSafeOrder() []admin.Recovery {
 	creations := slices.Clone(p.creations)
 	if len(creations) > 0 && !hasMember(creations[0].Peers) {
 		slices.Reverse(creations)
@@ -217,7 +218,7 @@ func (p *raftPlan) awaitService(ctx context.Context) error {
 		n := r.Node
 		_, runnerLock := raft.RunFile(n.Layout, n.DB)
 		for {
-			fault := n.Ready(ctx, false)
+			fault := admin.Ready(ctx, n, false)
 			if fault == nil {
 				break
 			}

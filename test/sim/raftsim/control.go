@@ -6,7 +6,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 var (
@@ -69,9 +69,9 @@ func (p runnerServer) Answer(context.Context) (answer raftguard.Answer) {
 	return answer
 }
 
-func (p runnerServer) Notes(context.Context) (raft.Notes, error) {
+func (p runnerServer) Notes(context.Context) (member.Notes, error) {
 	if p.server == nil {
-		return raft.Notes{}, errNoServer
+		return member.Notes{}, errNoServer
 	}
 	return p.server.committed.noted(), nil
 }
@@ -80,7 +80,7 @@ func (p runnerServer) Notes(context.Context) (raft.Notes, error) {
 func (p runnerServer) CreateGlobalRow(context.Context) {}
 
 // note returns once the write is committed, or cannot be.
-func (p runnerServer) note(change func(*raft.Notes)) error {
+func (p runnerServer) note(change func(*member.Notes)) error {
 	p.pause()
 	if p.server == nil || p.server.leader() == nil {
 		return errNoLeader
@@ -101,12 +101,12 @@ func (p runnerServer) note(change func(*raft.Notes)) error {
 
 func (p runnerServer) PublishMembers(_ context.Context, listing raftguard.Listing) error {
 	p.report("%v lists the members as of entry %d", p, listing.Index)
-	return p.note(func(notes *raft.Notes) { notes.Listing = listing })
+	return p.note(func(notes *member.Notes) { notes.Listing = listing })
 }
 
 func (p runnerServer) PublishHistory(_ context.Context, history raftguard.History) error {
 	p.say("%v writes the history %v", p, history)
-	return p.note(func(notes *raft.Notes) { notes.History = history })
+	return p.note(func(notes *member.Notes) { notes.History = history })
 }
 
 // PublishLosses has nothing to do, since the oracle reads the disks.
@@ -121,11 +121,11 @@ func (p runnerServer) Kick(_ context.Context, id string) error {
 	return nil
 }
 
-func (p runnerServer) PlanListeners(context.Context) (raft.Listeners, error) {
-	return raft.Listeners{TakesPort: true}, nil
+func (p runnerServer) PlanListeners(context.Context) (member.Listeners, error) {
+	return member.Listeners{TakesPort: true}, nil
 }
 
-func (p runnerServer) SetListeners(context.Context, raft.Listeners) error {
+func (p runnerServer) SetListeners(context.Context, member.Listeners) error {
 	if p.server != nil && p.server.listens {
 		return nil
 	}
@@ -147,6 +147,6 @@ func (p runnerServer) CloseListeners(context.Context) error {
 	return nil
 }
 
-func (p runnerServer) Upkeep(context.Context, ovsdb.ClusterStatus) (raft.Upkeep, error) {
-	return raft.Upkeep{}, nil
+func (p runnerServer) Upkeep(context.Context, ovsdb.ClusterStatus) (member.Upkeep, error) {
+	return member.Upkeep{}, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 // disk is all that a node keeps through a crash.
@@ -29,7 +30,7 @@ type disk struct {
 }
 
 type heldFile struct {
-	raft.Held
+	member.Held
 	file
 }
 
@@ -42,25 +43,25 @@ func (d *disk) clone() *disk {
 	return &c
 }
 
-func (n *node) hold(kind raft.HoldKind) {
+func (n *node) hold(kind member.HoldKind) {
 	d := n.disk
 	if d.file == nil || slices.ContainsFunc(d.held, func(h heldFile) bool {
-		isSame := kind == raft.HoldToItsEnd || h.last == d.file.last && h.committed == d.file.committed
+		isSame := kind == member.HoldToItsEnd || h.last == d.file.last && h.committed == d.file.committed
 		return h.FileID == d.file.inode && h.Kind == kind && isSame
 	}) {
 		return
 	}
-	d.held = append(d.held, heldFile{raft.Held{Name: n.newID(), FileID: d.file.inode, Kind: kind}, *d.file})
+	d.held = append(d.held, heldFile{member.Held{Name: n.newID(), FileID: d.file.inode, Kind: kind}, *d.file})
 }
 
 func (d *disk) holdsACopy() bool {
-	return slices.ContainsFunc(d.held, func(h heldFile) bool { return h.Kind != raft.HoldToItsEnd || h.FileID != d.file.inode })
+	return slices.ContainsFunc(d.held, func(h heldFile) bool { return h.Kind != member.HoldToItsEnd || h.FileID != d.file.inode })
 }
 
 // closeFile comes before another file takes the present one's place.
 func (d *disk) closeFile() {
 	for i, h := range d.held {
-		if h.Kind == raft.HoldToItsEnd && d.file != nil && h.FileID == d.file.inode {
+		if h.Kind == member.HoldToItsEnd && d.file != nil && h.FileID == d.file.inode {
 			d.held[i].file = *d.file
 		}
 	}
@@ -89,21 +90,21 @@ func (p runnerDisk) FileID() string {
 	return p.disk.file.inode
 }
 
-func (p runnerDisk) Examine(context.Context) (raft.File, error) {
+func (p runnerDisk) Examine(context.Context) (member.File, error) {
 	f := p.disk.file
 	switch {
 	case f == nil:
-		return raft.File{}, nil
+		return member.File{}, nil
 	case f.cluster == "":
-		return raft.File{Exists: true, Copy: new(copyOf(f))}, nil
+		return member.File{Exists: true, Copy: new(copyOf(f))}, nil
 	}
 	m := f.membership()
-	file := raft.File{Exists: true, IsClustered: true, IsDamaged: f.damaged, Membership: m, Log: f.log()}
+	file := member.File{Exists: true, IsClustered: true, IsDamaged: f.damaged, Membership: m, Log: f.log()}
 	if !f.isJoining() {
 		file.Lineage, file.Counts = f.last.lineage, f.last.writes.counts()
 		m.Servers = make(map[string]string, len(f.last.members))
-		for _, member := range f.last.members {
-			m.Servers[member.id] = member.remote
+		for _, listed := range f.last.members {
+			m.Servers[listed.id] = listed.remote
 		}
 	}
 	return file, nil
@@ -133,7 +134,7 @@ func (p runnerDisk) StageCluster(_ context.Context, _ uint64, standalone *guard.
 		return p.staged.cluster, nil
 	}
 	p.staged = p.newCluster(p.disk.file.last.rows, 1)
-	p.staged.last.notes = &raft.Notes{History: raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}}
+	p.staged.last.notes = &member.Notes{History: raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}}
 	return p.staged.cluster, nil
 }
 
@@ -184,28 +185,28 @@ func (p runnerDisk) Snapshots() []snapshot.Snapshot {
 	return []snapshot.Snapshot{{ID: "latest", Manifest: snapshot.Manifest{Copy: copyOf(s), NB: &snapshot.File{Cluster: s.cluster}}}}
 }
 
-func (p runnerDisk) Hold(kind raft.HoldKind) error {
+func (p runnerDisk) Hold(kind member.HoldKind) error {
 	p.hold(kind)
 	return nil
 }
 
-func (p runnerDisk) Held() (held []raft.Held) {
+func (p runnerDisk) Held() (held []member.Held) {
 	for i := range p.disk.held {
 		held = append(held, p.disk.held[i].Held)
 	}
 	return held
 }
 
-func (p runnerDisk) find(held raft.Held) *heldFile {
+func (p runnerDisk) find(held member.Held) *heldFile {
 	return &p.disk.held[slices.IndexFunc(p.disk.held, func(h heldFile) bool { return h.Held == held })]
 }
 
-func (p runnerDisk) ReadHeld(_ context.Context, held raft.Held) (raftguard.Log, bool, error) {
+func (p runnerDisk) ReadHeld(_ context.Context, held member.Held) (raftguard.Log, bool, error) {
 	f := p.find(held)
 	return f.log(), !f.isJoining(), nil
 }
 
-func (p runnerDisk) KeepLost(_ context.Context, held raft.Held, fork uint64) (*guard.LostWrites, error) {
+func (p runnerDisk) KeepLost(_ context.Context, held member.Held, fork uint64) (*guard.LostWrites, error) {
 	p.pause()
 	if p.server == nil {
 		return nil, errNoServer
@@ -224,9 +225,9 @@ func (p runnerDisk) KeepLost(_ context.Context, held raft.Held, fork uint64) (*g
 }
 
 // SaveHeld keeps nothing that the oracle counts: a snapshot that is not reported hides a loss.
-func (p runnerDisk) SaveHeld(context.Context, raft.Held) error { return nil }
+func (p runnerDisk) SaveHeld(context.Context, member.Held) error { return nil }
 
-func (p runnerDisk) Release(held raft.Held) error {
+func (p runnerDisk) Release(held member.Held) error {
 	p.disk.held = slices.DeleteFunc(p.disk.held, func(h heldFile) bool { return h.Held == held })
 	return nil
 }

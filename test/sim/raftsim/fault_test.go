@@ -15,7 +15,7 @@ import (
 // faultVariable names the fault that is on, in a test binary that has them all.
 const faultVariable = "RAFTSIM_FAULT"
 
-// runnerFaults each put a statement at the top of a function in package raft, and name the promise that must then break.
+// runnerFaults each put a statement at the top of a function in package member, and name the promise that must then break.
 var runnerFaults = map[string]struct{ file, function, statement, violation string }{
 	"no provisional cluster": {"provisional.go", "provisionOf", "return nil", "a second cluster"},
 	"no copy is held":        {"held.go", "holdFile", "return", "neither served nor reported"},
@@ -53,9 +53,9 @@ func TestFaultInTheRealRunnerBreaksAPromise(t *testing.T) {
 // buildWithFaults compiles this package's tests against a changed copy of the runner's source.
 func buildWithFaults(t *testing.T) (binary string) {
 	dir := t.TempDir()
-	source, err := filepath.Abs("../../../internal/raft")
+	source, err := filepath.Abs("../../../internal/raft/member")
 	require.NoError(t, err)
-	files := map[string]string{"fault.go": fmt.Sprintf("package raft\nimport \"os\"\nvar faultOn = os.Getenv(%q)\n", faultVariable)}
+	files := map[string]string{"fault.go": fmt.Sprintf("package member\nimport \"os\"\nvar faultOn = os.Getenv(%q)\n", faultVariable)}
 	for name, fault := range runnerFaults {
 		if files[fault.file] == "" {
 			text, err := os.ReadFile(filepath.Join(source, fault.file))

@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 // writes is a set of clients' writes, a bit for each. A write adds a switch.
@@ -23,10 +24,10 @@ func (w writes) counts() guard.Counts {
 type rows struct {
 	lineage guard.Lineage
 	writes  writes
-	notes   *raft.Notes
+	notes   *member.Notes
 }
 
-func (r rows) noted() (notes raft.Notes) {
+func (r rows) noted() (notes member.Notes) {
 	if r.notes != nil {
 		notes = *r.notes
 	}
@@ -34,12 +35,12 @@ func (r rows) noted() (notes raft.Notes) {
 }
 
 // member is one line of a cluster's list of members.
-type member struct {
+type listedMember struct {
 	id, remote string
 	node       *node
 }
 
-func (m member) String() string { return m.id + "@" + m.remote }
+func (m listedMember) String() string { return m.id + "@" + m.remote }
 
 // entry is an entry of a Raft log, with all that the log says up to there.
 type entry struct {
@@ -49,13 +50,13 @@ type entry struct {
 	// id is set if it is a transaction, and change is what it did.
 	id      string
 	change  func(*entry)
-	members []member
+	members []listedMember
 	// changed is the index of the last change of members.
 	changed int
 }
 
 func (e *entry) has(id string) bool {
-	return slices.ContainsFunc(e.members, func(m member) bool { return m.id == id })
+	return slices.ContainsFunc(e.members, func(m listedMember) bool { return m.id == id })
 }
 
 // at returns the entry of this log that has an index, or the first.
@@ -134,7 +135,7 @@ func (n *node) newCluster(from rows, index int) *file {
 		from.lineage = guard.Lineage(n.newID())
 	}
 	f := &file{inode: n.newID(), cluster: guard.ClusterID(n.newID()), id: n.newID(), remote: n.remote}
-	f.last = &entry{rows: from, term: 1, index: index, members: []member{{f.id, n.remote, n}}}
+	f.last = &entry{rows: from, term: 1, index: index, members: []listedMember{{f.id, n.remote, n}}}
 	f.start, f.committed = f.last, f.last
 	return f
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 // node is one controller. As under TripleO, the first has --bootstrap.
@@ -75,7 +75,7 @@ func (n *node) start() {
 	}
 	n.report("%v starts", n)
 	p := &process{node: n}
-	runner := &raft.Runner{
+	runner := &member.Runner{
 		DB: ovn.NB, Address: n.address, Bootstrap: n.number == 0, BootstrapWait: time.Duration(n.IntN(3)) * 4 * turn,
 		Disk: runnerDisk{p}, Server: runnerServer{p}, Network: runnerNetwork{p}, Cloud: p, Clock: p, Log: p,
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 // operate gives one command, once every node runs and none can do more. It reports whether there was one to give.
@@ -48,12 +48,13 @@ func (n *node) peerStates() raftguard.PeerStates {
 func (n *node) replaceFile(staged *file) {
 	n.crash()
 	if old := n.disk.file; old != nil {
-		kind := raft.HoldAsItIs
+		kind := member.HoldAsItIs
 		if _, isProvisional := n.disk.marks[old.cluster]; isProvisional {
-			kind = raft.HoldProvisional
+			kind = member.HoldProvisional
 		}
 		n.hold(kind)
-		n.disk.held = slices.DeleteFunc(n.disk.held, func(h heldFile) bool { return h.Kind == raft.HoldToItsEnd && h.FileID == old.inode })
+		isOldFile := func(h heldFile) bool { return h.Kind == member.HoldToItsEnd && h.FileID == old.inode }
+		n.disk.held = slices.DeleteFunc(n.disk.held, isOldFile)
 	}
 	n.disk.commit(staged)
 	n.start()

@@ -127,7 +127,7 @@ func (s *server) lead() {
 }
 
 // changeMembers makes one change at a time, and none before the leader has committed in its own term.
-func (s *server) changeMembers(members []member) {
+func (s *server) changeMembers(members []listedMember) {
 	if s.last.changed <= s.committed.index && s.committed.term == s.term {
 		s.last = s.last.then(s.term, "", func(e *entry) { e.members, e.changed = members, e.index })
 		s.node.report("cluster %v lists %v", s.cluster, members)
@@ -142,7 +142,7 @@ func (s *server) askToJoin() {
 		s.receive(leader)
 		s.joining = false
 	case !leader.last.has(s.id):
-		leader.changeMembers(append(slices.Clone(leader.last.members), member{s.id, s.remote, s.node}))
+		leader.changeMembers(append(slices.Clone(leader.last.members), listedMember{s.id, s.remote, s.node}))
 		if leader.last.has(s.id) {
 			s.receive(leader)
 		}
@@ -152,7 +152,7 @@ func (s *server) askToJoin() {
 // kick is "cluster/kick". A leader that is to go would hand over first, so that request is dropped.
 func (s *server) kick(id string) {
 	if leader := s.leader(); leader != nil && leader.id != id && leader.last.has(id) {
-		leader.changeMembers(slices.DeleteFunc(slices.Clone(leader.last.members), func(m member) bool { return m.id == id }))
+		leader.changeMembers(slices.DeleteFunc(slices.Clone(leader.last.members), func(m listedMember) bool { return m.id == id }))
 	}
 }
 

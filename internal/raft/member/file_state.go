@@ -1,0 +1,81 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+)
+
+// fileState is what a node makes of one file.
+type fileState struct {
+	File
+	id string
+	// isUsable says that a server can run on it. Own describes the node as long as none does.
+	isUsable bool
+	own      raftguard.Answer
+}
+
+func (r *Runner) examine(ctx context.Context) (*fileState, error) {
+	id := r.Disk.FileID()
+	file, err := r.Disk.Examine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &fileState{File: file, id: id, isUsable: id != r.unfit && r.isUsable(ctx, file), own: r.describe(file)}, nil
+}
+
+// isUsable reports whether a file is this node's own, and a server can run on it.
+// The server would cut a damaged log short, and so forget its votes and promises.
+func (r *Runner) isUsable(ctx context.Context, file File) bool {
+	m := file.Membership
+	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" {
+		return false
+	}
+	address := r.Network.AddressOf(ctx, m.Address)
+	return address == r.Address || !address.IsValid()
+}
+
+// describe says what a node without a usable file has.
+func (r *Runner) describe(file File) raftguard.Answer {
+	own := raftguard.Answer{
+		Address: r.Address, Node: r.Name, Standing: raftguard.Waiting, Note: "it is asking its peers",
+		Bootstrap: r.Bootstrap, ElectionTimer: r.ElectionTimer,
+	}
+	switch m := file.Membership; {
+	case !file.Exists:
+	case m != nil && m.Joining && m.Cluster == "", file.IsBlank:
+		// It was meant to join, or was cut short: either way there may be a cluster.
+		own.Bootstrap = false
+	case m != nil:
+		own.PastCluster = fmt.Sprintf("a file of cluster %v that it cannot run on", file.Log.Cluster)
+		own.File = r.describeIdle(file)
+	case file.IsClustered:
+		own.PastCluster = "a member's file that is damaged"
+	case file.Copy == nil:
+		own.PastData = "a file that is damaged"
+	default:
+		own.Copy = file.Copy
+		own.Lineage, own.Counts = r.DB.Share(*file.Copy)
+	}
+	for _, s := range slices.Backward(r.Disk.Snapshots()) {
+		if s.Cluster(r.DB) != "" && s.Copy.Interconnect == r.DB.IsInterconnect() {
+			own.PastCluster = fmt.Sprintf("the snapshot %s of cluster %v", s.ID, s.Cluster(r.DB))
+		}
+		if lineage, counts := r.DB.Share(s.Copy); counts.Size() > 0 && own.Counts.Size() == 0 {
+			own.PastData, own.Lineage = fmt.Sprintf("the snapshot %s with %s", s.ID, counts.Brief()), lineage
+		}
+	}
+	return own
+}
+
+func (r *Runner) describeIdle(file File) raftguard.IdleFile {
+	idle := file.Log.AsIdle(file.Lineage, file.Counts)
+	before, isMarked := r.Disk.ProvisionalMark(file.Log.Cluster)
+	idle.Provisional = isMarked
+	if isMarked && len(file.Membership.Servers) == 1 {
+		idle.Origin = &before.Counts
+	}
+	return idle
+}

@@ -1,0 +1,54 @@
+package member
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// PlanListeners goes by the Connection rows. RBAC exists only through
+// those rows, so a plain listener stands in while there is not one, and no longer.
+func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
+	results, err := h.Transact(ctx, ovsdb.Select("Connection", "target"))
+	if err != nil {
+		return Listeners{}, err
+	}
+	rows := results[0].Rows
+	standsIn := len(rows) == 0 && !h.NoConnections && !h.PlainListener.IsValid() && len(h.Remotes) == 0
+	wanted := map[string]bool{h.DB.ConnectionsRemote(): !h.NoConnections, h.Client.Listener(h.Address): standsIn}
+	if h.PlainListener.IsValid() {
+		wanted[daemon.Endpoint{Port: h.Client.Port}.Listener(h.PlainListener)] = true
+	}
+	for _, remote := range h.Remotes {
+		wanted[remote] = true
+	}
+	isOnPort := func(remote string) bool { return h.Client.IsReachedBy(remote, h.Address) }
+	hasRow := !h.NoConnections && slices.ContainsFunc(rows, func(row map[string]ovsdb.Datum) bool { return isOnPort(row["target"].Text()) })
+	takesPort := standsIn || h.PlainListener.IsValid() || hasRow || slices.ContainsFunc(h.Remotes, isOnPort)
+	return Listeners{Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn, Port: h.Client.Remote(h.Address)}, nil
+}
+
+func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) error {
+	open, err := h.Listeners(ctx)
+	for remote, want := range listeners.Wanted {
+		switch isOpen := slices.Contains(open, remote); {
+		case err != nil:
+			return err
+		case want && !isOpen:
+			err = h.Do(ctx, "add-remote", remote)
+		case !want && isOpen:
+			err = h.Do(ctx, "remove-remote", remote)
+		}
+	}
+	return err
+}
+
+func (h *hostServer) CloseListeners(ctx context.Context) error {
+	open, err := h.Listeners(ctx)
+	if err != nil {
+		return err
+	}
+	return h.DoEach(ctx, "remove-remote", open)
+}
