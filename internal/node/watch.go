@@ -32,7 +32,7 @@ func watched(j journal.Journal, name guard.Node, config parameters.Config, log l
 		Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }},
 		Socket: func() string { return socketOf(j.DB) }, IsGuarded: true,
 	}
-	d.Brake = &brake.Brake{Socket: func() string { return socketOf(ovn.SB) }, Node: name, Log: d.Log, Keeper: []string{"ovndb-ocf", "hold"}}
+	d.Brake = &brake.Brake{Socket: func() string { return socketOf(ovn.SB) }, Node: name, Log: d.Log, LockHolder: []string{"ovndb-ocf", "hold"}}
 	return d
 }
 

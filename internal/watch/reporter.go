@@ -11,9 +11,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 )
@@ -37,9 +37,7 @@ type reporter struct {
 	// looked is the last look at NB's records, and hasChanged says that NB has since.
 	looked     time.Time
 	hasChanged bool
-	// position counts the entries, and the present file began after filePosition.
-	position, filePosition int
-	saving                 *sync.WaitGroup
+	saving     *sync.WaitGroup
 }
 
 // telling is how much of a loss has been told.
@@ -59,10 +57,6 @@ func newReporter(d Database, finder *loss.Finder) reporter {
 	}
 }
 
-func (r *reporter) countEntry() { r.position, r.hasChanged = r.position+1, true }
-
-func (r *reporter) fileBegins() { r.filePosition = r.position }
-
 // passOverOld is for the losses that were found before the watcher started.
 func (r *reporter) passOverOld(nb *ovsdb.Database) {
 	noted := r.Journal.Losses()
@@ -79,8 +73,8 @@ func (r *reporter) passOverOld(nb *ovsdb.Database) {
 }
 
 // act returns how soon it must be called again.
-func (r *reporter) act(ctx context.Context, nb *ovsdb.Database, file *dbfile.Live) time.Duration {
-	again := noteInterval
+func (r *reporter) act(ctx context.Context, follower *journal.Follower) time.Duration {
+	nb, again := follower.Rows(), noteInterval
 	maps.DeleteFunc(r.told, func(l *loss.Loss, _ *telling) bool { return !slices.Contains(r.finder.Losses, l) })
 	for _, l := range r.finder.Losses {
 		if !l.IsFound {
@@ -89,7 +83,7 @@ func (r *reporter) act(ctx context.Context, nb *ovsdb.Database, file *dbfile.Liv
 		if wait, isUntold := r.timeToTell(l); isUntold && wait > 0 {
 			again = min(again, wait)
 		} else if isUntold {
-			r.tell(ctx, l, nb, file)
+			r.tell(ctx, l, follower)
 		}
 	}
 	if !r.hasChanged && len(r.pending) == 0 {
@@ -124,11 +118,11 @@ func (r *reporter) timeToTell(l *loss.Loss) (wait time.Duration, isUntold bool) 
 	return wait, t.known != t.transactions
 }
 
-func (r *reporter) tell(ctx context.Context, l *loss.Loss, nb *ovsdb.Database, file *dbfile.Live) {
+func (r *reporter) tell(ctx context.Context, l *loss.Loss, follower *journal.Follower) {
 	t, db := r.told[l], r.Journal.DB
 	isFirst := t.transactions == 0
 	t.transactions, t.tables, t.at = len(l.Transactions), len(l.Tables)+len(l.Changed), time.Now()
-	note := noteOf(db, nb)
+	note := noteOf(db, follower.Rows())
 	note.Loss = &l.Loss
 	r.addNote(note)
 	if l.State == history.IsOpen {
@@ -143,7 +137,7 @@ func (r *reporter) tell(ctx context.Context, l *loss.Loss, nb *ovsdb.Database, f
 		advice += " --db " + db.Short()
 	}
 	r.Log.Record(events.Loss, l.Loss, "%v lost %s, from %s on; %s", db, l.Deleted(), l.Time.UTC().Format(time.RFC3339), advice)
-	if isFirst && !l.IsNewFile && l.Transactions[0].Position > r.filePosition && file.IsAt(r.Journal.Path()) {
+	if isFirst && !l.IsNewFile && follower.IsInFile(l.Transactions[0].Position) {
 		r.saveBefore(ctx, l.Loss)
 	}
 }

@@ -33,8 +33,8 @@ type Brake struct {
 	Socket func() string
 	Node   guard.Node
 	Log    events.Log
-	// Keeper is the command that runs Keep with a socket as its standard input, or nil.
-	Keeper []string
+	// LockHolder is the command that runs Keep with a socket as its standard input, or nil.
+	LockHolder []string
 }
 
 // Run does the half of the brake that belongs beside the SB of a journal, until the context ends.

@@ -12,7 +12,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -100,17 +99,11 @@ type marks struct {
 
 // follow notes the end of a file after each write, until the context ends.
 func (m *marks) follow(ctx context.Context, path func() string) error {
-	changes := filewatch.New()
-	defer changes.Close()
-	for {
-		changes.OnReplace(path())
-		changes.OnWrite(path())
+	round := func(context.Context, time.Time) (time.Duration, error) {
 		m.note(path())
-		_ = process.Sleep(ctx, markInterval) // the wait sees the end of the context
-		if err := changes.Wait(ctx, time.Minute); err != nil {
-			return err
-		}
+		return time.Minute, nil
 	}
+	return filewatch.Loop{Path: path, Spacing: markInterval, Round: round}.Run(ctx)
 }
 
 func (m *marks) note(path string) {

@@ -31,18 +31,18 @@ func (r *running) hold(ctx context.Context) error {
 		return err
 	}
 	defer func() {
-		// Closing would leave the keeper's copy of the socket open.
+		// Closing would leave the holder's copy of the socket open.
 		if r.state.Load().Hold == nil {
-			_ = unix.Shutdown(int(lock.Fd()), unix.SHUT_RDWR) // the keeper also sees the release
+			_ = unix.Shutdown(int(lock.Fd()), unix.SHUT_RDWR) // the holder also sees the release
 		}
 		lock.Close()
 	}()
-	keeperEnded := r.startKeeper(lock)
+	holderEnded := r.startHolder(lock)
 	for wasInCharge, pause := false, time.Duration(0); !isLost(lock, pause); pause = 2 * quickRetry {
 		if ctx.Err() != nil {
 			return nil
-		} else if keeperEnded.Load() {
-			keeperEnded = r.startKeeper(lock)
+		} else if holderEnded.Load() {
+			holderEnded = r.startHolder(lock)
 		}
 		isInCharge, err := daemon.Inquire(ctx, r.Socket(), takesNorthdsWrites)
 		if err == nil && isInCharge && !wasInCharge {
@@ -79,22 +79,22 @@ func isLost(lock *os.File, patience time.Duration) bool {
 	return true
 }
 
-// startKeeper shares the lock with another process, so that either can be killed or restarted.
-func (r *running) startKeeper(lock *os.File) (ended *atomic.Bool) {
+// startHolder shares the lock with another process, so that either can be killed or restarted.
+func (r *running) startHolder(lock *os.File) (ended *atomic.Bool) {
 	ended = new(atomic.Bool)
-	if r.Keeper == nil {
+	if r.LockHolder == nil {
 		return ended
 	}
-	keeper := exec.Cmd{
-		Path: "/proc/self/exe", Args: append(slices.Clone(r.Keeper), r.Socket()),
+	holder := exec.Cmd{
+		Path: "/proc/self/exe", Args: append(slices.Clone(r.LockHolder), r.Socket()),
 		Stdin: lock, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := keeper.Start(); err != nil {
+	if err := holder.Start(); err != nil {
 		r.Log.Warnf("the hold would end with this process: %v", err)
 		return ended
 	}
 	go func() {
-		_ = keeper.Wait() // however it has ended
+		_ = holder.Wait() // however it has ended
 		time.Sleep(slowRetry)
 		ended.Store(true)
 	}()

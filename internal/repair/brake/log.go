@@ -2,22 +2,18 @@ package brake
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 )
 
 // sbLog reads northd's answers from SB's log, up to its present end.
 type sbLog struct {
 	*reverter
-	logs   history.Logs
-	walker history.Walker
-	live   *dbfile.Live
+	follower *journal.Follower
 	// from is the offset in the first file at which the answers begin. Once a hold is settled, they begin where it says so.
 	from     int64
 	hasBegun bool
@@ -34,23 +30,18 @@ func (v *reverter) open(ctx context.Context) (*sbLog, error) {
 	} else if v.awaitEvidence(ctx) {
 		since = v.evidence.From.Time
 	}
-	var err error
-	if l.logs, err = v.journal.Source(ctx, since.Add(-time.Minute), time.Time{}); err != nil {
+	l.follower = v.journal.Follow(l.visit)
+	if err := l.follower.Begin(ctx, since.Add(-time.Minute), l.usableFiles); err != nil {
+		l.follower.Close()
 		return nil, err
 	}
-	if l.live, err = dbfile.OpenLive(v.journal.Path()); err == nil {
-		err = l.read(ctx, l.usableFiles())
-	}
-	if err != nil {
-		l.close()
-		return nil, err
-	}
+	l.follower.Flush()
 	return l, nil
 }
 
 // usableFiles begins with the file that has the evidence's position. Without that, all that the last file has gained comes after it.
-func (l *sbLog) usableFiles() []history.Log {
-	files, from := l.logs.Files, l.evidence.From
+func (l *sbLog) usableFiles(logs history.Logs) []history.Log {
+	files, from := logs.Files, l.evidence.From
 	if l.wanted != "" {
 		return files
 	}
@@ -62,36 +53,6 @@ func (l *sbLog) usableFiles() []history.Log {
 	}
 	l.from = 1
 	return files[len(files)-1:]
-}
-
-func (l *sbLog) read(ctx context.Context, files []history.Log) error {
-	last := &files[len(files)-1]
-	if ovsdb.Fingerprint(last, last.Size) != ovsdb.Fingerprint(l.live, l.live.Size()) {
-		return errCompacted
-	}
-	last.ReaderAt = l.live
-	l.walker = history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: l.visit}
-	if err := l.walker.Walk(ctx, files); err != nil {
-		return err
-	} else if damage := l.walker.Contents.Damage; damage != nil {
-		return fmt.Errorf("SB's file is damaged %w", damage)
-	}
-	l.sb = l.walker.Contents.Database
-	return nil
-}
-
-var errCompacted = errors.New("SB's file was replaced meanwhile")
-
-func (l *sbLog) advance() error {
-	if !l.live.IsAt(l.journal.Path()) {
-		return errCompacted
-	}
-	return l.walker.Advance(l.live.Size())
-}
-
-func (l *sbLog) close() {
-	l.logs.Close()
-	l.live.Close()
 }
 
 func (l *sbLog) visit(sb *ovsdb.Database, entry history.Entry) {

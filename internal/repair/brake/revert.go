@@ -82,9 +82,9 @@ func (r *running) revert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer log.close()
+	defer log.follower.Close()
 	for round := 1; ; round++ {
-		if err := log.advance(); err != nil {
+		if err := log.follower.Advance(); err != nil {
 			return err
 		}
 		plan := v.plan()

@@ -12,11 +12,11 @@ import (
 // noteInterval is how old the journal's last note may be while the database changes.
 const noteInterval = 10 * time.Minute
 
-// notes keeps the journal told of a database's size.
-type notes struct{ last journal.Note }
+// sizeNotes keeps the journal told of a database's size.
+type sizeNotes struct{ last journal.Note }
 
 // act returns how soon it must be called again.
-func (n *notes) act(d Database, nb *ovsdb.Database) time.Duration {
+func (n *sizeNotes) act(d Database, nb *ovsdb.Database) time.Duration {
 	note := noteOf(d.Journal.DB, nb)
 	if note.Lineage == "" || note.Lineage == n.last.Lineage && note.Counts == n.last.Counts {
 		return noteInterval
