@@ -39,7 +39,7 @@ test: setup build $(NFPM)
 quick:
 	go test ./internal/guard/... ./internal/raft/... ./internal/repair/... ./internal/watch ./internal/ovn/dbfile ./internal/ovsdb \
 		./internal/past/backup ./internal/past/history ./internal/past/journal ./internal/past/lost ./internal/health/... \
-		./internal/parameters ./internal/sys/... ./test/transcript ./test/mutants
+		./internal/node ./internal/parameters ./internal/sys/... ./test/transcript ./test/mutants
 
 long: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 60m -parallel 4 -v ./test/pcs -run '$(LONG)'

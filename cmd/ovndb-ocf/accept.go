@@ -42,7 +42,7 @@ func acceptCommand(w world) *cli.Command {
 
 func acceptLoss(c *cli.Context, w world, h node.Host) error {
 	id := lossID(c.String("loss"))
-	db, losses, err := h.FindLoss(c.Context, id)
+	records, losses, err := node.FindLoss(c.Context, h.AllLosses(), id)
 	if err != nil {
 		return err
 	}
@@ -51,24 +51,26 @@ func acceptLoss(c *cli.Context, w world, h node.Host) error {
 		w.printf("The loss %s is no longer open.\n", id)
 		return nil
 	} else if record != nil {
-		return acceptTaken(c, w, h, db, *record)
+		return acceptTaken(c, w, h, records, *record)
 	}
 	w.printf("Loss %s: %s.\n", id, writes.String())
 	agreed, err := w.consent(c, "Do without those writes, and let that snapshot be pruned?")
 	if !agreed {
 		return err
 	}
-	if err := h.DismissLoss(c.Context, db, *writes); err != nil {
+	if err := records.Dismiss(c.Context, *writes); err != nil {
 		return err
 	}
 	w.printf("Dismissed.\n")
 	return nil
 }
 
-func acceptTaken(c *cli.Context, w world, h node.Host, db ovn.DB, record history.Recorded) error {
+func acceptTaken(c *cli.Context, w world, h node.Host, records node.LossRecords, record history.Recorded) error {
+	db := records.DB
 	at := record.Time.Local().Format(exactTime)
 	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, db, record.Deleted(), at, record.Ports)
-	if state, _ := h.Brake(c.Context); db == ovn.NB && state.Hold != nil && state.Hold.Loss == record.ID { // without SB nothing holds
+	state, _ := h.Brake().State(c.Context) // without SB nothing holds
+	if db == ovn.NB && state.Hold != nil && state.Hold.Loss == record.ID {
 		w.printf("The brake holds for it.\n")
 		return releaseBrake(c, w, h)
 	}
@@ -76,7 +78,7 @@ func acceptTaken(c *cli.Context, w world, h node.Host, db ovn.DB, record history
 	if !agreed {
 		return err
 	}
-	if err := h.EndLoss(c.Context, db, record, history.WasMeant); err != nil {
+	if err := records.End(c.Context, record, history.WasMeant); err != nil {
 		return err
 	}
 	w.printf("Dismissed.\n")
@@ -88,7 +90,7 @@ func accept(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return usageError("%v", err)
 	}
-	plan, err := h.PlanAccept(c.Context, name)
+	plan, err := h.Acceptor().Plan(c.Context, name)
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func accept(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, fmt.Sprintf("Promote the copy on %s?", name)); !agreed {
 		return err
 	}
-	err = h.Accept(c.Context, plan)
+	err = h.Acceptor().Accept(c.Context, plan)
 	if err == nil {
 		w.printf("Accepted. Pacemaker will now promote %s; see: ovndb-ocf status\n", name)
 	}

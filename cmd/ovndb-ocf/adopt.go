@@ -55,7 +55,7 @@ func adopt(c *cli.Context, w world) error {
 			return err
 		}
 	}
-	err = h.KeepAgentInImage(c.Context)
+	err = host.KeepAgentInImage(c.Context)
 	if err == nil {
 		w.printf("%s is guarded, and stays so through an update; see: ovndb-ocf status\n", h.Name)
 	}

@@ -75,7 +75,7 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 		return nil // that is how the service ends
 	case err != nil:
 		return err
-	case h.HasDatabases():
+	case h.Shipper().HasDatabases():
 	case finding.Fault != "":
 		return fmt.Errorf("%v does not answer: %s", b.Place, finding.Fault)
 	case finding.Cloud != nil:
@@ -83,7 +83,7 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	default:
 		return fmt.Errorf("%s has no database to ship yet, and %v holds no cloud", h.Name, b.Place)
 	}
-	err = h.Ship(c.Context, b, keep, c.Bool("once"))
+	err = h.Shipper().Ship(c.Context, b, keep, c.Bool("once"))
 	if err == nil && c.Bool("once") {
 		w.printf("%v has every write of %s.\n", b.Place, h.Name)
 	}

@@ -44,7 +44,7 @@ func awaitDeployment(c *cli.Context, w world, b backup.Backup) (h node.Host, fin
 		if err != nil {
 			return h, finding, err
 		}
-		finding, err = h.LearnOfBackup(c.Context, b, isFirst)
+		finding, err = h.Shipper().LearnOfBackup(c.Context, b, isFirst)
 		if err != nil && isFirst {
 			w.warnf("the agent cannot be told what the place holds: %v", err)
 		}
@@ -52,7 +52,7 @@ func awaitDeployment(c *cli.Context, w world, b backup.Backup) (h node.Host, fin
 		if evidence.Exists() && isFirst {
 			w.printf("%s has no networks, and creates no empty cluster while there is %v.\n", h.Name, evidence)
 		}
-		if c.Bool("once") || h.HasDatabases() && (evidence == nil || evidence.Exists()) {
+		if c.Bool("once") || h.Shipper().HasDatabases() && (evidence == nil || evidence.Exists()) {
 			return h, finding, nil
 		}
 		if err := process.Sleep(c.Context, deploymentPause); err != nil {

@@ -46,7 +46,7 @@ func switchBrake(c *cli.Context, w world, h node.Host) error {
 	if c.IsSet("ports") && c.Int("ports") < 1 {
 		return usageError("--ports takes a number from 1 on")
 	}
-	state, err := h.SwitchBrake(c.Context, brake.Action(c.Command.Name), c.Int("ports"))
+	state, err := h.Brake().Switch(c.Context, brake.Action(c.Command.Name), c.Int("ports"))
 	if err == nil {
 		w.printf("The brake is %s.\n", describeSetting(state.Setting))
 	}
@@ -63,7 +63,7 @@ func describeSetting(setting brake.Setting) string {
 }
 
 func showBrake(c *cli.Context, w world, h node.Host) error {
-	state, err := h.Brake(c.Context)
+	state, err := h.Brake().State(c.Context)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func showBrake(c *cli.Context, w world, h node.Host) error {
 }
 
 func releaseBrake(c *cli.Context, w world, h node.Host) error {
-	state, err := h.Brake(c.Context)
+	state, err := h.Brake().State(c.Context)
 	if err != nil {
 		return err
 	} else if state.Hold == nil {
@@ -95,7 +95,7 @@ func releaseBrake(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, "Release it?"); !agreed {
 		return err
 	}
-	err = h.LetThrough(c.Context, state)
+	err = h.Brake().LetThrough(c.Context, state, h.Losses(ovn.NB))
 	if err == nil {
 		w.printf("Released. The brake stays on.\n")
 	}

@@ -29,7 +29,7 @@ func showEvents(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	all, err := h.Events()
+	all, err := h.Events().Read()
 	if err != nil {
 		return err
 	}

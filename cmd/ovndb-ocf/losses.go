@@ -41,7 +41,7 @@ func listLosses(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	losses, err := h.Losses(c.Context, db)
+	losses, err := h.Losses(db).List(c.Context)
 	if err != nil {
 		return err
 	}

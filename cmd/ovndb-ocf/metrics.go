@@ -34,7 +34,7 @@ func showMetrics(c *cli.Context, w world, h node.Host) error {
 	} else if !c.Bool("watch") {
 		return writeMetrics(c, w, h)
 	}
-	await, stop := h.AwaitEvent()
+	await, stop := h.Events().Watch()
 	defer stop()
 	for {
 		err := writeMetrics(c, w, h)
@@ -50,7 +50,7 @@ func showMetrics(c *cli.Context, w world, h node.Host) error {
 }
 
 func writeMetrics(c *cli.Context, w world, h node.Host) error {
-	now, err := h.Status(c.Context, node.ByCounts)
+	now, err := h.Observer().Status(c.Context, node.ByCounts)
 	if err != nil {
 		return err
 	}

@@ -109,7 +109,7 @@ func (w world) orFromBackup(define func(world) *cli.Command) *cli.Command {
 func (w world) reading(c *cli.Context, b backup.Backup) world {
 	isExport := c.Command.Name == "restore" && c.IsSet("output")
 	if h, err := w.findHost(c, node.FindOrAssume); err == nil && !isExport {
-		b.Own = h.CloudLineage(c.Context, pastDB(c))
+		b.Own = node.CloudLineage(c.Context, h.Journal(pairOf(pastDB(c))[0]))
 	}
 	w.backup = &b
 	return w

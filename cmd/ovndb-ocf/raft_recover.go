@@ -70,7 +70,7 @@ func checkRecoverFlags(c *cli.Context) error {
 func recoverySource(c *cli.Context, w world, h node.Host, n raft.Node) (admin.Source, error) {
 	switch {
 	case c.Bool("rebuild"):
-		nb, err := h.RaftNodes(c.Context, []ovn.DB{ovn.NB}, nil)
+		nb, err := h.Members().Nodes(c.Context, []ovn.DB{ovn.NB}, nil)
 		if err != nil {
 			return admin.Source{}, err
 		}

@@ -69,7 +69,7 @@ func listSnapshots(c *cli.Context, w world, h node.Host) error {
 
 func takeSnapshot(c *cli.Context, w world, h node.Host) error {
 	done := w.progress("saving")
-	taken, err := h.TakeSnapshot(c.Context)
+	taken, err := h.Copy().TakeSnapshot(c.Context)
 	done()
 	if err != nil {
 		return err

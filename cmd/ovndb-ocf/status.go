@@ -36,7 +36,7 @@ func gatherStatus(c *cli.Context, w world, depth node.Depth) (status.Status, err
 	if err != nil {
 		return status.Status{}, err
 	}
-	return h.Status(c.Context, depth)
+	return h.Observer().Status(c.Context, depth)
 }
 
 func showStatus(c *cli.Context, w world) error {

@@ -24,16 +24,19 @@ func uninstallCommand(w world) *cli.Command {
 func uninstall(c *cli.Context, w world) error {
 	slot := slotOf(c, w)
 	// An agent under another root is not the cluster's.
-	var h node.Host
+	var u node.Uninstaller
 	if !c.IsSet("ocf-root") {
-		h, _ = w.findHost(c, node.FindOrAssume) // without a resource there is only the file to put back
+		h, err := w.findHost(c, node.FindOrAssume)
+		if err == nil { // without a resource there is only the file to put back
+			u = h.Uninstaller()
+		}
 	}
 	switch {
 	case !slot.IsOurs() && !slot.HasOriginal() && !slot.HasImageAgent():
 		w.printf("%s is not this program, so there is nothing to do.\n", slot.Path())
 		return nil
-	case h.MayUninstall() != nil:
-		return h.MayUninstall()
+	case u.Obstacle != nil:
+		return u.Obstacle
 	case !slot.IsOurs():
 		w.printf("Another agent is in place already. It stays, and package upgrades no longer replace it.\n")
 	case statefile.Exists(slot.Original()):
@@ -48,10 +51,10 @@ func uninstall(c *cli.Context, w world) error {
 		return fmt.Errorf("uninstall: %w", err)
 	}
 	w.printf("Uninstalled.\n")
-	if isRunning := h.Fault == nil && h.Resource.ID != ""; !isRunning {
+	if !u.IsRunning {
 		return nil
 	}
-	isLast, err := h.Leave(c.Context)
+	isLast, err := u.Leave(c.Context)
 	if err == nil && isLast {
 		w.printf("The followers' Connection row is gone.\n")
 	} else if err == nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
 func watchCommand(w world) *cli.Command {
@@ -21,7 +22,7 @@ func watchCommand(w world) *cli.Command {
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, func(c *cli.Context, _ world, h node.Host) error {
 			err := setRetention(c, &h.Config.Journal)
 			if err == nil {
-				h.Watch(c.Context, true)
+				watch.Watch(c.Context, h.Watched(true)...)
 			}
 			return err
 		}),

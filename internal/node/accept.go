@@ -11,6 +11,19 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
+// Acceptor overrules the guard at an operator's word.
+type Acceptor struct {
+	Cluster pacemaker.Cluster
+	View    pacemaker.View
+	Policy  guard.Policy
+	Log     events.Log
+}
+
+// Acceptor returns that of the host's resource.
+func (h Host) Acceptor() Acceptor {
+	return Acceptor{Cluster: h.Cluster, View: h.View(), Policy: h.Config.Policy, Log: h.Events()}
+}
+
 // Acceptance is the plan to allow one promotion of a node's copy.
 type Acceptance struct {
 	Node     guard.Node
@@ -19,11 +32,11 @@ type Acceptance struct {
 	Losses   []string
 }
 
-// PlanAccept changes nothing.
-func (h Host) PlanAccept(ctx context.Context, node guard.Node) (Acceptance, error) {
-	view := h.Cluster.WithReports(ctx, h.View())
+// Plan changes nothing.
+func (a Acceptor) Plan(ctx context.Context, node guard.Node) (Acceptance, error) {
+	view := a.Cluster.WithReports(ctx, a.View)
 	election := view.Election()
-	election.Now, election.Policy, election.Acceptance = time.Now(), h.Config.Policy, nil
+	election.Now, election.Policy, election.Acceptance = time.Now(), a.Policy, nil
 	return Acceptance{node, view, election.Decide(), election.Losses(node)}, checkAcceptable(view, node)
 }
 
@@ -47,19 +60,19 @@ func checkAcceptable(view pacemaker.View, node guard.Node) error {
 }
 
 // Accept carries a plan out, unless the cluster has moved on while the operator was thinking.
-func (h Host) Accept(ctx context.Context, plan Acceptance) error {
+func (a Acceptor) Accept(ctx context.Context, plan Acceptance) error {
 	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 	defer cancel()
-	if now, err := h.Cluster.View(ctx); err != nil {
+	if now, err := a.Cluster.View(ctx); err != nil {
 		return err
 	} else if now.Master() != "" {
 		return fmt.Errorf("nothing was changed: %s has been promoted in the meantime", now.Master())
 	}
 	report := plan.View.Reports[plan.Node]
-	if err := agent.Allow(ctx, h.Cluster, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
+	if err := agent.Allow(ctx, a.Cluster, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
 		return err
 	}
-	h.Record(events.Override, report,
+	a.Log.Record(events.Override, report,
 		"an operator accepted the copy on %s (stamp %v, %v)", plan.Node, report.Stamp, report.Counts)
 	return nil
 }

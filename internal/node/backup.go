@@ -3,45 +3,88 @@ package node
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
-// Ship keeps this node's journals in a place. Where nothing else records them, it does so itself.
-func (h Host) Ship(ctx context.Context, b backup.Backup, keep time.Duration, once bool) error {
-	service := backup.Service{Node: h.Name, Keep: keep, Once: once}
-	for _, nb := range []ovn.DB{ovn.NB, ovn.NB.In(true)} {
-		if slices.ContainsFunc(h.WatchedDBs(), func(db ovn.DB) bool { return db.IsInterconnect() == nb.IsInterconnect() }) {
-			service.Journals = append(service.Journals, h.Journal(nb), h.Journal(nb.Other()))
-		}
+// Shipper is this node's side of a backup.
+type Shipper struct {
+	Node guard.Node
+
+	own    Copy
+	locate func(ovn.DB) (journal.Journal, daemon.Server)
+	// dbs are those that the node has, and recordsNothing says that their journal is turned off.
+	dbs            []ovn.DB
+	recordsNothing bool
+	record         func(context.Context)
+	// mayGetContainers says that nothing but the databases can tell whether the servers will run in one of TripleO's containers.
+	mayGetContainers bool
+	log              events.Log
+}
+
+// Shipper returns that of this host.
+func (h Host) Shipper() Shipper {
+	return Shipper{
+		Node: h.Name, own: h.Copy(), locate: h.locate, dbs: h.WatchedDBs(), recordsNothing: h.Config.Journal.Age == 0,
+		record:           func(ctx context.Context) { watch.Watch(ctx, h.Watched(false)...) },
+		mayGetContainers: h.Resource.ID == "" && h.StoreDir == "" && !h.Replica().layout.IsPrivate,
+		log:              decisionLog{streamLog{h.system.Stderr}, h.Name, func() string { return h.Stores()[0].Dir }},
 	}
-	if h.Config.Journal.Age == 0 {
+}
+
+// Ship keeps this node's journals in a place. Where nothing else records them, it does so itself.
+func (s Shipper) Ship(ctx context.Context, b backup.Backup, keep time.Duration, once bool) error {
+	if s.recordsNothing {
 		return errors.New("a backup is made of the journal, which journal_days=0 has turned off")
 	}
-	service.Log = decisionLog{streamLog{h.system.Stderr}, h.Name, func() string { return h.Stores()[0].Dir }}
-	service.Record = func(ctx context.Context) { h.Watch(ctx, false) }
+	service := backup.Service{Node: s.Node, Keep: keep, Once: once, Log: s.log, Record: s.record}
 	servers := map[ovn.DB]daemon.Server{}
-	for _, j := range service.Journals {
-		_, servers[j.DB] = h.locate(j.DB)
+	for _, db := range ovn.All {
+		if slices.Contains(s.dbs, db) {
+			j, server := s.locate(db)
+			service.Journals, servers[db] = append(service.Journals, j), server
+		}
 	}
 	service.IsFollower = func(ctx context.Context, db ovn.DB) bool { return isFollower(ctx, servers[db]) }
 	return b.Run(ctx, service)
 }
 
-// CloudLineage returns that of this node's NB in a database's pair, or "" if it has no networks.
-func (h Host) CloudLineage(ctx context.Context, db ovn.DB) guard.Lineage {
-	nb, err := dbfile.ReadFile(ctx, h.Journal(ovn.NB.In(db.IsInterconnect())).Path(), nil)
-	if err != nil || nb.Database == nil || ovn.CountsIn(nb.Database).NBIsEmpty() {
-		return ""
+// LearnOfBackup leaves what the place holds where the agent will look, on a node without networks.
+// It returns the zero Finding on any other node.
+func (s Shipper) LearnOfBackup(ctx context.Context, b backup.Backup, anew bool) (backup.Finding, error) {
+	if s.own.hasNetworks(ctx) {
+		return backup.Finding{}, nil
 	}
-	return nb.Lineage
+	stores := []string{s.own.Store.Dir}
+	if s.mayGetContainers && !s.HasDatabases() {
+		stores = append(stores, filepath.Join(raft.HostDir, snapshot.DirName))
+	}
+	finding := backup.ReadFinding(stores)
+	if !anew && !finding.IsDue(b.Place.String(), time.Now()) {
+		return finding, nil
+	}
+	return AskPlace(ctx, stores, b.Place.String(), b.FindCloud)
+}
+
+// HasDatabases reports whether this node has the file or the journal of any database.
+func (s Shipper) HasDatabases() bool {
+	return slices.ContainsFunc(ovn.All, func(db ovn.DB) bool {
+		j, _ := s.locate(db)
+		return statefile.Exists(j.Path()) || len(j.Generations()) > 0
+	})
 }
 
 // roleTimeout is short, since a server that is too busy to answer may be the one that takes the writes.

@@ -4,15 +4,10 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
@@ -73,39 +68,4 @@ func AskPlace(ctx context.Context, stores []string, place string, ask func(conte
 	cloud, failure := ask(ctx)
 	finding = finding.After(cloud, failure, time.Now())
 	return finding, keep(finding)
-}
-
-// LearnOfBackup is the shipper's part: on a node without networks, it leaves what the place holds where the agent will look.
-// It returns the zero Finding on any other node.
-func (h Host) LearnOfBackup(ctx context.Context, b backup.Backup, anew bool) (backup.Finding, error) {
-	if h.hasNetworks(ctx) {
-		return backup.Finding{}, nil
-	}
-	stores := h.Stores().Dirs()[:1]
-	if h.Resource.ID == "" && h.StoreDir == "" && !h.Replica().layout.IsPrivate && !h.HasDatabases() {
-		// Nothing tells yet whether the servers will run in one of TripleO's containers.
-		stores = append(stores, filepath.Join(raft.HostDir, snapshot.DirName))
-	}
-	finding := backup.ReadFinding(stores)
-	if !anew && !finding.IsDue(b.Place.String(), time.Now()) {
-		return finding, nil
-	}
-	return AskPlace(ctx, stores, b.Place.String(), b.FindCloud)
-}
-
-func (h Host) hasNetworks(ctx context.Context) bool {
-	pair, survey, err := h.OpenCopy(ctx)
-	if err != nil {
-		return false
-	}
-	pair.Close()
-	return !survey.Copy.Counts.NBIsEmpty()
-}
-
-// HasDatabases reports whether this node has the file or the journal of any database.
-func (h Host) HasDatabases() bool {
-	return slices.ContainsFunc(ovn.All, func(db ovn.DB) bool {
-		j := h.Journal(db)
-		return statefile.Exists(j.Path()) || len(j.Generations()) > 0
-	})
 }

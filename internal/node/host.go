@@ -7,17 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
@@ -37,6 +34,7 @@ type System struct {
 }
 
 // Host is this node and its resource, as an operator's command finds them in the CIB.
+// It does no work itself. It builds the parts that do, such as Copy, Databases and Members, each in a file of its own.
 type Host struct {
 	Name     guard.Node
 	Resource pacemaker.Resource
@@ -182,13 +180,14 @@ func (h Host) Replica() *Replica {
 // Stores returns the snapshots that the command can reach.
 func (h Host) Stores() snapshot.Stores {
 	var dirs []string
+	pair := h.Members().ownPair()
 	switch bundle, onHost := h.Bundle(); {
 	case h.StoreDir != "":
 		dirs = []string{h.StoreDir}
-	case h.ownPair() != nil:
+	case pair != nil:
 		// Where each has its own volume, the one that is not mounted here comes last.
 		for _, isHere := range []bool{true, false} {
-			for _, member := range h.ownPair() {
+			for _, member := range pair {
 				if statefile.Exists(member.File) == isHere {
 					dirs = append(dirs, member.Stores.Dirs()...)
 				}
@@ -200,63 +199,4 @@ func (h Host) Stores() snapshot.Stores {
 		dirs = h.Replica().keeper.Stores().Dirs()
 	}
 	return snapshot.StoresIn(dirs, h.Config.Retention)
-}
-
-// Events returns this node's decisions, those about the interconnect too, oldest first.
-func (h Host) Events() ([]events.Event, error) {
-	dirs := h.Stores().Dirs()
-	h.Interconnect = true
-	return events.Read(snapshot.StoresIn(append(dirs, h.Stores().Dirs()...), h.Config.Retention).Dirs()...)
-}
-
-// OpenCopy opens the node's databases, wherever they are.
-func (h Host) OpenCopy(ctx context.Context) (*dbfile.OpenPair, dbfile.Survey, error) {
-	if pair := h.ownPair(); pair != nil {
-		return dbfile.OpenFilesOf(ctx, pair[ovn.NB].DB, ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File})
-	} else if bundle, onHost := h.Bundle(); onHost {
-		return dbfile.OpenOnHost(ctx, bundle.DBDir())
-	}
-	return dbfile.OpenFiles(ctx, h.Replica().servers.Paths())
-}
-
-// Save snapshots the node's copy, in whatever state that is.
-func (h Host) Save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapshot, error) {
-	pair, survey, err := h.OpenCopy(ctx)
-	if err != nil {
-		return snapshot.Snapshot{}, err
-	}
-	defer pair.Close()
-	return h.Stores()[0].Take(ctx, pair, survey, h.Name, reason)
-}
-
-// CheckRoomToSave says beforehand that Save would find none.
-func (h Host) CheckRoomToSave() error {
-	var survey dbfile.Survey
-	for side, path := range h.Journal(h.Pair()).Paths() {
-		if info, err := os.Stat(path); err == nil {
-			survey.Files[side].Length = info.Size()
-		}
-	}
-	return h.Stores()[0].CheckRoom(survey)
-}
-
-// TakeSnapshot fails unless the snapshot would restore.
-func (h Host) TakeSnapshot(ctx context.Context) (taken snapshot.Snapshot, err error) {
-	pair, survey, err := h.OpenCopy(ctx)
-	if err != nil {
-		return taken, err
-	}
-	defer pair.Close()
-	taken, err = h.Stores()[0].Take(ctx, pair, survey, h.Name, snapshot.Manual)
-	switch {
-	case err != nil:
-	case taken.ID == "" && survey.Copy.Missing != "":
-		err = fmt.Errorf("there is nothing to save: %s does not exist", survey.Copy.Missing)
-	case taken.ID == "":
-		err = errors.New("there is nothing to save: the databases have no rows")
-	case taken.Fault() != nil:
-		err = fmt.Errorf("the copy would not restore, and is kept in %s only as evidence: %w; see: ovndb-ocf status",
-			taken.Dir, taken.Fault())
-	}
-	return taken, err
 }

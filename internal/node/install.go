@@ -11,7 +11,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // IsBundleHost goes by the configuration on disk, because install also runs where no cluster does.
@@ -31,61 +30,73 @@ func (h Host) Updater() (update.Host, error) {
 	}
 	self, err := os.Executable()
 	return update.Host{
-		Node: h.Name, Cluster: h.Cluster, Replica: replica,
+		Node: h.Name, Cluster: h.Cluster, Resource: h.Resource, Replica: replica,
 		Ctl: h.Config.Ctl, Network: h.Config.Network, Store: h.Stores()[0], Self: self,
 	}, err
 }
 
-// MayUninstall says what still needs this program, or returns nil.
-func (h Host) MayUninstall() error {
-	if h.Config.Raft != nil {
-		return errors.New("the resource has mode=raft, which the shell agent cannot run; go back to active/backup first")
-	} else if h.cib != nil && h.cib.HasImageResource(h.Resource) {
-		return fmt.Errorf("the resource %s needs this program; first run: pcs resource delete %[1]s", h.Resource.ImageResource())
+// Uninstaller takes a node's resource back to the shell agent.
+type Uninstaller struct {
+	// Obstacle says what still needs this program, or is nil.
+	Obstacle error
+	// IsRunning says that there is a cluster to Leave.
+	IsRunning bool
+
+	handOver  func(context.Context) error
+	cluster   pacemaker.Cluster
+	view      pacemaker.View
+	databases Databases
+}
+
+// Uninstaller returns that of this host.
+func (h Host) Uninstaller() Uninstaller {
+	u := Uninstaller{
+		IsRunning: h.Fault == nil && h.Resource.ID != "",
+		handOver:  h.handOver, cluster: h.Cluster, view: h.View(), databases: h.Databases(),
 	}
-	return nil
+	if h.Config.Raft != nil {
+		u.Obstacle = errors.New("the resource has mode=raft, which the shell agent cannot run; go back to active/backup first")
+	} else if h.cib.HasImageResource(h.Resource) {
+		u.Obstacle = fmt.Errorf("the resource %s needs this program; first run: pcs resource delete %[1]s", h.Resource.ImageResource())
+	}
+	return u
+}
+
+func (h Host) handOver(ctx context.Context) error {
+	if _, onHost := h.Bundle(); onHost {
+		return h.Cluster.UnmarkImageHost(ctx, h.Name)
+	}
+	r := h.Replica()
+	if !r.servers.AreRunning(r.servers.Processes()) {
+		return nil
+	}
+	// The sentry does this too, if there is one.
+	return r.Exclusively(ctx, func() error { return r.handOver(ctx) })
 }
 
 // Leave removes what only this agent needs from a running cluster, and reports whether no other node runs it.
-func (h Host) Leave(ctx context.Context) (isLast bool, err error) {
+func (u Uninstaller) Leave(ctx context.Context) (isLast bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 	defer cancel()
-	if _, onHost := h.Bundle(); onHost {
-		err = h.Cluster.UnmarkImageHost(ctx, h.Name)
-	} else if r := h.Replica(); r.servers.AreRunning(r.servers.Processes()) {
-		// The sentry does this too, if there is one.
-		err = r.Exclusively(ctx, func() error { return r.handOver(ctx) })
-	}
-	if err != nil {
+	if err := u.handOver(ctx); err != nil {
 		return false, fmt.Errorf("hand the replica over: %w", err)
-	} else if len(h.Cluster.WithReports(ctx, h.View()).Reports) > 0 {
+	}
+	if len(u.cluster.WithReports(ctx, u.view).Reports) > 0 {
 		return false, nil
 	}
 	for _, db := range ovn.Both {
-		if err := h.removeFollowersRow(ctx, db); err != nil {
+		if err := u.removeFollowersRow(ctx, db); err != nil {
 			return true, fmt.Errorf("the followers' Connection row stays in %v, because no master took the change: %w", db, err)
 		}
 	}
 	return true, nil
 }
 
-func (h Host) removeFollowersRow(ctx context.Context, db ovn.DB) error {
-	master, err := h.dialToWrite(ctx, db)
+func (u Uninstaller) removeFollowersRow(ctx context.Context, db ovn.DB) error {
+	master, err := u.databases.dialToWrite(ctx, db)
 	if err != nil {
 		return err
 	}
 	defer master.Close()
 	return daemon.RemoveFollowersRow(ctx, master, db)
-}
-
-// KeepAgentInImage runs ocf:ovn:ovndb-image on this host. Pacemaker and pcs read both agents' meta-data here.
-func (h Host) KeepAgentInImage(ctx context.Context) error {
-	if err := (install.Slot{Root: install.DefaultRoot}).InstallWithImageAgent(); err != nil {
-		return err
-	}
-	if err := h.Cluster.RunImageResource(ctx, h.Resource, h.Name); err != nil {
-		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w",
-			h.Resource.ImageResource(), err)
-	}
-	return nil
 }

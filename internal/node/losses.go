@@ -9,10 +9,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 )
 
@@ -51,109 +53,120 @@ func (l Losses) Find(id guard.LossID) (*history.Recorded, *guard.LostWrites, err
 	return nil, nil, fmt.Errorf("no open loss has the ID %q; there is: %s", id, strings.Join(others, ", "))
 }
 
-// Losses looks in the live database, the nodes' reports, and this node's journal and snapshots.
-func (h Host) Losses(ctx context.Context, db ovn.DB) (Losses, error) {
-	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
-	defer cancel()
-	h.Interconnect = db.IsInterconnect()
-	conn, err := h.Dial(ctx, db)
-	if err != nil {
-		return Losses{}, err
-	}
-	defer conn.Close()
-	records, err := loss.RecordsOn(ctx, conn, db)
-	if err != nil {
-		return Losses{}, err
-	}
-	published, err := h.live(db).Published(ctx)
-	writes := guard.EachLoss(published, h.reportedLosses(ctx), lost.In(h.Stores().Openable()))
-	return Losses{history.WithPending(records, h.Journal(db).Pending()), writes}, err
+// LossRecords is all that tells of the losses of NB, or of IC-NB.
+type LossRecords struct {
+	DB        ovn.DB
+	Databases Databases
+	// Journal has the losses that the database does not tell of yet, and Stores the copies that have lost writes.
+	Journal journal.Journal
+	Stores  snapshot.Stores
+	// Reports asks the other nodes. It is nil where they publish none.
+	Reports func(context.Context) map[guard.Node]guard.Report
+	Log     events.Log
 }
 
-// FindLoss looks among the losses of NB and of IC-NB.
-func (h Host) FindLoss(ctx context.Context, id guard.LossID) (db ovn.DB, losses Losses, err error) {
-	for _, db = range h.WatchedDBs() {
-		if db.Side() != ovn.NB {
-			continue
+// Losses returns those records as this host reaches them.
+func (h Host) Losses(db ovn.DB) LossRecords {
+	records := LossRecords{DB: db, Databases: h.Databases(), Journal: h.Journal(db), Log: h.Events()}
+	h.Interconnect = db.IsInterconnect()
+	records.Stores = h.Stores()
+	if h.Fault == nil && !h.RunsRaft() && !h.Interconnect {
+		records.Reports = func(ctx context.Context) map[guard.Node]guard.Report {
+			return h.Cluster.WithReports(ctx, h.View()).Reports
 		}
-		losses, err = h.Losses(ctx, db)
+	}
+	return records
+}
+
+// AllLosses returns the records of NB and of IC-NB, as far as this host has those.
+func (h Host) AllLosses() (all []LossRecords) {
+	for _, db := range h.WatchedDBs() {
+		if db.Side() == ovn.NB {
+			all = append(all, h.Losses(db))
+		}
+	}
+	return all
+}
+
+// List looks in the live database, the nodes' reports, and this node's journal and snapshots.
+func (l LossRecords) List(ctx context.Context) (Losses, error) {
+	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
+	defer cancel()
+	keys, err := l.globalKeys(ctx)
+	if err != nil {
+		return Losses{}, err
+	}
+	return Losses{
+		Taken:  history.WithPending(history.RecordedIn(keys), l.Journal.Pending()),
+		Writes: guard.EachLoss(dbfile.LossesIn(keys), l.reported(ctx), lost.In(l.Stores.Openable())),
+	}, nil
+}
+
+// globalKeys reads the global row's external_ids, which have both kinds of loss.
+func (l LossRecords) globalKeys(ctx context.Context) (ovsdb.Datum, error) {
+	results, err := l.transact(ctx, ovsdb.Select(l.DB.Global(), "external_ids"))
+	if err != nil || len(results[0].Rows) == 0 {
+		return "", err
+	}
+	return results[0].Rows[0]["external_ids"], nil
+}
+
+func (l LossRecords) transact(ctx context.Context, operations ...ovsdb.Operation) (results []ovsdb.Result, err error) {
+	err = l.Databases.With(ctx, l.DB, func(ctx context.Context, conn *ovsdb.Conn) (err error) {
+		results, err = conn.Transact(ctx, l.DB.Name(), operations...)
+		return err
+	})
+	return results, err
+}
+
+func (l LossRecords) reported(ctx context.Context) (losses []guard.LostWrites) {
+	if l.Reports == nil {
+		return nil
+	}
+	for _, report := range l.Reports(ctx) {
+		losses = append(losses, report.Lost...)
+	}
+	return losses
+}
+
+// FindLoss returns the first records that have a loss, and all that those list.
+func FindLoss(ctx context.Context, all []LossRecords, id guard.LossID) (records LossRecords, losses Losses, err error) {
+	for _, records = range all {
+		losses, err = records.List(ctx)
 		if err != nil {
-			return db, losses, err
+			break
 		}
 		_, _, err = losses.Find(id)
 		if err == nil {
 			break
 		}
 	}
-	return db, losses, err
+	return records, losses, err
 }
 
-func (h Host) reportedLosses(ctx context.Context) (losses []guard.LostWrites) {
-	if h.Fault != nil || h.RunsRaft() || h.Interconnect {
-		return nil
-	}
-	for _, report := range h.Cluster.WithReports(ctx, h.View()).Reports {
-		losses = slices.Concat(losses, report.Lost)
-	}
-	return losses
-}
-
-// EndLoss gives a loss its last state, for every node.
-func (h Host) EndLoss(ctx context.Context, db ovn.DB, record history.Recorded, state history.LossState) error {
-	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
-	defer cancel()
-	conn, err := h.Dial(ctx, db)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := loss.End(ctx, conn, db, record, state); err != nil {
-		return fmt.Errorf("record that in %v: %w", db, err)
-	}
-	if state == history.WasMeant {
-		h.Record(events.Override, record.Loss, "an operator accepted the loss %s, of %s", record.ID, record.Deleted())
-	}
-	return nil
-}
-
-// LetThrough says that a hold's losses were meant, and ends it. A hold can end without NB.
-func (h Host) LetThrough(ctx context.Context, state brake.State) error {
-	losses, _ := h.Losses(ctx, ovn.NB) // they then stay open
-	var unrecorded error
-	for _, record := range losses.Open() {
-		if state.Hold.Covers(record) && unrecorded == nil {
-			unrecorded = h.EndLoss(ctx, ovn.NB, record, history.WasMeant)
+// End gives a loss its last state, for every node.
+func (l LossRecords) End(ctx context.Context, record history.Recorded, state history.LossState) error {
+	return l.Databases.With(ctx, l.DB, func(ctx context.Context, conn *ovsdb.Conn) error {
+		if err := loss.End(ctx, conn, l.DB, record, state); err != nil {
+			return fmt.Errorf("record that in %v: %w", l.DB, err)
 		}
-	}
-	if err := h.ReleaseBrake(ctx, state); err != nil || unrecorded == nil {
-		return err
-	}
-	return fmt.Errorf("the hold has ended, and its loss is still open: %w; see: ovndb-ocf losses", unrecorded)
+		if state == history.WasMeant {
+			l.Log.Record(events.Override, record.Loss, "an operator accepted the loss %s, of %s", record.ID, record.Deleted())
+		}
+		return nil
+	})
 }
 
-// DismissLoss ends the alarm about lost writes on every node. The node that keeps the copy then leaves it to the snapshots' retention.
-func (h Host) DismissLoss(ctx context.Context, db ovn.DB, writes guard.LostWrites) error {
-	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
-	defer cancel()
-	if err := h.live(db).Dismiss(ctx, writes); err != nil {
-		return fmt.Errorf("record that in %v: %w", db, err)
+// Dismiss ends the alarm about lost writes on every node. The node that keeps the copy then leaves it to the snapshots' retention.
+func (l LossRecords) Dismiss(ctx context.Context, writes guard.LostWrites) error {
+	live := lost.Database{DB: l.DB, Transact: l.transact}
+	if err := live.Dismiss(ctx, writes); err != nil {
+		return fmt.Errorf("record that in %v: %w", l.DB, err)
 	}
 	writes.Dismissed = true
-	lost.Open(h.Stores().Openable(), []guard.LostWrites{writes})
+	lost.Open(l.Stores.Openable(), []guard.LostWrites{writes})
 	if !writes.Undone {
-		h.Record(events.Override, writes, "an operator accepted the loss %s: %v", writes.ID, writes)
+		l.Log.Record(events.Override, writes, "an operator accepted the loss %s: %v", writes.ID, writes)
 	}
 	return nil
-}
-
-func (h Host) live(db ovn.DB) lost.Database {
-	transact := func(ctx context.Context, operations ...ovsdb.Operation) ([]ovsdb.Result, error) {
-		conn, err := h.Dial(ctx, db)
-		if err != nil {
-			return nil, err
-		}
-		defer conn.Close()
-		return conn.Transact(ctx, db.Name(), operations...)
-	}
-	return lost.Database{DB: db, Transact: transact}
 }

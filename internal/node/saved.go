@@ -50,14 +50,6 @@ func FindBackup(ctx context.Context, system System) *guard.Saved {
 	return findBackup(ctx, NewReplica(system).keeper.Stores().Dirs(), actionPatience)
 }
 
-// findSaved is for status. The replica reports what the node keeps, but from a container it cannot ask the place.
-func (h Host) findSaved(ctx context.Context, own *guard.Copy) *guard.Saved {
-	if own != nil && !own.Counts.NBIsEmpty() || h.Pair().IsInterconnect() {
-		return nil
-	}
-	return findBackup(ctx, h.Stores().Dirs(), masterTimeout)
-}
-
 // bestOnNode prefers a snapshot, whose checksums are known, unless the journal has a later write.
 func bestOnNode(snapshots []snapshot.Snapshot, inJournal *guard.Saved) (best *guard.Saved) {
 	hasLastWrite := false

@@ -11,15 +11,18 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
@@ -29,45 +32,83 @@ import (
 // masterTimeout leaves a large master the time to count its rows.
 const masterTimeout = 10 * time.Second
 
-// Status changes nothing, and does without whatever it cannot reach.
-func (h Host) Status(ctx context.Context, depth Depth) (status.Status, error) {
-	stores := h.Stores()
-	e := status.Evidence{
-		Now: time.Now(), Node: h.Name, Resource: h.Resource.Parent,
-		Fault: h.Fault, View: h.View(), Policy: h.Config.Policy,
+// Observer gathers the evidence that package status judges.
+type Observer struct {
+	// known has what the CIB has told already.
+	known status.Evidence
+
+	own       Copy
+	stores    snapshot.Stores
+	events    EventLog
+	journalOf func(ovn.DB) journal.Journal
+	// mappedDir is where a bundle's host has the databases, and "" on any other node.
+	mappedDir string
+
+	members        Members
+	brake          BrakeControl
+	cluster        pacemaker.Cluster
+	network        daemon.Network
+	runsShellAgent func(context.Context) bool
+}
+
+// Observer returns one that looks from this host.
+func (h Host) Observer() Observer {
+	o := Observer{
+		known: status.Evidence{Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy},
+		own:   h.Copy(), stores: h.Stores(), events: h.Events(), journalOf: h.Journal,
+		members: h.Members(), brake: h.Brake(), cluster: h.Cluster, network: h.Config.Network, runsShellAgent: h.runsShellAgent,
 	}
 	if bundle, bundled := h.Resource.Bundle(); bundled {
-		e.Bundle, e.InContainer = &bundle, h.inContainer
+		o.known.Bundle, o.known.InContainer = &bundle, h.inContainer
 	}
-	e.Snapshots = stores.Openable()
-	e.Events, _ = h.Events() // "events" reports a log that cannot be read
-	if err := h.readOwn(ctx, &e); err != nil {
+	if bundle, onHost := h.Bundle(); onHost {
+		o.mappedDir = bundle.DBDir()
+	}
+	return o
+}
+
+// runsShellAgent looks at the agent that Pacemaker runs for this node's replica.
+func (h Host) runsShellAgent(ctx context.Context) bool {
+	if replica, onHost := h.Bundle(); onHost {
+		return replica.Runs && replica.RunsAnotherAgent(ctx)
+	}
+	slot := install.Slot{Root: cmp.Or(h.system.Env("OCF_ROOT"), install.DefaultRoot)}
+	return statefile.Exists(slot.Path()) && !slot.IsOurs()
+}
+
+// Status changes nothing, and does without whatever it cannot reach.
+func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error) {
+	e := o.known
+	e.Now = time.Now()
+	e.Snapshots = o.stores.Openable()
+	e.Events, _ = o.events.Read() // "events" reports a log that cannot be read
+	if err := o.readOwn(ctx, &e); err != nil {
 		return status.Status{}, err
 	}
-	e.Saved = h.findSaved(ctx, e.Own)
-	h.readProtection(ctx, &e)
-	if h.RunsRaft() {
-		nodes, err := h.RaftNodes(ctx, h.RaftDBs(), nil)
+	e.Saved = o.findSaved(ctx, e.Own)
+	o.readProtection(ctx, &e)
+	if o.members.runsRaft() {
+		nodes, err := o.members.Nodes(ctx, o.members.DBs(), nil)
 		if err != nil {
 			return status.Status{}, err
 		}
 		e.Raft = AskRaft(ctx, nodes, depth)
-	} else if h.Fault == nil {
+	} else if e.Fault == nil {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
-		e.RunsShellAgent, e.Corosync = h.runsShellAgent(ctx), h.Cluster.Timeouts(ctx)
-		e.View = h.Cluster.WithReports(ctx, e.View)
+		e.RunsShellAgent, e.Corosync = o.runsShellAgent(ctx), o.cluster.Timeouts(ctx)
+		e.View = o.cluster.WithReports(ctx, e.View)
 		if e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)
-			e.MasterFault = h.askMaster(ctx, &e)
+			e.MasterFault = o.askMaster(ctx, &e)
 		}
 	}
 	return e.Judge(), nil
 }
 
-func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
-	pair, survey, err := h.OpenCopy(ctx)
+func (o Observer) readOwn(ctx context.Context, e *status.Evidence) error {
+	pair, survey, err := o.own.Open(ctx)
 	if err != nil {
 		return ctx.Err() // a bundle's host may have no files at all
 	}
@@ -80,15 +121,15 @@ func (h Host) readOwn(ctx context.Context, e *status.Evidence) error {
 	}
 	e.Own, e.Files, e.NBFile = &survey.Copy, survey.Files, pair.Path(ovn.NB)
 	e.Published = survey.Losses
-	if bundle, onHost := h.Bundle(); onHost && dbfile.FileID(filepath.Join(bundle.DBDir(), ovn.NB.FileName())) == dbfile.FileID(e.NBFile) {
-		e.NBFile = filepath.Join(bundle.DBDir(), ovn.NB.FileName())
+	if mapped := filepath.Join(o.mappedDir, ovn.NB.FileName()); o.mappedDir != "" && dbfile.FileID(mapped) == dbfile.FileID(e.NBFile) {
+		e.NBFile = mapped
 	}
 	e.Disk = dbfile.DiskOf(e.NBFile, survey.Files[ovn.NB].Length+survey.Files[ovn.SB].Length)
 	if pair.Files[ovn.NB] == nil {
 		return nil
 	}
 	if log, err := history.Read(ctx, pair.Files[ovn.NB], pair.Sizes[ovn.NB]); err == nil && !survey.Copy.Interconnect {
-		readLosses(e, log, h.Journal(ovn.NB))
+		readLosses(e, log, o.journalOf(ovn.NB))
 	}
 	return nil
 }
@@ -117,29 +158,29 @@ func openLoss(log *history.History, j journal.Journal) *history.Loss {
 }
 
 // readProtection looks at the journal and the brake.
-func (h Host) readProtection(ctx context.Context, e *status.Evidence) {
-	nb := h.Journal(h.Pair())
+func (o Observer) readProtection(ctx context.Context, e *status.Evidence) {
+	nb := o.journalOf(o.members.pair())
 	e.Backups = backup.ProgressOf(nb)
 	if generations := nb.Generations(); len(generations) > 0 {
 		e.Journal = &status.Journal{
 			Since:     generations[0].Began,
 			Recording: nb.IsRecorded(),
-			Paused:    nb.IsPaused() || h.Journal(nb.DB.Other()).IsPaused(),
+			Paused:    nb.IsPaused() || o.journalOf(nb.DB.Other()).IsPaused(),
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
-	if state, err := h.Brake(ctx); err == nil {
+	if state, err := o.brake.State(ctx); err == nil {
 		e.Brake = &status.Brake{State: state, Armed: brake.IsArmed(nb)}
 		e.ServesNB = dbfile.FileAt(nb.Path()).IsInUse()
 	}
 }
 
 // askMaster goes the way that clients go. A host that lacks the credentials finds no fault.
-func (h Host) askMaster(ctx context.Context, e *status.Evidence) error {
+func (o Observer) askMaster(ctx context.Context, e *status.Evidence) error {
 	ctx, cancel := context.WithTimeout(ctx, masterTimeout)
 	defer cancel()
-	network := h.Config.Network
+	network := o.network
 	for _, endpoint := range network.Endpoints {
 		if _, err := endpoint.TLSConfig(); err != nil {
 			return nil // that says nothing of the master
@@ -160,26 +201,48 @@ func (h Host) askMaster(ctx context.Context, e *status.Evidence) error {
 	return nil
 }
 
-// runsShellAgent looks at the agent that Pacemaker runs for this node's replica.
-func (h Host) runsShellAgent(ctx context.Context) bool {
-	if replica, onHost := h.Bundle(); onHost {
-		return replica.Runs && replica.RunsAnotherAgent(ctx)
+// Depth says when the members' rows are compared. They always are if their counts differ.
+type Depth int
+
+// The depths.
+const (
+	ByCounts Depth = iota
+	IfSmall
+	EveryRow
+)
+
+// AskRaft judges each database of which some node answers.
+func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []status.Database) {
+	for _, member := range nodes {
+		peers := admin.PeerStates(ctx, &member)
+		if len(peers.Answers) == 0 {
+			continue
+		}
+		compared := depth == ByCounts || (depth == EveryRow || raft.IsSmall(peers)) && member.CompareRows(ctx, peers)
+		db := status.Diagnose(peers)
+		db.NoteLostWrites(admin.OpenLosses(member, peers.Answers))
+		if !compared && depth == EveryRow {
+			db.Warnings = append(db.Warnings, "the members' rows could not be compared")
+		}
+		if own, err := member.Status(ctx); err == nil && !own.Joining {
+			db.Log = &own.Log
+		}
+		// Status judges NB's log, with all else that it knows of NB.
+		if member.DB.IsInterconnect() {
+			if log, err := history.Open(ctx, history.FileSource(member.File), time.Time{}, time.Time{}); err == nil {
+				db.NoteLoss(openLoss(log, journal.Journal{DB: member.DB, Stores: member.Stores.Dirs()}), time.Now())
+				log.Close()
+			}
+		}
+		databases = append(databases, db)
 	}
-	slot := install.Slot{Root: cmp.Or(h.system.Env("OCF_ROOT"), install.DefaultRoot)}
-	return statefile.Exists(slot.Path()) && !slot.IsOurs()
+	return databases
 }
 
-// AwaitEvent returns a function that sleeps until this node logs an event, or for a time, and one that ends that.
-func (h Host) AwaitEvent() (await func(context.Context, time.Duration) error, stop func()) {
-	changes := filewatch.New()
-	arm := func() {
-		for _, dir := range h.Stores().Dirs() {
-			changes.OnReplace(events.PathIn(dir))
-		}
+// findSaved asks the backup. The replica reports what the node keeps, but from a container it cannot ask the place.
+func (o Observer) findSaved(ctx context.Context, own *guard.Copy) *guard.Saved {
+	if own != nil && !own.Counts.NBIsEmpty() || o.members.pair().IsInterconnect() {
+		return nil
 	}
-	arm()
-	return func(ctx context.Context, timeout time.Duration) error {
-		arm()
-		return changes.Wait(ctx, timeout)
-	}, changes.Close
+	return findBackup(ctx, o.stores.Dirs(), masterTimeout)
 }

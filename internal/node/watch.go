@@ -32,22 +32,22 @@ func watched(j journal.Journal, name guard.Node, config parameters.Config, log l
 		Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }},
 		Socket: func() string { return socketOf(j.DB) }, IsGuarded: true,
 	}
-	d.Brake = &brake.Brake{Socket: func() string { return socketOf(ovn.SB) }, Node: name, Log: d.Log, LockHolder: []string{"ovndb-ocf", "hold"}}
+	sbSocket := func() string { return socketOf(ovn.SB) }
+	d.Brake = &brake.Brake{Socket: sbSocket, Node: name, Log: d.Log, LockHolder: []string{"ovndb-ocf", "hold"}}
 	return d
 }
 
 // WatchedDBs lists NB and SB, or the interconnect's pair, or both, as far as this host has them.
 func (h Host) WatchedDBs() []ovn.DB {
-	dbs := h.RaftDBs()
+	dbs := h.Members().DBs()
 	if !slices.Contains(dbs, ovn.NB) && (len(dbs) == 0 || h.Resource.ID != "" || statefile.Exists(h.Journal(ovn.NB).Path())) {
 		dbs = append(dbs, ovn.Both[:]...)
 	}
 	return dbs
 }
 
-// Watch records the databases, whatever runs them, until the context ends. It stands by while the agent does so.
-func (h Host) Watch(ctx context.Context, withBrake bool) {
-	var databases []watch.Database
+// Watched returns the jobs of those databases, for a process that does not run their servers.
+func (h Host) Watched(withBrake bool) (databases []watch.Database) {
 	sockets := map[ovn.DB]string{}
 	for _, db := range append(h.WatchedDBs(), ovn.SB) {
 		_, server := h.locate(db)
@@ -61,7 +61,7 @@ func (h Host) Watch(ctx context.Context, withBrake bool) {
 		}
 		databases = append(databases, d)
 	}
-	watch.Watch(ctx, databases...)
+	return databases
 }
 
 // watchReplica is the sentry's share.

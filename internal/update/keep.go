@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
 // KeepAgent sees to it that the image which the bundle names has the agent, on this host. If the
@@ -43,4 +44,16 @@ func (h Host) Runs(ctx context.Context, image string) bool {
 	wanted, _ := h.Replica.ImageID(ctx, image) // one that is missing has no ID
 	named, _ := h.Replica.ImageID(ctx, h.Replica.Image)
 	return err == nil && running == wanted && named == wanted
+}
+
+// KeepAgentInImage runs ocf:ovn:ovndb-image on this host. Pacemaker and pcs read both agents' meta-data here.
+func (h Host) KeepAgentInImage(ctx context.Context) error {
+	if err := (install.Slot{Root: install.DefaultRoot}).InstallWithImageAgent(); err != nil {
+		return err
+	}
+	if err := h.Cluster.RunImageResource(ctx, h.Resource, h.Node); err != nil {
+		return fmt.Errorf("the replica has the agent, but the next update would take it away: create %s: %w",
+			h.Resource.ImageResource(), err)
+	}
+	return nil
 }

@@ -50,9 +50,10 @@ func (c Checks) Failures() Checks {
 
 // Host is the controller that a preflight or an update runs on.
 type Host struct {
-	Node    guard.Node
-	Cluster pacemaker.Cluster
-	Replica container.Replica
+	Node     guard.Node
+	Cluster  pacemaker.Cluster
+	Resource pacemaker.Resource
+	Replica  container.Replica
 	// Ctl is the resource's ovn_ctl, and Network its way to the master.
 	Ctl     string
 	Network daemon.Network

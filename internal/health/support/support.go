@@ -43,9 +43,9 @@ func Write(ctx context.Context, to io.Writer, h node.Host, system node.System, w
 		cib, a.secrets, err = scrubCIB(cib, h.Resource.ID)
 	}
 	a.add("cib.xml", cib, err)
-	status, err := h.Status(ctx, node.IfSmall)
+	status, err := h.Observer().Status(ctx, node.IfSmall)
 	addJSON(a, "status.json", status, err)
-	events, err := h.Events()
+	events, err := h.Events().Read()
 	addJSON(a, "events.json", events, err)
 	versions := fmt.Appendf(nil, "ovndb-ocf %s\n", system.Version)
 	for _, command := range [][]string{
@@ -58,7 +58,7 @@ func Write(ctx context.Context, to io.Writer, h node.Host, system node.System, w
 	}
 	a.add("versions.txt", versions, nil)
 	a.addLogs(h)
-	a.addDatabases(ctx, h, withDatabases)
+	a.addDatabases(ctx, h.Copy(), withDatabases)
 	if len(a.missing) > 0 {
 		a.add("missing.txt", []byte(strings.Join(a.missing, "\n")+"\n"), nil)
 	}
@@ -132,8 +132,8 @@ func tail(path string) ([]byte, error) {
 	return text, err
 }
 
-func (a *archive) addDatabases(ctx context.Context, h node.Host, withRows bool) {
-	pair, survey, err := h.OpenCopy(ctx)
+func (a *archive) addDatabases(ctx context.Context, own node.Copy, withRows bool) {
+	pair, survey, err := own.Open(ctx)
 	addJSON(a, "files.json", survey, err)
 	if err != nil {
 		return

@@ -49,7 +49,7 @@ func hasMember(states raftguard.PeerStates) bool {
 }
 
 func memberOf(ctx context.Context, h node.Host, db ovn.DB) (raft.Node, error) {
-	nodes, err := h.RaftNodes(ctx, []ovn.DB{db}, nil)
+	nodes, err := h.Members().Nodes(ctx, []ovn.DB{db}, nil)
 	if err != nil {
 		return raft.Node{}, err
 	}

@@ -41,7 +41,7 @@ func (r replica) Plan(ctx context.Context, state past.State, scratch string) (pl
 	if err != nil {
 		return plan, err
 	}
-	pair, present, err := r.OpenCopy(ctx)
+	pair, present, err := r.Copy().Open(ctx)
 	if err != nil {
 		return plan, err
 	}
@@ -184,7 +184,7 @@ func (r replica) snapshotOf(ctx context.Context, state *past.State, scratch stri
 	if err != nil {
 		return from, err
 	}
-	own, present, err := r.OpenCopy(ctx)
+	own, present, err := r.Copy().Open(ctx)
 	if err != nil {
 		return from, err
 	}

@@ -146,12 +146,12 @@ func (u *Undo) noteGaps(log *Log) {
 }
 
 func (u *Undo) chooseLostWrites(ctx context.Context, writes guard.LostWrites) (Work, error) {
-	snapshots := u.host.Stores().Openable()
+	snapshots := u.records.Stores.Openable()
 	at := slices.IndexFunc(snapshots, func(s snapshot.Snapshot) bool { return s.Lost != nil && s.Lost.ID == writes.ID })
 	if at < 0 {
 		return Work{}, fmt.Errorf("%s keeps the writes of the loss %s, in %s; run this there", writes.Node, writes.ID, writes.Snapshot)
 	}
-	conn, err := u.host.Dial(ctx, u.request.DB)
+	conn, err := u.databases.Dial(ctx, u.request.DB)
 	if err != nil {
 		return Work{}, err
 	}

@@ -57,7 +57,12 @@ type Undo struct {
 	// Unsaved says why no snapshot can be taken first.
 	Unsaved string `json:"unsaved,omitzero"`
 
-	host    node.Host
+	databases node.Databases
+	records   node.LossRecords
+	control   node.BrakeControl
+	own       node.Copy
+	events    events.Log
+
 	request Request
 	brake   brake.State
 	// ends has the open losses that it takes back, in whole or in part.
@@ -68,11 +73,14 @@ type Undo struct {
 func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	u := &Undo{host: h, request: request}
-	if request.DB == ovn.NB {
-		u.brake, _ = h.Brake(ctx) // the rows can come back without SB
+	u := &Undo{
+		databases: h.Databases(), records: h.Losses(request.DB), control: h.Brake(), own: h.Copy(), events: h.Events(),
+		request: request,
 	}
-	losses, err := h.Losses(ctx, request.DB)
+	if request.DB == ovn.NB {
+		u.brake, _ = u.control.State(ctx) // the rows can come back without SB
+	}
+	losses, err := u.records.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +93,7 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	}
 	u.Held = u.brake.Hold != nil
 	u.Releases = u.Held && len(request.Only) == 0 && u.endsHold(losses.Open())
-	if err := h.CheckRoomToSave(); err != nil && len(u.Changes) > 0 {
+	if err := u.own.CheckRoomToSave(); err != nil && len(u.Changes) > 0 {
 		u.Unsaved = err.Error()
 	}
 	return u, nil
@@ -108,7 +116,7 @@ func (u *Undo) endsHold(open []history.Recorded) bool {
 func (u *Undo) plan(ctx context.Context, work Work) (Plan, error) {
 	db := u.request.DB
 	debug.FreeOSMemory()
-	conn, err := u.host.Dial(ctx, db)
+	conn, err := u.databases.Dial(ctx, db)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -148,7 +156,7 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 	defer cancel()
 	began := time.Now()
 	if len(u.Changes) > 0 {
-		outcome.Saved, err = u.host.Save(ctx, snapshot.BeforeRestore)
+		outcome.Saved, err = u.own.Save(ctx, snapshot.BeforeRestore)
 		// The undo replaces no file, and the log keeps the state before it.
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, snapshot.ErrNoRoom) {
 			outcome.Unsaved = err
@@ -178,7 +186,7 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 
 func (u *Undo) apply(ctx context.Context) error {
 	db := u.request.DB
-	conn, err := u.host.Dial(ctx, db)
+	conn, err := u.databases.Dial(ctx, db)
 	if err != nil {
 		return err
 	}
@@ -202,7 +210,7 @@ func (u *Undo) apply(ctx context.Context) error {
 	if err := u.Apply(ctx, conn, db, more...); err != nil {
 		return err
 	}
-	u.host.Record(events.Override, u.Tables, "an operator undid %s in %v; %d rows came back, and %d others were written",
+	u.events.Record(events.Override, u.Tables, "an operator undid %s in %v; %d rows came back, and %d others were written",
 		u.What(), db, u.Rows, len(u.Changes)-u.Rows)
 	return nil
 }
@@ -240,7 +248,7 @@ func (u *Undo) end(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case len(rest.Changes) == 0:
-			err = u.host.EndLoss(ctx, u.request.DB, r, history.IsUndone)
+			err = u.records.End(ctx, r, history.IsUndone)
 		case !isPart:
 			err = fmt.Errorf("the loss has gone on, in %d more rows", len(rest.Changes))
 		}
@@ -257,7 +265,7 @@ func (u *Undo) endLostWrites(ctx context.Context) error {
 	}
 	writes := *u.LostWrites
 	writes.Undone = true
-	return u.host.DismissLoss(ctx, u.request.DB, writes)
+	return u.records.Dismiss(ctx, writes)
 }
 
 func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
@@ -271,7 +279,7 @@ func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
 func (u *Undo) release(ctx context.Context) error {
 	var conns ovn.Pair[*ovsdb.Conn]
 	for _, db := range ovn.Both {
-		conn, err := u.host.Dial(ctx, db)
+		conn, err := u.databases.Dial(ctx, db)
 		if err != nil {
 			return err
 		}
@@ -284,5 +292,5 @@ func (u *Undo) release(ctx context.Context) error {
 	} else if exposed >= min(u.brake.Ports, max(u.brake.Hold.Ports, 1)) {
 		return fmt.Errorf("NB still lacks %d bound ports", exposed)
 	}
-	return u.host.ReleaseBrake(ctx, u.brake)
+	return u.control.Release(ctx, u.brake)
 }
