@@ -1,11 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -13,13 +10,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
-// remoteProgram is this program with the libraries for S3 and SFTP, which would add half to the start of each monitor.
-const remoteProgram = "ovndb-ocf-remote"
-
-// openRemote is set in that program alone.
+// openRemote is set in the remote program alone.
 var openRemote func(place.Config) (place.Place, error)
 
 // accessSettings are flags of the backup commands, and names in the configuration file.
@@ -57,18 +50,13 @@ func readingFlags() []cli.Flag {
 	}
 }
 
-// handOver lets the remote program run a command whose place needs it, before the command has done anything.
-func handOver(s settings) error {
+// handOverFor hands a command over if its place needs the remote program.
+func handOverFor(s settings) error {
 	config, err := s.place()
-	if err != nil || config.Kind == place.Dir || openRemote != nil {
+	if err != nil || config.Kind == place.Dir {
 		return err
 	}
-	self, _ := os.Executable() // without it, PATH is searched
-	program, found := process.Find(remoteProgram, filepath.Dir(self))
-	if !found {
-		return fmt.Errorf("S3 and SFTP need the program %s, which comes with the packages; put it beside %s", remoteProgram, self)
-	}
-	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, os.Args, os.Environ()))
+	return handOver("S3 and SFTP need")
 }
 
 // onBackup is do for a command about a place.
@@ -76,7 +64,7 @@ func (w world) onBackup(command func(*cli.Context, world, backup.Backup, setting
 	return func(c *cli.Context) error {
 		s, err := settingsOf(c)
 		if err == nil {
-			err = handOver(s)
+			err = handOverFor(s)
 		}
 		if err != nil {
 			return err

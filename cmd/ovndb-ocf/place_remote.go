@@ -4,4 +4,4 @@ package main
 
 import "github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place/anyplace"
 
-func init() { openRemote = anyplace.Open }
+func init() { isRemote, openRemote = true, anyplace.Open }
