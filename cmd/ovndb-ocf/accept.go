@@ -7,9 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 )
 
 func acceptCommand(w world) *cli.Command {
@@ -42,47 +40,39 @@ func acceptCommand(w world) *cli.Command {
 
 func acceptLoss(c *cli.Context, w world, h node.Host) error {
 	id := lossID(c.String("loss"))
-	records, losses, err := node.FindLoss(c.Context, h.AllLosses(), id)
+	plan, err := node.PlanLossAcceptance(c.Context, h.AllLosses(), h.Brake(), id)
 	if err != nil {
 		return err
 	}
-	record, writes, _ := losses.Find(id) // FindLoss has
-	if record != nil && record.State != history.IsOpen || writes != nil && writes.Dismissed {
+	if !plan.IsOpen() {
 		w.printf("The loss %s is no longer open.\n", id)
 		return nil
-	} else if record != nil {
-		return acceptTaken(c, w, h, records, *record)
 	}
-	w.printf("Loss %s: %s.\n", id, writes.String())
-	agreed, err := w.consent(c, "Do without those writes, and let that snapshot be pruned?")
+	question := printLoss(w, plan)
+	if plan.IsHeld {
+		w.printf("The brake holds for it.\n")
+		return releaseBrake(c, w, h)
+	}
+	agreed, err := w.consent(c, question)
 	if !agreed {
 		return err
 	}
-	if err := records.Dismiss(c.Context, *writes); err != nil {
+	if err := plan.CarryOut(c.Context); err != nil {
 		return err
 	}
 	w.printf("Dismissed.\n")
 	return nil
 }
 
-func acceptTaken(c *cli.Context, w world, h node.Host, records node.LossRecords, record history.Recorded) error {
-	db := records.DB
+func printLoss(w world, plan node.LossAcceptance) (question string) {
+	if writes := plan.Writes; writes != nil {
+		w.printf("Loss %s: %s.\n", writes.ID, writes.String())
+		return "Do without those writes, and let that snapshot be pruned?"
+	}
+	record := plan.Record
 	at := record.Time.Local().Format(exactTime)
-	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, db, record.Deleted(), at, record.Ports)
-	state, _ := h.Brake().State(c.Context) // without SB nothing holds
-	if db == ovn.NB && state.Hold != nil && state.Hold.Loss == record.ID {
-		w.printf("The brake holds for it.\n")
-		return releaseBrake(c, w, h)
-	}
-	agreed, err := w.consent(c, "Was it meant?")
-	if !agreed {
-		return err
-	}
-	if err := records.End(c.Context, record, history.WasMeant); err != nil {
-		return err
-	}
-	w.printf("Dismissed.\n")
-	return nil
+	w.printf("Loss %s: %v lost %s at %s, which reaches %d ports.\n", record.ID, plan.DB, record.Deleted(), at, record.Ports)
+	return "Was it meant?"
 }
 
 func accept(c *cli.Context, w world, h node.Host) error {
@@ -95,7 +85,7 @@ func accept(c *cli.Context, w world, h node.Host) error {
 		return err
 	}
 	printCopies(w, plan.View, plan.Verdicts)
-	if plan.Verdicts[name].Outcome == guard.Promote {
+	if !plan.IsNeeded() {
 		w.printf("\nThe guard does not hold %s back, so there is nothing to accept. If it is not promoted, see: pcs constraint\n", name)
 		return nil
 	}

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/urfave/cli/v2"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
 
 func adoptCommand(w world) *cli.Command {
@@ -30,10 +28,8 @@ func adopt(c *cli.Context, w world) error {
 		return err
 	}
 	name := host.Replica.Image
-	if !container.IsTag(name) {
-		return fmt.Errorf("%s names its image by a digest, which cannot move; "+
-			"on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
-			host.Replica.Name, name, container.NameWithAgent(name))
+	if err := host.MayAdopt(); err != nil {
+		return err
 	}
 	w.printf("On %s, %s gets ovndb-ocf %s and keeps its name. If that changes the image, this replica restarts.\n", h.Name, name, version)
 	w.printf("The resource %s will add the agent to each image that takes that name.\n", h.Resource.ImageResource())
@@ -51,7 +47,7 @@ func adopt(c *cli.Context, w world) error {
 		if err != nil {
 			return err
 		}
-		if err := runUpdate(c, change.RunOnThisNode); err != nil {
+		if err := change.CarryOut(c.Context, update.ThisNode); err != nil {
 			return err
 		}
 	}

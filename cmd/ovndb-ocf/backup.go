@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
@@ -69,25 +70,11 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 	if err != nil {
 		return err
 	}
-	h, finding, err := awaitDeployment(c, w, b)
-	switch {
-	case c.Err() != nil && !c.Bool("once"):
-		return nil // that is how the service ends
-	case err != nil:
-		return err
-	case h.Shipper().HasDatabases():
-	case finding.Fault != "":
-		return fmt.Errorf("%v does not answer: %s", b.Place, finding.Fault)
-	case finding.Cloud != nil:
-		return nil
-	default:
-		return fmt.Errorf("%s has no database to ship yet, and %v holds no cloud", h.Name, b.Place)
+	run := node.BackupRun{
+		Backup: b, Keep: keep, Once: c.Bool("once"), Say: w.say, Warn: w.warnf,
+		FindHost: func() (node.Host, error) { return w.findHost(c, node.FindOrAssume) },
 	}
-	err = h.Shipper().Ship(c.Context, b, keep, c.Bool("once"))
-	if err == nil && c.Bool("once") {
-		w.printf("%v has every write of %s.\n", b.Place, h.Name)
-	}
-	return err
+	return run.Run(c.Context)
 }
 
 func listBackups(c *cli.Context, w world, b backup.Backup, _ settings) error {

@@ -59,10 +59,10 @@ func (s settings) place() (place.Config, error) {
 	if err != nil {
 		return config, usageError("%v", err)
 	}
-	ships := takesValue(s.c.Command, "recipient")
-	if ships && config.Kind != place.Dir && len(s.all("recipient")) == 0 {
-		return config, usageError("rows would go to %v unencrypted; set recipient to a public key from age-keygen, "+
-			"or if that is meant, write: recipient = none", config)
+	if takesValue(s.c.Command, "recipient") {
+		if err := backup.MayShip(config, s.all("recipient")); err != nil {
+			return config, err
+		}
 	}
 	config.Endpoint, config.Region, config.CAFile = s.get("s3-endpoint"), s.get("s3-region"), s.get("s3-ca-file")
 	config.CredentialsFile, config.Profile = s.get("s3-credentials-file"), s.get("s3-profile")

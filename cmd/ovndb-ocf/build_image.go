@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -23,16 +22,12 @@ func buildImageCommand(w world) *cli.Command {
 			if err := errors.Join(container.CheckImageName(base), container.CheckImageName(name)); err != nil {
 				return usageError("%v", err)
 			}
-			h, host, err := findUpdater(c, w)
+			_, host, err := findUpdater(c, w)
 			if err != nil {
 				return err
 			}
-			baseID, err := host.Replica.ImageID(c.Context, base)
-			if err != nil {
-				return fmt.Errorf("%s does not have %s (%w); see: %s pull %[2]s", h.Name, base, err, host.Replica.Runtime)
-			}
 			done := w.progress("adding the agent to the image")
-			_, err = host.Replica.AddAgent(c.Context, baseID, name)
+			err = host.BuildImage(c.Context, base, name)
 			done()
 			if err == nil {
 				w.printf("%s is %s with ovndb-ocf %s.\n", name, base, version)

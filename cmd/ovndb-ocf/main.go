@@ -21,6 +21,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
 
@@ -74,6 +75,9 @@ func runUntil(ctx context.Context, args []string, w world) (code int) {
 		return 0
 	} else if err.Error() != "" {
 		fmt.Fprintln(w.stderr, "ovndb-ocf:", printable(err.Error()))
+	}
+	if errors.As(err, new(usage.Error)) {
+		return exitUsage
 	}
 	if errors.As(err, &exit) {
 		return exit.ExitCode()

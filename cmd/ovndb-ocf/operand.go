@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/operand"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 )
 
@@ -29,11 +29,8 @@ const (
 const fileForms = "A FILE may be compressed, or be a snapshot (its ID, \"latest\" or its path), a directory, a tar\n" +
 	"archive, ARCHIVE/MEMBER, a pipe, or - for standard input.\n\n"
 
-var (
-	// shellsPipe is the name of a <(command), which the next command will not have.
-	shellsPipe   = pattern.Lazy(`^/(dev|proc/self)/fd/[0-9]+/`)
-	snapshotName = pattern.Lazy(`(?i)^\s*(latest|before-loss|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
-)
+// shellsPipe is the name of a <(command), which the next command will not have.
+var shellsPipe = pattern.Lazy(`^/(dev|proc/self)/fd/[0-9]+/`)
 
 // operands opens what a command's line names.
 type operands struct {
@@ -63,12 +60,12 @@ func (o *operands) close() { o.opener.Close() }
 
 // open also takes a snapshot's ID, or "latest", unless a file has that name.
 func (o *operands) open(name string) (*operand.Operand, error) {
-	if _, err := os.Lstat(name); err != nil && snapshotName().MatchString(name) {
+	if snapshot.IsName(name) {
 		h, err := o.w.findHost(o.c, node.FindOrAssume)
 		if err != nil {
 			return nil, err
 		}
-		found, err := findSnapshot(h.Stores(), name, o.wanted...)
+		found, err := h.Stores().Find(name, o.wanted...)
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place"
 )
@@ -97,7 +98,7 @@ func (w world) orFromBackup(define func(world) *cli.Command) *cli.Command {
 func (w world) reading(c *cli.Context, b backup.Backup) world {
 	isExport := c.Command.Name == "restore" && c.IsSet("output")
 	if h, err := w.findHost(c, node.FindOrAssume); err == nil && !isExport {
-		b.Own = node.CloudLineage(c.Context, h.Journal(pairOf(pastDB(c))[0]))
+		b.Own = node.CloudLineage(c.Context, h.Journal(past.PairOf(pastDB(c))[0]))
 	}
 	w.backup = &b
 	return w

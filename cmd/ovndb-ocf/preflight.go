@@ -1,9 +1,7 @@
 package main
 
 import (
-	"context"
 	"strings"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -11,9 +9,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
-
-// preflightTimeout leaves room for the trial conversion of a very large SB.
-const preflightTimeout = 15 * time.Minute
 
 func preflightCommand(w world) *cli.Command {
 	return &cli.Command{
@@ -65,10 +60,8 @@ func findUpdater(c *cli.Context, w world) (node.Host, update.Host, error) {
 }
 
 func preflight(c *cli.Context, w world, host update.Host, image string) (update.Checks, error) {
-	ctx, cancel := context.WithTimeout(c.Context, preflightTimeout)
-	defer cancel()
 	defer w.progress("trying the image")()
-	return host.Preflight(ctx, image)
+	return host.Preflight(c.Context, image)
 }
 
 func printChecks(w world, checks update.Checks) {

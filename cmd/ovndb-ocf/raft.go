@@ -83,10 +83,6 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 		return nil, err
 	case chosen == nil && (c.IsSet("port") || c.IsSet("raft-port")):
 		return nil, usageError("a port is one database's; add --db nb or --db sb")
-	case chosen == nil && len(h.Members().DBs()) == 0:
-		chosen = ovn.Both[:]
-	case chosen == nil:
-		chosen = h.Members().DBs()
 	}
 	return h.Members().Nodes(c.Context, chosen, func(config *raft.Config, optionsFile string) error {
 		return configure(c, config, cmp.Or(c.String("options-file"), optionsFile), nil)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
@@ -40,11 +38,9 @@ func raftLeave(c *cli.Context, w world, h node.Host) error {
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for _, plan := range plans {
-		if err := admin.Leave(ctx, plan.Node); err != nil {
-			return fmt.Errorf("%v: %w", plan.Node.DB, err)
-		}
-		w.printf("%v: this node has left.\n", plan.Node.DB)
+	err = admin.CarryOutLeaving(ctx, plans, func(plan admin.Removal) { w.printf("%v: this node has left.\n", plan.Node.DB) })
+	if err != nil {
+		return err
 	}
 	w.printf("Now stop it and keep it from starting. If it starts again, it joins again.\n")
 	return nil

@@ -1,20 +1,12 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"slices"
-	"time"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
-
-// readyTimeout is below that of most health checks.
-const readyTimeout = 5 * time.Second
 
 func raftReadyCommand(w world) *cli.Command {
 	return &cli.Command{
@@ -35,16 +27,5 @@ func raftReady(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	if here := slices.DeleteFunc(slices.Clone(nodes), func(n raft.Node) bool { return !n.IsHere() }); len(here) > 0 {
-		nodes = here
-	}
-	ctx, cancel := context.WithTimeout(c.Context, readyTimeout)
-	defer cancel()
-	for _, n := range nodes {
-		if err := admin.Ready(ctx, n, c.Bool("or-provisional")); err != nil {
-			return fmt.Errorf("%v is not ready: %w; see: ovndb-ocf raft status", n.DB, err)
-		}
-		w.printf("%v is ready.\n", n.DB)
-	}
-	return nil
+	return admin.CheckReady(c.Context, nodes, c.Bool("or-provisional"), func(db ovn.DB) { w.printf("%v is ready.\n", db) })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/operand"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 )
@@ -37,8 +38,9 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	open := func(n raft.Node) (admin.Source, error) { return recoverySource(c, w, h, n) }
-	plans, err := admin.PlanRecovery(c.Context, nodes, open, c.Bool("force"))
+	o := newOperands(c, w)
+	plans, err := admin.PlanRecovery(c.Context, nodes, recoveryRequest(c, w, h, o))
+	o.close()
 	for _, plan := range plans {
 		printRecovery(w, plan)
 		if c.Bool("rebuild") {
@@ -67,41 +69,18 @@ func checkRecoverFlags(c *cli.Context) error {
 	return nil
 }
 
-func recoverySource(c *cli.Context, w world, h node.Host, n raft.Node) (admin.Source, error) {
-	switch {
-	case c.Bool("rebuild"):
-		nb, err := h.Members().Nodes(c.Context, []ovn.DB{ovn.NB}, nil)
-		if err != nil {
-			return admin.Source{}, err
-		}
-		ctx, cancel := context.WithTimeout(c.Context, c.Duration("timeout"))
-		defer cancel()
-		defer w.progress("rebuilding SB")()
-		return admin.RebuildSB(ctx, nb[0], n)
-	case c.IsSet("snapshot"):
-		from, err := findSnapshot(n.Stores, c.String("snapshot"), n.DB)
-		if err != nil {
-			return admin.Source{}, err
-		}
-		return admin.OpenSnapshot(c.Context, n, from)
-	case !c.IsSet("from"):
-		return admin.OpenSource(c.Context, n, "")
+func recoveryRequest(c *cli.Context, w world, h node.Host, o *operands) admin.RecoveryRequest {
+	request := admin.RecoveryRequest{Force: c.Bool("force"), Timeout: c.Duration("timeout"), Progress: w.progress}
+	if c.IsSet("snapshot") {
+		request.Snapshot = new(c.String("snapshot"))
 	}
-	return sourceIn(c, w, n, "from", c.String("from"))
-}
-
-// sourceIn opens one database in an operand, which has a place as for operands.refuse.
-func sourceIn(c *cli.Context, w world, n raft.Node, place, name string) (admin.Source, error) {
-	o := newOperands(c, w)
-	defer o.close()
-	o.wanted = []ovn.DB{n.DB}
-	file, err := o.one(place, name)
-	if err != nil {
-		return admin.Source{}, err
+	if c.IsSet("from") {
+		request.File = func() (operand.Database, error) { return o.one("from", c.String("from")) }
 	}
-	source, err := admin.OpenSource(c.Context, n, file.Path)
-	source.Name = file.Name
-	return source, err
+	if c.Bool("rebuild") {
+		request.RebuildFrom = func(ctx context.Context) (raft.Node, error) { return h.Members().Node(ctx, ovn.NB) }
+	}
+	return request
 }
 
 const underOvnCtl = "Under ovn-ctl, run there: ovndb-ocf raft repair"

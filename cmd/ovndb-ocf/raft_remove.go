@@ -45,11 +45,5 @@ func raftRemove(c *cli.Context, w world, h node.Host) error {
 	}
 	ctx, cancel := mendContext(c)
 	defer cancel()
-	for _, plan := range plans {
-		if err := admin.Remove(ctx, plan.Node, plan.Member); err != nil {
-			return fmt.Errorf("%v: %w", plan.Node.DB, err)
-		}
-		w.printf("%v: removed %s.\n", plan.Node.DB, plan.Member.ID)
-	}
-	return nil
+	return admin.CarryOutRemovals(ctx, plans, func(plan admin.Removal) { w.printf("%v: removed %s.\n", plan.Node.DB, plan.Member.ID) })
 }

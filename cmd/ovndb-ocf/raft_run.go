@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -10,7 +9,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/ovnctl"
 )
 
@@ -50,10 +48,8 @@ func raftRun(c *cli.Context, w world) error {
 		return usageError("--db nb or --db sb is missing; see: ovndb-ocf raft run --help")
 	}
 	layout := ovn.FindLayout(ovn.DefaultCtl, w.env)
-	config, optionsFile := raft.DefaultConfig(db, layout), c.String("options-file")
-	if !c.IsSet("peers") && !options.ListsPeers() {
-		optionsFile = cmp.Or(optionsFile, ovnctl.UsualFile(db))
-	}
+	config := raft.DefaultConfig(db, layout)
+	optionsFile := options.FileFor(db, c.String("options-file"), c.IsSet("peers"))
 	if err := configure(c, &config, optionsFile, options); err != nil {
 		return err
 	}
@@ -64,23 +60,12 @@ func raftRun(c *cli.Context, w world) error {
 	if c.IsSet("bootstrap") || c.IsSet("bootstrap-wait") {
 		config.BootstrapWait = c.Duration("bootstrap-wait")
 	}
-	// With no peers, a replaced bootstrap node could ask nobody, and would create a second cluster.
-	if len(config.Peers) == 0 {
-		return usageError("the peers are missing: give --peers or --ovn-northd-nb-db, or an --options-file that lists them for northd")
+	foreground := node.Foreground{
+		Config: config, Layout: layout, Journal: parameters.Defaults().Journal,
+		SnapshotDir: c.String("snapshot-dir"), SnapshotInterval: c.Duration("snapshot-interval"),
 	}
-	if err := config.Locate(c.Context); err != nil {
-		return usageError("%v; give --address", err)
-	}
-	if err := config.Check(); err != nil {
-		return usageError("%v", err)
-	}
-	retention := parameters.Defaults().Journal
-	if err := setRetention(c, &retention); err != nil {
+	if err := setRetention(c, &foreground.Journal); err != nil {
 		return err
 	}
-	n := node.NewMember(w.system(), config, layout, c.String("snapshot-dir"))
-	return member.Run(c.Context, n, member.Service{
-		SnapshotInterval: c.Duration("snapshot-interval"), Output: w.stderr,
-		Watch: node.WatcherOf(db, retention, w.stderr), FindSaved: node.SavedFinder(w.system(), n),
-	})
+	return foreground.Run(c.Context, w.system())
 }

@@ -3,10 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -33,10 +30,8 @@ func restoreCommand(w world) *cli.Command {
 		}),
 		Before: takesUpTo(2, "one SNAPSHOT, or one or two files"),
 		Action: w.do(func(c *cli.Context, w world) error {
-			if c.IsSet("db") && pastDB(c) != ovn.ICNB {
-				return restoreState(c, w, past.Want{DBs: []ovn.DB{pastDB(c)}})
-			}
-			return restoreState(c, w, past.Want{DBs: pairOf(pastDB(c))})
+			chosen, _ := chosenDBs(c) // takes has checked it
+			return restoreState(c, w, past.WantOf(chosen))
 		}),
 	}
 }
@@ -50,15 +45,13 @@ func restoreFlags() []cli.Flag {
 	}, consentFlags(), accessFlags())
 }
 
-// pairOf returns NB and SB, or those of the interconnect.
-func pairOf(db ovn.DB) []ovn.DB {
-	nb := ovn.NB.In(db.IsInterconnect())
-	return []ovn.DB{nb, nb.Other()}
-}
-
 // restoreState restores onto this node's cluster, or into --output.
 func restoreState(c *cli.Context, w world, want past.Want) error {
-	target, err := restoreTarget(c, w, &want)
+	request := restore.Request{Want: want, FindHost: func() (node.Host, error) { return w.findHost(c, node.FindOrAssume) }}
+	if c.IsSet("output") {
+		request.Output = new(c.String("output"))
+	}
+	target, want, err := request.Target()
 	if err != nil {
 		return err
 	}
@@ -82,36 +75,6 @@ func restoreState(c *cli.Context, w world, want past.Want) error {
 	done()
 	w.printLines(outcome)
 	return err
-}
-
-// restoreTarget turns to the interconnect on a host that has nothing else.
-func restoreTarget(c *cli.Context, w world, want *past.Want) (restore.Target, error) {
-	if c.IsSet("output") {
-		var files restore.NewFiles
-		for _, db := range want.DBs {
-			files.Paths[db.Side()] = filepath.Join(c.String("output"), db.FileName())
-		}
-		return files, refuseExisting(files)
-	}
-	h, err := w.findHost(c, node.FindOrAssume)
-	if err != nil {
-		return nil, err
-	}
-	for i, db := range want.DBs {
-		want.DBs[i] = db.Side().In(h.Pair().IsInterconnect())
-	}
-	return restore.TargetOn(h), nil
-}
-
-func refuseExisting(files restore.NewFiles) error {
-	for _, path := range files.Paths {
-		if _, err := os.Lstat(path); path != "" && err == nil {
-			return usageError("%s exists, and is never overwritten; give another --output", path)
-		} else if path != "" && !errors.Is(err, fs.ErrNotExist) {
-			return usageError("--output: %v", err)
-		}
-	}
-	return nil
 }
 
 // restorePlan keeps its source open.

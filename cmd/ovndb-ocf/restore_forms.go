@@ -25,17 +25,11 @@ func snapshotRestoreCommand(w world, flags []cli.Flag) *cli.Command {
 	}
 }
 
-func restoreSnapshot(c *cli.Context, w world, h node.Host) (err error) {
-	want := past.Want{DBs: pairOf(h.Pair()), Rule: past.AsItIs}
-	isOne := c.IsSet("db")
-	if h.RunsRaft() && !isOne {
-		isOne, err = restore.HasMember(c.Context, h, h.Pair())
-	}
+func restoreSnapshot(c *cli.Context, w world, h node.Host) error {
+	chosen, _ := chosenDBs(c) // takes has checked it
+	want, err := restore.WantOfSnapshot(c.Context, h, chosen)
 	if err != nil {
 		return err
-	}
-	if isOne {
-		want.DBs = []ovn.DB{pastDB(c)}
 	}
 	return restoreState(c, w, want)
 }
@@ -47,7 +41,7 @@ func backupRestoreCommand(w world) *cli.Command {
 			"Example: ovndb-ocf backup restore --from s3://backups/ovn --identity key.txt",
 		Flags: append(restoreFlags(), pairFlag()), Before: takes(0, "its place from --from"),
 		Action: w.onBackup(func(c *cli.Context, w world, b backup.Backup, _ settings) error {
-			return restoreState(c, w.reading(c, b), past.Want{DBs: pairOf(pastDB(c))})
+			return restoreState(c, w.reading(c, b), past.Want{DBs: past.PairOf(pastDB(c))})
 		}),
 	}
 }
@@ -73,9 +67,8 @@ func recoverFile(c *cli.Context, w world) error {
 	if output == "" {
 		return usageError("--output FILE is missing; see: ovndb-ocf recover --help")
 	}
-	var file restore.NewFiles
-	file.Paths[pastDB(c).Side()] = output
-	if err := refuseExisting(file); err != nil {
+	file, err := restore.NewFile(pastDB(c), output)
+	if err != nil {
 		return err
 	}
 	plan, err := planRestore(c, w, past.Want{DBs: []ovn.DB{pastDB(c)}, Rule: past.BeforeLoss}, file)

@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
 
@@ -77,45 +76,14 @@ func takeSnapshot(c *cli.Context, w world, h node.Host) error {
 	return w.finish(c, taken, true, func() { w.printf("Saved %v in %s\n", taken.Copy.Counts, taken.Dir) })
 }
 
-func findSnapshot(stores snapshot.Stores, name string, wanted ...ovn.DB) (snapshot.Snapshot, error) {
-	found, err := stores.Find(name, wanted...)
-	if err != nil {
-		return found, usageError("%v", err)
-	}
-	return found, nil
-}
-
-type verification struct {
-	ID    string `json:"id"`
-	OK    bool   `json:"ok"`
-	Fault string `json:"fault,omitzero"`
-}
-
-func verifySnapshots(c *cli.Context, w world, h node.Host) (err error) {
-	chosen, faults := h.Stores().List()
-	if c.Args().Present() {
-		chosen, faults = make([]snapshot.Snapshot, c.NArg()), nil
-	}
-	for i, name := range c.Args().Slice() {
-		chosen[i], err = findSnapshot(h.Stores(), name)
-		if err != nil {
-			return err
-		}
-	}
-	var results []verification
-	for _, fault := range faults {
-		results = append(results, verification{Fault: fault.Error()})
-	}
+func verifySnapshots(c *cli.Context, w world, h node.Host) error {
 	done := w.progress("verifying")
-	for _, one := range chosen {
-		result := verification{ID: one.ID, OK: true}
-		if err := one.Prove(c.Context); err != nil {
-			result.OK, result.Fault = false, err.Error()
-		}
-		results = append(results, result)
-	}
+	results, err := h.Stores().Verify(c.Context, c.Args().Slice())
 	done()
-	anyFails := slices.ContainsFunc(results, func(v verification) bool { return !v.OK })
+	if err != nil {
+		return err
+	}
+	anyFails := slices.ContainsFunc(results, func(v snapshot.Verification) bool { return !v.OK })
 	return w.finish(c, results, !anyFails, func() {
 		if len(results) == 0 {
 			w.printf("There are no snapshots in %s.\n", h.Stores()[0].Dir)

@@ -12,7 +12,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 // sourceOf returns what a command's line names: a snapshot, files, a backup, or else this node's journal.
@@ -21,8 +20,8 @@ func (w world) sourceOf(c *cli.Context, dbs ...ovn.DB) (source past.Source, clos
 	switch {
 	case c.NArg() == 0:
 		source, closeSource, err = w.pastOf(c)
-		if own, isJournal := source.(past.Journal); isJournal && err == nil && len(own.Of(dbs[0]).Generations()) == 0 {
-			err = usageError("%s has no journal of %v; give one FILE, such as %s", own.Node, dbs[0], own.Of(dbs[0]).Path())
+		if own, isJournal := source.(past.Journal); isJournal && err == nil {
+			err = own.CheckHas(dbs[0])
 		}
 		return source, closeSource, err
 	case c.IsSet("from"):
@@ -75,7 +74,7 @@ func (w world) sourceLog(c *cli.Context) (log history.Source, closeLog func(), e
 }
 
 func namesSnapshot(name string) bool {
-	return snapshot.IsIn(name) || !statefile.Exists(name) && snapshotName().MatchString(name)
+	return snapshot.IsIn(name) || snapshot.IsName(name)
 }
 
 func (w world) snapshotSource(c *cli.Context, dbs []ovn.DB) (source past.Source, closeSource func(), err error) {
@@ -83,7 +82,7 @@ func (w world) snapshotSource(c *cli.Context, dbs []ovn.DB) (source past.Source,
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := findSnapshot(h.Stores(), c.Args().First(), dbs...)
+	found, err := h.Stores().Find(c.Args().First(), dbs...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -102,18 +101,14 @@ func (o *operands) files(dbs []ovn.DB) (past.Files, error) {
 		files.Paths[dbs[0].Side()] = file.Path
 		return files, err
 	}
-	o.wanted = pairOf(dbs[0])
+	o.wanted = past.PairOf(dbs[0])
 	for i := range o.c.NArg() {
 		_, found, err := o.each(i)
 		if err != nil {
 			return files, err
 		}
-		for _, file := range found {
-			db, isKnown := ovn.Named(file.Schema)
-			if !isKnown || files.Paths[db.Side()] != "" {
-				return files, usageError("%s: want one NB, one SB, or one of each", file.Name)
-			}
-			files.Paths[db.Side()] = file.Path
+		if err := files.Add(found); err != nil {
+			return files, err
 		}
 	}
 	return files, nil

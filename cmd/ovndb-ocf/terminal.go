@@ -106,6 +106,8 @@ func (w world) printf(format string, args ...any) {
 	fmt.Fprint(w.stdout, printable(fmt.Sprintf(format, args...)))
 }
 
+func (w world) say(format string, args ...any) { w.printf(format+"\n", args...) }
+
 func (w world) printLines(lines []string) {
 	for _, line := range lines {
 		w.printf("%s\n", oneLine(line))

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -51,40 +48,47 @@ func updateImage(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	bundle := host.Replica.Bundle
-	if thisNode && !container.IsFloating(bundle.Image) && image != bundle.Image {
-		return fmt.Errorf("nothing was changed: %s names %s, which is no floating tag such as :pcmklatest; "+
-			"update every node at once with: ovndb-ocf update-image %s",
-			bundle.Name, bundle.Image, image)
+	if thisNode {
+		if err := host.MayMoveTag(image); err != nil {
+			return err
+		}
 	}
 	change, err := planUpdate(c, w, h, host, image)
 	if err != nil {
 		return err
 	}
-	run := change.Run
-	switch {
-	case (thisNode || image == bundle.Image) && host.Runs(c.Context, image):
-		w.printf("\n%s already has that image on %s.\n", bundle.Name, h.Name)
+	scope := change.Scope(c.Context, thisNode)
+	printUpdate(w, change, scope)
+	if scope == update.Nothing {
 		return nil
-	case thisNode:
-		run = change.RunOnThisNode
+	}
+	if agreed, err := w.consent(c, "Update?"); !agreed {
+		return err
+	}
+	return change.CarryOut(c.Context, scope)
+}
+
+func printUpdate(w world, change update.Update, scope update.Scope) {
+	bundle, image := change.Replica.Bundle, change.Image
+	switch scope {
+	case update.Nothing:
+		w.printf("\n%s already has that image on %s.\n", bundle.Name, change.Node)
+		return
+	case update.ThisNode:
 		w.printf("\nOn %s, %s becomes %s, and this replica restarts. Writes stop only while the master moves away.\n",
-			h.Name, bundle.Image, image)
-	case image == bundle.Image:
+			change.Node, bundle.Image, image)
+		return
+	case update.MovedTag:
 		w.printf("\n%s is now another image than the one that %s runs. Writes stop while its replicas restart.\n", image, bundle.Name)
-	default:
+	case update.NewName:
 		w.printf("\n%s goes from %s to %s. Writes stop while its replicas restart.\n", bundle.Name, bundle.Image, image)
 		if container.IsFloating(bundle.Image) {
 			w.printf("Warning: TripleO would put the floating tag back, and restart every replica again. --this-node keeps the tag.\n")
 		}
 	}
-	if change.Carries && !thisNode {
+	if change.Carries {
 		w.printf("The new containers will not find the data, so this command carries it. Do not interrupt it.\n")
 	}
-	if agreed, err := w.consent(c, "Update?"); !agreed {
-		return err
-	}
-	return runUpdate(c, run)
 }
 
 // planUpdate runs and prints the preflight, and returns the update if that allows one.
@@ -97,7 +101,7 @@ func planUpdate(c *cli.Context, w world, h node.Host, host update.Host, image st
 	carries, err := checks.Allow(c.Bool("force"), h.View().Hosts[h.Name])
 	return update.Update{
 		Host: host, Image: image, Patience: c.Duration("timeout"), Carries: carries,
-		Say: func(format string, args ...any) { w.printf(format+"\n", args...) },
+		Say: w.say,
 		Restore: func(ctx context.Context, from snapshot.Snapshot) error {
 			// The replica's number may have changed with the restart.
 			now, err := w.findHost(c, node.Find)
@@ -107,10 +111,4 @@ func planUpdate(c *cli.Context, w world, h node.Host, host update.Host, image st
 			return err
 		},
 	}, err
-}
-
-func runUpdate(c *cli.Context, run func(context.Context) error) error {
-	// A lost terminal must not end the process that holds the last writes, or has a ban to lift.
-	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	return run(c.Context)
 }

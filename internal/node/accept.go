@@ -32,6 +32,9 @@ type Acceptance struct {
 	Losses   []string
 }
 
+// IsNeeded reports whether the guard holds the copy back.
+func (a Acceptance) IsNeeded() bool { return a.Verdicts[a.Node].Outcome != guard.Promote }
+
 // Plan changes nothing.
 func (a Acceptor) Plan(ctx context.Context, node guard.Node) (Acceptance, error) {
 	view := a.Cluster.WithReports(ctx, a.View)

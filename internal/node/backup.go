@@ -45,8 +45,8 @@ func (h Host) Shipper() Shipper {
 	}
 }
 
-// Ship keeps this node's journals in a place. Where nothing else records them, it does so itself.
-func (s Shipper) Ship(ctx context.Context, b backup.Backup, keep time.Duration, once bool) error {
+// ship keeps this node's journals in a place. Where nothing else records them, it does so itself.
+func (s Shipper) ship(ctx context.Context, b backup.Backup, keep time.Duration, once bool) error {
 	if s.recordsNothing {
 		return errors.New("a backup is made of the journal, which journal_days=0 has turned off")
 	}
@@ -62,14 +62,14 @@ func (s Shipper) Ship(ctx context.Context, b backup.Backup, keep time.Duration, 
 	return b.Run(ctx, service)
 }
 
-// LearnOfBackup leaves what the place holds where the agent will look, on a node without networks.
+// learnOfBackup leaves what the place holds where the agent will look, on a node without networks.
 // It returns the zero Finding on any other node.
-func (s Shipper) LearnOfBackup(ctx context.Context, b backup.Backup, anew bool) (backup.Finding, error) {
+func (s Shipper) learnOfBackup(ctx context.Context, b backup.Backup, anew bool) (backup.Finding, error) {
 	if s.own.hasNetworks(ctx) {
 		return backup.Finding{}, nil
 	}
 	stores := []string{s.own.Store.Dir}
-	if s.mayGetContainers && !s.HasDatabases() {
+	if s.mayGetContainers && !s.hasDatabases() {
 		stores = append(stores, filepath.Join(raft.HostDir, snapshot.DirName))
 	}
 	finding := backup.ReadFinding(stores)
@@ -79,8 +79,8 @@ func (s Shipper) LearnOfBackup(ctx context.Context, b backup.Backup, anew bool) 
 	return AskPlace(ctx, stores, b.Place.String(), b.FindCloud)
 }
 
-// HasDatabases reports whether this node has the file or the journal of any database.
-func (s Shipper) HasDatabases() bool {
+// hasDatabases reports whether this node has the file or the journal of any database.
+func (s Shipper) hasDatabases() bool {
 	return slices.ContainsFunc(ovn.All, func(db ovn.DB) bool {
 		j, _ := s.locate(db)
 		return statefile.Exists(j.Path()) || len(j.Generations()) > 0

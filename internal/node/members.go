@@ -107,7 +107,14 @@ func (m Members) ownPair() []raft.Node {
 type Configurer func(config *raft.Config, optionsFile string) error
 
 // Nodes returns this node's part in some databases, whatever started them. Configure may be nil.
+// With no database it takes those that run here, or on a host that has none NB and SB, whose peers can still be asked.
 func (m Members) Nodes(ctx context.Context, dbs []ovn.DB, configure Configurer) (nodes []raft.Node, err error) {
+	if len(dbs) == 0 {
+		dbs = m.DBs()
+	}
+	if len(dbs) == 0 {
+		dbs = ovn.Both[:]
+	}
 	if configure == nil {
 		configure = func(config *raft.Config, file string) error { return ovnctl.Configure(ctx, config, file, nil) }
 	}
@@ -133,4 +140,13 @@ func (m Members) Nodes(ctx context.Context, dbs []ovn.DB, configure Configurer) 
 		nodes = append(nodes, n)
 	}
 	return nodes, nil
+}
+
+// Node is Nodes for one database, as it is configured.
+func (m Members) Node(ctx context.Context, db ovn.DB) (raft.Node, error) {
+	nodes, err := m.Nodes(ctx, []ovn.DB{db}, nil)
+	if err != nil {
+		return raft.Node{}, err
+	}
+	return nodes[0], nil
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
 // raftAction runs an action in mode=raft.
@@ -89,12 +91,37 @@ func (r *Replica) askForMember(ctx context.Context, db ovn.DB) (raft.Node, error
 	return r.raftNode(ctx, db, view)
 }
 
-// NewMember returns a member that runs in the foreground, without Pacemaker.
-// Its snapshots are beside its file, unless a directory is given.
-func NewMember(system System, config raft.Config, layout ovn.Layout, storeDir string) raft.Node {
+// Foreground is a member that runs in the foreground, without Pacemaker.
+type Foreground struct {
+	Config  raft.Config
+	Layout  ovn.Layout
+	Journal journal.Retention
+	// SnapshotDir is empty for snapshots beside the file.
+	SnapshotDir      string
+	SnapshotInterval time.Duration
+}
+
+// Run is "raft run".
+func (f Foreground) Run(ctx context.Context, system System) error {
+	// With no peers, a replaced bootstrap node could ask nobody, and would create a second cluster.
+	if len(f.Config.Peers) == 0 {
+		return usage.Errorf("the peers are missing: give --peers or --ovn-northd-nb-db, or an --options-file that lists them for northd")
+	}
+	if err := f.Config.Locate(ctx); err != nil {
+		return usage.Errorf("%w; give --address", err)
+	}
+	if err := f.Config.Check(); err != nil {
+		return usage.Errorf("%w", err)
+	}
 	name := guard.Node(system.Env.Host())
-	dir := cmp.Or(storeDir, snapshot.DirBeside(config.File, config.DB))
-	stores := snapshot.Stores{{Dir: dir, Retention: parameters.Defaults().Retention}}
-	log := decisionLog{streamLog{system.Stderr}, name, func() string { return stores[0].Dir }}
-	return raft.Node{Config: config, Layout: layout, Name: name, Stores: stores, Log: log}
+	dir := cmp.Or(f.SnapshotDir, snapshot.DirBeside(f.Config.File, f.Config.DB))
+	n := raft.Node{
+		Config: f.Config, Layout: f.Layout, Name: name,
+		Stores: snapshot.Stores{{Dir: dir, Retention: parameters.Defaults().Retention}},
+		Log:    decisionLog{streamLog{system.Stderr}, name, func() string { return dir }},
+	}
+	return member.Run(ctx, n, member.Service{
+		SnapshotInterval: f.SnapshotInterval, Output: system.Stderr,
+		Watch: WatcherOf(n.DB, f.Journal, system.Stderr), FindSaved: SavedFinder(system, n),
+	})
 }

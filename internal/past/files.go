@@ -8,6 +8,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/operand"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
 // Files is a database file of NB, of SB or of each, such as an archive holds. A file is a log since its last compaction.
@@ -18,6 +20,18 @@ type Files struct {
 }
 
 func (f Files) String() string { return f.Name }
+
+// Add takes each of an operand's files for the database that it holds.
+func (f *Files) Add(found []operand.Database) error {
+	for _, file := range found {
+		db, isKnown := ovn.Named(file.Schema)
+		if !isKnown || f.Paths[db.Side()] != "" {
+			return usage.Errorf("%s: want one NB, one SB, or one of each", file.Name)
+		}
+		f.Paths[db.Side()] = file.Path
+	}
+	return nil
+}
 
 // Log implements Source.
 func (f Files) Log(_ context.Context, db ovn.DB) (history.Source, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
 // Journal is a node's own journal.
@@ -18,6 +19,14 @@ type Journal struct {
 }
 
 func (j Journal) String() string { return "the journal" }
+
+// CheckHas says what to give instead, if nothing of a database has been recorded.
+func (j Journal) CheckHas(db ovn.DB) error {
+	if len(j.Of(db).Generations()) == 0 {
+		return usage.Errorf("%s has no journal of %v; give one FILE, such as %s", j.Node, db, j.Of(db).Path())
+	}
+	return nil
+}
 
 // Log implements Source.
 func (j Journal) Log(_ context.Context, db ovn.DB) (history.Source, error) {

@@ -44,6 +44,23 @@ type Want struct {
 	Rule Rule
 }
 
+// PairOf returns NB and SB, or those of the interconnect.
+func PairOf(db ovn.DB) []ovn.DB {
+	nb := ovn.NB.In(db.IsInterconnect())
+	return []ovn.DB{nb, nb.Other()}
+}
+
+// WantOf wants the latest state of the database that an operator has chosen, or with none of NB and SB. IC-NB stands for its pair.
+func WantOf(chosen []ovn.DB) Want {
+	switch {
+	case len(chosen) == 0:
+		return Want{DBs: PairOf(ovn.NB)}
+	case chosen[0] == ovn.ICNB:
+		return Want{DBs: PairOf(ovn.ICNB)}
+	}
+	return Want{DBs: chosen}
+}
+
 // State is NB, SB or both as they were, in files.
 type State struct {
 	// Name is its source's.

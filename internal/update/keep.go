@@ -57,3 +57,24 @@ func (h Host) KeepAgentInImage(ctx context.Context) error {
 	}
 	return nil
 }
+
+// MayAdopt says why the bundle's image cannot get the agent under its own name, or returns nil.
+func (h Host) MayAdopt() error {
+	name := h.Replica.Image
+	if container.IsTag(name) {
+		return nil
+	}
+	return fmt.Errorf("%s names its image by a digest, which cannot move; "+
+		"on each node run: ovndb-ocf build-image %s %s, and then on the master: ovndb-ocf update-image %[3]s",
+		h.Replica.Name, name, container.NameWithAgent(name))
+}
+
+// BuildImage adds the agent to an image that this host has, and gives the result a name.
+func (h Host) BuildImage(ctx context.Context, base, name string) error {
+	baseID, err := h.Replica.ImageID(ctx, base)
+	if err != nil {
+		return fmt.Errorf("%s does not have %s (%w); see: %s pull %[2]s", h.Node, base, err, h.Replica.Runtime)
+	}
+	_, err = h.Replica.AddAgent(ctx, baseID, name)
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -63,9 +64,14 @@ type Host struct {
 	Self string
 }
 
+// preflightTimeout leaves room for the trial conversion of a very large SB.
+const preflightTimeout = 15 * time.Minute
+
 // Preflight checks an image against the live data. It writes only to a
 // temporary directory.
 func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
 	now, err := h.look(ctx)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"filippo.io/age"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
 // ParseRecipients reads public keys, each of which is given itself or by a file's path. The word "none" stands for no key.
@@ -54,4 +57,13 @@ func ReadIdentities(paths []string) (identities []age.Identity, err error) {
 		identities = append(identities, more...)
 	}
 	return identities, nil
+}
+
+// MayShip refuses to send rows to another host in the clear, unless the recipients say that this is meant.
+func MayShip(to place.Config, recipients []string) error {
+	if to.Kind != place.Dir && len(recipients) == 0 {
+		return usage.Errorf("rows would go to %v unencrypted; set recipient to a public key from age-keygen, "+
+			"or if that is meant, write: recipient = none", to)
+	}
+	return nil
 }

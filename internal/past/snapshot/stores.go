@@ -2,13 +2,15 @@ package snapshot
 
 import (
 	"cmp"
-	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
 // Stores is where a node has snapshots. New ones go to the first.
@@ -62,6 +64,14 @@ func sortNewestFirst(snapshots []Snapshot) {
 	slices.SortFunc(snapshots, func(a, b Snapshot) int { return cmp.Or(b.Taken.Compare(a.Taken), cmp.Compare(b.ID, a.ID)) })
 }
 
+var nameForm = pattern.Lazy(`(?i)^\s*(latest|before-loss|[0-9]+(t[0-9.]*(z[a-z-]*)?)?)\s*$`)
+
+// IsName reports whether a word has the form of a name that Find takes, and no file is called so.
+func IsName(word string) bool {
+	_, err := os.Lstat(word)
+	return err != nil && nameForm().MatchString(word)
+}
+
 // Find takes an ID, the start of one, or a directory. It takes "latest" for the newest snapshot that is good, or that has
 // the wanted databases if any are named, and "before-loss" for the newest of the moment before a loss.
 func (s Stores) Find(name string, wanted ...ovn.DB) (Snapshot, error) {
@@ -69,7 +79,7 @@ func (s Stores) Find(name string, wanted ...ovn.DB) (Snapshot, error) {
 	if strings.Contains(name, "/") || IsIn(name) {
 		found, err := Open(filepath.Clean(name))
 		if err != nil {
-			return found, fmt.Errorf("%s is not a snapshot's directory: %w", name, err)
+			return found, usage.Errorf("%s is not a snapshot's directory: %w", name, err)
 		}
 		return found, nil
 	}
@@ -85,9 +95,9 @@ func (s Stores) Find(name string, wanted ...ovn.DB) (Snapshot, error) {
 	matches := slices.DeleteFunc(s.Openable(), func(s Snapshot) bool { return !isNamed(s) })
 	switch {
 	case len(matches) == 0:
-		return Snapshot{}, fmt.Errorf("no snapshot matches %q; see: ovndb-ocf snapshot list", name)
+		return Snapshot{}, usage.Errorf("no snapshot matches %q; see: ovndb-ocf snapshot list", name)
 	case !isWord && matches[len(matches)-1].ID != matches[0].ID:
-		return Snapshot{}, fmt.Errorf("%q matches both %s and %s", name, matches[0].ID, matches[len(matches)-1].ID)
+		return Snapshot{}, usage.Errorf("%q matches both %s and %s", name, matches[0].ID, matches[len(matches)-1].ID)
 	}
 	return matches[0], nil
 }

@@ -99,3 +99,25 @@ func ParseMemberName(text string) (id string, host raft.Peer, err error) {
 	}
 	return id, host, nil
 }
+
+// CarryOutRemovals drops each member and shows that, and stops at the first failure.
+func CarryOutRemovals(ctx context.Context, plans []Removal, show func(Removal)) error {
+	for _, plan := range plans {
+		if err := remove(ctx, plan.Node, plan.Member); err != nil {
+			return fmt.Errorf("%v: %w", plan.Node.DB, err)
+		}
+		show(plan)
+	}
+	return nil
+}
+
+// CarryOutLeaving takes this node out of each cluster and shows that, and stops at the first failure.
+func CarryOutLeaving(ctx context.Context, plans []Removal, show func(Removal)) error {
+	for _, plan := range plans {
+		if err := leave(ctx, plan.Node); err != nil {
+			return fmt.Errorf("%v: %w", plan.Node.DB, err)
+		}
+		show(plan)
+	}
+	return nil
+}

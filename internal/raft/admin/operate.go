@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,26 +21,6 @@ const (
 	// pickUp is how long another node's "raft run" has to take up a request. That is five of its rounds.
 	pickUp = 10 * time.Second
 )
-
-// Ready says why this node's server is not fit for clients, or returns nil. It asks no peer.
-func Ready(ctx context.Context, n raft.Node, orProvisional bool) error {
-	switch status, err := n.Status(ctx); {
-	case err != nil || status.Left || status.Leaving:
-		return errors.New("its server does not run, or has left its cluster")
-	case status.Joining:
-		return errors.New("its server has not been admitted yet")
-	case !status.Connected:
-		return errors.New("its server has no leader")
-	case n.IsProvisional(status) && orProvisional:
-	case n.IsProvisional(status):
-		return errors.New("its cluster is provisional, and takes no network client")
-	default:
-		if listeners, err := n.Listeners(ctx); err != nil || len(listeners) == 0 {
-			return cmp.Or(err, errors.New("its server takes no clients yet"))
-		}
-	}
-	return nil
-}
 
 func connectedStatus(ctx context.Context, n raft.Node) (ovsdb.ClusterStatus, error) {
 	status, err := n.Status(ctx)

@@ -17,9 +17,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
 
-// RebuildSB has a northd of its own make an SB from this node's NB cluster, on scratch
+// rebuildSB has a northd of its own make an SB from this node's NB cluster, on scratch
 // servers. The cluster is then created full, so no hypervisor reads an empty one.
-func RebuildSB(ctx context.Context, nb, sb raft.Node) (Source, error) {
+func rebuildSB(ctx context.Context, nb, sb raft.Node) (Source, error) {
 	if _, found := process.Find("ovn-northd", nb.Layout.BinDirs...); !found || nb.Schema == "" {
 		return Source{}, errors.New("this needs ovn-northd and OVN's schemas; run it where SB's server runs, such as in its container")
 	}

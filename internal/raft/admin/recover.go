@@ -12,7 +12,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 )
 
@@ -47,8 +46,12 @@ func openMemory(ctx context.Context, n raft.Node) (Source, error) {
 	return sourceOf(n, "the running server's memory", contents)
 }
 
-// OpenSnapshot reads one database of a snapshot.
-func OpenSnapshot(ctx context.Context, n raft.Node, from snapshot.Snapshot) (Source, error) {
+// openSnapshot reads one database of a snapshot.
+func openSnapshot(ctx context.Context, n raft.Node, name string) (Source, error) {
+	from, err := n.Stores.Find(name, n.DB)
+	if err != nil {
+		return Source{}, err
+	}
 	contents, err := dbfile.ReadSource(ctx, from.Source(ctx, n.DB))
 	if err != nil {
 		return Source{}, err
@@ -85,16 +88,13 @@ type Recovery struct {
 	discards bool
 }
 
-// Opener reads what one database's cluster is to be created from.
-type Opener func(raft.Node) (Source, error)
-
 // PlanRecovery changes nothing. It fails unless some database may be recovered. Often only one of the two has lost its quorum.
-func PlanRecovery(ctx context.Context, nodes []raft.Node, open Opener, force bool) (plans []Recovery, refusal error) {
+func PlanRecovery(ctx context.Context, nodes []raft.Node, request RecoveryRequest) (plans []Recovery, refusal error) {
 	for _, n := range nodes {
 		if err := MayReplace(ctx, n); err != nil {
 			return nil, fmt.Errorf("nothing was changed: %w", err)
 		}
-		source, err := open(n)
+		source, err := request.open(ctx, n)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +103,7 @@ func PlanRecovery(ctx context.Context, nodes []raft.Node, open Opener, force boo
 			return nil, err
 		}
 		plan := Recovery{Node: n, Source: source, Peers: peers}
-		if err := peers.MayRecreate(Describe(n, source)); err != nil && !force {
+		if err := peers.MayRecreate(Describe(n, source)); err != nil && !request.Force {
 			refusal = fmt.Errorf("nothing was changed: %v: %w (--force overrides this)", n.DB, err)
 			cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(peers.Answers), peers.Witnessed)
 			plan.HasQuorum = cluster.HasQuorum()

@@ -48,8 +48,8 @@ func PlanRemoval(ctx context.Context, nodes []raft.Node, id string, host raft.Pe
 	return plans, nil
 }
 
-// Remove drops a member, and waits until the list of members shows it.
-func Remove(ctx context.Context, n raft.Node, listed raftguard.ListedMember) error {
+// remove drops a member, and waits until the list of members shows it.
+func remove(ctx context.Context, n raft.Node, listed raftguard.ListedMember) error {
 	for {
 		status, err := n.Status(ctx)
 		if err != nil {
@@ -86,8 +86,8 @@ func PlanLeave(ctx context.Context, nodes []raft.Node) (plans []Removal, err err
 	return plans, nil
 }
 
-// Leave takes this node's server out of its cluster, after a snapshot. It judges anew, because the operator may have taken a while.
-func Leave(ctx context.Context, n raft.Node) error {
+// leave takes this node's server out of its cluster, after a snapshot. It judges anew, because the operator may have taken a while.
+func leave(ctx context.Context, n raft.Node) error {
 	if _, err := PlanLeave(ctx, []raft.Node{n}); err != nil {
 		return err
 	} else if err := n.SaveCopy(ctx, snapshot.AtStop); err != nil {

@@ -32,6 +32,14 @@ func UsualFile(db ovn.DB) string {
 	return ""
 }
 
+// FileFor returns the file that a member is to run by: the named one, or else the usual one unless its peers are known without that.
+func (o Options) FileFor(db ovn.DB, named string, hasPeers bool) string {
+	if named != "" || hasPeers || o.listsPeers() {
+		return named
+	}
+	return UsualFile(db)
+}
+
 // Configure applies an options file, unless its path is empty, and then more of ovn-ctl's options.
 func Configure(ctx context.Context, c *raft.Config, path string, more Options) error {
 	if path != "" {

@@ -244,5 +244,5 @@ func setIf(wanted bool, store func(*raft.Config)) func(*raft.Config, string) err
 	}
 }
 
-// ListsPeers reports whether the options have a list by which northd reaches the members.
-func (o Options) ListsPeers() bool { return slices.ContainsFunc(o, peersOption().MatchString) }
+// listsPeers reports whether the options have a list by which northd reaches the members.
+func (o Options) listsPeers() bool { return slices.ContainsFunc(o, peersOption().MatchString) }
