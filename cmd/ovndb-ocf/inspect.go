@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
 func inspectCommand(w world) *cli.Command {
@@ -47,6 +48,7 @@ type raftFile struct {
 }
 
 func inspect(c *cli.Context, w world) error {
+	resources.SpareTime() // it keeps few columns, and a compacted file leaves no garbage
 	o := newOperands(c, w)
 	defer o.close()
 	found, files, err := o.each(0)

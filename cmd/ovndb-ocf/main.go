@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -21,6 +20,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
@@ -45,7 +45,7 @@ type world struct {
 }
 
 func main() {
-	tuneRuntime(strings.Join(os.Args[1:min(len(os.Args), 3)], " "))
+	resources.OwnProcess()
 	os.Exit(run(os.Args, world{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, env: os.Getenv, run: process.Run}))
 }
 
@@ -66,6 +66,8 @@ func runUntil(ctx context.Context, args []string, w world) (code int) {
 	if isAction(args, w) {
 		return int(runAction(args, w))
 	}
+	// Unlike an action, a command is not part of an outage, so its memory matters more than its time.
+	resources.SpareMemory()
 	app := newApp(w)
 	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
 // ActionUsage is what the agent prints for "usage".
@@ -96,6 +97,7 @@ func stopAction(ctx context.Context, r *Replica) (ocf.Code, error) {
 }
 
 func monitorAction(ctx context.Context, r *Replica) (code ocf.Code, err error) {
+	resources.UseOneThread()
 	if r.configFault != nil {
 		// The shell agent let most mistakes pass. Failing over one now would stop
 		// every replica the moment this agent took its place.

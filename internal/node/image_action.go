@@ -12,6 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/container"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
@@ -36,6 +37,7 @@ func imageMetaData(version string) ocf.MetaData[string] {
 
 // RunImageAction runs one action of ocf:ovn:ovndb-image.
 func RunImageAction(system System, action string) ocf.Code {
+	resources.UseOneThread()
 	// The resource runs while this file exists. It holds the ID of the last image that had the agent.
 	state := filepath.Join("/run", "ovndb-ocf."+filepath.Base(system.Env.Resource()))
 	var err error

@@ -19,6 +19,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 )
 
@@ -33,6 +34,7 @@ func raftAction(ctx context.Context, name string, r *Replica) (ocf.Code, error) 
 	case "stop":
 		return ocf.Success, errors.Join(r.stopSentry(ctx), r.inRaft().Stop(ctx))
 	case "monitor", "status":
+		resources.UseOneThread()
 		return r.inRaft().Monitor(ctx)
 	case "notify":
 		return ocf.Success, nil

@@ -20,6 +20,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -31,6 +32,8 @@ const (
 	verifiedInterval = 10 * time.Minute
 	// startPatience is how long a single run waits for a journal that is being begun.
 	startPatience = time.Minute
+	// shipperBuffers is one journal's room for segments, which are read, compressed, encrypted and read back.
+	shipperBuffers = 8 * journal.SegmentSize
 )
 
 // Service says what Run ships, and how.
@@ -63,6 +66,7 @@ type run struct {
 
 // Run ships until the context ends. A place that is slow or down costs the databases nothing.
 func (b Backup) Run(ctx context.Context, service Service) error {
+	resources.LimitToBuffers(int64(len(service.Journals)) * shipperBuffers)
 	r := &run{Backup: b, Service: service, caughtUp: map[ovn.DB]time.Time{}, faults: map[ovn.DB]error{}}
 	file := filepath.Join(service.Journals[0].File(progressDir), fmt.Sprintf("%.8x.json", sha256.Sum256([]byte(b.Place.String()))))
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {

@@ -1,0 +1,57 @@
+// Package resources lets a job say how its process is to use memory and threads. It shares a controller with the servers.
+//
+// Go's own variables GOGC, GOMEMLIMIT and GOMAXPROCS have the last word.
+package resources
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync/atomic"
+)
+
+var isOwned atomic.Bool
+
+// OwnProcess says that the process runs one job. Without that the other functions do nothing, since jobs would undo each other's settings.
+func OwnProcess() { isOwned.Store(true) }
+
+func maySet(variable string) bool { return isOwned.Load() && os.Getenv(variable) == "" }
+
+// UseOneThread is for a job that mostly waits. Waking a second thread would cost it more than that saves.
+func UseOneThread() {
+	if maySet("GOMAXPROCS") {
+		runtime.GOMAXPROCS(1)
+	}
+}
+
+// SpareMemory keeps the heap close to what the job holds, for about a tenth of its time.
+func SpareMemory() { allowGarbage(35) }
+
+// SpareTime is for a job that holds little and makes little garbage, so that a collection finds nothing to free.
+func SpareTime() { allowGarbage(200) }
+
+func allowGarbage(percent int) {
+	if maySet("GOGC") {
+		debug.SetGCPercent(percent)
+	}
+}
+
+// LimitToBuffers is for a job that passes data through buffers of some bytes in all. Only a limit has those go back
+// to the system at once. The limit rises while the job holds more, such as a large cloud's rows, so the collector never thrashes.
+func LimitToBuffers(bytes int64) {
+	if maySet("GOMEMLIMIT") {
+		allowGarbage(100)
+		followHeap(bytes)
+	}
+}
+
+// followHeap sets the limit now, and again after each collection.
+func followHeap(least int64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	held := int64(live[0].Value.Uint64())
+	debug.SetMemoryLimit(max(least, held+held/2))
+	// The next collection frees this object. One with a pointer shares its memory with no other.
+	runtime.AddCleanup(new(*byte), followHeap, least)
+}
