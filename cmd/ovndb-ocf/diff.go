@@ -160,20 +160,20 @@ func (o *operands) sideAt(text string) (operand.Side, error) {
 	}
 	db := append(slices.Clone(o.wanted), ovn.NB)[0]
 	return operand.Side{db.Name(): func() (*ovsdb.Outline, error) {
-		source, closeSource, err := o.w.pastLog(o.c, db)
+		openLogs, closeSource, err := o.w.pastLog(o.c, db)
 		if err != nil {
 			return nil, err
 		}
 		defer closeSource()
-		state, choice, err := history.StateAt(o.c.Context, source, at.instant(), ovsdb.KeepAll)
+		state, choice, err := history.StateAt(o.c.Context, openLogs, at.instant(), ovsdb.KeepAll)
 		if err != nil {
 			return nil, err
 		} else if choice.Gap != nil {
 			o.w.warnf("%s lies in a gap of the journal; the state is that at %s", text, choice.Gap.From.Local().Format(exactTime))
 		}
-		notes := o.w
-		notes.stdout = notes.stderr
-		notes.printCandidates("", choice.Candidates)
+		onStderr := o.w
+		onStderr.stdout = onStderr.stderr
+		onStderr.printCandidates("", choice.Candidates)
 		return state.Outline(), nil
 	}}, nil
 }

@@ -47,14 +47,14 @@ func showHistory(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	source, closeSource, err := w.sourceLog(c)
+	openLogs, closeSource, err := w.sourceLog(c)
 	if err != nil {
 		return err
 	}
 	defer closeSource()
 	var result historyResult
 	if c.IsSet("since") || c.IsSet("until") || c.IsSet("only") {
-		result, err = listTransactions(c, w, source, filter)
+		result, err = listTransactions(c, w, openLogs, filter)
 		if err != nil {
 			return err
 		}
@@ -63,7 +63,7 @@ func showHistory(c *cli.Context, w world) error {
 	}
 	if !c.IsSet("only") {
 		done := w.progress("reading")
-		h, err := history.Open(c.Context, source, filter.Since, filter.Until)
+		h, err := history.Open(c.Context, openLogs, filter.Since, filter.Until)
 		done()
 		if err := checkHistory(c, h, err); err != nil {
 			return err
@@ -82,12 +82,12 @@ func showHistory(c *cli.Context, w world) error {
 	})
 }
 
-func listTransactions(c *cli.Context, w world, source history.Source, filter history.Filter) (result historyResult, err error) {
+func listTransactions(c *cli.Context, w world, openLogs history.Opener, filter history.Filter) (result historyResult, err error) {
 	if !c.Bool("all") && !c.Bool("json") {
 		filter.Most = shownTransactions
 	}
 	done := w.progress("reading")
-	listing, err := history.List(c.Context, source, filter)
+	listing, err := history.List(c.Context, openLogs, filter)
 	done()
 	if err != nil {
 		return result, checkHistory(c, nil, err)

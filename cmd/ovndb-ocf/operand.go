@@ -87,13 +87,13 @@ func (o *operands) open(name string) (*operand.Operand, error) {
 	return found, nil
 }
 
-// one opens an operand that must come to a single database. See refuse for its place.
-func (o *operands) one(place, name string) (file operand.Database, err error) {
+// one opens an operand that must come to a single database. See refuse for its key.
+func (o *operands) one(key, name string) (file operand.Database, err error) {
 	found, err := o.open(name)
 	if err == nil {
 		file, err = found.One(o.wanted...)
 	}
-	return file, o.refuse(map[string]error{place: err})
+	return file, o.refuse(map[string]error{key: err})
 }
 
 // refuse turns the error of each operand, by its flag's name or its position
@@ -102,12 +102,12 @@ func (o *operands) one(place, name string) (file operand.Database, err error) {
 func (o *operands) refuse(faults map[string]error) error {
 	var text strings.Builder
 	chosen, piped := map[string]string{}, false
-	for _, place := range slices.Sorted(maps.Keys(faults)) {
+	for _, key := range slices.Sorted(maps.Keys(faults)) {
 		var choice *operand.Ambiguity
-		if faults[place] == nil {
+		if faults[key] == nil {
 			continue
-		} else if !errors.As(faults[place], &choice) {
-			return usageError("%v", faults[place])
+		} else if !errors.As(faults[key], &choice) {
+			return usageError("%v", faults[key])
 		}
 		for i, d := range choice.Candidates {
 			choice.Candidates[i].Name = shellsPipe().ReplaceAllString(d.Name, operand.Stdin+"/")
@@ -120,7 +120,7 @@ func (o *operands) refuse(faults map[string]error) error {
 			fmt.Fprintf(&text, "  and %d more\n", more)
 		}
 		first := slices.MinFunc(choice.Candidates, func(a, b operand.Database) int { return strings.Compare(a.Schema, b.Schema) })
-		chosen[place], piped = first.Name, piped || choice.Piped
+		chosen[key], piped = first.Name, piped || choice.Piped
 	}
 	if len(chosen) == 0 {
 		return nil

@@ -86,7 +86,7 @@ func recoveryRequest(c *cli.Context, w world, h node.Host, o *operands) admin.Re
 const underOvnCtl = "Under ovn-ctl, run there: ovndb-ocf raft repair"
 
 func printRecovery(w world, plan admin.Recovery) {
-	n, source := plan.Node, plan.Source
+	n, source := plan.Node, plan.Rows
 	if plan.HasQuorum {
 		w.printf("%v has quorum, and is left alone.\n", n.DB)
 		return

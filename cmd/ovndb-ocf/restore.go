@@ -163,7 +163,7 @@ func printPlan(w world, plan restore.Plan) {
 		printEffects(w, plan.Effects)
 		w.printf("\n")
 	}
-	w.printLines(plan.Notes)
+	w.printLines(plan.Remarks)
 }
 
 func printEffects(w world, effects restore.Effects) {

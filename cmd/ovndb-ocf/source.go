@@ -50,7 +50,7 @@ func (w world) pastOf(c *cli.Context) (source past.Source, closeSource func(), e
 }
 
 // logOf returns one database's log in a source. It closes that if it fails.
-func logOf(c *cli.Context, db ovn.DB, source past.Source, closeSource func(), err error) (history.Source, func(), error) {
+func logOf(c *cli.Context, db ovn.DB, source past.Source, closeSource func(), err error) (history.Opener, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
@@ -62,13 +62,13 @@ func logOf(c *cli.Context, db ovn.DB, source past.Source, closeSource func(), er
 }
 
 // pastLog is pastOf for one database's log.
-func (w world) pastLog(c *cli.Context, db ovn.DB) (log history.Source, closeLog func(), err error) {
+func (w world) pastLog(c *cli.Context, db ovn.DB) (log history.Opener, closeLog func(), err error) {
 	source, closeSource, err := w.pastOf(c)
 	return logOf(c, db, source, closeSource, err)
 }
 
 // sourceLog is sourceOf for the log of --db.
-func (w world) sourceLog(c *cli.Context) (log history.Source, closeLog func(), err error) {
+func (w world) sourceLog(c *cli.Context) (log history.Opener, closeLog func(), err error) {
 	source, closeSource, err := w.sourceOf(c, pastDB(c))
 	return logOf(c, pastDB(c), source, closeSource, err)
 }

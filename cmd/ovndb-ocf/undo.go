@@ -53,12 +53,12 @@ func undoLoss(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return err
 	}
-	source, closeSource, err := w.pastLog(c, request.DB)
+	openLogs, closeSource, err := w.pastLog(c, request.DB)
 	if err != nil {
 		return err
 	}
 	defer closeSource()
-	request.Source = source
+	request.OpenLogs = openLogs
 	done := w.progress("planning")
 	plan, err := undo.Prepare(c.Context, h, request)
 	done()

@@ -26,8 +26,8 @@ type Agent struct {
 	Node   guard.Node
 	Config parameters.Config
 	// The caller gives these with Recall, and stores Memory afterwards.
-	state State
-	notes Notes
+	state  State
+	common Common
 	// Remember stores it earlier, where the action is likely to be killed.
 	Remember func(Memory)
 	// ExpectsPostStart says that Pacemaker plans to notify this node once every replica has started.
@@ -110,8 +110,8 @@ type Files interface {
 	RollBack(context.Context) (bool, error)
 	RewriteFile(context.Context, ovn.DB) error
 	DropMarks() error
-	Strays(context.Context) []dbfile.Stray
-	UseStray(context.Context, dbfile.Stray, dbfile.Saver) error
+	CopiesElsewhere(context.Context) []dbfile.CopyElsewhere
+	UseCopyElsewhere(context.Context, dbfile.CopyElsewhere, dbfile.Saver) error
 }
 
 // Northd is the node's ovn-northd. See daemon.Northd.
@@ -124,7 +124,7 @@ type Northd interface {
 	StopStandby(context.Context) error
 }
 
-// Snapshots is the node's snapshots. See snapshot.Keeper.
+// Snapshots is the node's snapshots. See snapshot.Local.
 type Snapshots interface {
 	List() []snapshot.Snapshot
 	Save(context.Context, snapshot.Reason) (snapshot.Snapshot, error)

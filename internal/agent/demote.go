@@ -54,7 +54,7 @@ func (a *Agent) Demote(ctx context.Context) error {
 			return fmt.Errorf("the servers can be neither parked nor stopped: %w", err)
 		}
 	}
-	if written := a.notes.Score; written != nil && *written > followerScore {
+	if written := a.common.Score; written != nil && *written > followerScore {
 		a.warn("lower the score", a.setScore(ctx, nil, followerScore))
 	}
 	return nil
@@ -94,12 +94,12 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	witness := *view.Witness
 	if len(a.lastLaggards(view)[ovn.SB]) > 0 {
-		floor := a.notes.Head.Stamp.Next()
+		floor := a.common.Head.Stamp.Next()
 		if a.stampSB(ctx, floor) == nil { // SB may have crashed, and NB is sealed without it
 			witness.SBFloor = floor
 		}
 	}
-	witness.Seal, err = a.Servers.Seal(ctx, a.notes.Head.Stamp)
+	witness.Seal, err = a.Servers.Seal(ctx, a.common.Head.Stamp)
 	if err != nil {
 		return false, err
 	}
@@ -160,7 +160,7 @@ func (a *Agent) headOfTerm(ctx context.Context) (guard.Head, error) {
 // lowerScore never raises it: Pacemaker may be demoting because it was lowered.
 func (a *Agent) lowerScore(ctx context.Context, view pacemaker.View) error {
 	shown := view.Hosts[a.Node].Score
-	if written := a.notes.Score; shown == nil || *shown < masterScore || written != nil && *written < masterScore {
+	if written := a.common.Score; shown == nil || *shown < masterScore || written != nil && *written < masterScore {
 		return nil
 	}
 	return a.setScore(ctx, shown, ScoreFor(guard.Verdict{Outcome: guard.Promote, Preference: guard.Preferred}))

@@ -21,31 +21,31 @@ const (
 // checkDisk has the next look at the cluster come now if the disk has filled, or has room again.
 func (a *Agent) checkDisk() {
 	state := a.Files.Disk().State
-	if state == a.notes.Disk {
+	if state == a.common.Disk {
 		return
 	}
 	if state == guard.DiskOK {
 		a.warn("reserve room for a seal", a.Files.Reserve())
 	}
-	if a.notes.Disk != "" || state != guard.DiskOK {
-		a.notes.Audited = never
+	if a.common.Disk != "" || state != guard.DiskOK {
+		a.common.Audited = never
 	}
-	a.notes.Disk = state
+	a.common.Disk = state
 }
 
 // lookAfterFiles is a monitor's care for the copy on disk. The first monitor in a
 // role leaves it to the next, because the VIP may be waiting for that one.
 func (a *Agent) lookAfterFiles(ctx context.Context) {
-	notes := &a.notes
+	common := &a.common
 	switch {
 	case a.leading() != nil && !a.isDue(a.leading().Since, vipDelay):
-	case notes.ScrubbedAt.IsZero():
-		notes.ScrubbedAt = a.Clock.Now().Add(vipDelay - scrubInterval)
-	case a.isDue(notes.ScrubbedAt, scrubInterval):
-		if !notes.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
-			notes.Scrubbed = daemon.Scrubbed{}
+	case common.ScrubbedAt.IsZero():
+		common.ScrubbedAt = a.Clock.Now().Add(vipDelay - scrubInterval)
+	case a.isDue(common.ScrubbedAt, scrubInterval):
+		if !common.ScrubbedAt.Truncate(rereadInterval).Equal(a.Clock.Now().Truncate(rereadInterval)) {
+			common.Scrubbed = daemon.Scrubbed{}
 		}
-		notes.ScrubbedAt = a.Clock.Now()
+		common.ScrubbedAt = a.Clock.Now()
 		a.scrub(ctx)
 	}
 }
@@ -56,22 +56,22 @@ const vipDelay = 5 * time.Second
 // scrub finds a file that was damaged under its server, and has it written again from that server's memory.
 func (a *Agent) scrub(ctx context.Context) {
 	// Other servers hold no more than their files did, and a failed write leaves a file shorter than its server thinks.
-	if !a.notes.Synced || a.notes.Disk == guard.DiskFull {
+	if !a.common.Synced || a.common.Disk == guard.DiskFull {
 		return
 	}
-	faults, passed := a.Files.Scrub(ctx, a.notes.Scrubbed)
-	a.notes.Scrubbed = passed
+	faults, passed := a.Files.Scrub(ctx, a.common.Scrubbed)
+	a.common.Scrubbed = passed
 	var unmended string
 	for _, fault := range faults {
 		if err := a.mend(ctx, fault); err != nil {
 			unmended = fault.String()
-			if unmended != a.notes.FileFault {
+			if unmended != a.common.FileFault {
 				a.Log.Record(events.Damage, fault, "%v; it cannot be written again from the server's memory: %v", fault, err)
 			}
 		}
 	}
-	if unmended != a.notes.FileFault {
-		a.notes.FileFault, a.notes.Audited = unmended, never
+	if unmended != a.common.FileFault {
+		a.common.FileFault, a.common.Audited = unmended, never
 	}
 }
 
@@ -84,7 +84,7 @@ func (a *Agent) mend(ctx context.Context, fault daemon.FileFault) error {
 	if err == nil {
 		const message = "%v; kept it as %s, and wrote a sound one from the server's memory, so nothing is lost"
 		a.Log.Record(events.Damage, fault, message, fault, kept)
-		a.notes.Audited = never
+		a.common.Audited = never
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func (a *Agent) KeepFloor(ctx context.Context, answered map[guard.Node]bool) (ag
 		return true, err
 	}
 	view = a.withReports(ctx, view, guard.Report{})
-	if a.isRecorded(view, a.notes.Head) && !a.hasOtherHead(ctx) {
+	if a.isRecorded(view, a.common.Head) && !a.hasOtherHead(ctx) {
 		err = a.keepFloors(ctx, view)
 	} else {
 		err = a.auditIfActive(ctx)
@@ -62,7 +62,7 @@ func (a *Agent) hasOtherHead(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, headPatience)
 	defer cancel()
 	head, err := a.Servers.Head(ctx)
-	return err == nil && head != a.notes.Head
+	return err == nil && head != a.common.Head
 }
 
 // mayRaise reports whether a look at the cluster is worth its cost.
@@ -90,7 +90,7 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	a.await(ctx, stallPatience, func() bool { return !a.anyStalls() })
 	laggards := a.laggards()
 	leading.Judged, leading.SBFloor = a.Clock.Now(), witness.SBFloor
-	stamp := a.notes.Head.Stamp.Next()
+	stamp := a.common.Head.Stamp.Next()
 	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.awaitsFollowers(view, laggards[ovn.NB])
 	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, raiseInterval)
 	if !raisesNB && !raisesSB {
@@ -100,7 +100,7 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	if err := a.Servers.Stamp(ctx, stamp); err != nil {
 		return err
 	}
-	a.notes.Head.Stamp = stamp
+	a.common.Head.Stamp = stamp
 	if raisesNB {
 		if err := a.raiseFloor(ctx, &witness, laggards[ovn.NB]); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 
 func (a *Agent) raiseFloor(ctx context.Context, witness *guard.Witness, laggards []guard.Node) error {
 	leading := a.leading()
-	witness.Floor, witness.FloorDigest = a.notes.Head.Stamp, ""
+	witness.Floor, witness.FloorDigest = a.common.Head.Stamp, ""
 	// The digest takes seconds in a large cloud, and writes that no follower has cannot wait for that.
 	if len(laggards) > 0 && !a.anyInSync() && !a.isDue(leading.Changed, raiseInterval) {
 		if err := a.setWitness(ctx, *witness); err != nil {
@@ -137,7 +137,7 @@ func (a *Agent) raiseFloor(ctx context.Context, witness *guard.Witness, laggards
 }
 
 func (a *Agent) raiseSBFloor(ctx context.Context, witness guard.Witness, laggards []guard.Node) error {
-	witness.SBFloor = a.notes.Head.Stamp
+	witness.SBFloor = a.common.Head.Stamp
 	if err := a.stampSB(ctx, witness.SBFloor); err != nil {
 		return err
 	}

@@ -17,14 +17,14 @@ import (
 // isSteadyFollower reports whether nothing has changed since the last look at the cluster.
 func (a *Agent) isSteadyFollower(ctx context.Context, seen daemon.Observed) bool {
 	following := a.following()
-	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.notes.Audited, followerAudit) {
+	if following == nil || !following.Links[ovn.NB].Local.IsValid() || a.isDue(a.common.Audited, followerAudit) {
 		return false
 	}
 	if !seen.Follow(following.Address) || seen[ovn.NB].Listens || seen[ovn.SB].Listens || !a.isStillLinked(following) {
 		return false
 	}
 	head, err := a.Servers.Head(ctx)
-	return err == nil && head == a.notes.Head
+	return err == nil && head == a.common.Head
 }
 
 // isLinked reports whether both databases have a replication connection.
@@ -59,7 +59,7 @@ func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.No
 	if following := a.following(); following != nil {
 		following.Syncing = !synced && obstacle == nil
 	}
-	if a.notes.AheadOf.IsZero() {
+	if a.common.AheadOf.IsZero() {
 		a.keepWitness(view)
 	}
 	report, err := a.report(ctx)
@@ -101,18 +101,18 @@ func followerStatus(master guard.Node, verdict guard.Verdict, obstacle error, sy
 
 // noteSettled remembers what lets later monitors return early.
 func (a *Agent) noteSettled(ctx context.Context, report guard.Report) (err error) {
-	a.notes.Head, err = a.Servers.Head(ctx)
+	a.common.Head, err = a.Servers.Head(ctx)
 	if err != nil {
 		return err
 	}
 	links := a.Servers.OwnLinks()
-	a.following().Head = a.notes.Head
+	a.following().Head = a.common.Head
 	if links[ovn.NB].Local == report.Link && links[ovn.SB].Local == report.SBLink {
 		a.following().Links = links
 	}
 	// A stamp that arrived after the survey is not in the report yet.
-	if a.notes.Head == report.Head || a.notes.Head.Stamp.IsZero() {
-		a.notes.Audited = a.Clock.Now()
+	if a.common.Head == report.Head || a.common.Head.Stamp.IsZero() {
+		a.common.Audited = a.Clock.Now()
 	}
 	a.compactAfterResyncs(ctx)
 	return nil
@@ -157,10 +157,10 @@ func (a *Agent) noteProgress(ctx context.Context, seen daemon.Observed) bool {
 	if following == nil || !seen.Follow(following.Address) || !seen.HaveSynced() {
 		return false
 	}
-	a.notes.Synced = true
+	a.common.Synced = true
 	a.warn("drop the files from before the sync", a.Files.DropMarks())
 	if head, err := a.Servers.Head(ctx); err == nil && head.Lineages != following.Head.Lineages {
-		a.notes.Predecessor = following.Head.Lineages
+		a.common.Predecessor = following.Head.Lineages
 	}
 	return true
 }
@@ -198,7 +198,7 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		}
 		return err
 	}
-	a.notes.AheadOf = guard.Superseded{}
+	a.common.AheadOf = guard.Superseded{}
 	// Servers that the shell agent left following this master need no resync.
 	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.isLinked() {
 		if err := a.prepareToFollow(ctx, view, found{master, address, theirs}); err != nil {
@@ -265,7 +265,7 @@ func (a *Agent) prepareToFollow(ctx context.Context, view pacemaker.View, master
 		}
 		save = func(context.Context) error { return nil }
 	}
-	a.notes.Predecessor = guard.Lineages{}
-	a.notes.Synced = a.notes.Synced && own.Lineages == master.Head.Lineages
+	a.common.Predecessor = guard.Lineages{}
+	a.common.Synced = a.common.Synced && own.Lineages == master.Head.Lineages
 	return a.replacing(func() error { return a.Files.PrepareToFollow(ctx, master.Schemas, save) })
 }

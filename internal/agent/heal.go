@@ -43,11 +43,12 @@ func (a *Agent) heal(ctx context.Context) error {
 			snapshots = append(snapshots, s)
 		}
 	}
-	stray, found := a.bestStray(ctx, view, healedBy)
-	if found && (len(snapshots) == 0 || !stray.Copy.Stamp.Below(snapshots[0].Copy.Stamp)) {
-		a.Log.Record(events.Heal, stray.Copy, "the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
-			stray.Dir, stray.Copy.Stamp, stray.Copy.Counts.Ports)
-		return a.Files.UseStray(ctx, stray, a.saver(snapshot.BeforeRestore))
+	elsewhere, found := a.bestCopyElsewhere(ctx, view, healedBy)
+	if found && (len(snapshots) == 0 || !elsewhere.Copy.Stamp.Below(snapshots[0].Copy.Stamp)) {
+		a.Log.Record(events.Heal, elsewhere.Copy,
+			"the databases are not where this OVN expects them; using those in %s (stamp %v, %d ports)",
+			elsewhere.Dir, elsewhere.Copy.Stamp, elsewhere.Copy.Counts.Ports)
+		return a.Files.UseCopyElsewhere(ctx, elsewhere, a.saver(snapshot.BeforeRestore))
 	}
 	for _, s := range snapshots {
 		files := healedBy(s.Copy)
@@ -85,15 +86,15 @@ func (a *Agent) announceHeal(ctx context.Context, was guard.Copy, from snapshot.
 		was.Counts.Ports, from.ID, from.Copy.Stamp, from.Copy.Counts.Ports, cause, outcome)
 }
 
-func (a *Agent) bestStray(
+func (a *Agent) bestCopyElsewhere(
 	ctx context.Context, view pacemaker.View, healedBy func(guard.Copy) guard.WhichFiles,
-) (best dbfile.Stray, found bool) {
-	if a.Config.KeepOffStrays && view.Witness == nil && view.LastMaster == "" {
+) (best dbfile.CopyElsewhere, found bool) {
+	if a.Config.IgnoresCopiesElsewhere && view.Witness == nil && view.LastMaster == "" {
 		return best, false
 	}
-	for _, stray := range a.Files.Strays(ctx) {
-		if healedBy(stray.Copy).NB && (!found || stray.Copy.IsNewerThan(best.Copy)) {
-			best, found = stray, true
+	for _, elsewhere := range a.Files.CopiesElsewhere(ctx) {
+		if healedBy(elsewhere.Copy).NB && (!found || elsewhere.Copy.IsNewerThan(best.Copy)) {
+			best, found = elsewhere, true
 		}
 	}
 	return best, found

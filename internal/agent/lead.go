@@ -23,14 +23,14 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 	listens := seen[ovn.NB].Listens && seen[ovn.SB].Listens
 	if a.leading() != nil {
 		// An empty NB that the witness has not accepted would have northd empty SB.
-		if head.Lineages == a.notes.Head.Lineages && a.superviseNorthd(ctx) {
+		if head.Lineages == a.common.Head.Lineages && a.superviseNorthd(ctx) {
 			a.countNorthdRestart()
 		}
 		if !a.trackReplicas() && listens && a.isSteadyMaster(head) {
 			return nil
 		}
 	}
-	a.notes.Audited = never
+	a.common.Audited = never
 	witness, err := a.audit(ctx, head)
 	if witness == nil {
 		return err
@@ -41,8 +41,8 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 		a.warn("open it", a.reopen(ctx))
 	}
 	// A master whose disk is full looks for a successor at every monitor.
-	if err == nil && a.notes.Disk != guard.DiskFull {
-		a.notes.Audited = a.Clock.Now()
+	if err == nil && a.common.Disk != guard.DiskFull {
+		a.common.Audited = a.Clock.Now()
 	}
 	return err
 }
@@ -84,7 +84,7 @@ func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, err
 }
 
 func (a *Agent) showObstacle(ctx context.Context, view pacemaker.View, obstacle guard.Reason) error {
-	a.notes.Audited = never
+	a.common.Audited = never
 	if obstacle.Code == guard.BadWitness {
 		return a.show(ctx, view, masterScore, heldBack("serving unguarded: %s", obstacle.Message))
 	}
@@ -94,7 +94,7 @@ func (a *Agent) showObstacle(ctx context.Context, view pacemaker.View, obstacle 
 // hearFollowers is the master's part of Retry, while replicas start or connect.
 func (a *Agent) hearFollowers(ctx context.Context, view pacemaker.View) error {
 	view = a.withReports(ctx, view, guard.Report{})
-	if view.Witness.Names(a.Node, a.notes.Head) {
+	if view.Witness.Names(a.Node, a.common.Head) {
 		a.learnLinks(view)
 		if !a.hasNews(view) {
 			return nil
@@ -126,5 +126,5 @@ func (a *Agent) hasNews(view pacemaker.View) bool {
 }
 
 func (a *Agent) isSteadyMaster(head guard.Head) bool {
-	return head == a.notes.Head && !a.isDue(a.notes.Audited, masterAudit) && !a.isStampDue()
+	return head == a.common.Head && !a.isDue(a.common.Audited, masterAudit) && !a.isStampDue()
 }

@@ -48,9 +48,9 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	wasMaster := view.Witness.WasMaster(a.Node) || a.Files.Witness().WasMaster(a.Node)
 	writes.Unlikely = writes.AtMost && !fork.IsNear && !wasMaster && own.Lineages.NB == master.Head.Lineages.NB
 	if len(writes.Rows) > 0 && fork.WasStale(a.Files.Witness()) {
-		a.notes.AheadOf = a.supersedes(ctx, view, own, master, writes)
+		a.common.AheadOf = a.supersedes(ctx, view, own, master, writes)
 	}
-	if !a.notes.AheadOf.IsZero() {
+	if !a.common.AheadOf.IsZero() {
 		return writes, fmt.Errorf("it lacks changes to %d rows and has made none, so it gives way to this copy", len(writes.Rows))
 	}
 	return writes, nil

@@ -16,15 +16,15 @@ import (
 // and losing it costs time, never safety. This is its stored form, in which at
 // most one of Following, Leading and Draining is set.
 type Memory struct {
-	Notes      `json:",embed"`
+	Common     `json:",embed"`
 	Unpromoted `json:",embed"`
 	Following  *Following   `json:"following,omitzero"`
 	Leading    *Leading     `json:"leading,omitzero"`
 	Draining   []netip.Addr `json:"draining,omitzero"`
 }
 
-// Notes is the part of Memory that holds in every state.
-type Notes struct {
+// Common is the part of Memory that holds in every state.
+type Common struct {
 	Servers ovn.Pair[process.ID] `json:"servers"`
 	// Head is the copy's as it was when Audited, the last look at the cluster.
 	Head    guard.Head `json:"head,omitzero"`
@@ -59,15 +59,15 @@ type Upkeep struct {
 func (a *Agent) Recall(memory Memory) {
 	if !a.Servers.AreRunning(memory.Servers) {
 		if running := a.Servers.Processes(); running != memory.Servers {
-			memory = Memory{Notes: Notes{Servers: running}}
+			memory = Memory{Common: Common{Servers: running}}
 		}
 	}
-	a.notes, a.state = memory.Notes, memory.state()
+	a.common, a.state = memory.Common, memory.state()
 }
 
 // Memory returns what to leave for the next action.
 func (a *Agent) Memory() Memory {
-	memory := Memory{Notes: a.notes, Unpromoted: *a.unpromoted(), Following: a.following(), Leading: a.leading()}
+	memory := Memory{Common: a.common, Unpromoted: *a.unpromoted(), Following: a.following(), Leading: a.leading()}
 	if sealed, is := a.state.(*Sealed); is {
 		memory.Draining = sealed.Followers
 	}
@@ -90,6 +90,6 @@ func (m Memory) state() State {
 // replacing runs a step that may restart the servers, which is no reason to forget.
 func (a *Agent) replacing(step func() error) error {
 	err := step()
-	a.notes.Servers = a.Servers.Processes()
+	a.common.Servers = a.Servers.Processes()
 	return err
 }

@@ -35,7 +35,7 @@ func (a *Agent) Monitor(ctx context.Context, expected ocf.Role) (ocf.Code, error
 	defer cancel()
 	if expected == ocf.AnyRole {
 		// A probe follows a cleanup or a restart of Pacemaker, which may have erased the score.
-		a.notes.Audited, a.notes.Score = never, nil
+		a.common.Audited, a.common.Score = never, nil
 	}
 	for db, server := range seen {
 		if server.FileIsGone {
@@ -95,9 +95,9 @@ func (a *Agent) observe(ctx context.Context) daemon.Observed {
 // diagnose settles the result unless both servers have answered.
 func (a *Agent) diagnose(seen daemon.Observed, expected ocf.Role) (code ocf.Code, settled bool, err error) {
 	if !seen.Any(daemon.Busy) {
-		a.notes.BusySince = never
-	} else if a.notes.BusySince.IsZero() {
-		a.notes.BusySince = a.Clock.Now()
+		a.common.BusySince = never
+	} else if a.common.BusySince.IsZero() {
+		a.common.BusySince = a.Clock.Now()
 	}
 	healthy, failed := ocf.Success, ocf.ErrGeneric
 	if expected == ocf.Promoted || expected == ocf.AnyRole && (a.leading() != nil || seen.Any(daemon.Active)) {
@@ -108,7 +108,7 @@ func (a *Agent) diagnose(seen daemon.Observed, expected ocf.Role) (code ocf.Code
 		return ocf.NotRunning, true, nil
 	case seen.Any(daemon.Down) || seen.Any(daemon.Frozen):
 		return failed, true, fmt.Errorf("ovsdb-server has failed: %v", seen)
-	case seen.Any(daemon.Busy) && a.since(a.notes.BusySince) > maxBusy:
+	case seen.Any(daemon.Busy) && a.since(a.common.BusySince) > maxBusy:
 		return failed, true, fmt.Errorf("ovsdb-server has not answered for %v: %v", maxBusy, seen)
 	case seen.Any(daemon.Busy):
 		return healthy, true, nil

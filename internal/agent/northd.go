@@ -64,6 +64,6 @@ func (a *Agent) countNorthdRestart() {
 	leading.NorthdRestarts = append(
 		slices.DeleteFunc(leading.NorthdRestarts, func(at time.Time) bool { return a.isDue(at, northdWindow) }), a.Clock.Now())
 	if len(leading.NorthdRestarts) > northdRestarts {
-		a.notes.YieldUntil, a.notes.Audited = a.Clock.Now().Add(northdWindow), never
+		a.common.YieldUntil, a.common.Audited = a.Clock.Now().Add(northdWindow), never
 	}
 }

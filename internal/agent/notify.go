@@ -30,10 +30,10 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		}
 		if n.Event == "post-start" && a.leading() != nil {
 			// The sentry meets them as they connect.
-			a.leading().Starting, a.notes.RetryUntil = n.Start, a.Clock.Now().Add(firstSync)
+			a.leading().Starting, a.common.RetryUntil = n.Start, a.Clock.Now().Add(firstSync)
 		}
 		// The next monitor looks at who has come or gone.
-		a.notes.Audited = never
+		a.common.Audited = never
 	default:
 		return a.notifyUnpromoted(ctx, n)
 	}
@@ -78,7 +78,7 @@ func (a *Agent) afterPromotion(ctx context.Context) error {
 	}
 	// The VIP waits for this notification, and the master's first clients would
 	// wait for its dump to each follower. So the sentry follows, a moment later.
-	a.notes.Audited, a.unpromoted().FollowAfter, a.notes.RetryUntil = never, a.Clock.Now().Add(followDelay), never
+	a.common.Audited, a.unpromoted().FollowAfter, a.common.RetryUntil = never, a.Clock.Now().Add(followDelay), never
 	a.retryIf(true)
 	return nil
 }

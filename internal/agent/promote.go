@@ -139,7 +139,7 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
 	}
 	own := view.Reports[a.Node]
-	own.Head, own.Serves, own.Synced, own.Restored = a.notes.Head, true, true, false
+	own.Head, own.Serves, own.Synced, own.Restored = a.common.Head, true, true, false
 	own.AheadOf, own.Saved = guard.Superseded{}, nil
 	return a.Together(
 		// The databases serve without it, and monitor keeps trying.

@@ -67,11 +67,11 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	if err != nil {
 		return guard.Report{}, err
 	}
-	notes := &a.notes
+	common := &a.common
 	report := guard.Report{
-		Copy: survey.Copy, Synced: notes.Synced, Serves: a.leading() != nil,
-		Predecessor: notes.Predecessor, WaitingSince: a.unpromoted().WaitingSince, Health: a.health(),
-		Witness: a.Files.Witness(), AheadOf: notes.AheadOf, Lost: a.Losses.Open(ctx),
+		Copy: survey.Copy, Synced: common.Synced, Serves: a.leading() != nil,
+		Predecessor: common.Predecessor, WaitingSince: a.unpromoted().WaitingSince, Health: a.health(),
+		Witness: a.Files.Witness(), AheadOf: common.AheadOf, Lost: a.Losses.Open(ctx),
 	}
 	if following := a.following(); following != nil {
 		links := a.Servers.OwnLinks()
@@ -93,8 +93,8 @@ func (a *Agent) health() guard.Health {
 	return guard.Health{
 		Time:          a.Clock.Now().UTC(),
 		Disk:          a.Files.Disk(),
-		FileFault:     a.notes.FileFault,
-		SnapshotsFail: a.notes.SnapshotFault != "",
+		FileFault:     a.common.FileFault,
+		SnapshotsFail: a.common.SnapshotFault != "",
 	}
 }
 
@@ -127,7 +127,7 @@ func evidenceIn(view pacemaker.View) evidence {
 // only what has changed, since each change aborts the running transition.
 func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.Score, status standing) error {
 	host := view.Hosts[a.Node]
-	if a.Clock.Now().Before(a.notes.YieldUntil) && anotherCanServe(view, a.Node) {
+	if a.Clock.Now().Before(a.common.YieldUntil) && anotherCanServe(view, a.Node) {
 		score, status = pacemaker.Never, cmp.Or(status, heldBack("yielding: northd kept failing here; see its log"))
 	}
 	if a.leading() != nil && view.Reports[a.Node].Disk.IsFull() && a.hasSuccessor(view) {
@@ -161,15 +161,15 @@ func (a *Agent) showWarning(ctx context.Context, host pacemaker.Host, other stri
 }
 
 func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pacemaker.Score) error {
-	if written := a.notes.Score; shown != nil && *shown == score && written != nil && *written == score {
+	if written := a.common.Score; shown != nil && *shown == score && written != nil && *written == score {
 		return nil
 	}
 	// A new score can make Pacemaker cancel, and so kill, the monitor that wrote it.
-	a.notes.Score = nil
+	a.common.Score = nil
 	a.Remember(a.Memory())
 	err := a.Cluster.SetScore(ctx, a.Node, score)
 	if err == nil {
-		a.notes.Score = &score
+		a.common.Score = &score
 	}
 	return err
 }
@@ -177,9 +177,9 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 // Withdraw takes the node out of the running. The host's attributes outlast
 // the servers, and could otherwise describe a disk that has been emptied since.
 func (a *Agent) Withdraw(ctx context.Context) error {
-	a.notes.Audited, a.notes.RetryUntil = never, never
+	a.common.Audited, a.common.RetryUntil = never, never
 	// The score goes first: with a score and no report, the node would pass for the shell agent's.
-	return errors.Join(a.setScore(ctx, a.notes.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+	return errors.Join(a.setScore(ctx, a.common.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 }
 
 // Retire removes what only this agent publishes, once the shell agent has taken
@@ -216,5 +216,5 @@ func (a *Agent) warning(view pacemaker.View) string {
 	if f := a.following(); f != nil && f.Address == a.Config.Network.MasterIP && !a.Config.Network.ReplicateViaMasterIP {
 		viaMasterIP = "replicating through master_ip, not the address of " + string(f.Master) + "; a switchover may lose writes"
 	}
-	return cmp.Or(a.notes.SnapshotFault, view.Reports[a.Node].SchemaNewer, viaMasterIP)
+	return cmp.Or(a.common.SnapshotFault, view.Reports[a.Node].SchemaNewer, viaMasterIP)
 }

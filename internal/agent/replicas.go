@@ -277,7 +277,7 @@ func (a *Agent) learnLinks(view pacemaker.View) {
 			return
 		}
 	}
-	a.notes.RetryUntil, a.leading().Starting = never, nil
+	a.common.RetryUntil, a.leading().Starting = never, nil
 }
 
 // followerHosts lists the addresses that replicas have reported to connect from.

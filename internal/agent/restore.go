@@ -54,7 +54,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	case a.leading() == nil && seen.Any(daemon.Active):
 		return 0, errors.New("this master is not yet run by this agent; restore it with the resource stopped")
 	}
-	serving, last := a.leading() != nil, a.notes.Head.Stamp
+	serving, last := a.leading() != nil, a.common.Head.Stamp
 	if err := a.park(ctx); err != nil {
 		return 0, err
 	}
@@ -74,7 +74,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 		}
 		err = a.takeOver(ctx, a.withReports(ctx, view, report), restored)
 		// The newest snapshot is now of what was replaced.
-		a.notes.SnapshotAt = never
+		a.common.SnapshotAt = never
 	}
 	return RestoredAndServing, errors.Join(failure, err)
 }

@@ -19,13 +19,13 @@ func (a *Agent) saver(reason snapshot.Reason) dbfile.Saver {
 }
 
 func (a *Agent) noteSnapshot(reason snapshot.Reason, err error) {
-	a.notes.SnapshotAt, a.notes.SnapshotFault = a.Clock.Now(), ""
+	a.common.SnapshotAt, a.common.SnapshotFault = a.Clock.Now(), ""
 	if err != nil {
-		a.notes.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
+		a.common.SnapshotFault = fmt.Sprintf("snapshots are failing (%s); see the log, and free disk space", reason)
 	}
 }
 
-// save leaves the notes alone.
+// save leaves the memory alone.
 func (a *Agent) save(ctx context.Context, reason snapshot.Reason) (snapshot.Snapshot, error) {
 	saved, err := a.Snapshots.Save(ctx, reason)
 	if err == nil && saved.ID != "" && reason != snapshot.Periodic {
@@ -37,18 +37,18 @@ func (a *Agent) save(ctx context.Context, reason snapshot.Reason) (snapshot.Snap
 // savePeriodically is for monitors, whose time is not outage time.
 func (a *Agent) savePeriodically(ctx context.Context) {
 	interval := a.Config.SnapshotInterval
-	if a.notes.SnapshotFault != "" {
+	if a.common.SnapshotFault != "" {
 		interval = min(interval, followerAudit)
 	}
 	switch {
-	case a.notes.SnapshotAt.IsZero():
+	case a.common.SnapshotAt.IsZero():
 		// The first comes soon after a start, but not in the transition that made it.
-		a.notes.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
-	case interval > 0 && ctx.Err() == nil && a.isDue(a.notes.SnapshotAt, interval):
-		fault := a.notes.SnapshotFault
+		a.common.SnapshotAt = a.Clock.Now().Add(min(masterAudit-interval, 0))
+	case interval > 0 && ctx.Err() == nil && a.isDue(a.common.SnapshotAt, interval):
+		fault := a.common.SnapshotFault
 		a.warn("periodic snapshot", a.saver(snapshot.Periodic)(ctx))
-		if a.notes.SnapshotFault != fault {
-			a.notes.Audited = never
+		if a.common.SnapshotFault != fault {
+			a.common.Audited = never
 		}
 	}
 }

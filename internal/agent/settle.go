@@ -24,7 +24,7 @@ func (a *Agent) settle(ctx context.Context) error {
 	a.stopLeading()
 	view, err := a.Cluster.View(ctx)
 	if err != nil {
-		a.notes.Audited = never
+		a.common.Audited = never
 		a.retryIf(true)
 		return err
 	}
@@ -32,7 +32,7 @@ func (a *Agent) settle(ctx context.Context) error {
 }
 
 func (a *Agent) settleIn(ctx context.Context, view pacemaker.View) error {
-	a.notes.Audited = never
+	a.common.Audited = never
 	if master := view.Master(); master != "" && master != a.Node {
 		return a.follow(ctx, view, master)
 	}
@@ -52,7 +52,7 @@ func (a *Agent) park(ctx context.Context) error {
 	if seen.Any(daemon.Active) {
 		a.warn("stop northd", a.stopNorthd(ctx))
 	}
-	a.notes.Audited = never
+	a.common.Audited = never
 	a.stopLeading()
 	if a.following() != nil {
 		seen = a.killFrozen(ctx, seen)
@@ -102,7 +102,7 @@ func (a *Agent) elect(ctx context.Context, view pacemaker.View) error {
 // Retry is for the sentry. Between monitors it retries what the node is waiting
 // for, so that a wait ends when its cause does.
 func (a *Agent) Retry(ctx context.Context) error {
-	if !a.Clock.Now().Before(a.notes.RetryUntil) {
+	if !a.Clock.Now().Before(a.common.RetryUntil) {
 		return nil
 	}
 	view, err := a.Cluster.View(ctx)
@@ -124,8 +124,8 @@ const retryWindow = time.Minute
 func (a *Agent) retryIf(unsettled bool) {
 	switch {
 	case !unsettled:
-		a.notes.RetryUntil = never
-	case a.notes.RetryUntil.IsZero():
-		a.notes.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
+		a.common.RetryUntil = never
+	case a.common.RetryUntil.IsZero():
+		a.common.RetryUntil = a.Clock.Now().Add(a.Config.Policy.Patience + retryWindow)
 	}
 }

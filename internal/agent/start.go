@@ -29,7 +29,7 @@ func (a *Agent) Start(ctx context.Context) error {
 	var electsLater bool
 	err := a.Together(
 		func() error { return a.healAndStart(ctx) },
-		// This is Withdraw, without the notes.
+		// This is Withdraw, without its changes to the memory.
 		a.optional("reset the score and the report", func() error {
 			return errors.Join(a.Cluster.SetScore(ctx, a.Node, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
 		}),

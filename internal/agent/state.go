@@ -98,15 +98,15 @@ func (a *Agent) unpromoted() *Unpromoted {
 }
 
 // forget moves from any state to Waiting, for servers of which nothing is known.
-func (a *Agent) forget() { a.state, a.notes = new(Waiting), Notes{} }
+func (a *Agent) forget() { a.state, a.common = new(Waiting), Common{} }
 
 // startFollowing moves from Waiting, or from following another master.
 func (a *Agent) startFollowing(master guard.Node, address netip.Addr, head guard.Head) {
-	a.state, a.notes.RetryUntil = &Following{Unpromoted: *a.unpromoted(), Master: master, Address: address, Head: head}, never
+	a.state, a.common.RetryUntil = &Following{Unpromoted: *a.unpromoted(), Master: master, Address: address, Head: head}, never
 }
 
 // startWaiting moves from any state, once the servers are parked.
-func (a *Agent) startWaiting() { a.state, a.notes.Audited = &Waiting{*a.unpromoted()}, never }
+func (a *Agent) startWaiting() { a.state, a.common.Audited = &Waiting{*a.unpromoted()}, never }
 
 // stopLeading moves a master to Waiting without a seal.
 func (a *Agent) stopLeading() {
@@ -117,8 +117,8 @@ func (a *Agent) stopLeading() {
 
 // startLeading moves from any state, with a term that has just begun. What was noted under the last term goes.
 func (a *Agent) startLeading(leading *Leading, head guard.Head) {
-	a.state, a.notes = leading, Notes{
-		Servers: a.notes.Servers, Score: a.notes.Score, Upkeep: a.notes.Upkeep,
+	a.state, a.common = leading, Common{
+		Servers: a.common.Servers, Score: a.common.Score, Upkeep: a.common.Upkeep,
 		Head: head, Synced: true, RetryUntil: leading.Since.Add(firstSync),
 	}
 }
@@ -129,4 +129,4 @@ func (a *Agent) resumeLeading(position dbfile.Position) {
 }
 
 // finishLeading moves from Leading to Sealed, once the seal is written.
-func (a *Agent) finishLeading() { a.state, a.notes.Audited = &Sealed{a.followerHosts()}, never }
+func (a *Agent) finishLeading() { a.state, a.common.Audited = &Sealed{a.followerHosts()}, never }

@@ -61,11 +61,11 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origi
 		}
 	}
 	// A client may have overwritten the stamp, and a restored CIB the floor.
-	own.Stamp.Term = max(own.Stamp.Term, a.notes.Head.Stamp.Term)
+	own.Stamp.Term = max(own.Stamp.Term, a.common.Head.Stamp.Term)
 	witness := a.election(view).NextWitness(a.Node, own, origin.accepted)
 	witness.Address = address
 	leading := a.leading()
-	leadsSameData := leading != nil && own.Lineages == a.notes.Head.Lineages
+	leadsSameData := leading != nil && own.Lineages == a.common.Head.Lineages
 	if leadsSameData && witness.Floor.Below(leading.Floor) && leading.Floor.Term < witness.Term {
 		witness.Floor, witness.FloorDigest = leading.Floor, ""
 	}
@@ -102,7 +102,7 @@ func (a *Agent) termsWith(witness guard.Witness, survey dbfile.Survey, origin or
 	own := survey.Copy.Head
 	start := guard.NewTermStart(witness, own.Stamp, a.Clock.Now())
 	start.Accepted, start.Replaces = origin.accepted, origin.replaces
-	switch last := a.notes.Head; {
+	switch last := a.common.Head; {
 	case origin.hasShrunk:
 		start.From = guard.Stamp{}
 		return guard.Terms{start}
@@ -155,7 +155,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 		_, position := a.Files.ChangedSince(dbfile.Position{})
 		a.resumeLeading(position)
 	}
-	a.notes.Head, a.notes.Synced = head, true
+	a.common.Head, a.common.Synced = head, true
 	if view.LastMaster != a.Node && view.Quorate {
 		err = a.Cluster.SetLastMaster(ctx, a.Node)
 	}
@@ -168,7 +168,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
 	witness, leading := view.Witness, a.leading()
 	return witness.Guards(a.Node, head) && head.Stamp.HasRoom() && !head.Stamp.Below(witness.Floor) &&
-		(leading == nil || !head.Stamp.Below(a.notes.Head.Stamp) && !witness.Floor.Below(leading.Floor))
+		(leading == nil || !head.Stamp.Below(a.common.Head.Stamp) && !witness.Floor.Below(leading.Floor))
 }
 
 // mastersReport spares a known master the survey, whose counts would age by the second.
@@ -208,8 +208,8 @@ func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.Vie
 	a.leading().Unknown, a.leading().Replicas = true, nil
 	view, err := a.Cluster.View(ctx)
 	view.Reports = before.Reports
-	if err == nil && !view.Witness.Names(a.Node, a.notes.Head) {
-		err = fmt.Errorf("the witness does not show term %d, which was just written", a.notes.Head.Stamp.Term)
+	if err == nil && !view.Witness.Names(a.Node, a.common.Head) {
+		err = fmt.Errorf("the witness does not show term %d, which was just written", a.common.Head.Stamp.Term)
 	}
 	return view, err
 }

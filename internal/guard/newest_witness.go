@@ -21,15 +21,15 @@ func NewestWitness(inCIB *Witness, reports map[Node]Report) *Witness {
 	if inCIB != nil && inCIB.Clusters != (Clusters{}) {
 		return inCIB
 	}
-	newest, keeper := inCIB, Node("")
+	newest, holder := inCIB, Node("")
 	for node, report := range reports {
 		kept := report.Witness
 		if kept == nil || !isOfCluster(kept.Lineages.NB, inCIB, reports) {
 			continue
 		}
 		// Of two that are as new, every node must choose the same.
-		if kept.IsNewerThan(newest) || node < keeper && !newest.IsNewerThan(kept) {
-			newest, keeper = kept, node
+		if kept.IsNewerThan(newest) || node < holder && !newest.IsNewerThan(kept) {
+			newest, holder = kept, node
 		}
 	}
 	return newest

@@ -196,7 +196,7 @@ func (h Host) Stores() snapshot.Stores {
 	case onHost:
 		dirs = bundle.SnapshotDirs(h.Config.SnapshotDir)
 	default:
-		dirs = h.Replica().keeper.Stores().Dirs()
+		dirs = h.Replica().snapshots.Stores().Dirs()
 	}
 	return snapshot.StoresIn(dirs, h.Config.Retention)
 }

@@ -51,7 +51,7 @@ func (r *Replica) inRaft() agent.Raft {
 // raftNode returns one member of mode=raft.
 func (r *Replica) raftNode(ctx context.Context, db ovn.DB, view pacemaker.View) (raft.Node, error) {
 	config, err := r.Config.Member(ctx, db, r.layout, r.Node, view)
-	return raft.Node{Config: config, Layout: r.layout, Name: r.Node, Stores: r.keeper.Stores(), Log: r.Log, Pacemaker: &r.cluster}, err
+	return raft.Node{Config: config, Layout: r.layout, Name: r.Node, Stores: r.snapshots.Stores(), Log: r.Log, Pacemaker: &r.cluster}, err
 }
 
 // RunMember is "raft run" with the resource's parameters. It waits for a CIB or a name server that does not answer.

@@ -25,13 +25,13 @@ type Replica struct {
 	// configFault is the first bad parameter or meta-attribute. Defaults stand in for it.
 	configFault error
 
-	system  System
-	env     ocf.Env
-	log     *ocf.Log
-	layout  ovn.Layout
-	servers *daemon.Servers
-	cluster pacemaker.Cluster
-	keeper  snapshot.Keeper
+	system    System
+	env       ocf.Env
+	log       *ocf.Log
+	layout    ovn.Layout
+	servers   *daemon.Servers
+	cluster   pacemaker.Cluster
+	snapshots snapshot.Local
 }
 
 // NewReplica goes by the parameters in the environment.
@@ -51,19 +51,20 @@ func NewReplica(system System) *Replica {
 func newReplica(system System, config parameters.Config, layout ovn.Layout) *Replica {
 	env := system.Env
 	r := &Replica{system: system, env: env, log: ocf.NewLog(env, system.Stderr), layout: layout}
-	config.KeepOffStrays = r.layout.IsPrivate
+	config.IgnoresCopiesElsewhere = r.layout.IsPrivate
 	node := guard.Node(env.Host())
 	r.servers = &daemon.Servers{Files: dbfile.Files{Layout: r.layout}, Network: config.Network}
 	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: system.Run}
-	r.keeper = snapshot.Keeper{
+	r.snapshots = snapshot.Local{
 		Node: node, Servers: r.servers, Retention: config.Retention, Dir: config.SnapshotDir,
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, FindSaved: r.findSaved, Together: parallel.Do,
 		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
-		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.keeper, Losses: lost.Replica{Keeper: r.keeper}, Clock: agent.SystemClock{},
-		Log: decisionLog{r.log, node, func() string { return r.keeper.Stores()[0].Dir }},
+		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.snapshots,
+		Losses: lost.Replica{Snapshots: r.snapshots}, Clock: agent.SystemClock{},
+		Log: decisionLog{r.log, node, func() string { return r.snapshots.Stores()[0].Dir }},
 	}
 	return r
 }

@@ -20,7 +20,7 @@ func (r *Replica) findSaved(ctx context.Context, own guard.Copy) *guard.Saved {
 	if !own.Counts.NBIsEmpty() && !own.Restored && own.Damage == "" {
 		return nil
 	}
-	stores := r.keeper.Stores()
+	stores := r.snapshots.Stores()
 	snapshots := slices.DeleteFunc(stores.Openable(), func(s snapshot.Snapshot) bool { return s.IsClustered() || !s.IsGood() })
 	nb := journal.Journal{DB: ovn.NB, Stores: stores.Dirs(), Paths: r.servers.Paths}
 	local := bestOnNode(snapshots, savedInJournal(ctx, nb, r.layout.RunFile("saved")))
@@ -35,7 +35,7 @@ func SavedFinder(system System, member raft.Node) func(context.Context) *guard.S
 	if member.DB.IsInterconnect() {
 		return func(context.Context) *guard.Saved { return nil }
 	}
-	usual := NewReplica(system).keeper.Stores().Dirs()
+	usual := NewReplica(system).snapshots.Stores().Dirs()
 	return func(ctx context.Context) *guard.Saved {
 		stores := member.Stores.Dirs()
 		snapshots := slices.DeleteFunc(member.Stores.Openable(), func(s snapshot.Snapshot) bool { return !s.IsGood(ovn.NB) })
@@ -47,7 +47,7 @@ func SavedFinder(system System, member raft.Node) func(context.Context) *guard.S
 
 // FindBackup returns the cloud that this node's backup holds, or nil if nothing shows one.
 func FindBackup(ctx context.Context, system System) *guard.Saved {
-	return findBackup(ctx, NewReplica(system).keeper.Stores().Dirs(), actionPatience)
+	return findBackup(ctx, NewReplica(system).snapshots.Stores().Dirs(), actionPatience)
 }
 
 // bestOnNode prefers a snapshot, whose checksums are known, unless the journal has a later write.

@@ -229,7 +229,7 @@ func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []s
 		}
 		// Status judges NB's log, with all else that it knows of NB.
 		if member.DB.IsInterconnect() {
-			if log, err := history.Open(ctx, history.FileSource(member.File), time.Time{}, time.Time{}); err == nil {
+			if log, err := history.Open(ctx, history.FileOpener(member.File), time.Time{}, time.Time{}); err == nil {
 				db.NoteLoss(openLoss(log, journal.Journal{DB: member.DB, Stores: member.Stores.Dirs()}), time.Now())
 				log.Close()
 			}

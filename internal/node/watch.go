@@ -69,7 +69,7 @@ func (r *Replica) watchReplica(ctx context.Context) {
 	socketOf := func(db ovn.DB) string { return daemon.ServerIn(r.layout, db).Socket }
 	var databases []watch.Database
 	for _, db := range ovn.Both {
-		j := journal.Journal{DB: db, Stores: r.keeper.Stores().Dirs(), Paths: r.servers.Paths}
+		j := journal.Journal{DB: db, Stores: r.snapshots.Stores().Dirs(), Paths: r.servers.Paths}
 		databases = append(databases, watched(j, r.Node, r.Config, r.log, socketOf))
 	}
 	watch.Watch(ctx, databases...)

@@ -28,8 +28,8 @@ func (r Row) find(column string) (int, bool) {
 	return slices.BinarySearchFunc(r, column, func(c cell, name string) int { return strings.Compare(c.field.Name, name) })
 }
 
-// place is find for a field of the row's own table, and compares no text.
-func (r Row) place(f *field) (i int, found bool) {
+// indexOf is find for a field of the row's own table, and compares no text.
+func (r Row) indexOf(f *field) (i int, found bool) {
 	for i < len(r) && r[i].field.rank < f.rank {
 		i++
 	}
@@ -38,7 +38,7 @@ func (r Row) place(f *field) (i int, found bool) {
 
 // cell is Get for such a field.
 func (r Row) cell(f *field) Datum {
-	if i, found := r.place(f); found {
+	if i, found := r.indexOf(f); found {
 		return r[i].value
 	}
 	return ""
@@ -53,7 +53,7 @@ func (r Row) Value(column *Column) Datum {
 }
 
 func (r Row) with(f *field, value Datum) Row {
-	i, found := r.place(f)
+	i, found := r.indexOf(f)
 	switch isDefault := value == f.Type.zero; {
 	case found && isDefault:
 		return slices.Delete(r, i, i+1)

@@ -88,8 +88,8 @@ func (s *rowSet) find(id UUID) int {
 	return s.next - 1
 }
 
-// place is find, but makes the slot if there is none.
-func (s *rowSet) place(id UUID) int {
+// slotOf is find, but makes the slot if there is none.
+func (s *rowSet) slotOf(id UUID) int {
 	n := s.find(id)
 	if n < 0 {
 		hash := hashOf(id)
@@ -114,7 +114,7 @@ func (s *rowSet) set(n int, row Row) {
 	slot.row, slot.exists = row, true
 }
 
-func (s *rowSet) put(id UUID, row Row) { s.set(s.place(id), row) }
+func (s *rowSet) put(id UUID, row Row) { s.set(s.slotOf(id), row) }
 
 // remove takes the slot of a row that exists.
 func (s *rowSet) remove(n int) {

@@ -27,9 +27,9 @@ func TestRowSetAgreesWithAMap(t *testing.T) {
 
 			switch choice := random.IntN(4); {
 			case choice == 0:
-				set.place(id)
+				set.slotOf(id)
 			case choice == 1 && exists:
-				set.remove(set.place(id))
+				set.remove(set.slotOf(id))
 				delete(naive, id)
 			default:
 				naive[id] = Row{{value: Datum(rune(step))}}

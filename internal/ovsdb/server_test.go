@@ -184,7 +184,7 @@ func TestSyncStatusOfEveryOVSIsParsedByKey(t *testing.T) {
 		require.NoError(t, err, path)
 		assert.Equal(t, !backup, status.Active, path)
 		assert.Equal(t, synced, status.Synced, path)
-		assert.Equal(t, backup, strings.HasPrefix(status.Source, "tcp:127.") || strings.HasPrefix(status.Source, "unix:/"), path)
+		assert.Equal(t, backup, strings.HasPrefix(status.SyncFrom, "tcp:127.") || strings.HasPrefix(status.SyncFrom, "unix:/"), path)
 	}
 	_, err = ParseSyncStatus("database: active\n")
 	assert.Error(t, err)

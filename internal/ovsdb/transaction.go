@@ -126,7 +126,7 @@ func (t *transaction) table(table *Table) {
 }
 
 func (t *transaction) deleteRow(table *Table, id UUID) {
-	n := table.rows.place(id)
+	n := table.rows.slotOf(id)
 	if !table.rows.at(n).exists {
 		t.fail(errors.New("it is deleted but does not exist"))
 		return
@@ -146,7 +146,7 @@ func (t *transaction) deleteRow(table *Table, id UUID) {
 func (t *transaction) writeRow(table *Table, id UUID) {
 	var n int
 	if table.rows.isIndexed() {
-		n = table.rows.place(id)
+		n = table.rows.slotOf(id)
 	} else {
 		n = table.rows.add(id)
 	}
@@ -232,7 +232,7 @@ func (t *transaction) writeColumn(row Row, f *field, isKept, isDiff bool) Row {
 		value = row.Value(f.Column).withDiff(value, func(element Datum, delta int) { t.refer(f, element, delta) })
 		t.fail(f.Type.allowsCount(value.Len()))
 	} else if f.hasRefs() {
-		if i, found := row.place(f); found {
+		if i, found := row.indexOf(f); found {
 			t.refer(f, row[i].value, -1)
 		}
 		t.refer(f, value, +1)
@@ -260,7 +260,7 @@ func (t *transaction) referTo(table *Table, atom string, delta int) {
 		return
 	}
 	id, _ := parseUUID(atom) // atoms are canonical
-	n := table.rows.place(id)
+	n := table.rows.slotOf(id)
 	slot := table.rows.at(n)
 	slot.refs = max(slot.refs+int32(delta), 0)
 	if slot.refs == 1 && !slot.exists {

@@ -39,8 +39,8 @@ func (c *Conn) SyncStatus(ctx context.Context) (SyncStatus, error) {
 // SyncStatus is a server's part in active/backup replication.
 type SyncStatus struct {
 	Active bool
-	// Source is what a backup follows.
-	Source string
+	// SyncFrom is what a backup follows.
+	SyncFrom string
 	// Synced says that a backup has finished a sync once. It stays true after
 	// the source has died.
 	Synced bool
@@ -60,9 +60,9 @@ func ParseSyncStatus(reply string) (SyncStatus, error) {
 	case values["state"] != "backup":
 		return SyncStatus{}, fmt.Errorf("sync-status names no known state: %.80q", reply)
 	case synced:
-		return SyncStatus{Source: source, Synced: true}, nil
+		return SyncStatus{SyncFrom: source, Synced: true}, nil
 	}
-	return SyncStatus{Source: values["connecting"]}, nil
+	return SyncStatus{SyncFrom: values["connecting"]}, nil
 }
 
 // ClusterStatus is a server's view of its Raft cluster.

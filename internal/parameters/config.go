@@ -39,9 +39,9 @@ type Config struct {
 	Retention        snapshot.Retention
 	Journal          journal.Retention
 
-	// KeepOffStrays keeps a new cluster from using databases in OVN's usual
+	// IgnoresCopiesElsewhere keeps a new cluster from using databases in OVN's usual
 	// directories. It is set when the environment has chosen another.
-	KeepOffStrays bool
+	IgnoresCopiesElsewhere bool
 }
 
 // setter stores a parsed value in the field that it is given.

@@ -24,8 +24,8 @@ const backupName = "the backup"
 func (b Backup) String() string { return backupName }
 
 // Log implements Source.
-func (b Backup) Log(ctx context.Context, db ovn.DB) (history.Source, error) {
-	return b.Source(ctx, b.Scratch, backup.Request{DB: db, Cluster: b.Cluster, Node: b.Node}, b.Warn)
+func (b Backup) Log(ctx context.Context, db ovn.DB) (history.Opener, error) {
+	return b.Opener(ctx, b.Scratch, backup.Request{DB: db, Cluster: b.Cluster, Node: b.Node}, b.Warn)
 }
 
 // State implements Source.

@@ -34,11 +34,11 @@ func (f *Files) Add(found []operand.Database) error {
 }
 
 // Log implements Source.
-func (f Files) Log(_ context.Context, db ovn.DB) (history.Source, error) {
+func (f Files) Log(_ context.Context, db ovn.DB) (history.Opener, error) {
 	if f.Paths[db.Side()] == "" {
 		return nil, fmt.Errorf("%s holds no %v", f.Name, db)
 	}
-	return history.FileSource(f.Paths[db.Side()]), nil
+	return history.FileOpener(f.Paths[db.Side()]), nil
 }
 
 // among returns those of some databases that it has.

@@ -29,8 +29,8 @@ func (j Journal) CheckHas(db ovn.DB) error {
 }
 
 // Log implements Source.
-func (j Journal) Log(_ context.Context, db ovn.DB) (history.Source, error) {
-	return j.Of(db).Source, nil
+func (j Journal) Log(_ context.Context, db ovn.DB) (history.Opener, error) {
+	return j.Of(db).OpenLogs, nil
 }
 
 // State implements Source. A journal's last state is the node's present one, which needs no restore. So without a time

@@ -17,7 +17,7 @@ type Source interface {
 	// String names it to an operator.
 	String() string
 	// Log gives one database's transactions. What it opens lists each span that the source lacks as a gap.
-	Log(context.Context, ovn.DB) (history.Source, error)
+	Log(context.Context, ovn.DB) (history.Opener, error)
 	// State finds a state. It may write files into a directory.
 	State(ctx context.Context, want Want, dir string) (State, error)
 }

@@ -23,7 +23,7 @@ type Snapshot struct {
 func (s Snapshot) String() string { return s.Name }
 
 // Log implements Source.
-func (s Snapshot) Log(ctx context.Context, db ovn.DB) (history.Source, error) {
+func (s Snapshot) Log(ctx context.Context, db ovn.DB) (history.Opener, error) {
 	files, err := s.unpack(ctx, db)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (s Snapshot) unpack(ctx context.Context, dbs ...ovn.DB) (Files, error) {
 			continue
 		}
 		path := filepath.Join(s.Scratch, "snapshot-"+db.FileName())
-		if err := statefile.Create(path, 0o600, s.Source(ctx, db)); err != nil {
+		if err := statefile.Create(path, 0o600, s.Stream(ctx, db)); err != nil {
 			return files, err
 		}
 		files.Paths[db.Side()] = path

@@ -53,14 +53,14 @@ func (f Findings) checks(image, liveFile string, replica container.Replica) Chec
 }
 
 func (f Findings) checkStorage(liveFile string, replica container.Replica) Check {
-	stray := slices.IndexFunc(ovn.KnownDirs, func(dir string) bool { return f.NBFiles[dir] == liveFile })
+	elsewhere := slices.IndexFunc(ovn.KnownDirs, func(dir string) bool { return f.NBFiles[dir] == liveFile })
 	hostDir := cmp.Or(replica.DBDir(), "/var/lib/openvswitch/ovn")
 	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=%s target-dir=%s", replica.Name, hostDir, f.DBDir)
 	switch {
 	case f.Mapped && f.NBFiles[f.DBDir] == liveFile:
 		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
-	case stray >= 0 && f.AgentVersion != "" && f.NBFiles[f.DBDir] == "":
-		why := fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, ovn.KnownDirs[stray])
+	case elsewhere >= 0 && f.AgentVersion != "" && f.NBFiles[f.DBDir] == "":
+		why := fmt.Sprintf("the image expects the data in %s; the agent will use it where it is, in %s", f.DBDir, ovn.KnownDirs[elsewhere])
 		return Check{storageCheck, Warning, why, "after the update, map the same host directory there too: " + addMap}
 	case f.Mapped:
 		return Check{storageCheck, Failed, f.DBDir + " is mapped to the host, but the live data is not in it",

@@ -99,9 +99,9 @@ func (f files) DropMarks() error {
 }
 
 // One directory holds the files here, and nothing deletes them under a server.
-func (files) RewriteFile(context.Context, ovn.DB) error                  { return nil }
-func (files) Strays(context.Context) []dbfile.Stray                      { return nil }
-func (files) UseStray(context.Context, dbfile.Stray, dbfile.Saver) error { return nil }
+func (files) RewriteFile(context.Context, ovn.DB) error                                  { return nil }
+func (files) CopiesElsewhere(context.Context) []dbfile.CopyElsewhere                     { return nil }
+func (files) UseCopyElsewhere(context.Context, dbfile.CopyElsewhere, dbfile.Saver) error { return nil }
 
 // No disk fills here, and no file is damaged under its server. The lab shows those, and the snapshot before a loss.
 func (files) Disk() guard.Disk                             { return guard.Disk{State: guard.DiskOK} }

@@ -147,7 +147,7 @@ func (s servers) Processes() ovn.Pair[process.ID] {
 }
 
 func (s servers) Observe(context.Context) daemon.Observed {
-	seen := daemon.Observation{State: daemon.Backup, Follows: s.source.IsValid(), Source: s.source, Synced: s.synced, Listens: s.listens}
+	seen := daemon.Observation{State: daemon.Backup, Follows: s.source.IsValid(), Master: s.source, Synced: s.synced, Listens: s.listens}
 	switch {
 	case s.pid == 0:
 		seen = daemon.Observation{State: daemon.Down}

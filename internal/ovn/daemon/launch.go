@@ -22,12 +22,12 @@ func (s *Servers) Start(ctx context.Context, save dbfile.Saver) error {
 		return err
 	}
 	// OVS before 2.15 would open a file with diffs as empty, and then truncate it.
-	var journal dbfile.Replacement
+	var replacement dbfile.Replacement
 	for db, file := range survey.Files {
-		journal.Replace[db] = file.HasDiffs && !file.Damaged && s.Processes()[db] == process.ID{}
+		replacement.Replace[db] = file.HasDiffs && !file.Damaged && s.Processes()[db] == process.ID{}
 	}
-	if journal.Replace != (ovn.Pair[bool]{}) && !s.Layout.ReadsDiffs(ctx) {
-		err := s.replace(ctx, journal, save, func(db ovn.DB) error {
+	if replacement.Replace != (ovn.Pair[bool]{}) && !s.Layout.ReadsDiffs(ctx) {
+		err := s.replace(ctx, replacement, save, func(db ovn.DB) error {
 			original, err := dbfile.ReadFile(ctx, s.Path(db), ovsdb.KeepAll)
 			if err != nil {
 				return err
@@ -87,16 +87,16 @@ func (s *Servers) fileToOpen(db ovn.DB, file dbfile.FileSurvey) (string, error) 
 
 // replace stages files, stops their servers, swaps the files in, and starts
 // again those servers that were running, parked.
-func (s *Servers) replace(ctx context.Context, journal dbfile.Replacement, save dbfile.Saver, stage func(ovn.DB) error) error {
-	if journal.Replace == (ovn.Pair[bool]{}) {
+func (s *Servers) replace(ctx context.Context, replacement dbfile.Replacement, save dbfile.Saver, stage func(ovn.DB) error) error {
+	if replacement.Replace == (ovn.Pair[bool]{}) {
 		return nil
 	}
 	defer s.DiscardStaged()
 	// Each takes seconds on a large SB, and a promotion has only so many.
-	if err := parallel.Do(func() error { return save(ctx) }, func() error { return ovn.OnChosen(journal.Replace, stage) }); err != nil {
+	if err := parallel.Do(func() error { return save(ctx) }, func() error { return ovn.OnChosen(replacement.Replace, stage) }); err != nil {
 		return err
 	}
-	return s.restart(ctx, journal.Replace, func() error { return s.Commit(journal) })
+	return s.restart(ctx, replacement.Replace, func() error { return s.Commit(replacement) })
 }
 
 // restart runs a step while the chosen servers are stopped.
@@ -121,41 +121,41 @@ func (s *Servers) RollBack(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	var journal dbfile.Replacement
+	var replacement dbfile.Replacement
 	lineages := ovn.Pair[guard.Lineage]{survey.Copy.Lineages.NB, survey.Copy.Lineages.SB}
 	for _, db := range ovn.Both {
 		file := survey.Files[db]
-		journal.Replace[db] = file.WipedAt > 0 || lineages[db] == "" && !file.Damaged && statefile.Exists(s.Previous(db))
+		replacement.Replace[db] = file.WipedAt > 0 || lineages[db] == "" && !file.Damaged && statefile.Exists(s.Previous(db))
 	}
 	// The files that go hold no row, so there is nothing to save.
-	err = s.replace(ctx, journal, alreadySaved, func(db ovn.DB) error {
+	err = s.replace(ctx, replacement, alreadySaved, func(db ovn.DB) error {
 		if length := survey.Files[db].WipedAt; length > 0 {
 			return s.File(db).Stage(dbfile.CopyOf(s.Path(db), length))
 		}
 		return s.StagePrevious(db)
 	})
-	rolledBack := journal.Replace != (ovn.Pair[bool]{})
+	rolledBack := replacement.Replace != (ovn.Pair[bool]{})
 	if err != nil || !rolledBack {
 		return false, err
 	}
-	return true, ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return statefile.Remove(s.Previous(db)) })
+	return true, ovn.OnChosen(replacement.Replace, func(db ovn.DB) error { return statefile.Remove(s.Previous(db)) })
 }
 
 // Restore replaces the files that have a source, in one step, and marks the
 // copy as restored. Servers that ran are started again, parked.
-func (s *Servers) Restore(ctx context.Context, sources ovn.Pair[dbfile.Source], save dbfile.Saver) error {
-	journal := dbfile.Replacement{Replace: ovn.Pair[bool]{sources[ovn.NB] != nil, sources[ovn.SB] != nil}, Marks: new(dbfile.Marks)}
+func (s *Servers) Restore(ctx context.Context, streams ovn.Pair[dbfile.Stream], save dbfile.Saver) error {
+	replacement := dbfile.Replacement{Replace: ovn.Pair[bool]{streams[ovn.NB] != nil, streams[ovn.SB] != nil}, Marks: new(dbfile.Marks)}
 	if err := s.FinishReplacement(); err != nil {
 		return err
 	}
 	defer s.DiscardStaged()
 	// The sources are read before the save, whose pruning might remove them.
-	if err := ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return s.File(db).Stage(sources[db]) }); err != nil {
+	if err := ovn.OnChosen(replacement.Replace, func(db ovn.DB) error { return s.File(db).Stage(streams[db]) }); err != nil {
 		return err
 	}
 	paths := s.Paths()
 	for _, db := range ovn.Both {
-		if journal.Replace[db] {
+		if replacement.Replace[db] {
 			paths[db] = s.File(db).Staged()
 		}
 	}
@@ -166,17 +166,17 @@ func (s *Servers) Restore(ctx context.Context, sources ovn.Pair[dbfile.Source], 
 	if result.Copy.Damage != "" {
 		return errors.New("not restoring: " + result.Copy.Damage)
 	}
-	journal.Marks.Restored = &result.Copy.Head
+	replacement.Marks.Restored = &result.Copy.Head
 	// Writers are stopped before the save, so that it has their last write.
-	return s.restart(ctx, journal.Replace, func() error {
+	return s.restart(ctx, replacement.Replace, func() error {
 		for _, db := range ovn.Both {
-			if err := s.File(db).CheckUnused(); journal.Replace[db] && err != nil {
+			if err := s.File(db).CheckUnused(); replacement.Replace[db] && err != nil {
 				return fmt.Errorf("not restoring: %w", err)
 			}
 		}
 		if err := save(ctx); err != nil {
 			return err
 		}
-		return errors.Join(s.Commit(journal), statefile.Remove(s.Previous(ovn.NB), s.Previous(ovn.SB)))
+		return errors.Join(s.Commit(replacement), statefile.Remove(s.Previous(ovn.NB), s.Previous(ovn.SB)))
 	})
 }

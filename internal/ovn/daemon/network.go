@@ -40,7 +40,7 @@ func (n Network) OwnAddress() netip.Addr {
 	if n.ReplicateViaMasterIP {
 		return netip.Addr{}
 	}
-	source := sourceFor(n.MasterIP)
+	source := localAddressFor(n.MasterIP)
 	if !n.ReplicationNetwork.IsValid() && source.IsValid() && source != n.MasterIP {
 		return source
 	}
@@ -66,8 +66,8 @@ func (n Network) chooseAddress(local []netip.Prefix) netip.Addr {
 	return netip.Addr{}
 }
 
-// sourceFor asks the routing table. Connecting a UDP socket sends nothing.
-func sourceFor(destination netip.Addr) netip.Addr {
+// localAddressFor asks the routing table. Connecting a UDP socket sends nothing.
+func localAddressFor(destination netip.Addr) netip.Addr {
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(destination, 9)))
 	if err != nil {
 		return netip.Addr{}

@@ -30,10 +30,10 @@ const (
 // Observation is one server as it was found.
 type Observation struct {
 	State State
-	// Follows says that a backup is not parked, and Source is whom it follows.
+	// Follows says that a backup is not parked, and Master is whom it follows.
 	Follows bool
-	Source  netip.Addr
-	// Synced says that it has finished a sync, though its source may have died since.
+	Master  netip.Addr
+	// Synced says that it has finished a sync, though its master may have died since.
 	Synced  bool
 	Listens bool
 	// FileIsGone says that the database was deleted under the server.
@@ -56,7 +56,7 @@ func (o Observed) IsParked() bool {
 
 // Follow reports whether both follow that address.
 func (o Observed) Follow(source netip.Addr) bool {
-	return o.Both(Backup) && source.IsValid() && o[ovn.NB].Source == source && o[ovn.SB].Source == source
+	return o.Both(Backup) && source.IsValid() && o[ovn.NB].Master == source && o[ovn.SB].Master == source
 }
 
 // HaveSynced reports whether both have finished a sync.
@@ -90,10 +90,10 @@ func (s server) observe(ctx context.Context) Observation {
 	case err == nil && status.Active:
 		return Observation{State: Active, Listens: len(listeners) > 0}
 	case err == nil:
-		_, address, _ := strings.Cut(status.Source, ":")
+		_, address, _ := strings.Cut(status.SyncFrom, ":")
 		source, _ := netip.ParseAddrPort(address) // a unix socket has no address
 		return Observation{
-			State: Backup, Follows: status.Source != parkedSource, Source: source.Addr(),
+			State: Backup, Follows: status.SyncFrom != parkedSource, Master: source.Addr(),
 			Synced: status.Synced, Listens: len(listeners) > 0,
 		}
 	case errors.Is(err, process.ErrFrozen):

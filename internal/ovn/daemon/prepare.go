@@ -72,13 +72,13 @@ func (s *Servers) PrepareToFollow(ctx context.Context, master ovn.Pair[*ovsdb.Sc
 	if survey.Copy.Unreadable {
 		return errors.New(survey.Copy.Damage)
 	}
-	var journal dbfile.Replacement
+	var replacement dbfile.Replacement
 	var detached ovn.Pair[bool]
 	for _, db := range ovn.Both {
-		journal.Replace[db] = survey.Files[db].Damaged || !s.HasSchema(db, master[db])
-		detached[db] = !journal.Replace[db] && !s.server(db).Process().HasOpen(s.Path(db))
+		replacement.Replace[db] = survey.Files[db].Damaged || !s.HasSchema(db, master[db])
+		detached[db] = !replacement.Replace[db] && !s.server(db).Process().HasOpen(s.Path(db))
 	}
-	err = s.replace(ctx, journal, save, func(db ovn.DB) error {
+	err = s.replace(ctx, replacement, save, func(db ovn.DB) error {
 		if err := s.KeepPrevious(db); err != nil {
 			return err
 		}
@@ -93,11 +93,11 @@ func (s *Servers) PrepareToFollow(ctx context.Context, master ovn.Pair[*ovsdb.Sc
 func (s *Servers) upgrade(ctx context.Context, survey dbfile.Survey, save dbfile.Saver) error {
 	// A copy that was accepted despite its schema is served as it is.
 	fits := survey.Copy.SchemaFault == ""
-	var journal dbfile.Replacement
+	var replacement dbfile.Replacement
 	for db, file := range survey.Files {
-		journal.Replace[db] = file.Damaged || file.Outdated && fits
+		replacement.Replace[db] = file.Damaged || file.Outdated && fits
 	}
-	if journal.Replace == (ovn.Pair[bool]{}) {
+	if replacement.Replace == (ovn.Pair[bool]{}) {
 		return nil
 	}
 	installed, err := s.Installed()
@@ -105,7 +105,7 @@ func (s *Servers) upgrade(ctx context.Context, survey dbfile.Survey, save dbfile
 		return err
 	}
 	var rows ovn.Pair[map[string]int]
-	err = s.replace(ctx, journal, save, func(db ovn.DB) error {
+	err = s.replace(ctx, replacement, save, func(db ovn.DB) error {
 		original, err := dbfile.ReadFrom(ctx, s.Path(db), survey.Files[db].RefilledAt, ovsdb.KeepAll)
 		if err == nil {
 			err = errors.Join(statefile.Remove(s.Previous(db)), s.KeepPrevious(db))
@@ -126,9 +126,9 @@ func (s *Servers) upgrade(ctx context.Context, survey dbfile.Survey, save dbfile
 		return err
 	}
 	// ovsdb-server has the last word, and says nothing when it drops rows.
-	err = ovn.OnChosen(journal.Replace, func(db ovn.DB) error { return s.server(db).hasRows(ctx, rows[db]) })
+	err = ovn.OnChosen(replacement.Replace, func(db ovn.DB) error { return s.server(db).hasRows(ctx, rows[db]) })
 	if errors.As(err, new(dbfile.LossError)) {
-		err = errors.Join(err, s.replace(ctx, journal, alreadySaved, s.StagePrevious))
+		err = errors.Join(err, s.replace(ctx, replacement, alreadySaved, s.StagePrevious))
 	}
 	return err
 }

@@ -162,15 +162,15 @@ func TestDataInAnotherDirectoryIsUsedWhereItIs(t *testing.T) {
 	moved := *old
 	moved.Layout.DBDir, moved.Layout.OtherDirs = filepath.Join(testenv.Dir(t), "ovn"), []string{old.Layout.DBDir}
 
-	strays := moved.Strays(t.Context())
-	require.Len(t, strays, 1)
-	require.NoError(t, moved.UseStray(t.Context(), strays[0], unsaved))
+	copies := moved.CopiesElsewhere(t.Context())
+	require.Len(t, copies, 1)
+	require.NoError(t, moved.UseCopyElsewhere(t.Context(), copies[0], unsaved))
 	serve(t, &moved)
 	require.NoError(t, moved.RewriteFile(t.Context(), ovn.NB))
 	require.NoError(t, moved.Stamp(t.Context(), guard.Stamp{Term: 4, Seq: 2}))
 
 	assert.Equal(t, "4.2", surveyOf(t, old).Stamp.String(), "the old image would find it up to date")
-	assert.Empty(t, moved.Strays(t.Context()))
+	assert.Empty(t, moved.CopiesElsewhere(t.Context()))
 }
 
 func TestSealIsTheLastRecordEvenUnderBusyClients(t *testing.T) {

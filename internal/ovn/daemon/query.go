@@ -19,7 +19,7 @@ const dialTimeout = 500 * time.Millisecond
 type transactor func(ctx context.Context, db ovn.DB, operations ...ovsdb.Operation) ([]ovsdb.Result, error)
 
 // head also returns the external_ids of NB's global row.
-func (transact transactor) head(ctx context.Context) (head guard.Head, notes ovsdb.Datum, err error) {
+func (transact transactor) head(ctx context.Context) (head guard.Head, keys ovsdb.Datum, err error) {
 	lineages := ovn.Pair[*guard.Lineage]{&head.Lineages.NB, &head.Lineages.SB}
 	err = ovn.OnBoth(func(db ovn.DB) error {
 		results, err := transact(ctx, db, ovsdb.Select(db.Global(), "_uuid", "external_ids"))
@@ -29,13 +29,13 @@ func (transact transactor) head(ctx context.Context) (head guard.Head, notes ovs
 		for _, row := range results[0].Rows {
 			*lineages[db] = guard.Lineage(row["_uuid"].Text())
 			if db == ovn.NB {
-				notes = row["external_ids"]
+				keys = row["external_ids"]
 			}
 		}
 		return nil
 	})
-	head.Stamp = dbfile.StampIn(notes)
-	return head, notes, err
+	head.Stamp = dbfile.StampIn(keys)
+	return head, keys, err
 }
 
 func (transact transactor) counts(ctx context.Context) (guard.Counts, error) {
@@ -131,9 +131,9 @@ func (n Network) Ask(ctx context.Context, address netip.Addr, inDepth bool) (mas
 		return conns[db].Transact(ctx, db.Name(), operations...)
 	})
 	if err == nil {
-		var notes ovsdb.Datum
-		master.Head, notes, err = remote.head(ctx)
-		master.Terms, master.Losses = guard.ParseTerms(notes.Get(dbfile.TermsKey)), dbfile.LossesIn(notes)
+		var keys ovsdb.Datum
+		master.Head, keys, err = remote.head(ctx)
+		master.Terms, master.Losses = guard.ParseTerms(keys.Get(dbfile.TermsKey)), dbfile.LossesIn(keys)
 	}
 	if err != nil || !inDepth {
 		return master, err

@@ -67,7 +67,7 @@ func (s server) follow(ctx context.Context, source string) error {
 		{{"disconnect-active-ovsdb-server"}, {"set-active-ovsdb-server", source}, {"connect-active-ovsdb-server"}},
 		nil,
 	} {
-		if status, err := s.syncStatus(ctx); err != nil || !status.Active && status.Source == source {
+		if status, err := s.syncStatus(ctx); err != nil || !status.Active && status.SyncFrom == source {
 			return err
 		}
 		for _, step := range steps {

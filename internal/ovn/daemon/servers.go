@@ -133,7 +133,7 @@ func (s *Servers) HandOver(ctx context.Context) error {
 		if err == nil {
 			err = server.handOverListener(ctx, status.Active)
 		}
-		if err == nil && !status.Active && status.Source != parkedSource {
+		if err == nil && !status.Active && status.SyncFrom != parkedSource {
 			err = server.follow(ctx, server.Remote(s.MasterIP))
 		}
 		return errors.Join(err, server.openListeners(ctx))
@@ -162,12 +162,12 @@ func (s *Servers) RewriteFile(ctx context.Context, db ovn.DB) error {
 
 func (s *Servers) noteMaster(db ovn.DB) { _ = os.Remove(s.Layout.ActiveConf(db)) }
 
-func (s *Servers) noteBackup(db ovn.DB) { s.noteSource(db, s.Endpoints[db].Remote(s.MasterIP)) }
+func (s *Servers) noteBackup(db ovn.DB) { s.noteSyncFrom(db, s.Endpoints[db].Remote(s.MasterIP)) }
 
 // noteParked leaves a master that steps down marked as the last one.
 func (s *Servers) noteParked(db ovn.DB) {
 	if !statefile.Exists(s.Layout.ActiveConf(db)) {
-		s.noteSource(db, parkedSource)
+		s.noteSyncFrom(db, parkedSource)
 	}
 }
 
@@ -180,6 +180,6 @@ func (s *Servers) NoteNextPromotion() {
 	}
 }
 
-func (s *Servers) noteSource(db ovn.DB, source string) {
+func (s *Servers) noteSyncFrom(db ovn.DB, source string) {
 	_ = statefile.ReplaceVolatile(s.Layout.ActiveConf(db), 0o644, []byte(source+"\n"))
 }

@@ -36,11 +36,11 @@ func (f File) Staged() string { return string(f) + ".staged" }
 func (f File) Unstage() error { return statefile.Remove(f.Staged(), File(f.Staged()).Lock()) }
 
 // Stage writes the successor.
-func (f File) Stage(source Source) error {
+func (f File) Stage(stream Stream) error {
 	if err := errors.Join(os.MkdirAll(filepath.Dir(string(f)), 0o755), f.Unstage()); err != nil {
 		return err
 	}
-	return statefile.Create(f.Staged(), 0o640, source)
+	return statefile.Create(f.Staged(), 0o640, stream)
 }
 
 // Swap puts the successor in place, with the file's owner and mode. It never does so under a server.

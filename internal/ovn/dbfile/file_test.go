@@ -17,7 +17,7 @@ func cloudFile(t *testing.T, switches int) File {
 	return FileAt(nb)
 }
 
-func copyOf(t *testing.T, file File) Source {
+func copyOf(t *testing.T, file File) Stream {
 	return CopyOf(string(file), int64(len(testenv.ReadFile(t, string(file)))))
 }
 

@@ -88,19 +88,19 @@ func ReadFrom(ctx context.Context, path string, from int64, keep func(table, col
 	return read(ctx, f, from, info.Size(), keep)
 }
 
-// ReadSource is ReadFile of what a Source writes, with every column.
-func ReadSource(ctx context.Context, source Source) (*Contents, error) {
-	return readSource(ctx, source, ovsdb.KeepAll)
+// ReadStream is ReadFile of what a Source writes, with every column.
+func ReadStream(ctx context.Context, stream Stream) (*Contents, error) {
+	return readStream(ctx, stream, ovsdb.KeepAll)
 }
 
-// CheckSource is ReadSource for the counts alone.
-func CheckSource(ctx context.Context, source Source) (*Contents, error) {
-	return readSource(ctx, source, nil)
+// CheckStream is ReadSource for the counts alone.
+func CheckStream(ctx context.Context, stream Stream) (*Contents, error) {
+	return readStream(ctx, stream, nil)
 }
 
-func readSource(ctx context.Context, source Source, keep func(table, column string) bool) (*Contents, error) {
+func readStream(ctx context.Context, stream Stream, keep func(table, column string) bool) (*Contents, error) {
 	var text bytes.Buffer
-	if err := source(&text); err != nil {
+	if err := stream(&text); err != nil {
 		return nil, err
 	}
 	return read(ctx, bytes.NewReader(text.Bytes()), 0, int64(text.Len()), keep)

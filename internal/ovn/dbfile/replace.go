@@ -15,12 +15,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// Source writes the contents of a database file. A nil Source stands for
+// Stream writes the contents of a database file. A nil Source stands for
 // "leave this file as it is".
-type Source func(io.Writer) error
+type Stream func(io.Writer) error
 
 // CopyOf returns a Source for the first length bytes of a file, or all if length is negative.
-func CopyOf(path string, length int64) Source {
+func CopyOf(path string, length int64) Stream {
 	return func(w io.Writer) error {
 		f, info, err := ovsdb.Open(path)
 		if err != nil {
@@ -35,7 +35,7 @@ func CopyOf(path string, length int64) Source {
 	}
 }
 
-// Replacement is the journal that makes replacing two files one step: once it
+// Replacement is the record that makes replacing two files one step: once it
 // is on disk, whoever next opens the copy finishes the work.
 type Replacement struct {
 	Replace ovn.Pair[bool] `json:"replace"`
@@ -46,8 +46,8 @@ type Replacement struct {
 func (f Files) Previous(db ovn.DB) string { return f.Path(db) + ".previous" }
 
 // Commit puts staged files in place. Their servers must be stopped.
-func (f Files) Commit(journal Replacement) error {
-	if err := statefile.Write(f.sidecar("replacement"), journal); err != nil {
+func (f Files) Commit(replacement Replacement) error {
+	if err := statefile.Write(f.sidecar("replacement"), replacement); err != nil {
 		return err
 	}
 	return f.FinishReplacement()
@@ -56,15 +56,15 @@ func (f Files) Commit(journal Replacement) error {
 // FinishReplacement completes a replacement that was cut off, if there is one.
 func (f Files) FinishReplacement() error {
 	path := f.sidecar("replacement")
-	journal, err := statefile.Read[Replacement](path)
+	replacement, err := statefile.Read[Replacement](path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err == nil && journal.Marks != nil {
-		err = statefile.Write(f.sidecar("marks"), journal.Marks)
+	if err == nil && replacement.Marks != nil {
+		err = statefile.Write(f.sidecar("marks"), replacement.Marks)
 	}
 	for _, db := range ovn.Both {
-		if err == nil && journal.Replace[db] && statefile.Exists(f.File(db).Staged()) {
+		if err == nil && replacement.Replace[db] && statefile.Exists(f.File(db).Staged()) {
 			err = f.File(db).Swap()
 		}
 	}
@@ -76,7 +76,7 @@ func (f Files) FinishReplacement() error {
 
 // DiscardStaged removes successors that were not put in place.
 func (f Files) DiscardStaged() {
-	// A journal that is still there needs them.
+	// A replacement that is still there needs them.
 	if !statefile.Exists(f.sidecar("replacement")) {
 		_ = errors.Join(f.File(ovn.NB).Unstage(), f.File(ovn.SB).Unstage()) // the next stage removes them too
 	}
@@ -135,9 +135,9 @@ func WriteNew(ctx context.Context, path string, rows *ovsdb.Database) error {
 }
 
 // CreateChecked writes a file that must not exist, and gives it its name once it has passed a check.
-func CreateChecked(path string, source Source, check func(partial string) error) error {
+func CreateChecked(path string, stream Stream, check func(partial string) error) error {
 	partial := fmt.Sprintf("%s.partial-%d", path, os.Getpid())
-	if err := statefile.Create(partial, 0o600, source); err != nil {
+	if err := statefile.Create(partial, 0o600, stream); err != nil {
 		return err
 	}
 	defer os.Remove(partial)

@@ -80,8 +80,8 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 	}
 	survey := Survey{Copy: c, Files: ovn.Pair[FileSurvey]{nb.condition(), sb.condition()}}
 	for _, global := range nb.Rows(ovn.NB.In(p.Interconnect).Global()) {
-		notes := global.Get("external_ids")
-		survey.Terms, survey.Losses = guard.ParseTerms(notes.Get(TermsKey)), LossesIn(notes)
+		keys := global.Get("external_ids")
+		survey.Terms, survey.Losses = guard.ParseTerms(keys.Get(TermsKey)), LossesIn(keys)
 	}
 	if p.Interconnect {
 		survey.Copy.Counts.Switches = ovn.ICNB.Counts(nb.Count).Switches

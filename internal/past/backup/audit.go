@@ -38,12 +38,12 @@ func (s *shipper) audit(ctx context.Context) error {
 	if err := s.mark.check(ctx); err != nil {
 		return err
 	}
-	s.source = &source{name: sourceName(s.node, chained[len(chained)-1].Chain)}
+	s.shipped = &nodeJournals{name: journalsName(s.node, chained[len(chained)-1].Chain)}
 	names, err := s.names(ctx, generationsDir+s.dir())
 	if err != nil {
 		return err
 	}
-	notes, err := s.names(ctx, notesDir+s.source.name+"/")
+	notes, err := s.names(ctx, notesDir+s.shipped.name+"/")
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 )
 
-// source is one node's journals of a pair of databases. A node that has lost its disk is another source.
-type source struct {
+// nodeJournals is one node's journals of a pair of databases. A node that has lost its disk begins others.
+type nodeJournals struct {
 	// name is NODE@CHAIN.
 	name        string
 	nb          ovn.DB
@@ -23,17 +23,17 @@ type source struct {
 	notes       []journal.NoteName
 }
 
-func (s *source) node() string { return nodeIn(s.name) }
+func (s *nodeJournals) node() string { return nodeIn(s.name) }
 
-// nodeIn reads a source's name, or a path that begins with one.
+// nodeIn reads the name of a node's journals, or a path that begins with one.
 func nodeIn(name string) string { return strings.Split(name, "@")[0] }
 
-func (s *source) noteObject(name journal.NoteName) string {
+func (s *nodeJournals) noteObject(name journal.NoteName) string {
 	return notesDir + s.name + "/" + name.String()
 }
 
-// end returns when the source last shipped something of one of its databases.
-func (s *source) end(side ovn.DB) (end time.Time) {
+// end returns when the node last shipped something of one of its databases.
+func (s *nodeJournals) end(side ovn.DB) (end time.Time) {
 	for _, g := range s.generations[side] {
 		if g.end.To > 0 && g.end.Time.After(end) {
 			end = g.end.Time
@@ -42,9 +42,9 @@ func (s *source) end(side ovn.DB) (end time.Time) {
 	return end
 }
 
-// span is the time for which a source had one cluster's NB.
+// span is the time for which a node had one cluster's NB.
 type span struct {
-	*source
+	*nodeJournals
 	lineage  guard.Lineage
 	from, to time.Time
 	// notes are those of that time, and isOver says that another cluster's NB has taken its place.
@@ -70,16 +70,16 @@ func earlier(times ...time.Time) time.Time { return slices.MinFunc(times, time.T
 
 func later(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-func (s *source) spans() (spans []span) {
+func (s *nodeJournals) spans() (spans []span) {
 	if s.end(ovn.NB).IsZero() {
 		return nil
 	}
 	for _, note := range s.notes {
 		if last := len(spans) - 1; last < 0 {
-			spans = append(spans, span{source: s, lineage: note.Lineage, from: s.generations[ovn.NB][0].Began})
+			spans = append(spans, span{nodeJournals: s, lineage: note.Lineage, from: s.generations[ovn.NB][0].Began})
 		} else if spans[last].lineage != note.Lineage {
 			spans[last].to, spans[last].isOver = note.Time, true
-			spans = append(spans, span{source: s, lineage: note.Lineage, from: note.Time})
+			spans = append(spans, span{nodeJournals: s, lineage: note.Lineage, from: note.Time})
 		}
 		last := &spans[len(spans)-1]
 		last.notes, last.to = append(last.notes, note), s.end(ovn.NB)
@@ -87,8 +87,8 @@ func (s *source) spans() (spans []span) {
 	return spans
 }
 
-// catalog lists the sources in the place.
-func (b Backup) catalog(ctx context.Context) (sources []*source, err error) {
+// catalog lists the nodes' journals in the place.
+func (b Backup) catalog(ctx context.Context) (shipped []*nodeJournals, err error) {
 	names, err := b.names(ctx, generationsDir)
 	if err != nil {
 		return nil, err
@@ -103,15 +103,15 @@ func (b Backup) catalog(ctx context.Context) (sources []*source, err error) {
 		db, known := ovn.Named(short)
 		if !known || short != db.Short() {
 			continue
-		} else if len(sources) == 0 || sources[len(sources)-1].name != name {
-			sources = append(sources, &source{name: name, nb: ovn.NB.In(db.IsInterconnect())})
+		} else if len(shipped) == 0 || shipped[len(shipped)-1].name != name {
+			shipped = append(shipped, &nodeJournals{name: name, nb: ovn.NB.In(db.IsInterconnect())})
 		}
-		sources[len(sources)-1].generations[db.Side()] = generationsIn(dir, byDir[dir])
+		shipped[len(shipped)-1].generations[db.Side()] = generationsIn(dir, byDir[dir])
 	}
-	return sources, inParallel(ctx, len(sources), func(ctx context.Context, i int) error { return b.describe(ctx, sources[i]) })
+	return shipped, inParallel(ctx, len(shipped), func(ctx context.Context, i int) error { return b.describe(ctx, shipped[i]) })
 }
 
-func (b Backup) describe(ctx context.Context, s *source) error {
+func (b Backup) describe(ctx context.Context, s *nodeJournals) error {
 	for _, generations := range s.generations {
 		for i, g := range generations {
 			if !g.isDone {

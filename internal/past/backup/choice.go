@@ -38,7 +38,7 @@ type candidate struct {
 	summed int
 }
 
-func (c *candidate) lost() time.Time { return c.download.lost(c.source, ovn.NB) }
+func (c *candidate) lost() time.Time { return c.download.lost(c.nodeJournals, ovn.NB) }
 
 // best returns the node's copy that is furthest on at a time, which may be history.EndOfTime.
 func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (*candidate, error) {
@@ -86,7 +86,7 @@ func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (*ca
 
 // soundUntil returns the time of the last segment that could be read of a candidate's NB.
 func (d *download) soundUntil(c *candidate) (until time.Time) {
-	for _, g := range d.journalOf(c.source, ovn.NB).Generations() {
+	for _, g := range d.journalOf(c.nodeJournals, ovn.NB).Generations() {
 		if end := journal.End(g.Segments()).Time; end.After(until) && !g.Began.After(c.Time) {
 			until = end
 		}
@@ -99,7 +99,7 @@ func (c *candidate) read(ctx context.Context, at time.Time) (found bool, err err
 	if c.isOver && !at.Before(c.to) {
 		since, until = c.notes[len(c.notes)-1].Time, c.to
 	}
-	h, err := history.Open(ctx, c.download.sourceOf(c.source, ovn.NB), since, until)
+	h, err := history.Open(ctx, c.download.openerOf(c.nodeJournals, ovn.NB), since, until)
 	if errors.Is(err, journal.ErrNothing) {
 		return false, nil
 	} else if err != nil {
@@ -172,7 +172,7 @@ func (c *candidate) succeeds(other *candidate) bool {
 
 // findWrite looks further back for the last write, since a node that is cut off goes on compacting.
 func (c *candidate) findWrite(ctx context.Context) error {
-	source := c.download.aside().sourceOf(c.source, ovn.NB)
+	openLogs := c.download.aside().openerOf(c.nodeJournals, ovn.NB)
 	for _, g := range slices.Backward(c.generations[ovn.NB][1:]) {
 		if !c.Written.IsZero() {
 			return nil
@@ -180,7 +180,7 @@ func (c *candidate) findWrite(ctx context.Context) error {
 			continue
 		}
 		before := g.Began.Add(-time.Millisecond)
-		h, err := history.Open(ctx, source, before, before)
+		h, err := history.Open(ctx, openLogs, before, before)
 		if errors.Is(err, journal.ErrNothing) {
 			break
 		} else if err != nil {
@@ -229,7 +229,7 @@ func (c *candidate) sumStates(ctx context.Context, seed maphash.Seed, files int)
 		return nil
 	}
 	c.states, c.summed = nil, files
-	logs, err := c.download.aside().sourceOf(c.source, ovn.NB)(ctx, c.sinceLast(files), history.EndOfTime)
+	logs, err := c.download.aside().openerOf(c.nodeJournals, ovn.NB)(ctx, c.sinceLast(files), history.EndOfTime)
 	if err != nil {
 		return err
 	}
@@ -301,7 +301,7 @@ func (d *download) orderForSB(ctx context.Context, spans []span, at time.Time) (
 
 // lastOfSB returns the zero Last if a node has no SB of that time.
 func (d *download) lastOfSB(ctx context.Context, s span, at time.Time) (last history.Last, err error) {
-	h, err := history.Open(ctx, d.aside().sourceOf(s.source, ovn.SB), at, at)
+	h, err := history.Open(ctx, d.aside().openerOf(s.nodeJournals, ovn.SB), at, at)
 	if errors.Is(err, journal.ErrNothing) {
 		return last, nil
 	} else if err != nil {

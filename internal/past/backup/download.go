@@ -31,7 +31,7 @@ type download struct {
 	// headers has those that were read from the place.
 	headers map[string]journal.Header
 	// faults has what was wrong, and lostUntil the time of the last segment that could not be used because of it,
-	// for each source and database.
+	// for each node's journals and database.
 	faults    []Fault
 	lostUntil map[string]time.Time
 	// unencrypted counts each node's segments that anybody can read, if encryption is expected.
@@ -82,14 +82,14 @@ func (d *download) adopt(other *download) {
 }
 
 // journalOf names the directory by a sum, so that no name from the place is a path here.
-func (d *download) journalOf(s *source, side ovn.DB) journal.Journal {
+func (d *download) journalOf(s *nodeJournals, side ovn.DB) journal.Journal {
 	sum := sha256.Sum256([]byte(s.name))
 	store := filepath.Join(d.dir, fmt.Sprintf("%x", sum))
 	return journal.Journal{DB: side.In(s.nb.IsInterconnect()), Stores: []string{store}}
 }
 
-// sourceOf fetches what each call needs.
-func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
+// openerOf fetches what each call needs.
+func (d *download) openerOf(s *nodeJournals, side ovn.DB) history.Opener {
 	return func(ctx context.Context, since, until time.Time) (history.Logs, error) {
 		j, generations := d.journalOf(s, side), s.generations[side]
 		headers, first, end, err := d.spanOf(ctx, generations, since, until)
@@ -118,7 +118,7 @@ func (d *download) sourceOf(s *source, side ovn.DB) history.Source {
 			}
 			isReadable = len(local.Segments()) > 0
 		}
-		logs, err := j.Source(ctx, since, until)
+		logs, err := j.OpenLogs(ctx, since, until)
 		logs.IsAll = i < 0
 		return logs, err
 	}
@@ -256,14 +256,14 @@ func (d *download) fetchSegment(ctx context.Context, s segment, local journal.Ge
 	return isEncrypted, os.WriteFile(local.PathOf(s.Segment), packed, 0o600)
 }
 
-// lost returns until when one database of a source has had segments that are of no use.
-func (d *download) lost(s *source, side ovn.DB) time.Time {
+// lost returns until when one database of a node has had segments that are of no use.
+func (d *download) lost(s *nodeJournals, side ovn.DB) time.Time {
 	return d.lostUntil[s.name+"/"+side.In(s.nb.IsInterconnect()).Short()+"/"]
 }
 
-// Source reads one database of a cluster, through a directory for what it fetches. Of the nodes that have the whole span,
+// Opener reads one database of a cluster, through a directory for what it fetches. Of the nodes that have the whole span,
 // it goes by the one that a restore would take, and by the next if that one's objects are spoiled.
-func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fault)) (history.Source, error) {
+func (b Backup) Opener(ctx context.Context, dir string, r Request, warn func(Fault)) (history.Opener, error) {
 	cluster, err := b.clusterFor(ctx, r)
 	if err != nil {
 		return nil, err
@@ -272,7 +272,7 @@ func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fau
 	return func(ctx context.Context, since, until time.Time) (history.Logs, error) {
 		read := func(s span) (history.Logs, error) {
 			known := len(d.faults)
-			logs, err := d.sourceOf(s.source, side)(ctx, since, until)
+			logs, err := d.openerOf(s.nodeJournals, side)(ctx, since, until)
 			for _, fault := range d.faults[known:] {
 				warn(fault)
 			}
@@ -283,7 +283,7 @@ func (b Backup) Source(ctx context.Context, dir string, r Request, warn func(Fau
 			logs, err := read(s)
 			switch {
 			case errors.Is(err, journal.ErrNothing):
-			case err != nil || d.lost(s.source, side).IsZero():
+			case err != nil || d.lost(s.nodeJournals, side).IsZero():
 				return logs, err
 			default:
 				logs.Close()
@@ -307,11 +307,11 @@ func (d *download) spansFor(ctx context.Context, cluster Cluster, since, until t
 	if err != nil {
 		return cluster.spans // reading each in turn tells why
 	}
-	others := slices.DeleteFunc(cluster.spans, func(s span) bool { return s.source == best.source })
+	others := slices.DeleteFunc(cluster.spans, func(s span) bool { return s.nodeJournals == best.nodeJournals })
 	return append([]span{best.span}, others...)
 }
 
-// share is how much of a span of time a source has, to within what nodes differ by.
+// share is how much of a span of time a node has, to within what nodes differ by.
 func (s span) share(since, until time.Time) time.Duration {
 	from := later(s.from, since)
 	to := earlier(s.to, cmp.Or(until, s.to))

@@ -17,7 +17,7 @@ import (
 // A file that cannot go on under its name, as after a change of the key, is shipped anew as NAME-002, and so on.
 type generation struct {
 	journal.Header
-	// dir is SOURCE/DB/, and headerName is the name of its header there.
+	// dir is NODE@CHAIN/DB/, and headerName is the name of its header there.
 	dir, headerName string
 	// end is its last segment without a hole before it, and isDone says that none will follow.
 	end    journal.Segment

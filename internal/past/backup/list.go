@@ -42,15 +42,15 @@ func (c Cluster) HasHadData() bool { return c.Counts.Size() > 0 || len(c.Losses)
 
 // List returns the clusters, the one that shipped last at the end. It reads no segment, and needs no key.
 func (b Backup) List(ctx context.Context) ([]Cluster, error) {
-	sources, err := b.catalog(ctx)
+	shipped, err := b.catalog(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return b.clustersOf(ctx, sources)
+	return b.clustersOf(ctx, shipped)
 }
 
-func (b Backup) clustersOf(ctx context.Context, sources []*source) (clusters []Cluster, err error) {
-	for _, s := range sources {
+func (b Backup) clustersOf(ctx context.Context, shipped []*nodeJournals) (clusters []Cluster, err error) {
+	for _, s := range shipped {
 		for _, span := range s.spans() {
 			i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })
 			if i < 0 {

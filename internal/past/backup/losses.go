@@ -39,7 +39,7 @@ func isLostTail(loss history.Loss, headers []journal.Header) bool {
 // checkForLoss returns the largest loss that is still open, of all that are noted and those in a candidate's last files.
 func (d *download) checkForLoss(ctx context.Context, c *candidate, noted []history.Loss) error {
 	since := earlier(c.sinceLast(2), c.Time.Add(-history.LossSpan))
-	h, err := history.Open(ctx, d.aside().sourceOf(c.source, ovn.NB), since, c.at)
+	h, err := history.Open(ctx, d.aside().openerOf(c.nodeJournals, ovn.NB), since, c.at)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (s *shipper) shipLosses(ctx context.Context, since time.Time) error {
 	for _, g := range s.journal.Generations() {
 		headers = append(headers, g.Header)
 	}
-	h, err := history.Open(ctx, s.journal.Source, since, time.Time{})
+	h, err := history.Open(ctx, s.journal.OpenLogs, since, time.Time{})
 	if errors.Is(err, journal.ErrNothing) {
 		return nil
 	} else if err != nil {
@@ -88,7 +88,7 @@ func (s *shipper) shipLosses(ctx context.Context, since time.Time) error {
 	if h.Database == nil || len(headers) == 0 {
 		return nil
 	}
-	to := source{name: sourceName(s.node, headers[len(headers)-1].Chain)}
+	to := nodeJournals{name: journalsName(s.node, headers[len(headers)-1].Chain)}
 	for _, loss := range openLosses(h, headers) {
 		if h.LineageAt(loss.Whole) != h.Lineage {
 			continue

@@ -199,10 +199,10 @@ func BenchmarkBusyClustersMonth(b *testing.B) {
 
 // shipped returns the present file as a restore would get it.
 func (f *busyFile) shipped() string {
-	sources, err := f.catalog(f.t.Context())
+	shipped, err := f.catalog(f.t.Context())
 	require.NoError(f.t, err)
-	d, g := f.downloadInto(f.t.TempDir()), sources[0].generations[ovn.NB][0]
-	j := d.journalOf(sources[0], ovn.NB)
+	d, g := f.downloadInto(f.t.TempDir()), shipped[0].generations[ovn.NB][0]
+	j := d.journalOf(shipped[0], ovn.NB)
 	local, err := j.Add(g.Header)
 	require.NoError(f.t, err)
 	require.NoError(f.t, d.fetch(f.t.Context(), g, local))

@@ -22,15 +22,15 @@ type Pruning struct {
 // PlanPrune changes nothing, and needs no key. A cluster's age counts back from its own last write, so one that has
 // stopped keeps all that it had, whatever else writes to the place. The time around a loss stays for good.
 func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, err error) {
-	sources, err := b.catalog(ctx)
+	shipped, err := b.catalog(ctx)
 	if err != nil {
 		return p, err
 	}
-	clusters, err := b.clustersOf(ctx, sources)
+	clusters, err := b.clustersOf(ctx, shipped)
 	if err != nil {
 		return p, err
 	}
-	for _, s := range sources {
+	for _, s := range shipped {
 		p.add(s, clusters, keep)
 	}
 	for _, g := range p.kept {
@@ -48,9 +48,9 @@ func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, e
 	return p, err
 }
 
-func (p *Pruning) add(s *source, clusters []Cluster, keep time.Duration) {
+func (p *Pruning) add(s *nodeJournals, clusters []Cluster, keep time.Duration) {
 	spans, before := s.spans(), len(p.kept)
-	// isKept asks each cluster that the source had at that time.
+	// isKept asks each cluster that the node had at that time.
 	isKept := func(from, to time.Time) bool {
 		return len(spans) == 0 || slices.ContainsFunc(spans, func(span span) bool {
 			c := clusters[slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })]

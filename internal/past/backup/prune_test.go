@@ -18,7 +18,7 @@ import (
 
 // shipDays writes the names of a node's journal with one generation a day, each of which ends on that day.
 func shipDays(t *testing.T, b Backup, name string, lineage guard.Lineage, first, last, loss int) {
-	s := &source{name: name}
+	s := &nodeJournals{name: name}
 	for day := first; day >= last; day-- {
 		began := time.Now().Add(-time.Duration(day) * 24 * time.Hour).Truncate(time.Millisecond)
 		g := newGeneration(name+"/nb/", journal.Header{Name: began.UTC().Format("20060102T150405.000Z"), Began: began})
@@ -44,10 +44,10 @@ func TestPruneKeepsAClustersLastDaysAndTheTimeOfALoss(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, b.Prune(t.Context(), plan))
 
-	sources, err := b.catalog(t.Context())
+	shipped, err := b.catalog(t.Context())
 	require.NoError(t, err)
 	ages := map[string][]int{}
-	for _, s := range sources {
+	for _, s := range shipped {
 		for _, g := range s.generations[ovn.NB] {
 			ages[s.name] = append(ages[s.name], int(time.Since(g.Began).Hours()/24))
 		}

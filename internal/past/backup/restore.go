@@ -64,14 +64,14 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	}
 	m = Moment{Cluster: cluster.ID, Node: best.node(), Time: best.Time, Gap: best.gap, Candidates: best.candidates}
 	m.Paths[ovn.NB] = filepath.Join(dir, best.nb.FileName())
-	m.Counts, err = d.write(ctx, best.source, ovn.NB, best.at, m.Paths[ovn.NB])
+	m.Counts, err = d.write(ctx, best.nodeJournals, ovn.NB, best.at, m.Paths[ovn.NB])
 	if err != nil {
 		return m, err
 	}
 	// SB need only be near NB, since northd mends the rest. So any node's serves.
 	at := best.at
 	spans := slices.DeleteFunc(slices.Clone(cluster.spans), func(s span) bool {
-		return s.source == best.source || earlier(best.to, at).Sub(s.to) > staleAfter
+		return s.nodeJournals == best.nodeJournals || earlier(best.to, at).Sub(s.to) > staleAfter
 	})
 	spans, err = d.orderForSB(ctx, append([]span{best.span}, spans...), at)
 	if err != nil {
@@ -79,18 +79,18 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	}
 	for _, mustBeSound := range []bool{true, false} {
 		for _, s := range spans {
-			logs, err := d.sourceOf(s.source, ovn.SB)(ctx, at, at)
+			logs, err := d.openerOf(s.nodeJournals, ovn.SB)(ctx, at, at)
 			if errors.Is(err, journal.ErrNothing) {
 				continue
 			} else if err != nil {
 				return m, err
 			}
 			logs.Close()
-			if mustBeSound && !d.lost(s.source, ovn.SB).IsZero() {
+			if mustBeSound && !d.lost(s.nodeJournals, ovn.SB).IsZero() {
 				continue
 			}
 			path := filepath.Join(dir, best.nb.Other().FileName())
-			counts, err := d.write(ctx, s.source, ovn.SB, at, path)
+			counts, err := d.write(ctx, s.nodeJournals, ovn.SB, at, path)
 			if err == nil {
 				m.Paths[ovn.SB], m.Counts.Datapaths, m.Counts.Bindings = path, counts.Datapaths, counts.Bindings
 			}
@@ -102,9 +102,9 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	return m, nil
 }
 
-func (d *download) write(ctx context.Context, s *source, side ovn.DB, at time.Time, path string) (guard.Counts, error) {
+func (d *download) write(ctx context.Context, s *nodeJournals, side ovn.DB, at time.Time, path string) (guard.Counts, error) {
 	defer debug.FreeOSMemory()
-	h, err := history.Open(ctx, d.sourceOf(s, side), at, at)
+	h, err := history.Open(ctx, d.openerOf(s, side), at, at)
 	if err != nil {
 		return guard.Counts{}, err
 	}

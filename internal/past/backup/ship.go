@@ -33,7 +33,7 @@ type shipper struct {
 	// horizon is the age of the oldest generation that is shipped, or 0. Without one the shipper deletes nothing.
 	horizon time.Duration
 
-	source               *source
+	shipped              *nodeJournals
 	audited, pastAudited time.Time
 	// unread is why the last audit could not read an object, if it could not.
 	unread atomic.Pointer[error]
@@ -59,7 +59,7 @@ type shipment struct {
 	replaces *generation
 }
 
-func (s *shipper) dir() string { return s.source.name + "/" + s.journal.DB.Short() + "/" }
+func (s *shipper) dir() string { return s.shipped.name + "/" + s.journal.DB.Short() + "/" }
 
 func (s *shipper) newShipment(g journal.Generation) *shipment {
 	return &shipment{generation: newGeneration(s.dir(), g.Header), local: g, sums: fileSums{recipients: s.Recipients}}
@@ -144,8 +144,8 @@ func (s *shipper) isLive() bool {
 	return s.last().reader != nil && s.last().reader.IsLive(s.journal.Path())
 }
 
-// sourceName replaces what a place does not take in a name.
-func sourceName(node guard.Node, chain string) string {
+// journalsName replaces what a place does not take in a name.
+func journalsName(node guard.Node, chain string) string {
 	name := strings.Map(func(r rune) rune {
 		if r == '@' || r == '/' || place.CheckName("a"+string(r)) != nil {
 			return '-'
@@ -276,7 +276,7 @@ func (s *shipper) shipNotes(ctx context.Context) error {
 			continue
 		}
 		if note, err := s.journal.ReadNote(name); err == nil {
-			if err := putValue(ctx, s.Backup, s.source.noteObject(name), note); err != nil {
+			if err := putValue(ctx, s.Backup, s.shipped.noteObject(name), note); err != nil {
 				return err
 			}
 		}

@@ -101,7 +101,7 @@ func (v *Verification) goBefore(ctx context.Context, d *download, cluster Cluste
 // Pruning leaves such a hole only after a loss, and after the end of another cluster.
 func (s span) missingGenerations(side ovn.DB, losses []history.Loss) (faults []Fault) {
 	generations := s.generations[side]
-	followsAnother := s.notes[0] != s.source.notes[0]
+	followsAnother := s.notes[0] != s.nodeJournals.notes[0]
 	for i := 1; i < len(generations); i++ {
 		last, g := generations[i-1], generations[i]
 		isWithin := (!followsAnother || last.Began.Sub(s.from) > staleAfter) && (!s.isOver || g.Began.Before(s.to))
@@ -115,7 +115,7 @@ func (s span) missingGenerations(side ovn.DB, losses []history.Loss) (faults []F
 
 func (d *download) readAll(ctx context.Context, s span, all bool) error {
 	for _, side := range ovn.Both {
-		j, generations := d.journalOf(s.source, side), s.generations[side]
+		j, generations := d.journalOf(s.nodeJournals, side), s.generations[side]
 		if !all {
 			generations = generations[max(len(generations)-1, 0):]
 		}

@@ -36,7 +36,7 @@ type History struct {
 }
 
 type record struct {
-	place
+	location
 	continues bool
 	// isWrite is false of the records with which a file begins.
 	isWrite bool
@@ -45,8 +45,8 @@ type record struct {
 	index   uint64
 }
 
-// place is where a record begins.
-type place struct {
+// location is where a record begins.
+type location struct {
 	file   int
 	offset int64
 }
@@ -78,9 +78,9 @@ type Change struct {
 }
 
 // Open replays the files that hold a span of time, and keeps them open so that a compaction cannot take one away.
-func Open(ctx context.Context, source Source, since, until time.Time) (*History, error) {
+func Open(ctx context.Context, openLogs Opener, since, until time.Time) (*History, error) {
 	for from := since; ; {
-		logs, err := source(ctx, from, until)
+		logs, err := openLogs(ctx, from, until)
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +137,7 @@ func isWatched(schema *ovsdb.Schema, table string) bool {
 func (h *History) observe(contents *dbfile.Contents, db *ovsdb.Database, entry Entry) {
 	h.dates = append(h.dates, entry.Date)
 	h.records = append(h.records, record{
-		place: place{entry.File, entry.Offset}, continues: entry.continues, isWrite: !entry.First && !entry.IsNewFile,
+		location: location{entry.File, entry.Offset}, continues: entry.continues, isWrite: !entry.First && !entry.IsNewFile,
 		stamp: contents.Stamp, cluster: entry.Cluster, index: entry.Index,
 	})
 	next := step{Point: Point{Time: entry.Date, lineage: contents.Lineage, record: len(h.records) - 1}, isNewFile: entry.IsNewFile}

@@ -47,7 +47,7 @@ func logOf(t *testing.T, lines ...string) *History {
 		records = append(records, "{"+strings.Join(members, ",")+"}")
 	}
 	path := testenv.Create(t, filepath.Join(t.TempDir(), "nb.db"), testenv.NBSchema, records...)
-	h, err := Open(t.Context(), FileSource(path), time.Time{}, time.Time{})
+	h, err := Open(t.Context(), FileOpener(path), time.Time{}, time.Time{})
 	require.NoError(t, err)
 	require.Nil(t, h.Damage)
 	t.Cleanup(h.Close)

@@ -126,12 +126,12 @@ const LossSpan = 2 * collapseWindow
 
 // OpenToLastLoss opens as much of a source as it takes to see the whole of its last loss, and returns that if there is one.
 // A file that was lost and synced again is no loss.
-func OpenToLastLoss(ctx context.Context, source Source, now time.Time) (h *History, last *Loss, err error) {
+func OpenToLastLoss(ctx context.Context, openLogs Opener, now time.Time) (h *History, last *Loss, err error) {
 	for _, since := range []time.Time{now.Add(-2 * LossSpan), now.Add(-48 * time.Hour), {}} {
 		if h != nil {
 			h.Close()
 		}
-		h, err = Open(ctx, source, since, time.Time{})
+		h, err = Open(ctx, openLogs, since, time.Time{})
 		if err != nil || h.Database == nil {
 			return h, nil, err
 		}

@@ -25,7 +25,7 @@ var ErrNoRows = errors.New("the database had no rows")
 // Choice is a state to go back to.
 type Choice struct {
 	// end is the first record to leave out.
-	end place
+	end location
 	// Time is that of the last record before that.
 	Time time.Time
 	// Loss is what it precedes, or else IsSalvage says that it precedes damage. With neither, it is a time's.
@@ -38,9 +38,9 @@ type Choice struct {
 }
 
 // endAt returns where a position is in the files, and false if no state precedes it.
-func (h *History) endAt(i int) (place, bool) {
+func (h *History) endAt(i int) (location, bool) {
 	if i == len(h.records) {
-		return place{len(h.logs.Files) - 1, h.Intact}, true
+		return location{len(h.logs.Files) - 1, h.Intact}, true
 	}
 	for i > 0 && h.records[i].continues {
 		i--
@@ -49,17 +49,17 @@ func (h *History) endAt(i int) (place, bool) {
 }
 
 // before returns the end of the state before a record, which may be in the file before that record's.
-func (h *History) before(record int) place {
+func (h *History) before(record int) location {
 	if last := h.records[max(record-1, 0)].file; last != h.records[record].file {
-		return place{last, h.logs.Files[last].Size}
+		return location{last, h.logs.Files[last].Size}
 	}
-	return h.records[record].place
+	return h.records[record].location
 }
 
 // Choose picks the state at a time. For the zero time it picks the one before the last loss
 // that has not been made up for, or else before any damage, or else before the last loss.
 func (h *History) Choose(at time.Time) (Choice, error) {
-	last := place{len(h.logs.Files) - 1, h.Intact}
+	last := location{len(h.logs.Files) - 1, h.Intact}
 	if !at.IsZero() {
 		position, candidates := h.dates.after(at)
 		end, reaches := h.endAt(position)
@@ -106,7 +106,7 @@ func (h *History) ChooseBeside(at time.Time, nb *Loss) (Choice, error) {
 }
 
 // ChooseLast picks the state after the last sound record.
-func (h *History) ChooseLast() Choice { return Choice{end: place{len(h.logs.Files) - 1, h.Intact}} }
+func (h *History) ChooseLast() Choice { return Choice{end: location{len(h.logs.Files) - 1, h.Intact}} }
 
 // State replays the chosen state, with some columns.
 func (h *History) State(ctx context.Context, choice Choice, keep func(table, column string) bool) (*dbfile.Contents, error) {
@@ -140,8 +140,8 @@ func (h *History) Write(ctx context.Context, choice Choice, path string) (state 
 }
 
 // StateAt replays the state that a source had at a time.
-func StateAt(ctx context.Context, source Source, at time.Time, keep func(table, column string) bool) (*dbfile.Contents, Choice, error) {
-	h, err := Open(ctx, source, at, at)
+func StateAt(ctx context.Context, openLogs Opener, at time.Time, keep func(table, column string) bool) (*dbfile.Contents, Choice, error) {
+	h, err := Open(ctx, openLogs, at, at)
 	if err != nil {
 		return nil, Choice{}, err
 	}
@@ -156,12 +156,12 @@ func StateAt(ctx context.Context, source Source, at time.Time, keep func(table, 
 }
 
 // OpenFor opens what Choose needs of a source.
-func OpenFor(ctx context.Context, source Source, at time.Time) (h *History, err error) {
+func OpenFor(ctx context.Context, openLogs Opener, at time.Time) (h *History, err error) {
 	if at.IsZero() {
-		h, _, err = OpenToLastLoss(ctx, source, time.Now())
+		h, _, err = OpenToLastLoss(ctx, openLogs, time.Now())
 		return h, err
 	}
-	return Open(ctx, source, at, at)
+	return Open(ctx, openLogs, at, at)
 }
 
 // Last is a database after some record.

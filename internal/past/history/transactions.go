@@ -40,8 +40,8 @@ type Listing struct {
 }
 
 // List reads a source for the transactions that pass a filter.
-func List(ctx context.Context, source Source, filter Filter) (listing Listing, err error) {
-	logs, err := source(ctx, filter.Since, filter.Until)
+func List(ctx context.Context, openLogs Opener, filter Filter) (listing Listing, err error) {
+	logs, err := openLogs(ctx, filter.Since, filter.Until)
 	if err != nil {
 		return listing, err
 	}

@@ -41,11 +41,11 @@ type Logs struct {
 	IsAll bool
 }
 
-// Source opens the files that hold a span of time. A zero time is no bound.
-type Source func(ctx context.Context, since, until time.Time) (Logs, error)
+// Opener opens the files that hold a span of time. A zero time is no bound.
+type Opener func(ctx context.Context, since, until time.Time) (Logs, error)
 
-// FileSource is the Source of one file.
-func FileSource(path string) Source {
+// FileOpener is the Source of one file.
+func FileOpener(path string) Opener {
 	return func(context.Context, time.Time, time.Time) (Logs, error) {
 		file, info, err := ovsdb.Open(path)
 		if err != nil {

@@ -79,7 +79,7 @@ func TestDamagedSegmentWithoutItsFileIsAGapAndOneEvent(t *testing.T) {
 		path := spoil(t, g, g.Segments()[sound])
 
 		assert.Equal(t, "adds a:1; new file:2; adds d:1; 1 gaps", story(t, s.Journal))
-		_, choice, err := history.StateAt(t.Context(), s.Journal.Source, inGap, nil)
+		_, choice, err := history.StateAt(t.Context(), s.Journal.OpenLogs, inGap, nil)
 		require.NoError(t, err)
 		require.NotNil(t, choice.Gap)
 		assert.Equal(t, path, choice.Gap.Damaged)

@@ -44,7 +44,7 @@ func (f *Follower) Begin(ctx context.Context, since time.Time, choose func(histo
 	if err != nil {
 		return err
 	}
-	logs, err := f.journal.Source(ctx, since, time.Time{})
+	logs, err := f.journal.OpenLogs(ctx, since, time.Time{})
 	if err != nil {
 		file.Close()
 		return err

@@ -27,7 +27,7 @@ func addSwitch(s *journaltest.Server, name string) {
 
 // story lists the switches that the journal shows being added, and its gaps.
 func story(t *testing.T, j journal.Journal) (text string) {
-	listing, err := history.List(t.Context(), j.Source, history.Filter{Only: dbfile.Selection{"logical_switch"}})
+	listing, err := history.List(t.Context(), j.OpenLogs, history.Filter{Only: dbfile.Selection{"logical_switch"}})
 	require.NoError(t, err)
 	for _, transaction := range listing.Transactions {
 		text += fmt.Sprintf("%s%s:%d; ", transaction.Comment, transaction.Sum, len(transaction.Tables[0].Rows))
@@ -66,7 +66,7 @@ func TestJournalGoesOnThroughRestartsAndShowsWhatItMissedAsAGap(t *testing.T) {
 		s.Record()
 		assert.Equal(t, whole, story(t, s.Journal))
 
-		state, choice, err := history.StateAt(t.Context(), s.Journal.Source, inGap, nil)
+		state, choice, err := history.StateAt(t.Context(), s.Journal.OpenLogs, inGap, nil)
 		require.NoError(t, err)
 		assert.NotNil(t, choice.Gap)
 		assert.Equal(t, 3, state.Count("Logical_Switch"))
@@ -82,7 +82,7 @@ func TestJournalGoesOnThroughAConversion(t *testing.T) {
 		testenv.Run(t, "ovsdb-client", "transact", "unix:"+s.Socket, addB)
 
 		assert.Equal(t, "adds a:1; adds b:1; 0 gaps", story(t, s.Journal))
-		state, _, err := history.StateAt(t.Context(), s.Journal.Source, before, nil)
+		state, _, err := history.StateAt(t.Context(), s.Journal.OpenLogs, before, nil)
 		require.NoError(t, err)
 		assert.NotEqualValues(t, "99.0.0", state.Schema.Version)
 	})
@@ -107,7 +107,7 @@ func TestResyncIsOneSumAndNoLoss(t *testing.T) {
 	follow(21)
 
 	assert.Equal(t, "resync:20; resync:1; 0 gaps", story(t, backup.Journal))
-	h, loss, err := history.OpenToLastLoss(t.Context(), backup.Journal.Source, time.Now())
+	h, loss, err := history.OpenToLastLoss(t.Context(), backup.Journal.OpenLogs, time.Now())
 	require.NoError(t, err)
 	h.Close()
 	assert.Nil(t, loss)
@@ -127,7 +127,7 @@ func TestRestoredFileDoesNotRewriteThePast(t *testing.T) {
 	require.NoError(t, os.Rename(testenv.WriteFile(t, s.Journal.Path()+".old", old), s.Journal.Path()))
 
 	assert.Equal(t, "adds a:1; adds b:1; adds c:1; adds d:1; adds e:1; new file:3; 0 gaps", story(t, s.Journal))
-	state, _, err := history.StateAt(t.Context(), s.Journal.Source, before, nil)
+	state, _, err := history.StateAt(t.Context(), s.Journal.OpenLogs, before, nil)
 	require.NoError(t, err)
 	assert.Equal(t, 3, state.Count("Logical_Switch"))
 }

@@ -178,12 +178,12 @@ func (m *model) switchesIn(h *history.History, at time.Time) (numbers []int) {
 
 // check wants the latest state to be the file's, and each write to be listed in its order and restorable by its date.
 func (m *model) check() {
-	latest, err := history.Open(m.Context(), m.journal.Source, history.EndOfTime, history.EndOfTime)
+	latest, err := history.Open(m.Context(), m.journal.OpenLogs, history.EndOfTime, history.EndOfTime)
 	require.NoError(m, err)
 	defer latest.Close()
 	require.ElementsMatch(m, m.switches, m.switchesIn(latest, history.EndOfTime), "the latest state")
 
-	all, err := history.Open(m.Context(), m.journal.Source, time.Time{}, time.Time{})
+	all, err := history.Open(m.Context(), m.journal.OpenLogs, time.Time{}, time.Time{})
 	require.NoError(m, err)
 	defer all.Close()
 	var want, got, spoiled []string
@@ -195,7 +195,7 @@ func (m *model) check() {
 			require.Equal(m, w.switches, m.switchesIn(all, w.date), "the state after write %d", w.number)
 		}
 	}
-	listing, err := history.List(m.Context(), m.journal.Source, history.Filter{})
+	listing, err := history.List(m.Context(), m.journal.OpenLogs, history.Filter{})
 	require.NoError(m, err)
 	for _, transaction := range listing.Transactions {
 		// A file that has lost its tail may still have a spoiled write.
@@ -233,7 +233,7 @@ func TestEachWriteIsFoundByItsDateWhenTheServersClockIsOff(t *testing.T) {
 		}
 
 		for _, w := range m.writes {
-			state, _, err := history.StateAt(t.Context(), m.journal.Source, w.date, nil)
+			state, _, err := history.StateAt(t.Context(), m.journal.OpenLogs, w.date, nil)
 
 			require.NoError(t, err, skew)
 			require.Equal(t, len(w.switches), state.Count("Logical_Switch"), skew)

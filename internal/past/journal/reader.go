@@ -171,8 +171,8 @@ const recorderPatience = 3 * time.Second
 // ErrNothing says that there is neither a journal nor a file.
 var ErrNothing = errors.New("there is no journal and no database")
 
-// Source is a history.Source. The database's own file comes last, whether or not it has been recorded.
-func (j Journal) Source(ctx context.Context, since, until time.Time) (logs history.Logs, err error) {
+// OpenLogs is a history.Source. The database's own file comes last, whether or not it has been recorded.
+func (j Journal) OpenLogs(ctx context.Context, since, until time.Time) (logs history.Logs, err error) {
 	generations, unrecorded, isCurrent := j.current(ctx)
 	headers := make([]Header, len(generations))
 	for i, g := range generations {
@@ -219,7 +219,7 @@ func (j Journal) Source(ctx context.Context, since, until time.Time) (logs histo
 	}
 	if isCurrent && end == len(generations) && !readers[len(readers)-1].HasFile() {
 		logs.Close()
-		return j.Source(ctx, since, until) // a compaction has just taken the file, and with it what no segment has yet
+		return j.OpenLogs(ctx, since, until) // a compaction has just taken the file, and with it what no segment has yet
 	}
 	if end > len(generations) {
 		logs.Files = append(logs.Files, headers[end-1].logOf(unrecorded, unrecorded.Size()))

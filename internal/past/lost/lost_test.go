@@ -41,7 +41,7 @@ func newNode(t *testing.T, network daemon.Network, fill func(dir string)) node {
 	t.Cleanup(func() { assert.NoError(t, servers.Stop(context.Background())) })
 	require.NoError(t, servers.Start(t.Context(), unsaved))
 	require.NoError(t, servers.Activate(t.Context()))
-	keeper := snapshot.Keeper{
+	keeper := snapshot.Local{
 		Node: "n1", Servers: servers, Retention: snapshot.Retention{Count: 1, Bytes: 1 << 30},
 		Mounts: func() snapshot.Mounts { return snapshot.Mounts{} },
 	}
@@ -58,29 +58,29 @@ func newMaster(t *testing.T) node {
 
 // promoteCopy starts a successor on the node's files as they are now, and returns the digest that its term begins with.
 func (n node) promoteCopy() (node, guard.Digest) {
-	successor := newNode(n.t, n.Keeper.Servers.Network, func(dir string) {
-		for _, path := range n.Keeper.Servers.Paths() {
+	successor := newNode(n.t, n.Snapshots.Servers.Network, func(dir string) {
+		for _, path := range n.Snapshots.Servers.Paths() {
 			testenv.WriteFile(n.t, filepath.Join(dir, filepath.Base(path)), testenv.ReadFile(n.t, path))
 		}
 	})
-	require.NoError(n.t, successor.Keeper.Servers.SetConnections(n.t.Context(), netip.Addr{}))
-	require.NoError(n.t, successor.Keeper.Servers.Listen(n.t.Context()))
+	require.NoError(n.t, successor.Snapshots.Servers.SetConnections(n.t.Context(), netip.Addr{}))
+	require.NoError(n.t, successor.Snapshots.Servers.Listen(n.t.Context()))
 	return successor, successor.digest()
 }
 
 func (n node) digest() guard.Digest {
-	survey, err := n.Keeper.Servers.Survey(n.t.Context())
+	survey, err := n.Snapshots.Servers.Survey(n.t.Context())
 	require.NoError(n.t, err)
 	return survey.Copy.Digest
 }
 
 func (n node) nbctl(args ...string) {
-	socket := daemon.ServerIn(n.Keeper.Servers.Layout, ovn.NB).Socket
+	socket := daemon.ServerIn(n.Snapshots.Servers.Layout, ovn.NB).Socket
 	testenv.Run(n.t, "ovn-nbctl", append([]string{"--db=unix:" + socket}, args...)...)
 }
 
 func (n node) transact(operations string) {
-	socket := daemon.ServerIn(n.Keeper.Servers.Layout, ovn.NB).Socket
+	socket := daemon.ServerIn(n.Snapshots.Servers.Layout, ovn.NB).Socket
 	testenv.Run(n.t, "ovsdb-client", "transact", "unix:"+socket, `["OVN_Northbound",`+operations+"]")
 }
 
@@ -133,7 +133,7 @@ func TestWhatNorthdAndTheDeploymentWriteIsNoLoss(t *testing.T) {
 
 func TestForkIsFoundInTheJournalAfterACompaction(t *testing.T) {
 	master := newMaster(t)
-	j := journal.Journal{DB: ovn.NB, Stores: master.Keeper.Stores().Dirs(), Paths: master.Keeper.Servers.Paths}
+	j := journal.Journal{DB: ovn.NB, Stores: master.Snapshots.Stores().Dirs(), Paths: master.Snapshots.Servers.Paths}
 	recording, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	recorder := journal.Recorder{Journal: j, Retention: journal.Retention{Age: time.Hour, Bytes: 1 << 30}, Log: quiet{}}
@@ -144,7 +144,7 @@ func TestForkIsFoundInTheJournalAfterACompaction(t *testing.T) {
 	awaitGenerations(1)
 	_, fork := master.promoteCopy()
 	master.writeAlone()
-	require.NoError(t, master.Keeper.Servers.RewriteFile(t.Context(), ovn.NB))
+	require.NoError(t, master.Snapshots.Servers.RewriteFile(t.Context(), ovn.NB))
 	awaitGenerations(2)
 	stop()
 	<-ended
@@ -234,7 +234,7 @@ func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
 	fork := n.digest()
 	n.writeAlone()
 	_, writes := n.find(fork)
-	saved, err := n.Keeper.Save(ctx, snapshot.BeforeFollowing)
+	saved, err := n.Snapshots.Save(ctx, snapshot.BeforeFollowing)
 	require.NoError(t, err)
 	loss, err := n.Keep(saved, writes)
 	require.NoError(t, err)
@@ -242,7 +242,7 @@ func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
 		require.NoError(t, n.Publish(ctx, map[guard.Node][]guard.LostWrites{"n1": n.Open(ctx)}))
 		for i := range 2 {
 			n.nbctl("ls-add", fmt.Sprint(i, time.Now().UnixNano()))
-			_, err := n.Keeper.Save(ctx, snapshot.Periodic)
+			_, err := n.Snapshots.Save(ctx, snapshot.Periodic)
 			require.NoError(t, err)
 		}
 		published, err := n.local().Published(ctx)

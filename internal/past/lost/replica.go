@@ -23,12 +23,12 @@ const generationsSearched = 4
 const mostSelects = 5000
 
 // Replica is the lost writes of one node under active/backup.
-type Replica struct{ Keeper snapshot.Keeper }
+type Replica struct{ Snapshots snapshot.Local }
 
-func (r Replica) path() string { return r.Keeper.Servers.Path(ovn.NB) }
+func (r Replica) path() string { return r.Snapshots.Servers.Path(ovn.NB) }
 
 func (r Replica) local() Database {
-	return Database{ovn.NB, daemon.ServerIn(r.Keeper.Servers.Layout, ovn.NB).Transact}
+	return Database{ovn.NB, daemon.ServerIn(r.Snapshots.Servers.Layout, ovn.NB).Transact}
 }
 
 // Find returns what this node's NB alone has changed, by the first of these that tells: the fork in the file, the last
@@ -57,7 +57,7 @@ func (r Replica) Find(ctx context.Context, master netip.Addr, fork guard.Digest)
 }
 
 func (r Replica) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
-	file, err := history.FileSource(r.path())(ctx, time.Time{}, time.Time{})
+	file, err := history.FileOpener(r.path())(ctx, time.Time{}, time.Time{})
 	if err != nil {
 		return Log{}, err
 	}
@@ -72,12 +72,12 @@ func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
 		defer cancel()
 	}
-	j := journal.Journal{DB: ovn.NB, Stores: r.Keeper.Stores().Dirs(), Paths: r.Keeper.Servers.Paths}
+	j := journal.Journal{DB: ovn.NB, Stores: r.Snapshots.Stores().Dirs(), Paths: r.Snapshots.Servers.Paths}
 	generations := j.Generations()
 	if fork == "" || len(generations) == 0 {
 		return Log{}, nil
 	}
-	logs, err := j.Source(ctx, generations[max(len(generations)-generationsSearched, 0)].Began, time.Time{})
+	logs, err := j.OpenLogs(ctx, generations[max(len(generations)-generationsSearched, 0)].Began, time.Time{})
 	if err != nil {
 		return Log{}, err
 	}
@@ -87,7 +87,7 @@ func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error
 
 func (r Replica) rowsAt(master netip.Addr) Successor {
 	return func(ctx context.Context, rows []ovsdb.Difference) (*ovsdb.Database, error) {
-		conn, err := r.Keeper.Servers.Endpoints[ovn.NB].Dial(ctx, master)
+		conn, err := r.Snapshots.Servers.Endpoints[ovn.NB].Dial(ctx, master)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (r Replica) rowsAt(master netip.Addr) Successor {
 }
 
 func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, error) {
-	conn, err := r.Keeper.Servers.Endpoints[ovn.NB].Dial(ctx, master)
+	conn, err := r.Snapshots.Servers.Endpoints[ovn.NB].Dial(ctx, master)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (Replica) Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, e
 
 // Open lists the losses that this node keeps, and that its NB does not have as dismissed.
 func (r Replica) Open(ctx context.Context) []guard.LostWrites {
-	snapshots := r.Keeper.List()
+	snapshots := r.Snapshots.List()
 	if len(Open(snapshots, nil)) == 0 {
 		return nil
 	}

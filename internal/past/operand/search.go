@@ -146,7 +146,7 @@ func (s *search) snapshot(dir string, saved snapshot.Snapshot) error {
 		if !saved.Has(db) {
 			continue
 		}
-		from, done := interruptible(s.ctx, saved.Source(s.ctx, db))
+		from, done := interruptible(s.ctx, saved.Stream(s.ctx, db))
 		spooled, err := s.spool(from)
 		done()
 		if err != nil {
@@ -192,7 +192,7 @@ func (s *search) stream(e entry, from io.Reader) error {
 	case kind == database:
 		return located(e.name, s.keep(e, schemaOf(head), in))
 	case named || kind == retyped:
-		return placed{fmt.Errorf("%s is %s", e.name, kind)}
+		return namedError{fmt.Errorf("%s is %s", e.name, kind)}
 	}
 	return nil
 }
@@ -305,17 +305,17 @@ func (s *search) skip(name string, err error) error {
 	return nil
 }
 
-// placed is an error that names its file.
-type placed struct{ error }
+// namedError is an error that names its file.
+type namedError struct{ error }
 
-func (p placed) Unwrap() error { return p.error }
+func (p namedError) Unwrap() error { return p.error }
 
 func located(name string, err error) error {
 	switch {
-	case err == nil || errors.As(err, new(placed)):
+	case err == nil || errors.As(err, new(namedError)):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return placed{fmt.Errorf("%s is cut short; copy it again", name)}
+		return namedError{fmt.Errorf("%s is cut short; copy it again", name)}
 	}
-	return placed{fmt.Errorf("%s: %w", name, err)}
+	return namedError{fmt.Errorf("%s: %w", name, err)}
 }

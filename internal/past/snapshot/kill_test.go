@@ -24,10 +24,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
-func keeperIn(dir string) Keeper {
+func keeperIn(dir string) Local {
 	layout := ovn.Layout{DBDir: dir, RunDir: dir, DataDir: dir}
 	servers := &daemon.Servers{Files: dbfile.Files{Layout: layout}}
-	return Keeper{Servers: servers, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
+	return Local{Servers: servers, Retention: Retention{2, 1 << 30}, Mounts: func() Mounts { return Mounts{} }}
 }
 
 // TestMain doubles as the process that gets killed.
@@ -103,7 +103,7 @@ func entersStep(thread int) bool {
 }
 
 // state describes the copy as the next action would find it.
-func state(t *testing.T, keeper Keeper) string {
+func state(t *testing.T, keeper Local) string {
 	survey, err := keeper.Servers.Survey(t.Context())
 	require.NoError(t, err)
 	return fmt.Sprint(survey.Copy.Fingerprint(), survey.Copy.Counts, survey.Copy.Schemas, survey.Copy.Restored, survey.Copy.Damage)
@@ -121,7 +121,7 @@ func TestKillAtAnyStepLeavesTheOldStateOrTheNew(t *testing.T) {
 		require.NoError(t, err)
 		testenv.Cloud(t, template, 1, switches)
 	}
-	fresh := func() (string, Keeper) {
+	fresh := func() (string, Local) {
 		dir := testenv.Dir(t)
 		require.NoError(t, os.CopyFS(dir, os.DirFS(template)))
 		return dir, keeperIn(dir)

@@ -50,7 +50,7 @@ func TestStoreGoesWhereItOutlivesTheContainer(t *testing.T) {
 	files := dbfile.Files{Layout: ovn.Layout{DBDir: "/nonexistent/ovn", LogDir: "/var/log/ovn", OtherDirs: []string{dir}}}
 	place := func(inContainer bool, mounts ...*mountinfo.Info) string {
 		table := append([]*mountinfo.Info{{Mountpoint: "/", FSType: "overlay"}, {Mountpoint: "/var/log"}}, mounts...)
-		return Mounts{table, inContainer}.Places(files)[0]
+		return Mounts{table, inContainer}.StoreDirs(files)[0]
 	}
 	const beside, logs = "/nonexistent/ovn/" + DirName, "/var/log/" + DirName
 	volume := "/var/lib/docker/volumes/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef/_data"

@@ -135,9 +135,9 @@ func (s Snapshot) IsGood(dbs ...ovn.DB) bool {
 	})
 }
 
-// Source returns a function that writes one database out, and fails unless its
+// Stream returns a function that writes one database out, and fails unless its
 // size and checksum are the manifest's.
-func (s Snapshot) Source(ctx context.Context, db ovn.DB) dbfile.Source {
+func (s Snapshot) Stream(ctx context.Context, db ovn.DB) dbfile.Stream {
 	return func(w io.Writer) error {
 		if err := s.extract(ctx, db, w); err != nil {
 			return fmt.Errorf("snapshot %s: %v: %w", s.ID, db, err)
@@ -171,7 +171,7 @@ func (s Snapshot) extract(ctx context.Context, db ovn.DB, w io.Writer) error {
 func (s Snapshot) Verify(ctx context.Context) error {
 	for _, db := range ovn.Both {
 		if s.file(db) != nil {
-			if err := s.Source(ctx, db)(io.Discard); err != nil {
+			if err := s.Stream(ctx, db)(io.Discard); err != nil {
 				return err
 			}
 		}
@@ -203,7 +203,7 @@ func (s Snapshot) Prove(ctx context.Context) error {
 		if !s.Has(db) {
 			continue
 		}
-		contents, err := dbfile.CheckSource(ctx, s.Source(ctx, db))
+		contents, err := dbfile.CheckStream(ctx, s.Stream(ctx, db))
 		if err != nil {
 			return err
 		} else if contents.Damage != nil {

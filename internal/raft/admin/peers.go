@@ -67,7 +67,7 @@ func PeerStatesWithFile(ctx context.Context, n *raft.Node) (raftguard.PeerStates
 	}
 	own, err := n.Read(ctx, n.KeepsGlobalRow)
 	if own != nil && own.Membership != nil && !own.Membership.Joining {
-		states.Answers = append(states.Answers, Describe(*n, Source{Contents: own}))
+		states.Answers = append(states.Answers, Describe(*n, Rows{Contents: own}))
 	}
 	return states, err
 }

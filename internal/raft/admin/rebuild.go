@@ -19,9 +19,9 @@ import (
 
 // rebuildSB has a northd of its own make an SB from this node's NB cluster, on scratch
 // servers. The cluster is then created full, so no hypervisor reads an empty one.
-func rebuildSB(ctx context.Context, nb, sb raft.Node) (Source, error) {
+func rebuildSB(ctx context.Context, nb, sb raft.Node) (Rows, error) {
 	if _, found := process.Find("ovn-northd", nb.Layout.BinDirs...); !found || nb.Schema == "" {
-		return Source{}, errors.New("this needs ovn-northd and OVN's schemas; run it where SB's server runs, such as in its container")
+		return Rows{}, errors.New("this needs ovn-northd and OVN's schemas; run it where SB's server runs, such as in its container")
 	}
 	if len(nb.Peers) == 0 {
 		nb.Address, nb.Peers = sb.Address, sb.Peers
@@ -29,26 +29,26 @@ func rebuildSB(ctx context.Context, nb, sb raft.Node) (Source, error) {
 	states := PeerStates(ctx, &nb)
 	cluster, _ := raftguard.TrueCluster(raftguard.ClustersIn(states.Answers), states.Witnessed)
 	if !cluster.HasQuorum() || cluster[0].Counts.NBIsEmpty() {
-		return Source{}, errors.New("NB has no quorum or no networks; mend it first, see: ovndb-ocf raft status --db nb")
+		return Rows{}, errors.New("NB has no quorum or no networks; mend it first, see: ovndb-ocf raft status --db nb")
 	}
 	rows, err := nb.Dump(ctx, connected(cluster, netip.Addr{}))
 	if err != nil {
-		return Source{}, fmt.Errorf("read NB: %w", err)
+		return Rows{}, fmt.Errorf("read NB: %w", err)
 	}
 	dir, err := os.MkdirTemp("", "ovndb-rebuild-")
 	if err != nil {
-		return Source{}, err
+		return Rows{}, err
 	}
 	defer os.RemoveAll(dir)
 	layout := nb.Layout
 	layout.DBDir, layout.RunDir, layout.LogDir, layout.EtcDir = dir, dir, dir, dir
 	if err := dbfile.WriteNew(ctx, layout.File(ovn.NB), rows); err != nil {
-		return Source{}, err
+		return Rows{}, err
 	} else if err := fillSB(ctx, layout); err != nil {
-		return Source{}, fmt.Errorf("rebuild SB: %w", err)
+		return Rows{}, fmt.Errorf("rebuild SB: %w", err)
 	}
 	contents, err := dbfile.ReadFile(ctx, layout.File(ovn.SB), ovsdb.KeepAll)
-	return Source{"what northd has made of NB", contents}, err
+	return Rows{"what northd has made of NB", contents}, err
 }
 
 // fillSB returns once northd has said in NB that SB is up to date.

@@ -23,28 +23,28 @@ type RecoveryRequest struct {
 }
 
 // open reads what one database's cluster is to be created from.
-func (r RecoveryRequest) open(ctx context.Context, n raft.Node) (Source, error) {
+func (r RecoveryRequest) open(ctx context.Context, n raft.Node) (Rows, error) {
 	switch {
 	case r.RebuildFrom != nil:
 		return r.rebuild(ctx, n)
 	case r.Snapshot != nil:
 		return openSnapshot(ctx, n, *r.Snapshot)
 	case r.File == nil:
-		return OpenSource(ctx, n, "")
+		return OpenRows(ctx, n, "")
 	}
 	file, err := r.File()
 	if err != nil {
-		return Source{}, err
+		return Rows{}, err
 	}
-	source, err := OpenSource(ctx, n, file.Path)
-	source.Name = file.Name
-	return source, err
+	rows, err := OpenRows(ctx, n, file.Path)
+	rows.Name = file.Name
+	return rows, err
 }
 
-func (r RecoveryRequest) rebuild(ctx context.Context, sb raft.Node) (Source, error) {
+func (r RecoveryRequest) rebuild(ctx context.Context, sb raft.Node) (Rows, error) {
 	nb, err := r.RebuildFrom(ctx)
 	if err != nil {
-		return Source{}, err
+		return Rows{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()

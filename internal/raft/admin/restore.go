@@ -16,20 +16,20 @@ import (
 // restoreAttempts allows for clients that write between the look at the cluster and the transaction.
 const restoreAttempts = 5
 
-// PlanRestore changes nothing. It returns how the cluster's rows, as side A, differ from a source's.
-func PlanRestore(ctx context.Context, n raft.Node, source Source) (*ovsdb.Schema, []ovsdb.Difference, error) {
+// PlanRestore changes nothing. It returns how the cluster's rows, as side A, differ from the wanted ones.
+func PlanRestore(ctx context.Context, n raft.Node, wanted Rows) (*ovsdb.Schema, []ovsdb.Difference, error) {
 	if _, err := connectedStatus(ctx, n); err != nil {
 		return nil, nil, fmt.Errorf("%w; without quorum, see: ovndb-ocf raft recover --help", err)
 	}
 	now, err := n.Dump(ctx, n.Address)
 	if err != nil {
 		return nil, nil, err
-	} else if err := source.Fits(now.Schema); err != nil {
-		return nil, nil, fmt.Errorf("%s does not fit the cluster's schema: %w", source.Name, err)
+	} else if err := wanted.Fits(now.Schema); err != nil {
+		return nil, nil, fmt.Errorf("%s does not fit the cluster's schema: %w", wanted.Name, err)
 	}
 	// The cluster keeps its own way to be reached.
 	isClustersOwn := func(d ovsdb.Difference) bool { return !ovn.IsUsersTable(d.Table) }
-	return now.Schema, slices.DeleteFunc(ovsdb.Diff(now, source.Database), isClustersOwn), nil
+	return now.Schema, slices.DeleteFunc(ovsdb.Diff(now, wanted.Database), isClustersOwn), nil
 }
 
 // SaveBeforeRestore saves the node's files, and what only its server holds.
@@ -42,21 +42,21 @@ func SaveBeforeRestore(ctx context.Context, n raft.Node) error {
 	return n.SaveCopy(ctx, snapshot.BeforeRestore)
 }
 
-// Restore follows SaveBeforeRestore. It gives the running cluster a source's rows, with their UUIDs, in one transaction.
+// Restore follows SaveBeforeRestore. It gives the running cluster some rows, with their UUIDs, in one transaction.
 // The function that it returns takes that back.
-func Restore(ctx context.Context, n raft.Node, source Source) (putBack func(context.Context) error, err error) {
+func Restore(ctx context.Context, n raft.Node, wanted Rows) (putBack func(context.Context) error, err error) {
 	if err := checkTakesUUIDs(ctx, n); err != nil {
 		return nil, err
 	}
 	for attempt := 1; ; attempt++ {
-		schema, differences, err := PlanRestore(ctx, n, source)
+		schema, differences, err := PlanRestore(ctx, n, wanted)
 		if err != nil {
 			return nil, err
 		}
 		err = applyRestore(ctx, n, schema, differences)
 		if err == nil {
-			counts := n.DB.Counts(source.Count)
-			n.Log.Record(events.Override, Describe(n, source), "%v: an operator restored %s (%s)", n.DB, source.Name, counts.Brief())
+			counts := n.DB.Counts(wanted.Count)
+			n.Log.Record(events.Override, Describe(n, wanted), "%v: an operator restored %s (%s)", n.DB, wanted.Name, counts.Brief())
 			return func(ctx context.Context) error { return applyRestore(ctx, n, schema, reversed(differences)) }, nil
 		}
 		if !ovsdb.IsRefusal(err) || attempt == restoreAttempts {

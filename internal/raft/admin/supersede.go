@@ -32,7 +32,7 @@ func (r Recovery) Rehearse(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	err = n.StageNewCluster(ctx, r.Source.Database, ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1})
+	err = n.StageNewCluster(ctx, r.Rows.Database, ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1})
 	return errors.Join(err, n.DBFile().Unstage())
 }
 

@@ -145,9 +145,9 @@ func isTerminated(exit error) bool {
 
 func (h *hostServer) Answer(ctx context.Context) raftguard.Answer { return h.AskServer(ctx) }
 
-func (h *hostServer) Notes(ctx context.Context) (Notes, error) {
+func (h *hostServer) LeaderKeys(ctx context.Context) (LeaderKeys, error) {
 	known, err := h.GlobalKeys(ctx)
-	return Notes{Listing: known.Listing(), History: known.History()}, err
+	return LeaderKeys{Listing: known.Listing(), History: known.History()}, err
 }
 
 // CreateGlobalRow does what "ovn-nbctl init" does under ovn-ctl.

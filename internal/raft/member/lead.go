@@ -12,11 +12,11 @@ import (
 )
 
 // lead has the leader write down what a node that is away will need.
-func (t *maintainer) lead(ctx context.Context, status ovsdb.ClusterStatus, notes Notes) error {
+func (t *maintainer) lead(ctx context.Context, status ovsdb.ClusterStatus, keys LeaderKeys) error {
 	if !status.Leader {
 		return nil
 	}
-	return errors.Join(t.publishHistory(ctx, status, notes.History), t.publishMembers(ctx, status, notes.Listing))
+	return errors.Join(t.publishHistory(ctx, status, keys.History), t.publishMembers(ctx, status, keys.Listing))
 }
 
 // publishHistory writes twice in a term without clients, since its own first write gives the term its ID.

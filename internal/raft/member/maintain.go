@@ -122,11 +122,11 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 		return errors.Join(t.awaitLeader(ctx, status), t.keepUp(ctx, status))
 	}
 	t.hasConnected, t.asked = true, t.Clock.Now()
-	notes, err := t.Server.Notes(ctx)
+	keys, err := t.Server.LeaderKeys(ctx)
 	if err != nil {
 		return err
 	}
-	if err := t.review(ctx, status, notes); err != nil {
+	if err := t.review(ctx, status, keys); err != nil {
 		return err
 	}
 	if err := t.listen(ctx, status); err != nil {
@@ -137,7 +137,7 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 		t.kicked = t.Clock.Now()
 		t.kickReplaced(ctx, status)
 	}
-	return errors.Join(t.lead(ctx, status, notes), t.savePeriodically(ctx), t.tellLosses(ctx), t.keepUp(ctx, status))
+	return errors.Join(t.lead(ctx, status, keys), t.savePeriodically(ctx), t.tellLosses(ctx), t.keepUp(ctx, status))
 }
 
 func (t *maintainer) keepUp(ctx context.Context, status ovsdb.ClusterStatus) error {

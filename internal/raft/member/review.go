@@ -15,7 +15,7 @@ import (
 const reviewInterval, reviewPause = 5 * time.Second, time.Second
 
 // review asks whether clients may reach this member: before the first does, and again for as long as it runs.
-func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, notes Notes) error {
+func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, keys LeaderKeys) error {
 	interval := reviewPause
 	if t.isOpen && t.comparedTerm == status.Log.Term {
 		interval = reviewInterval
@@ -24,7 +24,7 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, not
 		return nil
 	}
 	t.reviewed = t.Clock.Now()
-	review, history, err := t.gather(ctx, status, notes)
+	review, history, err := t.gather(ctx, status, keys)
 	if err != nil {
 		t.remind(peerAudit, "%v: its log cannot be compared with the leader's: %v", t.DB, err)
 	}
@@ -52,7 +52,7 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, not
 }
 
 // gather also returns the leader's history. It does costly things only for a cause: another cluster, or a new term.
-func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, notes Notes) (raftguard.Review, raftguard.History, error) {
+func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, keys LeaderKeys) (raftguard.Review, raftguard.History, error) {
 	id := guard.ClusterID(status.Cluster)
 	review := raftguard.Review{Peers: t.Network.Glance(ctx), Members: len(status.Members)}
 	if raftguard.HasRivals(id, review.Peers) {
@@ -62,7 +62,7 @@ func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, not
 	own := &review.Own
 	own.Address, own.Standing, own.Cluster, own.Connected, own.Closed = t.Address, raftguard.Member, id, true, !t.isOpen
 	// A follower whose log has forked may not show what the leader wrote.
-	history := notes.History
+	history := keys.History
 	leader, hasAnswered := raftguard.LeaderOf(id, review.Peers)
 	if hasAnswered && !status.Leader {
 		history = leader.History
@@ -76,7 +76,7 @@ func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, not
 		t.comparedTerm = status.Log.Term // the scrub mends the file
 		return review, history, err
 	}
-	log.Noted, review.Log = notes.History, &log
+	log.Noted, review.Log = keys.History, &log
 	return review, history, nil
 }
 

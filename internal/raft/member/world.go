@@ -98,7 +98,7 @@ type Server interface {
 	Status(context.Context) (ovsdb.ClusterStatus, error)
 	// Answer is what it would tell a peer.
 	Answer(context.Context) raftguard.Answer
-	Notes(context.Context) (Notes, error)
+	LeaderKeys(context.Context) (LeaderKeys, error)
 	CreateGlobalRow(context.Context)
 	PublishMembers(context.Context, raftguard.Listing) error
 	PublishHistory(context.Context, raftguard.History) error
@@ -115,8 +115,8 @@ type Server interface {
 	Upkeep(context.Context, ovsdb.ClusterStatus) (Upkeep, error)
 }
 
-// Notes is what the leader keeps in the global row.
-type Notes struct {
+// LeaderKeys is what the leader keeps in the global row.
+type LeaderKeys struct {
 	Listing raftguard.Listing
 	History raftguard.History
 }

@@ -38,7 +38,7 @@ func (m *merger) apply(r *row, changes []*Change) {
 	if len(d.conflicts) > 0 && r.exists {
 		slices.Sort(d.conflicts)
 		columns := strings.Join(slices.Compact(d.conflicts), " and ")
-		m.Conflicts = append(m.Conflicts, r.note("its %s has been written since, and stays", columns))
+		m.Conflicts = append(m.Conflicts, r.remark("its %s has been written since, and stays", columns))
 	}
 }
 
@@ -49,7 +49,7 @@ func (m *merger) delete(r *row, was ovsdb.Row) {
 		hasOnlyLost := column.HasReferences() && r.now.Get(name).Without(was.Get(name)) == ""
 		if !hasOnlyLost && !ovn.IsNorthdsColumn(r.table, name, was) {
 			m.spared[r.id] = true
-			m.Conflicts = append(m.Conflicts, r.note("its %s has been written since, so it is not deleted", name))
+			m.Conflicts = append(m.Conflicts, r.remark("its %s has been written since, so it is not deleted", name))
 			return
 		}
 	}

@@ -104,7 +104,7 @@ func (m *merger) newerRowsOf(table string) map[string]ovsdb.UUID {
 // replace lets a newer row hold what another held. It keeps its own values.
 func (m *merger) replace(old *row, by ovsdb.UUID) {
 	old.exists, m.standIns[old.id] = false, by
-	m.Replaced = append(m.Replaced, old.note("a client has made it anew, as %.8s", by))
+	m.Replaced = append(m.Replaced, old.remark("a client has made it anew, as %.8s", by))
 	twin := m.touch(old.table, by)
 	for column, value := range old.now.All() {
 		if !column.HasReferences() {

@@ -22,13 +22,13 @@ type Result struct {
 	// Changes has one for each row. Those of updates begin from the live values.
 	Changes []Change
 	// Conflicts has the rows in which something stays as it is. Replaced has those that a client has made anew.
-	Conflicts, Replaced []Note
+	Conflicts, Replaced []Remark
 
 	live *ovsdb.Database
 }
 
-// Note says what has happened to a row.
-type Note struct {
+// Remark says what has happened to a row.
+type Remark struct {
 	Table string
 	ID    ovsdb.UUID
 	Row   ovsdb.Row
@@ -108,18 +108,18 @@ func (m *merger) isRoot(table string) bool {
 	return m.live.Schema.Tables[table] != nil && m.live.Schema.Tables[table].IsRoot
 }
 
-func (r *row) note(format string, args ...any) Note {
+func (r *row) remark(format string, args ...any) Remark {
 	values := r.now
 	if len(values) == 0 {
 		values = r.label
 	}
-	return Note{r.table, r.id, values, fmt.Sprintf(format, args...)}
+	return Remark{r.table, r.id, values, fmt.Sprintf(format, args...)}
 }
 
 // refuse keeps a row from coming back.
 func (m *merger) refuse(r *row, format string, args ...any) {
 	r.exists = false
-	m.Conflicts = append(m.Conflicts, r.note(format, args...))
+	m.Conflicts = append(m.Conflicts, r.remark(format, args...))
 }
 
 // refuseMisfits finds the rows that the schema has no place for.

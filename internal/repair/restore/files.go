@@ -33,27 +33,27 @@ func (f NewFiles) Scratch() (string, error) {
 // Plan implements Target.
 func (f NewFiles) Plan(ctx context.Context, state past.State, scratch string) (Plan, error) {
 	state, err := state.InStandaloneFiles(ctx, scratch)
-	run := func(context.Context) ([]string, error) { return f.place(state) }
+	run := func(context.Context) ([]string, error) { return f.link(state) }
 	return Plan{State: state, IsHarmless: true, run: run}, err
 }
 
-// place gives all of the files their names, or none.
-func (f NewFiles) place(state past.State) ([]string, error) {
+// link gives all of the files their names, or none.
+func (f NewFiles) link(state past.State) ([]string, error) {
 	if err := os.MkdirAll(f.dir(), 0o700); err != nil {
 		return nil, err
 	}
-	var placed []string
+	var linked []string
 	for side, path := range state.Paths {
 		if path == "" {
 			continue
 		}
 		if err := os.Link(path, f.Paths[side]); err != nil {
-			for _, path := range placed {
+			for _, path := range linked {
 				os.Remove(path)
 			}
 			return nil, fmt.Errorf("nothing was written: %w", err)
 		}
-		placed = append(placed, f.Paths[side])
+		linked = append(linked, f.Paths[side])
 	}
-	return []string{"Wrote " + strings.Join(placed, " and ")}, statefile.Sync(f.dir())
+	return []string{"Wrote " + strings.Join(linked, " and ")}, statefile.Sync(f.dir())
 }

@@ -32,7 +32,7 @@ type raftPlan struct {
 
 type rowsStep struct {
 	raft.Node
-	source admin.Source
+	source admin.Rows
 }
 
 // HasMember reports whether any node answers as the member of a database's cluster, with or without quorum.
@@ -75,7 +75,7 @@ func (c raftCluster) Plan(ctx context.Context, state past.State, _ string) (Plan
 			return p.Plan, err
 		}
 	}
-	p.note("The present copy is saved first.")
+	p.remark("The present copy is saved first.")
 	p.run = p.carryOut
 	return p.Plan, nil
 }
@@ -85,7 +85,7 @@ func (p *raftPlan) add(ctx context.Context, n raft.Node, path string) error {
 	if err != nil {
 		return err
 	}
-	source, err := admin.OpenSource(ctx, n, path)
+	source, err := admin.OpenRows(ctx, n, path)
 	if err != nil {
 		return err
 	}
@@ -96,15 +96,15 @@ func (p *raftPlan) add(ctx context.Context, n raft.Node, path string) error {
 	isAlone := slices.Contains(p.State.Paths[:], "")
 	switch {
 	case isOfCluster && p.rows != nil:
-		p.note("northd then brings %v up to date.", n.DB)
+		p.remark("northd then brings %v up to date.", n.DB)
 		return nil
 	case isOfCluster && p.creations == nil, hasQuorum && isAlone:
 		return p.addRows(ctx, n, source)
 	}
-	return p.addCreation(ctx, admin.Recovery{Node: n, Source: source, Peers: peers})
+	return p.addCreation(ctx, admin.Recovery{Node: n, Rows: source, Peers: peers})
 }
 
-func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source admin.Source) error {
+func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source admin.Rows) error {
 	_, differences, err := admin.PlanRestore(ctx, n, source)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (p *raftPlan) addRows(ctx context.Context, n raft.Node, source admin.Source
 	for _, d := range differences {
 		p.Effects.Add(n.DB, d)
 	}
-	p.note("%v gets those rows on every member, in one transaction.", n.DB)
+	p.remark("%v gets those rows on every member, in one transaction.", n.DB)
 	return nil
 }
 
@@ -125,19 +125,19 @@ func (p *raftPlan) addCreation(ctx context.Context, r admin.Recovery) error {
 	}
 	hasQuorum := slices.ContainsFunc(raftguard.ClustersIn(r.Peers.Answers), raftguard.Cluster.HasQuorum)
 	if !hasQuorum && !p.State.IsChosen {
-		if err := r.Peers.MayRecreate(admin.Describe(n, r.Source)); err != nil {
+		if err := r.Peers.MayRecreate(admin.Describe(n, r.Rows)); err != nil {
 			return fmt.Errorf("%v: %w; see: ovndb-ocf raft recover --help; or to go on, run ovndb-ocf restore with --at now", n.DB, err)
 		}
 	}
 	p.creations = append(p.creations, r)
-	p.note("%v: %v creates a new cluster from %s (%s), and the other members join it.",
-		n.DB, n.Address, r.Source.Name, n.DB.Counts(r.Source.Count).Brief())
+	p.remark("%v: %v creates a new cluster from %s (%s), and the other members join it.",
+		n.DB, n.Address, r.Rows.Name, n.DB.Counts(r.Rows.Count).Brief())
 	for _, peer := range r.Peers.Answers {
 		isSilent := peer.Standing == raftguard.Silent || peer.Standing == raftguard.Unresponsive
 		if peer.Standing == raftguard.Member || peer.Counts.Size() > 0 {
-			p.note("  - %v sets its present file (%s) aside.", peer.Address, peer.Counts.Brief())
+			p.remark("  - %v sets its present file (%s) aside.", peer.Address, peer.Counts.Brief())
 		} else if isSilent && peer.Address != n.Address {
-			p.note("  - %v does not answer, and may hold a later copy.", peer.Address)
+			p.remark("  - %v does not answer, and may hold a later copy.", peer.Address)
 		}
 	}
 	return nil

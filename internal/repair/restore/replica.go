@@ -53,15 +53,15 @@ func (r replica) Plan(ctx context.Context, state past.State, scratch string) (pl
 	}
 	plan.Present, plan.Wanted = fmt.Sprintf("on %s: %s", r.Name, describe(present.Copy)), describe(from.Copy)
 	if present.Copy.Damage != "" {
-		plan.note("Only what precedes the damage is counted: %s.", present.Copy.Damage)
+		plan.remark("Only what precedes the damage is counted: %s.", present.Copy.Damage)
 	}
 	if from.Reason == snapshot.Imported {
-		plan.note("Whatever that lacks is undone. The present copy is saved first.")
+		plan.remark("Whatever that lacks is undone. The present copy is saved first.")
 	} else {
-		plan.note("Every change since %s is undone. The present copy is saved first.", from.Taken.Local().Format(time.RFC1123))
+		plan.remark("Every change since %s is undone. The present copy is saved first.", from.Taken.Local().Format(time.RFC1123))
 	}
 	if rivals := r.rivals(); len(rivals) > 0 {
-		plan.note("The shell agent could promote another copy over it, so the resource is banned from %v.", rivals)
+		plan.remark("The shell agent could promote another copy over it, so the resource is banned from %v.", rivals)
 	}
 	plan.run = func(ctx context.Context) ([]string, error) {
 		outcome, err := loadAndChoose(ctx, r.Host, from)

@@ -36,8 +36,8 @@ type Plan struct {
 	// Present and Wanted describe the two copies, if the rows are compared. Effects is the result.
 	Present, Wanted string
 	Effects         Effects
-	// Notes are sentences about all else that it does.
-	Notes []string
+	// Remarks are sentences about all else that it does.
+	Remarks []string
 	// IsHarmless says that it replaces nothing, and needs no question.
 	IsHarmless bool
 
@@ -73,8 +73,8 @@ func (p Plan) Run(ctx context.Context) (outcome []string, err error) {
 // Close removes the state's files.
 func (p Plan) Close() { os.RemoveAll(p.scratch) }
 
-func (p *Plan) note(format string, args ...any) {
-	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+func (p *Plan) remark(format string, args ...any) {
+	p.Remarks = append(p.Remarks, fmt.Sprintf(format, args...))
 }
 
 func inTempDir() (string, error) { return os.MkdirTemp("", "ovndb-restore-") }

@@ -73,7 +73,7 @@ func (u *Undo) chooseForHold(ctx context.Context, losses node.Losses) (Work, err
 }
 
 func (u *Undo) chooseWindow(ctx context.Context, window Window, open []history.Recorded) (Work, error) {
-	log, err := Read(ctx, u.request.Source, window.Since.Add(-time.Millisecond), window)
+	log, err := Read(ctx, u.request.OpenLogs, window.Since.Add(-time.Millisecond), window)
 	if err != nil {
 		return Work{}, err
 	}
@@ -89,7 +89,7 @@ func (u *Undo) chooseWindow(ctx context.Context, window Window, open []history.R
 
 func (u *Undo) chooseRecord(ctx context.Context, record history.Recorded) (Work, error) {
 	for _, from := range []time.Time{record.Time.Add(-loss.Window), {}} {
-		log, err := Read(ctx, u.request.Source, from, Window{})
+		log, err := Read(ctx, u.request.OpenLogs, from, Window{})
 		if err != nil {
 			return Work{}, err
 		}
@@ -107,7 +107,7 @@ func (u *Undo) chooseRecord(ctx context.Context, record history.Recorded) (Work,
 // chooseUnrecorded is for a cluster in which nothing watches for losses.
 func (u *Undo) chooseUnrecorded(ctx context.Context) (Work, error) {
 	for _, from := range []time.Time{time.Now().Add(-4 * loss.Window), time.Now().Add(-48 * time.Hour), {}} {
-		log, err := Read(ctx, u.request.Source, from, Window{})
+		log, err := Read(ctx, u.request.OpenLogs, from, Window{})
 		if err != nil {
 			return Work{}, err
 		}

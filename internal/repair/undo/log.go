@@ -45,8 +45,8 @@ type member struct {
 }
 
 // Read reads from a time to the end. Without a window's start, Within is empty.
-func Read(ctx context.Context, source history.Source, from time.Time, window Window) (*Log, error) {
-	logs, err := source(ctx, from, time.Time{})
+func Read(ctx context.Context, openLogs history.Opener, from time.Time, window Window) (*Log, error) {
+	logs, err := openLogs(ctx, from, time.Time{})
 	if err != nil {
 		return nil, err
 	}

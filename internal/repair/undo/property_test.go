@@ -27,7 +27,7 @@ func planOf(t *testing.T, s *journaltest.Server, work undo.Work) undo.Plan {
 }
 
 func plan(t *testing.T, s *journaltest.Server, window undo.Window, only ...string) undo.Plan {
-	log, err := undo.Read(t.Context(), s.Journal.Source, window.Since, window)
+	log, err := undo.Read(t.Context(), s.Journal.OpenLogs, window.Since, window)
 	require.NoError(t, err)
 	return planOf(t, s, log.Within().Only(only))
 }
@@ -88,7 +88,7 @@ func (p twins) playAndUndo(fault repairtest.Fault) {
 		p.work(15)
 	}
 	p.work(30)
-	log, err := undo.Read(t.Context(), s.Journal.Source, time.Time{}, undo.Window{})
+	log, err := undo.Read(t.Context(), s.Journal.OpenLogs, time.Time{}, undo.Window{})
 	require.NoError(t, err)
 	open := slices.DeleteFunc(log.Open(), func(r history.Recorded) bool { return !r.IsCertain })
 	require.Len(t, open, 1)
@@ -96,11 +96,11 @@ func (p twins) playAndUndo(fault repairtest.Fault) {
 	require.NoError(t, planOf(t, s, log.Of(log.Find(open[0]))).Apply(t.Context(), s.Conn(), ovn.NB))
 
 	require.Empty(t, repairtest.Differences(p.without.Dump(), s.Dump()))
-	log, err = undo.Read(t.Context(), s.Journal.Source, time.Time{}, undo.Window{})
+	log, err = undo.Read(t.Context(), s.Journal.OpenLogs, time.Time{}, undo.Window{})
 	require.NoError(t, err)
 	assert.Empty(t, planOf(t, s, log.Of(log.Find(open[0]))).Changes, "a second run")
 	for at, want := range p.moments {
-		got, choice, err := history.StateAt(t.Context(), s.Journal.Source, at, ovsdb.KeepAll)
+		got, choice, err := history.StateAt(t.Context(), s.Journal.OpenLogs, at, ovsdb.KeepAll)
 		require.NoError(t, err)
 		require.Nil(t, choice.Gap)
 		require.Empty(t, repairtest.Differences(want, got.Database), "at %v", at)
@@ -119,7 +119,7 @@ func TestTenantsWorkAloneIsNoCertainLoss(t *testing.T) {
 		call(cloud.Work())
 	}
 
-	log, err := undo.Read(t.Context(), s.Journal.Source, time.Time{}, undo.Window{})
+	log, err := undo.Read(t.Context(), s.Journal.OpenLogs, time.Time{}, undo.Window{})
 
 	require.NoError(t, err)
 	for _, r := range log.Open() {

@@ -31,11 +31,11 @@ const (
 
 // Request is what an operator asks for: a loss, or a window, or with neither the last open loss.
 type Request struct {
-	DB     ovn.DB
-	ID     guard.LossID
-	Window Window
-	Only   dbfile.Selection
-	Source history.Source
+	DB       ovn.DB
+	ID       guard.LossID
+	Window   Window
+	Only     dbfile.Selection
+	OpenLogs history.Opener
 }
 
 // Undo is a plan, with all that an operator should know before agreeing to it.
@@ -233,7 +233,7 @@ func (u *Undo) end(ctx context.Context) error {
 	} else if len(u.ends) == 0 {
 		return nil
 	}
-	log, err := Read(ctx, u.request.Source, u.ends[0].Time.Add(-loss.Window), Window{})
+	log, err := Read(ctx, u.request.OpenLogs, u.ends[0].Time.Add(-loss.Window), Window{})
 	if err != nil {
 		return err
 	}

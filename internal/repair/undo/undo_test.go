@@ -176,8 +176,8 @@ func TestLossIsUndoneWholeThoughTheClockWentBackDuringIt(t *testing.T) {
 	for i := 1; i < len(lines); i += 2 {
 		text.WriteString(testenv.Record(lines[i]))
 	}
-	source := history.FileSource(testenv.WriteFile(t, s.Journal.Path()+".redated", text.String()))
-	log, err := undo.Read(t.Context(), source, time.Time{}, undo.Window{})
+	openLogs := history.FileOpener(testenv.WriteFile(t, s.Journal.Path()+".redated", text.String()))
+	log, err := undo.Read(t.Context(), openLogs, time.Time{}, undo.Window{})
 	require.NoError(t, err)
 	require.Len(t, log.Open(), 1)
 
@@ -205,7 +205,7 @@ func TestPortThatBecomesARoutersInterfaceIsNoLoss(t *testing.T) {
 	nbctl(`set Logical_Switch_Port a1 external_ids:neutron\:revision_number=1 -- lsp-set-addresses a1 02:00:00:00:00:01`)
 	nbctl("lsp-set-type a1 router -- lsp-set-addresses a1 router")
 
-	log, err := undo.Read(t.Context(), s.Journal.Source, time.Time{}, undo.Window{})
+	log, err := undo.Read(t.Context(), s.Journal.OpenLogs, time.Time{}, undo.Window{})
 
 	require.NoError(t, err)
 	assert.Empty(t, log.Open())

@@ -69,9 +69,9 @@ func (p runnerServer) Answer(context.Context) (answer raftguard.Answer) {
 	return answer
 }
 
-func (p runnerServer) Notes(context.Context) (member.Notes, error) {
+func (p runnerServer) LeaderKeys(context.Context) (member.LeaderKeys, error) {
 	if p.server == nil {
-		return member.Notes{}, errNoServer
+		return member.LeaderKeys{}, errNoServer
 	}
 	return p.server.committed.noted(), nil
 }
@@ -80,16 +80,16 @@ func (p runnerServer) Notes(context.Context) (member.Notes, error) {
 func (p runnerServer) CreateGlobalRow(context.Context) {}
 
 // note returns once the write is committed, or cannot be.
-func (p runnerServer) note(change func(*member.Notes)) error {
+func (p runnerServer) note(change func(*member.LeaderKeys)) error {
 	p.pause()
 	if p.server == nil || p.server.leader() == nil {
 		return errNoLeader
 	}
 	leader := p.server.leader()
 	leader.transact(func(e *entry) {
-		notes := e.noted()
-		change(&notes)
-		e.notes = &notes
+		keys := e.noted()
+		change(&keys)
+		e.keys = &keys
 	})
 	for index := leader.last.index; p.server != nil && p.server.connected && p.server.committed.index < index; p.pause() {
 		if p.server.leader() != leader {
@@ -101,12 +101,12 @@ func (p runnerServer) note(change func(*member.Notes)) error {
 
 func (p runnerServer) PublishMembers(_ context.Context, listing raftguard.Listing) error {
 	p.report("%v lists the members as of entry %d", p, listing.Index)
-	return p.note(func(notes *member.Notes) { notes.Listing = listing })
+	return p.note(func(keys *member.LeaderKeys) { keys.Listing = listing })
 }
 
 func (p runnerServer) PublishHistory(_ context.Context, history raftguard.History) error {
 	p.say("%v writes the history %v", p, history)
-	return p.note(func(notes *member.Notes) { notes.History = history })
+	return p.note(func(keys *member.LeaderKeys) { keys.History = history })
 }
 
 // PublishLosses has nothing to do, since the oracle reads the disks.

@@ -134,7 +134,8 @@ func (p runnerDisk) StageCluster(_ context.Context, _ uint64, standalone *guard.
 		return p.staged.cluster, nil
 	}
 	p.staged = p.newCluster(p.disk.file.last.rows, 1)
-	p.staged.last.notes = &member.Notes{History: raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}}
+	history := raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}
+	p.staged.last.keys = &member.LeaderKeys{History: history}
 	return p.staged.cluster, nil
 }
 

@@ -24,14 +24,14 @@ func (w writes) counts() guard.Counts {
 type rows struct {
 	lineage guard.Lineage
 	writes  writes
-	notes   *member.Notes
+	keys    *member.LeaderKeys
 }
 
-func (r rows) noted() (notes member.Notes) {
-	if r.notes != nil {
-		notes = *r.notes
+func (r rows) noted() (keys member.LeaderKeys) {
+	if r.keys != nil {
+		keys = *r.keys
 	}
-	return notes
+	return keys
 }
 
 // member is one line of a cluster's list of members.

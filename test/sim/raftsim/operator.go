@@ -144,9 +144,9 @@ func (n *node) recreate(source *file, options string) {
 	states := n.peerStates()
 	index := 1000 + 10*n.now // above any that an earlier cluster can have reached
 	staged := n.newCluster(source.last.rows, index)
-	notes := source.last.noted()
-	notes.History = source.log().Successor(staged.cluster, uint64(index), states.Answers, states.MembersOf)
-	staged.last.notes = &notes
+	keys := source.last.noted()
+	keys.History = source.log().Successor(staged.cluster, uint64(index), states.Answers, states.MembersOf)
+	staged.last.keys = &keys
 	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
 	n.chosenAt[staged.cluster], n.recoveredFrom[staged.cluster] = math.MinInt, source.cluster
 	n.replaceFile(staged)

@@ -166,8 +166,8 @@ func (s *server) answer(a *raftguard.Answer) {
 	default:
 		a.Standing, a.Cluster, a.Server, a.Leader, a.Connected = raftguard.Member, s.cluster, s.id, s.leads, s.connected
 		a.Index, a.Lineage, a.Counts = applied.index, applied.lineage, applied.writes.counts()
-		if applied.notes != nil {
-			a.Listing, a.History = applied.notes.Listing, applied.notes.History
+		if applied.keys != nil {
+			a.Listing, a.History = applied.keys.Listing, applied.keys.History
 		}
 	}
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup/place"
 )
 
-// keySource finds the keys in the environment or a file, and asks no server for
+// keyProvider finds the keys in the environment or a file, and asks no server for
 // them. The library's own reader of that file runs programs without a deadline,
 // and quotes a bad line, secret and all.
-type keySource struct{ config place.Config }
+type keyProvider struct{ config place.Config }
 
 // IsExpired has the keys read for each request, so that new ones need no restart.
-func (keySource) IsExpired() bool { return true }
+func (keyProvider) IsExpired() bool { return true }
 
-func (k keySource) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
+func (k keyProvider) RetrieveWithCredContext(*credentials.CredContext) (credentials.Value, error) {
 	return k.Retrieve()
 }
 
 // Retrieve puts a file or profile in the settings before the environment.
-func (k keySource) Retrieve() (credentials.Value, error) {
+func (k keyProvider) Retrieve() (credentials.Value, error) {
 	if k.config.CredentialsFile == "" && k.config.Profile == "" {
 		for _, variables := range []credentials.Provider{&credentials.EnvAWS{}, &credentials.EnvMinio{}} {
 			if keys, err := variables.RetrieveWithCredContext(nil); err == nil && !keys.SignerType.IsAnonymous() {

@@ -35,7 +35,7 @@ func openBucket(config place.Config) (*bucket, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := keySource{config}
+	keys := keyProvider{config}
 	if _, err := keys.Retrieve(); err != nil {
 		return nil, err
 	}

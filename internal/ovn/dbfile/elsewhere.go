@@ -12,15 +12,15 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// Stray is a copy in another of OVN's directories.
-type Stray struct {
+// CopyElsewhere is a copy in another of OVN's directories.
+type CopyElsewhere struct {
 	Dir  string
 	Copy guard.Copy
 }
 
-// Strays finds copies that an image with another layout has left, and that no
+// CopiesElsewhere finds copies that an image with another layout has left, and that no
 // server has open.
-func (f Files) Strays(ctx context.Context) (strays []Stray) {
+func (f Files) CopiesElsewhere(ctx context.Context) (copies []CopyElsewhere) {
 	seen := []string{f.Path(ovn.NB)}
 	for _, dir := range f.Layout.OtherDirs {
 		other := Files{ovn.Layout{DBDir: dir}}
@@ -34,23 +34,23 @@ func (f Files) Strays(ctx context.Context) (strays []Stray) {
 			continue
 		}
 		if survey, err := SurveyFiles(ctx, paths, NoSchemas); err == nil {
-			strays = append(strays, Stray{filepath.Dir(paths[ovn.NB]), survey.Copy})
+			copies = append(copies, CopyElsewhere{filepath.Dir(paths[ovn.NB]), survey.Copy})
 		}
 	}
-	return strays
+	return copies
 }
 
-// UseStray links the expected paths to a stray copy. The data stays where it
+// UseCopyElsewhere links the expected paths to such a copy. The data stays where it
 // is, so the old image finds it up to date if the update is rolled back. The
 // servers must be stopped.
-func (f Files) UseStray(ctx context.Context, stray Stray, save Saver) error {
+func (f Files) UseCopyElsewhere(ctx context.Context, elsewhere CopyElsewhere, save Saver) error {
 	if err := errors.Join(save(ctx), os.MkdirAll(f.Layout.DBDir, 0o755)); err != nil {
 		return err
 	}
-	// NB goes last: until it is linked, the next start finds the stray again.
+	// NB goes last: until it is linked, the next start finds the copy again.
 	for _, db := range []ovn.DB{ovn.SB, ovn.NB} {
 		link := f.Layout.File(db) + ".staged"
-		if err := errors.Join(statefile.Remove(link), os.Symlink(filepath.Join(stray.Dir, db.FileName()), link)); err != nil {
+		if err := errors.Join(statefile.Remove(link), os.Symlink(filepath.Join(elsewhere.Dir, db.FileName()), link)); err != nil {
 			return err
 		}
 		if err := os.Rename(link, f.Layout.File(db)); err != nil {

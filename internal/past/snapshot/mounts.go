@@ -84,9 +84,9 @@ func resolve(path string) string {
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
-// Places lists the directories where a store may be, the best first. New
+// StoreDirs lists the directories where a store may be, the best first. New
 // snapshots go to the first; the others may hold those of an earlier image.
-func (m Mounts) Places(files dbfile.Files) (places []string) {
+func (m Mounts) StoreDirs(files dbfile.Files) (dirs []string) {
 	// Pacemaker maps /var/log of every bundle to the host, so there is always a place.
 	parents := slices.Concat([]string{filepath.Dir(files.Paths()[ovn.NB])}, files.Layout.OtherDirs,
 		[]string{files.Layout.LogDir}, LogDirs)
@@ -100,11 +100,11 @@ func (m Mounts) Places(files dbfile.Files) (places []string) {
 			continue
 		}
 		if m.Lasts(parent) && m.isWritable(parent) {
-			places = append(places, resolve(filepath.Join(parent, DirName)))
+			dirs = append(dirs, resolve(filepath.Join(parent, DirName)))
 		}
 	}
-	if len(places) == 0 {
+	if len(dirs) == 0 {
 		return []string{filepath.Join(parents[0], DirName)}
 	}
-	return places
+	return dirs
 }
