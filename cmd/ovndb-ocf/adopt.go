@@ -27,7 +27,7 @@ func adopt(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	name := host.Replica.Image
+	name := host.Container.Image
 	if err := host.MayAdopt(); err != nil {
 		return err
 	}

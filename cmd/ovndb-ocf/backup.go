@@ -78,28 +78,28 @@ func runBackup(c *cli.Context, w world, b backup.Backup, s settings) error {
 }
 
 func listBackups(c *cli.Context, w world, b backup.Backup, _ settings) error {
-	clusters, err := b.List(c.Context)
+	clouds, err := b.List(c.Context)
 	if err != nil {
 		return err
 	}
 	local := func(t time.Time) string { return t.Local().Format(exactTime) }
-	return w.finish(c, clusters, len(clusters) > 0, func() {
-		if len(clusters) == 0 {
+	return w.finish(c, clouds, len(clouds) > 0, func() {
+		if len(clouds) == 0 {
 			w.printf("%v holds no backup.\n", b.Place)
 		}
-		for i, cluster := range clusters {
+		for i, cloud := range clouds {
 			if i > 0 {
 				w.printf("\n")
 			}
 			w.printf("Cluster %v (%s) can be restored from %s to %s.\nAt %s it had %s.\n\n",
-				cluster.ID, cluster.DB, local(cluster.From), local(cluster.To), local(cluster.CountedAt), cluster.Counts.Brief())
+				cloud.ID, cloud.DB, local(cloud.From), local(cloud.To), local(cloud.CountedAt), cloud.Counts.Brief())
 			rows := [][]string{{"NODE", "FROM", "TO", "GAPS"}}
-			for _, n := range cluster.Nodes {
+			for _, n := range cloud.Nodes {
 				rows = append(rows, []string{n.Node, local(n.From), local(n.To), fmt.Sprint(len(n.Gaps))})
 			}
 			w.printTable(rows)
-			w.printGaps(cluster.Gaps)
-			for _, loss := range cluster.Losses {
+			w.printGaps(cloud.Gaps)
+			for _, loss := range cloud.Losses {
 				w.printLabelled(red, string(loss.Kind), "at %s, %s went; the moment before is --at %s",
 					local(loss.Time), loss.Deleted(), local(loss.Whole))
 			}

@@ -108,7 +108,7 @@ func requestOf(c *cli.Context, at time.Time) backup.Request {
 	return backup.Request{
 		DB:      pastDB(c),
 		At:      at,
-		Cluster: strings.ToLower(strings.TrimSpace(c.String("cluster"))),
+		Lineage: strings.ToLower(strings.TrimSpace(c.String("cluster"))),
 		Node:    strings.TrimSpace(c.String("node")),
 	}
 }

@@ -43,7 +43,7 @@ func (w world) pastOf(c *cli.Context) (source past.Source, closeSource func(), e
 	if w.backup != nil {
 		scratch, discard, err := scratchDir()
 		request, warn := requestOf(c, time.Time{}), func(f backup.Fault) { w.warnf("%v", &f) }
-		return past.Backup{Backup: *w.backup, Cluster: request.Cluster, Node: request.Node, Scratch: scratch, Warn: warn}, discard, err
+		return past.Backup{Backup: *w.backup, Lineage: request.Lineage, Node: request.Node, Scratch: scratch, Warn: warn}, discard, err
 	}
 	h, err := w.findHost(c, node.FindOrAssume)
 	return past.Journal{Node: h.Name, Of: h.Journal}, func() {}, err

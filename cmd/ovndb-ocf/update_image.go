@@ -69,7 +69,7 @@ func updateImage(c *cli.Context, w world) error {
 }
 
 func printUpdate(w world, change update.Update, scope update.Scope) {
-	bundle, image := change.Replica.Bundle, change.Image
+	bundle, image := change.Container.Bundle, change.Image
 	switch scope {
 	case update.Nothing:
 		w.printf("\n%s already has that image on %s.\n", bundle.Name, change.Node)

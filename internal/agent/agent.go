@@ -40,7 +40,7 @@ type Agent struct {
 	// bundle each call to the cluster is a tenth to a third of a second of outage.
 	Together func(steps ...func() error) error
 
-	Cluster   Cluster
+	Pacemaker Pacemaker
 	Servers   Servers
 	Files     Files
 	Northd    Northd
@@ -50,8 +50,8 @@ type Agent struct {
 	Log       events.Log
 }
 
-// Cluster is Pacemaker. See pacemaker.Cluster.
-type Cluster interface {
+// Pacemaker is the CIB and the nodes' attributes. See pacemaker.Client.
+type Pacemaker interface {
 	View(context.Context) (pacemaker.View, error)
 	Reports(context.Context, []guard.Node) map[guard.Node]guard.Report
 	SetReport(context.Context, guard.Node, *guard.Report) error
@@ -132,7 +132,7 @@ type Snapshots interface {
 	Hazard() string
 }
 
-// Losses is the writes that the node's copy alone has, or had. See lost.Replica.
+// Losses is the writes that the node's copy alone has, or had. See lost.Local.
 type Losses interface {
 	Find(ctx context.Context, master netip.Addr, fork guard.Digest) (lost.Writes, error)
 	DigestAtFork(ctx context.Context, master netip.Addr, writes lost.Writes) (guard.Digest, error)

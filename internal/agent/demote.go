@@ -76,7 +76,7 @@ func (a *Agent) killUnresponsive(ctx context.Context, seen daemon.Observed) erro
 
 // seal ends the term with a stamp that no write follows, and records it.
 func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil || !view.Quorate {
 		return false, err
 	}
@@ -118,7 +118,7 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	publish := a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &report) })
+	publish := a.optional("publish the report", func() error { return a.Pacemaker.SetReport(ctx, a.Node, &report) })
 	if !witness.SealIsIn(report.Head) || report.Damage != "" {
 		_ = publish()
 		return false, fmt.Errorf("the files do not hold the seal %v, but stamp %v %s", witness.Seal, report.Stamp, report.Damage)
@@ -172,7 +172,7 @@ const sbDelivery = 5 * time.Second
 // drain waits until the demoted master's last write has arrived, then stands
 // for election. Pacemaker stops and promotes nothing until this has returned.
 func (a *Agent) drain(ctx context.Context) error {
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil {
 		return errors.Join(err, a.park(ctx))
 	}

@@ -43,7 +43,7 @@ func (a *Agent) KeepFloor(ctx context.Context, answered map[guard.Node]bool) (ag
 	if !a.mayRaise() {
 		return a.mayLag(), nil
 	}
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil || !view.Quorate {
 		return true, err
 	}

@@ -29,7 +29,7 @@ func (a *Agent) heal(ctx context.Context) error {
 		return nil
 	}
 	// An unknown witness might vouch for the copy.
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err = errors.Join(err, view.WitnessFault); err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ func (a *Agent) reopen(ctx context.Context) error {
 
 // audit is the master's look at the cluster. It returns the witness, unless something stands in this master's way.
 func (a *Agent) audit(ctx context.Context, head guard.Head) (*guard.Witness, error) {
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (a *Agent) findLostWrites(ctx context.Context, view pacemaker.View, survey 
 	}
 	ours, theirs := guard.Line{Stamp: own.Stamp, Terms: survey.Terms}, guard.Line{Stamp: master.Head.Stamp, Terms: master.Terms}
 	fork, mayHaveForked := guard.ForkOf(ours, theirs, own.Digest)
-	view.Reports = a.Cluster.Reports(ctx, []guard.Node{master.node})
+	view.Reports = a.Pacemaker.Reports(ctx, []guard.Node{master.node})
 	switch {
 	case !view.Witness.Names(master.node, master.Head), view.IsUnguarded(master.node):
 		// The shell agent promotes without beginning a term, so the terms say nothing of its master.

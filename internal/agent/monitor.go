@@ -125,7 +125,7 @@ func (a *Agent) isMaster(ctx context.Context, expected ocf.Role) bool {
 	if a.leading() != nil {
 		return true
 	}
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil {
 		// Pacemaker demotes a master that it did not expect.
 		return a.following() == nil

@@ -81,14 +81,14 @@ func (a *Agent) reseal(ctx context.Context, before pacemaker.View) error {
 	// A disk may have the witness of the term that has failed, and this one must count as newer.
 	witness := *election.Witness
 	witness.Term = election.NextWitness(a.Node, own, false).Term + 1
-	return errors.Join(a.Cluster.SetLastMaster(ctx, before.LastMaster), a.setWitness(ctx, witness))
+	return errors.Join(a.Pacemaker.SetLastMaster(ctx, before.LastMaster), a.setWitness(ctx, witness))
 }
 
 // judge asks the guard, and fails unless it says promote.
 func (a *Agent) judge(ctx context.Context) (view pacemaker.View, verdict guard.Verdict, err error) {
 	var report guard.Report
 	if err := a.Together(
-		func() (err error) { view, err = a.Cluster.View(ctx); return err },
+		func() (err error) { view, err = a.Pacemaker.View(ctx); return err },
 		func() (err error) { report, err = a.report(ctx); return err },
 	); err != nil {
 		return view, verdict, err
@@ -136,7 +136,7 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 		return err
 	}
 	if view.Acceptance != nil && view.Quorate {
-		a.warn("use up the acceptance", a.Cluster.SetAcceptance(ctx, nil))
+		a.warn("use up the acceptance", a.Pacemaker.SetAcceptance(ctx, nil))
 	}
 	own := view.Reports[a.Node]
 	own.Head, own.Serves, own.Synced, own.Restored = a.common.Head, true, true, false
@@ -144,7 +144,7 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 	return a.Together(
 		// The databases serve without it, and monitor keeps trying.
 		a.optional("promote", func() error { return a.startNorthd(ctx) }),
-		a.optional("publish the report", func() error { return a.Cluster.SetReport(ctx, a.Node, &own) }),
+		a.optional("publish the report", func() error { return a.Pacemaker.SetReport(ctx, a.Node, &own) }),
 		a.optional("publish the score", func() error { return a.show(ctx, view, masterScore, standing{}) }),
 	)
 }

@@ -59,7 +59,7 @@ func (a *Agent) report(ctx context.Context) (guard.Report, error) {
 	if err != nil {
 		return report, err
 	}
-	return report, a.Cluster.SetReport(ctx, a.Node, &report)
+	return report, a.Pacemaker.SetReport(ctx, a.Node, &report)
 }
 
 func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
@@ -101,7 +101,7 @@ func (a *Agent) health() guard.Health {
 // withReports completes a view with the peers' reports and this node's own.
 func (a *Agent) withReports(ctx context.Context, view pacemaker.View, own guard.Report) pacemaker.View {
 	peers := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return node == a.Node || !view.Hosts[node].Online })
-	view.Reports = a.Cluster.Reports(ctx, peers)
+	view.Reports = a.Pacemaker.Reports(ctx, peers)
 	view.Reports[a.Node] = own
 	return view
 }
@@ -140,7 +140,7 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 		} else if text != "" {
 			a.Log.Record(events.Refusal, evidenceIn(view), "%s", text)
 		}
-		err = errors.Join(err, a.Cluster.SetStatus(ctx, a.Node, text))
+		err = errors.Join(err, a.Pacemaker.SetStatus(ctx, a.Node, text))
 	}
 	return errors.Join(err, a.showWarning(ctx, host, a.warning(view)))
 }
@@ -149,7 +149,7 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 func (a *Agent) showWarning(ctx context.Context, host pacemaker.Host, other string) (err error) {
 	hazard := a.Snapshots.Hazard()
 	if throwaway := hazard != ""; throwaway != host.Throwaway {
-		err = a.Cluster.SetThrowaway(ctx, a.Node, throwaway)
+		err = a.Pacemaker.SetThrowaway(ctx, a.Node, throwaway)
 	}
 	warning := ocf.ASCII(cmp.Or(hazard, other))
 	if warning == host.Warning {
@@ -157,7 +157,7 @@ func (a *Agent) showWarning(ctx context.Context, host pacemaker.Host, other stri
 	} else if warning != "" {
 		a.Log.Warnf("%s", warning)
 	}
-	return errors.Join(err, a.Cluster.SetWarning(ctx, a.Node, warning))
+	return errors.Join(err, a.Pacemaker.SetWarning(ctx, a.Node, warning))
 }
 
 func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pacemaker.Score) error {
@@ -167,7 +167,7 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 	// A new score can make Pacemaker cancel, and so kill, the monitor that wrote it.
 	a.common.Score = nil
 	a.Remember(a.Memory())
-	err := a.Cluster.SetScore(ctx, a.Node, score)
+	err := a.Pacemaker.SetScore(ctx, a.Node, score)
 	if err == nil {
 		a.common.Score = &score
 	}
@@ -179,15 +179,16 @@ func (a *Agent) setScore(ctx context.Context, shown *pacemaker.Score, score pace
 func (a *Agent) Withdraw(ctx context.Context) error {
 	a.common.Audited, a.common.RetryUntil = never, never
 	// The score goes first: with a score and no report, the node would pass for the shell agent's.
-	return errors.Join(a.setScore(ctx, a.common.Score, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+	return errors.Join(a.setScore(ctx, a.common.Score, pacemaker.Never), a.Pacemaker.SetReport(ctx, a.Node, nil))
 }
 
 // Retire removes what only this agent publishes, once the shell agent has taken
 // its place. A report that stayed would have the peers believe the node guarded.
 func (a *Agent) Retire(ctx context.Context) error {
 	a.forget()
-	return errors.Join(a.Cluster.SetReport(ctx, a.Node, nil), a.Cluster.SetStatus(ctx, a.Node, ""), a.Cluster.SetWarning(ctx, a.Node, ""),
-		a.Cluster.SetThrowaway(ctx, a.Node, false), a.Files.KeepWitness(nil))
+	return errors.Join(a.Pacemaker.SetReport(ctx, a.Node, nil), a.Pacemaker.SetStatus(ctx, a.Node, ""),
+		a.Pacemaker.SetWarning(ctx, a.Node, ""),
+		a.Pacemaker.SetThrowaway(ctx, a.Node, false), a.Files.KeepWitness(nil))
 }
 
 func anotherCanServe(view pacemaker.View, self guard.Node) bool {

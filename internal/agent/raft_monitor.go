@@ -40,7 +40,7 @@ func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
 	}
 	ctx, cancel := share(ctx, 0.75)
 	defer cancel()
-	view, err := r.Cluster.View(ctx)
+	view, err := r.Pacemaker.View(ctx)
 	if err != nil {
 		r.warn("look at the cluster", err)
 		return ocf.Success, nil
@@ -83,7 +83,7 @@ func (r Raft) showMembers(
 	}
 	shown = ocf.ASCII(shown)
 	if shown != view.Hosts[r.Node].Status && ctx.Err() == nil {
-		r.warn("show the state", r.Cluster.SetStatus(ctx, r.Node, shown))
+		r.warn("show the state", r.Pacemaker.SetStatus(ctx, r.Node, shown))
 	}
 	if ctx.Err() == nil {
 		r.warn("show the warning", r.showWarning(ctx, view.Hosts[r.Node], ""))
@@ -149,7 +149,7 @@ func (r Raft) recordClusters(
 	// Raft's writes carry no stamp, so a seal would vouch for a copy that lacks them.
 	witness.Lineages, witness.Seal = head.Lineages, guard.Stamp{}
 	witness.Clusters = guard.Clusters{NB: guard.ClusterID(statuses[ovn.NB].Cluster), SB: guard.ClusterID(statuses[ovn.SB].Cluster)}
-	return r.Cluster.SetWitness(ctx, witness)
+	return r.Pacemaker.SetWitness(ctx, witness)
 }
 
 // keepNorthd runs northd on every member. They share a lock in SB, so one works at a time.

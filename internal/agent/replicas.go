@@ -15,8 +15,8 @@ import (
 // writeback is how long Linux may keep a write in memory, with a monitor's interval to spare.
 const writeback = 45 * time.Second
 
-// Replica is what the master knows of another node.
-type Replica struct {
+// Follower is what the master knows of another node.
+type Follower struct {
 	NB Stream `json:",embed"`
 	SB Stream `json:"sb,omitzero"`
 	// Stopped says that it left by a clean stop.
@@ -40,18 +40,18 @@ type Stream struct {
 	Raises int  `json:"raises,omitzero"`
 }
 
-func (r *Replica) of(db ovn.DB) *Stream { return ovn.Pair[*Stream]{&r.NB, &r.SB}[db] }
+func (r *Follower) of(db ovn.DB) *Stream { return ovn.Pair[*Stream]{&r.NB, &r.SB}[db] }
 
 // lags reports whether a floor must rise for the replica. At NB's first raise it may have had all the data
 // after all, which its digest shows. The second follows a write that it cannot have, and leaves it behind for good.
 // SB's floor only ranks, so it goes by the stamp alone.
-func (r *Replica) lags(db ovn.DB) bool {
+func (r *Follower) lags(db ovn.DB) bool {
 	raisesNeeded := ovn.Pair[int]{2, 1}
 	return r.of(db).Missed && r.of(db).Raises < raisesNeeded[db]
 }
 
 // link finds the replica's connection to one database.
-func (r *Replica) link(db ovn.DB, links []daemon.Link) (daemon.Link, bool) {
+func (r *Follower) link(db ovn.DB, links []daemon.Link) (daemon.Link, bool) {
 	for _, link := range links {
 		if link.DB == db && link.Peer == r.of(db).Link {
 			return link, true
@@ -61,7 +61,7 @@ func (r *Replica) link(db ovn.DB, links []daemon.Link) (daemon.Link, bool) {
 }
 
 // isConfirmed reports whether one database's writes reach the replica.
-func (r *Replica) isConfirmed(db ovn.DB, links []daemon.Link) bool {
+func (r *Follower) isConfirmed(db ovn.DB, links []daemon.Link) bool {
 	if db == ovn.NB && r.Unanswered {
 		return false
 	}
@@ -99,7 +99,7 @@ func (a *Agent) trackReplicas() (news bool) {
 	return news
 }
 
-func (r *Replica) track(db ovn.DB, links []daemon.Link, changed, isConfirmed bool) {
+func (r *Follower) track(db ovn.DB, links []daemon.Link, changed, isConfirmed bool) {
 	stream := r.of(db)
 	stream.Missed = stream.Missed || changed
 	if !isConfirmed {
@@ -141,7 +141,7 @@ func (a *Agent) noteAnswers(answered map[guard.Node]bool) {
 	}
 }
 
-func (a *Agent) anyReplica(test func(*Replica, []daemon.Link) bool) bool {
+func (a *Agent) anyFollower(test func(*Follower, []daemon.Link) bool) bool {
 	links := a.replicaLinks()
 	for _, replica := range a.leading().Replicas {
 		if test(replica, links) {
@@ -153,21 +153,21 @@ func (a *Agent) anyReplica(test func(*Replica, []daemon.Link) bool) bool {
 
 // anyInSync reports whether NB's writes reach some follower.
 func (a *Agent) anyInSync() bool {
-	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.isConfirmed(ovn.NB, links) })
+	return a.anyFollower(func(r *Follower, links []daemon.Link) bool { return r.isConfirmed(ovn.NB, links) })
 }
 
 func (a *Agent) anyUnguarded() bool {
-	return a.anyReplica(func(r *Replica, _ []daemon.Link) bool { return r.Unguarded })
+	return a.anyFollower(func(r *Follower, _ []daemon.Link) bool { return r.Unguarded })
 }
 
 // anyLags reports whether a floor must rise for some replica.
 func (a *Agent) anyLags(db ovn.DB) bool {
-	return a.anyReplica(func(r *Replica, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
+	return a.anyFollower(func(r *Follower, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
 }
 
 // anyStalls reports whether a floor would rise for a follower that has nothing against it but a stalled link.
 func (a *Agent) anyStalls() bool {
-	return a.anyReplica(func(r *Replica, links []daemon.Link) bool {
+	return a.anyFollower(func(r *Follower, links []daemon.Link) bool {
 		return !r.Unanswered && slices.ContainsFunc(ovn.Both[:], func(db ovn.DB) bool {
 			link, _ := r.link(db, links)
 			return link.Stalled && r.lags(db)
@@ -209,7 +209,7 @@ func (a *Agent) noteStopping(nodes []string) {
 func (a *Agent) meetReplicas(view pacemaker.View) {
 	leading := a.leading()
 	known := leading.Replicas
-	leading.Replicas, leading.Met = map[guard.Node]*Replica{}, true
+	leading.Replicas, leading.Met = map[guard.Node]*Follower{}, true
 	silent, links := view.Election().Silent, a.Servers.Links()
 	for _, node := range view.Nodes() {
 		report, reported := view.Reports[node]
@@ -220,7 +220,7 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 		}
 		replica := known[node]
 		if replica == nil {
-			replica = &Replica{NB: Stream{Missed: leading.Dirty || leading.Unknown}, SB: Stream{Missed: true}}
+			replica = &Follower{NB: Stream{Missed: leading.Dirty || leading.Unknown}, SB: Stream{Missed: true}}
 		}
 		leading.Replicas[node] = replica
 		isRunning := view.Hosts[node].Role == pacemaker.Unpromoted
@@ -239,7 +239,7 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 	}
 }
 
-func (r *Replica) noteReport(report guard.Report, witness *guard.Witness) {
+func (r *Follower) noteReport(report guard.Report, witness *guard.Witness) {
 	r.NB.Link, r.SB.Link = report.Link, report.SBLink
 	if report.Lineages != witness.Lineages {
 		return
@@ -282,15 +282,15 @@ func (a *Agent) learnLinks(view pacemaker.View) {
 
 // followerHosts lists the addresses that replicas have reported to connect from.
 func (a *Agent) followerHosts() []netip.Addr {
-	return a.hostsOf(func(*Replica) bool { return true })
+	return a.hostsOf(func(*Follower) bool { return true })
 }
 
 // answeringHosts leaves out those whose servers are known not to read.
 func (a *Agent) answeringHosts() []netip.Addr {
-	return a.hostsOf(func(r *Replica) bool { return !r.Unanswered })
+	return a.hostsOf(func(r *Follower) bool { return !r.Unanswered })
 }
 
-func (a *Agent) hostsOf(isWanted func(*Replica) bool) (hosts []netip.Addr) {
+func (a *Agent) hostsOf(isWanted func(*Follower) bool) (hosts []netip.Addr) {
 	for _, replica := range a.leading().Replicas {
 		if replica.NB.Link.IsValid() && isWanted(replica) {
 			hosts = append(hosts, replica.NB.Link.Addr())

@@ -22,7 +22,7 @@ func (a *Agent) settle(ctx context.Context) error {
 		}
 	}
 	a.stopLeading()
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil {
 		a.common.Audited = never
 		a.retryIf(true)
@@ -105,7 +105,7 @@ func (a *Agent) Retry(ctx context.Context) error {
 	if !a.Clock.Now().Before(a.common.RetryUntil) {
 		return nil
 	}
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	if err != nil || view.Hosts[a.Node].Unmanaged {
 		return err
 	}

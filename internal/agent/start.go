@@ -31,7 +31,7 @@ func (a *Agent) Start(ctx context.Context) error {
 		func() error { return a.healAndStart(ctx) },
 		// This is Withdraw, without its changes to the memory.
 		a.optional("reset the score and the report", func() error {
-			return errors.Join(a.Cluster.SetScore(ctx, a.Node, pacemaker.Never), a.Cluster.SetReport(ctx, a.Node, nil))
+			return errors.Join(a.Pacemaker.SetScore(ctx, a.Node, pacemaker.Never), a.Pacemaker.SetReport(ctx, a.Node, nil))
 		}),
 		func() error { electsLater = a.electsInPostStart(ctx); return nil },
 	)
@@ -59,6 +59,6 @@ func (a *Agent) electsInPostStart(ctx context.Context) bool {
 	if !a.ExpectsPostStart {
 		return false
 	}
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	return err == nil && view.Master() == ""
 }

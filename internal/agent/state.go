@@ -59,8 +59,8 @@ type Leading struct {
 	// Changed is when a change was last noticed.
 	Changed time.Time `json:"changed,omitzero"`
 	// Unknown says that replicas may have missed writes before the term began.
-	Unknown  bool                    `json:"unknown,omitzero"`
-	Replicas map[guard.Node]*Replica `json:"replicas,omitzero"`
+	Unknown  bool                     `json:"unknown,omitzero"`
+	Replicas map[guard.Node]*Follower `json:"replicas,omitzero"`
 	// Met says that Replicas has been filled from the cluster's view, and Judged when the floors were last judged by one.
 	Met    bool      `json:"met,omitzero"`
 	Judged time.Time `json:"judged,omitzero"`

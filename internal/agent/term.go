@@ -77,7 +77,7 @@ func (a *Agent) beginTerm(ctx context.Context, view pacemaker.View, origin origi
 		}
 	}
 	if view.LastMaster != a.Node {
-		if err := a.Cluster.SetLastMaster(ctx, a.Node); err != nil {
+		if err := a.Pacemaker.SetLastMaster(ctx, a.Node); err != nil {
 			return err
 		}
 	}
@@ -126,7 +126,7 @@ func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, own g
 		// said so, but its own master has missed nothing yet.
 		leading.Unknown = !last.IsSealed() || last.Undrained
 		if last.Master != a.Node && last.Master == before.LastMaster {
-			leading.Replicas = map[guard.Node]*Replica{last.Master: {}}
+			leading.Replicas = map[guard.Node]*Follower{last.Master: {}}
 		}
 	}
 	a.startLeading(leading, guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()})
@@ -157,7 +157,7 @@ func (a *Agent) record(ctx context.Context, view pacemaker.View, head guard.Head
 	}
 	a.common.Head, a.common.Synced = head, true
 	if view.LastMaster != a.Node && view.Quorate {
-		err = a.Cluster.SetLastMaster(ctx, a.Node)
+		err = a.Pacemaker.SetLastMaster(ctx, a.Node)
 	}
 	return view, nil, err
 }
@@ -173,12 +173,12 @@ func (a *Agent) isRecorded(view pacemaker.View, head guard.Head) bool {
 
 // mastersReport spares a known master the survey, whose counts would age by the second.
 func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) (guard.Report, error) {
-	if published, found := a.Cluster.Reports(ctx, []guard.Node{a.Node})[a.Node]; found && known {
+	if published, found := a.Pacemaker.Reports(ctx, []guard.Node{a.Node})[a.Node]; found && known {
 		was := published
 		published.Head, published.Health, published.Lost = head, a.health(), a.Losses.Open(ctx)
 		hasNews := was.Differs(published.Health) || len(was.Lost) != len(published.Lost)
 		if hasNews || a.isDue(was.Time, guard.ReportInterval-masterAudit) {
-			a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &published))
+			a.warn("publish the report", a.Pacemaker.SetReport(ctx, a.Node, &published))
 		}
 		return published, nil
 	}
@@ -192,7 +192,7 @@ func (a *Agent) mastersReport(ctx context.Context, head guard.Head, known bool) 
 		Lost:    a.Losses.Open(ctx),
 	}
 	if err == nil {
-		a.warn("publish the report", a.Cluster.SetReport(ctx, a.Node, &own))
+		a.warn("publish the report", a.Pacemaker.SetReport(ctx, a.Node, &own))
 	}
 	return own, err
 }
@@ -206,7 +206,7 @@ func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.Vie
 		return before, err
 	}
 	a.leading().Unknown, a.leading().Replicas = true, nil
-	view, err := a.Cluster.View(ctx)
+	view, err := a.Pacemaker.View(ctx)
 	view.Reports = before.Reports
 	if err == nil && !view.Witness.Names(a.Node, a.common.Head) {
 		err = fmt.Errorf("the witness does not show term %d, which was just written", a.common.Head.Stamp.Term)

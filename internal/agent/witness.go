@@ -11,7 +11,7 @@ import (
 
 // setWitness writes the CIB first, so that no disk has a witness that the cluster never had.
 func (a *Agent) setWitness(ctx context.Context, witness guard.Witness) error {
-	if err := a.Cluster.SetWitness(ctx, witness); err != nil {
+	if err := a.Pacemaker.SetWitness(ctx, witness); err != nil {
 		return err
 	}
 	a.warn("keep the witness on disk", a.Files.KeepWitness(&witness))

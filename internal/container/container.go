@@ -30,8 +30,8 @@ func CheckImageName(image string) error {
 	return nil
 }
 
-// Replica is a bundle's replica on this host.
-type Replica struct {
+// Container is that of a bundle on this host.
+type Container struct {
 	pacemaker.Bundle
 	// Number is that of the container, if one Runs here. It can change with each start.
 	Number int
@@ -40,36 +40,36 @@ type Replica struct {
 }
 
 // Exec runs the agent in the running container, and returns its output.
-func (r Replica) Exec(ctx context.Context, env []string, args ...string) ([]byte, error) {
+func (c Container) Exec(ctx context.Context, env []string, args ...string) ([]byte, error) {
 	command := []string{"exec", "--user=root"}
 	for _, variable := range env {
 		command = append(command, "-e", variable)
 	}
-	return r.Run(ctx, r.Runtime, slices.Concat(command, []string{r.Container(r.Number), install.AgentPath}, args)...)
+	return c.Run(ctx, c.Runtime, slices.Concat(command, []string{c.ContainerName(c.Number), install.AgentPath}, args)...)
 }
 
 // Visit runs one of the host's static programs in a new container of an image,
 // with no network, the bundle's mounts read-only, and one scratch directory.
-func (r Replica) Visit(ctx context.Context, image, program string, scratch pacemaker.Mount, args ...string) ([]byte, error) {
+func (c Container) Visit(ctx context.Context, image, program string, scratch pacemaker.Mount, args ...string) ([]byte, error) {
 	const programPath = "/.ovndb-ocf"
 	// Relabelling the mounts for SELinux would change them.
 	command := []string{"run", "--rm", "--net=none", "--user=root", "--security-opt", "label=disable", "--entrypoint", programPath}
-	for _, variable := range optionValues(r.Options, "-e", "--env") {
+	for _, variable := range optionValues(c.Options, "-e", "--env") {
 		command = append(command, "-e", variable)
 	}
-	for _, mount := range append(r.mounts(r.Number), pacemaker.Mount{Source: program, Target: programPath}) {
+	for _, mount := range append(c.mounts(c.Number), pacemaker.Mount{Source: program, Target: programPath}) {
 		// Docker would create a source that is missing.
 		if _, err := os.Stat(mount.Source); err == nil {
 			command = append(command, "-v", mount.Source+":"+mount.Target+":ro")
 		}
 	}
-	return r.Run(ctx, r.Runtime, slices.Concat(command, []string{"-v", scratch.Source + ":" + scratch.Target, image}, args)...)
+	return c.Run(ctx, c.Runtime, slices.Concat(command, []string{"-v", scratch.Source + ":" + scratch.Target, image}, args)...)
 }
 
 // mounts adds to the storage maps those that the options make.
-func (r Replica) mounts(number int) []pacemaker.Mount {
-	mounts := r.Mounts(number)
-	for _, volume := range optionValues(r.Options, "-v", "--volume") {
+func (c Container) mounts(number int) []pacemaker.Mount {
+	mounts := c.Mounts(number)
+	for _, volume := range optionValues(c.Options, "-v", "--volume") {
 		if parts := strings.Split(volume, ":"); len(parts) > 1 && filepath.IsAbs(parts[0]) {
 			mounts = append(mounts, pacemaker.Mount{Source: parts[0], Target: filepath.Clean(parts[1])})
 		}
@@ -92,9 +92,9 @@ func optionValues(options string, names ...string) (values []string) {
 }
 
 // hostPath returns where the host has a container's path, or "".
-func (r Replica) hostPath(number int, path string) (host string) {
+func (c Container) hostPath(number int, path string) (host string) {
 	longest := 0
-	for _, mount := range r.mounts(number) {
+	for _, mount := range c.mounts(number) {
 		if rest, under := strings.CutPrefix(path+"/", mount.Target+"/"); under && len(mount.Target) > longest {
 			host, longest = filepath.Join(mount.Source, rest), len(mount.Target)
 		}
@@ -104,9 +104,9 @@ func (r Replica) hostPath(number int, path string) (host string) {
 
 // DBDir returns the host's directory that has the databases, or else one that
 // is mapped for them, or else "".
-func (r Replica) DBDir() (dir string) {
+func (c Container) DBDir() (dir string) {
 	for _, known := range ovn.KnownDirs {
-		host := r.hostPath(r.Number, known)
+		host := c.hostPath(c.Number, known)
 		if info, err := os.Lstat(filepath.Join(host, ovn.NB.FileName())); host != "" && err == nil && info.Mode().IsRegular() {
 			return host
 		}
@@ -119,7 +119,7 @@ func (r Replica) DBDir() (dir string) {
 
 // SnapshotDirs lists the host's directories that may hold snapshots, for any
 // replica number. The running container sees the first.
-func (r Replica) SnapshotDirs(configured string) (dirs []string) {
+func (c Container) SnapshotDirs(configured string) (dirs []string) {
 	inside := []string{configured}
 	if configured == "" {
 		inside = nil
@@ -127,14 +127,14 @@ func (r Replica) SnapshotDirs(configured string) (dirs []string) {
 	for _, parent := range slices.Concat(ovn.KnownDirs, snapshot.LogDirs) {
 		inside = append(inside, filepath.Join(parent, snapshot.DirName))
 	}
-	if dbDir := r.DBDir(); configured == "" && dbDir != "" {
+	if dbDir := c.DBDir(); configured == "" && dbDir != "" {
 		dirs = append(dirs, filepath.Join(dbDir, snapshot.DirName))
 	}
-	for offset := range max(r.Replicas, 1) {
-		number := (r.Number + offset) % max(r.Replicas, 1)
-		logs := r.hostPath(number, "/var/log")
+	for offset := range max(c.Replicas, 1) {
+		number := (c.Number + offset) % max(c.Replicas, 1)
+		logs := c.hostPath(number, "/var/log")
 		for _, path := range inside {
-			dir := r.hostPath(number, path)
+			dir := c.hostPath(number, path)
 			if path != configured && strings.HasPrefix(dir, logs+"/") && filepath.Dir(dir) != logs {
 				continue
 			}

@@ -16,7 +16,7 @@ import (
 )
 
 // osp13 returns replica 1 of a Docker bundle as TripleO configures it, and the commands that are run for it.
-func osp13(t *testing.T, dataDir string) (Replica, *[]string) {
+func osp13(t *testing.T, dataDir string) (Container, *[]string) {
 	cib, err := pacemaker.ParseCIB(fmt.Appendf(nil, `<cib><configuration><resources><bundle id="ovn-dbs-bundle">
 		<docker image="old:1" replicas="2" masters="1" network="host" `+
 		`options="--user=root --log-driver=journald -e KOLLA_CONFIG_STRATEGY=COPY_ALWAYS -v %[1]s:/extra:rw,z"/>
@@ -28,19 +28,19 @@ func osp13(t *testing.T, dataDir string) (Replica, *[]string) {
 	require.NoError(t, err)
 	bundle, _ := resource.Bundle()
 	commands := new([]string)
-	return Replica{Bundle: bundle, Number: 1, Runs: true, Run: func(_ context.Context, program string, args ...string) ([]byte, error) {
+	return Container{Bundle: bundle, Number: 1, Runs: true, Run: func(_ context.Context, program string, args ...string) ([]byte, error) {
 		*commands = append(*commands, strings.ReplaceAll(program+" "+strings.Join(args, " "), dataDir, "DATA"))
 		return nil, nil
 	}}, commands
 }
 
 func TestDockerCommands(t *testing.T) {
-	replica, commands := osp13(t, t.TempDir())
+	local, commands := osp13(t, t.TempDir())
 
-	_, _ = replica.ImageID(t.Context(), "new:2")
-	_, _ = replica.Visit(t.Context(), "new:2", os.DevNull, pacemaker.Mount{Source: "/scratch", Target: "/in"}, "probe")
-	_, _ = replica.Exec(t.Context(), []string{"A=b"}, "snapshot", "list")
-	require.NoError(t, pacemaker.Cluster{Run: replica.Run}.SetImage(t.Context(), replica.Bundle, "new:2"))
+	_, _ = local.ImageID(t.Context(), "new:2")
+	_, _ = local.Visit(t.Context(), "new:2", os.DevNull, pacemaker.Mount{Source: "/scratch", Target: "/in"}, "probe")
+	_, _ = local.Exec(t.Context(), []string{"A=b"}, "snapshot", "list")
+	require.NoError(t, pacemaker.Client{Run: local.Run}.SetImage(t.Context(), local.Bundle, "new:2"))
 
 	assert.Equal(t, []string{
 		"docker inspect --type=image --format={{.Id}} new:2",
@@ -55,15 +55,15 @@ func TestDockerCommands(t *testing.T) {
 func TestSnapshotsAreFoundUnderEveryReplicaNumber(t *testing.T) {
 	dir := t.TempDir()
 	testenv.WriteFile(t, dir+"/ovnnb_db.db", "")
-	replica, _ := osp13(t, dir)
+	local, _ := osp13(t, dir)
 
-	assert.Equal(t, dir, replica.DBDir())
+	assert.Equal(t, dir, local.DBDir())
 	assert.Equal(t, []string{
 		dir + "/ovndb-snapshots",
 		"/var/log/pacemaker/bundles/ovn-dbs-bundle-1/ovndb-snapshots",
 		"/var/log/pacemaker/bundles/ovn-dbs-bundle-0/ovndb-snapshots",
-	}, replica.SnapshotDirs(""))
-	assert.Equal(t, dir+"/kept", replica.SnapshotDirs("/extra/kept")[0])
+	}, local.SnapshotDirs(""))
+	assert.Equal(t, dir+"/kept", local.SnapshotDirs("/extra/kept")[0])
 }
 
 func TestImageNameCannotBeAnOptionOrACommand(t *testing.T) {

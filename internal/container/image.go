@@ -53,41 +53,41 @@ func NameWithAgent(image string) string {
 }
 
 // ImageID returns the ID of an image that this host has. It pulls nothing.
-func (r Replica) ImageID(ctx context.Context, image string) (string, error) {
-	return r.inspectID(ctx, "image", "{{.Id}}", image)
+func (c Container) ImageID(ctx context.Context, image string) (string, error) {
+	return c.inspectID(ctx, "image", "{{.Id}}", image)
 }
 
 // RunningImageID returns the ID of the container's image, whose name may have moved since.
-func (r Replica) RunningImageID(ctx context.Context) (string, error) {
-	return r.inspectID(ctx, "container", "{{.Image}}", r.Container(r.Number))
+func (c Container) RunningImageID(ctx context.Context) (string, error) {
+	return c.inspectID(ctx, "container", "{{.Image}}", c.ContainerName(c.Number))
 }
 
-func (r Replica) inspectID(ctx context.Context, kind, format, name string) (string, error) {
-	out, err := r.Run(ctx, r.Runtime, "inspect", "--type="+kind, "--format="+format, name)
+func (c Container) inspectID(ctx context.Context, kind, format, name string) (string, error) {
+	out, err := c.Run(ctx, c.Runtime, "inspect", "--type="+kind, "--format="+format, name)
 	return strings.TrimPrefix(strings.TrimSpace(string(out)), "sha256:"), err
 }
 
 // MoveTag makes the bundle's name for its image mean another one, on this host.
-func (r Replica) MoveTag(ctx context.Context, id string) error {
-	_, err := r.Run(ctx, r.Runtime, "tag", id, r.Image)
+func (c Container) MoveTag(ctx context.Context, id string) error {
+	_, err := c.Run(ctx, c.Runtime, "tag", id, c.Image)
 	return err
 }
 
 // AgentIn returns the version of an image's agent, or "" if that is not this project's, or does not run.
-func (r Replica) AgentIn(ctx context.Context, id string) string {
-	out, _ := r.Run(ctx, r.Runtime, "run", "--rm", "--net=none", "--user=root", "-e", "OCF_ROOT="+install.DefaultRoot,
+func (c Container) AgentIn(ctx context.Context, id string) string {
+	out, _ := c.Run(ctx, c.Runtime, "run", "--rm", "--net=none", "--user=root", "-e", "OCF_ROOT="+install.DefaultRoot,
 		"--entrypoint", install.AgentPath, id, "meta-data")
 	return install.VersionIn(out)
 }
 
 // RunsAnotherAgent reports whether the running container's agent answers, and is not this project's.
-func (r Replica) RunsAnotherAgent(ctx context.Context) bool {
-	out, err := r.Exec(ctx, []string{"OCF_ROOT=" + install.DefaultRoot}, "meta-data")
+func (c Container) RunsAnotherAgent(ctx context.Context) bool {
+	out, err := c.Exec(ctx, []string{"OCF_ROOT=" + install.DefaultRoot}, "meta-data")
 	return err == nil && install.VersionIn(out) == ""
 }
 
 // AddAgent builds an image that is the base with this program as its agent, and returns its ID.
-func (r Replica) AddAgent(ctx context.Context, baseID, name string) (string, error) {
+func (c Container) AddAgent(ctx context.Context, baseID, name string) (string, error) {
 	dir, err := os.MkdirTemp("", "ovndb-image-")
 	if err != nil {
 		return "", err
@@ -100,11 +100,11 @@ func (r Replica) AddAgent(ctx context.Context, baseID, name string) (string, err
 	); err != nil {
 		return "", err
 	}
-	if _, err := r.Run(ctx, r.Runtime, "build", "--network=host", "--force-rm", "-t", name, dir); err != nil {
+	if _, err := c.Run(ctx, c.Runtime, "build", "--network=host", "--force-rm", "-t", name, dir); err != nil {
 		return "", fmt.Errorf("build %s: %w", name, err)
 	}
-	id, err := r.ImageID(ctx, name)
-	if err == nil && r.AgentIn(ctx, id) == "" {
+	id, err := c.ImageID(ctx, name)
+	if err == nil && c.AgentIn(ctx, id) == "" {
 		err = fmt.Errorf("%s was built, but its agent does not run", name)
 	}
 	return id, err

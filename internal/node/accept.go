@@ -13,15 +13,15 @@ import (
 
 // Acceptor overrules the guard at an operator's word.
 type Acceptor struct {
-	Cluster pacemaker.Cluster
-	View    pacemaker.View
-	Policy  guard.Policy
-	Log     events.Log
+	Pacemaker pacemaker.Client
+	View      pacemaker.View
+	Policy    guard.Policy
+	Log       events.Log
 }
 
 // Acceptor returns that of the host's resource.
 func (h Host) Acceptor() Acceptor {
-	return Acceptor{Cluster: h.Cluster, View: h.View(), Policy: h.Config.Policy, Log: h.Events()}
+	return Acceptor{Pacemaker: h.Pacemaker, View: h.View(), Policy: h.Config.Policy, Log: h.Events()}
 }
 
 // Acceptance is the plan to allow one promotion of a node's copy.
@@ -37,7 +37,7 @@ func (a Acceptance) IsNeeded() bool { return a.Verdicts[a.Node].Outcome != guard
 
 // Plan changes nothing.
 func (a Acceptor) Plan(ctx context.Context, node guard.Node) (Acceptance, error) {
-	view := a.Cluster.WithReports(ctx, a.View)
+	view := a.Pacemaker.WithReports(ctx, a.View)
 	election := view.Election()
 	election.Now, election.Policy, election.Acceptance = time.Now(), a.Policy, nil
 	return Acceptance{node, view, election.Decide(), election.Losses(node)}, checkAcceptable(view, node)
@@ -66,13 +66,13 @@ func checkAcceptable(view pacemaker.View, node guard.Node) error {
 func (a Acceptor) Accept(ctx context.Context, plan Acceptance) error {
 	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 	defer cancel()
-	if now, err := a.Cluster.View(ctx); err != nil {
+	if now, err := a.Pacemaker.View(ctx); err != nil {
 		return err
 	} else if now.Master() != "" {
 		return fmt.Errorf("nothing was changed: %s has been promoted in the meantime", now.Master())
 	}
 	report := plan.View.Reports[plan.Node]
-	if err := agent.Allow(ctx, a.Cluster, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
+	if err := agent.Allow(ctx, a.Pacemaker, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
 		return err
 	}
 	a.Log.Record(events.Override, report,

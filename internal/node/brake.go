@@ -15,14 +15,14 @@ import (
 // BrakeControl is an operator's way to read and change the brake, which is kept in SB.
 type BrakeControl struct {
 	Databases Databases
-	// Cluster takes a request that RBAC refuses.
-	Cluster pacemaker.Cluster
-	Log     events.Log
+	// Pacemaker takes a request that RBAC refuses.
+	Pacemaker pacemaker.Client
+	Log       events.Log
 }
 
 // Brake returns that way from this host.
 func (h Host) Brake() BrakeControl {
-	return BrakeControl{Databases: h.Databases(), Cluster: h.Cluster, Log: h.Events()}
+	return BrakeControl{Databases: h.Databases(), Pacemaker: h.Pacemaker, Log: h.Events()}
 }
 
 // State asks SB.
@@ -79,7 +79,7 @@ func (b BrakeControl) change(ctx context.Context, change brake.Change) (brake.St
 	defer sb.Close()
 	state, err := change.Apply(ctx, sb)
 	if ovsdb.IsForbidden(err) {
-		return change.Request(ctx, sb, b.Cluster)
+		return change.Request(ctx, sb, b.Pacemaker)
 	}
 	return state, err
 }

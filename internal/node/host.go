@@ -36,10 +36,10 @@ type System struct {
 // Host is this node and its resource, as an operator's command finds them in the CIB.
 // It does no work itself. It builds the parts that do, such as Copy, Databases and Members, each in a file of its own.
 type Host struct {
-	Name     guard.Node
-	Resource pacemaker.Resource
-	Cluster  pacemaker.Cluster
-	Config   parameters.Config
+	Name      guard.Node
+	Resource  pacemaker.Resource
+	Pacemaker pacemaker.Client
+	Config    parameters.Config
 	// Fault says why the running cluster was not asked, if it was not.
 	Fault error
 	// StoreDir replaces the resource's snapshot stores, if it is set.
@@ -57,7 +57,7 @@ type Host struct {
 func Find(ctx context.Context, system System, resource string) (Host, error) {
 	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 	defer cancel()
-	cib, err := pacemaker.Cluster{Run: system.Run}.CIB(ctx)
+	cib, err := pacemaker.Client{Run: system.Run}.CIB(ctx)
 	if err != nil {
 		return Host{}, fmt.Errorf("%w; run this as root on a node where Pacemaker runs", err)
 	}
@@ -80,7 +80,7 @@ func FindOrAssume(ctx context.Context, system System, resource string) (Host, er
 		return Host{}, err
 	}
 	bare := Host{
-		Name: guard.Node(system.Env.Host()), Cluster: pacemaker.Cluster{Run: system.Run},
+		Name: guard.Node(system.Env.Host()), Pacemaker: pacemaker.Client{Run: system.Run},
 		Fault: err, system: system, cib: new(pacemaker.CIB),
 	}
 	bare.Config, _ = parameters.Parse(bare.env) // only master_ip is missing
@@ -92,7 +92,7 @@ func hostIn(ctx context.Context, system System, cib *pacemaker.CIB, name string)
 	if err != nil {
 		return Host{}, err
 	}
-	h := Host{Resource: resource, Cluster: pacemaker.Cluster{Resource: resource.ID, Run: system.Run}, system: system, cib: cib}
+	h := Host{Resource: resource, Pacemaker: pacemaker.Client{Resource: resource.ID, Run: system.Run}, system: system, cib: cib}
 	if _, bundled := resource.Bundle(); bundled {
 		inPodman := statefile.Exists("/run/.containerenv")
 		inDocker := statefile.Exists("/.dockerenv") && !statefile.Exists(pacemaker.StoredPath)
@@ -145,22 +145,22 @@ func (h Host) env(name string) string {
 	return cmp.Or(h.identity(h.inContainer)[name], h.system.Env(name))
 }
 
-// Bundle returns the local replica of the bundle, if the command runs on a bundle's host.
-func (h Host) Bundle() (container.Replica, bool) {
+// Bundle returns the local container of the bundle, if the command runs on a bundle's host.
+func (h Host) Bundle() (container.Container, bool) {
 	bundle, bundled := h.Resource.Bundle()
-	replica := container.Replica{Bundle: bundle, Run: h.system.Run}
-	replica.Number, replica.Runs = h.cib.ReplicaOn(bundle, h.Name)
-	return replica, bundled && !h.inContainer
+	local := container.Container{Bundle: bundle, Run: h.system.Run}
+	local.Number, local.Runs = h.cib.ReplicaOn(bundle, h.Name)
+	return local, bundled && !h.inContainer
 }
 
 // InBundle runs one of this program's commands in the local container.
-func (h Host) InBundle(ctx context.Context, replica container.Replica, args ...string) ([]byte, error) {
+func (h Host) InBundle(ctx context.Context, local container.Container, args ...string) ([]byte, error) {
 	var env []string
 	for name, value := range h.identity(true) {
 		env = append(env, name+"="+value)
 	}
 	slices.Sort(env)
-	return replica.Exec(ctx, env, append(args, "--resource", h.Resource.ID)...)
+	return local.Exec(ctx, env, append(args, "--resource", h.Resource.ID)...)
 }
 
 // Replica returns the local replica as the agent sees it. A bundle's host has no OVN,

@@ -70,7 +70,7 @@ func RunImageAction(system System, action string) ocf.Code {
 func keepAgent(system System, state string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), system.Env.Timeout()-min(system.Env.Timeout()/10, 5*time.Second))
 	defer cancel()
-	cib, err := pacemaker.Cluster{Run: system.Run}.CIB(ctx)
+	cib, err := pacemaker.Client{Run: system.Run}.CIB(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func keepAgent(system System, state string) error {
 		return err
 	}
 	log := ocf.NewLog(system.Env, system.Stderr)
-	id, added, err := update.KeepAgent(ctx, container.Replica{Bundle: bundle, Run: system.Run}, string(checked))
+	id, added, err := update.KeepAgent(ctx, container.Container{Bundle: bundle, Run: system.Run}, string(checked))
 	if err != nil {
 		log.Errorf("%s may lack the agent: %v", bundle.Image, err)
 		return fmt.Errorf("the bundle's image may lack the agent: %w", err)

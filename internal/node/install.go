@@ -23,14 +23,14 @@ func IsBundleHost() bool {
 
 // Updater returns the host as an image update needs it.
 func (h Host) Updater() (update.Host, error) {
-	replica, onHost := h.Bundle()
+	local, onHost := h.Bundle()
 	if !onHost {
 		return update.Host{}, fmt.Errorf("run this on the host of a podman or docker bundle; %s is not in one, or this is its container",
 			h.Resource.ID)
 	}
 	self, err := os.Executable()
 	return update.Host{
-		Node: h.Name, Cluster: h.Cluster, Resource: h.Resource, Replica: replica,
+		Node: h.Name, Pacemaker: h.Pacemaker, Resource: h.Resource, Container: local,
 		Ctl: h.Config.Ctl, Network: h.Config.Network, Store: h.Stores()[0], Self: self,
 	}, err
 }
@@ -43,7 +43,7 @@ type Uninstaller struct {
 	IsRunning bool
 
 	handOver  func(context.Context) error
-	cluster   pacemaker.Cluster
+	client    pacemaker.Client
 	view      pacemaker.View
 	databases Databases
 }
@@ -52,7 +52,7 @@ type Uninstaller struct {
 func (h Host) Uninstaller() Uninstaller {
 	u := Uninstaller{
 		IsRunning: h.Fault == nil && h.Resource.ID != "",
-		handOver:  h.handOver, cluster: h.Cluster, view: h.View(), databases: h.Databases(),
+		handOver:  h.handOver, client: h.Pacemaker, view: h.View(), databases: h.Databases(),
 	}
 	if h.Config.Raft != nil {
 		u.Obstacle = errors.New("the resource has mode=raft, which the shell agent cannot run; go back to active/backup first")
@@ -64,7 +64,7 @@ func (h Host) Uninstaller() Uninstaller {
 
 func (h Host) handOver(ctx context.Context) error {
 	if _, onHost := h.Bundle(); onHost {
-		return h.Cluster.UnmarkImageHost(ctx, h.Name)
+		return h.Pacemaker.UnmarkImageHost(ctx, h.Name)
 	}
 	r := h.Replica()
 	if !r.servers.AreRunning(r.servers.Processes()) {
@@ -81,7 +81,7 @@ func (u Uninstaller) Leave(ctx context.Context) (isLast bool, err error) {
 	if err := u.handOver(ctx); err != nil {
 		return false, fmt.Errorf("hand the replica over: %w", err)
 	}
-	if len(u.cluster.WithReports(ctx, u.view).Reports) > 0 {
+	if len(u.client.WithReports(ctx, u.view).Reports) > 0 {
 		return false, nil
 	}
 	for _, db := range ovn.Both {

@@ -72,7 +72,7 @@ func (h Host) Losses(db ovn.DB) LossRecords {
 	records.Stores = h.Stores()
 	if h.Fault == nil && !h.RunsRaft() && !h.Interconnect {
 		records.Reports = func(ctx context.Context) map[guard.Node]guard.Report {
-			return h.Cluster.WithReports(ctx, h.View()).Reports
+			return h.Pacemaker.WithReports(ctx, h.View()).Reports
 		}
 	}
 	return records

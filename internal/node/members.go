@@ -44,7 +44,7 @@ func (h Host) Members() Members {
 }
 
 func (h Host) completeMember(ctx context.Context, n *raft.Node, hasRun bool) (err error) {
-	n.Stores, n.Pacemaker = h.Stores(), &h.Cluster
+	n.Stores, n.Pacemaker = h.Stores(), &h.Pacemaker
 	if hasRun {
 		return nil
 	}

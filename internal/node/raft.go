@@ -51,7 +51,7 @@ func (r *Replica) inRaft() agent.Raft {
 // raftNode returns one member of mode=raft.
 func (r *Replica) raftNode(ctx context.Context, db ovn.DB, view pacemaker.View) (raft.Node, error) {
 	config, err := r.Config.Member(ctx, db, r.layout, r.Node, view)
-	return raft.Node{Config: config, Layout: r.layout, Name: r.Node, Stores: r.snapshots.Stores(), Log: r.Log, Pacemaker: &r.cluster}, err
+	return raft.Node{Config: config, Layout: r.layout, Name: r.Node, Stores: r.snapshots.Stores(), Log: r.Log, Pacemaker: &r.client}, err
 }
 
 // RunMember is "raft run" with the resource's parameters. It waits for a CIB or a name server that does not answer.
@@ -86,7 +86,7 @@ func (r *Replica) RunMember(ctx context.Context, db ovn.DB, system System) error
 func (r *Replica) askForMember(ctx context.Context, db ovn.DB) (raft.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 	defer cancel()
-	view, err := r.cluster.View(ctx)
+	view, err := r.client.View(ctx)
 	if err != nil {
 		return raft.Node{}, err
 	}

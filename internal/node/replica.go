@@ -30,7 +30,7 @@ type Replica struct {
 	log       *ocf.Log
 	layout    ovn.Layout
 	servers   *daemon.Servers
-	cluster   pacemaker.Cluster
+	client    pacemaker.Client
 	snapshots snapshot.Local
 }
 
@@ -54,16 +54,16 @@ func newReplica(system System, config parameters.Config, layout ovn.Layout) *Rep
 	config.IgnoresCopiesElsewhere = r.layout.IsPrivate
 	node := guard.Node(env.Host())
 	r.servers = &daemon.Servers{Files: dbfile.Files{Layout: r.layout}, Network: config.Network}
-	r.cluster = pacemaker.Cluster{Resource: env.Resource(), Run: system.Run}
+	r.client = pacemaker.Client{Resource: env.Resource(), Run: system.Run}
 	r.snapshots = snapshot.Local{
 		Node: node, Servers: r.servers, Retention: config.Retention, Dir: config.SnapshotDir,
 		Mounts: func() snapshot.Mounts { return snapshot.ReadMounts(env.IsInBundle()) },
 	}
 	r.Agent = &agent.Agent{
 		Node: node, Config: config, Remember: r.writeMemory, HasSentry: r.hasSentry, FindSaved: r.findSaved, Together: parallel.Do,
-		Cluster: r.cluster, Servers: r.servers, Files: r.servers,
+		Pacemaker: r.client, Servers: r.servers, Files: r.servers,
 		Northd: daemon.Northd{Layout: r.layout}, Snapshots: r.snapshots,
-		Losses: lost.Replica{Snapshots: r.snapshots}, Clock: agent.SystemClock{},
+		Losses: lost.Local{Snapshots: r.snapshots}, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.snapshots.Stores()[0].Dir }},
 	}
 	return r

@@ -111,7 +111,7 @@ func (w guarded) ReportCrash(ctx context.Context) (crashed bool) {
 		if !crashed {
 			return nil
 		}
-		view, err := w.cluster.View(ctx)
+		view, err := w.client.View(ctx)
 		if err != nil || view.Hosts[guard.Node(w.env.Host())].Unmanaged {
 			return err
 		}
@@ -121,7 +121,7 @@ func (w guarded) ReportCrash(ctx context.Context) (crashed bool) {
 			// once, and the first monitor of its new role fails.
 			return w.Withdraw(ctx)
 		}
-		return w.cluster.Fail(ctx, w.env.Node())
+		return w.client.Fail(ctx, w.env.Node())
 	})
 	return crashed
 }

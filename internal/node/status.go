@@ -46,7 +46,7 @@ type Observer struct {
 
 	members        Members
 	brake          BrakeControl
-	cluster        pacemaker.Cluster
+	client         pacemaker.Client
 	network        daemon.Network
 	runsShellAgent func(context.Context) bool
 }
@@ -56,7 +56,7 @@ func (h Host) Observer() Observer {
 	o := Observer{
 		known: status.Evidence{Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy},
 		own:   h.Copy(), stores: h.Stores(), events: h.Events(), journalOf: h.Journal,
-		members: h.Members(), brake: h.Brake(), cluster: h.Cluster, network: h.Config.Network, runsShellAgent: h.runsShellAgent,
+		members: h.Members(), brake: h.Brake(), client: h.Pacemaker, network: h.Config.Network, runsShellAgent: h.runsShellAgent,
 	}
 	if bundle, bundled := h.Resource.Bundle(); bundled {
 		o.known.Bundle, o.known.InContainer = &bundle, h.inContainer
@@ -69,8 +69,8 @@ func (h Host) Observer() Observer {
 
 // runsShellAgent looks at the agent that Pacemaker runs for this node's replica.
 func (h Host) runsShellAgent(ctx context.Context) bool {
-	if replica, onHost := h.Bundle(); onHost {
-		return replica.Runs && replica.RunsAnotherAgent(ctx)
+	if local, onHost := h.Bundle(); onHost {
+		return local.Runs && local.RunsAnotherAgent(ctx)
 	}
 	slot := install.Slot{Root: cmp.Or(h.system.Env("OCF_ROOT"), install.DefaultRoot)}
 	return statefile.Exists(slot.Path()) && !slot.IsOurs()
@@ -96,8 +96,8 @@ func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error
 	} else if e.Fault == nil {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
-		e.RunsShellAgent, e.Corosync = o.runsShellAgent(ctx), o.cluster.Timeouts(ctx)
-		e.View = o.cluster.WithReports(ctx, e.View)
+		e.RunsShellAgent, e.Corosync = o.runsShellAgent(ctx), o.client.Timeouts(ctx)
+		e.View = o.client.WithReports(ctx, e.View)
 		if e.View.Master() != "" {
 			// The sockets are read after the reports, which name links that may be new.
 			e.Sockets = append([]process.Socket{}, process.Established()...)

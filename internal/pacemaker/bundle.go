@@ -41,8 +41,8 @@ func (r Resource) Bundle() (Bundle, bool) {
 // Guest returns the name of a replica's guest node.
 func (b Bundle) Guest(replica int) string { return fmt.Sprintf("%s-%d", b.Name, replica) }
 
-// Container returns the name of a replica's container, and of the resource that runs it.
-func (b Bundle) Container(replica int) string {
+// ContainerName returns the name of a replica's container, and of the resource that runs it.
+func (b Bundle) ContainerName(replica int) string {
 	return fmt.Sprintf("%s-%s-%d", b.Name, b.Runtime, replica)
 }
 
@@ -66,7 +66,7 @@ func (b Bundle) Mounts(replica int) (mounts []Mount) {
 func (c *CIB) ReplicaOn(b Bundle, host guard.Node) (replica int, runs bool) {
 	state := c.root.find("status/node_state", "uname", string(host))
 	for replica := range b.Replicas {
-		if recordedRole(state, b.Container(replica)) != Stopped {
+		if recordedRole(state, b.ContainerName(replica)) != Stopped {
 			return replica, true
 		}
 	}
@@ -74,13 +74,13 @@ func (c *CIB) ReplicaOn(b Bundle, host guard.Node) (replica int, runs bool) {
 }
 
 // SetImage changes a bundle's image, which restarts every replica.
-func (c Cluster) SetImage(ctx context.Context, b Bundle, image string) error {
+func (c Client) SetImage(ctx context.Context, b Bundle, image string) error {
 	_, err := c.Run(ctx, "pcs", "resource", "bundle", "update", b.Name, "container", "image="+image)
 	return err
 }
 
 // ForgetFailures lets a bundle start again where it has failed to.
-func (c Cluster) ForgetFailures(ctx context.Context, b Bundle) error {
+func (c Client) ForgetFailures(ctx context.Context, b Bundle) error {
 	_, err := c.Run(ctx, "crm_resource", "--cleanup", "-r", b.Name)
 	return err
 }
@@ -91,7 +91,7 @@ func (c *CIB) StartedAt(b Bundle, host guard.Node) int64 {
 	if !runs {
 		return 0
 	}
-	id := b.Container(replica)
+	id := b.ContainerName(replica)
 	history := c.root.find("status/node_state", "uname", string(host)).find("lrm/lrm_resources/lrm_resource", "id", id)
 	seconds, _ := strconv.ParseInt(history.find("lrm_rsc_op", "id", id+"_last_0").attr("last-rc-change"), 10, 64) // unknown is 0
 	return seconds
@@ -104,20 +104,20 @@ func preferenceXML(b Bundle, attributes string) string {
 
 // PreferMaster has a replica promoted, unless its own score forbids that. It fails if there is
 // a preference already. Before 2.1.7, only a guest node's name reaches the promoted role.
-func (c Cluster) PreferMaster(ctx context.Context, b Bundle, replica int) error {
+func (c Client) PreferMaster(ctx context.Context, b Bundle, replica int) error {
 	_, err := c.Run(ctx, "cibadmin", "--create", "-o", "constraints", "-X", preferenceXML(b,
 		fmt.Sprintf(` rsc="%s" role="Master" node="%s" score="INFINITY"`, html.EscapeString(b.Name), html.EscapeString(b.Guest(replica)))))
 	return err
 }
 
 // DropPreference undoes PreferMaster.
-func (c Cluster) DropPreference(ctx context.Context, b Bundle) error {
+func (c Client) DropPreference(ctx context.Context, b Bundle) error {
 	_, err := c.Run(ctx, "cibadmin", "--delete", "-o", "constraints", "-X", preferenceXML(b, ""))
 	return err
 }
 
 // SetBanned stops a bundle's replica on one host, or lets it start again.
-func (c Cluster) SetBanned(ctx context.Context, b Bundle, host guard.Node, banned bool) error {
+func (c Client) SetBanned(ctx context.Context, b Bundle, host guard.Node, banned bool) error {
 	action := "--clear"
 	if banned {
 		action = "--ban"
@@ -127,7 +127,7 @@ func (c Cluster) SetBanned(ctx context.Context, b Bundle, host guard.Node, banne
 }
 
 // SetDisabled stops every replica of a bundle, or lets them start again.
-func (c Cluster) SetDisabled(ctx context.Context, b Bundle, disabled bool) error {
+func (c Client) SetDisabled(ctx context.Context, b Bundle, disabled bool) error {
 	action := "enable"
 	if disabled {
 		action = "disable"

@@ -13,7 +13,7 @@ type Timeouts struct{ Token, Consensus time.Duration }
 var timeoutValue = pattern.Lazy(`(?m)^runtime\.config\.totem\.(token|consensus) \(u32\) = (\d+)$`)
 
 // Timeouts returns those in force, or zeros where there is no Corosync to ask, as in a bundle.
-func (c Cluster) Timeouts(ctx context.Context) (timeouts Timeouts) {
+func (c Client) Timeouts(ctx context.Context) (timeouts Timeouts) {
 	out, _ := c.Run(ctx, "corosync-cmapctl", "runtime.config.totem")
 	for _, match := range timeoutValue().FindAllStringSubmatch(string(out), -1) {
 		value, _ := time.ParseDuration(match[2] + "ms")

@@ -40,7 +40,7 @@ func (c *CIB) HasImageResource(r Resource) bool {
 }
 
 // RunImageResource has a host run that resource, which it creates if need be.
-func (c Cluster) RunImageResource(ctx context.Context, r Resource, host guard.Node) error {
+func (c Client) RunImageResource(ctx context.Context, r Resource, host guard.Node) error {
 	cib, err := c.CIB(ctx)
 	if err == nil {
 		_, err = c.Run(ctx, "crm_attribute", "-t", "nodes", "-N", string(host), "-n", imageAttribute, "-v", "true")
@@ -53,7 +53,7 @@ func (c Cluster) RunImageResource(ctx context.Context, r Resource, host guard.No
 }
 
 // UnmarkImageHost undoes what RunImageResource recorded of a host.
-func (c Cluster) UnmarkImageHost(ctx context.Context, host guard.Node) error {
+func (c Client) UnmarkImageHost(ctx context.Context, host guard.Node) error {
 	_, err := c.Run(ctx, "crm_attribute", "-t", "nodes", "-N", string(host), "-n", imageAttribute, "-D")
 	return err
 }

@@ -6,7 +6,7 @@ import "context"
 var requestProperty = property{"ovndb_ocf", "ovndb-request"}
 
 // Request returns what a command has asked of the master's node, or "".
-func (c Cluster) Request(ctx context.Context) (string, error) {
+func (c Client) Request(ctx context.Context) (string, error) {
 	cib, err := c.CIB(ctx)
 	if err != nil {
 		return "", err
@@ -15,7 +15,7 @@ func (c Cluster) Request(ctx context.Context) (string, error) {
 }
 
 // SetRequest replaces the request, or removes it if text is empty.
-func (c Cluster) SetRequest(ctx context.Context, text string) error {
+func (c Client) SetRequest(ctx context.Context, text string) error {
 	if text == "" {
 		return c.setProperty(ctx, requestProperty, "-D")
 	}

@@ -129,7 +129,7 @@ func TestUnreadableWitnessIsAFaultAndNotAbsent(t *testing.T) {
 
 func TestReportSurvivesTheAttributeManager(t *testing.T) {
 	stored := map[string]string{"junk": "not a report", "unset": ""}
-	cluster := Cluster{Run: func(_ context.Context, _ string, args ...string) ([]byte, error) {
+	client := Client{Run: func(_ context.Context, _ string, args ...string) ([]byte, error) {
 		if args[len(args)-2] == "-U" {
 			assert.Contains(t, args, "-p", "a public attribute would abort the transition")
 			stored[args[1]] = args[len(args)-1]
@@ -140,7 +140,7 @@ func TestReportSurvivesTheAttributeManager(t *testing.T) {
 	}}
 	report := guard.Report{Copy: guard.Copy{Damage: "\"$`value++\n"}, Synced: true}
 
-	require.NoError(t, cluster.SetReport(t.Context(), "a", &report))
+	require.NoError(t, client.SetReport(t.Context(), "a", &report))
 
-	assert.Equal(t, map[guard.Node]guard.Report{"a": report}, cluster.Reports(t.Context(), []guard.Node{"a", "junk", "unset", "unknown"}))
+	assert.Equal(t, map[guard.Node]guard.Report{"a": report}, client.Reports(t.Context(), []guard.Node{"a", "junk", "unset", "unknown"}))
 }

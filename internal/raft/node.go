@@ -25,7 +25,7 @@ type Node struct {
 	// Stores has the store for new snapshots first.
 	Stores snapshot.Stores
 	// Pacemaker has the witness. It is nil unless the resource has mode=raft.
-	Pacemaker *pacemaker.Cluster
+	Pacemaker *pacemaker.Client
 	Log       events.Log
 }
 

@@ -40,7 +40,7 @@ func checkData(live guard.Copy, view pacemaker.View) Check {
 	return passed("data", "this node has %v", live.Counts)
 }
 
-func (f Findings) checks(image, liveFile string, replica container.Replica) Checks {
+func (f Findings) checks(image, liveFile string, local container.Container) Checks {
 	agent := passed("agent", "the image has ovndb-ocf %s", f.AgentVersion)
 	if f.AgentVersion == "" {
 		agent = Check{"agent", Failed, "the image does not have this agent, so nothing would guard the promotion",
@@ -49,13 +49,13 @@ func (f Findings) checks(image, liveFile string, replica container.Replica) Chec
 	if f.NoOVN != "" {
 		return Checks{agent, {"ovs", Failed, f.NoOVN, "use an image with OVN's central daemons, or correct ovn_ctl"}}
 	}
-	return Checks{agent, f.checkStorage(liveFile, replica), f.checkOVS(), f.checkSchema()}
+	return Checks{agent, f.checkStorage(liveFile, local), f.checkOVS(), f.checkSchema()}
 }
 
-func (f Findings) checkStorage(liveFile string, replica container.Replica) Check {
+func (f Findings) checkStorage(liveFile string, local container.Container) Check {
 	elsewhere := slices.IndexFunc(ovn.KnownDirs, func(dir string) bool { return f.NBFiles[dir] == liveFile })
-	hostDir := cmp.Or(replica.DBDir(), "/var/lib/openvswitch/ovn")
-	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=%s target-dir=%s", replica.Name, hostDir, f.DBDir)
+	hostDir := cmp.Or(local.DBDir(), "/var/lib/openvswitch/ovn")
+	addMap := fmt.Sprintf("pcs resource bundle update %s storage-map add source-dir=%s target-dir=%s", local.Name, hostDir, f.DBDir)
 	switch {
 	case f.Mapped && f.NBFiles[f.DBDir] == liveFile:
 		return passed(storageCheck, "%s is mapped to the host and holds the data", f.DBDir)
@@ -149,7 +149,7 @@ func (h Host) checkOwnSync(ctx context.Context, own guard.Copy) Check {
 			return Check{"followers", Unchecked, why, "run this command on the master"}
 		}
 		before := own.Counts.Ports
-		if pair, survey, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir()); err == nil {
+		if pair, survey, err := dbfile.OpenOnHost(ctx, h.Container.DBDir()); err == nil {
 			pair.Close()
 			own = survey.Copy
 		}
@@ -167,7 +167,7 @@ func (h Host) checkSpace(live dbfile.Survey) Check {
 	// A conversion has the original, a rewritten copy and its result on disk at once.
 	needed := 2 * snapshot.RoomFor(live)
 	least := int64(-1)
-	for _, dir := range []string{h.Store.Dir, h.Replica.DBDir()} {
+	for _, dir := range []string{h.Store.Dir, h.Container.DBDir()} {
 		if dir == "" {
 			continue
 		}

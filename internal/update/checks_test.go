@@ -26,7 +26,7 @@ func TestStoragePassesOnlyForTheVeryFileThatIsLive(t *testing.T) {
 		"moved, with the shell agent": {"", map[string]string{"/etc/openvswitch": live}, Failed},
 	} {
 		_, mapped := c.files[dbDir]
-		check := Findings{AgentVersion: c.agent, DBDir: dbDir, Mapped: mapped, NBFiles: c.files}.checkStorage(live, container.Replica{})
+		check := Findings{AgentVersion: c.agent, DBDir: dbDir, Mapped: mapped, NBFiles: c.files}.checkStorage(live, container.Container{})
 
 		assert.Equal(t, c.want, check.Status, name)
 		assert.Equal(t, c.want != Passed, check.Mend != "", name)

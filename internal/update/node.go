@@ -22,28 +22,28 @@ func (u Update) RunOnThisNode(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	newID, err := u.Replica.ImageID(ctx, u.Image)
+	newID, err := u.Container.ImageID(ctx, u.Image)
 	if err != nil {
 		return err
 	}
 	if before.Healthy() == 1 && before.Hosts[u.Node].IsHealthy() {
 		// No other replica can take over, so this is a restart of the whole bundle.
-		if err := u.Replica.MoveTag(ctx, newID); err != nil {
+		if err := u.Container.MoveTag(ctx, newID); err != nil {
 			return err
 		}
-		u.Image = u.Replica.Image
+		u.Image = u.Container.Image
 		return u.Run(ctx)
 	}
-	oldID, err := u.Replica.RunningImageID(ctx)
+	oldID, err := u.Container.RunningImageID(ctx)
 	if err != nil {
 		return err
 	}
-	next := before.masterDuringRestart(u.Replica.Bundle, u.Node)
+	next := before.masterDuringRestart(u.Container.Bundle, u.Node)
 	if next == "" {
 		return errors.New("nothing was changed: no other node can be the master meanwhile; see: ovndb-ocf status")
 	}
 	// There can be only one preference, so it also keeps two nodes from restarting at once.
-	replica, _ := before.cib.ReplicaOn(u.Replica.Bundle, next)
+	replica, _ := before.cib.ReplicaOn(u.Container.Bundle, next)
 	old, err := holdLiveFiles()
 	if err != nil {
 		return err
@@ -53,12 +53,13 @@ func (u Update) RunOnThisNode(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := u.Cluster.PreferMaster(ctx, u.Replica.Bundle, replica); err != nil {
+	if err := u.Pacemaker.PreferMaster(ctx, u.Container.Bundle, replica); err != nil {
 		return fmt.Errorf("nothing was changed: another node's update, or a move, seems to be under way (%w); "+
-			"if none is, run: pcs resource clear %s", err, u.Replica.Name)
+			"if none is, run: pcs resource clear %s", err, u.Container.Name)
 	}
 	defer func() {
-		err = errors.Join(err, regardless(ctx, func(ctx context.Context) error { return u.Cluster.DropPreference(ctx, u.Replica.Bundle) }))
+		drop := func(ctx context.Context) error { return u.Pacemaker.DropPreference(ctx, u.Container.Bundle) }
+		err = errors.Join(err, regardless(ctx, drop))
 	}()
 	if before.Master() == u.Node {
 		u.Say("Moving the master to %s.", next)
@@ -112,22 +113,22 @@ func (u Update) awaitMove(ctx context.Context) {
 
 // restartWith returns once the replica runs an image, and follows the master.
 func (u Update) restartWith(ctx context.Context, id string, hasFailed bool) error {
-	if err := u.Replica.MoveTag(ctx, id); err != nil {
+	if err := u.Container.MoveTag(ctx, id); err != nil {
 		return err
 	}
-	err := u.Cluster.SetBanned(ctx, u.Replica.Bundle, u.Node, true)
+	err := u.Pacemaker.SetBanned(ctx, u.Container.Bundle, u.Node, true)
 	if err == nil {
 		_, err = u.await(ctx, "the replica did not stop", func(now state) (bool, error) {
-			_, runs := now.cib.ReplicaOn(u.Replica.Bundle, u.Node)
+			_, runs := now.cib.ReplicaOn(u.Container.Bundle, u.Node)
 			return !runs && now.Master() != "", nil
 		})
 	}
 	if err == nil && hasFailed {
 		// A failed start bans a node until it is forgotten.
-		err = u.Cluster.ForgetFailures(ctx, u.Replica.Bundle)
+		err = u.Pacemaker.ForgetFailures(ctx, u.Container.Bundle)
 	}
 	if err = errors.Join(err, regardless(ctx, func(ctx context.Context) error {
-		return u.Cluster.SetBanned(ctx, u.Replica.Bundle, u.Node, false)
+		return u.Pacemaker.SetBanned(ctx, u.Container.Bundle, u.Node, false)
 	})); err != nil {
 		return err
 	}

@@ -51,10 +51,10 @@ func (c Checks) Failures() Checks {
 
 // Host is the controller that a preflight or an update runs on.
 type Host struct {
-	Node     guard.Node
-	Cluster  pacemaker.Cluster
-	Resource pacemaker.Resource
-	Replica  container.Replica
+	Node      guard.Node
+	Pacemaker pacemaker.Client
+	Resource  pacemaker.Resource
+	Container container.Container
 	// Ctl is the resource's ovn_ctl, and Network its way to the master.
 	Ctl     string
 	Network daemon.Network
@@ -77,11 +77,11 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 		return nil, err
 	}
 	view := now.View
-	if _, err := h.Replica.ImageID(ctx, image); err != nil {
+	if _, err := h.Container.ImageID(ctx, image); err != nil {
 		why := fmt.Sprintf("%s does not have %s: %v", h.Node, image, err)
-		return Checks{{"image", Failed, why, h.Replica.Runtime + " pull " + image + ", on every node"}}, nil
+		return Checks{{"image", Failed, why, h.Container.Runtime + " pull " + image + ", on every node"}}, nil
 	}
-	pair, live, err := dbfile.OpenOnHost(ctx, h.Replica.DBDir())
+	pair, live, err := dbfile.OpenOnHost(ctx, h.Container.DBDir())
 	if err != nil {
 		return Checks{{"data", Failed, err.Error(), "run this on a node where the bundle runs; see: pcs status"}}, nil
 	}
@@ -91,7 +91,7 @@ func (h Host) Preflight(ctx context.Context, image string) (Checks, error) {
 		checks = append(checks, Check{"image", Failed, fmt.Sprintf("%s could not be tried: %v", image, err),
 			"see that it runs on this node, and that TMPDIR has room for the databases"})
 	} else {
-		checks = append(checks, findings.checks(image, h.liveFileID(), h.Replica)...)
+		checks = append(checks, findings.checks(image, h.liveFileID(), h.Container)...)
 	}
 	checks = append(checks, h.checkFollowers(ctx, view, live.Copy)...)
 	checks = append(checks, h.checkSpace(live))
@@ -107,7 +107,7 @@ func (h Host) liveFileID() string {
 	if paths, _, found := dbfile.FindLive(); found {
 		return dbfile.FileID(paths[ovn.NB])
 	}
-	return dbfile.FileID(filepath.Join(h.Replica.DBDir(), ovn.NB.FileName()))
+	return dbfile.FileID(filepath.Join(h.Container.DBDir(), ovn.NB.FileName()))
 }
 
 func (h Host) probe(ctx context.Context, image string, pair *dbfile.OpenPair, live dbfile.Survey) (findings Findings, err error) {
@@ -127,7 +127,7 @@ func (h Host) probe(ctx context.Context, image string, pair *dbfile.OpenPair, li
 			return findings, err
 		}
 	}
-	out, err := h.Replica.Visit(ctx, image, h.Self, pacemaker.Mount{Source: scratch, Target: scratchDir}, "probe", h.Ctl)
+	out, err := h.Container.Visit(ctx, image, h.Self, pacemaker.Mount{Source: scratch, Target: scratchDir}, "probe", h.Ctl)
 	if err == nil {
 		err = json.Unmarshal(out, &findings)
 	}

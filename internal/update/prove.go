@@ -87,7 +87,7 @@ func (u Update) proveCopy(ctx context.Context, saved snapshot.Snapshot) error {
 			return fmt.Errorf("%s runs the new image, but its %v is not proved to be the master's: %w; %s", u.Node, db, err, recourse)
 		}
 	}
-	pair, own, err := dbfile.OpenOnHost(ctx, u.Replica.DBDir())
+	pair, own, err := dbfile.OpenOnHost(ctx, u.Container.DBDir())
 	if err != nil {
 		return err
 	}

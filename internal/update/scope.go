@@ -26,7 +26,7 @@ const (
 
 // MayMoveTag says why this node alone cannot be given an image, or returns nil.
 func (h Host) MayMoveTag(image string) error {
-	bundle := h.Replica.Bundle
+	bundle := h.Container.Bundle
 	if container.IsFloating(bundle.Image) || image == bundle.Image {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (h Host) MayMoveTag(image string) error {
 
 // Scope changes nothing.
 func (u Update) Scope(ctx context.Context, onlyThisNode bool) Scope {
-	keepsName := u.Image == u.Replica.Image
+	keepsName := u.Image == u.Container.Image
 	switch {
 	case (onlyThisNode || keepsName) && u.Runs(ctx, u.Image):
 		return Nothing

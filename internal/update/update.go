@@ -63,7 +63,7 @@ func (u Update) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	oldID, err := u.Replica.RunningImageID(ctx)
+	oldID, err := u.Container.RunningImageID(ctx)
 	if err != nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (u Update) Run(ctx context.Context) error {
 
 // restartAll returns once this node's servers have exited, and the replicas are to start with an image.
 func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (err error) {
-	if u.Image != u.Replica.Image {
-		if err := u.Cluster.SetImage(ctx, u.Replica.Bundle, image); err != nil {
+	if u.Image != u.Container.Image {
+		if err := u.Pacemaker.SetImage(ctx, u.Container.Bundle, image); err != nil {
 			return err
 		}
 		if err := old.awaitExit(ctx, u.Patience); err != nil {
@@ -109,11 +109,11 @@ func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (e
 	}
 	// The name stays, so Pacemaker sees no reason to restart anything.
 	defer func() {
-		enable := func(ctx context.Context) error { return u.Cluster.SetDisabled(ctx, u.Replica.Bundle, false) }
+		enable := func(ctx context.Context) error { return u.Pacemaker.SetDisabled(ctx, u.Container.Bundle, false) }
 		enableErr := regardless(ctx, enable)
 		err = errors.Join(err, enableErr)
 	}()
-	if err := u.Cluster.SetDisabled(ctx, u.Replica.Bundle, true); err != nil {
+	if err := u.Pacemaker.SetDisabled(ctx, u.Container.Bundle, true); err != nil {
 		return err
 	}
 	if err := old.awaitExit(ctx, u.Patience); err != nil {
@@ -121,7 +121,7 @@ func (u Update) restartAll(ctx context.Context, image string, old *heldFiles) (e
 	}
 	_, err = u.await(ctx, "the containers did not stop", func(now state) (bool, error) {
 		return !slices.ContainsFunc(now.Nodes(), func(node guard.Node) bool {
-			_, runs := now.cib.ReplicaOn(u.Replica.Bundle, node)
+			_, runs := now.cib.ReplicaOn(u.Container.Bundle, node)
 			return runs && now.Hosts[node].Online
 		}), nil
 	})
@@ -157,18 +157,18 @@ func (u Update) awaitMaster(ctx context.Context, final snapshot.Snapshot) (pacem
 
 func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, oldID string, final snapshot.Snapshot) (err error) {
 	u.Say("Going back to the old image: %v.", cause)
-	outcome := "the cluster is back on " + u.Replica.Image
-	if u.Image == u.Replica.Image {
+	outcome := "the cluster is back on " + u.Container.Image
+	if u.Image == u.Container.Image {
 		// A tag can be moved only on its own host. One node that serves is enough to mend the others.
 		outcome = fmt.Sprintf("%s is back on image %.12s, to which the other nodes still have to move %s", u.Node, oldID, u.Image)
-		err = u.Replica.MoveTag(ctx, oldID)
+		err = u.Container.MoveTag(ctx, oldID)
 	}
 	_, newServers, _ := dbfile.FindLive()
 	if err == nil {
-		err = u.restartAll(ctx, u.Replica.Image, &heldFiles{servers: newServers})
+		err = u.restartAll(ctx, u.Container.Image, &heldFiles{servers: newServers})
 	}
 	// A failed start bans a node until it is forgotten.
-	if err := u.Cluster.ForgetFailures(ctx, u.Replica.Bundle); err != nil {
+	if err := u.Pacemaker.ForgetFailures(ctx, u.Container.Bundle); err != nil {
 		u.Say("Warning: %v", err)
 	}
 	var view pacemaker.View
@@ -178,7 +178,7 @@ func (u Update) goBack(ctx context.Context, cause error, before pacemaker.View, 
 	if err == nil {
 		err = u.prove(ctx, view, final, false)
 	}
-	if err == nil && u.Image != u.Replica.Image {
+	if err == nil && u.Image != u.Container.Image {
 		err = u.awaitFollowers(ctx, before)
 	}
 	if err != nil {

@@ -22,11 +22,11 @@ type state struct {
 }
 
 func (h Host) look(ctx context.Context) (state, error) {
-	cib, err := h.Cluster.CIB(ctx)
+	cib, err := h.Pacemaker.CIB(ctx)
 	if err != nil {
 		return state{}, err
 	}
-	return state{h.Cluster.WithReports(ctx, cib.View(h.Cluster.Resource)), cib}, nil
+	return state{h.Pacemaker.WithReports(ctx, cib.View(h.Pacemaker.Resource)), cib}, nil
 }
 
 // await shows the replicas as they change, until a condition holds or fails. Fault says what it means if time runs out.

@@ -63,7 +63,7 @@ func (w *world) view() pacemaker.View {
 	return view
 }
 
-// cluster is agent.Cluster.
+// cluster is agent.Pacemaker.
 type cluster struct{ *node }
 
 // call is a run of one of Pacemaker's tools, during which clients write on.

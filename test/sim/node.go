@@ -77,7 +77,7 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 		ExpectsPostStart: true,
 		Node:             n.name,
 		Config:           n.config,
-		Cluster:          cluster{n},
+		Pacemaker:        cluster{n},
 		Servers:          servers{n},
 		Files:            files{n},
 		Northd:           northd{n},
@@ -119,7 +119,7 @@ func copyOf(memory agent.Memory) agent.Memory {
 	}
 	if old := memory.Leading; old != nil {
 		memory.Leading = new(*old)
-		memory.Leading.Replicas = map[guard.Node]*agent.Replica{}
+		memory.Leading.Replicas = map[guard.Node]*agent.Follower{}
 		for name, replica := range old.Replicas {
 			memory.Leading.Replicas[name] = new(*replica)
 		}

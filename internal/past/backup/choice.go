@@ -41,9 +41,9 @@ type candidate struct {
 func (c *candidate) lost() time.Time { return c.download.lost(c.nodeJournals, ovn.NB) }
 
 // best returns the node's copy that is furthest on at a time, which may be history.EndOfTime.
-func (d *download) best(ctx context.Context, cluster Cluster, at time.Time) (*candidate, error) {
+func (d *download) best(ctx context.Context, cloud Cloud, at time.Time) (*candidate, error) {
 	var read, found []*candidate
-	for _, s := range cluster.spans {
+	for _, s := range cloud.spans {
 		if s.from.After(at) {
 			continue
 		}

@@ -264,7 +264,7 @@ func (d *download) lost(s *nodeJournals, side ovn.DB) time.Time {
 // Opener reads one database of a cluster, through a directory for what it fetches. Of the nodes that have the whole span,
 // it goes by the one that a restore would take, and by the next if that one's objects are spoiled.
 func (b Backup) Opener(ctx context.Context, dir string, r Request, warn func(Fault)) (history.Opener, error) {
-	cluster, err := b.clusterFor(ctx, r)
+	cloud, err := b.clusterFor(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -278,7 +278,7 @@ func (b Backup) Opener(ctx context.Context, dir string, r Request, warn func(Fau
 			}
 			return logs, err
 		}
-		spans := d.spansFor(ctx, cluster, since, until)
+		spans := d.spansFor(ctx, cloud, since, until)
 		for _, s := range spans {
 			logs, err := read(s)
 			switch {
@@ -295,19 +295,19 @@ func (b Backup) Opener(ctx context.Context, dir string, r Request, warn func(Fau
 }
 
 // spansFor returns those that have the most of a span of time, with the one that is furthest on at its end first.
-func (d *download) spansFor(ctx context.Context, cluster Cluster, since, until time.Time) []span {
-	spans := slices.Clone(cluster.spans)
+func (d *download) spansFor(ctx context.Context, cloud Cloud, since, until time.Time) []span {
+	spans := slices.Clone(cloud.spans)
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(b.share(since, until), a.share(since, until)) })
 	most := spans[0].share(since, until)
-	cluster.spans = slices.DeleteFunc(spans, func(s span) bool { return most-s.share(since, until) > staleAfter })
-	if len(cluster.spans) == 1 {
-		return cluster.spans
+	cloud.spans = slices.DeleteFunc(spans, func(s span) bool { return most-s.share(since, until) > staleAfter })
+	if len(cloud.spans) == 1 {
+		return cloud.spans
 	}
-	best, err := d.aside().best(ctx, cluster, cmp.Or(until, history.EndOfTime))
+	best, err := d.aside().best(ctx, cloud, cmp.Or(until, history.EndOfTime))
 	if err != nil {
-		return cluster.spans // reading each in turn tells why
+		return cloud.spans // reading each in turn tells why
 	}
-	others := slices.DeleteFunc(cluster.spans, func(s span) bool { return s.nodeJournals == best.nodeJournals })
+	others := slices.DeleteFunc(cloud.spans, func(s span) bool { return s.nodeJournals == best.nodeJournals })
 	return append([]span{best.span}, others...)
 }
 

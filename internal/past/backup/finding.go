@@ -121,20 +121,20 @@ func (f Finding) Evidence(now time.Time) *guard.Saved {
 
 // FindCloud returns the latest cluster in the place that has had networks, or nil. It needs no key.
 func (b Backup) FindCloud(ctx context.Context) (*guard.Saved, error) {
-	clusters, err := b.List(ctx)
+	clouds, err := b.List(ctx)
 	if errors.Is(err, place.ErrNoRoot) {
 		return nil, nil // the first shipment creates it
 	} else if err != nil {
 		return nil, err
 	}
-	clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return c.DB != ovn.NB.Short() || !c.HasHadData() })
-	if len(clusters) == 0 {
+	clouds = slices.DeleteFunc(clouds, func(c Cloud) bool { return c.DB != ovn.NB.Short() || !c.HasHadData() })
+	if len(clouds) == 0 {
 		return nil, nil
 	}
-	latest := clusters[len(clusters)-1]
+	latest := clouds[len(clouds)-1]
 	cloud := &guard.Saved{Kind: guard.InBackup, Name: b.Place.String(), Lineage: latest.ID, Time: latest.To, Counts: latest.Counts}
 	cloud.Restore = []string{"restore", "--from", cloud.Name}
-	if len(clusters) > 1 {
+	if len(clouds) > 1 {
 		cloud.Restore = append(cloud.Restore, "--cluster", latest.ID.String())
 	}
 	if b.Config != "" {

@@ -11,8 +11,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 )
 
-// Cluster is what a place has of one lineage of NB.
-type Cluster struct {
+// Cloud is what a place has of one lineage of NB.
+type Cloud struct {
 	ID guard.Lineage `json:"id"`
 	DB string        `json:"db"`
 	// From and To are the first and the last time of any node.
@@ -38,10 +38,10 @@ type Node struct {
 }
 
 // HasHadData is false of a cluster that was created and never used.
-func (c Cluster) HasHadData() bool { return c.Counts.Size() > 0 || len(c.Losses) > 0 }
+func (c Cloud) HasHadData() bool { return c.Counts.Size() > 0 || len(c.Losses) > 0 }
 
 // List returns the clusters, the one that shipped last at the end. It reads no segment, and needs no key.
-func (b Backup) List(ctx context.Context) ([]Cluster, error) {
+func (b Backup) List(ctx context.Context) ([]Cloud, error) {
 	shipped, err := b.catalog(ctx)
 	if err != nil {
 		return nil, err
@@ -49,26 +49,26 @@ func (b Backup) List(ctx context.Context) ([]Cluster, error) {
 	return b.clustersOf(ctx, shipped)
 }
 
-func (b Backup) clustersOf(ctx context.Context, shipped []*nodeJournals) (clusters []Cluster, err error) {
+func (b Backup) clustersOf(ctx context.Context, shipped []*nodeJournals) (clouds []Cloud, err error) {
 	for _, s := range shipped {
 		for _, span := range s.spans() {
-			i := slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })
+			i := slices.IndexFunc(clouds, func(c Cloud) bool { return c.ID == span.lineage })
 			if i < 0 {
-				i, clusters = len(clusters), append(clusters, Cluster{ID: span.lineage, DB: s.nb.Short(), From: span.from})
+				i, clouds = len(clouds), append(clouds, Cloud{ID: span.lineage, DB: s.nb.Short(), From: span.from})
 			}
-			if err := b.addSpan(ctx, &clusters[i], span); err != nil {
+			if err := b.addSpan(ctx, &clouds[i], span); err != nil {
 				return nil, err
 			}
 		}
 	}
-	for i := range clusters {
-		clusters[i].Gaps = sharedGaps(clusters[i].Nodes)
+	for i := range clouds {
+		clouds[i].Gaps = sharedGaps(clouds[i].Nodes)
 	}
-	slices.SortFunc(clusters, func(a, b Cluster) int { return a.To.Compare(b.To) })
-	return clusters, nil
+	slices.SortFunc(clouds, func(a, b Cloud) int { return a.To.Compare(b.To) })
+	return clouds, nil
 }
 
-func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
+func (b Backup) addSpan(ctx context.Context, c *Cloud, s span) error {
 	c.spans, c.Nodes = append(c.spans, s), append(c.Nodes, Node{Node: s.node(), From: s.from, To: s.to, Gaps: s.gaps()})
 	c.From, c.To = earlier(c.From, s.from), later(c.To, s.to)
 	isCounted := false
@@ -95,7 +95,7 @@ func (b Backup) addSpan(ctx context.Context, c *Cluster, s span) error {
 }
 
 // hasLoss allows for each node's telling of a loss by its own clock, and again as it goes on.
-func (c Cluster) hasLoss(loss history.Loss) bool {
+func (c Cloud) hasLoss(loss history.Loss) bool {
 	return slices.ContainsFunc(c.Losses, func(l history.Loss) bool { return l.Time.Sub(loss.Time).Abs() < time.Minute })
 }
 
@@ -120,7 +120,7 @@ func sharedGaps(nodes []Node) (gaps []history.Gap) {
 }
 
 // overlap returns the longest time for which a node of each cluster has shipped.
-func (c Cluster) overlap(other Cluster) (longest time.Duration) {
+func (c Cloud) overlap(other Cloud) (longest time.Duration) {
 	for _, a := range c.spans {
 		for _, b := range other.spans {
 			longest = max(longest, a.share(b.from, b.to))

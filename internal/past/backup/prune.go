@@ -26,12 +26,12 @@ func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, e
 	if err != nil {
 		return p, err
 	}
-	clusters, err := b.clustersOf(ctx, shipped)
+	clouds, err := b.clustersOf(ctx, shipped)
 	if err != nil {
 		return p, err
 	}
 	for _, s := range shipped {
-		p.add(s, clusters, keep)
+		p.add(s, clouds, keep)
 	}
 	for _, g := range p.kept {
 		covered, lengths, err := b.replacedIn(ctx, g)
@@ -48,12 +48,12 @@ func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, e
 	return p, err
 }
 
-func (p *Pruning) add(s *nodeJournals, clusters []Cluster, keep time.Duration) {
+func (p *Pruning) add(s *nodeJournals, clouds []Cloud, keep time.Duration) {
 	spans, before := s.spans(), len(p.kept)
 	// isKept asks each cluster that the node had at that time.
 	isKept := func(from, to time.Time) bool {
 		return len(spans) == 0 || slices.ContainsFunc(spans, func(span span) bool {
-			c := clusters[slices.IndexFunc(clusters, func(c Cluster) bool { return c.ID == span.lineage })]
+			c := clouds[slices.IndexFunc(clouds, func(c Cloud) bool { return c.ID == span.lineage })]
 			// A note of another lineage follows the change by some seconds.
 			cutoff := earlier(c.To, time.Now()).Add(-keep)
 			if span.isOver {

@@ -53,7 +53,7 @@ func TestPruneKeepsAClustersLastDaysAndTheTimeOfALoss(t *testing.T) {
 		}
 	}
 	assert.Equal(t, map[string][]int{"n1@old": {98, 92, 91, 90}, "n1@new": {3, 2, 1}}, ages)
-	clusters, err := b.List(t.Context())
+	clouds, err := b.List(t.Context())
 	require.NoError(t, err)
-	assert.Len(t, clusters[0].Losses, 1)
+	assert.Len(t, clouds[0].Losses, 1)
 }

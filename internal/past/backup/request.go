@@ -18,31 +18,31 @@ type Request struct {
 	DB ovn.DB
 	// At is zero for the latest moment, and history.EndOfTime for that even if it follows a loss.
 	At time.Time
-	// Cluster is the start of an ID, and Node a name. Either may be "".
-	Cluster, Node string
+	// Lineage is the start of an ID, and Node a name. Either may be "".
+	Lineage, Node string
 }
 
 // choose takes the latest cluster that has had data, unless an earlier one had far more. A new, empty one never hides that.
-func (r Request) choose(clusters []Cluster) (Cluster, error) {
-	clusters = slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool {
-		return c.DB != ovn.NB.In(r.DB.IsInterconnect()).Short() || !strings.HasPrefix(string(c.ID), r.Cluster)
+func (r Request) choose(clouds []Cloud) (Cloud, error) {
+	clouds = slices.DeleteFunc(slices.Clone(clouds), func(c Cloud) bool {
+		return c.DB != ovn.NB.In(r.DB.IsInterconnect()).Short() || !strings.HasPrefix(string(c.ID), r.Lineage)
 	})
-	if len(clusters) == 0 {
-		return Cluster{}, errors.New("the place has no backup of such a cluster; see: ovndb-ocf backup list")
+	if len(clouds) == 0 {
+		return Cloud{}, errors.New("the place has no backup of such a cluster; see: ovndb-ocf backup list")
 	}
-	first := slices.MinFunc(clusters, func(a, b Cluster) int { return a.From.Compare(b.From) }).From
-	clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !r.At.IsZero() && c.From.After(r.At) })
-	if len(clusters) == 0 {
-		return Cluster{}, fmt.Errorf("the backup begins at %s", first.Local().Format(history.ExactTime))
+	first := slices.MinFunc(clouds, func(a, b Cloud) int { return a.From.Compare(b.From) }).From
+	clouds = slices.DeleteFunc(clouds, func(c Cloud) bool { return !r.At.IsZero() && c.From.After(r.At) })
+	if len(clouds) == 0 {
+		return Cloud{}, fmt.Errorf("the backup begins at %s", first.Local().Format(history.ExactTime))
 	}
-	if slices.ContainsFunc(clusters, Cluster.HasHadData) {
-		clusters = slices.DeleteFunc(clusters, func(c Cluster) bool { return !c.HasHadData() })
+	if slices.ContainsFunc(clouds, Cloud.HasHadData) {
+		clouds = slices.DeleteFunc(clouds, func(c Cloud) bool { return !c.HasHadData() })
 	}
-	latest := clusters[len(clusters)-1]
-	for _, other := range clusters[:len(clusters)-1] {
+	latest := clouds[len(clouds)-1]
+	for _, other := range clouds[:len(clouds)-1] {
 		// Two that have shipped side by side are two clouds.
 		if latest.Counts.HasCollapsedFrom(other.Counts) || other.overlap(latest) > history.LossSpan {
-			return Cluster{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); "+
+			return Cloud{}, fmt.Errorf("the place has cluster %v (%s) and cluster %v (%s); "+
 				"choose one with --cluster ID, and see: ovndb-ocf backup list",
 				other.ID, other.Counts.Brief(), latest.ID, latest.Counts.Brief())
 		}
@@ -51,20 +51,20 @@ func (r Request) choose(clusters []Cluster) (Cluster, error) {
 		isOfAnother := func(s span) bool { return !strings.EqualFold(s.node(), r.Node) }
 		latest.spans = slices.DeleteFunc(slices.Clone(latest.spans), isOfAnother)
 		if len(latest.spans) == 0 {
-			return Cluster{}, fmt.Errorf("no node %q has shipped cluster %v; see: ovndb-ocf backup list", r.Node, latest.ID)
+			return Cloud{}, fmt.Errorf("no node %q has shipped cluster %v; see: ovndb-ocf backup list", r.Node, latest.ID)
 		}
 	}
 	return latest, nil
 }
 
-func (b Backup) clusterFor(ctx context.Context, r Request) (Cluster, error) {
-	clusters, err := b.List(ctx)
+func (b Backup) clusterFor(ctx context.Context, r Request) (Cloud, error) {
+	clouds, err := b.List(ctx)
 	if err != nil {
-		return Cluster{}, err
+		return Cloud{}, err
 	}
-	chosen, err := r.choose(clusters)
-	if err == nil && r.Cluster == "" && b.Own != "" && chosen.ID != b.Own {
-		return Cluster{}, fmt.Errorf("that backup is of cluster %v (%s), and this node has cluster %v; "+
+	chosen, err := r.choose(clouds)
+	if err == nil && r.Lineage == "" && b.Own != "" && chosen.ID != b.Own {
+		return Cloud{}, fmt.Errorf("that backup is of cluster %v (%s), and this node has cluster %v; "+
 			"to use it all the same, add: --cluster %v",
 			chosen.ID, chosen.Counts.Brief(), b.Own, chosen.ID)
 	}

@@ -18,7 +18,7 @@ import (
 
 // Moment is a cluster's state at one time, in files.
 type Moment struct {
-	Cluster guard.Lineage `json:"cluster"`
+	Lineage guard.Lineage `json:"cluster"`
 	Node    string        `json:"node"`
 	// Time is that of NB's last write.
 	Time   time.Time    `json:"time"`
@@ -46,23 +46,23 @@ func (e SpoiledError) Error() string {
 
 // Fetch writes NB and SB as they were into a directory, under their usual names. It uses another for what it downloads.
 func (b Backup) Fetch(ctx context.Context, dir, scratch string, r Request) (Moment, error) {
-	cluster, err := b.clusterFor(ctx, r)
+	cloud, err := b.clusterFor(ctx, r)
 	if err != nil {
 		return Moment{}, err
 	}
-	return b.downloadInto(scratch).moment(ctx, dir, cluster, r)
+	return b.downloadInto(scratch).moment(ctx, dir, cloud, r)
 }
 
-func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Request) (m Moment, err error) {
+func (d *download) moment(ctx context.Context, dir string, cloud Cloud, r Request) (m Moment, err error) {
 	defer func() { m.Faults, m.Unencrypted = d.faults, d.unencrypted }()
-	best, err := d.best(ctx, cluster, cmp.Or(r.At, history.EndOfTime))
+	best, err := d.best(ctx, cloud, cmp.Or(r.At, history.EndOfTime))
 	if err == nil && r.At.IsZero() {
-		err = d.checkForLoss(ctx, best, cluster.Losses)
+		err = d.checkForLoss(ctx, best, cloud.Losses)
 	}
 	if err != nil {
 		return m, err
 	}
-	m = Moment{Cluster: cluster.ID, Node: best.node(), Time: best.Time, Gap: best.gap, Candidates: best.candidates}
+	m = Moment{Lineage: cloud.ID, Node: best.node(), Time: best.Time, Gap: best.gap, Candidates: best.candidates}
 	m.Paths[ovn.NB] = filepath.Join(dir, best.nb.FileName())
 	m.Counts, err = d.write(ctx, best.nodeJournals, ovn.NB, best.at, m.Paths[ovn.NB])
 	if err != nil {
@@ -70,7 +70,7 @@ func (d *download) moment(ctx context.Context, dir string, cluster Cluster, r Re
 	}
 	// SB need only be near NB, since northd mends the rest. So any node's serves.
 	at := best.at
-	spans := slices.DeleteFunc(slices.Clone(cluster.spans), func(s span) bool {
+	spans := slices.DeleteFunc(slices.Clone(cloud.spans), func(s span) bool {
 		return s.nodeJournals == best.nodeJournals || earlier(best.to, at).Sub(s.to) > staleAfter
 	})
 	spans, err = d.orderForSB(ctx, append([]span{best.span}, spans...), at)

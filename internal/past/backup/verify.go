@@ -36,30 +36,30 @@ type Verification struct {
 // Verify restores the latest moment into a directory, and reads what each node has for it, or with all, every object of the cluster.
 // Server is the path of ovsdb-server, or "".
 func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, server string) (v Verification, err error) {
-	cluster, err := b.clusterFor(ctx, r)
+	cloud, err := b.clusterFor(ctx, r)
 	if err != nil {
 		return v, err
 	}
 	d := b.downloadInto(dir)
-	v.Moment, err = d.moment(ctx, dir, cluster, r)
+	v.Moment, err = d.moment(ctx, dir, cloud, r)
 	loss, followsLoss := errors.AsType[history.LossError](err)
 	if followsLoss {
 		r.At = history.EndOfTime
-		v.Moment, err = d.moment(ctx, dir, cluster, r)
+		v.Moment, err = d.moment(ctx, dir, cloud, r)
 	}
 	if err != nil {
 		return v, err
 	}
 	if followsLoss {
-		if err := v.goBefore(ctx, d.aside(), cluster, loss.Loss); err != nil {
+		if err := v.goBefore(ctx, d.aside(), cloud, loss.Loss); err != nil {
 			return v, err
 		}
 	}
-	for _, s := range cluster.spans {
+	for _, s := range cloud.spans {
 		for _, side := range ovn.Both {
-			d.report(s.missingGenerations(side, cluster.Losses)...)
+			d.report(s.missingGenerations(side, cloud.Losses)...)
 		}
-		if all || cluster.To.Sub(s.to) < staleAfter {
+		if all || cloud.To.Sub(s.to) < staleAfter {
 			if err := d.readAll(ctx, s, all); err != nil {
 				return v, err
 			}
@@ -82,13 +82,13 @@ func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, ser
 }
 
 // goBefore restores the moment before a loss. That may be far older than the present key, so its failure is no fault of the latest.
-func (v *Verification) goBefore(ctx context.Context, d *download, cluster Cluster, loss history.Loss) error {
+func (v *Verification) goBefore(ctx context.Context, d *download, cloud Cloud, loss history.Loss) error {
 	dir, err := os.MkdirTemp(d.dir, "before-")
 	if err != nil {
 		return err
 	}
 	v.Loss = &loss
-	before, err := d.moment(ctx, dir, cluster, Request{At: loss.Whole})
+	before, err := d.moment(ctx, dir, cloud, Request{At: loss.Whole})
 	if err != nil {
 		v.LossFault = err.Error()
 	} else {

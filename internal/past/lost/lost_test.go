@@ -27,7 +27,7 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 // node is a real pair of servers. All of a test's share one port, on which at most one listens.
 type node struct {
 	t *testing.T
-	Replica
+	Local
 }
 
 func unsaved(context.Context) error { return nil }
@@ -45,7 +45,7 @@ func newNode(t *testing.T, network daemon.Network, fill func(dir string)) node {
 		Node: "n1", Servers: servers, Retention: snapshot.Retention{Count: 1, Bytes: 1 << 30},
 		Mounts: func() snapshot.Mounts { return snapshot.Mounts{} },
 	}
-	return node{t, Replica{keeper}}
+	return node{t, Local{keeper}}
 }
 
 func newMaster(t *testing.T) node {

@@ -22,18 +22,18 @@ const generationsSearched = 4
 // mostSelects is how many rows are asked for one by one.
 const mostSelects = 5000
 
-// Replica is the lost writes of one node under active/backup.
-type Replica struct{ Snapshots snapshot.Local }
+// Local is the lost writes of one node under active/backup.
+type Local struct{ Snapshots snapshot.Local }
 
-func (r Replica) path() string { return r.Snapshots.Servers.Path(ovn.NB) }
+func (r Local) path() string { return r.Snapshots.Servers.Path(ovn.NB) }
 
-func (r Replica) local() Database {
+func (r Local) local() Database {
 	return Database{ovn.NB, daemon.ServerIn(r.Snapshots.Servers.Layout, ovn.NB).Transact}
 }
 
 // Find returns what this node's NB alone has changed, by the first of these that tells: the fork in the file, the last
 // of its records that the master shares, the fork in the journal, and all of the master's rows.
-func (r Replica) Find(ctx context.Context, master netip.Addr, fork guard.Digest) (Writes, error) {
+func (r Local) Find(ctx context.Context, master netip.Addr, fork guard.Digest) (Writes, error) {
 	log, err := r.readFile(ctx, fork)
 	if log.HasFork {
 		return log.SinceFork(), nil
@@ -56,7 +56,7 @@ func (r Replica) Find(ctx context.Context, master netip.Addr, fork guard.Digest)
 	return log.Beyond(successor, unread != nil), nil
 }
 
-func (r Replica) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
+func (r Local) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
 	file, err := history.FileOpener(r.path())(ctx, time.Time{}, time.Time{})
 	if err != nil {
 		return Log{}, err
@@ -66,7 +66,7 @@ func (r Replica) readFile(ctx context.Context, fork guard.Digest) (Log, error) {
 }
 
 // readJournal leaves half of the time for what follows.
-func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error) {
+func (r Local) readJournal(ctx context.Context, fork guard.Digest) (Log, error) {
 	if deadline, isBounded := ctx.Deadline(); isBounded {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
@@ -85,7 +85,7 @@ func (r Replica) readJournal(ctx context.Context, fork guard.Digest) (Log, error
 	return Read(ctx, logs.Files, fork)
 }
 
-func (r Replica) rowsAt(master netip.Addr) Successor {
+func (r Local) rowsAt(master netip.Addr) Successor {
 	return func(ctx context.Context, rows []ovsdb.Difference) (*ovsdb.Database, error) {
 		conn, err := r.Snapshots.Servers.Endpoints[ovn.NB].Dial(ctx, master)
 		if err != nil {
@@ -100,7 +100,7 @@ func (r Replica) rowsAt(master netip.Addr) Successor {
 	}
 }
 
-func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, error) {
+func (r Local) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, error) {
 	conn, err := r.Snapshots.Servers.Endpoints[ovn.NB].Dial(ctx, master)
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func (r Replica) dump(ctx context.Context, master netip.Addr) (*ovsdb.Database, 
 
 // DigestAtFork returns the master's digest if it still has the users' rows of the fork, and otherwise "".
 // This node's copy then has every write that the master has.
-func (r Replica) DigestAtFork(ctx context.Context, master netip.Addr, writes Writes) (guard.Digest, error) {
+func (r Local) DigestAtFork(ctx context.Context, master netip.Addr, writes Writes) (guard.Digest, error) {
 	theirs, err := r.dump(ctx, master)
 	if err != nil {
 		return "", err
@@ -143,12 +143,12 @@ func hasSameSideA(x, y ovsdb.Difference) bool {
 }
 
 // Keep is the package's Keep.
-func (Replica) Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, error) {
+func (Local) Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, error) {
 	return Keep(saved, writes)
 }
 
 // Open lists the losses that this node keeps, and that its NB does not have as dismissed.
-func (r Replica) Open(ctx context.Context) []guard.LostWrites {
+func (r Local) Open(ctx context.Context) []guard.LostWrites {
 	snapshots := r.Snapshots.List()
 	if len(Open(snapshots, nil)) == 0 {
 		return nil
@@ -161,6 +161,6 @@ func (r Replica) Open(ctx context.Context) []guard.LostWrites {
 }
 
 // Publish is for the master, with what the nodes have reported.
-func (r Replica) Publish(ctx context.Context, open map[guard.Node][]guard.LostWrites) error {
+func (r Local) Publish(ctx context.Context, open map[guard.Node][]guard.LostWrites) error {
 	return r.local().Publish(ctx, open)
 }

@@ -62,8 +62,8 @@ type request struct {
 	Failure string `json:"failure,omitzero"`
 }
 
-func readRequest(ctx context.Context, cluster pacemaker.Cluster) (request, error) {
-	text, err := cluster.Request(ctx)
+func readRequest(ctx context.Context, client pacemaker.Client) (request, error) {
+	text, err := client.Request(ctx)
 	if err != nil || text == "" {
 		return request{}, err
 	}
@@ -71,16 +71,16 @@ func readRequest(ctx context.Context, cluster pacemaker.Cluster) (request, error
 }
 
 // Request has the master's node make the change, and returns the state afterwards.
-func (c Change) Request(ctx context.Context, sb *ovsdb.Conn, cluster pacemaker.Cluster) (State, error) {
+func (c Change) Request(ctx context.Context, sb *ovsdb.Conn, client pacemaker.Client) (State, error) {
 	asked := request{ID: rand.Text(), Change: c}
-	if err := cluster.SetRequest(ctx, versioned.Encode(asked)); err != nil {
+	if err := client.SetRequest(ctx, versioned.Encode(asked)); err != nil {
 		return State{}, fmt.Errorf("RBAC keeps this node from writing SB, and Pacemaker takes no request: %w; run this on the master", err)
 	}
-	answer, err := awaitAnswer(ctx, sb, cluster, asked.ID)
+	answer, err := awaitAnswer(ctx, sb, client, asked.ID)
 	if !errors.Is(err, errReplaced) {
 		removing, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestPatience)
 		defer cancel()
-		_ = cluster.SetRequest(removing, "") // the next request replaces it
+		_ = client.SetRequest(removing, "") // the next request replaces it
 	}
 	if err != nil {
 		return State{}, err
@@ -93,7 +93,7 @@ func (c Change) Request(ctx context.Context, sb *ovsdb.Conn, cluster pacemaker.C
 
 var errReplaced = errors.New("another command changed the brake at the same time; see: ovndb-ocf brake status")
 
-func awaitAnswer(ctx context.Context, sb *ovsdb.Conn, cluster pacemaker.Cluster, id string) (request, error) {
+func awaitAnswer(ctx context.Context, sb *ovsdb.Conn, client pacemaker.Client, id string) (request, error) {
 	for began := time.Now(); time.Since(began) < requestPatience; {
 		for _, method := range []string{"steal", "unlock"} {
 			if _, err := sb.Control(ctx, method, requestLock); err != nil {
@@ -103,7 +103,7 @@ func awaitAnswer(ctx context.Context, sb *ovsdb.Conn, cluster pacemaker.Cluster,
 		if err := process.Sleep(ctx, requestPause); err != nil {
 			return request{}, err
 		}
-		answer, err := readRequest(ctx, cluster)
+		answer, err := readRequest(ctx, client)
 		switch {
 		case err != nil:
 			return request{}, fmt.Errorf("read the master's answer: %w", err)
@@ -135,8 +135,8 @@ func (r *running) serveRequests(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
 	defer cancel()
-	cluster := pacemaker.Cluster{Run: process.Run}
-	asked, err := readRequest(ctx, cluster)
+	client := pacemaker.Client{Run: process.Run}
+	asked, err := readRequest(ctx, client)
 	if err != nil || asked.ID == "" || asked.Done {
 		return err
 	}
@@ -144,5 +144,5 @@ func (r *running) serveRequests(ctx context.Context) error {
 	if _, err := asked.Apply(ctx, sb); err != nil {
 		asked.Failure = err.Error()
 	}
-	return cluster.SetRequest(ctx, versioned.Encode(asked))
+	return client.SetRequest(ctx, versioned.Encode(asked))
 }

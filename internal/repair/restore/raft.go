@@ -18,9 +18,9 @@ import (
 // servicePatience is how long a node that waited is given to serve its new file.
 const servicePatience = time.Minute
 
-// raftCluster gives a database its rows in one transaction where it can, since no member's file then goes back in time.
+// raftTarget gives a database its rows in one transaction where it can, since no member's file then goes back in time.
 // Otherwise it creates the database's cluster anew.
-type raftCluster struct{ node.Host }
+type raftTarget struct{ node.Host }
 
 // raftPlan has rows for the first of the state's databases, or a new cluster. It may have a new cluster for the second.
 type raftPlan struct {
@@ -57,9 +57,9 @@ func memberOf(ctx context.Context, h node.Host, db ovn.DB) (raft.Node, error) {
 	return nodes[0], nil
 }
 
-func (raftCluster) Scratch() (string, error) { return inTempDir() }
+func (raftTarget) Scratch() (string, error) { return inTempDir() }
 
-func (c raftCluster) Plan(ctx context.Context, state past.State, _ string) (Plan, error) {
+func (c raftTarget) Plan(ctx context.Context, state past.State, _ string) (Plan, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	p := &raftPlan{Plan: Plan{State: state}}

@@ -23,13 +23,13 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// replica is a node under active/backup. Wherever the replica is, and whether or not it runs, agent.Restore saves its copy
+// replicaTarget is a node under active/backup. Wherever the replica is, and whether or not it runs, agent.Restore saves its copy
 // and swaps it, and the followers replicate that.
-type replica struct{ node.Host }
+type replicaTarget struct{ node.Host }
 
-func (replica) Scratch() (string, error) { return inTempDir() }
+func (replicaTarget) Scratch() (string, error) { return inTempDir() }
 
-func (r replica) Plan(ctx context.Context, state past.State, scratch string) (plan Plan, err error) {
+func (r replicaTarget) Plan(ctx context.Context, state past.State, scratch string) (plan Plan, err error) {
 	if r.Interconnect {
 		return plan, errors.New("the interconnect does not run under Raft here; write its files with --output")
 	}
@@ -77,10 +77,10 @@ func describe(c guard.Copy) string {
 	return fmt.Sprintf("lineage %v, stamp %v, %v", c.Lineages.NB, c.Stamp, c.Counts)
 }
 
-func (r replica) isStopped() bool { return r.View().Hosts[r.Name].Role == pacemaker.Stopped }
+func (r replicaTarget) isStopped() bool { return r.View().Hosts[r.Name].Role == pacemaker.Stopped }
 
 // checkRole refuses a follower.
-func (r replica) checkRole(state past.State) error {
+func (r replicaTarget) checkRole(state past.State) error {
 	master := r.View().Master()
 	if master == "" || master == r.Name || r.isStopped() {
 		return nil
@@ -93,7 +93,7 @@ func (r replica) checkRole(state past.State) error {
 }
 
 // rivals are the hosts on which the shell agent could promote another copy over the restored one.
-func (r replica) rivals() []guard.Node {
+func (r replicaTarget) rivals() []guard.Node {
 	view := r.View()
 	if !view.Quorate || r.Fault != nil || view.Master() != "" || !r.isStopped() {
 		return nil
@@ -101,7 +101,7 @@ func (r replica) rivals() []guard.Node {
 	return view.UnguardedRivalsOf(r.Name)
 }
 
-func (r replica) whatFollows(outcome agent.Restored) string {
+func (r replicaTarget) whatFollows(outcome agent.Restored) string {
 	switch outcome {
 	case agent.RestoredAndServing:
 		return "The master serves it, and the followers are replicating it."
@@ -123,13 +123,13 @@ func loadAndChoose(ctx context.Context, h node.Host, from snapshot.Snapshot) (ag
 	}
 	ctx, cancel := context.WithTimeout(ctx, node.ClusterTimeout)
 	defer cancel()
-	view, _ := h.Cluster.View(ctx) // one that cannot be read has no quorum
+	view, _ := h.Pacemaker.View(ctx) // one that cannot be read has no quorum
 	if view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
 		return outcome, nil // the copy is restored all the same
 	}
-	outcome, err = agent.RestoredAndChosen, agent.Accept(ctx, h.Cluster, h.Name, from.Copy)
+	outcome, err = agent.RestoredAndChosen, agent.Accept(ctx, h.Pacemaker, h.Name, from.Copy)
 	for _, rival := range view.UnguardedRivalsOf(h.Name) {
-		outcome, err = agent.RestoredWithBans, errors.Join(err, h.Cluster.Ban(ctx, h.Resource, rival))
+		outcome, err = agent.RestoredWithBans, errors.Join(err, h.Pacemaker.Ban(ctx, h.Resource, rival))
 	}
 	return outcome, err
 }
@@ -158,8 +158,8 @@ func Load(ctx context.Context, h node.Host, from snapshot.Snapshot) (outcome age
 	return outcome, err
 }
 
-func loadInContainer(ctx context.Context, h node.Host, bundle container.Replica, from snapshot.Snapshot) (agent.Restored, error) {
-	view := h.Cluster.WithReports(ctx, h.View())
+func loadInContainer(ctx context.Context, h node.Host, bundle container.Container, from snapshot.Snapshot) (agent.Restored, error) {
+	view := h.Pacemaker.WithReports(ctx, h.View())
 	if view.IsUnguarded(h.Name) {
 		return 0, errors.New("the container runs the shell agent; restore with the bundle stopped")
 	}
@@ -175,7 +175,7 @@ func loadInContainer(ctx context.Context, h node.Host, bundle container.Replica,
 
 // snapshotOf returns a state as a snapshot of standalone files, with the node's own in place of one that the state lacks.
 // The state gets standalone files if it had a Raft member's.
-func (r replica) snapshotOf(ctx context.Context, state *past.State, scratch string) (from snapshot.Snapshot, err error) {
+func (r replicaTarget) snapshotOf(ctx context.Context, state *past.State, scratch string) (from snapshot.Snapshot, err error) {
 	if state.IsClustered {
 		*state, err = state.InStandaloneFiles(ctx, scratch)
 	} else if state.Snapshot != nil {

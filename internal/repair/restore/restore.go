@@ -25,9 +25,9 @@ type Target interface {
 // TargetOn returns the cluster that a host is part of.
 func TargetOn(h node.Host) Target {
 	if h.RunsRaft() {
-		return raftCluster{h}
+		return raftTarget{h}
 	}
-	return replica{h}
+	return replicaTarget{h}
 }
 
 // Plan is what a restore would do.

@@ -37,14 +37,14 @@ var (
 	reportValue    = pattern.Lazy(`value="([A-Za-z0-9_-]+)"`)
 )
 
-// Cluster reaches Pacemaker on behalf of one resource.
-type Cluster struct {
+// Client reaches Pacemaker on behalf of one resource.
+type Client struct {
 	Resource string
 	Run      process.Runner
 }
 
 // CIB reads the CIB.
-func (c Cluster) CIB(ctx context.Context) (*CIB, error) {
+func (c Client) CIB(ctx context.Context) (*CIB, error) {
 	text, err := c.Run(ctx, "cibadmin", "-Q")
 	if err != nil {
 		return nil, fmt.Errorf("read the CIB: %w", err)
@@ -53,7 +53,7 @@ func (c Cluster) CIB(ctx context.Context) (*CIB, error) {
 }
 
 // View reads the CIB, but no reports.
-func (c Cluster) View(ctx context.Context) (View, error) {
+func (c Client) View(ctx context.Context) (View, error) {
 	cib, err := c.CIB(ctx)
 	if err != nil {
 		return View{}, err
@@ -62,14 +62,14 @@ func (c Cluster) View(ctx context.Context) (View, error) {
 }
 
 // WithReports completes a view with the reports of its online hosts.
-func (c Cluster) WithReports(ctx context.Context, view View) View {
+func (c Client) WithReports(ctx context.Context, view View) View {
 	view.Reports = c.Reports(ctx, slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return !view.Hosts[node].Online }))
 	return view
 }
 
 // Reports reads the reports of some hosts. A host whose report is missing or
 // cannot be read is left out, so the guard takes it for silent.
-func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node]guard.Report {
+func (c Client) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node]guard.Report {
 	reports := map[guard.Node]guard.Report{}
 	// Each host is asked by name: inside an agent, --all returns only the local value on 2.1.5.
 	for i, report := range parallel.Map(nodes, func(node guard.Node) *guard.Report { return c.report(ctx, node) }) {
@@ -80,7 +80,7 @@ func (c Cluster) Reports(ctx context.Context, nodes []guard.Node) map[guard.Node
 	return reports
 }
 
-func (c Cluster) report(ctx context.Context, node guard.Node) *guard.Report {
+func (c Client) report(ctx context.Context, node guard.Node) *guard.Report {
 	out, err := c.Run(ctx, "attrd_updater", "-N", string(node), "-n", reportAttribute, "-Q")
 	match := reportValue().FindSubmatch(out)
 	if err != nil || match == nil {
@@ -99,7 +99,7 @@ func (c Cluster) report(ctx context.Context, node guard.Node) *guard.Report {
 
 // SetReport publishes a host's report, or withdraws it if nil. The attribute is
 // private, so it aborts no transition.
-func (c Cluster) SetReport(ctx context.Context, node guard.Node, report *guard.Report) error {
+func (c Client) SetReport(ctx context.Context, node guard.Node, report *guard.Report) error {
 	args := []string{"-N", string(node), "-n", reportAttribute, "-p", "-D"}
 	if report != nil {
 		args = append(args[:len(args)-1], "-U", reportEncoding.EncodeToString([]byte(report.Encode())))
@@ -109,22 +109,22 @@ func (c Cluster) SetReport(ctx context.Context, node guard.Node, report *guard.R
 }
 
 // SetScore sets a host's promotion score.
-func (c Cluster) SetScore(ctx context.Context, node guard.Node, score Score) error {
+func (c Client) SetScore(ctx context.Context, node guard.Node, score Score) error {
 	return c.setAttribute(ctx, node, scoreAttribute(c.Resource), score.String())
 }
 
 // SetStatus shows why a host is waiting or refused, or clears that if text is empty.
-func (c Cluster) SetStatus(ctx context.Context, node guard.Node, text string) error {
+func (c Client) SetStatus(ctx context.Context, node guard.Node, text string) error {
 	return c.setAttribute(ctx, node, statusAttribute, ocf.ASCII(text))
 }
 
 // SetWarning shows a standing warning, or clears it if text is empty.
-func (c Cluster) SetWarning(ctx context.Context, node guard.Node, text string) error {
+func (c Client) SetWarning(ctx context.Context, node guard.Node, text string) error {
 	return c.setAttribute(ctx, node, warningAttribute, ocf.ASCII(text))
 }
 
 // SetThrowaway marks a host whose storage goes with its container, or clears the mark.
-func (c Cluster) SetThrowaway(ctx context.Context, node guard.Node, throwaway bool) error {
+func (c Client) SetThrowaway(ctx context.Context, node guard.Node, throwaway bool) error {
 	value := ""
 	if throwaway {
 		value = "true"
@@ -134,7 +134,7 @@ func (c Cluster) SetThrowaway(ctx context.Context, node guard.Node, throwaway bo
 
 // setAttribute goes straight to the attribute manager, as "crm_attribute -l
 // reboot" does after it has read the whole CIB.
-func (c Cluster) setAttribute(ctx context.Context, node guard.Node, name, value string) error {
+func (c Client) setAttribute(ctx context.Context, node guard.Node, name, value string) error {
 	args := []string{"-N", string(node), "-n", name, "-D"}
 	if value != "" {
 		args = append(args[:len(args)-1], "-U", value)
@@ -144,7 +144,7 @@ func (c Cluster) setAttribute(ctx context.Context, node guard.Node, name, value 
 }
 
 // SetWitness replaces the witness.
-func (c Cluster) SetWitness(ctx context.Context, witness guard.Witness) error {
+func (c Client) SetWitness(ctx context.Context, witness guard.Witness) error {
 	text := witness.Encode()
 	if _, err := guard.ParseWitness(text); err != nil {
 		return fmt.Errorf("not writing a witness that could not be read back: %w", err)
@@ -153,19 +153,19 @@ func (c Cluster) SetWitness(ctx context.Context, witness guard.Witness) error {
 }
 
 // SetLastMaster sets OVN_REPL_INFO.
-func (c Cluster) SetLastMaster(ctx context.Context, node guard.Node) error {
+func (c Client) SetLastMaster(ctx context.Context, node guard.Node) error {
 	return c.setProperty(ctx, lastMasterProperty, "-v", string(node))
 }
 
 // SetAcceptance stores an operator's override, or removes it if nil.
-func (c Cluster) SetAcceptance(ctx context.Context, acceptance *guard.Acceptance) error {
+func (c Client) SetAcceptance(ctx context.Context, acceptance *guard.Acceptance) error {
 	if acceptance == nil {
 		return c.setProperty(ctx, acceptanceProperty, "-D")
 	}
 	return c.setProperty(ctx, acceptanceProperty, "-v", acceptance.Encode())
 }
 
-func (c Cluster) setProperty(ctx context.Context, p property, change ...string) error {
+func (c Client) setProperty(ctx context.Context, p property, change ...string) error {
 	if _, err := c.Run(ctx, "crm_attribute", append([]string{"-t", "crm_config", "-s", p.set, "-n", p.name}, change...)...); err != nil {
 		return fmt.Errorf("write %s: %w", p.name, err)
 	}
@@ -173,13 +173,13 @@ func (c Cluster) setProperty(ctx context.Context, p property, change ...string) 
 }
 
 // Ban keeps a resource off a host until "pcs resource clear".
-func (c Cluster) Ban(ctx context.Context, r Resource, node guard.Node) error {
+func (c Client) Ban(ctx context.Context, r Resource, node guard.Node) error {
 	_, err := c.Run(ctx, "crm_resource", "--ban", "-r", r.Parent, "-N", string(node))
 	return err
 }
 
 // Fail tells Pacemaker that the replica on a node, or guest node, has failed.
-func (c Cluster) Fail(ctx context.Context, node string) error {
+func (c Client) Fail(ctx context.Context, node string) error {
 	_, err := c.Run(ctx, "crm_resource", "--fail", "-r", c.Resource, "-N", node)
 	return err
 }
