@@ -95,7 +95,7 @@ func newApp(w world) *cli.App {
 			`"ovndb-ocf usage" lists the actions that Pacemaker runs.` + "\n\nExample: ovndb-ocf status",
 		Commands: []*cli.Command{
 			statusCommand(w), eventsCommand(w), acceptCommand(w), metricsCommand(w), lossesCommand(w), w.orFromBackup(undoCommand),
-			w.orFromBackup(restoreCommand), brakeCommand(w), watchCommand(w), backupCommand(w), supportCommand(w),
+			w.orFromBackup(restoreCommand), brakeCommand(w), watchCommand(w), backupCommand(w), neutronCommand(w), supportCommand(w),
 			inspectCommand(w), checkCommand(w), w.orFromBackup(historyCommand), w.orFromBackup(recoverCommand),
 			w.orFromBackup(diffCommand), snapshotCommand(w),
 			preflightCommand(w), updateImageCommand(w), buildImageCommand(w), raftCommand(w),

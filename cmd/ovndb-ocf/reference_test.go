@@ -40,7 +40,7 @@ func TestEveryJSONFieldAndCodeIsDocumented(t *testing.T) {
 	}
 	for _, output := range []any{
 		status.Status{}, raftStatus{}, events.Event{}, historyResult{}, diffResult{},
-		inspection{}, checkResult{}, preflightResult{}, snapshot.Snapshot{}, snapshot.Verification{},
+		inspection{}, checkResult{}, preflightResult{}, snapshot.Snapshot{}, snapshot.Verification{}, neutronResult{},
 	} {
 		visit(reflect.TypeOf(output))
 	}

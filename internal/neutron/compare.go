@@ -31,13 +31,20 @@ var States = []State{Missing, Surplus, Behind, Ahead}
 type Difference struct {
 	State   State
 	Subject Subject
-	// Row is zero for a missing one. Holder is the router of a surplus NAT rule, or the group of a surplus ACL.
-	Row, Holder ovsdb.UUID
+	// Row is zero for a missing one. Holder is set for a surplus NAT rule or ACL.
+	Row    ovsdb.UUID
+	Holder Holder
 	// InNB and InNeutron are the revisions of a row that is behind or ahead.
 	InNB, InNeutron int
 	Project         string
 	// Instances are those that depend on the row, sorted. Differences may share the list.
 	Instances []string
+}
+
+// Holder is the row that keeps another in NB.
+type Holder struct {
+	Table, Column string
+	ID            ovsdb.UUID
 }
 
 // Comparison is how NB differs from Neutron.
@@ -96,12 +103,8 @@ func compare(inv *Inventory, nb *ovsdb.Database) Comparison {
 	hasGroups := nb.Schema.Tables[groupTable] != nil
 	for s, w := range inv.wanted {
 		isExpected := w.Need == Required && (hasGroups || s.Kind != Group && s.Kind != Rule)
-		if isExpected && !present.has(s) && !present.has(w.otherName(s)) {
-			s.Detail = w.detail
-			if s.Kind == Rule {
-				s.Group = w.Parent
-			}
-			c.add(Difference{State: Missing, Subject: s, Project: w.Project}, w.Parent)
+		if isExpected && !present.has(s) && !present.has(w.otherName()) {
+			c.add(Difference{State: Missing, Subject: w.subject, Project: w.Project}, w.Parent)
 		}
 	}
 	slices.SortFunc(c.Differences, inOrder)
@@ -109,14 +112,13 @@ func compare(inv *Inventory, nb *ovsdb.Database) Comparison {
 }
 
 // otherName is the other subject whose row serves a resource, or else its own.
-func (w wanted) otherName(s Subject) Subject {
-	switch {
-	case s.Kind == Segment:
+func (w wanted) otherName() Subject {
+	if shared, isShared := w.subject.shared(); isShared {
+		return shared
+	} else if w.subject.Kind == Segment {
 		return Subject{Kind: Segment, ID: w.Parent}
-	case s.Kind == Rule && w.detail != "":
-		return Subject{Kind: Rule, Detail: w.detail, Group: w.Parent}
 	}
-	return s
+	return w.subject.identity()
 }
 
 // Judge says whether one row that NB has is surplus, behind or ahead.

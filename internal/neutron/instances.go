@@ -68,13 +68,13 @@ func (inv *Inventory) users() map[ID][]string {
 	return users
 }
 
-// holdersIn has the router of each NAT rule, and the group of each ACL.
-func holdersIn(nb *ovsdb.Database) map[ovsdb.UUID]ovsdb.UUID {
-	holders := map[ovsdb.UUID]ovsdb.UUID{}
-	for table, column := range map[string]string{routerTable: "nat", groupTable: "acls"} {
+// holdersIn has the router of each NAT rule, and the group or the switch of each ACL.
+func holdersIn(nb *ovsdb.Database) map[ovsdb.UUID]Holder {
+	holders := map[ovsdb.UUID]Holder{}
+	for table, column := range map[string]string{routerTable: "nat", groupTable: "acls", switchTable: "acls"} {
 		for holder, row := range nb.Rows(table) {
 			for _, id := range uuidsIn(row.Get(column)) {
-				holders[id] = holder
+				holders[id] = Holder{table, column, holder}
 			}
 		}
 	}

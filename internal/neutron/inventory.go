@@ -93,8 +93,7 @@ func (s set[T]) has(member T) bool {
 
 type wanted struct {
 	Resource
-	// detail is the subject's.
-	detail string
+	subject Subject
 }
 
 type membership struct{ port, group ID }
@@ -126,13 +125,13 @@ func (inv *Inventory) Add(s Subject, r Resource) {
 	if r.Need == Unwanted {
 		return
 	}
-	inv.wanted[s.identity()] = wanted{r, s.Detail}
+	inv.wanted[s.identity()] = wanted{r, s}
 	if shared, isShared := s.shared(); isShared {
 		inv.sharers[shared] = s.ID
 	}
 	if s.Kind == Segment && r.Parent != s.ID {
 		r.Need = Allowed
-		inv.wanted[Subject{Kind: Segment, ID: r.Parent}] = wanted{Resource: r}
+		inv.wanted[Subject{Kind: Segment, ID: r.Parent}] = wanted{r, s}
 	}
 }
 
@@ -158,7 +157,14 @@ func (inv *Inventory) find(s Subject) (wanted, bool) {
 }
 
 func (w wanted) hasOtherPort(s Subject) bool {
-	return s.Kind == FloatingIP && s.Detail != "" && s.Detail != w.detail
+	return s.Kind == FloatingIP && s.Detail != "" && s.Detail != w.subject.Detail
+}
+
+// Serves returns the subject as a Difference would name it if the row were missing. A row may have another resource's ID:
+// an ACL that of a rule with the same traffic, and a localnet port its network's.
+func (inv *Inventory) Serves(s Subject) Subject {
+	w, _ := inv.find(s)
+	return w.subject
 }
 
 // Has reports whether Neutron still wants the subject's row.

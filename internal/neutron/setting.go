@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
@@ -27,6 +29,22 @@ type Setting struct {
 	ConfigFiles []string `json:"config_files"`
 	// Mends says that a loss which Neutron confirms is undone with no operator.
 	Mends bool `json:"mends"`
+}
+
+// UsualFiles are where TripleO, kolla-ansible and the packages keep Neutron's configuration on a controller.
+var UsualFiles = []string{
+	"/var/lib/config-data/puppet-generated/neutron/etc/neutron/neutron.conf",
+	"/etc/kolla/neutron-server/neutron.conf",
+	"/etc/neutron/neutron.conf",
+}
+
+// FindConfig returns the first of some files that exists.
+func FindConfig(candidates []string) (string, error) {
+	at := slices.IndexFunc(candidates, statefile.Exists)
+	if at < 0 {
+		return "", fmt.Errorf("none of %s is here; name Neutron's configuration with --config-file", strings.Join(candidates, ", "))
+	}
+	return candidates[at], nil
 }
 
 // SettingPath returns the file that an environment means.

@@ -21,6 +21,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 )
@@ -47,6 +48,11 @@ func Write(ctx context.Context, to io.Writer, h node.Host, system node.System, w
 	addJSON(a, "status.json", status, err)
 	events, err := h.Events().Read()
 	addJSON(a, "events.json", events, err)
+	// The setting only names Neutron's files. Those have passwords, and stay out.
+	setting, err := neutron.LoadSetting(neutron.SettingPath(system.Env))
+	if !errors.Is(err, neutron.ErrNotConnected) {
+		addJSON(a, "neutron.json", setting, err)
+	}
 	versions := fmt.Appendf(nil, "ovndb-ocf %s\n", system.Version)
 	for _, command := range [][]string{
 		{"uname", "-srm"}, {"ovsdb-server", "--version"}, {"ovn-northd", "--version"},

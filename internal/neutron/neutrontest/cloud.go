@@ -145,7 +145,8 @@ func (c *Cloud) AddPort(network, group neutron.ID) neutron.ID {
 // AddRouter makes one without a gateway.
 func (c *Cloud) AddRouter() neutron.ID {
 	id := c.create(neutron.Router, "")
-	return c.writeRoot(id, ovsdb.Columns{"name": "neutron-" + id, "external_ids": keys("neutron:router_name", fmt.Sprint("router", c.made))})
+	name := fmt.Sprint("router", c.made)
+	return c.writeRoot(id, ovsdb.Columns{"name": "neutron-" + id, "external_ids": keys("neutron:router_name", name)})
 }
 
 // AddInterface attaches a subnet to a router, and returns the port.
@@ -184,8 +185,7 @@ func (c *Cloud) AddFloatingIP(router, port neutron.ID) neutron.ID {
 func (c *Cloud) Update(id neutron.ID) {
 	r := c.resources[id]
 	r.revision++
-	c.Exec("UPDATE standardattributes SET revision_number = ? WHERE id = (SELECT standard_attr_id FROM "+names[r.kind].table+" WHERE id = ?)",
-		r.revision, id)
+	c.Exec("UPDATE "+c.withAttributes(id)+" SET a.revision_number = ? WHERE t.id = ?", r.revision, id)
 	c.write(id, ovsdb.SetKey(r.kind.Table(), is(id), "external_ids", ovn.RevisionKey, fmt.Sprint(r.revision)))
 }
 
@@ -203,7 +203,12 @@ func (c *Cloud) Delete(id neutron.ID) {
 
 // DeleteInSQL is a deletion that Neutron has yet to make in NB.
 func (c *Cloud) DeleteInSQL(id neutron.ID) {
-	c.Exec("DELETE t, a FROM "+names[c.resources[id].kind].table+" t JOIN standardattributes a ON a.id = t.standard_attr_id WHERE t.id = ?", id)
+	c.Exec("DELETE t, a FROM "+c.withAttributes(id)+" WHERE t.id = ?", id)
+}
+
+// withAttributes joins a resource's table t to its standard attributes a.
+func (c *Cloud) withAttributes(id neutron.ID) string {
+	return names[c.resources[id].kind].table + " t JOIN standardattributes a ON a.id = t.standard_attr_id"
 }
 
 // DeleteInNB deletes a resource's row by hand.

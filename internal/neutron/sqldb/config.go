@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"gopkg.in/ini.v1"
@@ -17,22 +16,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
-
-// UsualFiles are where TripleO, kolla-ansible and the packages keep Neutron's configuration on a controller.
-var UsualFiles = []string{
-	"/var/lib/config-data/puppet-generated/neutron/etc/neutron/neutron.conf",
-	"/etc/kolla/neutron-server/neutron.conf",
-	"/etc/neutron/neutron.conf",
-}
-
-// FindConfig returns the first of some files that exists.
-func FindConfig(candidates []string) (string, error) {
-	at := slices.IndexFunc(candidates, statefile.Exists)
-	if at < 0 {
-		return "", fmt.Errorf("none of %s is here; name Neutron's configuration with --config-file", strings.Join(candidates, ", "))
-	}
-	return candidates[at], nil
-}
 
 // maxFile is far above any configuration or bundle of certificates.
 const maxFile = 4 << 20
