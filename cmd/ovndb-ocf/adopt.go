@@ -47,7 +47,10 @@ func adopt(c *cli.Context, w world) error {
 		if err != nil {
 			return err
 		}
-		if err := change.CarryOut(c.Context, update.ThisNode); err != nil {
+		done := w.progress("updating")
+		err = change.CarryOut(c.Context, update.ThisNode)
+		done()
+		if err != nil {
 			return err
 		}
 	}

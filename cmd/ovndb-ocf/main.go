@@ -20,6 +20,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/usage"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
@@ -40,6 +41,7 @@ type world struct {
 	stdout, stderr io.Writer
 	env            ocf.Env
 	run            process.Runner
+	display        *progress.Display
 	// backup takes the place of the node's journal, if it is set.
 	backup *backup.Backup
 }
@@ -88,6 +90,7 @@ func runUntil(ctx context.Context, args []string, w world) (code int) {
 }
 
 func newApp(w world) *cli.App {
+	w.display = new(progress.Display)
 	app := &cli.App{
 		Name: "ovndb-ocf", Version: version,
 		Usage: "keep OVN's databases safe, under Pacemaker or Raft",
@@ -110,6 +113,7 @@ func newApp(w world) *cli.App {
 	}
 	for commands := slices.Clone(app.Commands); len(commands) > 0; commands = append(commands[1:], commands[0].Subcommands...) {
 		commands[0].OnUsageError, commands[0].HideHelpCommand = onUsageError, true
+		commands[0].Action = w.withProgress(commands[0].Action)
 	}
 	return app
 }

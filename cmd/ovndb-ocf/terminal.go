@@ -1,16 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -47,7 +48,8 @@ func (w world) printLabelled(colour, label, format string, args ...any) {
 	if isTerminal(w.stdout) && w.env("NO_COLOR") == "" && w.env("TERM") != "dumb" {
 		label = "\x1b[1;" + colour + "m" + label + "\x1b[0m"
 	}
-	fmt.Fprintf(w.stdout, "%s: %s\n", label, printable(oneLine(fmt.Sprintf(format, args...))))
+	text := printable(oneLine(fmt.Sprintf(format, args...)))
+	w.display.Aside(func() { fmt.Fprintf(w.stdout, "%s: %s\n", label, text) })
 }
 
 func (w world) printProblem(problem guard.Problem) {
@@ -71,39 +73,33 @@ func (w world) printTable(rows [][]string) {
 	table.Flush()
 }
 
-// progress shows on a terminal that long work goes on, until done is called.
-func (w world) progress(what string) (done func()) {
-	if !isTerminal(w.stderr) {
-		return func() {}
-	}
-	stop, stopped, began := make(chan struct{}), make(chan struct{}), time.Now()
-	go func() {
-		defer close(stopped)
-		for shown := ""; ; {
-			select {
-			case <-stop:
-				if shown != "" {
-					fmt.Fprintf(w.stderr, "\r%*s\r", len(shown), "")
-				}
-				return
-			case <-time.After(time.Second):
-				shown = fmt.Sprintf("%s... %.0f s", printable(what), time.Since(began).Seconds())
-				fmt.Fprint(w.stderr, "\r", shown)
-			}
+// withProgress lets an action show its progress, if stderr is a terminal and the output is for a person.
+func (w world) withProgress(action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if isTerminal(w.stderr) && !c.Bool("json") {
+			c.Context = w.display.Attach(c.Context, w.stderr, w.columns)
 		}
-	}()
-	return func() {
-		close(stop)
-		<-stopped
+		return action(c)
 	}
+}
+
+// columns is the width of stderr's terminal. A serial console has none.
+func (w world) columns() int {
+	width, _, _ := term.GetSize(int(w.stderr.(*os.File).Fd())) // it is 0 after an error
+	return cmp.Or(width, 80)
+}
+
+// progress shows that long work goes on, until done is called. No question may be asked meanwhile.
+func (w world) progress(what string) (done func()) {
+	return w.display.Task(printable(oneLine(what))).End
 }
 
 func (w world) warnf(format string, args ...any) {
-	fmt.Fprintln(w.stderr, "ovndb-ocf: warning:", printable(fmt.Sprintf(format, args...)))
+	w.display.Aside(func() { fmt.Fprintln(w.stderr, "ovndb-ocf: warning:", printable(fmt.Sprintf(format, args...))) })
 }
 
 func (w world) printf(format string, args ...any) {
-	fmt.Fprint(w.stdout, printable(fmt.Sprintf(format, args...)))
+	w.display.Aside(func() { fmt.Fprint(w.stdout, printable(fmt.Sprintf(format, args...))) })
 }
 
 func (w world) say(format string, args ...any) { w.printf(format+"\n", args...) }

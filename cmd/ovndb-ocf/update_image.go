@@ -65,6 +65,7 @@ func updateImage(c *cli.Context, w world) error {
 	if agreed, err := w.consent(c, "Update?"); !agreed {
 		return err
 	}
+	defer w.progress("updating")()
 	return change.CarryOut(c.Context, scope)
 }
 

@@ -17,11 +17,13 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // prove compares the copy that the new master began with, which the witness
 // records, with this node's as the old image left it. Later writes do not matter.
 func (u Update) prove(ctx context.Context, view pacemaker.View, saved snapshot.Snapshot, wasMaster bool) error {
+	defer progress.Begin(ctx, "comparing the rows").End()
 	final, witness := saved.Copy, view.Witness
 	recourse := "the data is in " + saved.Dir + "; see: ovndb-ocf restore"
 	if witness == nil || witness.Master != view.Master() || witness.IsSealed() {

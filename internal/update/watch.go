@@ -10,6 +10,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // errAllRefused ends a wait early: no amount of time changes a refusal.
@@ -31,6 +32,7 @@ func (h Host) look(ctx context.Context) (state, error) {
 
 // await shows the replicas as they change, until a condition holds or fails. Fault says what it means if time runs out.
 func (u Update) await(ctx context.Context, fault string, holds func(state) (bool, error)) (last state, err error) {
+	defer progress.Begin(ctx, "waiting for Pacemaker").End()
 	ctx, cancel := context.WithTimeoutCause(ctx, u.Patience, fmt.Errorf("%s in %v", fault, u.Patience))
 	defer cancel()
 	for shown := ""; ; {

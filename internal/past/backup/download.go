@@ -16,6 +16,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // maxGeneration is far above the file of any cloud.
@@ -238,7 +239,12 @@ func (d *download) fetchSegments(ctx context.Context, g generation, fetch func(c
 	if reached.To > maxGeneration {
 		return nil, time.Time{}, fmt.Errorf("%s is larger than the limit of %d GB", g.segmentsDir(), maxGeneration>>30)
 	}
-	chain, faults, err := soundChain(ctx, listed, fetch)
+	step := progress.BeginBytes(ctx, "fetching a file", reached.To)
+	defer step.End()
+	chain, faults, err := soundChain(ctx, listed, func(ctx context.Context, s segment) error {
+		defer step.Reach(s.To)
+		return fetch(ctx, s)
+	})
 	if err != nil || endOf(chain).To >= reached.To {
 		return nil, time.Time{}, err
 	}

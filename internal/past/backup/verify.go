@@ -20,6 +20,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // Verification is the outcome of a trial restore.
@@ -144,6 +145,7 @@ func (d *download) readAll(ctx context.Context, s span, all bool) error {
 
 // serves compares counts, since the server opens a file that it cannot read to the end without a word.
 func serves(ctx context.Context, program, file string, db ovn.DB, want guard.Counts) error {
+	defer progress.Begin(ctx, "opening the result in ovsdb-server").End()
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	server := exec.CommandContext(ctx, program, "-vconsole:err", "-vsyslog:off", "--unixctl=none", "--remote=punix:"+file+".sock", file)

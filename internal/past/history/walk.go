@@ -9,6 +9,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // Log is one of the files that a database has had.
@@ -108,7 +109,9 @@ func (w *Walker) Read(ctx context.Context, log Log) error {
 	if !w.Track && w.db != nil {
 		w.db, w.Contents = ovsdb.NewDatabase(w.db.Schema), nil // the rows need not be in memory twice
 	}
-	contents, err := dbfile.Replay(ctx, log, log.Size, ovsdb.Options{Keep: w.Keep, Track: w.Track}, w.observe)
+	step := progress.BeginBytes(ctx, "replaying a file", log.Size)
+	defer step.End()
+	contents, err := dbfile.Replay(ctx, step.Reader(log), log.Size, ovsdb.Options{Keep: w.Keep, Track: w.Track}, w.observe)
 	if log.Done != nil {
 		log.Done()
 	}

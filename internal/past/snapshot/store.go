@@ -17,6 +17,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -62,6 +63,7 @@ func (s Store) Take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Su
 
 // take dates the snapshot now, unless the manifest has a time.
 func (s Store) take(ctx context.Context, pair *dbfile.OpenPair, survey dbfile.Survey, manifest Manifest) (Snapshot, error) {
+	defer progress.Begin(ctx, "saving a snapshot").End()
 	if survey.Copy.Unreadable {
 		return Snapshot{}, errors.New(survey.Copy.Damage)
 	} else if !survey.Files[ovn.NB].IsWorthSaving() && !survey.Files[ovn.SB].IsWorthSaving() {

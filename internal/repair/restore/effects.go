@@ -9,6 +9,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // Effect is what a restore does to one table.
@@ -46,6 +47,7 @@ func (effects *Effects) Add(db ovn.DB, d ovsdb.Difference) {
 
 // compare counts, of a damaged file, what precedes the damage. A database without a path stays as it is.
 func (effects *Effects) compare(ctx context.Context, db ovn.DB, present *dbfile.OpenPair, path string) error {
+	defer progress.Begin(ctx, "comparing with the present rows").End()
 	if path == "" {
 		return nil
 	}

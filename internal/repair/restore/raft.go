@@ -13,6 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 // servicePatience is how long a node that waited is given to serve its new file.
@@ -81,6 +82,7 @@ func (c raftTarget) Plan(ctx context.Context, state past.State, _ string) (Plan,
 }
 
 func (p *raftPlan) add(ctx context.Context, n raft.Node, path string) error {
+	defer progress.Begin(ctx, "comparing with the cluster").End()
 	peers, err := admin.PeerStatesWithFile(ctx, &n)
 	if err != nil {
 		return err
@@ -212,6 +214,7 @@ func (p *raftPlan) inSafeOrder() []admin.Recovery {
 
 // awaitService says why a cluster that has been created takes no clients on this node, or returns nil.
 func (p *raftPlan) awaitService(ctx context.Context) error {
+	defer progress.Begin(ctx, "waiting for the cluster").End()
 	ctx, cancel := context.WithTimeout(ctx, servicePatience)
 	defer cancel()
 	for _, r := range p.creations {

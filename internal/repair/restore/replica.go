@@ -20,6 +20,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -136,6 +137,7 @@ func loadAndChoose(ctx context.Context, h node.Host, from snapshot.Snapshot) (ag
 
 // Load replaces the copy. Once begun, that is better finished than interrupted.
 func Load(ctx context.Context, h node.Host, from snapshot.Snapshot) (outcome agent.Restored, err error) {
+	defer progress.Begin(ctx, "loading the files").End()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Timeout)
 	defer cancel()
 	h.StoreDir = ""

@@ -21,6 +21,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
 const (
@@ -114,6 +115,7 @@ func (u *Undo) endsHold(open []history.Recorded) bool {
 }
 
 func (u *Undo) plan(ctx context.Context, work Work) (Plan, error) {
+	defer progress.Begin(ctx, "comparing with the live rows").End()
 	db := u.request.DB
 	debug.FreeOSMemory()
 	conn, err := u.databases.Dial(ctx, db)
@@ -185,6 +187,7 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 }
 
 func (u *Undo) apply(ctx context.Context) error {
+	defer progress.Begin(ctx, "writing the rows").End()
 	db := u.request.DB
 	conn, err := u.databases.Dial(ctx, db)
 	if err != nil {
@@ -269,6 +272,7 @@ func (u *Undo) endLostWrites(ctx context.Context) error {
 }
 
 func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
+	defer progress.Begin(ctx, "releasing the brake").End()
 	if err := process.Sleep(ctx, time.Until(at)); err != nil {
 		return err
 	}
