@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -18,13 +19,19 @@ func metricsCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "metrics",
 		Usage: "print the status in Prometheus's text format",
-		Description: "It is for node_exporter's textfile collector, and exits 0 whatever the cluster's state.\n\n" +
-			"Example: ovndb-ocf metrics --output /var/lib/prometheus/node-exporter/ovndb.prom",
+		Description: "With --listen, Prometheus scrapes it. With --output, it writes for node_exporter's textfile collector.\n" +
+			"It exits 0 whatever the cluster's state.\n\nExample: ovndb-ocf metrics --listen 192.0.2.1:9641",
 		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "listen", Usage: "serve /metrics over HTTP at `HOST:PORT`, instead of printing"},
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "replace `FILE` in one step, instead of printing"},
 			&cli.BoolFlag{Name: "watch", Usage: "do so again every minute, and at once after each of this node's events"}, resourceFlag(),
 		},
-		Before: takes(0, "its file from --output"), Action: w.onHost(node.FindOrAssume, showMetrics),
+		Before: takes(0, "its file from --output"), Action: func(c *cli.Context) error {
+			if c.IsSet("listen") {
+				return listenForScrapes(c, w)
+			}
+			return w.onHost(node.FindOrAssume, showMetrics)(c)
+		},
 	}
 }
 
@@ -50,16 +57,24 @@ func showMetrics(c *cli.Context, w world, h node.Host) error {
 }
 
 func writeMetrics(c *cli.Context, w world, h node.Host) error {
-	now, err := h.Observer().Status(c.Context, node.ByCounts)
+	text, err := metricsOf(c.Context, h)
 	if err != nil {
 		return err
 	}
 	write := func(out io.Writer) error {
-		_, err := io.WriteString(out, now.Metrics(time.Now()))
+		_, err := io.WriteString(out, text)
 		return err
 	}
 	if c.String("output") == "" {
 		return write(w.stdout)
 	}
 	return statefile.Replace(c.String("output"), 0o644, write)
+}
+
+func metricsOf(ctx context.Context, h node.Host) (string, error) {
+	now, err := h.Observer().Status(ctx, node.ByCounts)
+	if err != nil {
+		return "", err
+	}
+	return now.Metrics(time.Now()), nil
 }

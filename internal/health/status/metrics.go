@@ -95,6 +95,7 @@ func (s Status) Metrics(now time.Time) string {
 		}
 	}
 	s.clusterMetrics(&e, now)
+	s.roleMetrics(&e)
 	return e.String()
 }
 
