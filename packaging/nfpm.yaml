@@ -16,6 +16,8 @@ contents:
   - {src: "${STAGE}/bin/ovndb-ocf", dst: /usr/bin/ovndb-ocf, expand: true}
   - {src: "${STAGE}/bin/ovndb-ocf-remote", dst: /usr/bin/ovndb-ocf-remote, expand: true}
   - {src: "${STAGE}/lib/systemd/system/*", dst: /usr/lib/systemd/system/, expand: true}
+  - {src: "${STAGE}/lib/systemd/system-generators/*", dst: /usr/lib/systemd/system-generators/, expand: true}
+  - {src: "${STAGE}/lib/ovndb-ocf/*", dst: /usr/lib/ovndb-ocf/, expand: true}
   - {src: "${STAGE}/share/man/man8/*", dst: /usr/share/man/man8/, expand: true}
   - {src: "${STAGE}/share/man/man7/*", dst: /usr/share/man/man7/, expand: true}
   - {src: "${STAGE}/share/bash-completion/completions/*", dst: /usr/share/bash-completion/completions/, expand: true}
@@ -24,6 +26,8 @@ contents:
   - {src: "${STAGE}/share/doc/ovndb-ocf", dst: /usr/share/doc/ovndb-ocf, expand: true}
 scripts:
   postinstall: packaging/postinstall
+  preremove: packaging/preremove
+  postremove: packaging/postremove
 deb:
   triggers:
     interest_noawait: [/usr/lib/ocf/resource.d/ovn]

@@ -57,6 +57,9 @@ func (n *Node) format() {
 		n.render("daemon.json", "/etc/docker/daemon.json")
 		n.render("containerd.toml", "/etc/containerd/config.toml")
 	}
+	if lab.Systemd {
+		n.render("systemd.sh", "/systemd.sh")
+	}
 	if lab.TLS {
 		n.installCredentials()
 	}

@@ -56,6 +56,8 @@ type Options struct {
 	Patience time.Duration
 	// Raft makes the resource a plain clone in mode=raft. Bare nodes have no Corosync and no Pacemaker.
 	Raft, Bare bool
+	// Systemd makes that each node's first process. It starts no unit but the journal and those that a test enables.
+	Systemd bool
 	// Bundle runs the databases in containers.
 	Bundle *Bundle
 }
@@ -139,6 +141,9 @@ func (l *Lab) close() {
 		node.PowerOff()
 	}
 	l.bridge.end()
+	if l.Systemd {
+		l.removeCgroups()
+	}
 	if err := os.RemoveAll(l.dir); err != nil {
 		l.t.Logf("clean up: %v", err)
 	}

@@ -63,7 +63,7 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 		files := node.Run("sh", "-c", commands.list)
 		for _, file := range []string{
 			"man/man8/ovndb-ocf.8.gz", "man/man7/ocf_ovn_ovndb-servers.7.gz", "bash-completion/completions/ovndb-ocf",
-			"ovndb-ocf/alerts.yml", "ovndb-ocf/Containerfile",
+			"ovndb-ocf/alerts.yml", "ovndb-ocf/dashboard.json", "ovndb-ocf/Containerfile",
 		} {
 			assert.Contains(t, files, "/usr/share/"+file+"\n")
 		}
@@ -95,11 +95,14 @@ func TestDebRPMAndMakeInstallEachRunAGuardedFailover(t *testing.T) {
 // assertUnitsWork has systemd check and enable the installed units, and runs the command of the one for metrics.
 func assertUnitsWork(t *testing.T, node *pcs.Node, prefix string) {
 	t.Helper()
-	enabled := []string{"ovndb-raft@nb.service", "ovndb-raft@sb.service", "ovndb-metrics.timer", "ovndb-watch.service"}
+	enabled := strings.Fields("ovndb-raft@nb.service ovndb-raft@sb.service ovndb-metrics.timer ovndb-watch.service ovndb-exporter.service")
 	node.Run(append([]string{"systemd-analyze", "verify", "--man=no", "--recursive-errors=no", "ovndb-metrics.service"}, enabled...)...)
 	node.Run(append([]string{"systemctl", "--root=/", "enable"}, enabled...)...)
 	states := node.Run(append([]string{"systemctl", "--root=/", "is-enabled"}, enabled...)...)
 	assert.Equal(t, strings.Repeat("enabled\n", len(enabled)), states)
+	generated := node.Run("sh", "-ec", `mkdir -p "$1"; "$0" "$1" "$1"; cd "$1"; readlink ovn-ovsdb-server-nb.service; cat ovn-northd*/*`,
+		prefix+"/lib/systemd/system-generators/ovndb-raft-generator", "/run/generated"+prefix)
+	assert.Regexp(t, `(?s)^/dev/null\n.*stop_northd --ovn-manage-ovsdb=no`, generated)
 	node.Run(append([]string{"systemctl", "--root=/", "disable"}, enabled...)...)
 
 	// node_exporter's package makes this directory.

@@ -35,7 +35,8 @@ if [ -n "$docker" ]; then
         sleep 0.2
     done
 fi
-touch /run/booted
 
 export PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log
+{{if .Systemd}}. "$disk/systemd.sh"{{end}}
+touch /run/booted
 exec tini -- sh -c '{{if not .Bare}}(corosync && exec pacemakerd) </dev/null & {{end}}exec cat'
