@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,8 +35,20 @@ type chaosFault struct {
 	name string
 	// crashes says that the fault may lose the last writes, if it hits the master.
 	crashes bool
-	cause   func(*pcs.Node)
+	// alerts are those that it explains.
+	alerts []pcs.Alert
+	cause  func(*pcs.Node)
 }
+
+// The alerts that a kind of fault explains under active/backup.
+var (
+	movedAlerts  = []pcs.Alert{"OVNDBFrequentFailovers"}
+	crashAlerts  = []pcs.Alert{"OVNDBFrequentFailovers", "OVNDBLostWrites", "OVNDBNoMaster", "OVNDBCritical"}
+	damageAlerts = []pcs.Alert{"OVNDBFileDamaged", "OVNDBFileWasDamaged"}
+	northdAlerts = []pcs.Alert{"OVNDBNorthdStalled"}
+	sentryAlerts = []pcs.Alert{"OVNDBRecorderStopped"}
+	cutOffAlerts = []pcs.Alert{"OVNDBFollowerOutOfSync"}
+)
 
 func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault {
 	signal := func(signal, program, hint string) func(*pcs.Node) {
@@ -67,10 +80,10 @@ func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault 
 		lab.AwaitMaster(lab.Others(n)...)
 	}
 	return []chaosFault{
-		{"power loss", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff) }},
-		{"power loss and a new disk", true, func(n *pcs.Node) { untilFenced(n, n.PowerOff); n.Wipe() }},
-		{"partition", true, func(n *pcs.Node) { untilFenced(n, n.Isolate) }},
-		{"power loss with the others cut off", true, func(n *pcs.Node) {
+		{"power loss", true, crashAlerts, func(n *pcs.Node) { untilFenced(n, n.PowerOff) }},
+		{"power loss and a new disk", true, crashAlerts, func(n *pcs.Node) { untilFenced(n, n.PowerOff); n.Wipe() }},
+		{"partition", true, crashAlerts, func(n *pcs.Node) { untilFenced(n, n.Isolate) }},
+		{"power loss with the others cut off", true, crashAlerts, func(n *pcs.Node) {
 			for _, other := range lab.Others(n) {
 				other.CutReplication()
 			}
@@ -83,25 +96,25 @@ func chaosFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault 
 				}
 			})
 		}},
-		{"NB killed", true, signal("KILL", "ovsdb-server", "ovnnb_db")},
-		{"SB killed", true, signal("KILL", "ovsdb-server", "ovnsb_db")},
-		{"NB frozen", true, signal("STOP", "ovsdb-server", "ovnnb_db")},
-		{"northd killed", false, signal("KILL", "ovn-northd", "")},
-		{"sentry killed", false, signal("KILL", "ovndb-ocf", "sentry")},
-		{"standby", false, func(n *pcs.Node) { standby(n, func() {}) }},
-		{"restart with no files", false, func(n *pcs.Node) { standby(n, n.Wipe) }},
-		{"restart with a damaged file", false, func(n *pcs.Node) {
+		{"NB killed", true, crashAlerts, signal("KILL", "ovsdb-server", "ovnnb_db")},
+		{"SB killed", true, crashAlerts, signal("KILL", "ovsdb-server", "ovnsb_db")},
+		{"NB frozen", true, crashAlerts, signal("STOP", "ovsdb-server", "ovnnb_db")},
+		{"northd killed", false, northdAlerts, signal("KILL", "ovn-northd", "")},
+		{"sentry killed", false, sentryAlerts, signal("KILL", "ovndb-ocf", "sentry")},
+		{"standby", false, movedAlerts, func(n *pcs.Node) { standby(n, func() {}) }},
+		{"restart with no files", false, movedAlerts, func(n *pcs.Node) { standby(n, n.Wipe) }},
+		{"restart with a damaged file", false, slices.Concat(movedAlerts, damageAlerts), func(n *pcs.Node) {
 			standby(n, func() { n.Damage([]string{pcs.NBFile, pcs.SBFile}[r.IntN(2)]) })
 		}},
-		{"move here", false, lab.Move},
-		{"replication cut", false, func(n *pcs.Node) {
+		{"move here", false, movedAlerts, lab.Move},
+		{"replication cut", false, cutOffAlerts, func(n *pcs.Node) {
 			n.CutReplication()
 			for range 1 + r.IntN(20) {
 				writer.AwaitWrites()
 			}
 			n.MendReplication()
 		}},
-		{"everything restarts", false, func(*pcs.Node) { lab.Disable(); lab.Enable() }},
+		{"everything restarts", false, movedAlerts, func(*pcs.Node) { lab.Disable(); lab.Enable() }},
 	}
 }
 
@@ -111,6 +124,7 @@ func TestChaosUnderPacemaker(t *testing.T) {
 	writer := lab.StartWriter()
 	writer.SetPause(250 * time.Millisecond)
 	faults := chaosFaultsOf(lab, writer, r)
+	oracle, checkAlerts := watchAlerts(t, lab)
 	var crashes, lostDisks []time.Time
 	undone := 0
 
@@ -127,12 +141,15 @@ func TestChaosUnderPacemaker(t *testing.T) {
 		if strings.Contains(fault.name, "new disk") && victim == master {
 			lostDisks = append(lostDisks, time.Now())
 		}
-		fault.cause(victim)
-		lab.Boot(lab.Nodes...)
-		writer.AwaitOn(lab.Nodes...)
-		master = lab.AwaitMaster()
-		undone += undoLostWrites(t, lab)
+		oracle.During(fault.alerts, func() {
+			fault.cause(victim)
+			lab.Boot(lab.Nodes...)
+			writer.AwaitOn(lab.Nodes...)
+			master = lab.AwaitMaster()
+			undone += undoLostWrites(t, lab)
+		})
 	}
+	checkAlerts()
 
 	lost := writer.Lost()
 	t.Logf("%d faults, %d of them crashes of the master; %d writes acknowledged, %d losses undone, %d writes lost",

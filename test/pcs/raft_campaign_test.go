@@ -4,6 +4,7 @@ package pcs_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,31 +33,35 @@ func raftFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault {
 		}
 	}
 	anyFile := func() string { return []string{pcs.NBFile, pcs.SBFile}[r.IntN(2)] }
+	elections := []pcs.Alert{"OVNDBRaftElections"}
+	noQuorum := slices.Concat(elections, []pcs.Alert{"OVNDBRaftNoQuorum", "OVNDBCritical"})
+	// A new bootstrap node that sees no peer creates a provisional cluster.
+	provisional := slices.Concat(noQuorum, []pcs.Alert{"OVNDBRaftSplit"})
 	return []chaosFault{
-		{name: "power loss", cause: func(n *pcs.Node) { n.PowerOff(); writer.AwaitWrites(); boot(n) }},
-		{name: "a new disk", cause: func(n *pcs.Node) { n.PowerOff(); n.Wipe(); boot(n) }},
-		{name: "a new disk, cut off", cause: func(n *pcs.Node) {
+		{name: "power loss", alerts: elections, cause: func(n *pcs.Node) { n.PowerOff(); writer.AwaitWrites(); boot(n) }},
+		{name: "a new disk", alerts: elections, cause: func(n *pcs.Node) { n.PowerOff(); n.Wipe(); boot(n) }},
+		{name: "a new disk, cut off", alerts: provisional, cause: func(n *pcs.Node) {
 			n.Replace()
 			n.Isolate()
 			boot(n)
 			lab.AwaitCluster(n)
 			n.Reconnect()
 		}},
-		{name: "a new disk, with the peers down", cause: func(n *pcs.Node) {
+		{name: "a new disk, with the peers down", alerts: provisional, cause: func(n *pcs.Node) {
 			cutAll()
 			n.Wipe()
 			boot(n)
 			lab.AwaitCluster(n)
 			boot(lab.Others(n)...)
 		}},
-		{name: "a new disk, and power loss during the join", cause: func(n *pcs.Node) {
+		{name: "a new disk, and power loss during the join", alerts: elections, cause: func(n *pcs.Node) {
 			n.PowerOff()
 			n.Wipe()
 			boot(n)
 			n.PowerOff()
 			boot(n)
 		}},
-		{name: "the old disk returns after a replacement", cause: func(n *pcs.Node) {
+		{name: "the old disk returns after a replacement", alerts: elections, cause: func(n *pcs.Node) {
 			n.PowerOff()
 			nb, sb := n.ReadFile(pcs.NBFile), n.ReadFile(pcs.SBFile)
 			n.Wipe()
@@ -67,18 +72,20 @@ func raftFaultsOf(lab *pcs.Lab, writer *pcs.Writer, r *rand.Rand) []chaosFault {
 			n.WriteFile(pcs.SBFile, sb, 0o640)
 			boot(n)
 		}},
-		{name: "partition", cause: func(n *pcs.Node) { n.Isolate(); writer.AwaitWrites(); n.Reconnect() }},
-		{name: "power loss everywhere", cause: func(*pcs.Node) { cutAll(); boot(lab.Nodes...) }},
-		{name: "NB frozen", cause: func(n *pcs.Node) {
+		{name: "partition", alerts: noQuorum, cause: func(n *pcs.Node) { n.Isolate(); writer.AwaitWrites(); n.Reconnect() }},
+		{name: "power loss everywhere", alerts: noQuorum, cause: func(*pcs.Node) { cutAll(); boot(lab.Nodes...) }},
+		{name: "NB frozen", alerts: elections, cause: func(n *pcs.Node) {
 			pids := n.Pids("ovsdb-server", "ovnnb_db")
 			n.Signal("STOP", pids...)
 			writer.AwaitWrites()
 			n.Signal("CONT", pids...)
 		}},
-		{name: "restart", cause: restart(func(*pcs.Node) {})},
-		{name: "restart with no files", cause: restart(func(n *pcs.Node) { n.Remove(pcs.NBFile, pcs.SBFile) })},
-		{name: "restart with a damaged file", cause: restart(func(n *pcs.Node) { n.Damage(anyFile()) })},
-		{name: "compaction", cause: func(n *pcs.Node) { n.Run("ovndb-ocf", "raft", "compact") }},
+		{name: "restart", alerts: elections, cause: restart(func(*pcs.Node) {})},
+		{name: "restart with no files", alerts: elections, cause: restart(func(n *pcs.Node) { n.Remove(pcs.NBFile, pcs.SBFile) })},
+		{name: "restart with a damaged file", alerts: slices.Concat(elections, damageAlerts), cause: restart(func(n *pcs.Node) {
+			n.Damage(anyFile())
+		})},
+		{name: "compaction", alerts: elections, cause: func(n *pcs.Node) { n.Run("ovndb-ocf", "raft", "compact") }},
 	}
 }
 
@@ -88,14 +95,18 @@ func TestChaosUnderRaft(t *testing.T) {
 	writer, check := lab.StartWriter(), watchForEmpty(t, lab)
 	writer.SetPause(250 * time.Millisecond)
 	faults := raftFaultsOf(lab, writer, r)
+	oracle, checkAlerts := watchAlerts(t, lab)
 	for i := range *chaosFaults {
 		fault, victim := faults[r.IntN(len(faults))], trio[r.IntN(3)]
 		t.Logf("seed %d, fault %d: %s on %s", *chaosSeed, i+1, fault.name, victim)
-		fault.cause(victim)
-		assert.Equal(t, ids, lab.AwaitCluster(trio...))
-		awaitRaftStatus(lab, victim, `\nhealthy`)
-		writer.AwaitOn(trio...)
+		oracle.During(fault.alerts, func() {
+			fault.cause(victim)
+			assert.Equal(t, ids, lab.AwaitCluster(trio...))
+			awaitRaftStatus(lab, victim, `\nhealthy`)
+			writer.AwaitOn(trio...)
+		})
 	}
+	checkAlerts()
 	lost := writer.Lost()
 	t.Logf("%d faults; %d writes acknowledged, %d lost", *chaosFaults, len(writer.Acks()), len(lost))
 	assert.Empty(t, lost)
