@@ -109,7 +109,7 @@ func serversOf(node *pcs.Node) (servers string) {
 // standInForRedHat writes units that call ovn-ctl as those of Red Hat's packages do, in place of Debian's.
 func standInForRedHat(node *pcs.Node) {
 	const unit = "[Service]\nType=oneshot\nRemainAfterExit=yes\nEnvironmentFile=-/etc/sysconfig/ovn-northd\n" +
-		"ExecStart=" + pcs.Ctl + " \\\n    --ovn-user=root:root start_%[1]s %[2]s\nExecStop=" + pcs.Ctl + " stop_%[1]s %[2]s\n" +
+		"ExecStart=" + pcs.Ctl + " \\\n    --ovn-user=nobody:nogroup start_%[1]s %[2]s\nExecStop=" + pcs.Ctl + " stop_%[1]s %[2]s\n" +
 		"[Install]\nWantedBy=multi-user.target\n"
 	node.Run("sh", "-c", "rm /usr/lib/systemd/system/ovn-*")
 	node.WriteFile("/usr/lib/systemd/system/ovn-northd.service", fmt.Appendf(nil, unit, "northd", "$OVN_NORTHD_OPTS"), 0o644)
@@ -119,11 +119,12 @@ func standInForRedHat(node *pcs.Node) {
 
 func TestSystemdRunsRaftMembersInPlaceOfOVNsUnits(t *testing.T) {
 	t.Parallel()
+	const user = " --ovn-user=nobody:nogroup"
 	const debianUpgrade = "DPKG_MAINTSCRIPT_PACKAGE=ovn-central sh /etc/ovn-central.postinst configure 23.03.0"
 	for name, c := range map[string]struct{ format, units, upgrade, options string }{
 		"Debian":                 {"deb", "ovn-central", debianUpgrade, ""},
-		"Red Hat with northd":    {"rpm", "ovn-northd", "systemctl try-restart ovn-northd", " --ovn-user=nobody:nogroup"},
-		"Red Hat with each unit": {"rpm", "ovn-db@nb ovn-db@sb", "! systemctl restart ovn-db@nb && systemctl restart ovn-northd", ""},
+		"Red Hat with northd":    {"rpm", "ovn-northd", "systemctl try-restart ovn-northd", user},
+		"Red Hat with each unit": {"rpm", "ovn-db@nb ovn-db@sb", "! systemctl restart ovn-db@nb && systemctl restart ovn-northd", user},
 	} {
 		t.Run(name, func(t *testing.T) {
 			lab, upgrade, remove := systemdLab(t, pcs.Options{Raft: true, Bare: true, Size: 1}, c.format)
