@@ -26,13 +26,13 @@ var nouns = map[neutron.Kind]string{
 	neutron.FloatingIP: "floating ip", neutron.AddressGroup: "address group",
 }
 
-// The client sends no update that changes nothing. So each of these changes something, and changes it back.
+// The client sends no update that changes nothing. So each of these changes something, and changes it back even after an error.
 const (
 	// update has Neutron write the row at once.
-	update = `d=$(openstack NOUN show -f value -c description $id) && openstack NOUN set --description ovndb-ocf $id && ` +
-		`openstack NOUN set --description="$d" $id`
+	update = `d=$(openstack NOUN show -f value -c description $id) && ` +
+		`{ openstack NOUN set --description ovndb-ocf $id; openstack NOUN set --description="$d" $id; }`
 	// retag raises the revision with no write to NB. Neutron's maintenance task then finds the row missing, and creates it.
-	retag = `openstack NOUN set --tag ovndb-ocf $id && openstack NOUN unset --tag ovndb-ocf $id`
+	retag = `openstack NOUN set --tag ovndb-ocf $id; openstack NOUN unset --tag ovndb-ocf $id`
 )
 
 // rewrites have Neutron write the rows that are missing, behind or ahead.

@@ -49,7 +49,7 @@ func readINI(path string) (sections, error) {
 		return nil, err
 	}
 	file, err := ini.LoadSources(ini.LoadOptions{
-		InsensitiveSections: true, IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true,
+		IgnoreInlineComment: true, IgnoreContinuation: true, PreserveSurroundedQuote: true,
 		SkipUnrecognizableLines: true,
 	}, text)
 	if err != nil {
@@ -58,11 +58,13 @@ func readINI(path string) (sections, error) {
 	}
 	all := sections{}
 	for _, section := range file.Sections() {
-		values := section.KeysHash()
-		for key, value := range values {
-			values[key] = unquoted(value)
+		name := strings.ToLower(section.Name())
+		if all[name] == nil {
+			all[name] = map[string]string{}
 		}
-		all[section.Name()] = values
+		for key, value := range section.KeysHash() {
+			all[name][key] = unquoted(value)
+		}
 	}
 	return all, nil
 }

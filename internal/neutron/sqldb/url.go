@@ -26,7 +26,9 @@ type options map[string]string
 
 var (
 	// SQLAlchemy's URLs are not RFC 3986's: a password may hold any character unescaped.
-	urlPattern = pattern.Lazy(`^[\w+]+://(?:([^:/]*)(?::(.*?))?@)?(?:\[([^/?@]+)\]|([^/:?@]*))(?::(\d*))?/([^?@]*)(?:\?(.*))?$`)
+	urlPattern = pattern.Lazy(`^[\w+]+://(?:([^:/]*)(?::(.*?))?@)?(?:\[([^/?@]+)\]|([^/:?@]*))(?::(\d*))?/([^?@]*)(?:\?([^@]*))?$`)
+	// urlInDoubt could have its host after either @. A guess could send a part of the password to a stranger, or print it.
+	urlInDoubt = pattern.Lazy(`@.*\?.*@`)
 	urlScheme  = pattern.Lazy(`^(\w+)(?:\+\w+)?://`)
 	urlEscape  = pattern.Lazy(`%[0-9a-fA-F]{2}`)
 )
@@ -42,6 +44,9 @@ func unescape(text string) string {
 func (c config) options() (options, error) {
 	if scheme := urlScheme().FindStringSubmatch(c.url); scheme != nil && scheme[1] != "mysql" && scheme[1] != "mariadb" {
 		return nil, fmt.Errorf("the connection is to %s, and only MariaDB and MySQL can be read", scheme[1])
+	}
+	if urlInDoubt().MatchString(c.url) {
+		return nil, errors.New("the connection has an @ in its password or its options; write that as %40")
 	}
 	part := urlPattern().FindStringSubmatch(c.url)
 	if part == nil {
