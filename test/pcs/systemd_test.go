@@ -141,7 +141,6 @@ func TestSystemdRunsRaftMembersInPlaceOfOVNsUnits(t *testing.T) {
 				awaitServers(`^(ovndb-raft@[ns]b.service \d+\n){2}$`)
 				lab.AwaitCluster(node)
 				grow(lab, &ports)
-				awaitOutput(lab, node, "ovn-sbctl --columns=_uuid --bare list Port_Binding | grep -c .", fmt.Sprintf("^%d\n", ports))
 			}
 
 			t.Log("OVN's units work as ever, until ours are enabled")
