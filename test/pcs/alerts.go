@@ -94,7 +94,9 @@ func (o *AlertOracle) checkEnded(rule Rule, quiet time.Duration) error {
 	if rule.Health != "ok" {
 		return fmt.Errorf("%s does not run: %s", rule.Name, rule.Error)
 	}
-	if rule.State == "inactive" {
+	// One that waits for hours does so for an hourly or a daily job, such as a node's first snapshot.
+	awaitsJob := rule.State == "pending" && rule.Seconds > time.Hour.Seconds()
+	if rule.State == "inactive" || awaitsJob {
 		return nil
 	}
 	query := rule.Query

@@ -65,6 +65,8 @@ func (s *Sample) UnmarshalJSON(text []byte) error {
 type Rule struct {
 	Name  string `json:"name"`
 	Query string `json:"query"`
+	// Seconds is how long it is pending before it fires.
+	Seconds float64 `json:"duration"`
 	// Health is "ok" once the query has run, and State is "inactive", "pending" or "firing".
 	Health string `json:"health"`
 	Error  string `json:"lastError"`
