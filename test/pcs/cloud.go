@@ -31,15 +31,18 @@ type Cloud struct {
 	Changes int
 }
 
-// BuildCloudRootfs builds the cloud's root filesystem from Debian's packages, unless it is cached.
-func BuildCloudRootfs() (string, error) {
-	const path = "/var/cache/ovndb-ocf/cloud"
+// BuildCloudRootfs builds the cloud's root filesystem from the packages of a Debian release, unless it is cached.
+func BuildCloudRootfs(release string) (string, error) {
+	path := "/var/cache/ovndb-ocf/cloud"
+	if release != "bookworm" {
+		path += "-" + release
+	}
 	project, err := ProjectDir()
 	if err != nil {
 		return "", err
 	}
-	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path, "bookworm",
-		"neutron-server", "neutron-plugin-ml2", "mariadb-server", "python3-pymysql",
+	build := exec.Command(filepath.Join(project, "scripts/build-rootfs"), path, release,
+		"neutron-server", "neutron-plugin-ml2", "mariadb-server", "python3-pymysql", "python3-openstackclient",
 		"openvswitch-switch", "ovn-host", "iputils-ping", "curl", "tini")
 	build.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
 	build.Stdout, build.Stderr = os.Stderr, os.Stderr
@@ -88,7 +91,8 @@ func (l *Lab) StartCloud(rootfs string) *Cloud {
 		c.run("sh", "/start.sh", nb, sb, ipv4(cloudHost).String())
 		l.AwaitMaster()
 	}
-	c.run("sh", "-c", "setsid --fork neutron-server --config-file /etc/neutron/cloud.conf </dev/null >/var/log/neutron-server.out 2>&1")
+	const server = "echo $$ >/run/neutron-server.pid; exec neutron-server --config-file /etc/neutron/cloud.conf"
+	c.run("sh", "-c", `setsid --fork sh -c "$0" </dev/null >/var/log/neutron-server.out 2>&1`, server)
 	l.Await("Neutron to know the hypervisor", func() error {
 		var reply struct {
 			Agents []struct{} `json:"agents"`

@@ -71,6 +71,13 @@ func (c *Cloud) Detach(router Fields, network Network) {
 	c.lab.must(c.request("PUT", fmt.Sprint("routers/", router["id"], "/remove_router_interface"), Fields{"subnet_id": network.Subnet}, nil))
 }
 
+// Forward has a floating IP forward some TCP ports to an instance.
+func (c *Cloud) Forward(floatingIP any, to Instance, ports Fields) {
+	c.lab.t.Helper()
+	ports["protocol"], ports["internal_port_id"], ports["internal_ip_address"], ports["project_id"] = "tcp", to.Port, to.IP, "lab"
+	c.lab.must(c.request("POST", fmt.Sprint("floatingips/", floatingIP, "/port_forwardings"), Fields{"port_forwarding": ports}, nil))
+}
+
 // Network is a network whose subnet is 10.0.Number.0/24.
 type Network struct {
 	ID, Subnet, Project any
@@ -119,7 +126,7 @@ func (c *Cloud) AwaitActive() {
 func (c *Cloud) syncTool(config, mode string) (differences []string) {
 	c.lab.t.Helper()
 	log := c.run("sh", "-c", `neutron-ovn-db-sync-util --config-file "$0" --ovn-neutron_sync_mode "$1" 2>&1`, config, mode)
-	if !strings.Contains(log, "Sync completed for Southbound db") {
+	if !regexp.MustCompile(`Sync completed for Southbound db|Southbound DB sync completed`).MatchString(log) {
 		c.lab.t.Fatalf("the sync tool did not finish:\n%s", log)
 	}
 	for _, match := range regexp.MustCompile(`(?:WARNING|ERROR) \S+\.ovn_db_sync \[.*?\] ([^\x1b\n]*)`).FindAllStringSubmatch(log, -1) {

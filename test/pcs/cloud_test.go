@@ -4,6 +4,7 @@ package pcs_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,7 +31,9 @@ type project struct {
 	pingers []*pcs.Pinger
 }
 
-var cloudRootfs = sync.OnceValues(pcs.BuildCloudRootfs)
+var neutronRelease = flag.String("neutron", "bookworm", "the Debian release whose Neutron is run: bookworm or trixie")
+
+var cloudRootfs = sync.OnceValues(func() (string, error) { return pcs.BuildCloudRootfs(*neutronRelease) })
 
 func startProject(t *testing.T, options pcs.Options) *project {
 	options = prepare(t, options)

@@ -16,7 +16,7 @@ daemon ovs-vswitchd --disable-system --pidfile
 daemon ovn-controller --pidfile
 
 install -d -o mysql /run/mysqld
-daemon mariadbd --user=mysql --skip-networking --innodb-flush-method=nosync
+daemon mariadbd --user=mysql "--bind-address=$own" --skip-name-resolve --innodb-flush-method=nosync
 mariadb-admin --wait=30 --silent ping
 mariadb -e 'CREATE DATABASE neutron; CREATE DATABASE blank'
 printf '[ovn]\novn_nb_connection = %s\novn_sb_connection = %s\n' "$nb" "$sb" >>/etc/neutron/cloud.conf
