@@ -30,30 +30,6 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The brake holds northd, so no network change takes effect. Run: ovndb-ocf undo, or: ovndb-ocf brake release"
-      - alert: OVNDBBrakeUnarmed
-        expr: ovndb_brake_unarmed == 1
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "The brake is on, but this node would not notice a loss."
-      - alert: OVNDBJournalPaused
-        expr: ovndb_journal_paused == 1
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: "The journal has no room, so changes may not be there to undo."
-      - alert: OVNDBBackupLate
-        expr: ovndb_backup_late == 1
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "The backup lacks this node's latest writes."
-      - alert: OVNDBBackupUnverified
-        expr: time() - ovndb_backup_verified_timestamp_seconds > 8 * 86400
-        for: 1d
-        labels: {severity: warning}
-        annotations:
-          summary: "The backup has not been verified for over a week. Run: ovndb-ocf backup verify"
       - alert: OVNDBCritical
         expr: ovndb_status_level >= 2
         for: 2m
@@ -189,3 +165,89 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The metrics of OVN's databases no longer arrive."
+  - name: ovndb-ocf-checks
+    rules:
+      - alert: OVNDBNorthdStalled
+        expr: ovndb_northd_stalled == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Changes to networks do not take effect: northd does not carry them from NB to SB."
+      - alert: OVNDBCertificateFault
+        expr: ovndb_certificate_fault == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.file }} has expired, cannot be read, or does not fit its key."
+      - alert: OVNDBCertificateExpiring
+        expr: ovndb_certificate_expiry_timestamp_seconds - time() < 30 * 86400 unless ovndb_certificate_fault == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate in {{ $labels.file }} expires within 30 days."
+      - alert: OVNDBRelayCutOff
+        expr: ovndb_relay_cut_off == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The relay at {{ $labels.relay }} serves old rows."
+      - alert: OVNDBProbeDrops
+        expr: ovndb_probe_too_short == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A short inactivity probe keeps dropping a busy client."
+      - alert: OVNDBStaleChassis
+        expr: ovndb_stale_chassis > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "SB has {{ $value }} stale chassis ({{ $labels.reason }})."
+      # Both go by the least of each day, so a peak is no growth, and neither is a single step.
+      - alert: OVNDBTableGrowing
+        expr: >-
+          min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d]) > 10000
+          and min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d]) > 1.02 * min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d] offset 1d)
+          and min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d] offset 1d) > 1.02 * min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d] offset 2d)
+          and min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d] offset 2d) > 1.02 * min_over_time(ovndb_table_rows{table=~"MAC_Binding|FDB"}[1d] offset 3d)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} has grown on three days running, to {{ $value }} rows."
+      - alert: OVNDBMemoryGrowing
+        expr: >-
+          min_over_time(ovndb_server_memory_bytes[1d]) > 1e9
+          and min_over_time(ovndb_server_memory_bytes[1d]) > 1.05 * min_over_time(ovndb_server_memory_bytes[1d] offset 1d)
+          and min_over_time(ovndb_server_memory_bytes[1d] offset 1d) > 1.05 * min_over_time(ovndb_server_memory_bytes[1d] offset 2d)
+          and min_over_time(ovndb_server_memory_bytes[1d] offset 2d) > 1.05 * min_over_time(ovndb_server_memory_bytes[1d] offset 3d)
+        labels: {severity: warning}
+        annotations:
+          summary: "The memory of the server of {{ $labels.db }} has grown on three days running."
+      - alert: OVNDBRecorderStopped
+        expr: ovndb_recorder_stopped == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing on this node records the journal or works the brake."
+      - alert: OVNDBBrakeUnarmed
+        expr: ovndb_brake_unarmed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The brake is on, but this node would not notice a loss."
+      - alert: OVNDBJournalPaused
+        expr: ovndb_journal_paused == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The journal has no room, so changes may not be there to undo."
+      - alert: OVNDBBackupLate
+        expr: ovndb_backup_late == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup lacks this node's latest writes."
+      - alert: OVNDBBackupUnverified
+        expr: time() - ovndb_backup_verified_timestamp_seconds > 8 * 86400
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup has not been verified for over a week. Run: ovndb-ocf backup verify"

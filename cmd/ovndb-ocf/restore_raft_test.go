@@ -17,11 +17,11 @@ import (
 )
 
 // runMember serves a node's standalone file as a cluster of one, and returns a function that lists a table.
-func runMember(l *loner, env map[string]string, db, table string) (list func() string) {
+func runMember(l *loner, env map[string]string, db, table string, flags ...string) (list func() string) {
 	member := exec.CommandContext(l.t.Context(), "/proc/self/exe")
 	member.Args = strings.Fields(fmt.Sprintf("ovndb-ocf raft run --db %s --address 127.0.0.1 --peers 127.0.0.1 --port %d --raft-port %d",
 		db, testenv.FreePort(l.t), testenv.FreePort(l.t)))
-	member.Env = os.Environ()
+	member.Args, member.Env = append(member.Args, flags...), os.Environ()
 	for name, value := range env {
 		member.Env = append(member.Env, name+"="+value)
 	}

@@ -27,13 +27,23 @@ func (h Host) Copy() Copy {
 }
 
 func (h Host) openCopy(ctx context.Context) (*dbfile.OpenPair, dbfile.Survey, error) {
+	db, paths, err := h.findCopy()
+	if err != nil {
+		return nil, dbfile.Survey{}, err
+	}
+	return dbfile.OpenFilesOf(ctx, db, paths)
+}
+
+// findCopy returns NB or IC-NB, and the files of its pair.
+func (h Host) findCopy() (ovn.DB, ovn.Pair[string], error) {
 	if pair := h.Members().ownPair(); pair != nil {
-		return dbfile.OpenFilesOf(ctx, pair[ovn.NB].DB, ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File})
+		return pair[ovn.NB].DB, ovn.Pair[string]{pair[ovn.NB].File, pair[ovn.SB].File}, nil
 	}
 	if bundle, onHost := h.Bundle(); onHost {
-		return dbfile.OpenOnHost(ctx, bundle.DBDir())
+		paths, err := dbfile.PathsOnHost(bundle.DBDir())
+		return ovn.NB, paths, err
 	}
-	return dbfile.OpenFiles(ctx, h.Replica().servers.Paths())
+	return ovn.NB, h.Replica().servers.Paths(), nil
 }
 
 // Save snapshots the node's copy, in whatever state that is.

@@ -30,10 +30,8 @@ func (h Host) Members() Members {
 	_, onHost := h.Bundle()
 	m := findMembers(layout, onHost, h.Config.Retention)
 	if !onHost && !layout.IsPrivate && h.Resource.ID == "" && !m.areHere() {
-		layout.DBDir, layout.RunDir = raft.HostDir, raft.HostDir
-		inContainers := findMembers(layout, true, h.Config.Retention)
-		if inContainers.areHere() {
-			m = inContainers
+		if elsewhere, found := findElsewhere(layout, h.Config.Retention); found {
+			m = elsewhere
 		}
 	}
 	m.name, m.hasResource, m.interconnect = h.Name, h.Resource.ID != "", h.Interconnect

@@ -37,6 +37,10 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 	databases.Go(func() { r.watchReplica(ctx) })
 	databases.Go(func() { r.servers.WatchConnections(ctx) })
 	databases.Go(func() { r.watchFloor(ctx) })
+	// A northd that the agent runs is on the master, and ends with it.
+	if !r.Config.ManageNorthd {
+		databases.Go(func() { daemon.ServerIn(r.layout, ovn.SB).DropDeadNorthd(ctx) })
+	}
 	replica := guarded{r, filewatch.New(), agentPath}
 	defer replica.changes.Close()
 	replica.arm()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/check"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
@@ -34,10 +35,16 @@ const masterTimeout = 10 * time.Second
 
 // Observer gathers the evidence that package status judges.
 type Observer struct {
+	// Now is the time by which the evidence is judged.
+	Now func() time.Time
+
 	// known has what the CIB has told already.
 	known status.Evidence
 
-	own       Copy
+	// checked makes what the checks may look at.
+	checked func() check.Node
+
+	findCopy  func() (ovn.DB, ovn.Pair[string], error)
 	stores    snapshot.Stores
 	events    EventLog
 	journalOf func(ovn.DB) journal.Journal
@@ -55,7 +62,7 @@ type Observer struct {
 func (h Host) Observer() Observer {
 	o := Observer{
 		known: status.Evidence{Node: h.Name, Resource: h.Resource.Parent, Fault: h.Fault, View: h.View(), Policy: h.Config.Policy},
-		own:   h.Copy(), stores: h.Stores(), events: h.Events(), journalOf: h.Journal,
+		Now:   time.Now, checked: h.checked, findCopy: h.findCopy, stores: h.Stores(), events: h.Events(), journalOf: h.Journal,
 		members: h.Members(), brake: h.Brake(), client: h.Pacemaker, network: h.Config.Network, runsShellAgent: h.runsShellAgent,
 	}
 	if bundle, bundled := h.Resource.Bundle(); bundled {
@@ -79,20 +86,23 @@ func (h Host) runsShellAgent(ctx context.Context) bool {
 // Status changes nothing, and does without whatever it cannot reach.
 func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	e := o.known
-	e.Now = time.Now()
+	e.Now = o.Now()
 	e.Snapshots = o.stores.Openable()
 	e.Events, _ = o.events.Read() // "events" reports a log that cannot be read
-	if err := o.readOwn(ctx, &e); err != nil {
+	checked := o.checked()
+	if err := o.readOwn(ctx, &e, &checked); err != nil {
 		return status.Status{}, err
 	}
 	e.Saved = o.findSaved(ctx, e.Own)
 	o.readProtection(ctx, &e)
+	var members []raft.Node
 	if o.members.runsRaft() {
-		nodes, err := o.members.Nodes(ctx, o.members.DBs(), nil)
+		var err error
+		members, err = o.members.Nodes(ctx, o.members.DBs(), nil)
 		if err != nil {
 			return status.Status{}, err
 		}
-		e.Raft = AskRaft(ctx, nodes, depth)
+		e.Raft = AskRaft(ctx, members, depth)
 	} else if e.Fault == nil {
 		ctx, cancel := context.WithTimeout(ctx, ClusterTimeout)
 		defer cancel()
@@ -104,15 +114,25 @@ func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error
 			e.MasterFault = o.askMaster(ctx, &e)
 		}
 	}
+	e.Findings = runChecks(ctx, checked, e, members)
 	return e.Judge(), nil
 }
 
-func (o Observer) readOwn(ctx context.Context, e *status.Evidence) error {
-	pair, survey, err := o.own.Open(ctx)
+func (o Observer) readOwn(ctx context.Context, e *status.Evidence, checked *check.Node) error {
+	db, paths, err := o.findCopy()
 	if err != nil {
 		return ctx.Err() // a bundle's host may have no files at all
 	}
+	pair := dbfile.Open(paths)
 	defer pair.Close()
+	pair.Interconnect = db.IsInterconnect()
+	survey, rows, err := pair.Examine(ctx)
+	if err != nil {
+		return err
+	}
+	if !pair.Interconnect {
+		checked.Rows = rows
+	}
 	if errors.Is(pair.Err(ovn.NB), fs.ErrPermission) {
 		return fmt.Errorf("%w; run this as root", pair.Err(ovn.NB))
 	}
@@ -211,10 +231,11 @@ const (
 	EveryRow
 )
 
-// AskRaft judges each database of which some node answers.
+// AskRaft judges each database of which some node answers. It completes the nodes from their servers.
 func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []status.Database) {
-	for _, member := range nodes {
-		peers := admin.PeerStates(ctx, &member)
+	for i := range nodes {
+		peers := admin.PeerStates(ctx, &nodes[i])
+		member := nodes[i]
 		if len(peers.Answers) == 0 {
 			continue
 		}
@@ -225,7 +246,7 @@ func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []s
 			db.Warnings = append(db.Warnings, "the members' rows could not be compared")
 		}
 		if own, err := member.Status(ctx); err == nil && !own.Joining {
-			db.Log = &own.Log
+			db.NoteOwn(own)
 		}
 		// Status judges NB's log, with all else that it knows of NB.
 		if member.DB.IsInterconnect() {

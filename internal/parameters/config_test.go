@@ -37,7 +37,7 @@ func TestDefaultsAreTheShellAgents(t *testing.T) {
 	assert.Equal(t, "/usr/share/ovn/scripts/ovn-ctl", config.Ctl)
 	assert.False(t, config.ManageNorthd)
 	assert.Equal(t, daemon.Network{
-		MasterIP: netip.MustParseAddr("192.0.2.100"), MasterIPOnly: true, ClientProbe: 5000, FollowerProbe: 60000,
+		MasterIP: netip.MustParseAddr("192.0.2.100"), MasterIPOnly: true, ClientProbe: 60000, FollowerProbe: 60000,
 		Endpoints: ovn.Pair[daemon.Endpoint]{
 			{
 				Port: 6641, Key: "/etc/openvswitch/ovnnb-privkey.pem",

@@ -45,7 +45,7 @@ var All = slices.Concat([]parameter{
 		Set:     setter(ocf.ParseBool, func(c *Config) *bool { return &c.Network.MasterIPOnly }),
 	},
 	{
-		Name: "inactive_probe_interval", Type: "integer", Default: "5000",
+		Name: "inactive_probe_interval", Type: "integer", Default: "60000",
 		Summary: "Milliseconds of silence before the master probes a client",
 		Details: "0 turns probes off. It goes into the Connection row when that is created, and later changes to the row are left alone.",
 		Set:     setter(integerIn(0, math.MaxInt32), func(c *Config) *int { return &c.Network.ClientProbe }),

@@ -262,16 +262,21 @@ func (c Config) Dump(ctx context.Context, address netip.Addr) (*ovsdb.Database, 
 	if address == c.Address {
 		return daemon.Inquire(ctx, c.Socket, read)
 	}
+	conn, err := c.DialPeer(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return read(conn, ctx)
+}
+
+// DialPeer connects to another member's client port.
+func (c Config) DialPeer(ctx context.Context, address netip.Addr) (*ovsdb.Conn, error) {
 	client := c.Client
 	for _, peer := range c.Peers {
 		if found, _ := peer.Resolve(ctx, c.Address); found == address { // one without an address is not this one
 			client = c.ClientOf(peer)
 		}
 	}
-	conn, err := client.Dial(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return read(conn, ctx)
+	return client.Dial(ctx, address)
 }

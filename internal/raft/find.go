@@ -68,7 +68,10 @@ func (n *Node) findServedFile(onHost bool) {
 }
 
 // IsHere reports whether this node runs the database under Raft, or has a member's file of it.
-func (n Node) IsHere() bool {
+func (n Node) IsHere() bool { return n.IsRun() || ovsdb.IsClustered(n.File) }
+
+// IsRun reports whether "raft run" runs the database on this node.
+func (n Node) IsRun() bool {
 	_, lock := RunFile(n.Layout, n.DB)
-	return process.IsLocked(lock) || ovsdb.IsClustered(n.File)
+	return process.IsLocked(lock)
 }

@@ -83,6 +83,12 @@ func TestEveryParameterAndActionIsStillDeclared(t *testing.T) {
 
 		require.NotEmpty(t, released.Parameters)
 		assert.Equal(t, released.Name, current.Name)
+		for i, parameter := range released.Parameters {
+			// The changelog tells of this one.
+			if parameter.Name == "inactive_probe_interval" {
+				released.Parameters[i].Content.Default = "60000"
+			}
+		}
 		assert.Subset(t, current.Parameters, released.Parameters)
 		assert.Subset(t, current.Actions, released.Actions)
 	}

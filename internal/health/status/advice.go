@@ -29,8 +29,6 @@ const (
 	PossibleLoss guard.Code = "possible-loss"
 	Held         guard.Code = "held"
 	Unarmed      guard.Code = "unarmed"
-	Unrecorded   guard.Code = "unrecorded"
-	Unshipped    guard.Code = "unshipped"
 )
 
 func problem(level Level, code guard.Code, command, format string, args ...any) Problem {

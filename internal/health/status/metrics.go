@@ -63,7 +63,8 @@ func (s Status) Metrics(now time.Time) string {
 	e.gauge("snapshot_timestamp_seconds", "When this node's newest good snapshot was taken, or 0.")(taken.Unix())
 	e.gauge("snapshot_current", "Whether this node's copy is unchanged since that snapshot.")(bit(current))
 	s.nodeMetrics(&e)
-	s.protectionMetrics(&e)
+	s.brakeMetrics(&e)
+	s.foundMetrics(&e)
 	if s.Raft != nil {
 		s.raftMetrics(&e, now)
 		return e.String()

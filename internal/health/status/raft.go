@@ -24,6 +24,9 @@ type Database struct {
 	LostWrites []guard.LostWrites `json:"lost_writes,omitzero"`
 	Problems   []guard.Problem    `json:"problems"`
 	Warnings   []string           `json:"warnings"`
+
+	// hasLeader says that this node's server is a member that has one.
+	hasLeader bool
 }
 
 // Diagnose judges one database under Raft.
@@ -36,6 +39,17 @@ func Diagnose(states raftguard.PeerStates) Database {
 		db.Warnings = append(db.Warnings, "this node knows of no peer; if there are any, give --peers")
 	}
 	return db
+}
+
+// NoteOwn adds what this node's server says, once it is a member.
+func (db *Database) NoteOwn(own ovsdb.ClusterStatus) { db.Log, db.hasLeader = &own.Log, own.Connected }
+
+// followsLeader reports whether this node has a member of a database's only cluster, which serves.
+func (e Evidence) followsLeader(name string) bool {
+	isUnsettled := func(p guard.Problem) bool { return p.Code == raftguard.Split || p.Code == raftguard.Provisional }
+	return slices.ContainsFunc(e.Raft, func(db Database) bool {
+		return db.DB == name && db.hasLeader && !slices.ContainsFunc(db.Problems, isUnsettled)
+	})
 }
 
 // NoteLoss adds a loss, if there is one and it is recent.

@@ -80,6 +80,8 @@ type Evidence struct {
 	ServesNB bool
 	// Raft is set in place of the rest if the databases run under Raft.
 	Raft []Database
+	// Findings are those of package check, which has seen all of the above.
+	Findings []Finding
 }
 
 // Status is the cluster as an operator needs it.
@@ -148,7 +150,7 @@ func (e Evidence) Judge() Status {
 		s.Problems = append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
 	s.Losses = e.openRecords()
-	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.protection())
+	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.found())
 	s.LostWrites = e.openLosses()
 	s.Problems = withLostWrites(s.Problems, s.LostWrites)
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })

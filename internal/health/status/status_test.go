@@ -16,7 +16,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/past/backup"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
@@ -142,8 +141,7 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 	troubled.View.Reports[awkward] = guard.Report{}
 	answers := []raftguard.Answer{{Standing: raftguard.Member, Cluster: "a"}, {Standing: raftguard.Member, Cluster: "b"}}
 	split.Raft = []Database{Diagnose(raftguard.PeerStates{DB: "nb", Answers: answers})}
-	troubled.Journal, troubled.Brake = new(Journal), new(Brake)
-	troubled.Backups = []backup.Progress{{Place: "/mnt"}}
+	troubled.Brake = new(Brake)
 	troubled.Published = []guard.LostWrites{{ID: "1", Rows: 3, Node: awkward}}
 	split.Raft[0].Log = new(ovsdb.LogStatus)
 	var all string
@@ -158,7 +156,9 @@ func TestMetricsAndAlertsPassPromtool(t *testing.T) {
 
 	assert.Contains(t, all, `ovndb_copy_refused{node="n\"2\\'; x\n",reason="empty"} 1`)
 	assert.Contains(t, all, `ovndb_raft_clusters{db="nb"} 2`)
-	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(testenv.ReadFile(t, "../../../packaging/alerts.yml"), -1) {
+	// Package check tests its own.
+	alerts, _, _ := strings.Cut(testenv.ReadFile(t, "../../../packaging/alerts.yml"), "name: ovndb-ocf-checks")
+	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(alerts, -1) {
 		assert.Contains(t, all, "\n"+name, "an alert uses %s", name)
 	}
 	for _, name := range regexp.MustCompile(`ovndb_\w+`).FindAllString(all, -1) {

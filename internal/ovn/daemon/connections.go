@@ -13,9 +13,10 @@ import (
 
 // listenerKey, in a Connection row's external_ids, says whom the agent keeps it for.
 const (
-	listenerKey  = "ovndb-ocf:listener"
-	forClients   = "clients"
-	forFollowers = "followers"
+	listenerKey    = "ovndb-ocf:listener"
+	forClients     = "clients"
+	forFollowers   = "followers"
+	forBusyClients = "busy_clients"
 )
 
 type connection struct{ id, target, role, purpose string }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
@@ -139,16 +138,22 @@ func (s server) carryOut(ctx context.Context, listener followersListener, plan l
 	case plan.target == "" || len(right) > 0 || plan.isPlain() && policy == rowAsItIs:
 		return nil
 	}
-	columns := ovsdb.Columns{"target": plan.target, "inactivity_probe": listener.Probe}
+	columns := s.rowFor(listener.Address, listener.Probe)
 	if plan.role != "" {
 		columns["role"] = plan.role
 	}
-	// The server reopens a listener whose DSCP changes, and that of a plain remote differs between releases.
-	if dscp, isOpen := process.DSCP(netip.AddrPortFrom(listener.Address, s.Port)); isOpen {
-		columns["other_config"] = ovsdb.Map("dscp", strconv.Itoa(dscp))
-	}
 	_, err := s.Transact(ctx, addConnection(s.DB, forFollowers, columns)...)
 	return err
+}
+
+// rowFor returns a row that gives a probe to the listener at an address.
+func (s server) rowFor(address netip.Addr, probe int) ovsdb.Columns {
+	columns := ovsdb.Columns{"target": s.Listener(address), "inactivity_probe": probe}
+	// The server reopens a listener whose DSCP changes, and that of a plain remote differs between releases.
+	if dscp, isOpen := process.DSCP(netip.AddrPortFrom(address, s.Port)); isOpen {
+		columns["other_config"] = ovsdb.Map("dscp", strconv.Itoa(dscp))
+	}
+	return columns
 }
 
 func (s server) removeRows(ctx context.Context, rows []connection) error {
@@ -200,13 +205,12 @@ func (s server) removeRemote(ctx context.Context, remote string) error {
 
 // setListener is an action's share. It leaves the listener to WatchConnections afterwards.
 func (s server) setListener(ctx context.Context, listener followersListener, policy rowPolicy) error {
-	if listener.Address.IsValid() && s.DB == ovn.SB {
-		banner, err := s.Control(ctx, "version")
+	if listener.Address.IsValid() {
+		var err error
+		listener.Reopens, err = s.reopensListeners(ctx)
 		if err != nil {
 			return err
 		}
-		// Since 3.3, an empty role in a row differs from the lack of one. NB's rows have no role.
-		listener.Reopens = ovn.IsAtLeast(banner, "3.3.0")
 	}
 	if old := s.storedListener(); old.Address != listener.Address {
 		s.forgetListener()

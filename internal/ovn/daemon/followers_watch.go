@@ -28,7 +28,7 @@ func (s *Servers) WatchConnections(ctx context.Context) {
 	_ = ovn.OnBoth(func(db ovn.DB) error {
 		server, changes := s.server(db), filewatch.New()
 		defer changes.Close()
-		watcher := listenerWatcher{server: server}
+		watcher := listenerWatcher{server, busyPeers{owner: server.Server, silences: process.Silences}}
 		for ctx.Err() == nil {
 			changes.OnReplace(server.listenerFile())
 			if server.storedListener().Address.IsValid() {
@@ -44,7 +44,14 @@ func (s *Servers) WatchConnections(ctx context.Context) {
 
 type listenerWatcher struct {
 	server
-	// busy has the followers for whose sake the row is there. Its probe lets the others fall silent too.
+	followers busyPeers
+}
+
+// busyPeers finds the peers of a plain remote that owe an answer to its probe.
+type busyPeers struct {
+	owner    Server
+	silences func(listener netip.AddrPort) (map[netip.AddrPort]time.Duration, error)
+	// busy has those for whose sake a row is there. Its probe lets the others fall silent too.
 	busy map[netip.AddrPort]time.Duration
 }
 
@@ -85,7 +92,7 @@ func (w *listenerWatcher) run(ctx context.Context) error {
 		pause = time.Minute
 		// A listener that is not plain has a row's probe anyway.
 		if isPlain && !listener.Reopens {
-			policy, pause = w.look(ctx, netip.AddrPortFrom(listener.Address, w.Port), applied)
+			policy, pause = w.followers.look(ctx, netip.AddrPortFrom(listener.Address, w.Port), applied)
 		}
 		// The look takes a moment, in which the agent may have left.
 		if policy == applied || listener != w.storedListener() {
@@ -99,13 +106,13 @@ func (w *listenerWatcher) run(ctx context.Context) error {
 	}
 }
 
-// look says whether a follower needs the row, and when one next could.
-func (w *listenerWatcher) look(ctx context.Context, listener netip.AddrPort, applied rowPolicy) (rowPolicy, time.Duration) {
-	silences, err := process.Silences(listener)
+// look says whether a peer needs the row, and when one next could.
+func (b *busyPeers) look(ctx context.Context, listener netip.AddrPort, applied rowPolicy) (rowPolicy, time.Duration) {
+	silences, err := b.silences(listener)
 	if err != nil {
 		return withRow, time.Minute
 	}
-	if w.keepBusy(silences) {
+	if b.keepBusy(silences) {
 		return withRow, recheckInterval
 	}
 	// Silence says nothing until the plain remote's probe applies again.
@@ -120,18 +127,18 @@ func (w *listenerWatcher) look(ctx context.Context, listener netip.AddrPort, app
 		return withoutRow, overdue - longest
 	}
 	// A server that answers has sent its probes.
-	_, _ = w.Control(ctx, "version")
+	_, _ = b.owner.Control(ctx, "version")
 	_ = process.Sleep(ctx, answerTime)
-	w.busy = silences
-	silences, _ = process.Silences(listener) // the next look sees a failure
-	if w.keepBusy(silences) {
+	b.busy = silences
+	silences, _ = b.silences(listener) // the next look sees a failure
+	if b.keepBusy(silences) {
 		return withRow, recheckInterval
 	}
 	return withoutRow, recheckInterval
 }
 
-// keepBusy forgets the followers that have answered or gone, and reports whether any is left.
-func (w *listenerWatcher) keepBusy(silences map[netip.AddrPort]time.Duration) bool {
-	maps.DeleteFunc(w.busy, func(follower netip.AddrPort, _ time.Duration) bool { return silences[follower] < overdue })
-	return len(w.busy) > 0
+// keepBusy forgets the peers that have answered or gone, and reports whether any is left.
+func (b *busyPeers) keepBusy(silences map[netip.AddrPort]time.Duration) bool {
+	maps.DeleteFunc(b.busy, func(peer netip.AddrPort, _ time.Duration) bool { return silences[peer] < overdue })
+	return len(b.busy) > 0
 }

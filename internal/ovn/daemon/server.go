@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,6 +29,28 @@ type Server struct {
 func ServerIn(l ovn.Layout, db ovn.DB) Server {
 	run := filepath.Join(l.RunDir, db.Stem()+".")
 	return Server{db, run + "sock", run + "ctl", run + "pid", filepath.Join(l.LogDir, "ovsdb-server-"+db.Short()+".log")}
+}
+
+// ServerOf returns one that runs, perhaps in a container, with paths that reach it from here. Those that it was not given are empty.
+func ServerOf(id process.ID, db ovn.DB) Server {
+	s := Server{DB: db}
+	for option, path := range map[string]*string{"--unixctl": &s.ControlSocket, "--pidfile": &s.PidFile, "--log-file": &s.LogFile} {
+		*path = id.Reach(id.Option(option))
+	}
+	for _, argument := range id.Arguments() {
+		if socket, found := strings.CutPrefix(argument, "--remote=punix:"); found {
+			s.Socket = id.Reach(socket)
+		}
+	}
+	return s
+}
+
+// Started returns when the server began to answer, or the zero time if it does not run.
+func (s Server) Started() time.Time {
+	if !s.Runs() {
+		return time.Time{}
+	}
+	return writtenAt(s.ControlSocket)
 }
 
 // Process finds the server by its socket, or by the lock on its pid file while

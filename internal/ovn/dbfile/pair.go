@@ -26,6 +26,8 @@ type OpenPair struct {
 	errs  ovn.Pair[error]
 	// from is where a survey may begin to replay each file.
 	from ovn.Pair[int64]
+	// dated is filled by a survey that Examine has asked for.
+	dated ovn.Pair[*Dated]
 }
 
 // Open opens a pair of files. A file that will not open shows in the survey.
@@ -85,16 +87,24 @@ func (p *OpenPair) hasSoundSums(ctx context.Context) bool {
 	}) == nil
 }
 
-// OpenOnHost opens a bundle's copy from its host: the files that the servers
-// have open, or else those in the host's directory, if the bundle maps one.
+// OpenOnHost opens and describes a bundle's copy from its host.
 func OpenOnHost(ctx context.Context, dbDir string) (*OpenPair, Survey, error) {
+	paths, err := PathsOnHost(dbDir)
+	if err != nil {
+		return nil, Survey{}, err
+	}
+	return OpenFiles(ctx, paths)
+}
+
+// PathsOnHost returns the files that a bundle's servers have open, or else those in the host's directory, if the bundle maps one.
+func PathsOnHost(dbDir string) (ovn.Pair[string], error) {
 	paths, _, found := FindLive()
 	if !found && dbDir == "" {
-		return nil, Survey{}, errors.New("the bundle's servers do not run here, and it maps no directory for the databases")
+		return paths, errors.New("the bundle's servers do not run here, and it maps no directory for the databases")
 	} else if !found {
 		paths = Files{ovn.Layout{DBDir: dbDir}}.Paths()
 	}
-	return OpenFiles(ctx, paths)
+	return paths, nil
 }
 
 // FindLive finds the databases that this host's servers have open, even on a

@@ -160,6 +160,9 @@ func (p *OpenPair) replay(ctx context.Context, db ovn.DB, installed *ovsdb.Schem
 			}
 		}
 	}
+	if dated := p.dated[db]; dated != nil {
+		return dated.read(ctx, db, p.Files[db], p.Sizes[db], keep)
+	}
 	return read(ctx, p.Files[db], p.from[db], p.Sizes[db], keep)
 }
 

@@ -196,6 +196,9 @@ func beginningOf(first, lastWrite time.Time) time.Time {
 
 const recorderLock, pausedMark = "recorder.lock", "paused"
 
+// RecorderLock returns the file that a recorder locks, and leaves behind.
+func (j Journal) RecorderLock() string { return j.File(recorderLock) }
+
 // IsRecorded reports whether some process records the journal now.
 func (j Journal) IsRecorded() bool { return statefile.IsLocked(j.File(recorderLock)) }
 

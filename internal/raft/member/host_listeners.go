@@ -11,11 +11,13 @@ import (
 // PlanListeners goes by the Connection rows. RBAC exists only through
 // those rows, so a plain listener stands in while there is not one, and no longer.
 func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
-	results, err := h.Transact(ctx, ovsdb.Select("Connection", "target"))
+	results, err := h.Transact(ctx, ovsdb.Select("Connection", "target", "external_ids"))
 	if err != nil {
 		return Listeners{}, err
 	}
-	rows := results[0].Rows
+	isLent := func(row map[string]ovsdb.Datum) bool { return daemon.IsLent(row["external_ids"]) }
+	hasLentRows := slices.ContainsFunc(results[0].Rows, isLent)
+	rows := slices.DeleteFunc(results[0].Rows, isLent)
 	standsIn := len(rows) == 0 && !h.NoConnections && !h.PlainListener.IsValid() && len(h.Remotes) == 0
 	wanted := map[string]bool{h.DB.ConnectionsRemote(): !h.NoConnections, h.Client.Listener(h.Address): standsIn}
 	if h.PlainListener.IsValid() {
@@ -27,10 +29,29 @@ func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
 	isOnPort := func(remote string) bool { return h.Client.IsReachedBy(remote, h.Address) }
 	hasRow := !h.NoConnections && slices.ContainsFunc(rows, func(row map[string]ovsdb.Datum) bool { return isOnPort(row["target"].Text()) })
 	takesPort := standsIn || h.PlainListener.IsValid() || hasRow || slices.ContainsFunc(h.Remotes, isOnPort)
-	return Listeners{Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn, Port: h.Client.Remote(h.Address)}, nil
+	return Listeners{
+		Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn, Port: h.Client.Remote(h.Address),
+		HasSpareRows: hasLentRows && len(rows) > 0,
+	}, nil
 }
 
 func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) error {
+	if listeners.HasSpareRows {
+		if err := h.RemoveLentRows(ctx); err != nil {
+			return err
+		}
+	}
+	if err := h.setRemotes(ctx, listeners); err != nil || !listeners.StandsIn {
+		return err
+	}
+	// Its failure must not keep the member from the rest of its round.
+	if err := h.standIn.Tend(ctx, h.Server, h.Client, h.Address); err != nil && ctx.Err() == nil {
+		h.Log.Warnf("%v: a busy client may be dropped: %v", h.DB, err)
+	}
+	return nil
+}
+
+func (h *hostServer) setRemotes(ctx context.Context, listeners Listeners) error {
 	open, err := h.Listeners(ctx)
 	for remote, want := range listeners.Wanted {
 		switch isOpen := slices.Contains(open, remote); {

@@ -14,6 +14,8 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
@@ -33,9 +35,10 @@ type hostServer struct {
 	output  io.Writer
 	signals <-chan os.Signal
 
-	child  process.ID
-	exited chan error
-	upkeep *upkeep
+	child   process.ID
+	exited  chan error
+	upkeep  *upkeep
+	standIn daemon.StandIn
 }
 
 // Start opens no listener, since a server that joins replays the cluster's history from an empty database, which no client may see.
@@ -70,6 +73,9 @@ func (h *hostServer) Start(ctx context.Context) (context.Context, error) {
 		stopRunning()
 	}()
 	go h.passSignals(running, h.child)
+	if h.DB == ovn.SB {
+		go h.DropDeadNorthd(running)
+	}
 	return running, nil
 }
 

@@ -127,6 +127,8 @@ type Listeners struct {
 	Wanted map[string]bool
 	// TakesPort says that one is on the client port, and StandsIn that it is there only until a Connection row is.
 	TakesPort, StandsIn bool
+	// HasSpareRows says that a row which was lent to such a listener has outlasted it.
+	HasSpareRows bool
 	// Port is the remote by which clients reach that port.
 	Port string
 }

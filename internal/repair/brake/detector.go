@@ -263,7 +263,7 @@ func (d *Detector) reportWipe(ctx context.Context, nb *ovsdb.Database) {
 		}
 	}
 	// A follower's resync deletes every row too.
-	isInCharge, _ := daemon.Inquire(ctx, d.Socket(), takesNorthdsWrites)
+	isInCharge, _ := daemon.Inquire(ctx, d.Socket(), daemon.TakesNorthdsWrites)
 	if isInCharge && guard.LosesMost(change.Before-change.After, all) {
 		d.Log.Record(events.Loss, change,
 			"SB lost %d of %d %s whose ports NB still has; northd makes them anew, and hypervisors then bind them again",

@@ -18,15 +18,12 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
-// northdsLock is the lock of SB without which no northd writes.
-const northdsLock = "ovn_northd"
-
 // hold takes northd's lock on this node's server, whatever its role, and returns when that is lost.
 // Whenever the server is the one that northd writes to, it puts SB back.
 func (r *running) hold(ctx context.Context) error {
 	stealing, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	lock, err := ovsdb.Steal(stealing, r.Socket(), northdsLock)
+	lock, err := ovsdb.Steal(stealing, r.Socket(), daemon.NorthdsLock)
 	if err != nil {
 		return err
 	}
@@ -44,7 +41,7 @@ func (r *running) hold(ctx context.Context) error {
 		} else if holderEnded.Load() {
 			holderEnded = r.startHolder(lock)
 		}
-		isInCharge, err := daemon.Inquire(ctx, r.Socket(), takesNorthdsWrites)
+		isInCharge, err := daemon.Inquire(ctx, r.Socket(), daemon.TakesNorthdsWrites)
 		if err == nil && isInCharge && !wasInCharge {
 			err = r.revertOrGiveUp(ctx)
 		}
@@ -54,15 +51,6 @@ func (r *running) hold(ctx context.Context) error {
 		wasInCharge = isInCharge
 	}
 	return nil
-}
-
-// takesNorthdsWrites is true of a master and of a leader.
-func takesNorthdsWrites(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //nolint:revive // it has the form of a method
-	results, err := sb.Transact(ctx, "_Server", ovsdb.Select("Database", "name", "leader"))
-	if err != nil || slices.ContainsFunc(results[0].Rows, func(row map[string]ovsdb.Datum) bool { return row["leader"].Text() != "true" }) {
-		return false, err
-	}
-	return sb.IsWritable(ctx, ovn.SB.Name(), "Connection")
 }
 
 // isLost waits for the server to close a lock's socket, or to say that the lock is stolen.

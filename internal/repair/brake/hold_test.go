@@ -20,19 +20,19 @@ import (
 func TestLockIsKeptWhenAWaitingNorthdEndsAndLostWhenStolen(t *testing.T) {
 	testenv.NeedOVN(t)
 	socket, _ := testenv.Serve(t, testenv.Create(t, filepath.Join(testenv.Dir(t), "sb.db"), testenv.SBSchema))
-	lock, err := ovsdb.Steal(t.Context(), socket, northdsLock)
+	lock, err := ovsdb.Steal(t.Context(), socket, daemon.NorthdsLock)
 	require.NoError(t, err)
 	defer lock.Close()
 
 	northd, err := net.Dial("unix", socket)
 	require.NoError(t, err)
-	_, err = fmt.Fprintf(northd, `{"id":1,"method":"lock","params":[%q]}`, northdsLock)
+	_, err = fmt.Fprintf(northd, `{"id":1,"method":"lock","params":[%q]}`, daemon.NorthdsLock)
 	require.NoError(t, err)
 	_, err = northd.Read(make([]byte, 100))
 	require.NoError(t, errors.Join(err, northd.Close()))
 	assert.False(t, isLost(lock, 5*time.Second))
 
-	thief, err := ovsdb.Steal(t.Context(), socket, northdsLock)
+	thief, err := ovsdb.Steal(t.Context(), socket, daemon.NorthdsLock)
 	require.NoError(t, err)
 	defer thief.Close()
 	assert.True(t, isLost(lock, time.Minute))
@@ -48,7 +48,7 @@ func TestHoldEndsWhenSBComesBackEmpty(t *testing.T) {
 			return false
 		}
 		defer northd.Close()
-		fmt.Fprintf(northd, `{"id":1,"method":"lock","params":[%q]}`, northdsLock)
+		fmt.Fprintf(northd, `{"id":1,"method":"lock","params":[%q]}`, daemon.NorthdsLock)
 		reply := make([]byte, 100)
 		_, err = northd.Read(reply)
 		return err == nil && bytes.Contains(reply, []byte(`"locked":true`))

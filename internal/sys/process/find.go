@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -67,13 +66,7 @@ func HoldLock(path string) (*os.File, error) {
 // FindOpen finds a running program that has a file of that name open, in
 // whichever container. The path that it returns opens the file from here.
 func FindOpen(program, name string) (id ID, path string) {
-	comms, _ := filepath.Glob("/proc/[0-9]*/comm") // the pattern is valid
-	for _, comm := range comms {
-		if text, _ := os.ReadFile(comm); strings.TrimSpace(string(text)) != program {
-			continue
-		}
-		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(comm)))
-		id := Identify(pid)
+	for _, id := range Named(program) {
 		for target, path := range id.openFiles() {
 			if filepath.Base(target) == name {
 				return id, path
@@ -85,8 +78,7 @@ func FindOpen(program, name string) (id ID, path string) {
 
 // Option returns the value of a "--name=value" on the process's command line, or "".
 func (id ID) Option(name string) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", id.PID)) // a process that has gone has no options
-	for arg := range strings.SplitSeq(string(text), "\x00") {
+	for _, arg := range id.Arguments() {
 		if value, found := strings.CutPrefix(arg, name+"="); found {
 			return value
 		}

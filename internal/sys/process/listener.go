@@ -22,23 +22,47 @@ const (
 	lastDataReceived                = int(unsafe.Offsetof(unix.TCPInfo{}.Last_data_recv))
 )
 
-// Silences says for each peer of a listener how long ago it last sent data.
-func Silences(listener netip.AddrPort) (map[netip.AddrPort]time.Duration, error) {
+// Peer is the other end of a connection that a listener has taken.
+type Peer struct {
+	// Silence is the time since it last sent data.
+	Silence time.Duration
+	// Unacknowledged and Retransmits are as in Socket.
+	Unacknowledged, Retransmits int
+}
+
+// Peers returns those of a listener, which may be on every address.
+func Peers(listener netip.AddrPort) (map[netip.AddrPort]Peer, error) {
 	replies, err := socketsAt(listener, tcpEstablished, diagInfo)
 	if err != nil {
 		return nil, err
 	}
-	silences := map[netip.AddrPort]time.Duration{}
+	peers := map[netip.AddrPort]Peer{}
 	for _, reply := range replies {
 		info := attributeIn(reply, diagInfo)
 		if len(info) < lastDataReceived+4 {
 			return nil, errors.New("the kernel does not say when a peer last sent data")
 		}
+		peer := Peer{
+			Silence:        time.Duration(binary.NativeEndian.Uint32(info[lastDataReceived:])) * time.Millisecond,
+			Unacknowledged: int(binary.NativeEndian.Uint32(reply[diagSendQueue:])),
+		}
+		if reply[diagTimer] == timerRetransmitted {
+			peer.Retransmits = int(reply[diagRetrans])
+		}
 		address, _ := netip.AddrFromSlice(reply[diagPeer:][:listener.Addr().BitLen()/8])
-		peer := netip.AddrPortFrom(address, binary.BigEndian.Uint16(reply[diagPeerPort:]))
-		silences[peer] = time.Duration(binary.NativeEndian.Uint32(info[lastDataReceived:])) * time.Millisecond
+		peers[netip.AddrPortFrom(address, binary.BigEndian.Uint16(reply[diagPeerPort:]))] = peer
 	}
-	return silences, nil
+	return peers, nil
+}
+
+// Silences says for each peer of a listener how long ago it last sent data.
+func Silences(listener netip.AddrPort) (map[netip.AddrPort]time.Duration, error) {
+	peers, err := Peers(listener)
+	silences := map[netip.AddrPort]time.Duration{}
+	for address, peer := range peers {
+		silences[address] = peer.Silence
+	}
+	return silences, err
 }
 
 // DSCP returns the code point with which a listener marks its packets, if it is open.
@@ -96,10 +120,14 @@ func requestForSockets(listener netip.AddrPort, state int, attribute uint16) []b
 	if listener.Addr().Is6() {
 		family = unix.AF_INET6
 	}
+	prefix := byte(listener.Addr().BitLen())
+	if listener.Addr().IsUnspecified() {
+		prefix = 0
+	}
 	// The filter has one step, which jumps to its end to accept and beyond that to reject.
 	size := diagConditionSize + len(address)
 	filter := native.AppendUint16([]byte{diagSourceIs, byte(size)}, uint16(size+4))
-	filter = append(filter, family, byte(listener.Addr().BitLen()), 0, 0)
+	filter = append(filter, family, prefix, 0, 0)
 	filter = native.AppendUint32(filter, uint32(listener.Port()))
 	filter = append(filter, address...)
 

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
+)
+
+// client is one of SB's on TCP, which answers no probe.
+type client struct {
+	*net.TCPConn
+	t       *testing.T
+	replies *bufio.Reader
+}
+
+func (c *central) connect(port string) client {
+	var conn net.Conn
+	c.eventually(func(t *assert.CollectT) {
+		var err error
+		conn, err = net.Dial("tcp", "127.0.0.1:"+port)
+		require.NoError(t, err)
+	})
+	c.t.Cleanup(func() { conn.Close() })
+	return client{conn.(*net.TCPConn), c.t, bufio.NewReader(conn)}
+}
+
+func (c *central) clientPort() string {
+	if !c.isRaft {
+		return c.env["OCF_RESKEY_sb_master_port"]
+	}
+	return regexp.MustCompile(`ptcp:(\d+)`).FindStringSubmatch(c.control("sb", "ovsdb-server/list-remotes"))[1]
+}
+
+// call reads until the server has said a word.
+func (c client) call(method, parameter, word string) {
+	c.t.Helper()
+	require.NoError(c.t, c.SetDeadline(time.Now().Add(time.Minute)))
+	_, err := fmt.Fprintf(c, `{"id":1,"method":%q,"params":[%q]}`, method, parameter)
+	for said := ""; !strings.Contains(said, word); {
+		require.NoError(c.t, err)
+		var more string
+		more, err = c.replies.ReadString('}')
+		said += more
+	}
+}
+
+// die has the kernel take no more packets for the client, as after the loss of its node.
+func (c client) die() {
+	raw, err := c.SyscallConn()
+	require.NoError(c.t, err)
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	require.NoError(c.t, raw.Control(func(fd uintptr) {
+		assert.NoError(c.t, unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll))
+	}))
+}
+
+func (c *central) awaitProbes(want string) {
+	c.t.Helper()
+	c.eventually(func(t *assert.CollectT) {
+		assert.Equal(t, want, c.ctl("sb", "--bare --columns=inactivity_probe list Connection"))
+	})
+}
+
+func TestBusyNorthdKeepsItsLockAndADeadOneLosesIt(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serve()
+		if !c.isRaft {
+			c.background("sentry", os.Args[0])
+		}
+		holder := c.connect(c.clientPort())
+		holder.call("lock", "ovn_northd", `"locked":true`)
+		standby := c.northd(c.dir, c.socket("sb"), "standby")
+
+		c.awaitProbes("60000")
+		// OVS's own probe drops a client after 10 s of silence.
+		time.Sleep(12 * time.Second)
+		holder.call("echo", "kept", "kept")
+		c.awaitProbes("60000")
+
+		holder.die()
+		died := time.Now()
+		c.awaitRole(c.dir, standby, "active")
+
+		t.Logf("the standby had the lock after %v", time.Since(died).Round(time.Second/10))
+		assert.Contains(t, testenv.ReadFile(t, c.path("ovsdb-server-sb.log")), "no response to inactivity probe")
+		if c.isRaft {
+			c.awaitProbes("")
+		} else {
+			c.awaitProbes("60000")
+			assert.NotContains(t, c.ctl("sb", "list Connection"), "shortened")
+		}
+	})
+}
+
+func TestShortProbeOfAnOperatorIsLeftCountedAndAdvisedAgainst(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serve()
+		port := c.addListener("ptcp", "inactivity_probe=1000")
+		_, err := io.ReadAll(c.connect(port))
+		require.NoError(t, err)
+		c.awaitProblems("probe", none, `probe_drops{db="sb"} 1`, "probe_too_short 0")
+
+		t.Log("the same happens twice more, half a minute apart")
+		log, err := os.OpenFile(c.path("ovsdb-server-sb.log"), os.O_WRONLY|os.O_APPEND, 0)
+		require.NoError(t, err)
+		defer log.Close()
+		line := regexp.MustCompile(`\|.*no response to inactivity probe.*\n`).FindString(testenv.ReadFile(t, log.Name()))
+		for _, later := range []time.Duration{30 * time.Second, time.Minute} {
+			fmt.Fprint(log, time.Now().Add(later).UTC().Format("2006-01-02T15:04:05.000Z"), line)
+		}
+		advice := c.awaitProblems("probe", "^warning: SB .* dropped 3 clients .*127.0.0.1 again.*ptcp:"+port, "probe_too_short 1")[0]
+		assert.NotEmpty(t, c.ctl("sb", "find Connection inactivity_probe=1000"))
+
+		c.typeIn(advice)
+
+		c.awaitProblems("probe", none, `probe_drops{db="sb"} 3`, "probe_too_short 0")
+	})
+}
