@@ -40,6 +40,8 @@ type Recorded struct {
 	First string `json:"first"`
 	// Probes is a sample of what it took. It has been made good once all of those are back.
 	Probes []Probe `json:"probes,omitzero"`
+	// Judged has a row of each transaction that this form of the record adds to the loss, because Neutron still has what it took.
+	Judged []string `json:"judged,omitzero"`
 
 	// text is the stored form that it was read from.
 	text string

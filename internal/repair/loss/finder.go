@@ -41,6 +41,8 @@ type Finder struct {
 	// runs has the ordinary deletions from each table, and emptier is the last that left one empty.
 	runs    map[string]*run
 	emptier *Transaction
+	// recent has the transactions of the last Window.
+	recent []*Transaction
 }
 
 // Visit takes the next entry, with NB as that has left it. It returns nil if the entry takes nothing.
@@ -70,6 +72,7 @@ func (f *Finder) Visit(nb *ovsdb.Database, entry history.Entry) *Transaction {
 			t.Changes = append(t.Changes, merge.ChangeOf(d))
 		}
 	}
+	f.remember(t)
 	f.sort(t, nb.Schema)
 	return t
 }
@@ -182,6 +185,9 @@ func (f *Finder) heedRecords(entry history.Entry) {
 	}
 	earlier := history.RecordedIn(global.A.Get("external_ids"))
 	for _, r := range history.RecordedIn(global.B.Get("external_ids")) {
+		if !slices.ContainsFunc(earlier, func(old history.Recorded) bool { return old.Stored() == r.Stored() }) {
+			f.heedJudged(r)
+		}
 		l := f.ByID(r.ID)
 		if l == nil && !slices.ContainsFunc(earlier, func(old history.Recorded) bool { return old.ID == r.ID }) {
 			first, _ := ovsdb.ParseUUID(r.First) // no loss has the zero UUID

@@ -150,6 +150,11 @@ func (l *Loss) describe() {
 // HasEnded reports whether it is part of a loss that is no longer open.
 func (t *Transaction) HasEnded() bool { return t.loss != nil && t.loss.State != history.IsOpen }
 
+// IsInCertainLoss reports whether it is part of a loss that counts, and that no tenant can have caused.
+func (t *Transaction) IsInCertainLoss() bool {
+	return t.loss != nil && t.loss.IsCertain && t.loss.IsFound
+}
+
 // Anchor is the row by which a transaction is found again.
 func (t *Transaction) Anchor() ovsdb.UUID {
 	return slices.MinFunc(t.Rows, func(a, b ovsdb.UUID) int { return bytes.Compare(a[:], b[:]) })

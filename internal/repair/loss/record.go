@@ -18,7 +18,7 @@ const mostEnded, mostUncertain = 10, 20
 func Record(db ovn.DB, loss history.Recorded, records []history.Recorded) []ovsdb.Operation {
 	const column = "external_ids"
 	if loss.State != history.IsOpen {
-		loss.Probes = nil
+		loss.Probes, loss.Judged = nil, nil
 	}
 	everyRow, text := ovsdb.Where{}, versioned.Encode(loss)
 	operations := []ovsdb.Operation{

@@ -1,7 +1,6 @@
 package loss
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 
@@ -63,7 +62,11 @@ func (f *Finder) goesOn(c history.Change) bool {
 // addRun adds a table's deletions from one on to the uncertain loss.
 func (f *Finder) addRun(table string, from int) *Loss {
 	r := f.runs[table]
-	l := cmp.Or(r.deletions[len(r.deletions)-1].loss, f.current(false))
+	l := r.deletions[len(r.deletions)-1].loss
+	isUnsorted := func(d deletion) bool { return d.loss == nil }
+	if l == nil || l.IsCertain && slices.ContainsFunc(r.deletions[from:], isUnsorted) {
+		l = f.current(false)
+	}
 	if l == nil {
 		l = f.begin(false)
 	}
