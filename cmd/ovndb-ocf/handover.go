@@ -3,16 +3,12 @@ package main
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"syscall"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 )
 
-// remoteProgram is this program with the heavy libraries, which would add half to the start of each monitor.
-const remoteProgram = "ovndb-ocf-remote"
-
-// isRemote is set in that program alone.
+// isRemote is set in ovndb-ocf-remote alone.
 var isRemote bool
 
 // handOver replaces this process with the remote program, which runs the same command line from its beginning.
@@ -21,10 +17,9 @@ func handOver(whatNeeds string) error {
 	if isRemote {
 		return nil
 	}
-	self, _ := os.Executable() // without it, PATH is searched
-	program, found := process.Find(remoteProgram, filepath.Dir(self))
-	if !found {
-		return fmt.Errorf("%s the program %s, which comes with the packages; put it beside %s", whatNeeds, remoteProgram, self)
+	program, err := node.FindRemote(whatNeeds)
+	if err != nil {
+		return err
 	}
 	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, os.Args, os.Environ()))
 }

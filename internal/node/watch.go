@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os/exec"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -56,8 +54,9 @@ func (h Host) Watched(withBrake bool) (databases []watch.Database) {
 	for _, db := range h.WatchedDBs() {
 		d := watched(h.Journal(db), h.Name, h.Config, streamLog{h.system.Stderr}, func(db ovn.DB) string { return sockets[db] })
 		d.IsGuarded = false
+		d.AskNeutron = askNeutron(h.system.Env, h.Resource.ID, d.Log)
 		if !withBrake {
-			d.Brake = nil
+			d.Brake, d.AskNeutron = nil, nil
 		}
 		databases = append(databases, d)
 	}
@@ -70,7 +69,9 @@ func (r *Replica) watchReplica(ctx context.Context) {
 	var databases []watch.Database
 	for _, db := range ovn.Both {
 		j := journal.Journal{DB: db, Stores: r.snapshots.Stores().Dirs(), Paths: r.servers.Paths}
-		databases = append(databases, watched(j, r.Node, r.Config, r.log, socketOf))
+		d := watched(j, r.Node, r.Config, r.log, socketOf)
+		d.AskNeutron = askNeutron(r.env, r.env.Resource(), d.Log)
+		databases = append(databases, d)
 	}
 	watch.Watch(ctx, databases...)
 }
@@ -79,13 +80,10 @@ func (r *Replica) watchReplica(ctx context.Context) {
 func WatcherOf(db ovn.DB, retention journal.Retention, output io.Writer) func(context.Context) {
 	return func(ctx context.Context) {
 		run := func(ctx context.Context) error {
-			watcher := exec.CommandContext(ctx, "/proc/self/exe")
 			days := fmt.Sprint("--journal-days=", int(retention.Age.Hours()/24))
 			megabytes := fmt.Sprint("--journal-max-mb=", retention.Bytes>>20)
-			watcher.Args = []string{"ovndb-ocf", "watcher", db.Short(), days, megabytes}
-			watcher.Stderr, watcher.WaitDelay = output, restartPause
-			watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-			watcher.Cancel = func() error { return watcher.Process.Signal(syscall.SIGTERM) }
+			watcher := childProcess(ctx, "/proc/self/exe", "watcher", db.Short(), days, megabytes)
+			watcher.Stderr = output
 			return watcher.Run()
 		}
 		retry.Forever(ctx, run, retry.Every(restartPause), func(error) {}) // it logs its own failures
@@ -105,5 +103,7 @@ func (r *Replica) RunWatcher(ctx context.Context, db ovn.DB, output io.Writer) {
 		found, _ := raft.Find(r.layout, db, false, r.Config.Retention)
 		return found.Socket
 	}
-	watch.Watch(ctx, watched(j, r.Node, r.Config, log, socketOf))
+	d := watched(j, r.Node, r.Config, log, socketOf)
+	d.AskNeutron = askNeutron(r.env, r.env.Resource(), d.Log)
+	watch.Watch(ctx, d)
 }

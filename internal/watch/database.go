@@ -31,6 +31,8 @@ type Database struct {
 	IsGuarded bool
 	// Brake is nil where the process cannot reach SB's socket.
 	Brake *brake.Brake
+	// AskNeutron, unless it is nil, runs the process that compares NB with Neutron, for as long as the host is connected.
+	AskNeutron func(context.Context) error
 }
 
 // Watch runs the jobs of some databases until the context ends. None can end another, or the process.
@@ -57,6 +59,9 @@ func (d Database) jobs() map[string]func(context.Context) error {
 	}
 	if d.Journal.DB.Side() == ovn.NB && d.IsGuarded {
 		jobs["guard's lock"] = d.showGuard
+	}
+	if d.AskNeutron != nil && d.Journal.DB == ovn.NB {
+		jobs["comparison with Neutron"] = d.AskNeutron
 	}
 	if d.Brake != nil && d.Journal.DB == ovn.SB {
 		jobs["brake"] = func(ctx context.Context) error { return d.Brake.Run(ctx, d.Journal) }

@@ -100,7 +100,8 @@ func (w *lossWatcher) round(ctx context.Context, notBefore time.Time) (time.Dura
 }
 
 func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
-	err := w.read(ctx)
+	// A loss that goes on may have begun in an earlier file.
+	err := w.follower.CatchUp(ctx, time.Now().Add(-loss.Window), w.reportDamage)
 	nb := w.follower.Rows()
 	switch {
 	case errors.Is(err, journal.ErrReplaced):
@@ -125,17 +126,6 @@ func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
 	timeout = min(timeout, w.reporter.act(ctx, w.follower), w.sizes.act(w.Database, nb))
 	w.finder.Forget()
 	return timeout, nil
-}
-
-// read begins with the journal's files in which a loss that goes on may have begun.
-func (w *lossWatcher) read(ctx context.Context) error {
-	if !w.follower.HasBegun() {
-		return w.follower.Begin(ctx, time.Now().Add(-loss.Window), w.reportDamage)
-	}
-	if w.follower.Advance() == nil {
-		return nil
-	}
-	return w.follower.Reopen(ctx)
 }
 
 func (w *lossWatcher) reportDamage(logs history.Logs) []history.Log {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
@@ -16,11 +17,14 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
 const (
 	// A loss is told of once it has rested for quietTime, or has gone on for busyTime. More of the same waits for againTime.
 	quietTime, busyTime, againTime = 500 * time.Millisecond, 5 * time.Second, time.Minute
+	// neutronsTime is how long one that may be a teardown waits for Neutron's word, once it has stopped growing.
+	neutronsTime = 2 * time.Minute
 	// newsAge is how old a loss may be when a watcher starts, and still be told of.
 	newsAge = 24 * time.Hour
 	// recordInterval spaces the looks at NB's records, and the tries to write one.
@@ -111,11 +115,20 @@ func (r *reporter) timeToTell(l *loss.Loss) (wait time.Duration, isUntold bool) 
 	if t.tables == len(l.Tables)+len(l.Changed) {
 		wait = max(wait, againTime-now.Sub(t.at))
 	}
+	if !l.IsCertain && !l.IsRecorded && r.isNeutronAsked() {
+		wait = max(wait, min(neutronsTime-now.Sub(t.grew), recordInterval))
+	}
 	// The Finder forgets one that has ended.
 	if l.State != history.IsOpen {
 		wait = 0
 	}
-	return wait, t.known != t.transactions
+	isTeardown := !l.IsCertain && l.State == history.WasMeant && t.transactions == 0
+	return wait, t.known != t.transactions && !isTeardown
+}
+
+// isNeutronAsked reports whether a process on this node will say if a loss was a tenant's teardown.
+func (r *reporter) isNeutronAsked() bool {
+	return statefile.IsLocked(r.Journal.File(neutron.JudgingLock))
 }
 
 func (r *reporter) tell(ctx context.Context, l *loss.Loss, follower *journal.Follower) {

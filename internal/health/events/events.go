@@ -40,15 +40,17 @@ const (
 	Hold         Kind = "hold"
 	Damage       Kind = "damage"
 	Heal         Kind = "heal"
-	Override     Kind = "override"
-	Upgrade      Kind = "upgrade"
-	Founding     Kind = "founding"
-	Join         Kind = "join"
+	// Mend is an undo with no operator, on Neutron's word, or the decision to leave one to the operator.
+	Mend     Kind = "mend"
+	Override Kind = "override"
+	Upgrade  Kind = "upgrade"
+	Founding Kind = "founding"
+	Join     Kind = "join"
 )
 
 // IsRoutine reports whether a healthy cluster makes such decisions.
 func (k Kind) IsRoutine() bool {
-	return k != Refusal && k != Loss && k != PossibleLoss && k != Hold && k != Damage && k != Heal && k != Override
+	return !slices.Contains([]Kind{Refusal, Loss, PossibleLoss, Hold, Damage, Heal, Mend, Override}, k)
 }
 
 // Log is where the agent and a Raft node say what they do.
@@ -58,6 +60,15 @@ type Log interface {
 	// Record logs a decision, and keeps it with its evidence.
 	Record(kind Kind, evidence any, format string, args ...any)
 }
+
+// Discard is a Log that keeps nothing.
+var Discard Log = discard{}
+
+type discard struct{}
+
+func (discard) Infof(string, ...any)             {}
+func (discard) Warnf(string, ...any)             {}
+func (discard) Record(Kind, any, string, ...any) {}
 
 // Event is one decision.
 type Event struct {

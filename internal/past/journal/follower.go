@@ -63,8 +63,16 @@ func (f *Follower) Begin(ctx context.Context, since time.Time, choose func(histo
 	return f.readWhole(ctx, files[last])
 }
 
-// HasBegun reports whether it has a file.
-func (f *Follower) HasBegun() bool { return f.file != nil }
+// CatchUp is Begin at first. Afterwards it reads the rest of the file, and then any that has taken its place.
+func (f *Follower) CatchUp(ctx context.Context, since time.Time, choose func(history.Logs) []history.Log) error {
+	if f.file == nil {
+		return f.Begin(ctx, since, choose)
+	}
+	if f.Advance() == nil {
+		return nil
+	}
+	return f.reopen(ctx)
+}
 
 // Advance reads what the file has gained, even if it has been replaced.
 func (f *Follower) Advance() error {
@@ -80,8 +88,7 @@ func (f *Follower) Advance() error {
 	return nil
 }
 
-// Reopen goes on with the file that the database has now, after Advance has failed.
-func (f *Follower) Reopen(ctx context.Context) error {
+func (f *Follower) reopen(ctx context.Context) error {
 	file, err := dbfile.OpenLive(f.journal.Path())
 	if err != nil {
 		return err

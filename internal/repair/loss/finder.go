@@ -2,7 +2,6 @@ package loss
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -20,9 +19,6 @@ const (
 	// stepGap is the longest pause between two steps of one program, and runGap that between two calls of one run of deletions.
 	stepGap, runGap = 5 * time.Second, 2 * time.Minute
 )
-
-// RepairKey is in the global row's external_ids, and changes in each transaction of an undo. A follower gets no comment to tell those by.
-const RepairKey = "ovndb-ocf:repair"
 
 // Finder sorts a log's transactions into losses. Any node finds the same in its own log, and learns their IDs and states from that.
 type Finder struct {
@@ -52,7 +48,7 @@ func (f *Finder) Visit(nb *ovsdb.Database, entry history.Entry) *Transaction {
 	isUsers := func(d ovsdb.Difference) bool { return ovn.IsUsersTable(d.Table) }
 	if (isSum || IsRepair(entry)) && slices.ContainsFunc(entry.Changes, isUsers) {
 		f.runs, f.emptier = nil, nil
-		if isSum || !isUndo(entry) {
+		if isSum || !IsUndo(entry) {
 			f.endMadeGood(nb)
 		}
 	}
@@ -75,19 +71,6 @@ func (f *Finder) Visit(nb *ovsdb.Database, entry history.Entry) *Transaction {
 	f.remember(t)
 	f.sort(t, nb.Schema)
 	return t
-}
-
-// IsRepair reports whether an entry is this program's own work.
-func IsRepair(entry history.Entry) bool {
-	if entry.IsNewFile || entry.IsResync {
-		return false
-	}
-	return strings.HasPrefix(entry.Comment, "ovndb-ocf:") || isUndo(entry)
-}
-
-func isUndo(entry history.Entry) bool {
-	d := globalOf(entry)
-	return d.InA && d.InB && ovn.Key(d.B, RepairKey) != "" && ovn.Key(d.A, RepairKey) != ovn.Key(d.B, RepairKey)
 }
 
 // globalOf returns an entry's change to the global row that it leaves, if any.
@@ -225,6 +208,11 @@ func (f *Finder) Insist(row ovsdb.UUID) *Loss {
 		}
 	}
 	return found
+}
+
+// Since returns how long before the log's last transaction that takes something a loss has last grown.
+func (f *Finder) Since(l *Loss) time.Duration {
+	return f.recent[len(f.recent)-1].elapsed - l.last().elapsed
 }
 
 // Forget drops the losses that have ended, and those that can no longer grow and do not count.

@@ -19,6 +19,19 @@ import (
 // ManyPorts is how many ports make a loss of harm to those that are not Neutron's, and make any loss critical.
 const ManyPorts = 10
 
+// Answer is what Neutron says of a transaction.
+type Answer int
+
+// The answers.
+const (
+	// Unasked is for Neutron's rows of which its database cannot tell.
+	Unasked Answer = iota
+	Awaited
+	Meant
+	// Unproven is for rows that are not Neutron's, or that it has not vouched for.
+	Unproven
+)
+
 // Transaction is one that takes something.
 type Transaction struct {
 	Verdict
@@ -29,6 +42,8 @@ type Transaction struct {
 	IsSum bool
 	// Changes is set if the Finder keeps them.
 	Changes []merge.Change
+	// Answer is Neutron's, in the process that asks it.
+	Answer Answer
 
 	// whole is the date of the entry before, and elapsed the time since the log began.
 	whole         time.Time

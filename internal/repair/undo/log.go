@@ -173,13 +173,20 @@ func (l *Log) withoutFormerMembers(c merge.Change, deleted map[ovsdb.UUID]ovsdb.
 	if c.Table != "Port_Group" || group == "" {
 		return c
 	}
-	isMember := func(element ovsdb.Datum) bool {
-		id, _ := ovsdb.ParseUUID(element.Text())
+	return withMembers(c, func(id ovsdb.UUID) bool {
 		port, exists := l.last.Row(portTable, id)
 		if !exists {
 			port = deleted[id]
 		}
 		return !strings.Contains(string(port.Get("external_ids")), ovn.GroupsKey) || strings.Contains(ovn.Key(port, ovn.GroupsKey), group)
+	})
+}
+
+// withMembers returns a change to a group that adds only some ports.
+func withMembers(c merge.Change, belongs func(port ovsdb.UUID) bool) merge.Change {
+	isMember := func(element ovsdb.Datum) bool {
+		id, _ := ovsdb.ParseUUID(element.Text())
+		return belongs(id)
 	}
 	if ports := c.Row.Column("ports"); ports != nil {
 		c.Row = c.Row.With(ports, c.Row.Get("ports").Where(isMember))

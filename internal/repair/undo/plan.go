@@ -25,6 +25,8 @@ type Work struct {
 	names *ovsdb.Database
 	// refused has what is left out from the start.
 	refused []Row
+	// revisions has the one of Neutron's that each update leads to.
+	revisions map[ovsdb.UUID]int
 }
 
 // Row is one row of a plan.
@@ -76,7 +78,8 @@ type Plan struct {
 	Rows  int `json:"rows"`
 	Links int `json:"links"`
 
-	result merge.Result
+	result       merge.Result
+	isUnattended bool
 }
 
 // Live reads what a plan needs of the database as it is.
@@ -88,11 +91,22 @@ func (w Work) Live(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) (*ovsdb.Dat
 func (w Work) Plan(live *ovsdb.Database) Plan {
 	changes := slices.Clone(w.changes)
 	for i, c := range changes {
-		if now, isLive := live.Row(c.Table, c.ID); isLive && c.Kind == merge.Insert {
+		now, isLive := live.Row(c.Table, c.ID)
+		switch revision := w.revisions[c.ID]; {
+		case isLive && c.Kind == merge.Insert:
 			changes[i] = completion(c, now)
+		case isLive && revision > 0 && ovn.Revision(now) >= revision:
+			changes[i] = onlyMembers(c)
 		}
 	}
 	return w.describe(live, merge.Merge(live, changes, w.options))
+}
+
+// onlyMembers is for an update that Neutron has overtaken with another. Each writes all of the row, but for what that holds.
+func onlyMembers(c merge.Change) merge.Change {
+	return c.Without(func(column *ovsdb.Column, _ ovsdb.Datum, _ bool) bool {
+		return !column.HasReferences() || column.Type.Max == 1
+	})
 }
 
 // completion is for a row that has come back already, perhaps with only a part of what it held.
@@ -194,8 +208,7 @@ func Check(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) error {
 
 // Apply carries the plan out together with some more operations, whole or not at all.
 func (p Plan) Apply(ctx context.Context, conn *ovsdb.Conn, db ovn.DB, more ...ovsdb.Operation) error {
-	markAsRepair := ovsdb.SetKey(db.Global(), ovsdb.Where{}, "external_ids", loss.RepairKey, ovsdb.RandomUUID().String())
-	more = append(more, markAsRepair, ovsdb.Comment("ovndb-ocf: undo"))
+	more = append(more, loss.MarkAsUndo(db, p.isUnattended), ovsdb.Comment("ovndb-ocf: undo"))
 	_, err := conn.TransactAll(ctx, db.Name(), func(yield func(ovsdb.Operation) bool) {
 		for _, part := range []iter.Seq[ovsdb.Operation]{p.result.Guards(), p.result.Operations(), slices.Values(more)} {
 			for operation := range part {

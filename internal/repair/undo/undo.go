@@ -12,6 +12,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -20,7 +21,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
@@ -37,6 +37,11 @@ type Request struct {
 	Window   Window
 	Only     dbfile.Selection
 	OpenLogs history.Opener
+	// Neutron is nil if it is not to be asked. IsStale, unless it is nil, names the rows that it lacked even before the loss.
+	Neutron neutron.Reader
+	IsStale func(neutron.Subject) bool
+	// IsUnattended says that no operator asks for it. The caller then logs the event.
+	IsUnattended bool
 }
 
 // Undo is a plan, with all that an operator should know before agreeing to it.
@@ -57,6 +62,8 @@ type Undo struct {
 	Releases bool `json:"releases"`
 	// Unsaved says why no snapshot can be taken first.
 	Unsaved string `json:"unsaved,omitzero"`
+	// Neutron is nil if it was not asked.
+	Neutron *Answer `json:"neutron,omitzero"`
 
 	databases node.Databases
 	records   node.LossRecords
@@ -68,6 +75,8 @@ type Undo struct {
 	brake   brake.State
 	// ends has the open losses that it takes back, in whole or in part.
 	ends []history.Recorded
+	// work is kept while Neutron may be asked again.
+	work Work
 }
 
 // Prepare changes nothing.
@@ -77,6 +86,9 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	u := &Undo{
 		databases: h.Databases(), records: h.Losses(request.DB), control: h.Brake(), own: h.Copy(), events: h.Events(),
 		request: request,
+	}
+	if request.IsUnattended {
+		u.events, u.control.Log = events.Discard, events.Discard
 	}
 	if request.DB == ovn.NB {
 		u.brake, _ = u.control.State(ctx) // the rows can come back without SB
@@ -89,7 +101,16 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	if err != nil {
 		return nil, err
 	}
-	if u.Plan, err = u.plan(ctx, work.Only(request.Only)); err != nil {
+	work = work.Only(request.Only)
+	if request.Neutron != nil && request.DB == ovn.NB {
+		u.work = work
+		u.Neutron, err = u.ask(ctx, work)
+		if err != nil {
+			return nil, err
+		}
+	}
+	u.Plan, err = u.plan(ctx, work)
+	if err != nil {
 		return nil, err
 	}
 	u.Held = u.brake.Hold != nil
@@ -116,7 +137,7 @@ func (u *Undo) endsHold(open []history.Recorded) bool {
 
 func (u *Undo) plan(ctx context.Context, work Work) (Plan, error) {
 	defer progress.Begin(ctx, "comparing with the live rows").End()
-	db := u.request.DB
+	db, work := u.request.DB, u.heeding(work)
 	debug.FreeOSMemory()
 	conn, err := u.databases.Dial(ctx, db)
 	if err != nil {
@@ -166,6 +187,9 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 			return outcome, fmt.Errorf("nothing was changed, because this node's copy could not be saved: %w; "+
 				"run this on another node", err)
 		}
+		if err := u.askAgain(ctx); err != nil {
+			return outcome, err
+		}
 		began = time.Now()
 		if err := u.apply(ctx); err != nil {
 			return outcome, err
@@ -210,6 +234,7 @@ func (u *Undo) apply(ctx context.Context) error {
 		r.Probes = nil
 		more = append(more, loss.Record(db, r, records)...)
 	}
+	u.isUnattended = u.request.IsUnattended
 	if err := u.Apply(ctx, conn, db, more...); err != nil {
 		return err
 	}
@@ -269,32 +294,4 @@ func (u *Undo) endLostWrites(ctx context.Context) error {
 	writes := *u.LostWrites
 	writes.Undone = true
 	return u.records.Dismiss(ctx, writes)
-}
-
-func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
-	defer progress.Begin(ctx, "releasing the brake").End()
-	if err := process.Sleep(ctx, time.Until(at)); err != nil {
-		return err
-	}
-	return u.release(ctx)
-}
-
-// release goes by the rows as they are now, since the plan does not know what preceded the journal.
-func (u *Undo) release(ctx context.Context) error {
-	var conns ovn.Pair[*ovsdb.Conn]
-	for _, db := range ovn.Both {
-		conn, err := u.databases.Dial(ctx, db)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		conns[db] = conn
-	}
-	exposed, err := brake.Exposed(ctx, conns[ovn.NB], conns[ovn.SB])
-	if err != nil {
-		return err
-	} else if exposed >= min(u.brake.Ports, max(u.brake.Hold.Ports, 1)) {
-		return fmt.Errorf("NB still lacks %d bound ports", exposed)
-	}
-	return u.control.Release(ctx, u.brake)
 }

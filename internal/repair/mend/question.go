@@ -1,0 +1,99 @@
+package mend
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// question is whether Neutron still has a row that NB has deleted.
+type question struct {
+	// subject is the row's. For a router's route or SNAT rule, which has no key, it is the router's.
+	subject neutron.Subject
+	// part is that route or rule, with its table and the router's UUID.
+	part   ovsdb.Row
+	table  string
+	router ovsdb.UUID
+}
+
+// questionsOf also reports whether a transaction deletes a row that stands by itself, and is not Neutron's.
+func questionsOf(changes []ovsdb.Difference) (questions []question, hasForeign bool) {
+	deleted := map[ovsdb.UUID]ovsdb.Difference{}
+	for _, d := range changes {
+		if d.InB || !ovn.IsUsersTable(d.Table) {
+			continue
+		}
+		deleted[d.ID] = d
+		if subject, isNeutrons := neutron.SubjectOf(d.Table, d.A); isNeutrons {
+			questions = append(questions, question{subject: subject})
+		} else if d.A.Get("name") != "" && !strings.Contains(string(d.A.Get("external_ids")), "neutron:") {
+			hasForeign = hasForeign || !slices.Contains(namedByHolder, d.Table)
+		}
+	}
+	for _, d := range changes {
+		router, isNeutrons := neutron.SubjectOf(d.Table, d.A)
+		if !isNeutrons || router.Kind != neutron.Router || !d.InB {
+			continue
+		}
+		for _, to := range d.A.References() {
+			if part, isDeleted := deleted[to.ID]; isDeleted && neutron.IsRoutersPart(part.Table, part.A) {
+				questions = append(questions, question{router, part.A, part.Table, d.ID})
+			}
+		}
+	}
+	return questions, hasForeign
+}
+
+// namedByHolder are the tables whose rows Neutron names after the port or the router that holds them, and gives no key.
+var namedByHolder = []string{"Gateway_Chassis", "HA_Chassis_Group"}
+
+// isWanted reports whether Neutron calls for the row.
+func (q question) isWanted(inventory *neutron.Inventory) bool {
+	if q.part != nil {
+		return inventory.HasPart(q.subject.ID, q.table, q.part)
+	}
+	resource, isThere := inventory.Find(q.subject)
+	return isThere && resource.Need == neutron.Required
+}
+
+// presence knows what NB has now. Neutron changes some things by deleting their rows and making others.
+type presence struct {
+	nb *ovsdb.Database
+	// subjects has those of the tables in isRead.
+	subjects map[neutron.Subject]bool
+	isRead   map[string]bool
+}
+
+func presenceIn(nb *ovsdb.Database) presence {
+	return presence{nb, map[neutron.Subject]bool{}, map[string]bool{}}
+}
+
+func (p presence) has(q question) bool {
+	table := q.subject.Kind.Table()
+	if q.part != nil {
+		router, exists := p.nb.Row(table, q.router)
+		return !exists || p.holdsLike(router, q)
+	}
+	if !p.isRead[table] {
+		p.isRead[table] = true
+		for _, row := range p.nb.Rows(table) {
+			subject, _ := neutron.SubjectOf(table, row)
+			p.subjects[subject] = true
+		}
+	}
+	return p.subjects[q.subject]
+}
+
+func (p presence) holdsLike(router ovsdb.Row, q question) bool {
+	for _, to := range router.References() {
+		held, _ := p.nb.Row(to.Table, to.ID)
+		differs := func(column string) bool { return held.Get(column) != q.part.Get(column) }
+		if to.Table == q.table && !slices.ContainsFunc([]string{"ip_prefix", "nexthop", "type", "logical_ip"}, differs) {
+			return true
+		}
+	}
+	return false
+}

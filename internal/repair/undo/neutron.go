@@ -1,0 +1,215 @@
+package undo
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
+)
+
+// neutronsPatience is how long an undo waits for Neutron's database, before it does without.
+const neutronsPatience = 15 * time.Second
+
+// Answer is what Neutron says of the rows of an undo.
+type Answer struct {
+	// Doubt says why its word counts for nothing. The other fields are then empty.
+	Doubt string `json:"doubt,omitzero"`
+	// Confirmed counts the rows that it still has, and Stale those that come back although it lacks them.
+	Confirmed int `json:"confirmed"`
+	Stale     int `json:"-"`
+	// Projects has those of the confirmed rows.
+	Projects map[string]bool `json:"-"`
+	// LeftOut has the rows that it has deleted since, and Gone what they stood for.
+	LeftOut []Row             `json:"left_out"`
+	Gone    []neutron.Subject `json:"-"`
+
+	inventory *neutron.Inventory
+}
+
+// ask reads NB first. Neutron commits a revision before NB gets it, so in this order no row seems to be ahead.
+func (u *Undo) ask(ctx context.Context, work Work) (*Answer, error) {
+	defer progress.Begin(ctx, "asking Neutron").End()
+	conn, err := u.databases.Dial(ctx, ovn.NB)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	nb, err := conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, neutronsPatience)
+	defer cancel()
+	inventory, err := u.request.Neutron.Read(ctx)
+	if err != nil {
+		return &Answer{Doubt: err.Error()}, nil //nolint:nilerr // an undo works without Neutron
+	}
+	if doubt := neutron.Compare(inventory, nb).SuspicionWith(work.returningTo(nb)); doubt != "" {
+		return &Answer{Doubt: doubt}, nil
+	}
+	_, answer := work.asNeutronHasIt(inventory, u.request.IsStale)
+	return &answer, nil
+}
+
+// heeding returns the work without what Neutron has deleted, if its word counts.
+func (u *Undo) heeding(work Work) Work {
+	if u.Neutron == nil || u.Neutron.Doubt != "" {
+		return work
+	}
+	work, _ = work.asNeutronHasIt(u.Neutron.inventory, u.request.IsStale)
+	return work
+}
+
+// askAgain leaves out what Neutron has deleted while the operator read the plan.
+func (u *Undo) askAgain(ctx context.Context) error {
+	if u.Neutron == nil || u.Neutron.Doubt != "" {
+		return nil
+	}
+	answer, err := u.ask(ctx, u.work)
+	switch {
+	case err != nil:
+		return err
+	case answer.Doubt != "" && u.request.IsUnattended:
+		return fmt.Errorf("nothing was changed: %s", answer.Doubt)
+	case answer.Doubt != "" || slices.Equal(answer.LeftOut, u.Neutron.LeftOut):
+		return nil
+	}
+	u.Neutron = answer
+	u.Plan, err = u.plan(ctx, u.work)
+	return err
+}
+
+// returningTo yields the rows that would come back into a state.
+func (w Work) returningTo(nb *ovsdb.Database) iter.Seq2[string, ovsdb.Row] {
+	return func(yield func(string, ovsdb.Row) bool) {
+		for _, c := range w.changes {
+			_, exists := nb.Row(c.Table, c.ID)
+			if c.Kind == merge.Insert && !exists && !yield(c.Table, c.Row) {
+				return
+			}
+		}
+	}
+}
+
+// sorter sorts the rows of some work by what Neutron says of them.
+type sorter struct {
+	Work
+	Answer
+	// images has the rows that come back, and isLeftOut those that do not after all.
+	images    map[ovsdb.UUID]merge.Change
+	isLeftOut map[ovsdb.UUID]bool
+}
+
+// asNeutronHasIt leaves out what Neutron no longer has, but for the rows that were stale before the loss. isStale may be nil.
+func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.Subject) bool) (Work, Answer) {
+	s := sorter{
+		Work: w, Answer: Answer{inventory: inventory, Projects: map[string]bool{}},
+		images: map[ovsdb.UUID]merge.Change{}, isLeftOut: map[ovsdb.UUID]bool{},
+	}
+	for _, c := range w.changes {
+		if c.Kind == merge.Insert {
+			s.images[c.ID] = c
+		}
+	}
+	for _, c := range w.changes {
+		s.sort(c, isStale)
+	}
+	w.changes = nil
+	for _, c := range s.changes {
+		if !s.isLeftOut[c.ID] {
+			w.changes = append(w.changes, s.withPresentMembers(c))
+		}
+	}
+	slices.SortFunc(s.LeftOut, compareRows)
+	return w, s.Answer
+}
+
+func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
+	subject, isNeutrons := neutron.SubjectOf(c.Table, c.Row)
+	resource, isThere := s.inventory.Find(subject)
+	switch {
+	case s.isLeftOut[c.ID]:
+	case c.Row.Get("name").Text() == ovn.DropGroup && s.changesMoreThanPorts(c):
+		s.Confirmed++
+	case !isNeutrons:
+	case c.Kind == merge.Delete && !isThere:
+		s.Confirmed++
+	case c.Kind == merge.Delete:
+	case isThere:
+		if s.changesMoreThanPorts(c) {
+			s.Confirmed++
+			s.Projects[resource.Project] = true
+		}
+		if subject.Kind == neutron.Router {
+			s.sortParts(c, subject.ID, resource.Revision > ovn.Revision(c.Row))
+		}
+	case c.Kind != merge.Insert:
+	case isStale != nil && isStale(subject):
+		s.Stale++
+	default:
+		s.Gone = append(s.Gone, subject)
+		s.leaveOut(c)
+	}
+}
+
+// changesMoreThanPorts is false of a row that only gets back ports which speak for themselves.
+func (s *sorter) changesMoreThanPorts(c merge.Change) bool {
+	if c.Kind != merge.Update {
+		return true
+	}
+	for _, to := range c.References() {
+		if s.images[to.ID].Table != portTable {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.Edits, func(edit merge.Edit) bool { return !edit.Column.HasReferences() })
+}
+
+// sortParts is for a router's routes and SNAT rules. One that Neutron lacks may be an operator's, unless Neutron has changed the router.
+func (s *sorter) sortParts(router merge.Change, id neutron.ID, hasChanged bool) {
+	for _, to := range router.References() {
+		part, comesBack := s.images[to.ID]
+		if comesBack && hasChanged && neutron.IsRoutersPart(part.Table, part.Row) && !s.inventory.HasPart(id, part.Table, part.Row) {
+			s.leaveOut(part)
+		}
+	}
+}
+
+// leaveOut also leaves out the rows with no key of their own that only this one held.
+func (s *sorter) leaveOut(c merge.Change) {
+	if s.isLeftOut[c.ID] {
+		return
+	}
+	s.isLeftOut[c.ID] = true
+	s.LeftOut = append(s.LeftOut, rowOf(c.Table, c.ID, c.Row, "Neutron has deleted it"))
+	for _, to := range c.References() {
+		held, comesBack := s.images[to.ID]
+		_, hasKey := neutron.SubjectOf(held.Table, held.Row)
+		if table := s.names.Schema.Tables[to.Table]; comesBack && !hasKey && !to.Weak && table != nil && !table.IsRoot {
+			s.leaveOut(held)
+		}
+	}
+}
+
+// withPresentMembers keeps a port out of a security group that it has left.
+func (s *sorter) withPresentMembers(c merge.Change) merge.Change {
+	group, isNeutrons := neutron.SubjectOf(c.Table, c.Row)
+	if !isNeutrons || group.Kind != neutron.Group {
+		return c
+	}
+	return withMembers(c, func(id ovsdb.UUID) bool {
+		row, exists := s.names.Row(portTable, id)
+		if !exists {
+			row = s.images[id].Row
+		}
+		port, isNeutrons := neutron.SubjectOf(portTable, row)
+		return !isNeutrons || !s.inventory.Has(port) || s.inventory.IsMember(port.ID, group.ID)
+	})
+}
