@@ -51,7 +51,7 @@ func TestOnlyTheRemoteProgramHasPrometheusLibrary(t *testing.T) {
 func TestMetricsAreServedUntilSIGTERM(t *testing.T) {
 	testenv.Need(t, "promtool")
 	dir := t.TempDir()
-	program := filepath.Join(dir, remoteProgram)
+	program := filepath.Join(dir, "ovndb-ocf-remote")
 	testenv.Run(t, "sh", "-c", `cd ../.. && scripts/build test "$0"`, program)
 	listen := func(address string) *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), program, "metrics", "--listen", address)

@@ -24,6 +24,7 @@ func undoCommand(w world) *cli.Command {
 			"Example: ovndb-ocf undo --since \"10m ago\" --only neutron-4f7c1a52",
 		Flags: slices.Concat(windowFlags("undo"), consentFlags(), pastFlags(), []cli.Flag{
 			nbFlag(), &cli.BoolFlag{Name: "json", Usage: "print the plan as JSON; needs --dry-run"},
+			&cli.BoolFlag{Name: "ignore-neutron", Usage: "also bring back the rows that Neutron no longer has"},
 		}),
 		Before: takesUpTo(1, "one ID of a loss"), Action: w.onHost(node.FindOrAssume, undoLoss),
 	}
@@ -44,6 +45,9 @@ func undoRequest(c *cli.Context, w world) (request undo.Request, err error) {
 		return request, usageError("undo takes an ID or --since, not both")
 	}
 	filter, err := w.filterOf(c)
+	if !c.Bool("ignore-neutron") {
+		request.Neutron = w.connectedNeutron()
+	}
 	request.Window, request.Only = undo.Window{Since: filter.Since, Until: filter.Until}, filter.Only
 	return request, err
 }
@@ -108,10 +112,18 @@ func printOutcome(w world, plan *undo.Undo, outcome undo.Outcome) {
 
 func printUndo(w world, plan *undo.Undo, db ovn.DB) {
 	printUndoTitle(w, plan)
-	if len(plan.Changes)+len(plan.Conflicts) == 0 {
+	var leftOut []undo.Row
+	if plan.Neutron != nil {
+		leftOut = plan.Neutron.LeftOut
+	}
+	if len(plan.Changes)+len(plan.Conflicts)+len(leftOut) == 0 {
 		w.printf("Nothing of that is missing, so there is nothing to undo.\n")
 	} else {
 		printUndoTables(w, plan.Plan)
+	}
+	printUndoRows(w, yellow, "left out", leftOut)
+	if len(leftOut) > 0 {
+		w.printf("To bring those back too, add --ignore-neutron.\n")
 	}
 	printUndoRows(w, yellow, "replaced", plan.Replaced)
 	if len(plan.Replaced) > 0 && len(plan.Changes) > 0 {
@@ -210,10 +222,15 @@ func printUndoWarnings(w world, plan *undo.Undo, db ovn.DB) {
 	if plan.Unsaved != "" {
 		warn("no snapshot can be saved first: %s", plan.Unsaved)
 	}
+	isConfirmed := plan.Neutron != nil && plan.Neutron.Doubt == ""
+	if plan.Neutron != nil && !isConfirmed {
+		warn("what tenants have deleted since is not left out: %s", plan.Neutron.Doubt)
+	}
 	switch {
 	case db != ovn.NB || len(plan.Changes) == 0:
 	case plan.LostWrites != nil && plan.LostWrites.AtMost:
 		warn("it is not known where that copy forked, so some of its rows may be ones that were deleted on purpose since")
+	case isConfirmed:
 	case plan.LostWrites == nil && (plan.Loss == nil || !plan.Loss.IsCertain):
 		warn("what was deleted through Neutron's API comes back in NB alone; " +
 			"unless you restore Neutron's database too, tenants cannot see or delete it")

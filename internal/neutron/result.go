@@ -34,6 +34,11 @@ type Result struct {
 	Unmended string `json:"unmended,omitzero"`
 }
 
+// Count returns the number of differences in one state.
+func (r Result) Count(state State) int {
+	return map[State]int{Missing: r.Missing, Surplus: r.Surplus, Behind: r.Behind, Ahead: r.Ahead}[state]
+}
+
 // Differences counts them in all states.
 func (r Result) Differences() int { return r.Missing + r.Surplus + r.Behind + r.Ahead }
 

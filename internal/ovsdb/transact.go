@@ -62,7 +62,12 @@ func Require(table string, where Where, exists bool) Operation {
 
 // ReplaceElements removes some elements of a set or a map, and adds others.
 func ReplaceElements(table string, where Where, column *Column, removed, added Datum) Operation {
-	return mutate(table, where, [3]any{column.Name, "delete", column.JSON(removed)}, [3]any{column.Name, "insert", column.JSON(added)})
+	deletion, insertion := [3]any{column.Name, "delete", column.JSON(removed)}, [3]any{column.Name, "insert", column.JSON(added)}
+	// The server counts the elements after each mutation, so a set that may not be empty gets the new ones first.
+	if column.Type.Min > 0 && !column.IsMap() {
+		return mutate(table, where, insertion, deletion)
+	}
+	return mutate(table, where, deletion, insertion)
 }
 
 // Update sets columns.

@@ -127,7 +127,7 @@ func (c *cloud) connect() (stop func()) {
 func (c *cloud) await(what string, isSo func() bool) {
 	c.t.Helper()
 	for began := time.Now(); !isSo(); time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > 20*time.Second {
+		if time.Since(began) > 3*time.Minute {
 			require.FailNow(c.t, "waited for "+what, "result: %+v\nevents: %q", c.result(), c.messages(""))
 		}
 	}

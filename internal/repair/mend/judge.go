@@ -47,6 +47,8 @@ func (w *Watcher) await(t *loss.Transaction, changes []ovsdb.Difference) {
 	d := &deletion{Transaction: t, seen: time.Now(), look: firstLook}
 	d.questions, d.hasForeign = questionsOf(changes)
 	w.deleted = d.seen
+	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.stale[q.subject] })
+	w.isCheckWanted = w.isCheckWanted || isCure
 	if len(d.questions) == 0 {
 		d.conclude(loss.Unasked)
 		return
@@ -105,6 +107,7 @@ func (w *Watcher) ask(ctx context.Context, due []*deletion) error {
 	if err != nil {
 		return err
 	}
+	w.isCheckWanted = w.isCheckWanted || inventory.IsBlank
 	present := presenceIn(w.follower.Rows())
 	var suspects []*deletion
 	for _, d := range due {

@@ -96,6 +96,9 @@ func TestBlankNeutronVouchesForNoDeletion(t *testing.T) {
 	c.connect()
 
 	c.Blank()
+	for _, tenant := range c.tenants {
+		c.ports = append(c.ports, tenant.Port)
+	}
 	for _, port := range c.ports {
 		c.DeleteInNB(port)
 	}

@@ -82,6 +82,7 @@ func TestNothingIsUndoneOrReleasedOnTheWordOfAnUnsoundNeutron(t *testing.T) {
 		cause string
 	}{
 		"down":                      {func(c *cloud) { c.Kill() }, "cannot be read"},
+		"slow":                      {func(c *cloud) { c.t.Cleanup(c.Freeze()) }, "cannot be read"},
 		"blank":                     {func(c *cloud) { c.Blank() }, "looks blank"},
 		"restored before an update": {restoreAfter(func(c *cloud) { c.Update(c.ports[0]) }), "looks restored"},
 		"restored before one port": {

@@ -55,6 +55,9 @@ func (u *Undo) ask(ctx context.Context, work Work) (*Answer, error) {
 		return &Answer{Doubt: doubt}, nil
 	}
 	_, answer := work.asNeutronHasIt(inventory, u.request.IsStale)
+	if answer.Doubt != "" {
+		return &Answer{Doubt: answer.Doubt}, nil
+	}
 	return &answer, nil
 }
 
@@ -142,6 +145,8 @@ func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
 	case c.Kind == merge.Delete && !isThere:
 		s.Confirmed++
 	case c.Kind == merge.Delete:
+	case isThere && resource.Revision != neutron.NoRevision && s.revisions[c.ID] > max(resource.Revision, 0):
+		s.Doubt = "Neutron's database looks restored: it lacks an update that the failover lost"
 	case isThere:
 		if s.changesMoreThanPorts(c) {
 			s.Confirmed++

@@ -166,3 +166,16 @@ func TestOnlyTakesAProjectAnInstanceAnAddressAndAGroupThatStays(t *testing.T) {
 	}
 	assert.Equal(t, "2 ACL", comingBack(plan(t, s, window, ovn.DropGroup)))
 }
+
+func TestOnlyMemberOfASetThatMayNotBeEmptyIsReplaced(t *testing.T) {
+	s, nbctl := tenant(t)
+	nbctl("meter-add m drop 10 kbps")
+	fork := s.Dump()
+	nbctl("--id=@band create Meter_Band action=drop rate=20 -- set Meter m bands=@band")
+	writes := ovsdb.Diff(fork, s.Dump())
+	s.Transact(ovsdb.Undo(fork.Schema, ovsdb.Diff(s.Dump(), fork))...)
+
+	require.NoError(t, planOf(t, s, undo.WorkOfLost(writes, true, fork.Schema)).Apply(t.Context(), s.Conn(), ovn.NB))
+
+	assert.Equal(t, "20\n", nbctl("--columns=rate list Meter_Band"))
+}
