@@ -11,7 +11,7 @@ NFPM := $(TOOLS)/$(NFPM_VERSION)/nfpm
 S3_SERVER_VERSION := v1.8.0
 S3_SERVER := $(TOOLS)/$(S3_SERVER_VERSION)/versitygw
 
-.PHONY: build setup tools test quick long mutants lint fuzz simulate chaos updates versions switchovers scale cloud backups bench outage demo dist docs install clean
+.PHONY: build setup tools test quick long mutants lint fuzz simulate chaos updates versions switchovers scale cloud units backups bench outage demo dist docs install clean
 
 build:
 	scripts/build $(VERSION) bin/ovndb-ocf
@@ -37,7 +37,8 @@ test: setup build $(NFPM)
 
 # It needs OVN's programs, and no root and no cluster.
 quick:
-	go test ./internal/guard/... ./internal/raft/... ./internal/repair/... ./internal/watch ./internal/ovn/dbfile ./internal/ovsdb \
+	go test ./internal/guard/... ./internal/raft/... ./internal/repair/brake ./internal/repair/merge \
+		./internal/repair/restore ./internal/repair/undo ./internal/watch ./internal/ovn/dbfile ./internal/ovsdb \
 		./internal/past/backup ./internal/past/history ./internal/past/journal ./internal/past/lost ./internal/health/... \
 		./internal/node ./internal/parameters ./internal/sys/... ./test/transcript ./test/mutants
 
@@ -95,15 +96,19 @@ switchovers: setup
 scale: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
 
+ROWS ?=
+NEUTRON ?= bookworm
 cloud: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run NeutronsInstances
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 3h -parallel 2 -v ./test/pcs -run '^TestNeutron.*$(ROWS)' -neutron $(NEUTRON)
+
+units: setup $(NFPM)
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 2 -v ./test/pcs -run 'Systemd|PrometheusSees'
 
 backups: setup
 	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run BackupOutlasts
 
-ROWS ?=
 bench: setup
-	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Cost.*$(ROWS)' -benchtime 1x
+	OVNDB_TEST_ALL=1 go test -tags campaign -timeout 2h -v ./test/pcs -run '^$$' -bench 'Cost.*$(ROWS)' -benchtime 1x
 
 outage: setup
 	OVNDB_TEST_ALL=1 go test -timeout 2h -v ./test/pcs -run '^$$' -bench 'Outage.*$(ROWS)' -benchtime 1x

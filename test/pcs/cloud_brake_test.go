@@ -17,17 +17,16 @@ import (
 
 func TestNeutronsInstancesPingThroughAWipeUnderRaft(t *testing.T) {
 	p := startProject(t, pcs.Options{Raft: true})
-	p.sufferFaults("a change of leader", func() {
-		for _, node := range p.lab.Nodes {
-			if status, err := node.ClusterStatus(pcs.SB); err == nil && status.Leader {
-				p.lab.Standby(node)
-				p.lab.Unstandby(node)
-				break
-			}
-		}
+	oracle, checkAlerts := watchAlerts(t, p.lab)
+	changeLeader := func() {
+		leader := inCharge(p.lab)
+		p.lab.Standby(leader)
+		p.lab.Unstandby(leader)
 		p.lab.AwaitCluster(p.lab.Nodes...)
-	})
-	p.loseEveryController()
+	}
+	oracle.During(append(alertsOfAWipe(false), "OVNDBRaftElections"), func() { p.sufferFaults("a change of leader", changeLeader) })
+	oracle.During(alertsOfNewControllers, p.loseEveryController)
+	checkAlerts()
 }
 
 // guarded is an instance that its security group keeps a continuous ping from.

@@ -191,8 +191,8 @@ func TestNeutronCheckFindsEachFaultAndItsCureEndsIt(t *testing.T) {
 	cureWithoutJournal("a deleted switch", `(?s)missing: network .*openstack network set --tag `)
 }
 
-// BenchmarkNeutronCheck fails unless a check of 22,000 ports takes under 5 s, 200 MB, and a tenth of the sync tool's time.
-func BenchmarkNeutronCheck(b *testing.B) {
+// BenchmarkCostOfNeutronCheck fails unless a check of 22,000 ports takes under 5 s, 200 MB, and a tenth of the sync tool's time.
+func BenchmarkCostOfNeutronCheck(b *testing.B) {
 	const networks, portsEach = 10, 2200
 	options := equip(b, pcs.Options{Size: 1, NoFencing: true, Patience: 10 * time.Minute})
 	rootfs, err := cloudRootfs()

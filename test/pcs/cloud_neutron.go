@@ -36,6 +36,29 @@ func (c *Cloud) request(method, path string, body, reply any) error {
 	return json.Unmarshal([]byte(out), reply)
 }
 
+// Try makes any call, which Neutron may refuse. The body may be nil.
+func (c *Cloud) Try(method, path string, body Fields) (reply map[string]any, err error) {
+	switch {
+	case method == "DELETE":
+		return nil, c.request(method, path, nil, nil)
+	case body == nil:
+		err = c.request(method, path, nil, &reply)
+	default:
+		err = c.request(method, path, body, &reply)
+	}
+	return reply, err
+}
+
+// TryPort creates a port that no instance has, and deletes it.
+func (c *Cloud) TryPort(network Network) error {
+	var reply map[string]Fields
+	err := c.request("POST", "ports", Fields{"port": Fields{"project_id": network.Project, "network_id": network.ID}}, &reply)
+	if err != nil {
+		return err
+	}
+	return c.request("DELETE", fmt.Sprint("ports/", reply["port"]["id"]), nil, nil)
+}
+
 // Create makes a resource, such as a "network", through Neutron's API. It belongs to the first project, unless it names another.
 func (c *Cloud) Create(kind string, fields Fields) Fields {
 	c.lab.t.Helper()

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -134,8 +135,33 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	p := startProject(t, pcs.Options{Bundle: &pcs.Bundle{Image: pcs.Image1, OnHost: true}})
 	lab, cloud := p.lab, p.cloud
 	assert.Empty(t, cloud.Differences())
+	oracle, checkAlerts := watchAlerts(t, lab)
 	assert.Zero(t, p.lostThrough("at rest"))
 
+	oracle.During(crashAlerts, p.changeMasters)
+	oracle.During(append(alertsOfAWipe(false), "OVNDBFrequentFailovers"), func() {
+		p.wipeWithoutTheBrake()
+		p.sufferFaults("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
+	})
+	oracle.During(alertsOfNewControllers, p.loseEveryController)
+	oracle.During([]pcs.Alert{"OVNDBPossibleLoss"}, func() {
+		p.tearDownALargerTenant()
+		p.acceptOpenLosses()
+	})
+	checkAlerts()
+}
+
+var alertsOfNewControllers = slices.Concat(crashAlerts, []pcs.Alert{"OVNDBRaftElections", "OVNDBRaftNoQuorum"})
+
+// acceptOpenLosses is an operator's answer to the warning of a teardown, on a host that cannot ask Neutron.
+func (p *project) acceptOpenLosses() {
+	for _, open := range regexp.MustCompile(`(?m)^(\w{8}) +open `).FindAllStringSubmatch(p.lab.Run("ovndb-ocf", "losses"), -1) {
+		p.lab.Run("ovndb-ocf", "accept", "--loss", open[1], "--yes")
+	}
+}
+
+func (p *project) changeMasters() {
+	t, lab, cloud := p.t, p.lab, p.cloud
 	lab.Retag(pcs.Image2)
 	master := lab.AwaitMaster()
 	assert.Zero(t, p.lostThrough("a retag"))
@@ -150,9 +176,11 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	p.lostThrough("a power loss of the master")
 	lab.Boot(master)
 	awaitSamePorts(lab)
-	master = lab.AwaitMaster()
 	assert.Empty(t, cloud.Differences())
+}
 
+func (p *project) wipeWithoutTheBrake() {
+	t, lab, cloud, master := p.t, p.lab, p.cloud, p.lab.AwaitMaster()
 	before := neutronsRows(t, master)
 	master.Run("ovndb-ocf", "brake", "off")
 	cloud.Wipe()
@@ -183,7 +211,4 @@ func TestNeutronsInstancesPingThroughUpdatesFailuresAndAWipe(t *testing.T) {
 	awaitSamePorts(lab)
 
 	master.Run("ovndb-ocf", "brake", "default")
-	p.sufferFaults("a switchover", func() { lab.Move(lab.Others(lab.AwaitMaster())[0]) })
-	p.loseEveryController()
-	p.tearDownALargerTenant()
 }

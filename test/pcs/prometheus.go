@@ -76,11 +76,8 @@ type Rule struct {
 // StartPrometheus also keeps an exporter running on each node that is on. Remote is the program that has it.
 func (l *Lab) StartPrometheus(remote Agent, interval time.Duration) *Prometheus {
 	l.t.Helper()
-	program, err := os.ReadFile(string(remote))
-	l.must(err)
 	for _, node := range l.Nodes {
-		node.WriteFile("/usr/local/bin/ovndb-ocf-remote", program, 0o755)
-		l.tasks.Go(node.keepExporter)
+		l.tasks.Go(func() { node.keepExporter(remote) })
 	}
 	p := &Prometheus{lab: l, interval: interval}
 	p.client = http.Client{Timeout: time.Minute, Transport: &http.Transport{DialContext: l.dialOnBridge}}
@@ -98,12 +95,13 @@ func (l *Lab) StartPrometheus(remote Agent, interval time.Duration) *Prometheus 
 
 func (n *Node) exporterAddress() string { return netip.AddrPortFrom(n.IP(), exporterPort).String() }
 
-func (n *Node) keepExporter() {
-	const start = `exec ovndb-ocf metrics --listen "$0" </dev/null >>/var/log/exporter.log 2>&1`
+func (n *Node) keepExporter(remote Agent) {
+	// A node may have got a new disk.
+	const start = `ln -sf "$1" /usr/local/bin/ovndb-ocf-remote; exec ovndb-ocf metrics --listen "$0" </dev/null >>/var/log/exporter.log 2>&1`
 	for n.lab.sleep(time.Second) {
 		_, err := os.Stat(n.root() + "/run/booted")
 		if err == nil && len(n.Pids("ovndb-ocf", "--listen"))+len(n.Pids("ovndb-ocf-remote", "--listen")) == 0 {
-			_, _ = n.Try("setsid", "-f", "sh", "-c", start, n.exporterAddress()) // the node may have lost its power
+			_, _ = n.Try("setsid", "-f", "sh", "-c", start, n.exporterAddress(), string(remote)) // the node may have lost its power
 		}
 	}
 }

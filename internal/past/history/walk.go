@@ -124,10 +124,8 @@ func (w *Walker) Read(ctx context.Context, log Log) error {
 // Flush passes on an entry that waits for a record to continue it.
 func (w *Walker) Flush() { w.release() }
 
-// Holds reports whether there is such an entry, and whether it is the beginning of a file.
-func (w *Walker) Holds() (holds, isNewFile bool) {
-	return w.held != nil, w.held != nil && w.held.IsNewFile
-}
+// IsHalfway reports whether the last record has deleted every row, and waits for the second half of a resync.
+func (w *Walker) IsHalfway() bool { return w.held != nil && !w.held.IsResync && !w.held.IsNewFile }
 
 // Advance reads what the last file has gained. After an error it must be read again.
 func (w *Walker) Advance(size int64) error { return w.Contents.Advance(w.log, size) }

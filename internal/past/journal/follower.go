@@ -119,10 +119,7 @@ func (f *Follower) IsInFile(position int) bool {
 func (f *Follower) Rows() *ovsdb.Database { return f.rows }
 
 // IsHalfway reports whether the last record has deleted every row. That is the first half of a resync, unless the server follows none.
-func (f *Follower) IsHalfway() bool {
-	holds, isNewFile := f.walker.Holds()
-	return holds && !isNewFile
-}
+func (f *Follower) IsHalfway() bool { return f.walker.IsHalfway() }
 
 // Flush passes on an entry that waits for a record to continue it.
 func (f *Follower) Flush() { f.walker.Flush() }

@@ -60,7 +60,8 @@ func TestLostWritesAreMendedAsNeutronHasThemNow(t *testing.T) {
 
 	publish()
 
-	assert.Contains(t, c.awaitMessage(events.Mend, "is undone"), "for the project demo; 1 that Neutron has deleted since stay out; a failover")
+	message := c.awaitMessage(events.Mend, "is undone")
+	assert.Contains(t, message, "for the project demo; 1 that Neutron has deleted since stay out; a failover")
 	assert.Equal(t, []bool{true, false, false}, []bool{c.has(kept), c.has(deletedSince), c.has(deleted)})
 	assert.Equal(t, "enabled", c.ctl(ovn.NB, "lsp-get-enabled", string(overtaken)), "Neutron's later update stands")
 	c.await("agreement", func() bool { return c.result().Differences() == 0 })
