@@ -196,6 +196,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A short inactivity probe keeps dropping a busy client."
+      - alert: OVNDBNeutronDiffers
+        expr: ovndb_neutron_differences > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} rows of NB differ from Neutron ({{ $labels.state }}). Run: ovndb-ocf neutron check"
+      - alert: OVNDBNeutronSuspect
+        expr: ovndb_neutron_suspect == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Neutron's database looks blank or restored. Do not run its sync tool."
+      - alert: OVNDBNeutronUnchecked
+        expr: ovndb_neutron_unchecked == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "This node cannot compare NB with Neutron, so it mends no loss."
       - alert: OVNDBStaleChassis
         expr: ovndb_stale_chassis > 0
         for: 10m

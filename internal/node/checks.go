@@ -7,6 +7,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/check"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -26,6 +27,7 @@ func (h Host) checked() check.Node {
 		Layout: h.Replica().layout, ManagesNorthd: h.Config.ManageNorthd, Dial: databases.Dial,
 		DialLeader: func(ctx context.Context) (*ovsdb.Conn, error) { return databases.Dial(ctx, ovn.SB) },
 	}
+	n.NeutronSetting = neutron.SettingPath(h.system.Env)
 	if !n.Layout.IsPrivate {
 		n.BackupSettings, n.EnabledUnits = backup.SettingsFile, enabledUnits
 	}

@@ -29,7 +29,7 @@ type Description struct {
 }
 
 // All lists the checks. Among problems of one level, those of an earlier check come first.
-var All = []Check{certificates{}, northd{}, relays{}, brake{}, recorder{}, shipper{}, probes{}, chassis{}, growth{}}
+var All = []Check{certificates{}, northd{}, relays{}, brake{}, comparison{}, recorder{}, shipper{}, probes{}, chassis{}, growth{}}
 
 // askTimeout keeps status quick beside a server that is busy.
 const askTimeout = time.Second

@@ -29,6 +29,8 @@ type Node struct {
 	ManagesNorthd bool
 	// BackupSettings is the file that names the backup's place, and EnabledUnits the directory that lists systemd's services.
 	BackupSettings, EnabledUnits string
+	// NeutronSetting is the file that says that the host is connected to Neutron.
+	NeutronSetting string
 }
 
 // Server is one database on this node.

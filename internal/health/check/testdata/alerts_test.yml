@@ -18,6 +18,12 @@ tests:
       - {series: 'ovndb_probe_too_short{instance="well"}', values: 0x19 1}
       - {series: 'ovndb_stale_chassis{instance="sick"}', values: 3x20}
       - {series: 'ovndb_stale_chassis{instance="well"}', values: 0x19 1}
+      - {series: 'ovndb_neutron_differences{instance="sick"}', values: 1x20}
+      - {series: 'ovndb_neutron_differences{instance="well"}', values: 0x19 1}
+      - {series: 'ovndb_neutron_suspect{instance="sick"}', values: 1x20}
+      - {series: 'ovndb_neutron_suspect{instance="well"}', values: 0x19 1}
+      - {series: 'ovndb_neutron_unchecked{instance="sick"}', values: 1x20}
+      - {series: 'ovndb_neutron_unchecked{instance="well"}', values: 0x19 1}
       - {series: 'ovndb_recorder_stopped{instance="sick"}', values: 1x20}
       - {series: 'ovndb_recorder_stopped{instance="well"}', values: 0x19 1}
     promql_expr_test:
@@ -30,4 +36,7 @@ tests:
           - {labels: '{alertname="OVNDBRelayCutOff",instance="sick"}', value: 1}
           - {labels: '{alertname="OVNDBProbeDrops",instance="sick"}', value: 1}
           - {labels: '{alertname="OVNDBStaleChassis",instance="sick"}', value: 1}
+          - {labels: '{alertname="OVNDBNeutronDiffers",instance="sick"}', value: 1}
+          - {labels: '{alertname="OVNDBNeutronSuspect",instance="sick"}', value: 1}
+          - {labels: '{alertname="OVNDBNeutronUnchecked",instance="sick"}', value: 1}
           - {labels: '{alertname="OVNDBRecorderStopped",instance="sick"}', value: 1}
