@@ -113,6 +113,7 @@ func (b braked) served() (lines []string) {
 	}
 	for _, row := range sb.Rows("Port_Binding") {
 		line := fmt.Sprint("binding ", row.Get("logical_port"), " ", row.Get("mac"), row.Get("chassis"), row.Get("ha_chassis_group"))
+		line += " peer " + row.Get("options").Get("peer")
 		lines = append(lines, line)
 	}
 	return lines
@@ -148,6 +149,18 @@ func TestHoldKeepsAllThatSBHadBeforeAnyFaultByDefault(t *testing.T) {
 			assert.Empty(t, lacking(after, before), "new")
 		})
 	}
+}
+
+func TestHoldKeepsRoutersJoinedToTheirSwitchesJustAfterNeutronHasWrittenThem(t *testing.T) {
+	b := startBraked(t, 1)
+	b.Transact(ovsdb.SetKey("Logical_Router_Port", ovsdb.Where{}, "external_ids", ovn.RevisionKey, "2"))
+	b.bind()
+	before := b.served()
+
+	b.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+	b.awaitRevert()
+
+	assert.Empty(t, lacking(before, b.served()))
 }
 
 func TestHoldKeepsEveryBindingWhileTenantsWork(t *testing.T) {

@@ -63,12 +63,15 @@ func (w words) has(member ovsdb.Datum) bool { return w[member.Text()] }
 func (e evidence) reversal(sb *ovsdb.Database, answers []answer) merge.Result {
 	var changes []merge.Change
 	var newDatapaths []ovsdb.Datum
+	taken := wordsOfSteps(e.Steps)
 	for _, a := range slices.Backward(answers) {
 		for _, d := range a.rows {
 			if !d.InA && d.Table == datapathTable {
 				newDatapaths = append(newDatapaths, d.ID.Datum())
 			} else if d.InA && !e.isOrdinary(d) {
 				changes = append(changes, e.reversed(d))
+			} else if hasLostPeer(d, taken) {
+				changes = append(changes, onlyPeer(e.reversed(d)))
 			}
 		}
 	}
@@ -91,6 +94,20 @@ func (e evidence) reversal(sb *ovsdb.Database, answers []answer) merge.Result {
 
 func (e evidence) isOrdinary(d ovsdb.Difference) bool {
 	return e.Gone.name(d.Table, d.A) || d.InB && d.Table == bindingTable && e.Touched.name(d.Table, d.A)
+}
+
+// peerOption joins the two bindings of a router's port and its switch's.
+const peerOption = "peer"
+
+// hasLostPeer is true of a binding whose other end the loss has taken, even if ordinary work has written it too.
+func hasLostPeer(d ovsdb.Difference, taken words) bool {
+	return d.InA && d.InB && d.Table == bindingTable && taken[d.A.Get("options").Get(peerOption)]
+}
+
+func onlyPeer(c merge.Change) merge.Change {
+	return c.Without(func(column *ovsdb.Column, member ovsdb.Datum, _ bool) bool {
+		return column.Name != "options" || member.Get(peerOption) == ""
+	})
 }
 
 // reversed takes no member from a set, since a new port may have joined that.

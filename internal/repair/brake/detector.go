@@ -95,7 +95,9 @@ func (d *Detector) tell() {
 // See takes an entry that was not in NB's file before some time. The transaction is the Finder's verdict on it, or nil.
 func (d *Detector) See(entry history.Entry, t *loss.Transaction, notBefore time.Time) {
 	state := d.heedState()
-	if t == nil || !d.count(t, entry.Changes, state, notBefore) {
+	if loss.IsUndo(entry) && !entry.IsNewFile && !entry.IsResync {
+		d.ordinary.forget(entry.Changes)
+	} else if t == nil || !d.count(t, entry.Changes, state, notBefore) {
 		d.ordinary.add(entry.Changes, d.beyond.isAlive() || d.singles.isAlive())
 	}
 	d.isSaved = false

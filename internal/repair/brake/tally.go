@@ -94,14 +94,28 @@ func (o *ordinary) add(changes []ovsdb.Difference, keepsAll bool) {
 		if !ovn.IsUsersTable(d.Table) || d.InA && d.InB && !slices.ContainsFunc(d.Columns, isUsers) {
 			continue
 		}
-		row := d.B
-		if !d.InB {
-			row = d.A
+		for _, word := range wordsOfChange(d) {
+			o.uses[word] = use{now, !d.InB}
 		}
-		for _, word := range append(ovn.Addresses(row), hintOf(d.ID), row.Get("name").Text()) {
-			if word != "" {
-				o.uses[word] = use{now, !d.InB}
+	}
+}
+
+// forget is for an undo, which only puts back what SB has kept. Its rows are no tenant's new work.
+func (o *ordinary) forget(changes []ovsdb.Difference) {
+	for _, d := range changes {
+		for _, word := range wordsOfChange(d) {
+			if o.uses[word].isGone {
+				delete(o.uses, word)
 			}
 		}
 	}
+}
+
+func wordsOfChange(d ovsdb.Difference) []string {
+	row := d.B
+	if !d.InB {
+		row = d.A
+	}
+	found := append(ovn.Addresses(row), hintOf(d.ID), row.Get("name").Text())
+	return slices.DeleteFunc(found, func(word string) bool { return word == "" })
 }
