@@ -10,7 +10,7 @@ import (
 
 func (s *snapshot) queries() []query {
 	queries := []query{
-		networks, segments, subnets, groups, rules, ports, portsDHCP, routers, routerPorts, floatingIPs,
+		networks, segments, subnets, groups, s.rules(), ports, portsDHCP, routers, routerPorts, floatingIPs,
 		deleting, members, portSecurity, routes, defaultRoutes, snats,
 	}
 	if s.columns["address_groups"] != nil {
@@ -94,13 +94,25 @@ var subnets = resources(neutron.Subnet, "subnets", "subnets", "t.network_id, "+h
 		}
 	})
 
-var rules = resources(neutron.Rule, "securitygrouprules", "security_group_rules",
-	"t.security_group_id, t.direction, t.remote_ip_prefix, t.protocol, t.port_range_min, t.port_range_max", "",
-	func(s *neutron.Subject, rule *neutron.Resource, r row) {
+// rules only allows an ACL for a rule with an address group that OVN's driver does not know. The driver then leaves the
+// group out of the match, so that several rules share an ACL, and it goes with the first that is deleted.
+func (s *snapshot) rules() query {
+	isIgnored := "FALSE"
+	if slices.Contains(s.columns["securitygrouprules"], "remote_address_group_id") {
+		isIgnored = `t.remote_address_group_id IS NOT NULL AND NOT EXISTS (SELECT 1 FROM ovn_revision_numbers g
+			WHERE g.resource_uuid = t.remote_address_group_id AND g.resource_type = 'address_groups')`
+	}
+	columns := "t.security_group_id, t.direction, t.remote_ip_prefix, t.protocol, t.port_range_min, t.port_range_max, " + isIgnored
+	add := func(s *neutron.Subject, rule *neutron.Resource, r row) {
 		prefix, _ := netip.ParsePrefix(r[2]) // a rule may have none
 		traffic := neutron.Traffic{IsIngress: r[1] == "ingress", Prefix: prefix.Masked(), Protocol: r[3], Low: r[4], High: r[5]}
 		s.Group, s.Detail, rule.Parent = r.id(0), traffic.Detail(), r.id(0)
-	}).alsoBy("t.security_group_id")
+		if r.isTrue(6) {
+			rule.Need = neutron.Allowed
+		}
+	}
+	return resources(neutron.Rule, "securitygrouprules", "security_group_rules", columns, "", add).alsoBy("t.security_group_id")
+}
 
 var ports = resources(neutron.Port, "ports", "ports", "t.network_id, t.device_owner, t.device_id", "",
 	func(_ *neutron.Subject, port *neutron.Resource, r row) {

@@ -77,6 +77,25 @@ func TestNeutronStopsWantingARowWhileItsResourceLives(t *testing.T) {
 	assert.True(t, some().IsBlank)
 }
 
+func TestRuleWithAnAddressGroupNeedsAnACLOnlyIfTheDriverKnowsThose(t *testing.T) {
+	t.Parallel()
+	cloud, _, reader := startCloud(t)
+	rule := neutron.Subject{Kind: neutron.Rule, ID: cloud.AddTenant().Rule}
+	need := func() neutron.Need {
+		inv, err := reader.Read(t.Context())
+		require.NoError(t, err)
+		resource, _ := inv.Find(rule)
+		return resource.Need
+	}
+
+	cloud.Exec("ALTER TABLE securitygrouprules ADD remote_address_group_id VARCHAR(36)")
+	assert.Equal(t, neutron.Required, need())
+	cloud.Exec("UPDATE securitygrouprules SET remote_address_group_id = 'addresses'")
+	assert.Equal(t, neutron.Allowed, need())
+	cloud.Exec("INSERT INTO ovn_revision_numbers VALUES ('addresses', 'address_groups', NULL, 1)")
+	assert.Equal(t, neutron.Required, need())
+}
+
 func TestRowsWithoutKeysAreKnownByTheirOwners(t *testing.T) {
 	t.Parallel()
 	cloud, _, reader := startCloud(t)
