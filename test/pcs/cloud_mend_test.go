@@ -42,7 +42,7 @@ func eventsOf(nodes ...*pcs.Node) (text string) {
 
 // holds asks a node's own SB, at little cost.
 func holds(node *pcs.Node) bool {
-	rows, _ := node.Rows(pcs.SB, "SB_Global", "external_ids") // a server that does not answer shows no hold
+	rows, _ := node.Select(pcs.SB, "SB_Global", "external_ids") // a server that does not answer shows no hold
 	return strings.Contains(fmt.Sprint(rows), "ovndb-ocf:hold")
 }
 
@@ -125,6 +125,7 @@ func (p *project) wipeAndSeeItMended(losesPower bool) {
 		mended.Sub(wiped).Seconds(), works.Sub(wiped).Seconds(), events)
 	assert.Less(t, works.Sub(wiped), 30*time.Second)
 	assert.Regexp(t, `is undone, since Neutron still has its rows.* for the project lab`, events)
+	assert.Equal(t, 1, strings.Count(events, " is undone, "), "one node mends it")
 	assertUndone(t, before, survivors[0], "")
 	assert.Less(t, p.lostThrough("the wipe and the mend"), time.Second)
 	wiping.Wait()

@@ -32,6 +32,8 @@ type mender struct {
 	// takings has the recent transactions that may be a hold's, the oldest first.
 	takings []taking
 	mended  mendedRows
+	// undone is when the log last showed an undo. Whoever made that is about to release the brake.
+	undone time.Time
 	// job names what was last tried. The next attempt waits for pause seconds after tried.
 	job   string
 	tried time.Time
@@ -79,7 +81,8 @@ func (w *Watcher) mend(ctx context.Context) (isBusy bool) {
 		w.job, w.tried, w.pause = job, time.Time{}, 0
 	}
 	isRecent := func(t taking) bool { return t.isOpen() && !w.hasWaited(t.seen, quietTime) }
-	if slices.ContainsFunc(w.takings, isRecent) || time.Since(w.tried) < w.seconds(w.pause) || w.checked.IsZero() {
+	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime)
+	if !isQuiet || time.Since(w.tried) < w.seconds(w.pause) || w.checked.IsZero() {
 		return true
 	}
 	err := w.attempt(ctx, id)

@@ -145,6 +145,9 @@ func (w *Watcher) visit(nb *ovsdb.Database, entry history.Entry) {
 	if loss.IsUndo(entry) || entry.IsResync || entry.IsNewFile {
 		w.isCheckWanted = true
 	}
+	if loss.IsUndo(entry) {
+		w.undone = time.Now()
+	}
 	if loss.IsMend(entry) {
 		w.noteMend(entry)
 	}
