@@ -50,7 +50,7 @@ func TestStaleChassisAreNamedWithTheirPortsAndTheCommandThatRemovesThem(t *testi
 }
 
 func TestWhatCanGrowIsInTheMetrics(t *testing.T) {
-	inBothModes(t, func(t *testing.T, c *central) {
+	inBothModes(t, func(_ *testing.T, c *central) {
 		c.serve()
 		for i := range 3 {
 			c.ctl("sb", fmt.Sprint("create FDB mac=fa dp_key=", i+1, " port_key=1"))

@@ -34,13 +34,13 @@ func TestWrongListenAddressIsRefusedWithItsCause(t *testing.T) {
 
 func TestListenAddressKeepsItsFamily(t *testing.T) {
 	for text, want := range map[string]string{
-		" 0.0.0.0:9641\r\n": "tcp4", "[::]:9641": "tcp6", ":9641": "tcp", "localhost:9641": "tcp", "[fe80::1%eth0]:9641": "tcp",
+		"0.0.0.0:9641": "tcp4", "[::]:9641": "tcp6", ":9641": "tcp", "localhost:9641": "tcp", "[fe80::1%eth0]:9641": "tcp",
 	} {
-		network, address, err := parseListenAddress(text)
+		network, address, err := parseListenAddress(" " + text + "\r\n")
 
 		require.NoError(t, err)
 		assert.Equal(t, want, network, text)
-		assert.Equal(t, strings.TrimSpace(text), address)
+		assert.Equal(t, text, address)
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 const (
 	ResultFile = "neutron.json"
 	// RunningLock is held while it runs, and JudgingLock while Neutron answers and is not suspect.
-	RunningLock, JudgingLock = "neutron.lock", "neutron-judging.lock"
+	RunningLock = "neutron.lock"
+	JudgingLock = "neutron-judging.lock"
 )
 
 // CheckInterval is the longest time between two of its comparisons.

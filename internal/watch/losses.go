@@ -42,7 +42,6 @@ type lossWatcher struct {
 	sizes    sizeNotes
 
 	// isLive says that entries are news, which the file did not have at notBefore.
-	seen      time.Time
 	isLive    bool
 	notBefore time.Time
 	// isWritable asks NB's server.

@@ -26,7 +26,7 @@ func TestBrakesRevert(t *testing.T) {
 		{"a changed port stays changed", "answers.go", "|| d.InB && d.Table == bindingTable", "|| false"},
 		{"a new port keeps its flows", "answers.go", "if e.Touched.name(flowTable, c.flow) {", "if false {"},
 		{"a new port keeps its groups", "answers.go", "(!isAdded || e.Gone.has(member))", "e.Gone.has(member)"},
-		{"no binding is deleted", "answers.go", "} else if d.InA && !e.isOrdinary(d) {", "} else if !e.isOrdinary(d) {"},
+		{"no binding is deleted", "answers.go", "case d.InA && !e.isOrdinary(d):", "case !e.isOrdinary(d):"},
 		{"a new network keeps its flows", "answers.go", "c.gained.Without(newDatapaths)", "c.gained.Without(newDatapaths[:0])"},
 		{"hypervisors' columns stay", "answers.go", "slices.Contains(controllersColumns, name)", "false"},
 		{"hypervisors' tables stay", "answers.go", " && !slices.Contains(notNorthds, d.Table)", ""},

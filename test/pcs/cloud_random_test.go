@@ -81,8 +81,8 @@ func (r *randomTenant) update(collection, kind string, fields pcs.Fields) {
 	r.call("PUT", collection, r.path(collection), pcs.Fields{kind: fields})
 }
 
-func (r *randomTenant) act(collection, action string, fields pcs.Fields) bool {
-	return r.call("PUT", action, r.path(collection)+"/"+action, fields) != nil
+func (r *randomTenant) act(collection, action string, fields pcs.Fields) {
+	r.call("PUT", action, r.path(collection)+"/"+action, fields)
 }
 
 func (r *randomTenant) remove(collection, path string) {

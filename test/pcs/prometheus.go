@@ -97,7 +97,8 @@ func (n *Node) exporterAddress() string { return netip.AddrPortFrom(n.IP(), expo
 
 func (n *Node) keepExporter(remote Agent) {
 	// A node may have got a new disk.
-	const start = `ln -sf "$1" /usr/local/bin/ovndb-ocf-remote; exec ovndb-ocf metrics --listen "$0" </dev/null >>/var/log/exporter.log 2>&1`
+	const start = `ln -sf "$1" /usr/local/bin/ovndb-ocf-remote
+		exec ovndb-ocf metrics --listen "$0" </dev/null >>/var/log/exporter.log 2>&1`
 	for n.lab.sleep(time.Second) {
 		_, err := os.Stat(n.root() + "/run/booted")
 		if err == nil && len(n.Pids("ovndb-ocf", "--listen"))+len(n.Pids("ovndb-ocf-remote", "--listen")) == 0 {

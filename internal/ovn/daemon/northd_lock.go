@@ -17,7 +17,10 @@ import (
 const NorthdsLock = "ovn_northd"
 
 // The inactivity probes, in milliseconds, of a listener that this program creates, and of one that OVS is told nothing about.
-const PatientProbe, DefaultProbe = 60000, 5000
+const (
+	PatientProbe = 60000
+	DefaultProbe = 5000
+)
 
 // shortenedKey, in a Connection row's external_ids, says that its probe is to go back to PatientProbe.
 const shortenedKey = "ovndb-ocf:shortened"

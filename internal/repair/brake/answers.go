@@ -66,11 +66,12 @@ func (e evidence) reversal(sb *ovsdb.Database, answers []answer) merge.Result {
 	taken := wordsOfSteps(e.Steps)
 	for _, a := range slices.Backward(answers) {
 		for _, d := range a.rows {
-			if !d.InA && d.Table == datapathTable {
+			switch {
+			case !d.InA && d.Table == datapathTable:
 				newDatapaths = append(newDatapaths, d.ID.Datum())
-			} else if d.InA && !e.isOrdinary(d) {
+			case d.InA && !e.isOrdinary(d):
 				changes = append(changes, e.reversed(d))
-			} else if hasLostPeer(d, taken) {
+			case hasLostPeer(d, taken):
 				changes = append(changes, onlyPeer(e.reversed(d)))
 			}
 		}

@@ -43,7 +43,7 @@ func (w *Watcher) report(plan *undo.Undo, outcome undo.Outcome) {
 		Snapshot  string       `json:"snapshot,omitzero"`
 		LeftOut   []undo.Row   `json:"left_out"`
 		Conflicts []undo.Row   `json:"conflicts"`
-	}{plan.Tables, projects, clients, string(outcome.Saved.ID), plan.Neutron.LeftOut, plan.Conflicts}
+	}{plan.Tables, projects, clients, outcome.Saved.ID, plan.Neutron.LeftOut, plan.Conflicts}
 	w.Log.Record(events.Mend, evidence, "%s", text)
 }
 

@@ -49,7 +49,7 @@ func (u *Undo) ask(ctx context.Context, work Work) (*Answer, error) {
 	defer cancel()
 	inventory, err := u.request.Neutron.Read(ctx)
 	if err != nil {
-		return &Answer{Doubt: err.Error()}, nil //nolint:nilerr // an undo works without Neutron
+		return &Answer{Doubt: err.Error()}, nil // an undo works without Neutron
 	}
 	if doubt := neutron.Compare(inventory, nb).SuspicionWith(work.returningTo(nb)); doubt != "" {
 		return &Answer{Doubt: doubt}, nil
