@@ -223,6 +223,9 @@ func printUndoWarnings(w world, plan *undo.Undo, db ovn.DB) {
 		warn("no snapshot can be saved first: %s", plan.Unsaved)
 	}
 	isConfirmed := plan.Neutron != nil && plan.Neutron.Doubt == ""
+	if isConfirmed && plan.Neutron.Contested > 0 {
+		warn("those writes delete or spoil %d rows that Neutron still has, so some of them were a fault", plan.Neutron.Contested)
+	}
 	if plan.Neutron != nil && !isConfirmed {
 		warn("what tenants have deleted since is not left out: %s", plan.Neutron.Doubt)
 	}

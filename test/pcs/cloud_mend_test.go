@@ -128,6 +128,7 @@ func (p *project) wipeAndSeeItMended(losesPower bool) {
 	assert.Equal(t, 1, strings.Count(events, " is undone, "), "one node mends it")
 	assertUndone(t, before, survivors[0], "")
 	assert.Less(t, p.lostThrough("the wipe and the mend"), time.Second)
+	assert.NotContains(t, eventsOf(survivors...), "SB lost", "northd was released onto the wipe")
 	wiping.Wait()
 	assert.Empty(t, p.cloud.Differences())
 	assert.Regexp(t, `^ok: `, survivors[0].Run("ovndb-ocf", "neutron", "check"))

@@ -115,6 +115,15 @@ func (f *Follower) IsInFile(position int) bool {
 	return position > f.filePosition && f.file.IsAt(f.journal.Path())
 }
 
+// Term returns that of the last entry in a Raft member's file, and otherwise 0.
+func (f *Follower) Term() uint64 {
+	member := f.walker.Contents.Membership
+	if len(member.Terms) == 0 {
+		return member.StartTerm
+	}
+	return member.Terms[len(member.Terms)-1].Number
+}
+
 // Rows returns nil before the first entry.
 func (f *Follower) Rows() *ovsdb.Database { return f.rows }
 

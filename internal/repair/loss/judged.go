@@ -18,6 +18,9 @@ func (f *Finder) remember(t *Transaction) {
 	}
 }
 
+// Recalls reports whether a record can still name a transaction.
+func (f *Finder) Recalls(t *Transaction) bool { return t.Position >= f.recent[0].Position }
+
 // RecordOf returns the record that makes one certain loss of some transactions, or adds them to the one that goes on.
 // The Finder does that when its log shows the record.
 func (f *Finder) RecordOf(transactions []*Transaction) history.Recorded {

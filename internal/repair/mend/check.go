@@ -74,13 +74,17 @@ func surplusOf(c neutron.Comparison) map[neutron.Subject]bool {
 func (w *Watcher) readNB(ctx context.Context, isOwnEnough bool) (nb *ovsdb.Database, err error) {
 	if isOwnEnough {
 		err = w.read(ctx)
-		return w.follower.Rows(), err
+		nb = w.follower.Rows()
+	} else {
+		err = w.databases.With(ctx, ovn.NB, func(ctx context.Context, conn *ovsdb.Conn) error {
+			nb, err = conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
+			return err
+		})
 	}
-	err = w.databases.With(ctx, ovn.NB, func(ctx context.Context, conn *ovsdb.Conn) error {
-		nb, err = conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
-		return err
-	})
-	return nb, err
+	if err != nil {
+		return nil, errors.Join(errNoRows, err)
+	}
+	return nb, nil
 }
 
 // compareNow looks once, before anything is recorded on Neutron's word. It reads NB first, so that no row seems to be ahead.
@@ -104,15 +108,19 @@ func (w *Watcher) compareNow(ctx context.Context) (neutron.Comparison, error) {
 // errUnsure is no failure. Only the comparison that looks several times can tell a suspect Neutron from a busy one.
 var errUnsure = errors.New("a single look finds Neutron suspect")
 
+// fail takes back the trust in Neutron, unless the fault is NB's, as in a failover.
 func (w *Watcher) fail(ctx context.Context, err error) {
-	if ctx.Err() != nil || errors.Is(err, errUnsure) {
+	if ctx.Err() != nil || errors.Is(err, errUnsure) || errors.Is(err, errNoRows) {
+		w.isCheckWanted = true
 		return
 	}
-	if w.result.Failure == "" && !errors.Is(err, errNoRows) {
+	if w.result.Failure == "" {
 		w.Log.Warnf("NB cannot be compared with Neutron: %v", err)
 	}
 	w.publish(ctx, w.result.WithFailure(err, time.Now()))
 }
+
+func (w *Watcher) hasAskedNeutron() bool { return !w.result.Time.IsZero() || w.result.Failure != "" }
 
 // isTrusted reports whether Neutron has answered the last comparison, and was not suspect.
 func (w *Watcher) isTrusted() bool {

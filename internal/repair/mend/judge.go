@@ -38,8 +38,9 @@ type deletion struct {
 	questions  []question
 	hasForeign bool
 	seen       time.Time
-	// look is the next that is due.
-	look int
+	// look is the next that is due. If that has been tried, again is when it may be once more.
+	look  int
+	again time.Time
 }
 
 // await takes a transaction. One that no tenant can have made is looked at at once, before tenants delete some of its rows.
@@ -49,7 +50,7 @@ func (w *Watcher) await(t *loss.Transaction, changes []ovsdb.Difference) {
 	w.deleted = d.seen
 	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.stale[q.subject] })
 	w.isCheckWanted = w.isCheckWanted || isCure
-	if len(d.questions) == 0 {
+	if len(d.questions) == 0 && !deletesQoS(changes) {
 		d.conclude(loss.Unasked)
 		return
 	}
@@ -79,7 +80,7 @@ func (w *Watcher) judgeDeletions(ctx context.Context) (isBusy bool) {
 		}
 	}
 	w.awaited = slices.DeleteFunc(w.awaited, func(d *deletion) bool {
-		if time.Since(d.seen) > loss.Window {
+		if d.Answer == loss.Awaited && (time.Since(d.seen) > loss.Window || !w.finder.Recalls(d.Transaction)) {
 			d.conclude(loss.Unproven)
 		}
 		return d.Answer != loss.Awaited
@@ -89,7 +90,9 @@ func (w *Watcher) judgeDeletions(ctx context.Context) (isBusy bool) {
 }
 
 func (w *Watcher) isDue(d *deletion) bool {
-	if d.look < secondLook {
+	if time.Now().Before(d.again) {
+		return false
+	} else if d.look < secondLook {
 		return time.Since(d.seen) >= w.seconds(d.look)
 	}
 	return w.hasWaited(d.seen, d.look)
@@ -111,16 +114,21 @@ func (w *Watcher) ask(ctx context.Context, due []*deletion) error {
 	present := presenceIn(w.follower.Rows())
 	var suspects []*deletion
 	for _, d := range due {
+		if inventory.IsBlank && !d.IsInCertainLoss() {
+			d.again = time.Now().Add(w.seconds(idleRound))
+			continue
+		}
 		d.questions = slices.DeleteFunc(d.questions, func(q question) bool { return !q.isWanted(inventory) || present.has(q) })
 		w.noteOutlived(d.questions)
 		switch {
-		case d.IsInCertainLoss() || inventory.IsBlank:
+		case d.IsInCertainLoss():
 			d.conclude(loss.Unproven)
 		case len(d.questions) == 0:
 			d.conclude(loss.Meant)
 		case d.look < secondLook:
 			d.look = secondLook
 		default:
+			d.again = time.Now().Add(w.seconds(idleRound))
 			suspects = append(suspects, d)
 		}
 	}
@@ -150,7 +158,7 @@ func (w *Watcher) confirm(ctx context.Context, suspects []*deletion) error {
 		if q.part != nil {
 			return q.isWanted(c.Inventory) && !present.has(q)
 		}
-		return c.IsMissing(q.subject)
+		return c.IsMissing(c.Inventory.Serves(q.subject))
 	}
 	var unmeant []*loss.Transaction
 	for _, d := range suspects {

@@ -14,6 +14,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/repairtest"
 )
 
 func (c *cloud) dump() (nb *ovsdb.Database) {
@@ -81,4 +82,26 @@ func TestLostUpdateThatARestoredNeutronLacksIsLeftToTheOperator(t *testing.T) {
 
 	assert.Contains(t, c.awaitMessage(events.Mend, "is left to an operator"), "looks restored")
 	assert.Equal(t, "1", c.ctl(ovn.NB, "get", "Logical_Switch_Port", string(c.ports[0]), `external_ids:"neutron:revision_number"`)[1:2])
+}
+
+func TestWipeAmongLostWritesIsNotPlayedAgain(t *testing.T) {
+	for name, fault := range map[string]func(*cloud){
+		"a switch":  func(c *cloud) { c.DeleteInNB(c.tenants[1].Network) },
+		"addresses": func(c *cloud) { c.ctl(ovn.NB, "lsp-set-addresses", string(c.ports[1])) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCloud(t)
+			publish := c.lose(func() {
+				c.Update(c.ports[0])
+				fault(c)
+			})
+			before := c.dump()
+			c.connect()
+
+			publish()
+
+			c.awaitMessage(events.Mend, "is left to an operator: they would harm")
+			assert.Empty(t, repairtest.Differences(before, c.dump()))
+		})
+	}
 }

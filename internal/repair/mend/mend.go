@@ -22,6 +22,8 @@ import (
 const (
 	// quietTime is how long the deleting must have stopped.
 	quietTime = 5
+	// electionTime lets a northd leave a leader of NB that has died. Until then it has the rows of the loss, and must not be released.
+	electionTime = 13
 	// The pause after an attempt doubles from firstPause to longestPause.
 	firstPause, longestPause = 2, 300
 )
@@ -34,6 +36,9 @@ type mender struct {
 	mended  mendedRows
 	// undone is when the log last showed an undo. Whoever made that is about to release the brake.
 	undone time.Time
+	// term is NB's under Raft, and began at elected.
+	term    uint64
+	elected time.Time
 	// job names what was last tried. The next attempt waits for pause seconds after tried.
 	job   string
 	tried time.Time
@@ -52,12 +57,23 @@ func (t taking) isOpen() bool { return t.IsInCertainLoss() && !t.HasEnded() }
 
 func (w *Watcher) noteTaking(t *loss.Transaction, entry history.Entry) {
 	client, _, _ := strings.Cut(entry.Comment, "\n")
-	w.takings = append(w.takings, taking{t, time.Now(), client, w.mended.hasAny(t.Rows)})
+	w.takings = append(w.takings, taking{t, time.Now(), client, w.mended.isTakenBy(t, entry.Changes)})
+}
+
+func (w *Watcher) noteTerm(term uint64) {
+	if w.term != 0 && term != w.term {
+		w.elected, w.isCheckWanted = time.Now(), true
+	}
+	w.term = term
 }
 
 // forgetTakings keeps those that are, or may yet be, part of an open loss.
 func (w *Watcher) forgetTakings() {
-	w.takings = slices.DeleteFunc(w.takings, func(t taking) bool { return !t.isOpen() && t.Answer != loss.Awaited })
+	w.takings = slices.DeleteFunc(w.takings, func(t taking) bool {
+		// The Finder no longer follows the state of an old loss.
+		isCurrent := w.standing.hold != nil || time.Since(t.seen) < loss.Gap
+		return t.Answer != loss.Awaited && (!t.isOpen() || !isCurrent)
+	})
 	if len(w.takings) == 0 && w.standing.hold == nil {
 		clear(w.outlived)
 	}
@@ -81,8 +97,8 @@ func (w *Watcher) mend(ctx context.Context) (isBusy bool) {
 		w.job, w.tried, w.pause = job, time.Time{}, 0
 	}
 	isRecent := func(t taking) bool { return t.isOpen() && !w.hasWaited(t.seen, quietTime) }
-	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime)
-	if !isQuiet || time.Since(w.tried) < w.seconds(w.pause) || w.checked.IsZero() {
+	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime) && w.hasWaited(w.elected, electionTime)
+	if !isQuiet || time.Since(w.tried) < w.seconds(w.pause) || !w.hasAskedNeutron() {
 		return true
 	}
 	err := w.attempt(ctx, id)
@@ -132,7 +148,7 @@ func (w *Watcher) leave(ctx context.Context, job string, cause error) {
 // attempt undoes some lost writes, or with no ID a hold's most urgent loss.
 func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	switch {
-	case id == "" && slices.ContainsFunc(w.takings, func(t taking) bool { return t.isOpen() && t.isRepeat }):
+	case id == "" && w.hasRepeat():
 		return errors.New("it takes rows that were brought back within a day, so some client may want them gone")
 	case w.result.Failure != "":
 		return errors.New("Neutron's database cannot be read") //nolint:staticcheck // it is a name
@@ -143,36 +159,35 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	if err != nil {
 		return err
 	}
+	s := supervisor{w, time.Now(), id == ""}
 	plan, err := undo.Prepare(ctx, h, undo.Request{
-		DB: ovn.NB, ID: id, OpenLogs: w.journal.OpenLogs, IsUnattended: true,
+		DB: ovn.NB, ID: id, OpenLogs: w.journal.OpenLogs, Unattended: s,
 		Neutron: w.neutron, IsStale: func(s neutron.Subject) bool { return w.stale[s] },
 	})
-	if isOver := w.isOver(ctx, id); isOver || err != nil {
-		return errorUnless(isOver, err)
+	if err == nil {
+		err = w.approve(plan)
 	}
-	if err := w.approve(plan); err != nil {
+	var outcome undo.Outcome
+	if err == nil {
+		outcome, err = plan.Run(ctx)
+	}
+	switch {
+	case err == nil:
+		w.report(plan, outcome)
+		w.isCheckWanted = true
+	case errors.Is(err, undo.ErrGoesOn):
+		w.report(plan, outcome)
+		w.pause = 0
+	case !outcome.HasApplied && s.MayApply(ctx) != nil:
+		w.pause = 0
+	default:
 		return err
 	}
-	outcome, err := plan.Run(ctx)
-	if err != nil {
-		return errorUnless(w.isOver(ctx, id), err)
-	}
-	w.report(plan, outcome)
-	w.isCheckWanted = true
 	return nil
 }
 
-func errorUnless(isOver bool, err error) error {
-	if isOver {
-		return nil
-	}
-	return err
-}
-
-// isOver reports whether an operator or another node has ended a hold meanwhile.
-func (w *Watcher) isOver(ctx context.Context, id guard.LossID) bool {
-	w.standing.at = time.Time{}
-	return w.refreshStanding(ctx) == nil && id == "" && w.standing.hold == nil
+func (w *Watcher) hasRepeat() bool {
+	return slices.ContainsFunc(w.takings, func(t taking) bool { return t.isOpen() && t.isRepeat })
 }
 
 // approve says why a plan needs an operator, or returns nil.
@@ -182,6 +197,8 @@ func (w *Watcher) approve(plan *undo.Undo) error {
 	switch {
 	case answer.Doubt != "":
 		return errors.New(answer.Doubt)
+	case answer.Contested > 0:
+		return fmt.Errorf("they would harm %d rows that Neutron still has", answer.Contested)
 	case answer.Confirmed <= len(answer.Gone)+answer.Stale:
 		return fmt.Errorf("only %d of its rows are still in Neutron", answer.Confirmed)
 	case writes != nil && (writes.AtMost || writes.Unlikely):
@@ -190,7 +207,7 @@ func (w *Watcher) approve(plan *undo.Undo) error {
 		return fmt.Errorf("%d of its rows have been written otherwise since", len(plan.Conflicts))
 	case writes != nil:
 		return nil
-	case plan.Loss == nil || !plan.Loss.IsCertain || !plan.Held:
+	case plan.Loss == nil || !plan.Loss.IsCertain || w.standing.hold == nil || !w.standing.hold.Covers(*plan.Loss):
 		return errors.New("its deletions may have been meant")
 	case len(plan.Gaps) > 0 || !plan.Began.IsZero():
 		return errors.New("this node's journal does not have all of it")

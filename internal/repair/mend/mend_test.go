@@ -2,6 +2,7 @@ package mend
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,6 +40,23 @@ func TestWipeIsMendedOnceWithNobodyTyping(t *testing.T) {
 	assert.False(t, c.has(c.tenants[0].Network))
 	c.run(c.plan())
 	c.await("the end of the page", func() bool { return c.result().Unmended == "" })
+}
+
+func TestLaterStepOfAWipeIsMendedTooAndSoIsNoRepeat(t *testing.T) {
+	c := newCloud(t)
+	c.connect()
+	before := c.rows()
+	clearing := ovsdb.Update("Logical_Switch_Port", ovsdb.Where{{"type", "==", ""}}, ovsdb.Columns{"addresses": []any{"set", []any{}}})
+	c.transact(ovn.NB, clearing)
+	c.await("the undo", func() bool { return c.ctl(ovn.NB, "lsp-get-addresses", string(c.ports[0])) != "" })
+
+	// This comes between the undo and the release, unless the machine is very slow.
+	c.transact(ovn.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
+
+	c.awaitMessage(events.Mend, "36 rows came back")
+	c.await("the release", func() bool { return !c.isHeld() })
+	assert.Equal(t, before, c.rows())
+	assert.NotContains(t, strings.Join(c.messages(events.Mend), "\n"), "left to an operator")
 }
 
 func TestMendNamesTheClient(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
@@ -20,14 +21,31 @@ const (
 
 // mendedRows has the rows of the recent mends.
 type mendedRows struct {
-	// Rows has the time of each one's last mend, by its UUID.
+	// Rows has the time of each one's last mend, by its UUID. A row that only got values back has a key for each, as in "UUID/addresses".
 	Rows map[string]time.Time `json:"rows"`
 
 	isChanged bool
 }
 
-func (m *mendedRows) hasAny(rows []ovsdb.UUID) bool {
-	return len(m.Rows) > 0 && slices.ContainsFunc(rows, func(row ovsdb.UUID) bool { return time.Since(m.Rows[row.String()]) < mendMemory })
+// isTakenBy reports whether a transaction takes a row or a value that a mend has brought back.
+func (m *mendedRows) isTakenBy(t *loss.Transaction, changes []ovsdb.Difference) bool {
+	isMended := func(key string) bool { return time.Since(m.Rows[key]) < mendMemory }
+	return len(m.Rows) > 0 && slices.ContainsFunc(changes, func(d ovsdb.Difference) bool {
+		if !d.InB {
+			return isMended(d.ID.String())
+		}
+		return d.InA && len(t.Changed) > 0 && (isMended(d.ID.String()) || slices.ContainsFunc(keysOf(d), isMended))
+	})
+}
+
+func keysOf(d ovsdb.Difference) (keys []string) {
+	if !d.InA {
+		return []string{d.ID.String()}
+	}
+	for _, column := range d.Columns {
+		keys = append(keys, d.ID.String()+"/"+column)
+	}
+	return keys
 }
 
 func (w *Watcher) noteMend(entry history.Entry) {
@@ -36,8 +54,11 @@ func (w *Watcher) noteMend(entry history.Entry) {
 	}
 	maps.DeleteFunc(w.mended.Rows, func(_ string, at time.Time) bool { return time.Since(at) >= mendMemory })
 	for _, d := range entry.Changes {
-		if d.InB && ovn.IsUsersTable(d.Table) {
-			w.mended.Rows[d.ID.String()] = entry.Date.UTC().Truncate(time.Second)
+		if !d.InB || !ovn.IsUsersTable(d.Table) {
+			continue
+		}
+		for _, key := range keysOf(d) {
+			w.mended.Rows[key] = entry.Date.UTC().Truncate(time.Second)
 		}
 	}
 	w.mended.isChanged = true

@@ -29,8 +29,8 @@ func questionsOf(changes []ovsdb.Difference) (questions []question, hasForeign b
 		deleted[d.ID] = d
 		if subject, isNeutrons := neutron.SubjectOf(d.Table, d.A); isNeutrons {
 			questions = append(questions, question{subject: subject})
-		} else if d.A.Get("name") != "" && !strings.Contains(string(d.A.Get("external_ids")), "neutron:") {
-			hasForeign = hasForeign || !slices.Contains(namedByHolder, d.Table)
+		} else if isForeign(d.Table, d.A) {
+			hasForeign = true
 		}
 	}
 	for _, d := range changes {
@@ -47,8 +47,23 @@ func questionsOf(changes []ovsdb.Difference) (questions []question, hasForeign b
 	return questions, hasForeign
 }
 
-// namedByHolder are the tables whose rows Neutron names after the port or the router that holds them, and gives no key.
-var namedByHolder = []string{"Gateway_Chassis", "HA_Chassis_Group"}
+// deletesQoS is true of a change of policy. No instance needs those rows, so they count as meant while Neutron is sound.
+func deletesQoS(changes []ovsdb.Difference) bool {
+	return slices.ContainsFunc(changes, func(d ovsdb.Difference) bool {
+		return d.Table == "QoS" && !d.InB && strings.Contains(string(d.A.Get("external_ids")), "neutron:")
+	})
+}
+
+// isForeign is for a row that stands for nothing in Neutron's database.
+func isForeign(table string, row ovsdb.Row) bool {
+	switch table {
+	case "Load_Balancer":
+		return true // Octavia gives its own some of Neutron's keys
+	case "Gateway_Chassis", "HA_Chassis_Group":
+		return false // Neutron names these after what holds them, and gives them no key
+	}
+	return row.Get("name") != "" && !strings.Contains(string(row.Get("external_ids")), "neutron:")
+}
 
 // isWanted reports whether Neutron calls for the row.
 func (q question) isWanted(inventory *neutron.Inventory) bool {

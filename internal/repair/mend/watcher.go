@@ -123,7 +123,7 @@ func (w *Watcher) round(ctx context.Context, _ time.Time) (time.Duration, error)
 	return w.seconds(idleRound), nil
 }
 
-var errNoRows = errors.New("this node's NB has no rows just now")
+var errNoRows = errors.New("NB cannot be read just now")
 
 // read takes what NB's log has gained.
 func (w *Watcher) read(ctx context.Context) error {
@@ -137,6 +137,7 @@ func (w *Watcher) read(ctx context.Context) error {
 		return errNoRows
 	}
 	w.follower.Flush()
+	w.noteTerm(w.follower.Term())
 	return nil
 }
 

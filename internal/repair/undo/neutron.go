@@ -24,6 +24,8 @@ type Answer struct {
 	// Confirmed counts the rows that it still has, and Stale those that come back although it lacks them.
 	Confirmed int `json:"confirmed"`
 	Stale     int `json:"-"`
+	// Contested counts the rows that lost writes would delete or spoil, although Neutron has them. Those writes were a fault.
+	Contested int `json:"contested,omitzero"`
 	// Projects has those of the confirmed rows.
 	Projects map[string]bool `json:"-"`
 	// LeftOut has the rows that it has deleted since, and Gone what they stood for.
@@ -79,7 +81,7 @@ func (u *Undo) askAgain(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case answer.Doubt != "" && u.request.IsUnattended:
+	case answer.Doubt != "" && u.request.Unattended != nil:
 		return fmt.Errorf("nothing was changed: %s", answer.Doubt)
 	case answer.Doubt != "" || slices.Equal(answer.LeftOut, u.Neutron.LeftOut):
 		return nil
@@ -108,17 +110,20 @@ type sorter struct {
 	// images has the rows that come back, and isLeftOut those that do not after all.
 	images    map[ovsdb.UUID]merge.Change
 	isLeftOut map[ovsdb.UUID]bool
+	isDeleted map[ovsdb.UUID]bool
 }
 
 // asNeutronHasIt leaves out what Neutron no longer has, but for the rows that were stale before the loss. isStale may be nil.
 func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.Subject) bool) (Work, Answer) {
 	s := sorter{
 		Work: w, Answer: Answer{inventory: inventory, Projects: map[string]bool{}},
-		images: map[ovsdb.UUID]merge.Change{}, isLeftOut: map[ovsdb.UUID]bool{},
+		images: map[ovsdb.UUID]merge.Change{}, isLeftOut: map[ovsdb.UUID]bool{}, isDeleted: map[ovsdb.UUID]bool{},
 	}
 	for _, c := range w.changes {
 		if c.Kind == merge.Insert {
 			s.images[c.ID] = c
+		} else if c.Kind == merge.Delete {
+			s.isDeleted[c.ID] = true
 		}
 	}
 	for _, c := range w.changes {
@@ -139,6 +144,8 @@ func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
 	resource, isThere := s.inventory.Find(subject)
 	switch {
 	case s.isLeftOut[c.ID]:
+	case s.revisions != nil && s.isHarm(c, isThere && resource.Need == neutron.Required):
+		s.Contested++
 	case c.Row.Get("name").Text() == ovn.DropGroup && s.changesMoreThanPorts(c):
 		s.Confirmed++
 	case !isNeutrons:
@@ -162,6 +169,33 @@ func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
 		s.Gone = append(s.Gone, subject)
 		s.leaveOut(c)
 	}
+}
+
+// isHarm reports whether a lost write is one that Neutron cannot have made.
+func (s *sorter) isHarm(c merge.Change, isWanted bool) bool {
+	takesFrom := func(columns ...string) bool {
+		takes := func(edit merge.Edit) bool { return edit.From != "" && slices.Contains(columns, edit.Column.Name) }
+		return slices.ContainsFunc(c.Edits, takes)
+	}
+	switch {
+	case c.Row.Get("name").Text() == ovn.DropGroup:
+		return c.Kind == merge.Delete || takesFrom("acls")
+	case c.Kind == merge.Delete:
+		return isWanted
+	case c.Table == groupTable:
+		return s.losesMember(c)
+	}
+	return isWanted && s.revisions[c.ID] == 0 && takesFrom("addresses", "port_security")
+}
+
+// losesMember reports whether a group loses a port that the same writes neither delete nor give a new revision.
+func (s *sorter) losesMember(group merge.Change) bool {
+	for _, to := range group.Reversed().References() {
+		if group.Kind == merge.Update && to.Table == portTable && s.revisions[to.ID] == 0 && !s.isDeleted[to.ID] {
+			return true
+		}
+	}
+	return false
 }
 
 // changesMoreThanPorts is false of a row that only gets back ports which speak for themselves.

@@ -61,7 +61,7 @@ func (w Work) chooseNamed(c *chooser, only dbfile.Selection) {
 	}
 }
 
-const portTable = "Logical_Switch_Port"
+const portTable, groupTable = "Logical_Switch_Port", "Port_Group"
 
 type chooser struct {
 	schema *ovsdb.Schema

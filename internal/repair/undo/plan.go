@@ -25,7 +25,7 @@ type Work struct {
 	names *ovsdb.Database
 	// refused has what is left out from the start.
 	refused []Row
-	// revisions has the one of Neutron's that each update leads to.
+	// revisions has the one of Neutron's that each update leads to. It is nil unless the changes are lost writes.
 	revisions map[ovsdb.UUID]int
 }
 

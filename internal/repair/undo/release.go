@@ -2,6 +2,7 @@ package undo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -26,15 +27,18 @@ func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
 	if len(exposed) >= min(u.brake.Ports, max(u.brake.Hold.Ports, 1)) {
 		return fmt.Errorf("NB still lacks %d bound ports", len(exposed))
 	}
-	if u.request.IsUnattended {
+	if u.request.Unattended != nil {
 		if err := u.checkNoneIsWanted(ctx, exposed); err != nil {
+			return err
+		}
+		if err := u.request.Unattended.MayRelease(ctx); err != nil {
 			return err
 		}
 	}
 	return u.control.Release(ctx, u.brake)
 }
 
-// exposed lists the bound ports that a release would cut off, but for those that Neutron has deleted.
+// exposed lists the bound ports that a release would cut off, but for those that an operator has seen to be left out.
 // It goes by the rows as they are now, since the plan does not know what preceded the journal.
 func (u *Undo) exposed(ctx context.Context) ([]string, error) {
 	var conns ovn.Pair[*ovsdb.Conn]
@@ -47,7 +51,7 @@ func (u *Undo) exposed(ctx context.Context) ([]string, error) {
 		conns[db] = conn
 	}
 	exposed, err := brake.Exposed(ctx, conns[ovn.NB], conns[ovn.SB])
-	if u.Neutron != nil {
+	if u.Neutron != nil && u.request.Unattended == nil {
 		exposed = slices.DeleteFunc(exposed, func(port string) bool { return slices.Contains(u.Neutron.Gone, portNamed(port)) })
 	}
 	return exposed, err
@@ -66,6 +70,9 @@ func (u *Undo) checkNoneIsWanted(ctx context.Context, ports []string) error {
 	inventory, err := u.request.Neutron.ReadSome(ctx, ids)
 	if err != nil {
 		return err
+	}
+	if inventory.IsBlank {
+		return errors.New("Neutron's database has become blank") //nolint:staticcheck // it is a name
 	}
 	for _, port := range ports {
 		if inventory.Has(portNamed(port)) {

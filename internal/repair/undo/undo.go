@@ -40,8 +40,14 @@ type Request struct {
 	// Neutron is nil if it is not to be asked. IsStale, unless it is nil, names the rows that it lacked even before the loss.
 	Neutron neutron.Reader
 	IsStale func(neutron.Subject) bool
-	// IsUnattended says that no operator asks for it. The caller then logs the event.
-	IsUnattended bool
+	// Unattended is nil if an operator asks for it. Otherwise the caller logs the event.
+	Unattended Supervisor
+}
+
+// Supervisor stands in for the operator. Each method says why the next step must not be taken, or returns nil.
+type Supervisor interface {
+	MayApply(context.Context) error
+	MayRelease(context.Context) error
 }
 
 // Undo is a plan, with all that an operator should know before agreeing to it.
@@ -87,7 +93,7 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 		databases: h.Databases(), records: h.Losses(request.DB), control: h.Brake(), own: h.Copy(), events: h.Events(),
 		request: request,
 	}
-	if request.IsUnattended {
+	if request.Unattended != nil {
 		u.events, u.control.Log = events.Discard, events.Discard
 	}
 	if request.DB == ovn.NB {
@@ -168,8 +174,9 @@ func (u *Undo) IsIdle() bool {
 type Outcome struct {
 	Saved snapshot.Snapshot
 	// Unsaved says why there is no snapshot.
-	Unsaved  error
-	Released bool
+	Unsaved    error
+	HasApplied bool
+	Released   bool
 }
 
 // Run saves the node's copy, applies the plan, and ends the losses and the hold of which nothing is left.
@@ -190,10 +197,16 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		if err := u.askAgain(ctx); err != nil {
 			return outcome, err
 		}
+		if supervisor := u.request.Unattended; supervisor != nil {
+			if err := supervisor.MayApply(ctx); err != nil {
+				return outcome, err
+			}
+		}
 		began = time.Now()
 		if err := u.apply(ctx); err != nil {
 			return outcome, err
 		}
+		outcome.HasApplied = true
 	}
 	mayRelease := time.Now().Add(northdsHeadStart + 2*time.Since(began))
 	err = u.end(ctx)
@@ -234,7 +247,7 @@ func (u *Undo) apply(ctx context.Context) error {
 		r.Probes = nil
 		more = append(more, loss.Record(db, r, records)...)
 	}
-	u.isUnattended = u.request.IsUnattended
+	u.isUnattended = u.request.Unattended != nil
 	if err := u.Apply(ctx, conn, db, more...); err != nil {
 		return err
 	}
@@ -253,6 +266,9 @@ func (u *Undo) What() string {
 	}
 	return "the deletions from " + u.Since.UTC().Format(time.RFC3339) + " on"
 }
+
+// ErrGoesOn says that a client has taken more since the plan was made.
+var ErrGoesOn = errors.New("the loss has gone on")
 
 // end plans again, since a client may have gone on with a loss while the operator read the plan.
 func (u *Undo) end(ctx context.Context) error {
@@ -278,7 +294,7 @@ func (u *Undo) end(ctx context.Context) error {
 		case len(rest.Changes) == 0:
 			err = u.records.End(ctx, r, history.IsUndone)
 		case !isPart:
-			err = fmt.Errorf("the loss has gone on, in %d more rows", len(rest.Changes))
+			err = fmt.Errorf("%w, in %d more rows", ErrGoesOn, len(rest.Changes))
 		}
 		if err != nil {
 			return err

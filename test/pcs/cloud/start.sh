@@ -19,7 +19,8 @@ install -d -o mysql /run/mysqld
 daemon mariadbd --user=mysql "--bind-address=$own" --skip-name-resolve --innodb-flush-method=nosync
 mariadb-admin --wait=30 --silent ping
 mariadb -e 'CREATE DATABASE neutron; CREATE DATABASE blank'
-printf '[ovn]\novn_nb_connection = %s\novn_sb_connection = %s\n' "$nb" "$sb" >>/etc/neutron/cloud.conf
+# With its default probe of 60 s, Neutron takes two minutes to leave a server that has lost its power.
+printf '[ovn]\novn_nb_connection = %s\novn_sb_connection = %s\novsdb_probe_interval = 5000\n' "$nb" "$sb" >>/etc/neutron/cloud.conf
 neutron-db-manage --config-file /etc/neutron/cloud.conf upgrade heads
 # This is the database of a Neutron that was installed afresh.
 mariadb-dump neutron | mariadb blank
