@@ -118,7 +118,9 @@ func (f *Follower) IsInFile(position int) bool {
 // Term returns that of the last entry in a Raft member's file, and otherwise 0.
 func (f *Follower) Term() uint64 {
 	member := f.walker.Contents.Membership
-	if len(member.Terms) == 0 {
+	if member == nil {
+		return 0
+	} else if len(member.Terms) == 0 {
 		return member.StartTerm
 	}
 	return member.Terms[len(member.Terms)-1].Number
