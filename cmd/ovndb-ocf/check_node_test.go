@@ -132,7 +132,12 @@ serve() {
 }
 export -f serve
 db=nb port=6641 bash -ec "$1"; db=sb port=6642 bash -ec "$1"
-exec -a ovndb-ocf "$0" metrics`
+# A server that is slow to answer has no samples.
+for _ in $(seq 20); do
+    metrics=$(exec -a ovndb-ocf "$0" metrics)
+    [[ $metrics != *'server_sessions{db="nb"}'* ]] || break
+done
+echo "$metrics"`
 
 func TestFilesOfMicroOVNAndKollaAreFoundWithNoFlags(t *testing.T) {
 	t.Parallel()

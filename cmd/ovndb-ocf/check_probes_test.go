@@ -73,17 +73,32 @@ func (c *central) awaitProbes(want string) {
 	})
 }
 
+// keepBusyUntilPatient adds silent clients until the listener has the long probe. A slow machine may miss the first one's time.
+func (c *central) keepBusyUntilPatient() (silent []client) {
+	for began := time.Now(); c.ctl("sb", "--bare --columns=inactivity_probe list Connection") != "60000"; time.Sleep(time.Second) {
+		require.Less(c.t, time.Since(began), 90*time.Second, "the probe stays short")
+		silent = append(silent, c.connect(c.clientPort()))
+	}
+	return silent
+}
+
+func closeAll(clients []client) {
+	for _, client := range clients {
+		client.Close()
+	}
+}
+
 func TestBusyNorthdKeepsItsLockAndADeadOneLosesIt(t *testing.T) {
 	inBothModes(t, func(t *testing.T, c *central) {
 		c.serve()
 		if !c.isRaft {
 			c.background("sentry", os.Args[0])
 		}
+		others := c.keepBusyUntilPatient()
 		holder := c.connect(c.clientPort())
 		holder.call("lock", "ovn_northd", `"locked":true`)
 		standby := c.northd(c.dir, c.socket("sb"), "standby")
 
-		c.awaitProbes("60000")
 		// OVS's own probe drops a client after 10 s of silence.
 		time.Sleep(12 * time.Second)
 		holder.call("echo", "kept", "kept")
@@ -95,6 +110,7 @@ func TestBusyNorthdKeepsItsLockAndADeadOneLosesIt(t *testing.T) {
 
 		t.Logf("the standby had the lock after %v", time.Since(died).Round(time.Second/10))
 		assert.Contains(t, testenv.ReadFile(t, c.path("ovsdb-server-sb.log")), "no response to inactivity probe")
+		closeAll(others)
 		if c.isRaft {
 			c.awaitProbes("")
 		} else {

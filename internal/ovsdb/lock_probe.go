@@ -21,6 +21,10 @@ func (c *Conn) IsLockHeld(ctx context.Context, lock string) (bool, error) {
 	var result struct {
 		Locked bool `json:"locked"`
 	}
-	err = json.Unmarshal(reply, &result)
+	if err := json.Unmarshal(reply, &result); err != nil {
+		return false, err
+	}
+	// The server would log a warning if the connection closed with its second reply unread.
+	_, err = c.Databases(ctx)
 	return !result.Locked, err
 }

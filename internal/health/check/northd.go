@@ -48,18 +48,21 @@ func (c northd) Run(ctx context.Context, n *Node, r *Report) {
 		waited = max(n.Now.Sub(oldest.Since), 0)
 	}
 	r.Sample(northdWait, int64(waited.Seconds()))
-	defer func() { r.Flag(northdStalled, r.HasProblem()) }()
 	if isBusy {
 		allowed = max(allowed, busyPatience)
 	}
 	local := daemon.Northd{Layout: ovn.Layout{RunDir: filepath.Dir(n.server(ovn.SB).ControlSocket)}}
+	isInDoubt := false
 	switch calm := n.Now.Sub(n.settled()); {
 	case n.Brake.IsHeld() || calm < patience:
 	case min(waited, calm) >= allowed:
 		c.explainWait(ctx, n, r, local, oldest.What, waited)
 	default:
+		isInDoubt = local.Process().IsStopped()
 		c.judgeIdle(ctx, n, r, local)
 	}
+	// A frozen northd may be a standby, so that pages only once a change has waited.
+	r.Flag(northdStalled, r.HasProblem() && !isInDoubt)
 }
 
 // oldestChange returns one that the servers confirm, or nil. If they are too busy to answer, it goes by the files.
@@ -77,7 +80,7 @@ func (northd) oldestChange(ctx context.Context, n *Node, allowed time.Duration) 
 			_, err = conn.Transact(ctx, db.Name(), change.Conditions[db])
 			return err
 		})
-		if !ovsdb.IsRefusal(err) {
+		if err == nil || !ovsdb.IsRefusal(err) && !change.IsGuess {
 			return &change, err != nil
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/status"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
@@ -105,6 +106,9 @@ func repeatedlyDropped(drops []drop) string {
 // shortListener returns one that has a short probe now, and the arguments of ovn-nbctl that lengthen it.
 func (probes) shortListener(ctx context.Context, s Server) (target, arguments string) {
 	patient := "inactivity_probe=" + strconv.Itoa(daemon.PatientProbe)
+	if s.DB == ovn.SB && s.IsGuarded {
+		patient += " " + status.Word("external_ids:"+strconv.Quote(daemon.PatientKey)+"=true")
+	}
 	rows, hasAnswered := s.rows(ctx, "Connection", "_uuid", "target", "inactivity_probe", "external_ids")
 	if !hasAnswered {
 		return "", ""
@@ -124,12 +128,24 @@ func (probes) shortListener(ctx context.Context, s Server) (target, arguments st
 	remotes, _ := s.Listeners(ctx) // the next look asks again
 	for _, target := range remotes {
 		// A row with the same target lends its probe to a plain remote.
-		if isOnNetwork(target) && target != s.StandIn && !slices.Contains(ports, portOf(target)) {
-			row := status.Word("target="+strconv.Quote(target)) + " " + patient
+		if isOnNetwork(target) && !slices.Contains(ports, portOf(target)) {
+			row := status.Word("target="+strconv.Quote(rowTarget(s, target))) + " " + patient
 			return target, "--id=@c create Connection " + row + " -- add " + s.DB.Global() + " . connections @c"
 		}
 	}
 	return "", ""
+}
+
+// rowTarget widens a member's own listener to every address, since any row ends that of each other member too.
+func rowTarget(s Server, listener string) string {
+	if listener != s.StandIn {
+		return listener
+	}
+	parts := strings.SplitN(listener, ":", 3)
+	if strings.HasPrefix(parts[2], "[") {
+		return parts[0] + ":" + parts[1] + ":[::]"
+	}
+	return parts[0] + ":" + parts[1]
 }
 
 func isOnNetwork(target string) bool {

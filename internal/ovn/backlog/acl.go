@@ -34,6 +34,7 @@ func (c *comparison) offerACL(before time.Time) {
 	hint := last.String()[:hintLength]
 	isItsFlow := ovsdb.Where{{"external_ids", "includes", ovsdb.Map("stage-hint", hint)}}
 	c.add("the ACL "+hint, latest, ovsdb.Require("ACL", ovsdb.Is(last.String()), true), ovsdb.Require("Logical_Flow", isItsFlow, false))
+	c.changes[len(c.changes)-1].IsGuess = true
 }
 
 // appliedACLs returns those of switches, and of groups with ports, each with the last record that may have made it apply.

@@ -22,6 +22,8 @@ type Change struct {
 	// Conditions has an operation for each database. Both succeed for as long as the change waits.
 	// The files alone do not prove that, since they are read at two moments, and may be a follower's.
 	Conditions ovn.Pair[ovsdb.Operation]
+	// IsGuess says that the files show nothing amiss, so that only the servers' answer counts.
+	IsGuess bool
 
 	record dbfile.Record
 }
@@ -67,7 +69,9 @@ func Find(nb, sb *dbfile.Dated, before time.Time) []Change {
 }
 
 func (c *comparison) add(what string, record dbfile.Record, inNB, inSB ovsdb.Operation) {
-	c.changes = append(c.changes, Change{what, c.nb.DateOf(record), ovn.Pair[ovsdb.Operation]{inNB, inSB}, record})
+	c.changes = append(c.changes, Change{
+		What: what, Since: c.nb.DateOf(record), Conditions: ovn.Pair[ovsdb.Operation]{inNB, inSB}, record: record,
+	})
 }
 
 // noteAnswer is for a row that SB has. One that was deleted and made anew may have the earlier one's answer.

@@ -22,6 +22,9 @@ const (
 	DefaultProbe = 5000
 )
 
+// PatientKey, in the external_ids of an operator's Connection row, lets DropDeadNorthd treat that as its own.
+const PatientKey = "ovndb-ocf:patient"
+
 // shortenedKey, in a Connection row's external_ids, says that its probe is to go back to PatientProbe.
 const shortenedKey = "ovndb-ocf:shortened"
 
@@ -66,7 +69,7 @@ func mendProbes(ctx context.Context, sb *ovsdb.Conn) error {
 	for _, row := range results[0].Rows {
 		ids := row["external_ids"]
 		isShortened := IsShortened(ids)
-		isOurs := slices.Contains([]string{forClients, forBusyClients}, ids.Get(listenerKey))
+		isOurs := slices.Contains([]string{forClients, forBusyClients}, ids.Get(listenerKey)) || ids.Get(PatientKey) != ""
 		isPatient := isOurs && row["inactivity_probe"].Int() == PatientProbe
 		if !isPatient && !isShortened {
 			continue

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -22,29 +23,69 @@ type StandIn struct {
 	peers    busyPeers
 	applied  rowPolicy
 	nextLook time.Time
+	// lock is the socket that holds LenderLock, as of locked.
+	lock   *os.File
+	locked time.Time
 }
+
+// LenderLock is held on the server of a member that knows a lent row for what it is.
+// An earlier release takes one for an operator's, and closes its own listener.
+const LenderLock = "ovndb_ocf_lends"
+
+// relockInterval is for a server that has restarted, or has dropped its clients.
+const relockInterval = 30 * time.Second
 
 // IsLent tells such a row from an operator's, by its external_ids.
 func IsLent(externalIDs ovsdb.Datum) bool { return externalIDs.Get(listenerKey) == forBusyClients }
 
+// Lender is the member whose listener it is.
+type Lender struct {
+	Server
+	Endpoint Endpoint
+	Address  netip.Addr
+	// MayLend reports whether every peer that answers holds LenderLock.
+	MayLend func(context.Context) bool
+}
+
 // Tend adds or removes the row. It must be called about once a second, and mostly returns at once.
-func (s *StandIn) Tend(ctx context.Context, member Server, endpoint Endpoint, address netip.Addr) error {
+func (s *StandIn) Tend(ctx context.Context, member Lender) error {
 	if time.Now().Before(s.nextLook) {
 		return nil
 	}
-	if s.nextLook.IsZero() {
-		s.peers, s.applied = busyPeers{owner: member, silences: silencesOfTheLiving}, rowAsItIs
+	if time.Since(s.locked) >= relockInterval {
+		s.announce(ctx, member.Server)
 	}
-	policy, pause := s.peers.look(ctx, netip.AddrPortFrom(address, endpoint.Port), s.applied)
+	if s.nextLook.IsZero() {
+		s.peers, s.applied = busyPeers{owner: member.Server, silences: silencesOfTheLiving}, rowAsItIs
+	}
+	policy, pause := s.peers.look(ctx, netip.AddrPortFrom(member.Address, member.Endpoint.Port), s.applied)
 	s.nextLook = time.Now().Add(pause)
 	if policy == withoutRow && s.applied == withoutRow {
 		return nil
 	}
-	err := server{Server: member, Endpoint: endpoint}.lend(ctx, address, policy)
+	err := member.lend(ctx, policy)
 	if err == nil {
 		s.applied = policy
 	}
 	return err
+}
+
+// announce readies the server for its peers' rows. It would log its failure to bind each on every pass of its loop.
+func (s *StandIn) announce(ctx context.Context, member Server) {
+	ctx, cancel := context.WithTimeout(ctx, lendTimeout)
+	defer cancel()
+	// Without these, no peer lends a row. The server still logs "listen failed", within a limit of rate.
+	if _, err := member.Control(ctx, "vlog/set", "socket_util:emer"); err != nil {
+		return
+	}
+	lock, err := ovsdb.Steal(ctx, member.Socket, LenderLock)
+	if err != nil {
+		return
+	}
+	if s.lock != nil {
+		s.lock.Close()
+	}
+	s.lock, s.locked = lock, time.Now()
 }
 
 // silencesOfTheLiving leaves a peer that takes no packets to the plain remote's probe.
@@ -59,28 +100,29 @@ func silencesOfTheLiving(listener netip.AddrPort) (map[netip.AddrPort]time.Durat
 	return silences, nil
 }
 
-func (s server) lend(ctx context.Context, address netip.Addr, policy rowPolicy) error {
+func (l Lender) lend(ctx context.Context, policy rowPolicy) error {
 	ctx, cancel := context.WithTimeout(ctx, lendTimeout)
 	defer cancel()
+	s := server{Server: l.Server, Endpoint: l.Endpoint}
 	rows, _, err := s.connections(ctx)
 	if err != nil {
 		return err
 	}
-	target := s.Listener(address)
+	target := s.Listener(l.Address)
 	own := slices.DeleteFunc(rows, func(row connection) bool { return row.purpose != forBusyClients || row.target != target })
 	switch {
-	case policy == withRow && len(own) == 0:
-		_, err = s.Transact(ctx, addConnection(s.DB, forBusyClients, s.rowFor(address, PatientProbe))...)
-		return err
-	case policy == withRow || len(own) == 0:
+	case policy != withRow && len(own) > 0:
+		return s.removeRows(ctx, own)
+	case policy != withRow || len(own) > 0:
 		return nil
 	}
-	// Where that would drop every client, the row stays.
+	// One busy client is no reason to drop them all.
 	reopens, err := s.reopensListeners(ctx)
-	if err != nil || reopens {
+	if err != nil || reopens || !l.MayLend(ctx) {
 		return err
 	}
-	return s.removeRows(ctx, own)
+	_, err = s.Transact(ctx, addConnection(s.DB, forBusyClients, s.rowFor(l.Address, PatientProbe))...)
+	return err
 }
 
 // reopensListeners reports whether the server drops a listener's peers when a row comes or goes.

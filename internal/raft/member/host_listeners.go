@@ -3,9 +3,12 @@ package member
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 )
 
 // PlanListeners goes by the Connection rows. RBAC exists only through
@@ -45,10 +48,31 @@ func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) erro
 		return err
 	}
 	// Its failure must not keep the member from the rest of its round.
-	if err := h.standIn.Tend(ctx, h.Server, h.Client, h.Address); err != nil && ctx.Err() == nil {
+	lender := daemon.Lender{Server: h.Server, Endpoint: h.Client, Address: h.Address, MayLend: h.doPeersKnowLentRows}
+	if err := h.standIn.Tend(ctx, lender); err != nil && ctx.Err() == nil {
 		h.Log.Warnf("%v: a busy client may be dropped: %v", h.DB, err)
 	}
 	return nil
+}
+
+// doPeersKnowLentRows passes over a peer that does not answer, since that has no clients to lose.
+func (h *hostServer) doPeersKnowLentRows(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	isUnaware := parallel.Map(h.Peers, func(peer raft.Peer) bool {
+		address, err := peer.Resolve(ctx, h.Address)
+		if err != nil || address == h.Address {
+			return false
+		}
+		conn, err := h.DialPeer(ctx, address)
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		isHeld, err := conn.IsLockHeld(ctx, daemon.LenderLock)
+		return err != nil || !isHeld
+	})
+	return !slices.Contains(isUnaware, true)
 }
 
 func (h *hostServer) setRemotes(ctx context.Context, listeners Listeners) error {
