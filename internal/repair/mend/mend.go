@@ -175,7 +175,7 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	case err == nil:
 		w.report(plan, outcome)
 		w.isCheckWanted = true
-	case errors.Is(err, undo.ErrGoesOn):
+	case outcome.HasApplied && errors.Is(s.MayRelease(ctx), undo.ErrGoesOn):
 		w.report(plan, outcome)
 		w.pause = 0
 	case !outcome.HasApplied && s.MayApply(ctx) != nil:
