@@ -238,8 +238,7 @@ func printUndoWarnings(w world, plan *undo.Undo, db ovn.DB) {
 		warn("what was deleted through Neutron's API comes back in NB alone; " +
 			"unless you restore Neutron's database too, tenants cannot see or delete it")
 	default:
-		warn("Neutron may have tried to change these rows meanwhile; " +
-			"afterwards, run neutron-ovn-db-sync-util with --ovn-neutron_sync_mode log")
+		warn("Neutron may have tried to change these rows meanwhile; afterwards, run: ovndb-ocf neutron check")
 	}
 	if plan.Held && !plan.Releases {
 		w.printf("The brake goes on holding, since not all that it holds for comes back. " +

@@ -75,7 +75,8 @@ func (comparison) reportAbsence(n *Node, r *Report) {
 	case n.Bundle != nil || !n.server(ovn.NB).IsGuarded:
 		r.Problem(status.Warning, Advice{"systemctl enable --now " + watchUnit, n.Node}, message, n.Node)
 	default:
-		r.Problem(status.Warning, Advice{"ovndb-ocf neutron check", n.Node}, message+"; the log says why", n.Node)
+		r.Problem(status.Warning, Advice{"ovndb-ocf neutron check", n.Node},
+			message+"; if NB runs in a container, start %s on its host, and otherwise the log says why", n.Node, watchUnit)
 	}
 }
 

@@ -47,8 +47,8 @@ type Lender struct {
 	MayLend func(context.Context) bool
 }
 
-// Tend adds or removes the row. It must be called about once a second, and mostly returns at once.
-func (s *StandIn) Tend(ctx context.Context, member Lender) error {
+// Maintain adds or removes the row. It must be called about once a second, and mostly returns at once.
+func (s *StandIn) Maintain(ctx context.Context, member Lender) error {
 	if time.Now().Before(s.nextLook) {
 		return nil
 	}

@@ -49,7 +49,7 @@ func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) erro
 	}
 	// Its failure must not keep the member from the rest of its round.
 	lender := daemon.Lender{Server: h.Server, Endpoint: h.Client, Address: h.Address, MayLend: h.doPeersKnowLentRows}
-	if err := h.standIn.Tend(ctx, lender); err != nil && ctx.Err() == nil {
+	if err := h.standIn.Maintain(ctx, lender); err != nil && ctx.Err() == nil {
 		h.Log.Warnf("%v: a busy client may be dropped: %v", h.DB, err)
 	}
 	return nil
