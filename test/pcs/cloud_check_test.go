@@ -34,12 +34,32 @@ func (c checked) awaitAgreement() {
 	c.lab.Await("NB to agree with Neutron", func() error { return expect(`^ok: [^\n]*\n$`)(c.check()) })
 }
 
+// awaitUnasked expects the host to find a fault by itself. The last one's result may still stand, so it waits for a new one.
+func (c checked) awaitUnasked(fault string) {
+	c.t.Helper()
+	began := time.Now()
+	checkedAt := regexp.MustCompile(`(?m)^ovndb_neutron_checked_timestamp_seconds (\d+)$`)
+	c.lab.Await("the host to find "+fault, func() error {
+		time.Sleep(2 * time.Second)
+		metrics := c.node.Run("ovndb-ocf", "metrics")
+		if at := checkedAt.FindStringSubmatch(metrics); at == nil || at[1] <= fmt.Sprint(began.Unix()) {
+			return errors.New("it has not compared since")
+		}
+		return expect(`(?m)^ovndb_neutron_differences\S+ [1-9]`)(metrics, nil)
+	})
+	c.t.Logf("%s: the host has found it after %.0f s", fault, time.Since(began).Seconds())
+	assert.Less(c.t, time.Since(began), 5*time.Minute)
+}
+
 var printedCommand = regexp.MustCompile(`(?m)^    (.*)$`)
 
 // cure expects a check to print a pattern, and runs its commands as they are printed.
 func (c checked) cure(fault, pattern string, flags ...string) {
 	c.t.Helper()
 	var out string
+	if len(flags) == 0 {
+		c.awaitUnasked(fault)
+	}
 	began := time.Now()
 	c.lab.Await("the check to find "+fault, func() (err error) {
 		out, err = c.check(flags...)
