@@ -92,6 +92,7 @@ func (f *File) applyLaterEntries(log *recordLog) error {
 			return errors.New("an entry replaces another, or converts the database")
 		}
 		f.Membership.Index++
+		f.Membership.noteEntry(entry)
 		if err := f.applyEntry(txn, entry); err != nil {
 			return err
 		}

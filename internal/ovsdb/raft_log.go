@@ -113,16 +113,20 @@ func (m *Membership) describeLog(log raftLog, led map[uint64]bool) {
 	header := log.entries[0]
 	m.Start, m.StartTerm, m.Committed = header.index, header.term, log.commit
 	for _, entry := range log.entries[1:] {
-		if len(m.Terms) == 0 || m.Terms[len(m.Terms)-1].Number != entry.term {
-			m.Terms = append(m.Terms, LogTerm{Number: entry.term, First: entry.index})
-		}
-		term := &m.Terms[len(m.Terms)-1]
-		if term.FirstID == "" && entry.id != "" {
-			term.FirstData, term.FirstID = entry.index, entry.id
-		}
+		m.noteEntry(entry)
 		if !led[entry.term] {
 			m.Received = entry.index
 		}
+	}
+}
+
+func (m *Membership) noteEntry(entry raftRecord) {
+	if len(m.Terms) == 0 || m.Terms[len(m.Terms)-1].Number != entry.term {
+		m.Terms = append(m.Terms, LogTerm{Number: entry.term, First: entry.index})
+	}
+	term := &m.Terms[len(m.Terms)-1]
+	if term.FirstID == "" && entry.id != "" {
+		term.FirstData, term.FirstID = entry.index, entry.id
 	}
 }
 

@@ -49,7 +49,7 @@ func (w *Watcher) await(t *loss.Transaction, changes []ovsdb.Difference) {
 	d.questions, d.hasForeign = questionsOf(changes)
 	w.deleted = d.seen
 	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.stale[q.subject] })
-	w.isCheckWanted = w.isCheckWanted || isCure
+	w.isCheckWanted = w.isCheckWanted || isCure || t.IsInCertainLoss()
 	if len(d.questions) == 0 && !deletesQoS(changes) {
 		d.conclude(loss.Unasked)
 		return

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
@@ -22,8 +24,8 @@ import (
 const (
 	// quietTime is how long the deleting must have stopped.
 	quietTime = 5
-	// electionTime lets a northd leave a leader of NB that has died. Until then it has the rows of the loss, and must not be released.
-	electionTime = 13
+	// reconnectTime is northd's, once it has given a server up.
+	reconnectTime = 3
 	// The pause after an attempt doubles from firstPause to longestPause.
 	firstPause, longestPause = 2, 300
 )
@@ -67,6 +69,17 @@ func (w *Watcher) noteTerm(term uint64) {
 	w.term = term
 }
 
+// northdsPatience is how many seconds northd stays with a leader of NB that has died.
+// Until then it sees NB as the loss has left it, so it must not be released.
+func (w *Watcher) northdsPatience() int {
+	probe := daemon.DefaultProbe
+	for _, global := range w.follower.Rows().Rows(ovn.NB.Global()) {
+		own, _ := strconv.Atoi(global.Get("options").Get("northd_probe_interval")) // northd, too, passes over other text
+		probe = max(probe, own)
+	}
+	return 2*probe/1000 + reconnectTime
+}
+
 // forgetTakings keeps those that are, or may yet be, part of an open loss.
 func (w *Watcher) forgetTakings() {
 	w.takings = slices.DeleteFunc(w.takings, func(t taking) bool {
@@ -97,7 +110,8 @@ func (w *Watcher) mend(ctx context.Context) (isBusy bool) {
 		w.job, w.tried, w.pause = job, time.Time{}, 0
 	}
 	isRecent := func(t taking) bool { return t.isOpen() && !w.hasWaited(t.seen, quietTime) }
-	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime) && w.hasWaited(w.elected, electionTime)
+	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime)
+	isQuiet = isQuiet && w.hasWaited(w.elected, w.northdsPatience())
 	if !isQuiet || time.Since(w.tried) < w.seconds(w.pause) || !w.hasAskedNeutron() {
 		return true
 	}
