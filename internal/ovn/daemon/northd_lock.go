@@ -22,7 +22,7 @@ const (
 	DefaultProbe = 5000
 )
 
-// PatientKey, in the external_ids of an operator's Connection row, lets DropDeadNorthd treat that as its own.
+// PatientKey is in the external_ids of an operator's Connection row that DropDeadNorthd may treat as its own.
 const PatientKey = "ovndb-ocf:patient"
 
 // shortenedKey, in a Connection row's external_ids, says that its probe is to go back to PatientProbe.

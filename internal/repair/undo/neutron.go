@@ -120,10 +120,9 @@ func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.
 		images: map[ovsdb.UUID]merge.Change{}, isLeftOut: map[ovsdb.UUID]bool{}, isDeleted: map[ovsdb.UUID]bool{},
 	}
 	for _, c := range w.changes {
+		s.isDeleted[c.ID] = c.Kind == merge.Delete
 		if c.Kind == merge.Insert {
 			s.images[c.ID] = c
-		} else if c.Kind == merge.Delete {
-			s.isDeleted[c.ID] = true
 		}
 	}
 	for _, c := range w.changes {
