@@ -160,7 +160,8 @@ func TestNeutronCheckFindsEachFaultAndItsCureEndsIt(t *testing.T) {
 	cloud.AsAdmin("ovn-nbctl lr-del " + router)
 	c.cure("a deleted router", `(?s)missing: router \S+; project lab.*ovndb-ocf undo `)
 	cloud.AsAdmin(fmt.Sprint("ovn-nbctl ls-del neutron-", p.networks[1].ID))
-	c.cure("a deleted switch", `(?s)missing: network .*ovndb-ocf undo `)
+	// Neutron's maintenance task may make the switch anew meanwhile, without its ports.
+	c.cure("a deleted switch", `(?s)missing: port .*ovndb-ocf undo `)
 	cloud.AsAdmin(deleteFloatingIP)
 	c.cure("a deleted floating IP", `(?s)missing: floating IP .*ovndb-ocf undo `)
 	p.awaitWorking()
