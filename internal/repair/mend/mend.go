@@ -173,7 +173,7 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	if err != nil {
 		return err
 	}
-	s := supervisor{w, time.Now(), id == ""}
+	s, clients := supervisor{w, time.Now(), id == ""}, w.clients()
 	plan, err := undo.Prepare(ctx, h, undo.Request{
 		DB: ovn.NB, ID: id, OpenLogs: w.journal.OpenLogs, Unattended: s,
 		Neutron: w.neutron, IsStale: func(s neutron.Subject) bool { return w.stale[s] },
@@ -187,10 +187,10 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	}
 	switch {
 	case err == nil:
-		w.report(plan, outcome)
+		w.report(plan, outcome, clients)
 		w.isCheckWanted = true
 	case outcome.HasApplied && errors.Is(s.MayRelease(ctx), undo.ErrGoesOn):
-		w.report(plan, outcome)
+		w.report(plan, outcome, clients)
 		w.pause = 0
 	case !outcome.HasApplied && s.MayApply(ctx) != nil:
 		w.pause = 0

@@ -11,7 +11,7 @@ import (
 )
 
 // report logs what a mend has done.
-func (w *Watcher) report(plan *undo.Undo, outcome undo.Outcome) {
+func (w *Watcher) report(plan *undo.Undo, outcome undo.Outcome, clients []string) {
 	text := fmt.Sprintf("%s is undone, since Neutron still has its rows: %d rows came back, and %d others were written",
 		plan.What(), plan.Rows, len(plan.Changes)-plan.Rows)
 	projects := projectsOf(plan)
@@ -27,7 +27,6 @@ func (w *Watcher) report(plan *undo.Undo, outcome undo.Outcome) {
 	if outcome.Released {
 		text += "; the brake is released"
 	}
-	clients := w.clients()
 	switch {
 	case plan.LostWrites != nil:
 		text += "; a failover had lost them"
