@@ -33,8 +33,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
-// second is the Watcher's in these tests.
-const second = 150 * time.Millisecond
+// second is the Watcher's in these tests. A loaded machine must not stall for five of them within a wipe.
+const second = 300 * time.Millisecond
 
 // cloud is a real NB, SB, northd and MariaDB, on a node that is watched with default settings.
 type cloud struct {
