@@ -103,12 +103,7 @@ func liveNB(h node.Host) func(context.Context) (*ovsdb.Database, error) {
 	return func(ctx context.Context) (*ovsdb.Database, error) {
 		ctx, cancel := context.WithTimeout(ctx, nbReadTime)
 		defer cancel()
-		conn, err := h.Databases().Dial(ctx, ovn.NB)
-		if err != nil {
-			return nil, err
-		}
-		defer conn.Close()
-		return conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
+		return h.Databases().DumpOf(ctx, ovn.NB, neutron.Keep)
 	}
 }
 

@@ -58,6 +58,16 @@ func (d Databases) With(ctx context.Context, db ovn.DB, step func(context.Contex
 	return step(ctx, conn)
 }
 
+// DumpOf reads some columns of a database, as Dial finds it. The caller bounds the time.
+func (d Databases) DumpOf(ctx context.Context, db ovn.DB, keep func(table, column string) bool) (*ovsdb.Database, error) {
+	conn, err := d.Dial(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.DumpOf(ctx, db.Name(), keep)
+}
+
 // dialToWrite is Dial, but takes the unix socket if that leads to the same server. RBAC does not apply there.
 func (d Databases) dialToWrite(ctx context.Context, db ovn.DB) (*ovsdb.Conn, error) {
 	conn, err := d.Dial(ctx, db)

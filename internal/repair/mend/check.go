@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
@@ -76,10 +77,9 @@ func (w *Watcher) readNB(ctx context.Context, isOwnEnough bool) (nb *ovsdb.Datab
 		err = w.read(ctx)
 		nb = w.follower.Rows()
 	} else {
-		err = w.databases.With(ctx, ovn.NB, func(ctx context.Context, conn *ovsdb.Conn) error {
-			nb, err = conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
-			return err
-		})
+		ctx, cancel := context.WithTimeout(ctx, node.ClusterTimeout)
+		defer cancel()
+		nb, err = w.databases.DumpOf(ctx, ovn.NB, neutron.Keep)
 	}
 	if err != nil {
 		return nil, errors.Join(errNoRows, err)
@@ -99,7 +99,6 @@ func (w *Watcher) compareNow(ctx context.Context) (neutron.Comparison, error) {
 	}
 	c := neutron.Compare(inventory, nb)
 	if c.Suspicion != "" {
-		w.isCheckWanted = true
 		return c, errUnsure
 	}
 	return c, nil

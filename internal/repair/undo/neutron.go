@@ -38,12 +38,7 @@ type Answer struct {
 // ask reads NB first. Neutron commits a revision before NB gets it, so in this order no row seems to be ahead.
 func (u *Undo) ask(ctx context.Context, work Work) (*Answer, error) {
 	defer progress.Begin(ctx, "asking Neutron").End()
-	conn, err := u.databases.Dial(ctx, ovn.NB)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	nb, err := conn.DumpOf(ctx, ovn.NB.Name(), neutron.Keep)
+	nb, err := u.databases.DumpOf(ctx, ovn.NB, neutron.Keep)
 	if err != nil {
 		return nil, err
 	}
