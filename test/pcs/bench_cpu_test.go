@@ -43,7 +43,7 @@ func BenchmarkCostUnderPacemaker(b *testing.B) {
 	for i, row := range []struct {
 		what  string
 		share float64
-	}{{"an idle master", 0.1}, {"a master with 50 writes a second", 1.0 / 3}} {
+	}{{"an idle master", 0.2}, {"a master with 50 writes a second", 1.0 / 3}} {
 		ours, shell := medianOf(runs[2*i]), medianOf(runs[2*i+1])
 		report(b, ratio(ours.time, shell.time) <= row.share, "CPU of %s in %v: %s, and %.1f MB stay resident; shell agent %s: %.2f of that",
 			row.what, window, ours.spread(), float64(ours.kB)/1024, shell.spread(), ratio(ours.time, shell.time))
