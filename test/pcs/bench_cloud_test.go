@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
@@ -24,6 +25,10 @@ const (
 // has filled, and a copy of each that has since been wiped. They are made once.
 func benchCloud(b *testing.B, ports int) string {
 	dir := filepath.Join(benchCache, fmt.Sprint(ports))
+	// Another run may be making it.
+	unlock, err := statefile.AwaitLock(b.Context(), dir+".lock")
+	require.NoError(b, err)
+	defer unlock()
 	if _, err := os.Stat(dir); err == nil {
 		return dir
 	}

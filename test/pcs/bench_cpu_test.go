@@ -2,6 +2,8 @@ package pcs_test
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,36 +20,55 @@ import (
 // BenchmarkCostUnderPacemaker counts the CPU of all that an agent runs on a master, at Pacemaker's own cadence.
 // The four clusters run at the same time. They have no VIP, whose monitors would be counted too.
 func BenchmarkCostUnderPacemaker(b *testing.B) {
-	const window, trials = 2 * time.Minute, 5
-	var masters []*pcs.Node
-	for i, agent := range []pcs.Agent{"", pcs.ShellAgent, "", pcs.ShellAgent} {
+	const window, trials = time.Minute, 5
+	var meters []*cpuMeter
+	// Ours start first, so that their new terms are a minute old when the count begins.
+	for i, agent := range []pcs.Agent{"", "", pcs.ShellAgent, pcs.ShellAgent} {
 		lab := benchLab(b, cloudSize, pcs.Options{Size: 2, Agent: agent, LoadBalancer: true})
-		if masters = append(masters, lab.AwaitMaster()); i >= 2 {
+		meters = append(meters, &cpuMeter{b: b, master: lab.AwaitMaster()})
+		if i%2 == 1 {
 			defer writeSteadily(b, lab)()
 		}
 	}
-	time.Sleep(time.Minute)
-	runs := make([][]sample, len(masters))
+	time.Sleep(window / 2)
+	for _, meter := range meters {
+		meter.start()
+	}
 	for range trials {
-		var before []sample
-		for _, master := range masters {
-			before = append(before, usageOf(b, master))
-		}
 		time.Sleep(window)
-		for i, master := range masters {
-			used := usageOf(b, master)
-			used.time -= before[i].time
-			runs[i] = append(runs[i], used)
+		for _, meter := range meters {
+			meter.endTrial()
 		}
 	}
 	for i, row := range []struct {
 		what  string
 		share float64
-	}{{"an idle master", 0.2}, {"a master with 50 writes a second", 1.0 / 3}} {
-		ours, shell := medianOf(runs[2*i]), medianOf(runs[2*i+1])
-		report(b, ratio(ours.time, shell.time) <= row.share, "CPU of %s in %v: %s, and %.1f MB stay resident; shell agent %s: %.2f of that",
-			row.what, window, ours.spread(), float64(ours.kB)/1024, shell.spread(), ratio(ours.time, shell.time))
+	}{{"an idle master", 0.2}, {"a master with 50 writes a second", 0.33}} {
+		ours, shell := meters[i], meters[i+2]
+		share := ratioOf(ours.trials, shell.trials)
+		report(b, share.whole <= row.share,
+			"CPU of %s in %v: %s, of which the actions %s and the sentry %s; shell agent %s: %v of that, at most %.2f",
+			row.what, window, medianOf(ours.trials).spread(), medianOf(ours.actions).spread(), medianOf(ours.residents).spread(),
+			medianOf(shell.trials).spread(), share, row.share)
 	}
+}
+
+// trialRatio compares the sums of two series of times, since a median would leave out work that is seldom done.
+type trialRatio struct{ whole, least, most float64 }
+
+func ratioOf(ours, theirs []sample) trialRatio {
+	var ratios []float64
+	var ourSum, theirSum time.Duration
+	for i := range ours {
+		ratios = append(ratios, ratio(ours[i].time, theirs[i].time))
+		ourSum += ours[i].time
+		theirSum += theirs[i].time
+	}
+	return trialRatio{ratio(ourSum, theirSum), slices.Min(ratios), slices.Max(ratios)}
+}
+
+func (r trialRatio) String() string {
+	return fmt.Sprintf("%.3f (%.2f to %.2f)", r.whole, r.least, r.most)
 }
 
 // writeSteadily changes one ACL 50 times a second.
@@ -72,11 +93,51 @@ func writeSteadily(b *testing.B, lab *pcs.Lab) (stop func()) {
 	}
 }
 
-// usageOf sums the CPU of the actions that have ended and of our processes that stay, and the memory of those.
-func usageOf(b *testing.B, node *pcs.Node) (used sample) {
-	const tick = 10 * time.Millisecond
-	executor := node.Pids("pacemaker-execd")[0]
-	for _, pid := range append(node.Pids("ovndb-ocf", "sentry"), executor) {
+// cpuMeter counts the actions that have ended on a master, and our processes that stay there. Both include their children.
+type cpuMeter struct {
+	b                          *testing.B
+	master                     *pcs.Node
+	pids                       []string
+	actionsSoFar, restSoFar    time.Duration
+	trials, actions, residents []sample
+}
+
+func (m *cpuMeter) start() {
+	m.pids = residentsOn(m.master)
+	m.actionsSoFar, m.restSoFar = m.read()
+}
+
+func (m *cpuMeter) read() (actions, residents time.Duration) {
+	require.Equal(m.b, m.pids, residentsOn(m.master), "a process that ends takes its count with it")
+	executor := usageOf(m.b, m.master, m.master.Pids("pacemaker-execd")...)
+	ours := usageOf(m.b, m.master, m.pids...)
+	return executor.children, ours.own + ours.children
+}
+
+func (m *cpuMeter) endTrial() {
+	actions, residents := m.read()
+	ofActions, ofResidents := actions-m.actionsSoFar, residents-m.restSoFar
+	m.actionsSoFar, m.restSoFar = actions, residents
+	m.actions = append(m.actions, sample{time: ofActions})
+	m.residents = append(m.residents, sample{time: ofResidents})
+	m.trials = append(m.trials, sample{time: ofActions + ofResidents})
+}
+
+// residentsOn lists all processes of ours but the actions, which go by the agent's name.
+func residentsOn(node *pcs.Node) []string {
+	return append(node.Pids("ovndb-ocf"), node.Pids("ovndb-ocf-remote")...)
+}
+
+// processUsage is the CPU of some processes and of their children that have ended, and their resident set.
+type processUsage struct {
+	own, children time.Duration
+	kB            int
+}
+
+const cpuTick = 10 * time.Millisecond
+
+func usageOf(b *testing.B, node *pcs.Node, pids ...string) (used processUsage) {
+	for _, pid := range pids {
 		stat := node.Run("cat", "/proc/"+pid+"/stat")
 		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 		number := func(i int) int {
@@ -84,9 +145,9 @@ func usageOf(b *testing.B, node *pcs.Node) (used sample) {
 			require.NoError(b, err)
 			return n
 		}
-		if used.time += time.Duration(number(13)+number(14)) * tick; pid != executor {
-			used.time, used.kB = used.time+time.Duration(number(11)+number(12))*tick, used.kB+4*number(21)
-		}
+		used.own += time.Duration(number(11)+number(12)) * cpuTick
+		used.children += time.Duration(number(13)+number(14)) * cpuTick
+		used.kB += 4 * number(21)
 	}
 	return used
 }

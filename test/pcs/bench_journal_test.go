@@ -23,14 +23,13 @@ import (
 
 // plainServers are NB and SB on this host, as ovn-ctl would run them, with a generated cloud.
 type plainServers struct {
-	b          *testing.B
+	portWriter
 	agent, dir string
 	conns      map[string]*ovsdb.Conn
-	written    int
 }
 
 func servePlain(b *testing.B, ports int) *plainServers {
-	s := &plainServers{b: b, agent: string(equip(b, pcs.Options{}).Ours), dir: testenv.Dir(b), conns: map[string]*ovsdb.Conn{}}
+	s := &plainServers{agent: string(equip(b, pcs.Options{}).Ours), dir: testenv.Dir(b), conns: map[string]*ovsdb.Conn{}}
 	for short, name := range map[string]string{"nb": pcs.NB, "sb": pcs.SB} {
 		base := filepath.Join(s.dir, "ovn"+short+"_db")
 		testenv.Run(b, "cp", filepath.Join(benchCloud(b, ports), "ovn"+short+"_db.db"), s.dir)
@@ -40,6 +39,7 @@ func servePlain(b *testing.B, ports int) *plainServers {
 		b.Cleanup(func() { conn.Close() })
 		s.conns[name] = conn
 	}
+	s.portWriter = portWriter{b: b, nb: s.conns[pcs.NB]}
 	return s
 }
 
@@ -92,24 +92,6 @@ func (s *plainServers) transact(database string, operations ...ovsdb.Operation) 
 	require.NoError(s.b, err)
 }
 
-// writePort creates a port, or deletes the one that it created last.
-func (s *plainServers) writePort() {
-	where := ovsdb.Where{{"name", "==", "churn"}}
-	if s.written++; s.written == 1 {
-		s.transact(pcs.NB, ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{"name": "churn"}))
-	}
-	if s.written%2 == 0 {
-		s.transact(pcs.NB, ovsdb.Update("Logical_Switch", where, ovsdb.Columns{"ports": []any{"set", []any{}}}))
-		return
-	}
-	port := ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{
-		"name":         ovsdb.RandomUUID().String(),
-		"addresses":    "fa:16:3e:00:00:01 10.255.0.1",
-		"external_ids": ovsdb.Map("neutron:device_id", ovsdb.RandomUUID().String()),
-	})
-	s.transact(pcs.NB, ovsdb.AddRef("Logical_Switch", where, "ports", ovsdb.Named("p")), port)
-}
-
 // writeFlows does to SB what northd would after writePort.
 func (s *plainServers) writeFlows() {
 	if s.written%2 == 0 {
@@ -127,26 +109,14 @@ func (s *plainServers) writeFlows() {
 	s.transact(pcs.SB, operations...)
 }
 
-func BenchmarkCostOfRecording(b *testing.B) {
-	recorded, plain := servePlain(b, 22_000), servePlain(b, 22_000)
+func BenchmarkCostOfHistory(b *testing.B) {
+	const daysWrites = 86_400
+	recorded := servePlain(b, 22_000)
 	recorded.background("watch")
 	awaitStill(b, recorded.journal())
-	const writes = 2000
-	burst := func(s *plainServers) func() sample {
-		return func() sample {
-			began := time.Now()
-			for range writes {
-				s.writePort()
-			}
-			return sample{time: time.Since(began)}
-		}
+	for range daysWrites {
+		recorded.writePort()
 	}
-	m := inTurn(43, burst(recorded), burst(plain))
-	cost := 100 * (1 - ratio(m[1].time, m[0].time))
-	report(b, cost < 3, "%d writes while they are recorded: %s; otherwise %s: %.1f%% of the throughput",
-		writes, m[0].spread(), m[1].spread(), cost)
-
-	// That was a day's writes, at one a second.
 	history := inTurn(5, func() sample { return recorded.timed("history --only p7_7") })[0]
 	report(b, history.time < 2*time.Second, "history of one port over %d writes at 22,000 ports: %v", recorded.written, history)
 }

@@ -59,7 +59,10 @@ func (l *Lab) parameters() []string {
 	if l.IPv6 {
 		address = "[" + address + "]"
 	}
-	parameters := []string{"master_ip=" + address, "manage_northd=yes", "inactive_probe_interval=180000"}
+	parameters := []string{"master_ip=" + address, "inactive_probe_interval=180000"}
+	if !slices.Contains(l.Parameters, "manage_northd=no") {
+		parameters = append(parameters, "manage_northd=yes")
+	}
 	if l.LoadBalancer {
 		parameters = append(parameters, "listen_on_master_ip_only=no")
 	}
