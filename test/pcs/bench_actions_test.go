@@ -3,6 +3,7 @@ package pcs_test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -98,4 +99,80 @@ func BenchmarkCostLifeCycle(b *testing.B) {
 	speed = ratio(m[1].time, m[0].time)
 	report(b, speed >= 3, "the first three monitors after a promotion: %s; shell agent %s: %.1f times faster",
 		m[0].spread(), m[1].spread(), speed)
+	reportNotification(b, "before a lone node's promotion", medianOf(ours.samples["notify"]), medianOf(shell.samples["notify"]))
+}
+
+// BenchmarkCostOfARoleChange goes by the times in Pacemaker's log. The two clusters switch over in turn,
+// and then both wait for their monitors.
+func BenchmarkCostOfARoleChange(b *testing.B) {
+	const trials, monitors = 5, 3
+	var labs []*pcs.Lab
+	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
+		labs = append(labs, benchLab(b, cloudSize, pcs.Options{Agent: agent, LogsMonitors: true}))
+	}
+	var promoted, demoted [2][]sample
+	for trial := range trials {
+		var olds, masters [2]*pcs.Node
+		began := time.Now()
+		// Neither side always has its monitors beside the other's switchover.
+		for _, i := range []int{trial % 2, 1 - trial%2} {
+			olds[i] = labs[i].AwaitMaster()
+			masters[i] = labs[i].Others(olds[i])[0]
+			labs[i].Move(masters[i])
+			labs[i].AwaitIdleDaemons()
+		}
+		for i, lab := range labs {
+			promoted[i] = append(promoted[i], monitorsAfter(lab, masters[i], "promote", began, monitors))
+			demoted[i] = append(demoted[i], monitorsAfter(lab, olds[i], "demote", began, monitors))
+		}
+	}
+	for role, runs := range map[string][2][]sample{"promotion": promoted, "demotion": demoted} {
+		ours, shell := medianOf(runs[0]), medianOf(runs[1])
+		share := ratio(ours.time, shell.time)
+		report(b, share <= 0.5, "the first three monitors after a %s, under Pacemaker: %s; shell agent %s: %.2f of that",
+			role, ours.spread(), shell.spread(), share)
+	}
+	benchIdleNotifications(b, labs)
+}
+
+// monitorsAfter waits for the first monitors that follow an action, and sums their times.
+func monitorsAfter(lab *pcs.Lab, node *pcs.Node, name string, since time.Time, count int) (total sample) {
+	lab.Await("monitors", func() error {
+		actions := slices.DeleteFunc(lab.Actions(), func(a pcs.Action) bool {
+			return a.Node != node || a.Resource != pcs.Resource || a.Began.Before(since)
+		})
+		change := slices.IndexFunc(actions, func(a pcs.Action) bool { return a.Name == name })
+		monitors := slices.DeleteFunc(actions[change+1:], func(a pcs.Action) bool { return a.Name != "monitor" })
+		if change < 0 || len(monitors) < count {
+			time.Sleep(time.Second)
+			return fmt.Errorf("%s has had %d", node, len(monitors))
+		}
+		total = sample{}
+		for _, monitor := range monitors[:count] {
+			total.time += monitor.Ended.Sub(monitor.Began)
+		}
+		return nil
+	})
+	return total
+}
+
+// benchIdleNotifications tells the master and a follower that the third replica has stopped, which neither has to act on.
+func benchIdleNotifications(b *testing.B, labs []*pcs.Lab) {
+	for role, place := range map[string]int{"master": 0, "follower": 1} {
+		var works []func() sample
+		for _, lab := range labs {
+			master := lab.AwaitMaster()
+			nodes := append([]*pcs.Node{master}, lab.Others(master)...)
+			works = append(works, action(b, nodes[place], "notify", 0, "notify_type=post", "notify_operation=stop",
+				"notify_stop_uname="+nodes[2].Name, "notify_master_uname="+master.Name))
+		}
+		m := inTurn(15, works...)
+		reportNotification(b, "on a "+role, m[0], m[1])
+	}
+}
+
+func reportNotification(b *testing.B, where string, ours, shell sample) {
+	share := ratio(ours.time, shell.time)
+	report(b, share <= 1, "a notification with nothing to do, %s: %s; shell agent %s: %.2f of that",
+		where, ours.spread(), shell.spread(), share)
 }

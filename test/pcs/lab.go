@@ -58,6 +58,8 @@ type Options struct {
 	Raft, Bare bool
 	// Systemd makes that each node's first process. It starts no unit but the journal and those that a test enables.
 	Systemd bool
+	// LogsMonitors has Actions list the monitors too.
+	LogsMonitors bool
 	// Bundle runs the databases in containers.
 	Bundle *Bundle
 }

@@ -66,24 +66,24 @@ func (l *Lab) keepLogs() {
 	l.t.Logf("the agent's log:\n%s\nall logs are in %s", l.AgentLog(), kept)
 }
 
-// Action is one that a node's executor has run. Its log leaves out recurring monitors.
+// Action is one that a node's executor has run. Its log leaves out monitors, except with LogsMonitors.
 type Action struct {
+	Node           *Node
 	Resource, Name string
 	Began, Ended   time.Time
 }
 
-var actionLine = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) .*\(log_finished\).*: (\S+) (\w+) \(call .*execution time ([\dms.]+)`)
+var actionLine = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) .*\(log_finished[)@].*: (\S+) (\w+) \(call .*execution time ([\dms.]+)`)
 
 // Actions returns those of every node.
 func (l *Lab) Actions() (actions []Action) {
 	for _, node := range l.Nodes {
 		text, _ := os.ReadFile(node.Path("/var/log/pacemaker/pacemaker.log"))
 		for _, match := range actionLine.FindAllStringSubmatch(string(text), -1) {
-			ended, err := time.ParseInLocation("2006 "+time.StampMilli, fmt.Sprint(time.Now().Year(), " ", match[1]), time.Local)
-			l.must(err)
+			ended := l.parseStamp(match[1])
 			took, err := time.ParseDuration(match[4])
 			l.must(err)
-			actions = append(actions, Action{match[2], match[3], ended.Add(-took), ended})
+			actions = append(actions, Action{node, match[2], match[3], ended.Add(-took), ended})
 		}
 	}
 	return actions

@@ -6,9 +6,12 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
@@ -199,4 +202,33 @@ func (n *Node) WriteFile(path string, contents []byte, mode os.FileMode) {
 	syscall.ForkLock.RUnlock()
 	n.lab.must(err)
 	n.lab.must(os.Rename(path+".new", path))
+}
+
+// AwaitIdleDaemons waits for two seconds in which the servers and northds of all nodes use next to no CPU.
+func (l *Lab) AwaitIdleDaemons() {
+	l.t.Helper()
+	const idleTicks = 10
+	l.Await("the daemons to be idle", func() error {
+		before := l.daemonTicks()
+		l.sleep(2 * time.Second)
+		if used := l.daemonTicks() - before; used < 0 || used > idleTicks {
+			return fmt.Errorf("they have used %d ticks", used)
+		}
+		return nil
+	})
+}
+
+func (l *Lab) daemonTicks() (ticks int) {
+	for _, node := range l.Nodes {
+		for _, pid := range slices.Concat(node.Pids("ovsdb-server"), node.Pids("ovn-northd")) {
+			stat, _ := os.ReadFile(node.root() + "/proc/" + pid + "/stat") // one that has gone adds nothing
+			_, numbers, _ := strings.Cut(string(stat), ") ")
+			if fields := strings.Fields(numbers); len(fields) > 12 {
+				user, _ := strconv.Atoi(fields[11]) // the kernel wrote it
+				system, _ := strconv.Atoi(fields[12])
+				ticks += user + system
+			}
+		}
+	}
+	return ticks
 }

@@ -1,67 +1,165 @@
 package pcs_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-// BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps a core busy.
+var boundTrials = flag.Int("bound-trials", 5, "how often BenchmarkOutageUntilAPortIsBound tries each fault")
+
+// BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps the cores busy.
 func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
-	var totals, northds, copies []sample
-	sides := []struct {
-		name string
-		pcs.Options
+	faults := []struct {
+		name   string
+		target float64
+		cause  func(*pcs.Lab, *pcs.Node) (undo func())
 	}{
-		{"shell agent", pcs.Options{Agent: pcs.ShellAgent}},
-		{"ovndb-ocf", pcs.Options{}},
-		{withStandby, pcs.Options{Parameters: []string{withStandby}}},
+		{"switchover", 0.5, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
+		{"power loss", 0.7, func(lab *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() { lab.Boot(master) } }},
 	}
-	for _, side := range sides {
-		b.Run(side.name, func(b *testing.B) {
-			side.Patience = 10 * time.Minute
-			lab := benchLab(b, 22_000, side.Options)
-			var old *pcs.Node
-			var afterPromotion, copied []sample
-			totals = append(totals, inTurn(5, func() sample {
-				if old != nil {
-					lab.Boot(old)
-					awaitFollowers(lab)
+	results := make([][]boundPort, len(faults))
+	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
+		b.Run(nameOf(agent), func(b *testing.B) {
+			lab := benchLab(b, 22_000, pcs.Options{Agent: agent, Patience: 10 * time.Minute})
+			for i, fault := range faults {
+				var trials []boundPort
+				for trial := range *boundTrials {
+					isLast := i == len(faults)-1 && trial == *boundTrials-1
+					trials = append(trials, timeBoundPort(b, lab, fault.cause, !isLast))
 				}
-				old = lab.AwaitMaster()
-				if side.name == withStandby {
-					awaitStandbys(lab, old)
-				}
-				require.NoError(b, bindNewPort(old))
-				awaitSameSB(lab, lab.Nodes)
-				began := time.Now()
-				old.PowerOff()
-				master := lab.AwaitMaster(lab.Others(old)...)
-				promoted := time.Now()
-				lab.Await("a binding", func() error { return bindNewPort(master) })
-				bound := time.Now()
-				awaitSameSB(lab, lab.Others(old))
-				afterPromotion = append(afterPromotion, sample{time: bound.Sub(promoted)})
-				copied = append(copied, sample{time: time.Since(began)})
-				return sample{time: bound.Sub(began)}
-			})...)
-			northds, copies = append(northds, medianOf(afterPromotion)), append(copies, medianOf(copied))
+				results[i] = append(results[i], medianBoundPort(trials))
+				fmt.Printf("%s, %s: the timeline of the median trial%s\n", nameOf(agent), fault.name, results[i][len(results[i])-1].timeline)
+			}
 		})
 	}
-	require.Len(b, totals, len(sides))
-	var rows string
-	for i, side := range sides {
-		rows += fmt.Sprintf("\n          %-18s  %s, of which %s after the promotion: %.2f times as long; on the follower after %s",
-			side.name, totals[i].spread(), northds[i].spread(), ratio(totals[i].time, totals[0].time), copies[i].spread())
+	for i, fault := range faults {
+		require.Len(b, results[i], 2)
+		ours, shell := results[i][0], results[i][1]
+		share := ratio(ours.bound.time, shell.bound.time)
+		report(b, share <= fault.target, "%s to a bound port, at 22,000 ports: %.2f of the shell agent's\n%11s: %v\n%11s: %v",
+			fault.name, share, nameOf(""), ours, nameOf(pcs.ShellAgent), shell)
 	}
-	report(b, ratio(totals[2].time, totals[0].time) <= 0.7, "from a power loss to a new port's binding, at 22,000 ports%s", rows)
+}
+
+func nameOf(agent pcs.Agent) string {
+	if agent == pcs.ShellAgent {
+		return "shell agent"
+	}
+	return "ovndb-ocf"
+}
+
+// boundPort is how long after a fault a new port was written, was bound, and was in the SB of every node that runs.
+type boundPort struct {
+	written, bound, copied sample
+	timeline               string
+}
+
+func (p boundPort) String() string {
+	return fmt.Sprintf("bound after %s; written after %s; on the followers after %s", p.bound.spread(), p.written.spread(), p.copied.spread())
+}
+
+func medianBoundPort(trials []boundPort) boundPort {
+	slices.SortFunc(trials, func(a, b boundPort) int { return cmp.Compare(a.bound.time, b.bound.time) })
+	var written, bound, copied []sample
+	for _, trial := range trials {
+		written, bound, copied = append(written, trial.written), append(bound, trial.bound), append(copied, trial.copied)
+	}
+	return boundPort{medianOf(written), medianOf(bound), medianOf(copied), trials[len(trials)/2].timeline}
+}
+
+func timeBoundPort(b *testing.B, lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func()), mends bool) boundPort {
+	old := lab.AwaitMaster()
+	awaitRest(lab, old)
+	began := time.Now()
+	undo := cause(lab, old)
+	written, bound := bindThroughTheVIP(b, lab)
+	lab.AwaitMaster(lab.Others(old)...)
+	awaitSameSB(lab, slices.DeleteFunc(slices.Clone(lab.Nodes), func(node *pcs.Node) bool { return !node.IsOn() }))
+	copied := time.Now()
+	timeline := lab.Timeline(began,
+		pcs.Event{At: written, Node: "client", What: "THE PORT IS WRITTEN"},
+		pcs.Event{At: bound, Node: "client", What: "THE PORT IS BOUND"},
+		pcs.Event{At: copied, Node: "client", What: "every SB has it"})
+	if mends {
+		undo()
+	}
+	return boundPort{sample{time: written.Sub(began)}, sample{time: bound.Sub(began)}, sample{time: copied.Sub(began)}, timeline}
+}
+
+// awaitRest is the warm-up of either agent: every node has the master's SB, and the daemons have done their work.
+func awaitRest(lab *pcs.Lab, master *pcs.Node) {
+	lab.Await("a binding", func() error { return bindNewPort(master) })
+	awaitSameSB(lab, lab.Nodes)
+	if lab.Agent != pcs.ShellAgent {
+		awaitStandbys(lab, master)
+	}
+	lab.AwaitIdleDaemons()
+}
+
+// bindThroughTheVIP is a client such as Neutron. It waits for its server to stop taking writes, adds a port
+// as soon as the VIP takes one again, and then does as "ovn-nbctl --wait=sb".
+func bindThroughTheVIP(b *testing.B, lab *pcs.Lab) (written, bound time.Time) {
+	const pause = 20 * time.Millisecond
+	ctx, cancel := context.WithTimeout(b.Context(), lab.Patience)
+	defer cancel()
+	for conn := dialWritable(ctx, lab); conn != nil; conn = dialWritable(ctx, lab) {
+		conn.Close()
+		time.Sleep(pause)
+	}
+	conn := dialWritable(ctx, lab)
+	for ; conn == nil; conn = dialWritable(ctx, lab) {
+		require.NoError(b, process.Sleep(ctx, pause))
+	}
+	defer conn.Close()
+	everyRow := ovsdb.Where{}
+	results, err := conn.Transact(ctx, pcs.NB,
+		ovsdb.Insert("Logical_Switch_Port", "p", ovsdb.Columns{"name": ovsdb.RandomUUID().String()}),
+		ovsdb.AddRef("Logical_Switch", ovsdb.Where{{"name", "==", "s0"}}, "ports", ovsdb.Named("p")),
+		ovsdb.Operation{"op": "mutate", "table": "NB_Global", "where": everyRow, "mutations": [][3]any{{"nb_cfg", "+=", 1}}},
+		ovsdb.Select("NB_Global", "nb_cfg"))
+	require.NoError(b, err)
+	require.Equal(b, 1, results[1].Count)
+	written = time.Now()
+	wanted := results[3].Rows[0]["nb_cfg"].Text()
+	for {
+		results, err = conn.Transact(ctx, pcs.NB, ovsdb.Select("NB_Global", "sb_cfg"))
+		require.NoError(b, err)
+		if results[0].Rows[0]["sb_cfg"].Text() == wanted {
+			return written, time.Now()
+		}
+		time.Sleep(pause)
+	}
+}
+
+// dialWritable returns nil unless NB takes writes at the VIP.
+func dialWritable(ctx context.Context, lab *pcs.Lab) *ovsdb.Conn {
+	dialing, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	conn, err := lab.Dial(dialing, pcs.NBPort)
+	if err != nil {
+		return nil
+	}
+	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	isWritable, err := conn.IsWritable(asking, pcs.NB, "Connection")
+	if err != nil || !isWritable {
+		conn.Close()
+		return nil
+	}
+	return conn
 }
 
 func bindNewPort(master *pcs.Node) error {
