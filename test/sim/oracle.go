@@ -95,7 +95,7 @@ func (w *world) endAction(n *node, action string, ok bool) {
 		if w.isSettled() && w.unchecked != nil {
 			w.protected = w.unchecked
 		}
-		if w.isSettled() && w.now.Sub(w.promotedAt) > 20*time.Second {
+		if w.isSettled() && w.now.Sub(w.promotedAt) > 20*time.Second+agent.SBDelay(n.data.counts()) {
 			w.protectedSB = w.uncheckedSB
 		}
 		w.unchecked, w.uncheckedSB = w.writesBefore, w.sbBefore
