@@ -74,7 +74,7 @@ type Servers interface {
 	Kill(context.Context, ovn.DB) error
 
 	Park(context.Context) error
-	Follow(context.Context, netip.Addr) error
+	Follow(ctx context.Context, master netip.Addr, chosen ovn.Pair[bool]) error
 	Activate(context.Context) error
 	SetConnections(ctx context.Context, own netip.Addr) error
 	MendConnections(ctx context.Context, own netip.Addr) error
@@ -120,6 +120,7 @@ type Northd interface {
 	Start(context.Context) error
 	Stop(context.Context) error
 	Fill(context.Context) error
+	StandbyObstacle(context.Context) error
 	StandBy(context.Context) error
 	StopStandby(context.Context) error
 }

@@ -92,7 +92,7 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	leading.Judged, leading.SBFloor = a.Clock.Now(), witness.SBFloor
 	stamp := a.common.Head.Stamp.Next()
 	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.awaitsFollowers(view, laggards[ovn.NB])
-	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, raiseInterval)
+	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, SBDelay(witness.Counts)+raiseInterval)
 	if !raisesNB && !raisesSB {
 		return nil
 	}

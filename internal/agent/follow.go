@@ -27,10 +27,10 @@ func (a *Agent) isSteadyFollower(ctx context.Context, seen daemon.Observed) bool
 	return err == nil && head == a.common.Head
 }
 
-// isLinked reports whether both databases have a replication connection.
+// isLinked reports whether NB has a replication connection, and SB too unless it waits.
 func (a *Agent) isLinked() bool {
 	links := a.Servers.OwnLinks()
-	return links[ovn.NB].Local.IsValid() && links[ovn.SB].Local.IsValid()
+	return links[ovn.NB].Local.IsValid() && (links[ovn.SB].Local.IsValid() || a.following().waitsWithSB())
 }
 
 func (a *Agent) isStillLinked(following *Following) bool {
@@ -48,7 +48,9 @@ func (a *Agent) isStillLinked(following *Following) bool {
 func (a *Agent) follow(ctx context.Context, view pacemaker.View, master guard.Node) error {
 	a.unpromoted().WaitingSince = never
 	var obstacle error
-	if !a.isLinkedTo(ctx, view, master) {
+	if a.isLinkedTo(ctx, view, master) {
+		obstacle = a.followSBIfDue(ctx, view.Witness)
+	} else {
 		obstacle = a.connect(ctx, view, master)
 	}
 	// A follower that is loading a large dump answers nothing, and its file is between two states.
@@ -148,7 +150,7 @@ func (a *Agent) isLinkedTo(ctx context.Context, view pacemaker.View, master guar
 	if len(addresses) > 1 && following.Address != addresses[0] && following.Head.Stamp.Term != view.Witness.Term {
 		return false
 	}
-	return seen.Follow(following.Address) && !seen[ovn.NB].Listens && !seen[ovn.SB].Listens
+	return following.isFollowedBy(seen) && !seen[ovn.NB].Listens && !seen[ovn.SB].Listens
 }
 
 // noteProgress records, and reports, whether a follower has finished its sync.
@@ -199,19 +201,17 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 		return err
 	}
 	a.common.AheadOf = guard.Superseded{}
+	var sbWaits bool
 	// Servers that the shell agent left following this master need no resync.
 	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.isLinked() {
 		if err := a.prepareToFollow(ctx, view, found{master, address, theirs}); err != nil {
 			return err
 		}
+		sbWaits = a.canSBWait(ctx, view.Witness, found{master, address, theirs})
 	}
 	a.startFollowing(master, address, theirs.Head)
-	if err := a.Servers.Follow(ctx, address); err != nil {
-		return err
-	}
 	a.Log.Infof("following %s at %v (stamp %v)", master, address, theirs.Head.Stamp)
-	a.await(ctx, linkTimeout, func() bool { return a.isLinked() })
-	return nil
+	return a.replicate(ctx, sbWaits)
 }
 
 // ask finds the master. One that the witness does not name must show that it

@@ -42,7 +42,7 @@ type Common struct {
 	Upkeep     `json:",embed"`
 }
 
-// Upkeep is what monitors remember of the node's files, whatever its role.
+// Upkeep is what monitors remember of the node, whatever its role.
 type Upkeep struct {
 	SnapshotAt    time.Time `json:"snapshot_at,omitzero"`
 	SnapshotFault string    `json:"snapshot_fault,omitzero"`
@@ -53,6 +53,8 @@ type Upkeep struct {
 	Scrubbed   daemon.Scrubbed `json:"scrubbed,omitzero"`
 	// FileFault is what the last scrub found and could not mend.
 	FileFault string `json:"file_fault,omitzero"`
+
+	Standby Standby `json:"standby,omitzero"`
 }
 
 // Recall takes over what an earlier action left, if it is about the servers that run now.

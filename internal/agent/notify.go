@@ -48,16 +48,12 @@ func (a *Agent) notifyUnpromoted(ctx context.Context, n ocf.Notification) error 
 		// Whatever answers at the master's address next has passed no check.
 		return a.park(ctx)
 	case n.Event == "pre-promote":
-		// The node that is promoted judges by this report, so the copy must stay as it says.
-		if err := a.park(ctx); err != nil {
-			return err
-		}
-		_, err := a.report(ctx)
-		return err
+		return a.beforePromotion(ctx, slices.Contains(n.Promote, self))
 	case n.Event == "post-promote":
 		return a.afterPromotion(ctx)
-	case n.Event == "pre-demote" && following == nil && !slices.Contains(n.Demote, self):
-		// A replica that is not following yet could not be drained.
+	case n.Event == "pre-demote" && (following == nil || following.SBWaits) && !slices.Contains(n.Demote, self):
+		// A database that is not following yet could not be drained.
+		a.unpromoted().FollowAfter = never
 		return a.settle(ctx)
 	case n.Event == "post-demote":
 		return a.drain(ctx)
@@ -68,6 +64,20 @@ func (a *Agent) notifyUnpromoted(ctx context.Context, n ocf.Notification) error 
 		}
 	}
 	return nil
+}
+
+// beforePromotion parks the copy, so that it stays as the report says by which the chosen node judges.
+// That node publishes its own in promote, and only has it ready here.
+func (a *Agent) beforePromotion(ctx context.Context, isChosen bool) (err error) {
+	if err := a.park(ctx); err != nil {
+		return err
+	}
+	if isChosen {
+		_, err = a.Files.Survey(ctx)
+	} else {
+		_, err = a.report(ctx)
+	}
+	return err
 }
 
 // afterPromotion follows the new master. It also comes when the promotion failed

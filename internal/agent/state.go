@@ -27,7 +27,7 @@ type Waiting struct{ Unpromoted }
 type Unpromoted struct {
 	// WaitingSince is when it found the cluster without a master.
 	WaitingSince time.Time `json:"waiting_since,omitzero"`
-	// FollowAfter leaves a new master to its clients for a moment.
+	// FollowAfter leaves a new master to its clients for a moment. SBDelay counts from it.
 	FollowAfter time.Time `json:"follow_after,omitzero"`
 }
 
@@ -42,7 +42,11 @@ type Following struct {
 	Links ovn.Pair[daemon.Link] `json:"links,omitzero"`
 	// Syncing says that the servers were still loading the master's dump at the last look.
 	Syncing bool `json:"syncing,omitzero"`
+	// SBWaits says that SB is still parked, for SBDelay.
+	SBWaits bool `json:"sb_waits,omitzero"`
 }
+
+func (f *Following) waitsWithSB() bool { return f != nil && f.SBWaits }
 
 // Leading is the master, with what it knows of its term.
 type Leading struct {

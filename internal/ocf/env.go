@@ -29,8 +29,8 @@ const (
 // describe Pacemaker's plan, not results.
 type Notification struct {
 	// Event is "pre-promote", "post-stop" and so on.
-	Event               string
-	Start, Stop, Demote []string
+	Event                        string
+	Start, Stop, Promote, Demote []string
 	// Master holds the nodes that were promoted when the transition began.
 	Master []string
 }
@@ -102,7 +102,7 @@ func (e Env) Role() Role {
 func (e Env) Notification() Notification {
 	return Notification{
 		Event: e.meta("notify_type") + "-" + e.meta("notify_operation"),
-		Start: e.hosts("start"), Stop: e.hosts("stop"), Demote: e.hosts("demote"),
+		Start: e.hosts("start"), Stop: e.hosts("stop"), Promote: e.hosts("promote"), Demote: e.hosts("demote"),
 		// Pacemaker 2.1 added the first name, and still sends the second.
 		Master: append(e.hosts("promoted"), e.hosts("master")...),
 	}

@@ -38,7 +38,8 @@ func TestBundleNamesAreMappedToHosts(t *testing.T) {
 	assert.Equal(t, "ovn-dbs-bundle-0", env.Node())
 	assert.NoError(t, env.CheckClone())
 	assert.Equal(t, Notification{
-		Event: "post-promote", Start: []string{"n2", "n3", "n1"}, Stop: []string{}, Demote: []string{}, Master: []string{},
+		Event: "post-promote", Start: []string{"n2", "n3", "n1"}, Promote: []string{"n2"},
+		Stop: []string{}, Demote: []string{}, Master: []string{},
 	}, env.Notification())
 }
 

@@ -93,10 +93,11 @@ var All = slices.Concat([]parameter{
 		Set: setReplicationAddress,
 	},
 	{
-		Name: "standby_northd", Type: "boolean", Default: "no",
+		Name: "standby_northd", Type: "boolean", Default: "yes",
 		Summary: "Keep a paused ovn-northd on each follower",
-		Details: "After a failover it has both databases in memory already. It needs manage_northd, and OVN 21.06.",
-		Set:     setter(ocf.ParseBool, func(c *Config) *bool { return &c.StandbyNorthd }),
+		Details: "After a failover it has both databases in memory already. " +
+			"One runs only with manage_northd, from OVN 21.06, and while the node has the memory to spare.",
+		Set: setter(ocf.ParseBool, func(c *Config) *bool { return &c.StandbyNorthd }),
 	},
 	{
 		Name: "peer_wait", Type: "string", Default: "60s",

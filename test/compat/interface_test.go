@@ -84,9 +84,10 @@ func TestEveryParameterAndActionIsStillDeclared(t *testing.T) {
 		require.NotEmpty(t, released.Parameters)
 		assert.Equal(t, released.Name, current.Name)
 		for i, parameter := range released.Parameters {
-			// The changelog tells of this one.
-			if parameter.Name == "inactive_probe_interval" {
-				released.Parameters[i].Content.Default = "60000"
+			// The changelog tells of these.
+			newDefaults := map[string]string{"inactive_probe_interval": "60000", "standby_northd": "yes"}
+			if value, isNew := newDefaults[parameter.Name]; isNew {
+				released.Parameters[i].Content.Default = value
 			}
 		}
 		assert.Subset(t, current.Parameters, released.Parameters)

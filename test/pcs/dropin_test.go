@@ -8,9 +8,10 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
+// daemons leaves out a standby northd, which the shell agent does not have.
 func daemons(lab *pcs.Lab) (pids [][]string) {
 	for _, node := range lab.Nodes {
-		pids = append(pids, node.Pids("ovsdb-server"), node.Pids("ovn-northd"))
+		pids = append(pids, node.Pids("ovsdb-server"), node.Pids("ovn-northd", "--pidfile=/var/run/ovn/ovn-northd.pid"))
 	}
 	return pids
 }
@@ -18,6 +19,7 @@ func daemons(lab *pcs.Lab) (pids [][]string) {
 func TestSwappingTheAgentRestartsNothingAndCanBeUndone(t *testing.T) {
 	lab, master := cloud(t, pcs.Options{Agent: pcs.ShellAgent})
 	ports, before := cloudSize, daemons(lab)
+	assert.NotEmpty(t, before[2*master.Number-1], "the master's northd")
 
 	for _, node := range lab.Nodes {
 		node.Install(lab.Ours)

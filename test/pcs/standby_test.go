@@ -10,8 +10,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-const withStandby = "standby_northd=yes"
-
 // awaitStandbys returns the paused northd of each follower.
 func awaitStandbys(lab *pcs.Lab, master *pcs.Node) map[*pcs.Node][]string {
 	pids := map[*pcs.Node][]string{}
@@ -25,7 +23,7 @@ func awaitStandbys(lab *pcs.Lab, master *pcs.Node) map[*pcs.Node][]string {
 }
 
 func TestStandbyNorthdTakesOverAndNeverStandsInAnothersWay(t *testing.T) {
-	lab, old := cloud(t, pcs.Options{Parameters: []string{withStandby}})
+	lab, old := cloud(t, pcs.Options{})
 	standbys := awaitStandbys(lab, old)
 
 	old.PowerOff()

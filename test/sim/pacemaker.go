@@ -55,6 +55,9 @@ func (w *world) schedule() (p plan) {
 		p.promote = nil
 	}
 	p.notification = ocf.Notification{Start: names(p.start), Stop: names(p.stop), Demote: names(p.demote)}
+	if p.promote != nil && w.namesChosen {
+		p.notification.Promote = names([]*node{p.promote})
+	}
 	if master != nil {
 		p.notification.Master = names([]*node{master})
 	}

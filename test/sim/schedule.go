@@ -85,7 +85,7 @@ func (w *world) clientWrites() {
 		return
 	}
 	n.commit(func(c *content) {
-		ports := 100
+		ports := w.firstPorts
 		if c.writes != nil {
 			ports = c.writes.ports + 1
 		}

@@ -26,6 +26,8 @@ type daemons struct {
 	link   netip.AddrPort
 	// sbLink is SB's own connection to that peer, if it has one.
 	sbLink netip.AddrPort
+	// sbIsParked says that only NB follows the source.
+	sbIsParked bool
 	// synced stays true after the peer has died, as sync-status does.
 	synced bool
 	// pointedByShell says that the shell agent chose the source, and ours has yet to look.
@@ -57,7 +59,7 @@ func (n *node) closeListeners() {
 }
 
 func (n *node) point(source netip.Addr) {
-	n.pointedByShell = n.shell
+	n.pointedByShell, n.sbIsParked = n.shell, false
 	if n.active || n.source != source {
 		n.active, n.source, n.peer, n.synced = false, source, nil, false
 	}
@@ -98,7 +100,7 @@ func (n *node) replicate() {
 	if n.isBehind() && !n.isCutOff() && n.now.Sub(n.sentAt) >= n.lag {
 		n.data = n.peer.data
 	}
-	if !n.sbCut && !n.isCutOff() {
+	if !n.sbCut && !n.sbIsParked && !n.isCutOff() {
 		if !n.sbLink.IsValid() {
 			n.sbLink = netip.AddrPortFrom(n.address, uint16(n.next()))
 		}
@@ -156,6 +158,9 @@ func (s servers) Observe(context.Context) daemon.Observed {
 	case s.active:
 		seen = daemon.Observation{State: daemon.Active, Listens: s.listens}
 	}
+	if s.sbIsParked && seen.State == daemon.Backup {
+		return daemon.Observed{seen, {State: daemon.Backup}}
+	}
 	return daemon.Observed{seen, seen}
 }
 
@@ -178,13 +183,14 @@ func (s servers) Park(ctx context.Context) error {
 	if s.pid == 0 {
 		return nil
 	}
-	return s.Follow(ctx, netip.Addr{})
+	return s.Follow(ctx, netip.Addr{}, ovn.Pair[bool]{true, true})
 }
 
-func (s servers) Follow(_ context.Context, source netip.Addr) error {
+func (s servers) Follow(_ context.Context, source netip.Addr, chosen ovn.Pair[bool]) error {
 	return s.do(func() {
 		s.closeListeners()
 		s.point(source)
+		s.sbIsParked = !chosen[ovn.SB]
 	})
 }
 
@@ -326,5 +332,6 @@ func (n northd) Stop(context.Context) error {
 }
 
 // A standby writes nothing, so the model leaves it out.
-func (northd) StandBy(context.Context) error     { return nil }
-func (northd) StopStandby(context.Context) error { return nil }
+func (northd) StandbyObstacle(context.Context) error { return nil }
+func (northd) StandBy(context.Context) error         { return nil }
+func (northd) StopStandby(context.Context) error     { return nil }

@@ -64,8 +64,8 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 	} {
 		var transcript strings.Builder
 
-		assert.Empty(t, Run(seed, nil, &transcript).Violation, "seed %d", seed)
-		assert.Contains(t, transcript.String(), fault)
+		assert.Empty(t, RunPlain(seed, &transcript).Violation, "seed %d", seed)
+		assert.Condition(t, func() bool { return strings.Contains(transcript.String(), fault) }, "seed %d no longer plays %q", seed, fault)
 	}
 }
 
@@ -98,4 +98,15 @@ func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 		assert.Contains(t, first.String(), "the faults stop")
 		require.Equal(t, first.String(), second.String(), "seed %d", seed)
 	}
+}
+
+func TestSBFollowsLaterInALargeCloudsNewTerm(t *testing.T) {
+	waits := map[int]int{}
+	for seed := range uint64(400) {
+		var transcript strings.Builder
+		require.Empty(t, Run(seed, nil, &transcript).Violation, "seed %d", seed)
+		waits[settingOf(seed).firstPorts] += strings.Count(transcript.String(), "following the SB of")
+	}
+	assert.Zero(t, waits[plain.firstPorts])
+	assert.Positive(t, waits[22_000])
 }

@@ -44,6 +44,7 @@ type world struct {
 	// changed says that the CIB has changed, which aborts a transition.
 	changed bool
 
+	setting
 	oracle
 	weather
 	serial     int
@@ -72,17 +73,37 @@ type Result struct {
 // Run plays the schedule of a seed with some of the guard's rules switched off.
 // If transcript is not nil, it tells the story there.
 func Run(seed uint64, disabled []guard.Code, transcript *strings.Builder) Result {
-	return run(seed, allFaults, disabled, transcript)
+	return run(seed, allFaults, settingOf(seed), disabled, transcript)
+}
+
+// RunPlain is Run in the plain setting. What a seed plays there does not change when a setting is added.
+func RunPlain(seed uint64, transcript *strings.Builder) Result {
+	return run(seed, allFaults, plain, nil, transcript)
 }
 
 // RunBasic is Run without the faults of SB's link, maintenance, images and frozen followers.
 // Its outages are a figure to compare between releases.
 func RunBasic(seed uint64, disabled []guard.Code, transcript *strings.Builder) Result {
-	return run(seed, basicFaults, disabled, transcript)
+	return run(seed, basicFaults, settingOf(seed), disabled, transcript)
 }
 
-func run(seed uint64, faults int, disabled []guard.Code, transcript *strings.Builder) (result Result) {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, faults: faults, transcript: transcript}
+// setting is what a schedule is played in.
+type setting struct {
+	// firstPorts is the cloud's size. Only in a large one does SB follow a new master noticeably later than NB.
+	firstPorts int
+	// namesChosen says that notifications name the node that is to be promoted.
+	namesChosen bool
+}
+
+var plain = setting{firstPorts: 100}
+
+func settingOf(seed uint64) setting {
+	settings := []setting{plain, {100, true}, {4000, true}, {22_000, true}}
+	return settings[seed%uint64(len(settings))]
+}
+
+func run(seed uint64, faults int, setting setting, disabled []guard.Code, transcript *strings.Builder) (result Result) {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, faults: faults, setting: setting, transcript: transcript}
 	w.config.Network.MasterIP, w.config.Network.MasterIPOnly = vip, true
 	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
 	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}

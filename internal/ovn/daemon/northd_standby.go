@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,18 +30,60 @@ func (n Northd) standbyFile(suffix string) string {
 
 func (n Northd) standby() process.ID { return process.LockHolder(n.standbyFile("pid")) }
 
+// StandbyObstacle says why this installation cannot have a standby, if it cannot. The answer lasts while the servers run.
+func (n Northd) StandbyObstacle(ctx context.Context) error {
+	if params := filepath.Join(n.Layout.EtcDir, "ovn-northd-db-params.conf"); statefile.Exists(params) {
+		return fmt.Errorf("only ovn-ctl applies %s", params)
+	}
+	help, err := process.Run(ctx, n.Layout.Program("ovn-northd"), "--help")
+	if err == nil && !bytes.Contains(help, []byte("--dry-run")) {
+		return errors.New("it needs OVN 21.06")
+	}
+	return err
+}
+
 // StandBy starts a paused northd unless one runs. It keeps both databases in memory, and writes nothing until Start resumes it.
-func (n Northd) StandBy(ctx context.Context) error {
-	if n.standby().IsAlive() {
+// It runs only while the node has the memory to spare, and is the first that the kernel ends for want of that.
+func (n Northd) StandBy(ctx context.Context) error { return n.standBy(ctx, process.SpareMemory()) }
+
+func (n Northd) standBy(ctx context.Context, spare int64) error {
+	var servers int64
+	for _, db := range ovn.Both {
+		resident, _ := process.LockHolder(ServerIn(n.Layout, db).PidFile).Memory() // monitor reports a server that has gone
+		servers += resident
+	}
+	// northd takes about as much as the servers, and a resync doubles those. The margin keeps a standby from coming and going.
+	if n.isCurrent(n.standby()) && spare >= servers {
 		return nil
+	}
+	if err := n.StopStandby(ctx); err != nil {
+		return err
+	}
+	if spare < 3*servers {
+		return errors.New("it needs three times the servers' memory to be free")
 	}
 	if err := statefile.Remove(n.standbyFile("pid"), n.standbyFile("ctl")); err != nil {
 		return err
 	}
-	return process.Launch(ctx, n.Layout.Program("ovn-northd"), "--dry-run", "--detach", "-vconsole:err", "-vfile:info",
+	err := process.Launch(ctx, n.Layout.Program("ovn-northd"), "--dry-run", "--detach", "-vconsole:err", "-vfile:info",
 		"--log-file="+filepath.Join(n.Layout.LogDir, "ovn-northd.log"),
 		"--pidfile="+n.standbyFile("pid"), "--unixctl="+n.standbyFile("ctl"),
 		"--ovnnb-db=unix:"+ServerIn(n.Layout, ovn.NB).Socket, "--ovnsb-db=unix:"+ServerIn(n.Layout, ovn.SB).Socket)
+	if err == nil {
+		_ = n.standby().MakeExpendable() // it works at any rank
+	}
+	return err
+}
+
+// isCurrent reports whether a standby runs, and has known no other servers than these.
+// It would keep an earlier one's rows until it had reconnected.
+func (n Northd) isCurrent(standby process.ID) bool {
+	for _, db := range ovn.Both {
+		if process.LockHolder(ServerIn(n.Layout, db).PidFile).Started > standby.Started {
+			return false
+		}
+	}
+	return standby.IsAlive()
 }
 
 // StopStandby returns once no standby runs.
@@ -51,7 +94,7 @@ func (n Northd) StopStandby(ctx context.Context) error {
 // resumeStandby makes the standby the node's northd, and reports whether there was one that answered.
 func (n Northd) resumeStandby(ctx context.Context) bool {
 	id := n.standby()
-	if !id.IsAlive() {
+	if !n.isCurrent(id) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, resumeTimeout)
@@ -60,6 +103,7 @@ func (n Northd) resumeStandby(ctx context.Context) bool {
 		return false
 	}
 	_ = syscall.Setpriority(syscall.PRIO_PROCESS, id.PID, northdPriority) // it works at any priority
+	_ = id.ShareOOMScore()
 	return errors.Join(
 		os.Rename(n.standbyFile("ctl"), filepath.Join(n.Layout.RunDir, fmt.Sprintf("ovn-northd.%d.ctl", id.PID))),
 		os.Rename(n.standbyFile("pid"), n.pidFile()),

@@ -68,7 +68,7 @@ func prepareToFollow(t *testing.T, s *Servers) {
 
 func requireReplicates(t *testing.T, master, follower *Servers) {
 	prepareToFollow(t, follower)
-	require.NoError(t, follower.Follow(t.Context(), loopback))
+	require.NoError(t, follower.Follow(t.Context(), loopback, ovn.Pair[bool]{true, true}))
 	require.NoError(t, master.Stamp(t.Context(), guard.Stamp{Term: 1, Seq: 1}))
 	want := surveyOf(t, master)
 	hasCaughtUp := func() bool { return surveyOf(t, follower).Fingerprint() == want.Fingerprint() }
@@ -234,4 +234,25 @@ func TestSurveyThatPassesOverOldResyncsAgreesWithAWholeOne(t *testing.T) {
 	require.NoError(t, err)
 	pair.Close()
 	assert.Contains(t, whole.Copy.Damage, "checksum")
+}
+
+func TestSBStaysAsItIsUntilItIsToldToFollow(t *testing.T) {
+	network := newNetwork(t)
+	master, follower := newNode(t, network, installed(), 3), newNode(t, network, installed(), 1)
+	serve(t, master)
+	prepareToFollow(t, follower)
+	before, want := surveyOf(t, follower), surveyOf(t, master)
+
+	require.NoError(t, follower.Follow(t.Context(), loopback, ovn.Pair[bool]{ovn.NB: true}))
+
+	require.Eventually(t, func() bool { return surveyOf(t, follower).Digest == want.Digest }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, before.Counts.Datapaths, surveyOf(t, follower).Counts.Datapaths)
+	assert.False(t, follower.Observe(t.Context())[ovn.SB].Follows)
+	link := follower.OwnLinks()[ovn.NB].Local
+	require.True(t, link.IsValid())
+
+	require.NoError(t, follower.Follow(t.Context(), loopback, ovn.Pair[bool]{true, true}))
+
+	require.Eventually(t, func() bool { return surveyOf(t, follower).Counts == want.Counts }, time.Minute, 10*time.Millisecond)
+	assert.Equal(t, link, follower.OwnLinks()[ovn.NB].Local, "NB does not resync again")
 }

@@ -68,9 +68,9 @@ func (s *Servers) Park(ctx context.Context) error {
 	})
 }
 
-// Follow makes both servers replicate from a master, which overwrites the copy.
-func (s *Servers) Follow(ctx context.Context, master netip.Addr) error {
-	return ovn.OnBoth(func(db ovn.DB) error {
+// Follow makes the chosen servers replicate from a master, which overwrites their files.
+func (s *Servers) Follow(ctx context.Context, master netip.Addr, chosen ovn.Pair[bool]) error {
+	return ovn.OnChosen(chosen, func(db ovn.DB) error {
 		server := s.server(db)
 		server.forgetListener()
 		if err := server.closeListeners(ctx); err != nil {

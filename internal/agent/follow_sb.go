@@ -1,0 +1,66 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+)
+
+// A follower's dump keeps the master's SB from answering anybody, just when northd and the hypervisors have a
+// failover's backlog for it. So in a new term followers replicate NB at once, since it has users' writes, and SB
+// a while later. Until then they keep the SB that the term began with.
+const (
+	// sbDelayPerPort is the time of a few of northd's recomputes.
+	sbDelayPerPort = 500 * time.Microsecond
+	longestSBDelay = 30 * time.Second
+)
+
+// SBDelay is how long the followers of a new master leave its SB alone.
+func SBDelay(cloud guard.Counts) time.Duration {
+	return min(time.Duration(cloud.Ports)*sbDelayPerPort, longestSBDelay)
+}
+
+// isEarlyForSB reports whether the delay of a promotion that this node was told of is still running.
+func (a *Agent) isEarlyForSB(witness *guard.Witness) bool {
+	return witness != nil && !a.isDue(a.unpromoted().FollowAfter, SBDelay(witness.Counts))
+}
+
+// canSBWait reports whether a parked copy would be fit to serve with the master's NB and its own SB.
+func (a *Agent) canSBWait(ctx context.Context, witness *guard.Witness, master found) bool {
+	if !a.isEarlyForSB(witness) || !witness.Guards(master.node, master.Head) || !a.common.Synced {
+		return false
+	}
+	survey, err := a.Files.Survey(ctx)
+	return err == nil && survey.Copy.Lineages == witness.Lineages && !witness.HasStaleSB(survey.Copy)
+}
+
+// replicate points the servers at the master that has passed the check.
+func (a *Agent) replicate(ctx context.Context, sbWaits bool) error {
+	following := a.following()
+	if err := a.Servers.Follow(ctx, following.Address, ovn.Pair[bool]{ovn.NB: true, ovn.SB: !sbWaits}); err != nil {
+		return err
+	}
+	following.SBWaits = sbWaits
+	a.await(ctx, linkTimeout, a.isLinked)
+	return nil
+}
+
+// followSBIfDue ends the wait.
+func (a *Agent) followSBIfDue(ctx context.Context, witness *guard.Witness) error {
+	if !a.following().SBWaits || a.isEarlyForSB(witness) {
+		return nil
+	}
+	a.Log.Infof("following the SB of %s too", a.following().Master)
+	return a.replicate(ctx, false)
+}
+
+// isFollowedBy reports whether the servers are pointed at the master, as far as they are meant to be.
+func (f *Following) isFollowedBy(seen daemon.Observed) bool {
+	if f.SBWaits {
+		return seen.Both(daemon.Backup) && seen[ovn.NB].Master == f.Address
+	}
+	return seen.Follow(f.Address)
+}
