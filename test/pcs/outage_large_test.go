@@ -82,7 +82,7 @@ func medianBoundPort(trials []boundPort) boundPort {
 
 func timeBoundPort(b *testing.B, lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func()), mends bool) boundPort {
 	old := lab.AwaitMaster()
-	awaitRest(lab, old)
+	warmUp(lab, old)
 	began := time.Now()
 	undo := cause(lab, old)
 	written, bound := bindThroughTheVIP(b, lab)
@@ -99,8 +99,8 @@ func timeBoundPort(b *testing.B, lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (
 	return boundPort{sample{time: written.Sub(began)}, sample{time: bound.Sub(began)}, sample{time: copied.Sub(began)}, timeline}
 }
 
-// awaitRest is the warm-up of either agent: every node has the master's SB, and the daemons have done their work.
-func awaitRest(lab *pcs.Lab, master *pcs.Node) {
+// warmUp is the warm-up of either agent: every node has the master's SB, and the daemons have done their work.
+func warmUp(lab *pcs.Lab, master *pcs.Node) {
 	lab.Await("a binding", func() error { return bindNewPort(master) })
 	awaitSameSB(lab, lab.Nodes)
 	if lab.Agent != pcs.ShellAgent {
