@@ -164,7 +164,6 @@ func (l LossRecords) Dismiss(ctx context.Context, writes guard.LostWrites) error
 		return fmt.Errorf("record that in %v: %w", l.DB, err)
 	}
 	writes.Dismissed = true
-	lost.Open(l.Stores.Openable(), []guard.LostWrites{writes})
 	if !writes.Undone {
 		l.Log.Record(events.Override, writes, "an operator accepted the loss %s: %v", writes.ID, writes)
 	}

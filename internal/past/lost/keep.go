@@ -99,11 +99,11 @@ func In(snapshots []snapshot.Snapshot) (losses []guard.LostWrites) {
 	return losses
 }
 
-// Open lists the losses that a node's snapshots hold, and that nobody has dismissed.
-// It leaves to the retention those that the database, whose list is published, has as dismissed.
+// Open lists the losses that a node's snapshots hold, and that nobody has dismissed. It leaves the others to the retention.
+// The database, whose list is published, has the last word: a failover can lose a dismissal like any other write.
 func Open(snapshots []snapshot.Snapshot, published []guard.LostWrites) (open []guard.LostWrites) {
 	for _, s := range snapshots {
-		if s.Lost == nil || s.Lost.Dismissed {
+		if s.Lost == nil {
 			continue
 		}
 		loss := *s.Lost
@@ -111,8 +111,11 @@ func Open(snapshots []snapshot.Snapshot, published []guard.LostWrites) (open []g
 			loss.Dismissed, loss.Undone = published[at].Dismissed, published[at].Undone
 		}
 		// Until the mark is on disk the loss stays listed, so that the database goes on remembering the dismissal.
-		if !loss.Dismissed || s.MarkLost(loss) != nil {
-			open = append(open, *s.Lost)
+		if loss.Dismissed != s.Lost.Dismissed && s.MarkLost(loss) != nil {
+			loss = *s.Lost
+		}
+		if !loss.Dismissed {
+			open = append(open, loss)
 		}
 	}
 	return open

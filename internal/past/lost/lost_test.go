@@ -261,6 +261,26 @@ func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
 	assert.NoDirExists(t, saved.Dir)
 }
 
+func TestLossIsOpenAgainIfAFailoverHasLostItsDismissal(t *testing.T) {
+	n, ctx := newMaster(t), t.Context()
+	fork := n.digest()
+	n.writeAlone()
+	_, writes := n.find(fork)
+	saved, err := n.Snapshots.Save(ctx, snapshot.BeforeFollowing)
+	require.NoError(t, err)
+	loss, err := n.Keep(saved, writes)
+	require.NoError(t, err)
+	require.NoError(t, n.local().Dismiss(ctx, loss))
+	require.Empty(t, n.Open(ctx))
+
+	n.nbctl("clear", "NB_Global", ".", "external_ids")
+	assert.Empty(t, n.Open(ctx), "while NB says nothing of it")
+
+	require.NoError(t, n.Publish(ctx, map[guard.Node][]guard.LostWrites{"n1": {loss}}))
+	assert.Equal(t, []guard.LostWrites{loss}, n.Open(ctx))
+	assert.Equal(t, []guard.LostWrites{loss}, In(n.Snapshots.List()), "so the snapshot is not pruned")
+}
+
 type quiet struct{}
 
 func (quiet) Infof(string, ...any)                    {}

@@ -150,7 +150,7 @@ func (Local) Keep(saved snapshot.Snapshot, writes Writes) (guard.LostWrites, err
 // Open lists the losses that this node keeps, and that its NB does not have as dismissed.
 func (r Local) Open(ctx context.Context) []guard.LostWrites {
 	snapshots := r.Snapshots.List()
-	if len(Open(snapshots, nil)) == 0 {
+	if len(In(snapshots)) == 0 {
 		return nil
 	}
 	// A follower that is loading a dump answers nothing, and the next report asks again.
