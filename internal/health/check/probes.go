@@ -22,6 +22,8 @@ const (
 	dropWindow = time.Hour
 	// A host that has died is dropped once, with all of its connections. A busy one comes back, and is dropped again.
 	repeatedDrops, sameOccasion = 3, 10 * time.Second
+	// A server redials a Raft peer that it has lost. What it drops of that host within so long is no busy client.
+	nearRedial = 30 * time.Second
 	// logTail is how much of a log is read.
 	logTail = 2 << 20
 )
@@ -30,7 +32,8 @@ var (
 	probeDrops    = metric("probe_drops", "The clients that a server's inactivity probe has dropped in the last hour.", "db")
 	probeTooShort = metric("probe_too_short", "Whether a short inactivity probe keeps dropping a client.")
 
-	dropLine = pattern.Lazy(`^([^|]+)\|\d+\|reconnect\|\w+\|(?:tcp|ssl):(.+):\d+: no response to inactivity probe after ([\d.]+) s`)
+	sessionLine = pattern.Lazy(`^([^|]+)\|\d+\|reconnect\|\w+\|(?:tcp|ssl):(.+):\d+: ` +
+		`(?:connecting\.\.\.|no response to inactivity probe after ([\d.]+) s)`)
 )
 
 func (probes) Describe() Description {
@@ -70,21 +73,31 @@ func dropsIn(log string, since time.Time) (drops []drop, hasLog bool) {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.NewSectionReader(file, max(info.Size()-logTail, 0), logTail))
-	for line := range strings.Lines(string(text)) {
-		if !strings.Contains(line, "inactivity probe") {
+	return clientsDropped(string(text), since), err == nil
+}
+
+func clientsDropped(log string, since time.Time) (drops []drop) {
+	redials := map[string][]time.Time{}
+	for line := range strings.Lines(log) {
+		if !strings.Contains(line, "|reconnect|") {
 			continue
 		}
-		match := dropLine().FindStringSubmatch(line)
+		match := sessionLine().FindStringSubmatch(line)
 		if match == nil {
 			continue
 		}
 		at, _ := time.Parse(time.RFC3339, match[1]) // a line that is cut short counts as old
-		after, _ := time.ParseDuration(match[3] + "s")
-		if at.After(since) {
-			drops = append(drops, drop{at, match[2], after})
+		host := match[2]
+		after, err := time.ParseDuration(match[3] + "s")
+		if err != nil {
+			redials[host] = append(redials[host], at)
+		} else if at.After(since) {
+			drops = append(drops, drop{at, host, after})
 		}
 	}
-	return drops, err == nil
+	return slices.DeleteFunc(drops, func(d drop) bool {
+		return slices.ContainsFunc(redials[d.host], func(at time.Time) bool { return at.Sub(d.time).Abs() < nearRedial })
+	})
 }
 
 // repeatedlyDropped returns a host that a short probe keeps dropping, or "".
