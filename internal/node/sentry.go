@@ -14,6 +14,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
 )
 
@@ -30,6 +31,7 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 		return err
 	}
 	defer lock.Close()
+	resources.StayResident()
 	ctx, cancel := context.WithCancel(ctx)
 	var databases sync.WaitGroup
 	defer databases.Wait()
@@ -100,6 +102,7 @@ func (w guarded) Nudge(ctx context.Context) {
 
 func (w guarded) Retry(ctx context.Context) {
 	defer debug.FreeOSMemory()
+	defer resources.UseAllThreads()()
 	w.do(ctx, "retry", w.Replica.Retry)
 }
 

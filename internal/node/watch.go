@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -25,6 +26,7 @@ const restartPause = 2 * time.Second
 
 // watched returns a database's jobs, for a process that runs its server.
 func watched(j journal.Journal, name guard.Node, config parameters.Config, log logger, socketOf func(ovn.DB) string) watch.Database {
+	j.Paths = remembered(j.Paths)
 	store := snapshot.Store{Dir: j.Stores[0], Retention: config.Retention}
 	d := watch.Database{
 		Journal: j, Retention: config.Journal, Store: store, Node: name, Log: decisionLog{log, name, func() string { return store.Dir }},
@@ -33,6 +35,21 @@ func watched(j journal.Journal, name guard.Node, config parameters.Config, log l
 	sbSocket := func() string { return socketOf(ovn.SB) }
 	d.Brake = &brake.Brake{Socket: sbSocket, Node: name, Log: d.Log, LockHolder: []string{"ovndb-ocf", "hold"}}
 	return d
+}
+
+// remembered finds the files at most once a second. That follows links, which would take longer than a job's round.
+func remembered(find func() ovn.Pair[string]) func() ovn.Pair[string] {
+	var mutex sync.Mutex
+	var paths ovn.Pair[string]
+	var found time.Time
+	return func() ovn.Pair[string] {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if time.Since(found) >= time.Second {
+			paths, found = find(), time.Now()
+		}
+		return paths
+	}
 }
 
 // WatchedDBs lists NB and SB, or the interconnect's pair, or both, as far as this host has them.

@@ -187,7 +187,7 @@ func (f *File) applyRecords(log *recordLog) error {
 		txn.tracks = f.options.Track && f.hasRecord
 		err := log.next(func(body io.Reader, start, length int64) error {
 			txn.start = start
-			return txn.apply(body, io.NewSectionReader(log.file, start, length))
+			return txn.apply(body, log.again(start, length))
 		})
 		if isEnd(err) {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/pattern"
@@ -18,6 +19,7 @@ const MaxRecordSize = 8 << 30
 
 const (
 	maxHeaderSize = 128
+	pageSize      = 4096
 	bufferSize    = 256 << 10
 )
 
@@ -57,26 +59,31 @@ type recordLog struct {
 	offset int64 // of the next record
 	end    int64
 	format Format
-	// scratch spares each record a buffer of its own.
-	scratch [8 << 10]byte
+	// held is the body of the record that is being read, if that fits the buffer. The two readers are for it.
+	held          []byte
+	first, second bytes.Reader
 }
 
 func newRecordLog(file io.ReaderAt, from, size int64) (*recordLog, error) {
+	return newBufferedLog(file, from, size, bufferSize)
+}
+
+func newBufferedLog(file io.ReaderAt, from, size, buffer int64) (*recordLog, error) {
 	file = markedReader{file}
 	end, err := withoutPadding(file, size)
 	if err != nil {
 		return nil, err
 	}
 	length := max(end-from, 0)
-	in := bufio.NewReaderSize(io.NewSectionReader(file, from, length), int(min(length+maxHeaderSize, bufferSize)))
+	in := bufio.NewReaderSize(io.NewSectionReader(file, from, length), int(min(length+maxHeaderSize, buffer)))
 	return &recordLog{file: file, in: in, offset: from, end: end}, nil
 }
 
 // withoutPadding returns the size of a file less the NUL bytes that end it,
 // which is what a filesystem leaves of data that never reached the disk.
 func withoutPadding(file io.ReaderAt, size int64) (int64, error) {
-	block := make([]byte, 4096)
-	for size > 0 {
+	// Mostly there are none, which the last byte shows.
+	for block := make([]byte, 1); size > 0; block = slices.Grow(block[:0], pageSize)[:pageSize] {
 		start := max(size-int64(len(block)), 0)
 		n, err := file.ReadAt(block[:size-start], start)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -115,29 +122,30 @@ func (l *recordLog) next(read func(body io.Reader, start, length int64) error) e
 	if length > l.end-start {
 		return l.explainOverrun(length, l.end-start)
 	}
-	body := io.LimitReader(l.in, length)
-	hash := sha1.New()
+	var sum [sha1.Size]byte
 	var readErr, hashErr error
 	switch {
+	case length <= int64(l.in.Size()):
+		l.held, hashErr = l.in.Peek(int(length))
+		sum = sha1.Sum(l.held)
+		if read != nil && hashErr == nil {
+			l.first.Reset(l.held)
+			readErr = read(&l.first, start, length)
+		}
+		_, _ = l.in.Discard(len(l.held)) // they are in the buffer
+		l.held = nil
 	case read == nil:
-		_, hashErr = io.CopyBuffer(hash, body, l.scratch[:])
-	case length <= bufferSize:
-		readErr = read(io.TeeReader(body, hash), start, length)
-		_, hashErr = io.CopyBuffer(hash, body, l.scratch[:])
+		sum, hashErr = sumOfBody(l.in, length)
 	default:
 		// A compacted database is one huge record: sum it on another core.
-		done := make(chan error, 1)
-		go func() {
-			_, err := io.CopyBuffer(hash, io.NewSectionReader(l.file, start, length), make([]byte, bufferSize))
-			done <- err
-		}()
-		readErr = read(body, start, length)
-		hashErr = <-done
+		awaitSum := l.sumAside(start, length)
+		readErr = read(io.LimitReader(l.in, length), start, length)
+		sum, hashErr = awaitSum()
 	}
 	switch {
-	case hashErr != nil:
+	case hashErr != nil && !errors.Is(hashErr, io.EOF):
 		return hashErr
-	case !bytes.Equal(hash.Sum(nil), want):
+	case !bytes.Equal(sum[:], want):
 		return errChecksum
 	case errors.Is(readErr, io.EOF):
 		return errors.New("the record holds no JSON")
@@ -146,6 +154,42 @@ func (l *recordLog) next(read func(body io.Reader, start, length int64) error) e
 	}
 	l.offset = start + length
 	return nil
+}
+
+// again returns a second reader of the record that next is handing over.
+func (l *recordLog) again(start, length int64) io.Reader {
+	if l.held == nil {
+		return io.NewSectionReader(l.file, start, length)
+	}
+	l.second.Reset(l.held)
+	return &l.second
+}
+
+// sumOfBody returns io.EOF if the file has lost its end meanwhile.
+func sumOfBody(in *bufio.Reader, length int64) (sum [sha1.Size]byte, err error) {
+	hash := sha1.New()
+	for length > 0 && err == nil {
+		var part []byte
+		part, err = in.Peek(int(min(length, int64(in.Size()))))
+		hash.Write(part)
+		_, _ = in.Discard(len(part)) // they are in the buffer
+		length -= int64(len(part))
+	}
+	return [sha1.Size]byte(hash.Sum(nil)), err
+}
+
+func (l *recordLog) sumAside(start, length int64) (await func() ([sha1.Size]byte, error)) {
+	var sum [sha1.Size]byte
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		sum, err = sumOfBody(bufio.NewReaderSize(io.NewSectionReader(l.file, start, length), bufferSize), length)
+	}()
+	return func() ([sha1.Size]byte, error) {
+		<-done
+		return sum, err
+	}
 }
 
 func (l *recordLog) header() (start, length int64, sum []byte, err error) {

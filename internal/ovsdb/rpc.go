@@ -2,6 +2,7 @@ package ovsdb
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -22,6 +23,7 @@ import (
 // carries one call at a time, and is of no use after a call was cancelled.
 type Conn struct {
 	conn   net.Conn
+	in     io.Reader
 	dec    *jsontext.Decoder
 	lastID int
 }
@@ -41,12 +43,16 @@ func Dial(ctx context.Context, network, address string, config *tls.Config) (*Co
 	if config != nil {
 		conn = tls.Client(conn, config)
 	}
-	return &Conn{conn: conn, dec: jsontext.NewDecoder(conn, lenient)}, nil
+	return newConn(conn, conn), nil
 }
 
 // Accept wraps the server's end of a connection, and reads no more than limit bytes of it.
 func Accept(conn net.Conn, limit int64) *Conn {
-	return &Conn{conn: conn, dec: jsontext.NewDecoder(io.LimitReader(conn, limit), lenient)}
+	return newConn(conn, io.LimitReader(conn, limit))
+}
+
+func newConn(conn net.Conn, in io.Reader) *Conn {
+	return &Conn{conn: conn, in: in, dec: jsontext.NewDecoder(in, lenient)}
 }
 
 // Answer waits for one call, and replies as Control expects if it is of that method.
@@ -125,6 +131,11 @@ func (c *Conn) receive() (m message, err error) {
 		}
 	}
 	_, err = c.dec.ReadToken()
+	if len(m.params)+len(m.result) > bufferSize {
+		// A decoder never gives back the buffer that its largest message took.
+		c.in = io.MultiReader(bytes.NewReader(bytes.Clone(c.dec.UnreadBuffer())), c.in)
+		c.dec = jsontext.NewDecoder(c.in, lenient)
+	}
 	return m, err
 }
 

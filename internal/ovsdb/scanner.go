@@ -51,7 +51,7 @@ func (s *scanner) fill() bool {
 	}
 	rest := s.buf[s.at:]
 	if size := cap(s.buf); len(s.buf) == size && (size < bufferSize*2 || 2*len(rest) > size) {
-		s.buf = make([]byte, 0, max(2*size, 4096))
+		s.buf = make([]byte, 0, max(2*size, 512))
 	}
 	s.passed, s.buf, s.at = s.offset(), append(s.buf[:0], rest...), 0
 	n, err := io.ReadAtLeast(s.in, s.buf[len(s.buf):cap(s.buf)], 1)

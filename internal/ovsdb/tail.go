@@ -106,7 +106,7 @@ func SoundUpTo(r io.ReaderAt, from, size, enough int64) (end int64, err error) {
 // Fingerprint returns the checksum of the record that a compaction writes, which appending does not change.
 // It is "" until the file has begun that record.
 func Fingerprint(r io.ReaderAt, size int64) string {
-	log, err := newRecordLog(r, 0, size)
+	log, err := newBufferedLog(r, 0, size, pageSize)
 	if err != nil || !log.isClustered() && log.next(nil) != nil {
 		return ""
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/retry"
 )
 
@@ -37,6 +38,7 @@ type Database struct {
 
 // Watch runs the jobs of some databases until the context ends. None can end another, or the process.
 func Watch(ctx context.Context, databases ...Database) {
+	resources.StayResident()
 	var running sync.WaitGroup
 	for _, d := range databases {
 		for name, job := range d.jobs() {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// roundInterval is the least time between two rounds. With answerTimeout it must leave time to raise the floor within 2 s.
+	// roundInterval is the time between two rounds. With answerTimeout it must leave time to raise the floor within 2 s.
 	roundInterval = 800 * time.Millisecond
 	// slowestRound is for a floor that cannot be raised yet, as without quorum.
 	slowestRound = 2 * time.Second
@@ -63,12 +63,7 @@ func (f Floor) lead(ctx context.Context, changes *filewatch.Watcher) {
 	var told map[guard.Node]bool
 	var again bool
 	for leading := f.Memory().Leading; leading != nil && ctx.Err() == nil; leading = f.Memory().Leading {
-		for _, path := range f.Servers.Paths() {
-			changes.OnReplace(path)
-			changes.OnWrite(path)
-		}
-		began := time.Now()
-		ends := ovn.Pair[dbfile.Position]{f.Servers.EndOf(ovn.NB), f.Servers.EndOf(ovn.SB)}
+		began, ends := time.Now(), f.ends()
 		// A follower that has come back must be heard of before it can fall silent again.
 		if answers := questions.answers(); !maps.Equal(answers, told) {
 			again, told = f.Keep(ctx, answers), answers
@@ -79,13 +74,31 @@ func (f Floor) lead(ctx context.Context, changes *filewatch.Watcher) {
 		if ends != judged || again {
 			told, judged = questions.answers(), ends
 			again = f.Keep(ctx, told)
-			_ = process.Sleep(ctx, roundInterval-time.Since(began)) // the loop sees the end of the context
+			_ = process.Sleep(ctx, time.Until(filewatch.TickBy(began.Add(roundInterval)))) // the loop sees the end of the context
 		}
 		timeout := idleRound
 		if again {
 			timeout = slowestRound - roundInterval
 		}
-		_ = changes.Wait(ctx, timeout) // likewise
+		f.awaitChange(ctx, changes, judged, timeout)
+	}
+}
+
+func (f Floor) ends() ovn.Pair[dbfile.Position] {
+	return ovn.Pair[dbfile.Position]{f.Servers.EndOf(ovn.NB), f.Servers.EndOf(ovn.SB)}
+}
+
+// awaitChange asks the kernel only if the files still end where they were judged.
+func (f Floor) awaitChange(ctx context.Context, changes *filewatch.Watcher, judged ovn.Pair[dbfile.Position], timeout time.Duration) {
+	if f.ends() != judged {
+		return
+	}
+	for _, path := range f.Servers.Paths() {
+		changes.OnReplace(path)
+		changes.OnWrite(path)
+	}
+	if f.ends() == judged {
+		_ = changes.Wait(ctx, timeout) // the caller sees the end of the context
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
@@ -76,6 +76,11 @@ func (d Database) watchLosses(ctx context.Context) error {
 		w.detector = d.Brake.Detect(ctx, d.Journal, &w.finder)
 		defer w.detector.Close()
 		loop.Wake = w.detector.News()
+		var listener sync.WaitGroup
+		defer listener.Wait()
+		listening, cancel := context.WithCancel(ctx)
+		defer cancel()
+		listener.Go(func() { d.signalDeletions(listening, w.detector.Tell) })
 	}
 	if err := loop.Run(ctx); !errors.Is(err, errYields) {
 		return err
@@ -101,11 +106,8 @@ func (w *lossWatcher) round(ctx context.Context, notBefore time.Time) (time.Dura
 func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
 	// A loss that goes on may have begun in an earlier file.
 	err := w.follower.CatchUp(ctx, time.Now().Add(-loss.Window), w.reportDamage)
-	nb := w.follower.Rows()
 	switch {
-	case errors.Is(err, journal.ErrReplaced):
-		return 0, nil
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, journal.ErrNothing) || err == nil && nb == nil:
+	case errors.Is(err, journal.ErrNothing):
 		return retryInterval, nil
 	case err != nil:
 		return 0, err
@@ -113,7 +115,7 @@ func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
 		return time.Second, nil
 	}
 	w.follower.Flush()
-	nb = w.follower.Rows()
+	nb := w.follower.Rows()
 	if !w.isLive {
 		w.reporter.passOverOld(nb)
 		w.isLive = true

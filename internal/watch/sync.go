@@ -11,33 +11,38 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/filewatch"
 )
 
-// syncInterval is the least time from the start of one sync to that of the next. A write after a quiet spell is synced at once.
-const syncInterval = 100 * time.Millisecond
-
 // syncWrites puts a standalone file's writes on the disk. ovsdb-server leaves that to the kernel, which takes up to 30 s.
-// It does sync a Raft member's log, and the file that a compaction puts in place.
+// A write after a quiet spell is synced at once, and any other at the next tick.
+// The server does sync a Raft member's log, and the file that a compaction puts in place.
 func (d Database) syncWrites(ctx context.Context) error {
-	type end struct {
-		inode uint64
-		size  int64
+	s := syncer{path: d.Journal.Path}
+	defer func() { s.file.Close() }()
+	return filewatch.Loop{Path: s.path, Spacing: filewatch.Tick, Round: s.round}.Run(ctx)
+}
+
+type syncer struct {
+	path func() string
+	file *dbfile.Live
+	// synced is the file's size at the last sync. It only grows, except when the server cuts a torn record off.
+	synced int64
+}
+
+func (s *syncer) round(context.Context, time.Time) (time.Duration, error) {
+	if path := s.path(); s.file == nil || !s.file.IsAt(path) {
+		s.file.Close()
+		s.file, _ = dbfile.OpenLive(path) // see below
+		s.synced = 0
 	}
-	var synced end
-	round := func(context.Context, time.Time) (time.Duration, error) {
-		file, err := dbfile.OpenLive(d.Journal.Path())
-		if err != nil {
-			// The server has yet to create it. Anything worse is for the monitor to report.
-			return retryInterval, nil
-		}
-		defer file.Close()
-		// The file only grows, except when the server cuts a torn record off.
-		now := end{file.Inode(), file.Size()}
-		if now == synced || isClustered(file) {
-			return time.Minute, nil
-		}
-		synced = now
-		return time.Minute, unix.Fdatasync(int(file.Fd()))
+	if s.file == nil {
+		// The server has yet to create it. Anything worse is for the monitor to report.
+		return retryInterval, nil
 	}
-	return filewatch.Loop{Path: d.Journal.Path, Spacing: syncInterval, Round: round}.Run(ctx)
+	size := s.file.Size()
+	if size == s.synced || isClustered(s.file) {
+		return time.Minute, nil
+	}
+	s.synced = size
+	return time.Minute, unix.Fdatasync(int(s.file.Fd()))
 }
 
 func isClustered(file *dbfile.Live) bool {

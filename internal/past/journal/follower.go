@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime/debug"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
 // ErrReplaced says that another file has taken the place of the one that a Follower reads.
@@ -64,7 +66,19 @@ func (f *Follower) Begin(ctx context.Context, since time.Time, choose func(histo
 }
 
 // CatchUp is Begin at first. Afterwards it reads the rest of the file, and then any that has taken its place.
+// It returns ErrNothing while there is no file, or no entry in it.
 func (f *Follower) CatchUp(ctx context.Context, since time.Time, choose func(history.Logs) []history.Log) error {
+	err := f.readOn(ctx, since, choose)
+	for errors.Is(err, ErrReplaced) && ctx.Err() == nil {
+		err = f.readOn(ctx, since, choose)
+	}
+	if errors.Is(err, fs.ErrNotExist) || err == nil && f.rows == nil {
+		return ErrNothing
+	}
+	return err
+}
+
+func (f *Follower) readOn(ctx context.Context, since time.Time, choose func(history.Logs) []history.Log) error {
 	if f.file == nil {
 		return f.Begin(ctx, since, choose)
 	}
@@ -100,6 +114,7 @@ func (f *Follower) reopen(ctx context.Context) error {
 
 func (f *Follower) readWhole(ctx context.Context, log history.Log) error {
 	defer debug.FreeOSMemory()
+	defer resources.UseAllThreads()()
 	f.filePosition = f.position
 	log.ReaderAt, log.Size, log.Done = f.file, f.file.Size(), nil
 	if err := f.walker.Read(ctx, log); err != nil {

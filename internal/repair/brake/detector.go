@@ -54,14 +54,14 @@ func (b Brake) Detect(ctx context.Context, nb journal.Journal, finder *loss.Find
 	d := &Detector{running: b.newRunning(nb), finder: finder, hasEvidence: true, news: make(chan struct{}, 1)}
 	d.marks.note(nb.Paths()[ovn.SB])
 	stops := []func(){
-		d.start(ctx, func(ctx context.Context) error { return d.followState(ctx, d.tell) }),
+		d.start(ctx, func(ctx context.Context) error { return d.followState(ctx, d.Tell) }),
 		d.start(ctx, func(ctx context.Context) error {
 			return d.marks.follow(ctx, func() string { return nb.Paths()[ovn.SB] })
 		}),
 		d.start(ctx, func(ctx context.Context) error {
 			return d.monitor(ctx, bindingTable, bindingColumns, func(rows map[string]ovsdb.RowUpdate, isAll bool) {
 				if isWipe := d.bindings.update(rows, isAll); isAll || isWipe {
-					d.tell()
+					d.Tell()
 				}
 			})
 		}),
@@ -85,7 +85,8 @@ func (d *Detector) Close() {
 // News signals that something in SB calls for Act.
 func (d *Detector) News() <-chan struct{} { return d.news }
 
-func (d *Detector) tell() {
+// Tell gives that signal.
+func (d *Detector) Tell() {
 	select {
 	case d.news <- struct{}{}:
 	default:

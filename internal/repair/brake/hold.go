@@ -16,11 +16,13 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
 // hold takes northd's lock on this node's server, whatever its role, and returns when that is lost.
 // Whenever the server is the one that northd writes to, it puts SB back.
 func (r *running) hold(ctx context.Context) error {
+	defer resources.UseAllThreads()()
 	stealing, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	lock, err := ovsdb.Steal(stealing, r.Socket(), daemon.NorthdsLock)

@@ -5,7 +5,6 @@ package mend
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
@@ -129,11 +128,11 @@ var errNoRows = errors.New("NB cannot be read just now")
 func (w *Watcher) read(ctx context.Context) error {
 	err := w.follower.CatchUp(ctx, time.Now().Add(-loss.Window), func(logs history.Logs) []history.Log { return logs.Files })
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, journal.ErrNothing) || errors.Is(err, journal.ErrReplaced):
+	case errors.Is(err, journal.ErrNothing):
 		return errNoRows
 	case err != nil:
 		return err
-	case w.follower.Rows() == nil || w.follower.IsHalfway() && !w.standing.isInCharge:
+	case w.follower.IsHalfway() && !w.standing.isInCharge:
 		return errNoRows
 	}
 	w.follower.Flush()

@@ -8,7 +8,10 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 )
 
 var isOwned atomic.Bool
@@ -22,6 +25,48 @@ func maySet(variable string) bool { return isOwned.Load() && os.Getenv(variable)
 func UseOneThread() {
 	if maySet("GOMAXPROCS") {
 		runtime.GOMAXPROCS(1)
+	}
+}
+
+// timerSlack is how late the kernel may end a sleep. Go's runtime has a thread that looks at the others every 20 µs
+// while any works, which in short bursts of work costs as much as the work.
+const timerSlack = 2 * time.Millisecond
+
+// threads counts the pieces of work for which a resident process uses all of them.
+var threads struct {
+	sync.Mutex
+	isResident bool
+	users      int
+}
+
+// StayResident is UseOneThread for a process that stays, and wakes often for little work. Call it before the work begins.
+func StayResident() {
+	threads.Lock()
+	defer threads.Unlock()
+	if threads.isResident || !maySet("GOMAXPROCS") {
+		return
+	}
+	threads.isResident = true
+	runtime.GOMAXPROCS(1)
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // it only saves CPU
+}
+
+// UseAllThreads is for a resident process's heavy or urgent work, until the function that it returns is called.
+func UseAllThreads() (done func()) {
+	countUsers(+1)
+	return func() { countUsers(-1) }
+}
+
+func countUsers(change int) {
+	threads.Lock()
+	defer threads.Unlock()
+	threads.users += change
+	switch {
+	case !threads.isResident:
+	case threads.users == 0:
+		runtime.GOMAXPROCS(1)
+	default:
+		runtime.SetDefaultGOMAXPROCS()
 	}
 }
 
