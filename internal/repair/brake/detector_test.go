@@ -73,14 +73,23 @@ func TestWhatTripsTheBrake(t *testing.T) {
 		unplugged int
 		trips     bool
 	}{
-		"a switch":                           {lines: []string{"ls-del s0"}, trips: true},
-		"a switch, with one port unplugged":  {lines: []string{"ls-del s0"}, unplugged: 1},
-		"every switch, all unplugged":        {lines: each("ls-del s%d", 0, 4), unplugged: 40},
-		"a group":                            {lines: []string{"pg-del g"}, trips: true},
-		"a group's ACLs at once":             {lines: []string{"acl-del g"}, trips: true},
-		"a group's ACLs, one at a time":      {lines: []string{"acl-del g to-lport 1 ip4", "acl-del g to-lport 2 ip6"}},
-		"a router":                           {lines: []string{"lr-del r"}, trips: true},
-		"a router's ports, and then itself":  {lines: append(each("lrp-del rp%d", 0, 3), "lr-del r")},
+		"a switch":                          {lines: []string{"ls-del s0"}, trips: true},
+		"a switch, with one port unplugged": {lines: []string{"ls-del s0"}, unplugged: 1},
+		"every switch, all unplugged":       {lines: each("ls-del s%d", 0, 4), unplugged: 40},
+		"a group":                           {lines: []string{"pg-del g"}, trips: true},
+		"a group's ACLs at once":            {lines: []string{"acl-del g"}, trips: true},
+		"a group's ACLs, one at a time":     {lines: []string{"acl-del g to-lport 1 ip4", "acl-del g to-lport 2 ip6"}},
+		"a router":                          {lines: []string{"lr-del r"}, trips: true},
+		"a router's ports, and then itself": {lines: append(each("lrp-del rp%d", 0, 3), "lr-del r")},
+		"a gateway's last chassis":          {lines: []string{"lrp-del-gateway-chassis rp3 compute"}, trips: true},
+		"a gateway that moves":              {lines: []string{"lrp-del-gateway-chassis rp3 compute -- lrp-set-gateway-chassis rp3 other"}},
+		"a gateway that Neutron has no chassis for": {lines: []string{
+			"lrp-del-gateway-chassis rp3 compute -- lrp-set-gateway-chassis rp3 neutron-ovn-invalid-chassis",
+			"lrp-del-gateway-chassis rp3 neutron-ovn-invalid-chassis",
+		}},
+		"a gateway that moves into a group": {lines: []string{
+			"--id=@g create HA_Chassis_Group name=r -- set Logical_Router_Port rp3 ha_chassis_group=@g gateway_chassis=[]",
+		}},
 		"ten ports at once":                  {lines: []string{strings.Join(each("lsp-del p%d", 5, 15), " -- ")}, trips: true},
 		"half of the ports, one at a time":   {lines: each("lsp-del p%d", 0, 20)},
 		"most of the ports, one at a time":   {lines: each("lsp-del p%d", 0, 21), trips: true},

@@ -176,9 +176,22 @@ func (j *judge) references(d ovsdb.Difference, column *ovsdb.Column) {
 	case d.Table == routerTable:
 		j.loseOfRouter(d, lost)
 	case d.Table == interfaceTable && gatewaysOf(d.A) != "" && gatewaysOf(d.B) == "":
-		j.loseMember(d, column.Name, lost[0])
-		j.take("gateway", d.ID, d.Table, d.ID, false)
+		j.loseGateway(d, column, lost)
 	}
+}
+
+// noChassis stands in for a gateway's chassis where an older Neutron has found none. A later one deletes it.
+const noChassis = "neutron-ovn-invalid-chassis"
+
+// loseGateway is for a router's port that is left with no chassis. Neutron's scheduler moves many at once, but never leaves one so.
+func (j *judge) loseGateway(port ovsdb.Difference, column *ovsdb.Column, lost []ovsdb.Reference) {
+	isReal := func(to ovsdb.Reference) bool { return j.was(to.Table, to.ID).Get("chassis_name").Text() != noChassis }
+	if !slices.ContainsFunc(lost, isReal) {
+		return
+	}
+	j.loseMember(port, column.Name, lost[0])
+	j.addRow(port.Table, port.ID)
+	j.take("gateway", port.ID, port.Table, port.ID, !j.isRevised(port.ID))
 }
 
 // loseMember notes a reference to a row that is still there.

@@ -69,6 +69,9 @@ var Faults = []Fault{
 	{"the switches' load balancers", always(ovsdb.Update(switchTable, all, ovsdb.Columns{"load_balancer": none}))},
 	{"rules that now drop", always(ovsdb.Update("ACL", ovsdb.Where{{"priority", "==", 1002}}, ovsdb.Columns{"action": "drop"}))},
 	{"load balancers", always(ovsdb.Delete("Load_Balancer", all))},
+	{"one gateway's chassis", inOne(func(c *Cloud) []ovsdb.Operation {
+		return []ovsdb.Operation{ovsdb.Update("Logical_Router_Port", is(c.gateways[0]), ovsdb.Columns{"gateway_chassis": none})}
+	})},
 }
 
 // Differences lists how two states differ in the users' rows. It passes over references to rows that are gone, which
