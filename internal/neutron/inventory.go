@@ -80,6 +80,7 @@ type Inventory struct {
 	filtered   set[ID]
 	routes     set[route]
 	snats      set[snat]
+	qos        set[QoS]
 }
 
 type set[T comparable] map[T]struct{}
@@ -113,7 +114,7 @@ type snat struct {
 func NewInventory() *Inventory {
 	return &Inventory{
 		wanted: map[Subject]wanted{}, sharers: map[Subject]ID{}, unfinished: set[ID]{},
-		members: set[membership]{}, filtered: set[ID]{}, routes: set[route]{}, snats: set[snat]{},
+		members: set[membership]{}, filtered: set[ID]{}, routes: set[route]{}, snats: set[snat]{}, qos: set[QoS]{},
 	}
 }
 

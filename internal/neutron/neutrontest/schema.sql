@@ -44,3 +44,9 @@ CREATE TABLE portforwardings (
   floatingip_id VARCHAR(36), protocol VARCHAR(40), internal_neutron_port_id VARCHAR(36), external_port_start INT, external_port_end INT,
   FOREIGN KEY (floatingip_id) REFERENCES floatingips (id) ON DELETE CASCADE);
 CREATE TABLE address_groups (id VARCHAR(36) PRIMARY KEY, project_id VARCHAR(255));
+CREATE TABLE qos_bandwidth_limit_rules (qos_policy_id VARCHAR(36), direction ENUM('egress', 'ingress') DEFAULT 'egress');
+CREATE TABLE qos_dscp_marking_rules (qos_policy_id VARCHAR(36));
+CREATE TABLE qos_network_policy_bindings (policy_id VARCHAR(36), network_id VARCHAR(36) PRIMARY KEY);
+CREATE TABLE qos_port_policy_bindings (policy_id VARCHAR(36), port_id VARCHAR(36) PRIMARY KEY);
+CREATE TABLE qos_fip_policy_bindings (policy_id VARCHAR(36), fip_id VARCHAR(36) PRIMARY KEY);
+CREATE TABLE qos_router_gw_policy_bindings (policy_id VARCHAR(36), router_id VARCHAR(36) PRIMARY KEY);

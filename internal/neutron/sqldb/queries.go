@@ -21,7 +21,7 @@ func (s *snapshot) queries() []query {
 	} else if s.columns["portforwardings"] != nil {
 		queries = append(queries, portForwardings("0, 0"))
 	}
-	return queries
+	return append(queries, s.qos()...)
 }
 
 // resources asks for those of a table t, with their revisions. Its add gets the further columns, and completes what it is given.

@@ -2,6 +2,9 @@ package sqldb_test
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -159,4 +162,42 @@ func TestBusyCloudShowsOnlyItsRealDifference(t *testing.T) {
 		Project: neutrontest.Project, Instances: []string{neutrontest.InstanceOf(harmed.Port)},
 	}, c.Differences[0])
 	assert.Empty(t, c.Suspicion)
+}
+
+func TestQoSGoesByThePolicyThatIsInEffect(t *testing.T) {
+	t.Parallel()
+	cloud, _, reader := startCloud(t)
+	tenant := cloud.AddTenant()
+	owners := map[neutron.ID]string{tenant.Port: "port", tenant.FloatingIP: "ip", tenant.Router: "router", tenant.Interface: "interface"}
+	cloud.Exec(`INSERT INTO qos_bandwidth_limit_rules VALUES ('in', 'ingress'), ('out', 'egress');
+		INSERT INTO qos_dscp_marking_rules VALUES ('mark')`)
+
+	for _, c := range []struct{ change, want string }{
+		{"INSERT INTO qos_network_policy_bindings SELECT 'in', id FROM networks", "port in"},
+		{"UPDATE routers SET gw_port_id = '" + string(tenant.Interface) + "'", "ip in, port in, router in"},
+		{"INSERT INTO qos_port_policy_bindings SELECT 'out', id FROM ports", "ip in, port out, router in"},
+		{"INSERT INTO qos_fip_policy_bindings SELECT 'mark', id FROM floatingips", "ip out, port out, router in"},
+		{"INSERT INTO qos_router_gw_policy_bindings SELECT 'empty', id FROM routers", "ip out, port out"},
+		{"INSERT INTO networksegments SELECT 'segment', id, 'physnet', FALSE FROM networks", "ip out"},
+		{"UPDATE qos_port_policy_bindings SET policy_id = 'mark'", "ip out, port out"},
+		{"UPDATE floatingips SET fixed_port_id = NULL", "port out"},
+		{"DROP TABLE qos_port_policy_bindings", ""},
+	} {
+		cloud.Exec(c.change)
+
+		inv, err := reader.ReadSome(t.Context(), slices.Collect(maps.Keys(owners)))
+
+		require.NoError(t, err)
+		var got []string
+		for id, name := range owners {
+			if inv.HasQoS(neutron.QoS{Owner: id, IsIngress: true}) {
+				got = append(got, name+" in")
+			}
+			if inv.HasQoS(neutron.QoS{Owner: id}) {
+				got = append(got, name+" out")
+			}
+		}
+		slices.Sort(got)
+		assert.Equal(t, c.want, strings.Join(got, ", "), c.change)
+	}
 }

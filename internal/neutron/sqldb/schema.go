@@ -33,6 +33,13 @@ var neededColumns = map[string]string{
 var laterColumns = map[string]string{
 	"portforwardings": "floatingip_id protocol internal_neutron_port_id",
 	"address_groups":  "id project_id",
+
+	"qos_bandwidth_limit_rules":     "qos_policy_id direction",
+	"qos_dscp_marking_rules":        "qos_policy_id",
+	"qos_network_policy_bindings":   "policy_id network_id",
+	"qos_port_policy_bindings":      "policy_id port_id",
+	"qos_fip_policy_bindings":       "policy_id fip_id",
+	"qos_router_gw_policy_bindings": "policy_id router_id",
 }
 
 // readSchema refuses one that lacks a column, since a guess could take every row for deleted.

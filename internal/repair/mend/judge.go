@@ -35,7 +35,10 @@ type judge struct {
 
 type deletion struct {
 	*loss.Transaction
-	questions  []question
+	questions []question
+	// qos has the QoS rows that it deletes. Releases of Neutron differ in which they write, so one that a policy still
+	// calls for makes no loss by itself. The deletion then counts as on a host that is not connected.
+	qos        []neutron.QoS
 	hasForeign bool
 	seen       time.Time
 	// look is the next that is due. If that has been tried, again is when it may be once more.
@@ -45,12 +48,12 @@ type deletion struct {
 
 // await takes a transaction. One that no tenant can have made is looked at at once, before tenants delete some of its rows.
 func (w *Watcher) await(t *loss.Transaction, changes []ovsdb.Difference) {
-	d := &deletion{Transaction: t, seen: time.Now(), look: firstLook}
+	d := &deletion{Transaction: t, seen: time.Now(), look: firstLook, qos: deletedQoS(changes)}
 	d.questions, d.hasForeign = questionsOf(changes)
 	w.deleted = d.seen
 	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.stale[q.subject] })
 	w.isCheckWanted = w.isCheckWanted || isCure || t.IsInCertainLoss()
-	if len(d.questions) == 0 && !deletesQoS(changes) {
+	if len(d.questions)+len(d.qos) == 0 {
 		d.conclude(loss.Unasked)
 		return
 	}
@@ -105,6 +108,9 @@ func (w *Watcher) ask(ctx context.Context, due []*deletion) error {
 		for _, q := range d.questions {
 			ids = append(ids, q.subject.IDs()...)
 		}
+		for _, q := range d.qos {
+			ids = append(ids, q.Owner)
+		}
 	}
 	inventory, err := w.neutron.ReadSome(ctx, ids)
 	if err != nil {
@@ -119,14 +125,17 @@ func (w *Watcher) ask(ctx context.Context, due []*deletion) error {
 			continue
 		}
 		d.questions = slices.DeleteFunc(d.questions, func(q question) bool { return !q.isWanted(inventory) || present.has(q) })
+		d.qos = slices.DeleteFunc(d.qos, func(q neutron.QoS) bool { return !inventory.HasQoS(q) || present.hasQoS(q) })
 		w.noteOutlived(d.questions)
 		switch {
 		case d.IsInCertainLoss():
 			d.conclude(loss.Unproven)
-		case len(d.questions) == 0:
+		case len(d.questions)+len(d.qos) == 0:
 			d.conclude(loss.Meant)
 		case d.look < secondLook:
 			d.look = secondLook
+		case len(d.questions) == 0:
+			d.conclude(loss.Unproven)
 		default:
 			d.again = time.Now().Add(w.seconds(idleRound))
 			suspects = append(suspects, d)

@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
 func TestSingleRowThatNeutronStillHasIsALossOfThatRowAlone(t *testing.T) {
@@ -75,8 +76,37 @@ func TestTeardownThatNeutronMadeRaisesNothing(t *testing.T) {
 	assert.Equal(t, []string{"meant", openAndCertain}, slices.Compact(c.losses()))
 }
 
+func TestQoSRowsAreMeantOnlyIfNoPolicyCallsForThem(t *testing.T) {
+	for name, test := range map[string]struct{ inNeutron, loss string }{
+		"by hand": {"DO 0", "open"},
+		"the policy loses its rule for that direction": {"DELETE FROM qos_bandwidth_limit_rules WHERE direction = 'egress'", "meant"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCloud(t)
+			network := c.tenants[0].Network
+			c.Exec(`INSERT INTO qos_bandwidth_limit_rules VALUES ('gold', 'egress'), ('gold', 'ingress');
+				INSERT INTO qos_network_policy_bindings VALUES ('gold', ?)`, network)
+			for _, port := range c.ports {
+				row := ovsdb.Columns{
+					"direction": "from-lport", "priority": 2002, "match": fmt.Sprintf("inport == %q", port),
+					"external_ids": ovsdb.Map("neutron:port_id", string(port)),
+				}
+				add := ovsdb.AddRef("Logical_Switch", ovsdb.Is(string(network)), "qos_rules", ovsdb.Named("q"))
+				c.transact(ovn.NB, ovsdb.Insert("QoS", "q", row), add)
+			}
+			c.connect()
+
+			c.Exec(test.inNeutron)
+			c.ctl(ovn.NB, "qos-del", string(network))
+
+			c.awaitLosses(test.loss)
+		})
+	}
+}
+
 func TestRowsThatGoOneByOneAreOneCertainLossIfNeutronHasThem(t *testing.T) {
 	c := newCloud(t)
+	c.setMends(false)
 	c.connect()
 	before := c.rows()
 

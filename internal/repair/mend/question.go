@@ -47,11 +47,14 @@ func questionsOf(changes []ovsdb.Difference) (questions []question, hasForeign b
 	return questions, hasForeign
 }
 
-// deletesQoS is true of a change of policy. No instance needs those rows, so they count as meant while Neutron is sound.
-func deletesQoS(changes []ovsdb.Difference) bool {
-	return slices.ContainsFunc(changes, func(d ovsdb.Difference) bool {
-		return d.Table == "QoS" && !d.InB && strings.Contains(string(d.A.Get("external_ids")), "neutron:")
-	})
+// deletedQoS returns what a transaction's deleted QoS rows stood for.
+func deletedQoS(changes []ovsdb.Difference) (deleted []neutron.QoS) {
+	for _, d := range changes {
+		if q, isNeutrons := neutron.QoSOf(d.Table, d.A); isNeutrons && !d.InB {
+			deleted = append(deleted, q)
+		}
+	}
+	return deleted
 }
 
 // isForeign is for a row that stands for nothing in Neutron's database.
@@ -77,13 +80,14 @@ func (q question) isWanted(inventory *neutron.Inventory) bool {
 // presence knows what NB has now. Neutron changes some things by deleting their rows and making others.
 type presence struct {
 	nb *ovsdb.Database
-	// subjects has those of the tables in isRead.
+	// subjects and qos have those of the tables in isRead.
 	subjects map[neutron.Subject]bool
+	qos      map[neutron.QoS]bool
 	isRead   map[string]bool
 }
 
 func presenceIn(nb *ovsdb.Database) presence {
-	return presence{nb, map[neutron.Subject]bool{}, map[string]bool{}}
+	return presence{nb, map[neutron.Subject]bool{}, map[neutron.QoS]bool{}, map[string]bool{}}
 }
 
 func (p presence) has(q question) bool {
@@ -100,6 +104,17 @@ func (p presence) has(q question) bool {
 		}
 	}
 	return p.subjects[q.subject]
+}
+
+func (p presence) hasQoS(wanted neutron.QoS) bool {
+	if !p.isRead[neutron.QoSTable] {
+		p.isRead[neutron.QoSTable] = true
+		for _, row := range p.nb.Rows(neutron.QoSTable) {
+			q, _ := neutron.QoSOf(neutron.QoSTable, row)
+			p.qos[q] = true
+		}
+	}
+	return p.qos[wanted]
 }
 
 func (p presence) holdsLike(router ovsdb.Row, q question) bool {
