@@ -141,6 +141,17 @@ func (f *Follower) Term() uint64 {
 	return member.Terms[len(member.Terms)-1].Number
 }
 
+// TermsFirst returns the first index that a Raft member's file has of that term.
+func (f *Follower) TermsFirst() uint64 {
+	member := f.walker.Contents.Membership
+	if member == nil {
+		return 0
+	} else if f.Term() == member.StartTerm {
+		return member.Start
+	}
+	return member.Terms[len(member.Terms)-1].First
+}
+
 // Rows returns nil before the first entry.
 func (f *Follower) Rows() *ovsdb.Database { return f.rows }
 

@@ -170,6 +170,14 @@ func (t *Transaction) IsInCertainLoss() bool {
 	return t.loss != nil && t.loss.IsCertain && t.loss.IsFound
 }
 
+// RecordedIn returns the ID of its loss, or "" if NB tells of none.
+func (t *Transaction) RecordedIn() guard.LossID {
+	if t.loss == nil || !t.loss.IsRecorded {
+		return ""
+	}
+	return t.loss.ID
+}
+
 // Anchor is the row by which a transaction is found again.
 func (t *Transaction) Anchor() ovsdb.UUID {
 	return slices.MinFunc(t.Rows, func(a, b ovsdb.UUID) int { return bytes.Compare(a[:], b[:]) })

@@ -48,7 +48,10 @@ type cloud struct {
 	ports []neutron.ID
 }
 
-func newCloud(t *testing.T) *cloud {
+func newCloud(t *testing.T) *cloud { return startCloud(t, false) }
+
+// startCloud can make NB a Raft cluster of one.
+func startCloud(t *testing.T, isClustered bool) *cloud {
 	t.Parallel()
 	testenv.NeedOVN(t)
 	dir := testenv.Dir(t)
@@ -64,8 +67,15 @@ func newCloud(t *testing.T) *cloud {
 	c := &cloud{t: t, host: h, settingFile: filepath.Join(dir, "neutron.json")}
 	for db, schema := range map[ovn.DB]string{ovn.NB: testenv.NBSchema, ovn.SB: testenv.SBSchema} {
 		socket := h.Databases().SocketOf(db)
-		testenv.Serve(t, testenv.Create(t, filepath.Join(dir, db.FileName()), schema), "--remote=punix:"+socket)
+		file := filepath.Join(dir, db.FileName())
+		if isClustered && db == ovn.NB {
+			testenv.Run(t, "ovsdb-tool", "create-cluster", file, schema, "unix:"+dir+"/raft")
+		} else {
+			testenv.Create(t, file, schema)
+		}
+		testenv.Serve(t, file, "--remote=punix:"+socket)
 		c.await("a server", func() bool { return process.Listener(socket).IsAlive() })
+		testenv.Run(t, "ovsdb-client", "wait", "unix:"+socket, db.Name(), "connected")
 	}
 	northd := exec.CommandContext(t.Context(), "ovn-northd", "--unixctl="+filepath.Join(dir, "northd.ctl"),
 		"--ovnnb-db=unix:"+h.Databases().SocketOf(ovn.NB), "--ovnsb-db=unix:"+h.Databases().SocketOf(ovn.SB))

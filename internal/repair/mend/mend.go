@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -13,8 +12,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/neutron"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/undo"
@@ -24,25 +22,22 @@ import (
 const (
 	// quietTime is how long the deleting must have stopped.
 	quietTime = 5
-	// reconnectTime is northd's, once it has given a server up.
-	reconnectTime = 3
+	// releaseTime is how long whoever has undone all of a hold's losses gets to release it, which after a Raft election must wait.
+	releaseTime = 20
 	// The pause after an attempt doubles from firstPause to longestPause.
 	firstPause, longestPause = 2, 300
 )
 
-// mender undoes a hold's losses, and the lost writes that this node keeps.
+// mender undoes a hold's losses, those that have cut instances off with no hold, and the lost writes that this node keeps.
 type mender struct {
 	name guard.Node
-	// takings has the recent transactions that may be a hold's, the oldest first.
+	// takings has the recent transactions that may be a job's, the oldest first.
 	takings []taking
 	mended  mendedRows
 	// undone is when the log last showed an undo. Whoever made that is about to release the brake.
 	undone time.Time
-	// term is NB's under Raft, and began at elected.
-	term    uint64
-	elected time.Time
-	// job names what was last tried. The next attempt waits for pause seconds after tried.
-	job   string
+	// job was last tried. The next attempt waits for pause seconds after tried.
+	job   job
 	tried time.Time
 	pause int
 }
@@ -53,31 +48,23 @@ type taking struct {
 	// client is the transaction's comment, and isRepeat says that it takes a row which a mend has brought back.
 	client   string
 	isRepeat bool
+	// cutsOff says that it deletes an instance's port that was up.
+	cutsOff bool
 }
 
 func (t taking) isOpen() bool { return t.IsInCertainLoss() && !t.HasEnded() }
 
 func (w *Watcher) noteTaking(t *loss.Transaction, entry history.Entry) {
 	client, _, _ := strings.Cut(entry.Comment, "\n")
-	w.takings = append(w.takings, taking{t, time.Now(), client, w.mended.isTakenBy(t, entry.Changes)})
+	w.takings = append(w.takings, taking{
+		Transaction: t, seen: time.Now(), client: client,
+		isRepeat: w.mended.isTakenBy(t, entry.Changes), cutsOff: slices.ContainsFunc(entry.Changes, deletesPortInUse),
+	})
 }
 
-func (w *Watcher) noteTerm(term uint64) {
-	if w.term != 0 && term != w.term {
-		w.elected, w.isCheckWanted = time.Now(), true
-	}
-	w.term = term
-}
-
-// northdsPatience is how many seconds northd stays with a leader of NB that has died.
-// Until then it sees NB as the loss has left it, so it must not be released.
-func (w *Watcher) northdsPatience() int {
-	probe := daemon.DefaultProbe
-	for _, global := range w.follower.Rows().Rows(ovn.NB.Global()) {
-		own, _ := strconv.Atoi(global.Get("options").Get("northd_probe_interval")) // northd, too, passes over other text
-		probe = max(probe, own)
-	}
-	return 2*probe/1000 + reconnectTime
+func deletesPortInUse(d ovsdb.Difference) bool {
+	isInstances := d.Table == neutron.Port.Table() && d.A.Get("type").Text() == ""
+	return isInstances && !d.InB && d.A.Get("up").Text() == "true" && ovn.IsNeutrons(d.A)
 }
 
 // forgetTakings keeps those that are, or may yet be, part of an open loss.
@@ -101,54 +88,43 @@ func (w *Watcher) isAboutToMend() bool {
 // mend reports whether it is to be called again soon.
 func (w *Watcher) mend(ctx context.Context) (isBusy bool) {
 	w.forgetTakings()
-	job, id := w.nextJob()
-	if job == "" {
-		w.leave(ctx, "", nil)
+	next := w.nextJob()
+	if next == (job{}) {
+		w.leave(ctx, next, nil)
 		return w.isAboutToMend()
 	}
-	if job != w.job {
-		w.job, w.tried, w.pause = job, time.Time{}, 0
+	if next != w.job {
+		w.job, w.tried, w.pause = next, time.Time{}, 0
 	}
-	isRecent := func(t taking) bool { return t.isOpen() && !w.hasWaited(t.seen, quietTime) }
-	isQuiet := !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime)
-	isQuiet = isQuiet && w.hasWaited(w.elected, w.northdsPatience())
-	if !isQuiet || time.Since(w.tried) < w.seconds(w.pause) || !w.hasAskedNeutron() {
+	if !w.isQuiet() || time.Since(w.tried) < w.seconds(w.pause) || !w.hasAskedNeutron() {
 		return true
 	}
-	err := w.attempt(ctx, id)
+	err := w.attempt(ctx)
 	w.tried, w.standing.at = time.Now(), time.Time{}
 	// Nothing costly has been done while Neutron is down, so that is no reason to wait longer.
 	if w.isTrusted() || w.pause == 0 {
 		w.pause = min(max(2*w.pause, firstPause), longestPause)
 	}
-	w.leave(ctx, job, err)
+	w.leave(ctx, next, err)
 	return true
 }
 
-// nextJob names a hold, or else some lost writes, which also have an ID. It returns "" if there is neither.
-func (w *Watcher) nextJob() (string, guard.LossID) {
-	if !w.standing.setting.Mends {
-		return "", ""
+// isQuiet reports whether the deleting has stopped, and whoever made the last undo has finished.
+// A deletion that looks like a call of the API joins a loss only when it is older than that, so ports come back while others still go.
+func (w *Watcher) isQuiet() bool {
+	if w.job.kind == forHold && !slices.ContainsFunc(w.takings, taking.isOpen) {
+		return w.hasWaited(w.undone, releaseTime)
 	}
-	if hold := w.standing.hold; hold != nil {
-		return "the hold for the loss " + string(hold.Loss), ""
-	}
-	for _, global := range w.follower.Rows().Rows(ovn.NB.Global()) {
-		for _, writes := range guard.OpenLosses(dbfile.LossesIn(global.Get("external_ids"))) {
-			if writes.Node == w.name {
-				return "the loss " + string(writes.ID), writes.ID
-			}
-		}
-	}
-	return "", ""
+	isRecent := func(t taking) bool { return t.isOpen() && !w.hasWaited(t.seen, quietTime) }
+	return !slices.ContainsFunc(w.takings, isRecent) && w.hasWaited(w.undone, quietTime)
 }
 
 // leave says once why a job is left to the operator. A nil error takes that back.
-func (w *Watcher) leave(ctx context.Context, job string, cause error) {
+func (w *Watcher) leave(ctx context.Context, left job, cause error) {
 	result := w.result
 	result.Unmended = ""
 	if cause != nil {
-		result.Unmended = fmt.Sprintf("%s is left to an operator: %v", job, cause)
+		result.Unmended = fmt.Sprintf("%v is left to an operator: %v", left, cause)
 	}
 	if result.Unmended == w.result.Unmended || ctx.Err() != nil {
 		return
@@ -159,10 +135,10 @@ func (w *Watcher) leave(ctx context.Context, job string, cause error) {
 	w.publish(ctx, result)
 }
 
-// attempt undoes some lost writes, or with no ID a hold's most urgent loss.
-func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
+// attempt does the job. Of a hold's losses, it undoes the most urgent.
+func (w *Watcher) attempt(ctx context.Context) error {
 	switch {
-	case id == "" && w.hasRepeat():
+	case w.job.kind != forLostWrites && w.hasRepeat():
 		return errors.New("it takes rows that were brought back within a day, so some client may want them gone")
 	case w.result.Failure != "":
 		return errors.New("Neutron's database cannot be read") //nolint:staticcheck // it is a name
@@ -173,11 +149,16 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 	if err != nil {
 		return err
 	}
-	s, clients := supervisor{w, time.Now(), id == ""}, w.clients()
-	plan, err := undo.Prepare(ctx, h, undo.Request{
-		DB: ovn.NB, ID: id, OpenLogs: w.journal.OpenLogs, Unattended: s,
+	began, clients := time.Now(), w.clients()
+	mayApply := func(ctx context.Context) error { return w.mayApply(ctx, began) }
+	request := undo.Request{
+		DB: ovn.NB, OpenLogs: w.journal.OpenLogs, Unattended: mayApply,
 		Neutron: w.neutron, IsStale: func(s neutron.Subject) bool { return w.stale[s] },
-	})
+	}
+	if w.job.kind != forHold {
+		request.ID = w.job.loss
+	}
+	plan, err := undo.Prepare(ctx, h, request)
 	if err == nil {
 		err = w.approve(plan)
 	}
@@ -186,18 +167,35 @@ func (w *Watcher) attempt(ctx context.Context, id guard.LossID) error {
 		outcome, err = plan.Run(ctx)
 	}
 	switch {
+	case err == nil && plan.Releases && !outcome.HasApplied && !outcome.Released: // another node has done it all
 	case err == nil:
 		w.report(plan, outcome, clients)
 		w.isCheckWanted = true
-	case outcome.HasApplied && errors.Is(s.MayRelease(ctx), undo.ErrGoesOn):
+	case outcome.HasApplied && w.read(ctx) == nil && w.hasHarmSince(began):
 		w.report(plan, outcome, clients)
 		w.pause = 0
-	case !outcome.HasApplied && s.MayApply(ctx) != nil:
+	case !outcome.HasApplied && mayApply(ctx) != nil:
 		w.pause = 0
 	default:
 		return err
 	}
 	return nil
+}
+
+// mayApply looks again, since a plan takes seconds, and NB's log is not read meanwhile.
+func (w *Watcher) mayApply(ctx context.Context, began time.Time) error {
+	w.standing.at = time.Time{}
+	if err := errors.Join(w.refreshStanding(ctx), w.read(ctx)); err != nil {
+		return err
+	}
+	if w.undone.After(began) || w.nextJob() != w.job || w.job.kind != forLostWrites && w.hasHarmSince(began) {
+		return errors.New("an operator, another node or a client has acted meanwhile")
+	}
+	return nil
+}
+
+func (w *Watcher) hasHarmSince(began time.Time) bool {
+	return slices.ContainsFunc(w.takings, func(t taking) bool { return t.IsBeyondAPI && t.seen.After(began) })
 }
 
 func (w *Watcher) hasRepeat() bool {
@@ -221,7 +219,7 @@ func (w *Watcher) approve(plan *undo.Undo) error {
 		return fmt.Errorf("%d of its rows have been written otherwise since", len(plan.Conflicts))
 	case writes != nil:
 		return nil
-	case plan.Loss == nil || !plan.Loss.IsCertain || w.standing.hold == nil || !w.standing.hold.Covers(*plan.Loss):
+	case plan.Loss == nil || !plan.Loss.IsCertain || !w.isOfJob(*plan.Loss):
 		return errors.New("its deletions may have been meant")
 	case len(plan.Gaps) > 0 || !plan.Began.IsZero():
 		return errors.New("this node's journal does not have all of it")

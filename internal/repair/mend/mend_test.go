@@ -4,12 +4,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/undo"
 )
 
 func TestWipeIsMendedOnceWithNobodyTyping(t *testing.T) {
@@ -57,6 +60,34 @@ func TestLaterStepOfAWipeIsMendedTooAndSoIsNoRepeat(t *testing.T) {
 	c.await("the release", func() bool { return !c.isHeld() })
 	assert.Equal(t, before, c.rows())
 	assert.NotContains(t, strings.Join(c.messages(events.Mend), "\n"), "left to an operator")
+}
+
+func TestPortsThatGoOneByOneAreMendedOnceWithNoHold(t *testing.T) {
+	c := newCloud(t)
+	c.connect()
+	before, byTenant := c.rows(), c.ports[5]
+
+	for _, port := range c.ports {
+		if port == byTenant {
+			c.Delete(port)
+		} else {
+			c.DeleteInNB(port)
+		}
+	}
+
+	wanted := slices.DeleteFunc(before, func(row string) bool { return row == string(byTenant) })
+	c.await("the ports", func() bool { return slices.Equal(wanted, c.rows()) })
+	assert.Contains(t, c.awaitMessage(events.Mend, "is undone"), "for the project demo")
+	c.await("the end of the loss", func() bool { return !slices.Contains(c.losses(), openAndCertain) })
+	assert.Empty(t, c.messages(events.Hold))
+	assert.Empty(t, c.messages(events.Override), "no operator did anything")
+
+	t.Log("one of them goes again")
+	c.bind()
+	c.DeleteInNB(c.ports[0])
+
+	c.awaitMessage(events.Mend, "left to an operator: it takes rows that were brought back")
+	assert.False(t, c.has(c.ports[0]))
 }
 
 func TestMendNamesTheClient(t *testing.T) {
@@ -133,5 +164,26 @@ func TestRowsThatNeutronNeverHadAreLeftToTheOperator(t *testing.T) {
 	c.DeleteInNB(c.tenants[0].Network)
 
 	assert.Contains(t, c.awaitMessage(events.Mend, "is left to an operator"), "only 0 of its rows are still in Neutron")
+	assert.True(t, c.isHeld())
+}
+
+func TestOperatorsUndoWaitsForNorthdAfterAnElectionAndSeesWhatGoesMeanwhile(t *testing.T) {
+	c := startCloud(t, true)
+	c.ctl(ovn.NB, "set", "NB_Global", ".", "options:northd_probe_interval=600000")
+	c.DeleteInNB(c.tenants[0].Network)
+	c.await("the hold", c.isHeld)
+	c.awaitLosses(openAndCertain)
+	plan, ended := c.plan(), make(chan error, 1)
+
+	go func() {
+		_, err := plan.Run(t.Context())
+		ended <- err
+	}()
+
+	c.awaitLosses(undone)
+	require.Never(t, func() bool { return len(ended) > 0 }, 3*time.Second, second, "northd may still be with the old leader")
+	c.transact(ovn.NB, ovsdb.Delete("Logical_Router", ovsdb.Where{}))
+	c.await("the end of the undo", func() bool { return len(ended) > 0 })
+	assert.ErrorIs(t, <-ended, undo.ErrGoesOn)
 	assert.True(t, c.isHeld())
 }

@@ -48,6 +48,8 @@ type Watcher struct {
 	databases node.Databases
 	follower  *journal.Follower
 	finder    loss.Finder
+	// term is NB's under Raft.
+	term uint64
 	// standing is this node's, as of a moment ago.
 	standing standing
 	checker
@@ -60,7 +62,9 @@ type standing struct {
 	at         time.Time
 	setting    neutron.Setting
 	isInCharge bool
-	hold       *brake.Hold
+	// brake is off while SB does not answer.
+	brake brake.Setting
+	hold  *brake.Hold
 }
 
 // Run runs until the context ends, or the host is disconnected. While another process does this work, it stands by.
@@ -136,7 +140,9 @@ func (w *Watcher) read(ctx context.Context) error {
 		return errNoRows
 	}
 	w.follower.Flush()
-	w.noteTerm(w.follower.Term())
+	if term := w.follower.Term(); term != w.term {
+		w.term, w.isCheckWanted = term, true
+	}
 	return nil
 }
 
@@ -175,7 +181,7 @@ func (w *Watcher) refreshStanding(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		now.hold = state.Hold
+		now.brake, now.hold = state.Setting, state.Hold
 		now.isInCharge, err = daemon.TakesNorthdsWrites(sb, ctx)
 		return err
 	})

@@ -35,30 +35,31 @@ type Answer struct {
 	inventory *neutron.Inventory
 }
 
-// ask reads NB first. Neutron commits a revision before NB gets it, so in this order no row seems to be ahead.
-func (u *Undo) ask(ctx context.Context, work Work) (*Answer, error) {
+// ask also returns the work without what Neutron has deleted, if its word counts.
+// It reads NB first. Neutron commits a revision before NB gets it, so in this order no row seems to be ahead.
+func (u *Undo) ask(ctx context.Context) (Work, *Answer, error) {
 	defer progress.Begin(ctx, "asking Neutron").End()
 	nb, err := u.databases.DumpOf(ctx, ovn.NB, neutron.Keep)
 	if err != nil {
-		return nil, err
+		return Work{}, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, neutronsPatience)
 	defer cancel()
 	inventory, err := u.request.Neutron.Read(ctx)
 	if err != nil {
-		return &Answer{Doubt: err.Error()}, nil // an undo works without Neutron
+		return u.work, &Answer{Doubt: err.Error()}, nil // an undo works without Neutron
 	}
-	if doubt := neutron.Compare(inventory, nb).SuspicionWith(work.returningTo(nb)); doubt != "" {
-		return &Answer{Doubt: doubt}, nil
+	if doubt := neutron.Compare(inventory, nb).SuspicionWith(u.work.returningTo(nb)); doubt != "" {
+		return u.work, &Answer{Doubt: doubt}, nil
 	}
-	_, answer := work.asNeutronHasIt(inventory, u.request.IsStale)
+	work, answer := u.work.asNeutronHasIt(inventory, u.request.IsStale)
 	if answer.Doubt != "" {
-		return &Answer{Doubt: answer.Doubt}, nil
+		return u.work, &Answer{Doubt: answer.Doubt}, nil
 	}
-	return &answer, nil
+	return work, &answer, nil
 }
 
-// heeding returns the work without what Neutron has deleted, if its word counts.
+// heeding applies the last answer to other work than the plan's.
 func (u *Undo) heeding(work Work) Work {
 	if u.Neutron == nil || u.Neutron.Doubt != "" {
 		return work
@@ -72,7 +73,7 @@ func (u *Undo) askAgain(ctx context.Context) error {
 	if u.Neutron == nil || u.Neutron.Doubt != "" {
 		return nil
 	}
-	answer, err := u.ask(ctx, u.work)
+	work, answer, err := u.ask(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -82,7 +83,7 @@ func (u *Undo) askAgain(ctx context.Context) error {
 		return nil
 	}
 	u.Neutron = answer
-	u.Plan, err = u.plan(ctx, u.work)
+	u.Plan, err = u.plan(ctx, work)
 	return err
 }
 

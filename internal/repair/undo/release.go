@@ -15,10 +15,69 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
-func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
-	defer progress.Begin(ctx, "releasing the brake").End()
-	if err := process.Sleep(ctx, time.Until(at)); err != nil {
+const (
+	// northdsHeadStart is how long northd gets to receive the rows before it may act, beside twice the time that they took to write.
+	northdsHeadStart = time.Second
+	lookInterval     = 100 * time.Millisecond
+)
+
+// endAndRelease ends the losses, and then the hold once northd can have the rows, which took some time to write.
+// It reports false if somebody else has ended the hold meanwhile.
+func (u *Undo) endAndRelease(ctx context.Context, writing time.Duration) (isReleased bool, err error) {
+	headStart := time.Now().Add(northdsHeadStart + 2*writing)
+	// Whatever the log has by now, the plans that end the losses see.
+	news, err := followNews(ctx, u.journal)
+	if err != nil {
+		return false, err
+	}
+	defer news.close()
+	if err := u.end(ctx); err != nil {
+		return false, err
+	}
+	if err := u.awaitRelease(ctx, news, headStart); err != nil {
+		return false, err
+	}
+	state, err := u.control.State(ctx)
+	if err != nil || state.Hold == nil {
+		return false, err
+	}
+	err = u.control.Release(ctx, u.brake)
+	return err == nil, err
+}
+
+// awaitRelease returns nil once nothing speaks against one. Its last look is at the log, since the brake does not hold
+// a second time for what comes during a hold.
+func (u *Undo) awaitRelease(ctx context.Context, news *news, headStart time.Time) error {
+	defer progress.Begin(ctx, "waiting for northd to have the rows").End()
+	isDue := func() bool { return time.Now().After(headStart) && time.Now().After(news.northdHasLeader()) }
+	for {
+		var objection error
+		wasDue := isDue()
+		if wasDue {
+			objection = u.checkRelease(ctx)
+		} else if err := process.Sleep(ctx, lookInterval); err != nil {
+			return err
+		}
+		err := news.read(ctx)
+		switch {
+		case err != nil:
+			return err
+		case news.hasHarm:
+			return ErrGoesOn
+		case objection != nil || wasDue && isDue():
+			return objection
+		}
+	}
+}
+
+// checkRelease says what a release would let through to the instances, or returns nil.
+func (u *Undo) checkRelease(ctx context.Context) error {
+	losses, err := u.records.List(ctx)
+	if err != nil {
 		return err
+	}
+	if !u.endsHold(losses.Open()) {
+		return errors.New("another loss has begun meanwhile")
 	}
 	exposed, err := u.exposed(ctx)
 	if err != nil {
@@ -27,15 +86,10 @@ func (u *Undo) releaseAt(ctx context.Context, at time.Time) error {
 	if len(exposed) >= min(u.brake.Ports, max(u.brake.Hold.Ports, 1)) {
 		return fmt.Errorf("NB still lacks %d bound ports", len(exposed))
 	}
-	if u.request.Unattended != nil {
-		if err := u.checkNoneIsWanted(ctx, exposed); err != nil {
-			return err
-		}
-		if err := u.request.Unattended.MayRelease(ctx); err != nil {
-			return err
-		}
+	if u.request.Unattended == nil {
+		return nil
 	}
-	return u.control.Release(ctx, u.brake)
+	return u.checkNoneIsWanted(ctx, exposed)
 }
 
 // exposed lists the bound ports that a release would cut off, but for those that an operator has seen to be left out.

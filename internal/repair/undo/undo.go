@@ -18,17 +18,14 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
-const (
-	timeout = 10 * time.Minute
-	// northdsHeadStart is how long northd gets to receive the rows before it may act, beside twice the time that they took to write.
-	northdsHeadStart = time.Second
-)
+const timeout = 10 * time.Minute
 
 // Request is what an operator asks for: a loss, or a window, or with neither the last open loss.
 type Request struct {
@@ -40,14 +37,9 @@ type Request struct {
 	// Neutron is nil if it is not to be asked. IsStale, unless it is nil, names the rows that it lacked even before the loss.
 	Neutron neutron.Reader
 	IsStale func(neutron.Subject) bool
-	// Unattended is nil if an operator asks for it. Otherwise the caller logs the event.
-	Unattended Supervisor
-}
-
-// Supervisor stands in for the operator. Each method says why the next step must not be taken, or returns nil.
-type Supervisor interface {
-	MayApply(context.Context) error
-	MayRelease(context.Context) error
+	// Unattended is nil if an operator asks for it. Otherwise it says why the plan must not be applied after all,
+	// or returns nil, and the caller logs the event.
+	Unattended func(context.Context) error
 }
 
 // Undo is a plan, with all that an operator should know before agreeing to it.
@@ -75,6 +67,7 @@ type Undo struct {
 	records   node.LossRecords
 	control   node.BrakeControl
 	own       node.Copy
+	journal   journal.Journal
 	events    events.Log
 
 	request Request
@@ -91,7 +84,7 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	defer cancel()
 	u := &Undo{
 		databases: h.Databases(), records: h.Losses(request.DB), control: h.Brake(), own: h.Copy(), events: h.Events(),
-		request: request,
+		journal: h.Journal(request.DB), request: request,
 	}
 	if request.Unattended != nil {
 		u.events, u.control.Log = events.Discard, events.Discard
@@ -110,7 +103,7 @@ func Prepare(ctx context.Context, h node.Host, request Request) (*Undo, error) {
 	work = work.Only(request.Only)
 	if request.Neutron != nil && request.DB == ovn.NB {
 		u.work = work
-		u.Neutron, err = u.ask(ctx, work)
+		work, u.Neutron, err = u.ask(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -143,7 +136,7 @@ func (u *Undo) endsHold(open []history.Recorded) bool {
 
 func (u *Undo) plan(ctx context.Context, work Work) (Plan, error) {
 	defer progress.Begin(ctx, "comparing with the live rows").End()
-	db, work := u.request.DB, u.heeding(work)
+	db := u.request.DB
 	debug.FreeOSMemory()
 	conn, err := u.databases.Dial(ctx, db)
 	if err != nil {
@@ -197,8 +190,8 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		if err := u.askAgain(ctx); err != nil {
 			return outcome, err
 		}
-		if supervisor := u.request.Unattended; supervisor != nil {
-			if err := supervisor.MayApply(ctx); err != nil {
+		if u.request.Unattended != nil {
+			if err := u.request.Unattended(ctx); err != nil {
 				return outcome, err
 			}
 		}
@@ -208,11 +201,10 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		}
 		outcome.HasApplied = true
 	}
-	mayRelease := time.Now().Add(northdsHeadStart + 2*time.Since(began))
-	err = u.end(ctx)
-	if err == nil && u.Releases {
-		err = u.releaseAt(ctx, mayRelease)
-		outcome.Released = err == nil
+	if u.Releases {
+		outcome.Released, err = u.endAndRelease(ctx, time.Since(began))
+	} else {
+		err = u.end(ctx)
 	}
 	switch {
 	case err != nil && u.Held:
@@ -286,7 +278,7 @@ func (u *Undo) end(ctx context.Context) error {
 		if found == nil {
 			continue
 		}
-		rest, err := u.plan(ctx, log.Of(found))
+		rest, err := u.plan(ctx, u.heeding(log.Of(found)))
 		window := u.request.Window
 		isPart := len(u.request.Only) > 0 || !window.Since.IsZero() && !u.Releases || !window.Until.IsZero()
 		switch {
