@@ -108,7 +108,10 @@ func TestMendLeavesOutThePortThatATenantDeletedDuringTheHold(t *testing.T) {
 	before := c.rows()
 	c.wipe()
 	c.await("the hold", c.isHeld)
-	c.await("the difference", func() bool { return c.result().Missing > 0 })
+	c.await("the difference", func() bool { return c.result().Missing == len(before) })
+	// A comparison may be the first to read the wipe. Its rows are asked about before the next.
+	compared := c.result().Time
+	c.await("another comparison", func() bool { return c.result().Time.After(compared) })
 	assert.Empty(t, c.messages(events.Mend), "it is left to the operator")
 
 	c.Delete(c.ports[0])
