@@ -31,7 +31,8 @@ func TestEachKindOfChangeThatWaitsForAFrozenNorthdIsNamed(t *testing.T) {
 			{"lsp-add net vm -- lsp-add net other", "the port other"},
 			{"lrp-add router gateway fa:16:3e:00:00:01 192.0.2.1/24", "the port gateway"},
 			{"lsp-set-addresses vm fa:16:3e:00:00:02", "the change of the port vm"},
-			{"acl-add net to-lport 1002 ip4 allow", `the ACL \w{8}`},
+			{"acl-add net to-lport 1002 ip4 allow", "a change in ACL"},
+			{"lr-nat-add router snat 192.0.2.1 10.0.0.0/24", "a change in NAT"},
 			{"set NB_Global . nb_cfg=7", "nb_cfg 7"},
 			{"lsp-del other", "the deletion of the port other"},
 			{"ls-del s1", "the deletion of the port p1"},
@@ -49,6 +50,49 @@ func TestEachKindOfChangeThatWaitsForAFrozenNorthdIsNamed(t *testing.T) {
 			frozen.Signal(syscall.SIGCONT)
 			c.awaitNorthdWorks()
 		}
+	})
+}
+
+func TestOneStatusNoticesAChangeOfAnyTableAndWritesOnlyIfNothingElseCanTell(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serve()
+		northd := c.northd(testenv.Dir(t), c.socket("sb"), "active")
+		c.ctl("nb", "--wait=sb lr-add router -- pg-add empty")
+		c.awaitNorthdWorks()
+		const marker = "ovndb-ocf:marker"
+
+		t.Log("a change that has no effect")
+		sequence := c.ctl("nb", "get NB_Global . nb_cfg")
+		earlier := c.ctl("sb", "get SB_Global . options")
+		c.ctl("nb", "acl-add empty to-lport 1002 ip4 allow")
+		c.eventually(func(t *assert.CollectT) {
+			assert.Empty(t, lines(c.statusAt(t, soon()), "northd"))
+			assert.NotEqual(t, earlier, c.ctl("sb", "get SB_Global . options"))
+		})
+		c.awaitNorthdWorks()
+		marked := c.ctl("nb", "get NB_Global . options")
+		assert.Contains(t, marked, marker)
+		assert.Empty(t, lines(c.statusAt(t, soon()), "northd"))
+		assert.Equal(t, marked, c.ctl("nb", "get NB_Global . options"), "it asks once")
+
+		t.Log("northd is frozen")
+		northd.Signal(syscall.SIGSTOP)
+		c.ctl("nb", "create Address_Set name=set addresses=192.0.2.1")
+		first := ""
+		c.eventually(func(t *assert.CollectT) {
+			first = lines(c.statusAt(t, soon()), "northd")
+			assert.NotEmpty(t, first)
+		})
+		assert.Regexp(t, "NB's changes .* not reach SB: a change in Address_Set has waited", first)
+		northd.Signal(syscall.SIGKILL)
+
+		t.Log("northd answers, and SB refuses its writes")
+		c.northd(testenv.Dir(t), "tcp:127.0.0.1:"+c.addListener("ptcp", "role=ovn-controller inactivity_probe=0"), "active")
+		c.eventually(func(t *assert.CollectT) {
+			assert.Regexp(t, "^critical: .*a change in Address_Set has waited .*fails to write", lines(c.statusAt(t, soon()), "northd"))
+			assert.NotContains(t, c.ctl("nb", "get NB_Global . hv_cfg"), "-")
+		})
+		assert.Equal(t, sequence, c.ctl("nb", "get NB_Global . nb_cfg"))
 	})
 }
 

@@ -79,7 +79,7 @@ func (t *transaction) member() {
 	}
 	switch string(name) {
 	case "_comment":
-		if t.tracks && t.peek() == '"' {
+		if t.peek() == '"' {
 			t.comment = string(t.word())
 		} else {
 			t.skip(1)

@@ -1,6 +1,7 @@
 // Package check asks whether OVN works: whether changes take effect, and whether what they depend on is sound.
 //
-// Each check is one type in one file, and is listed in All. Checks only read, and no OCF action runs one.
+// Each check is one type in one file, and is listed in All. No OCF action runs one.
+// Checks only read, but for that of northd, which writes to NB's global row when nothing else can tell.
 package check
 
 import (
@@ -17,7 +18,7 @@ import (
 // Check is one question about a node. All are asked at the same time.
 type Check interface {
 	Describe() Description
-	// Run does without whatever it cannot reach, and changes nothing of the node.
+	// Run does without whatever it cannot reach, and changes nothing of the Node.
 	Run(context.Context, *Node, *Report)
 }
 

@@ -41,8 +41,9 @@ func (c northd) Run(ctx context.Context, n *Node, r *Report) {
 	if !n.hasCurrentRows() {
 		return
 	}
-	allowed := patience + patiencePerPort*time.Duration(n.Rows[ovn.SB].Count("Port_Binding"))
-	oldest, isBusy := c.oldestChange(ctx, n, allowed)
+	allowed := allowedWait(n)
+	changes, doubt := backlog.Find(n.Rows[ovn.NB], n.Rows[ovn.SB])
+	oldest, isBusy := c.oldestChange(ctx, n, changes)
 	var waited time.Duration
 	if oldest != nil {
 		waited = max(n.Now.Sub(oldest.Since), 0)
@@ -60,14 +61,29 @@ func (c northd) Run(ctx context.Context, n *Node, r *Report) {
 	default:
 		isInDoubt = local.Process().IsStopped()
 		c.judgeIdle(ctx, n, r, local)
+		// Nothing is written while the rows, or the lock, can tell.
+		canTell := oldest != nil && doubt != nil && doubt.Pinged.IsZero() || r.HasProblem() && !isInDoubt
+		if doubt != nil && !canTell && !isBusy {
+			isInDoubt = c.resolveDoubt(ctx, n, r, local, *doubt) || isInDoubt
+		}
 	}
-	// A frozen northd may be a standby, so that pages only once a change has waited.
+	// A frozen northd may be a standby, and a silent one may be busy. Those page only once a change has surely waited.
 	r.Flag(northdStalled, r.HasProblem() && !isInDoubt)
 }
 
+func allowedWait(n *Node) time.Duration {
+	return patience + patiencePerPort*time.Duration(n.Rows[ovn.SB].Count("Port_Binding"))
+}
+
+// hasNorthdEverRun goes by rows that it always writes. A deployment that is still being set up has none, and no networks.
+func hasNorthdEverRun(n *Node) bool { return n.Rows[ovn.SB].Count("DHCP_Options") > 0 }
+
+func isAtWork(n *Node, local daemon.Northd, state daemon.State) bool {
+	return state == daemon.Busy || state != daemon.Frozen && n.Now.Sub(local.Started()) < startTime
+}
+
 // oldestChange returns one that the servers confirm, or nil. If they are too busy to answer, it goes by the files.
-func (northd) oldestChange(ctx context.Context, n *Node, allowed time.Duration) (oldest *backlog.Change, isBusy bool) {
-	changes := backlog.Find(n.Rows[ovn.NB], n.Rows[ovn.SB], n.Now.Add(-allowed))
+func (northd) oldestChange(ctx context.Context, n *Node, changes []backlog.Change) (oldest *backlog.Change, isBusy bool) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	for _, change := range changes[:min(len(changes), mostConfirmed)] {
@@ -80,7 +96,7 @@ func (northd) oldestChange(ctx context.Context, n *Node, allowed time.Duration) 
 			_, err = conn.Transact(ctx, db.Name(), change.Conditions[db])
 			return err
 		})
-		if err == nil || !ovsdb.IsRefusal(err) && !change.IsGuess {
+		if !ovsdb.IsRefusal(err) {
 			return &change, err != nil
 		}
 	}
@@ -89,8 +105,7 @@ func (northd) oldestChange(ctx context.Context, n *Node, allowed time.Duration) 
 
 func (c northd) explainWait(ctx context.Context, n *Node, r *Report, local daemon.Northd, what string, waited time.Duration) {
 	state := local.Ask(ctx)
-	isAtWork := state == daemon.Busy || state != daemon.Frozen && n.Now.Sub(local.Started()) < startTime
-	if isAtWork && waited < busyPatience {
+	if isAtWork(n, local, state) && waited < busyPatience {
 		return
 	}
 	cause, advice := c.cause(n, local, state, c.isLockFree(ctx, n))
@@ -99,13 +114,11 @@ func (c northd) explainWait(ctx context.Context, n *Node, r *Report, local daemo
 
 // judgeIdle is for a cloud in which nothing has waited long, perhaps because nothing was changed.
 func (c northd) judgeIdle(ctx context.Context, n *Node, r *Report, local daemon.Northd) {
-	// northd always writes these. A deployment that is still being set up has none, and no networks.
-	hasEverRun := n.Rows[ovn.SB].Count("DHCP_Options") > 0
 	switch {
 	case local.Process().IsStopped():
 		cause, advice := c.cause(n, local, daemon.Frozen, false)
 		r.Problem(status.Warning, advice, "a change made now may not reach SB: %s", cause)
-	case hasEverRun && n.Now.Sub(local.Started()) >= startTime && c.isLockFree(ctx, n):
+	case hasNorthdEverRun(n) && n.Now.Sub(local.Started()) >= startTime && c.isLockFree(ctx, n):
 		cause, advice := c.cause(n, local, local.Ask(ctx), true)
 		r.Problem(status.Warning, advice, "a change made now would not reach SB: %s", cause)
 	}

@@ -22,8 +22,6 @@ type Change struct {
 	// Conditions has an operation for each database. Both succeed for as long as the change waits.
 	// The files alone do not prove that, since they are read at two moments, and may be a follower's.
 	Conditions ovn.Pair[ovsdb.Operation]
-	// IsGuess says that the files show nothing amiss, so that only the servers' answer counts.
-	IsGuess bool
 
 	record dbfile.Record
 }
@@ -46,9 +44,8 @@ type comparison struct {
 	changes  []Change
 }
 
-// Find returns the changes, the oldest first. Only SB's server can tell whether an ACL has its flows,
-// so of those it offers the last that was written before some time.
-func Find(nb, sb *dbfile.Dated, before time.Time) []Change {
+// Find returns the changes whose rows show that SB lacks them, the oldest first, and the oldest that is in doubt, if any.
+func Find(nb, sb *dbfile.Dated) ([]Change, *Doubt) {
 	c := comparison{nb: nb, sb: sb, datapaths: map[string]ovsdb.Row{}, bindings: map[string]ovsdb.Row{}, answered: -1}
 	for _, binding := range sb.Rows("Port_Binding") {
 		c.bindings[binding.Get("logical_port").Text()] = binding
@@ -62,10 +59,11 @@ func Find(nb, sb *dbfile.Dated, before time.Time) []Change {
 		c.compareNetworks(kind)
 	}
 	c.findDeletions()
-	c.offerACL(before)
+	c.noteMarker()
+	doubt := c.findDoubt()
 	changes := slices.DeleteFunc(c.changes, func(change Change) bool { return change.record <= c.answered })
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.record, b.record), strings.Compare(a.What, b.What)) })
-	return changes
+	return changes, doubt
 }
 
 func (c *comparison) add(what string, record dbfile.Record, inNB, inSB ovsdb.Operation) {

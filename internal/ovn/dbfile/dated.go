@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -22,14 +23,26 @@ type Dated struct {
 	Base Record
 	// Registered is the last record in which SB gained a Chassis_Private row.
 	Registered Record
+	// Derived is the last record in which northd has written to SB, or 0 if the log has none.
+	Derived Record
+	// Edits has one for each record of NB after Base that gives northd something to read.
+	Edits []Edit
 
 	dates   []time.Time
 	indexes []uint64
-	// These are kept for NB alone. A deleted row goes by its Identity.
+	// offset has put the dates on this node's clock.
+	offset time.Duration
+	// These are kept for NB alone. A deleted row goes by identityOf.
 	created, changed map[ovsdb.UUID]Record
-	deleted          map[string]Record
+	deleted, global  map[string]Record
 	sequence         []sequenceNumber
 	chassis          int
+}
+
+// Edit is a transaction of NB, with one of the tables that it has changed.
+type Edit struct {
+	Record Record
+	Table  string
 }
 
 // sequenceNumber is a value that the global row's nb_cfg took.
@@ -69,10 +82,14 @@ func (d *Dated) observe(_ *Contents, rows *ovsdb.Database, record ovsdb.Record) 
 	// A resync inserts every row anew, and the global one too.
 	insertsGlobal := func(change ovsdb.Difference) bool { return ovn.IsGlobal(change.Table) && !change.InA }
 	if number == 0 || slices.ContainsFunc(record.Changes, insertsGlobal) {
-		d.Base, d.sequence = number, nil
+		d.Base, d.sequence, d.Edits, d.global = number, nil, nil, map[string]Record{}
 		d.created, d.changed, d.deleted = map[ovsdb.UUID]Record{}, map[ovsdb.UUID]Record{}, map[string]Record{}
 	} else {
 		d.noteChanges(number, record.Changes)
+		d.noteEdit(number, record.Changes)
+	}
+	if isNorthds(record) {
+		d.Derived = number
 	}
 	for _, table := range record.Tables {
 		if ovn.IsGlobal(table) {
@@ -91,14 +108,60 @@ func (d *Dated) noteChanges(number Record, changes []ovsdb.Difference) {
 		if !change.InB {
 			delete(d.created, change.ID)
 			delete(d.changed, change.ID)
-			d.deleted[IdentityOf(change.Table, change.ID, change.A)] = number
+			d.deleted[identityOf(change.Table, change.ID, change.A)] = number
 			continue
+		}
+		if ovn.IsGlobal(change.Table) {
+			d.noteGlobal(number, change)
 		}
 		d.changed[change.ID] = number
 		if !change.InA {
 			d.created[change.ID] = number
 		}
 	}
+}
+
+func (d *Dated) noteGlobal(number Record, change ovsdb.Difference) {
+	for _, column := range change.Columns {
+		d.global[column] = number
+	}
+	for option := range change.B.Get("options").Without(change.A.Get("options")).Elements() {
+		key := option.Text()
+		d.global[Option(key, option.Get(key))] = number
+	}
+}
+
+// noteEdit prefers a row that came or went to the one that refers to it.
+func (d *Dated) noteEdit(number Record, changes []ovsdb.Difference) {
+	table := ""
+	for _, change := range changes {
+		if (table == "" || change.InA != change.InB) && isForNorthd(change) {
+			table = change.Table
+		}
+	}
+	if table != "" {
+		d.Edits = append(d.Edits, Edit{number, table})
+	}
+}
+
+// isForNorthd leaves out what northd writes itself, and what clients note for themselves.
+func isForNorthd(change ovsdb.Difference) bool {
+	switch {
+	case change.Table == "Connection" || change.Table == "SSL":
+		return false
+	case ovn.IsGlobal(change.Table):
+		return slices.Contains(change.Columns, "options") || slices.Contains(change.Columns, "ipsec")
+	}
+	isRead := func(column string) bool {
+		return column != "external_ids" && !ovn.IsNorthdsColumn(change.Table, column, change.B)
+	}
+	return change.InA != change.InB || slices.ContainsFunc(change.Columns, isRead)
+}
+
+// isNorthds goes by the tables of SB. Hypervisors write to Port_Binding too, and only a comment tells them apart. A follower gets none.
+func isNorthds(record ovsdb.Record) bool {
+	isDerived := func(table string) bool { return ovn.IsTenantTable(table) && !ovn.IsSBsOwn(table, "") }
+	return (record.Comment == "" || strings.Contains(record.Comment, "northd")) && slices.ContainsFunc(record.Tables, isDerived)
 }
 
 func (d *Dated) noteSequence(number Record, rows *ovsdb.Database, global string) {
@@ -124,9 +187,9 @@ func (d *Dated) finish(written time.Time) {
 		return
 	}
 	// A Raft entry is dated by the member that took the write.
-	offset := written.Sub(d.dates[len(d.dates)-1])
+	d.offset = written.Sub(d.dates[len(d.dates)-1])
 	for i := range d.dates {
-		d.dates[i] = d.dates[i].Add(offset)
+		d.dates[i] = d.dates[i].Add(d.offset)
 	}
 	d.Elected = written
 	if terms := d.Membership.Terms; len(terms) > 0 {
@@ -145,13 +208,32 @@ func (d *Dated) DateOf(record Record) time.Time {
 	return d.dates[record]
 }
 
-// IdentityOf returns what SB knows one of NB's rows by.
-func IdentityOf(table string, id ovsdb.UUID, row ovsdb.Row) string {
-	switch table {
-	case "Logical_Switch_Port", "Logical_Router_Port":
+// WritersDateOf is DateOf by the clock of the server that took the write. It is the one to compare with another file's.
+func (d *Dated) WritersDateOf(record Record) time.Time { return d.DateOf(record).Add(-d.offset) }
+
+// Global returns a column of the global row.
+func (d *Dated) Global(column string) ovsdb.Datum {
+	for _, db := range ovn.Both {
+		for _, row := range d.Rows(db.Global()) {
+			return row.Get(column)
+		}
+	}
+	return ""
+}
+
+// Option names one value of a key in the global row's options, for GlobalChanged.
+func Option(key, value string) string { return "options:" + key + "=" + value }
+
+// GlobalChanged returns the last record that changed a column of NB's global row, or set an Option. If none has, that is Base.
+func (d *Dated) GlobalChanged(column string) (record Record, isKnown bool) {
+	record, isKnown = d.global[column]
+	return max(record, d.Base), isKnown
+}
+
+// identityOf returns what SB knows one of NB's rows by.
+func identityOf(table string, id ovsdb.UUID, row ovsdb.Row) string {
+	if table == "Logical_Switch_Port" || table == "Logical_Router_Port" {
 		return row.Get("name").Text()
-	case "ACL":
-		return row.Get("match").Text()
 	}
 	return id.String()
 }
