@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 )
 
@@ -88,36 +90,82 @@ func closeAll(clients []client) {
 	}
 }
 
-func TestBusyNorthdKeepsItsLockAndADeadOneLosesIt(t *testing.T) {
-	inBothModes(t, func(t *testing.T, c *central) {
-		c.serve()
-		if !c.isRaft {
-			c.background("sentry", os.Args[0])
-		}
-		others := c.keepBusyUntilPatient()
-		holder := c.connect(c.clientPort())
-		holder.call("lock", "ovn_northd", `"locked":true`)
-		standby := c.northd(c.dir, c.socket("sb"), "standby")
+// keepsItsRow says that a Raft member's SB has the long probe even while no client is busy.
+func (c *central) keepsItsRow() bool { return ovn.IsAtLeast(c.control("sb", "version"), "3.3.0") }
 
+// serveWithWatcher also starts what watches SB's lock.
+func (c *central) serveWithWatcher() {
+	c.serve()
+	if !c.isRaft {
+		c.background("sentry", os.Args[0])
+	}
+}
+
+func (c *central) awaitUsualProbe() {
+	if c.isRaft && !c.keepsItsRow() {
+		c.awaitProbes("")
+		return
+	}
+	c.awaitProbes("60000")
+	assert.NotContains(c.t, c.ctl("sb", "list Connection"), "shortened")
+}
+
+func TestBusyClientIsKeptAndADeadNorthdLosesItsLock(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serveWithWatcher()
+		others := c.keepBusyUntilPatient()
+		busy := c.connect(c.clientPort())
 		// OVS's own probe drops a client after 10 s of silence.
 		time.Sleep(12 * time.Second)
-		holder.call("echo", "kept", "kept")
+		busy.call("echo", "kept", "kept")
 		c.awaitProbes("60000")
 
+		holder := c.connect(c.clientPort())
+		holder.call("lock", "ovn_northd", `"locked":true`)
 		holder.die()
-		died := time.Now()
-		c.awaitRole(c.dir, standby, "active")
+		died, standby := time.Now(), c.northd(c.dir, c.socket("sb"), "active")
 
-		t.Logf("the standby had the lock after %v", time.Since(died).Round(time.Second/10))
-		assert.Contains(t, testenv.ReadFile(t, c.path("ovsdb-server-sb.log")), "no response to inactivity probe")
-		closeAll(others)
-		if c.isRaft {
-			c.awaitProbes("")
-		} else {
-			c.awaitProbes("60000")
-			assert.NotContains(t, c.ctl("sb", "list Connection"), "shortened")
-		}
+		t.Logf("northd %d had the lock after %v", standby.PID, time.Since(died).Round(time.Second/10))
+		assert.Regexp(t, droppedEarly(holder.LocalAddr().String()), testenv.ReadFile(t, c.path("ovsdb-server-sb.log")))
+		closeAll(append(others, busy))
+		c.awaitUsualProbe()
 	})
+}
+
+// droppedEarly matches the server's word that it has dropped a client long before a probe of 60 s would.
+func droppedEarly(client string) string {
+	return client + `: no response to inactivity probe after [1-4]?\d(\.\d+)? seconds`
+}
+
+func TestFrozenNorthdOnAnotherNodeLosesItsLock(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serveWithWatcher()
+		frozen := c.northd(testenv.Dir(t), "tcp:127.0.0.1:"+c.clientPort(), "active")
+		c.ctl("nb", "--wait=sb ls-add before")
+
+		frozen.Signal(syscall.SIGSTOP)
+		froze := time.Now()
+		c.northd(c.dir, c.socket("sb"), "active")
+
+		t.Logf("the standby had the lock after %v", time.Since(froze).Round(time.Second/10))
+		assert.Regexp(t, droppedEarly(""), testenv.ReadFile(t, c.path("ovsdb-server-sb.log")))
+		c.ctl("nb", "--wait=sb ls-add after")
+		c.awaitUsualProbe()
+	})
+}
+
+func TestRowThatAFormerMemberHasLentIsRemoved(t *testing.T) {
+	t.Parallel()
+	c := &central{loner: newLoner(t), isRaft: true, ownTools: noCluster}
+	c.ownEnv = map[string]string{"OVN_DBDIR": c.dir, "OVN_RUNDIR": c.dir, "OVN_LOGDIR": c.dir, "OVN_SYSCONFDIR": c.dir}
+	testenv.Cloud(t, c.dir, 1, 1)
+	c.serve()
+	row := fmt.Sprintf(`target="ptcp:%d:127.0.0.9" external_ids:"ovndb-ocf:listener"=busy_clients`, testenv.FreePort(t))
+
+	c.ctl("sb", "--id=@c create Connection "+row+" -- add SB_Global . connections @c")
+
+	c.eventually(func(t *assert.CollectT) { assert.NotContains(t, c.ctl("sb", "list Connection"), "127.0.0.9") })
+	c.awaitUsualProbe()
 }
 
 func TestShortProbeOfAnOperatorIsLeftCountedAndAdvisedAgainst(t *testing.T) {

@@ -41,7 +41,8 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 	databases.Go(func() { r.watchFloor(ctx) })
 	// A northd that the agent runs is on the master, and ends with it.
 	if !r.Config.ManageNorthd {
-		databases.Go(func() { daemon.ServerIn(r.layout, ovn.SB).DropDeadNorthd(ctx) })
+		files := ovn.Pair[string]{r.layout.File(ovn.NB), r.layout.File(ovn.SB)}
+		databases.Go(func() { daemon.ServerIn(r.layout, ovn.SB).DropStalledNorthd(ctx, files) })
 	}
 	replica := guarded{r, filewatch.New(), agentPath}
 	defer replica.changes.Close()

@@ -1,11 +1,14 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -22,21 +25,16 @@ const (
 	DefaultProbe = 5000
 )
 
-// PatientKey is in the external_ids of an operator's Connection row that DropDeadNorthd may treat as its own.
+// PatientKey is in the external_ids of an operator's Connection row that DropStalledNorthd may treat as its own.
 const PatientKey = "ovndb-ocf:patient"
 
-// shortenedKey, in a Connection row's external_ids, says that its probe is to go back to PatientProbe.
+// shortenedKey, in a Connection row's external_ids, has the probe that it is to go back to.
 const shortenedKey = "ovndb-ocf:shortened"
 
-const (
-	lockInterval = 2 * time.Second
-	// lockTimeout passes over a server that is busy. That sends no probes either.
-	lockTimeout = 5 * time.Second
-	// deadAfter is the number of retransmissions that go unanswered in about a second and a half.
-	deadAfter = 3
-)
+// lockTimeout passes over a server that is busy. That sends no probes either.
+const lockTimeout = 5 * time.Second
 
-// IsShortened reports, by a row's external_ids, whether DropDeadNorthd has shortened its probe for a moment.
+// IsShortened reports, by a row's external_ids, whether DropStalledNorthd has shortened its probe for a moment.
 func IsShortened(externalIDs ovsdb.Datum) bool { return externalIDs.Get(shortenedKey) != "" }
 
 // TakesNorthdsWrites is true of a master's SB and of a leader's.
@@ -48,86 +46,204 @@ func TakesNorthdsWrites(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //n
 	return sb.IsWritable(ctx, ovn.SB.Name(), "Connection")
 }
 
-// DropDeadNorthd frees SB's lock from a northd whose node has died, until the context ends.
+// DropStalledNorthd frees SB's lock from a northd that is frozen, or whose node has died, until the context ends.
 //
-// A lock ends only with its connection, and a patient probe would leave that for two minutes. The kernel of a
-// busy northd takes packets, and that of a dead one does not. So while the lock's holder takes none,
-// the row that this program has created gets OVS's own probe.
-func (s Server) DropDeadNorthd(ctx context.Context) {
-	for process.Sleep(ctx, lockInterval) == nil {
-		round, cancel := context.WithTimeout(ctx, lockTimeout)
-		_ = Session(round, s.Socket, mendProbes) // others report a server that fails
-		cancel()
+// A lock ends only with its connection, and a patient probe would leave that for two minutes. So while the lock's
+// holder owes an answer, the row that this program has created gets OVS's own probe. Without such a row, it only waits.
+func (s Server) DropStalledNorthd(ctx context.Context, files ovn.Pair[string]) {
+	for ctx.Err() == nil {
+		watcher := lockWatcher{Server: s, files: files}
+		_ = watcher.run(ctx) // others report a server that fails
+		_ = process.Sleep(ctx, askInterval)
 	}
 }
 
-func mendProbes(ctx context.Context, sb *ovsdb.Conn) error {
-	results, err := sb.Transact(ctx, ovn.SB.Name(), ovsdb.Select("Connection", "_uuid", "target", "inactivity_probe", "external_ids"))
+// patientRow is a Connection row whose probe may be shortened.
+type patientRow struct {
+	listener netip.AddrPort
+	// probe is the one that it has unless it is shortened.
+	probe               int
+	isShortened, isLent bool
+}
+
+func patientRowOf(columns map[string]ovsdb.Datum) (row patientRow, isPatient bool) {
+	ids := columns["external_ids"]
+	row = patientRow{addressOf(columns["target"].Text()), columns["inactivity_probe"].Int(), IsShortened(ids), IsLent(ids)}
+	if row.isShortened {
+		probe, _ := strconv.Atoi(ids.Get(shortenedKey)) // other text stands for the usual probe
+		row.probe = cmp.Or(probe, PatientProbe)
+		return row, true
+	}
+	isOurs := row.isLent || ids.Get(listenerKey) == forClients || ids.Get(PatientKey) != ""
+	return row, isOurs && row.probe > DefaultProbe
+}
+
+type lockWatcher struct {
+	Server
+	files ovn.Pair[string]
+	// rows has each by its UUID.
+	rows   map[string]patientRow
+	holder lockHolder
+}
+
+// rowsPeer is a client on the listener of some row.
+type rowsPeer struct {
+	process.Peer
+	row  string
+	seen time.Time
+}
+
+// run returns when the server has gone.
+func (w *lockWatcher) run(ctx context.Context) error {
+	conn, err := ovsdb.Dial(ctx, "unix", w.Socket, nil)
 	if err != nil {
 		return err
 	}
-	for _, row := range results[0].Rows {
-		ids := row["external_ids"]
-		isShortened := IsShortened(ids)
-		isOurs := slices.Contains([]string{forClients, forBusyClients}, ids.Get(listenerKey)) || ids.Get(PatientKey) != ""
-		isPatient := isOurs && row["inactivity_probe"].Int() == PatientProbe
-		if !isPatient && !isShortened {
-			continue
+	defer conn.Close()
+	var monitor sync.WaitGroup
+	defer monitor.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	updates := make(chan map[string]ovsdb.RowUpdate)
+	monitor.Go(func() {
+		columns := []string{"target", "inactivity_probe", "external_ids"}
+		cancel(conn.Monitor(ctx, ovn.SB.Name(), "Connection", columns, func(rows map[string]ovsdb.RowUpdate) {
+			select {
+			case updates <- rows:
+			case <-ctx.Done():
+			}
+		}))
+	})
+	w.rows = map[string]patientRow{}
+	var next <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case rows := <-updates:
+			w.noteRows(rows)
+		case <-next:
 		}
-		if err := mendProbe(ctx, sb, row["_uuid"].Text(), addressOf(row["target"].Text()), isShortened); err != nil {
-			return err
+		next = nil
+		if len(w.rows) > 0 {
+			next = time.After(w.look(ctx))
 		}
 	}
-	return nil
 }
 
-func mendProbe(ctx context.Context, sb *ovsdb.Conn, id string, listener netip.AddrPort, isShortened bool) error {
-	peers, _ := process.Peers(listener) // where the kernel does not tell, the probe decides
-	if len(peers) == 0 && !isShortened {
+func (w *lockWatcher) noteRows(updates map[string]ovsdb.RowUpdate) {
+	for id, update := range updates {
+		row, isPatient := patientRowOf(update.New)
+		_, wasKnown := w.rows[id]
+		delete(w.rows, id)
+		if isPatient {
+			w.rows[id] = row
+		}
+		if row.isLent && !wasKnown {
+			w.holder.wasProbed = true
+		}
+	}
+}
+
+func (w *lockWatcher) peers() map[netip.AddrPort]rowsPeer {
+	all := map[netip.AddrPort]rowsPeer{}
+	for id, row := range w.rows {
+		peers, _ := process.Peers(row.listener) // where the kernel does not tell, the probe decides
+		for address, peer := range peers {
+			all[address] = rowsPeer{peer, id, time.Now()}
+		}
+	}
+	return all
+}
+
+// look shortens or restores a probe if need be, and returns the pause until the next look.
+func (w *lockWatcher) look(ctx context.Context) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	peers := w.peers()
+	_, isConnected := peers[w.holder.address]
+	if !isConnected || !w.holder.awaitsOwnProbe(w.sight(peers)) {
+		err := w.findHolder(ctx, peers)
+		if err != nil {
+			return askInterval
+		}
+	}
+	peer, isConnected := peers[w.holder.address]
+	isStalled, pause := false, ownProbeOverdue
+	if isConnected {
+		isStalled, pause = w.holder.judge(w.sight(peers))
+	} else if w.holder.isUnclear {
+		pause = recheckInterval
+	}
+	w.holder.wasProbed = w.holder.wasProbed && w.holder.isUnclear
+	for id, row := range w.rows {
+		if row.isShortened != (isStalled && id == peer.row) {
+			_ = Session(ctx, w.Socket, row.toggle(id)) // the next look tries again
+		}
+	}
+	return pause
+}
+
+func (w *lockWatcher) sight(peers map[netip.AddrPort]rowsPeer) sight {
+	peer := peers[w.holder.address]
+	seen := sight{Peer: peer.Peer, now: peer.seen, probe: w.rows[peer.row].probe, nbWritten: writtenAt(w.files[ovn.NB])}
+	if info, err := os.Stat(w.files[ovn.SB]); err == nil {
+		seen.sbSize = info.Size()
+	}
+	return seen
+}
+
+// findHolder asks for the lock. The server then writes to its holder and to no other peer, which shows whose socket that is.
+func (w *lockWatcher) findHolder(ctx context.Context, before map[netip.AddrPort]rowsPeer) error {
+	if len(before) == 0 {
+		w.holder = lockHolder{}
 		return nil
 	}
-	hasLock, err := TakesNorthdsWrites(sb, ctx)
-	if err != nil || !hasLock {
-		return err
-	}
-	isDead, err := isHolderDead(ctx, sb, listener, peers)
-	if err != nil || isDead == isShortened {
-		return err
-	}
-	from, to, mark := PatientProbe, DefaultProbe, ovsdb.SetKey("Connection", ovsdb.Is(id), "external_ids", shortenedKey, "true")
-	if isShortened {
+	return Session(ctx, w.Socket, func(ctx context.Context, sb *ovsdb.Conn) error {
+		// northd has copied its options from NB.
+		results, err := sb.Transact(ctx, ovn.SB.Name(), ovsdb.Select(ovn.SB.Global(), "options"))
+		if err != nil {
+			return err
+		}
+		isHeld, err := sb.IsLockHeld(ctx, NorthdsLock)
+		if err != nil || !isHeld {
+			w.holder = lockHolder{}
+			return err
+		}
+		var written []netip.AddrPort
+		for address, peer := range w.peers() {
+			earlier, wasThere := before[address]
+			// The server writes no more to a socket that is full.
+			if wasThere && (peer.Written > earlier.Written || address == w.holder.address && peer.Unacknowledged > 0) {
+				written = append(written, address)
+			}
+		}
+		w.holder.choose(written)
+		for _, global := range results[0].Rows {
+			probe := global["options"].Get("northd_probe_interval")
+			w.holder.hasUsualProbe = probe == "" || probe == strconv.Itoa(DefaultProbe)
+		}
+		return nil
+	})
+}
+
+// toggle shortens the row's probe, or restores it. It leaves one that a client has set meanwhile.
+func (r patientRow) toggle(id string) func(context.Context, *ovsdb.Conn) error {
+	from, to, mark := r.probe, DefaultProbe, ovsdb.SetKey("Connection", ovsdb.Is(id), "external_ids", shortenedKey, strconv.Itoa(r.probe))
+	if r.isShortened {
 		from, to, mark = to, from, ovsdb.DropKey("Connection", ovsdb.Is(id), "external_ids", shortenedKey)
 	}
 	isUnchanged := append(ovsdb.Is(id), [3]any{"inactivity_probe", "==", from})
-	_, err = sb.Transact(ctx, ovn.SB.Name(), mark, ovsdb.Update("Connection", isUnchanged, ovsdb.Columns{"inactivity_probe": to}),
-		ovsdb.Comment("ovndb-ocf: drop a dead northd"))
-	return err
-}
-
-// isHolderDead asks for the lock. The server then writes to its holder and to no other peer, which shows whose socket that is.
-func isHolderDead(ctx context.Context, sb *ovsdb.Conn, listener netip.AddrPort, before map[netip.AddrPort]process.Peer) (bool, error) {
-	isHeld, err := sb.IsLockHeld(ctx, NorthdsLock)
-	if err != nil || !isHeld {
-		return false, err
-	}
-	var dead []netip.AddrPort
-	for address, peer := range before {
-		if peer.Retransmits >= deadAfter {
-			dead = append(dead, address)
+	update := ovsdb.Update("Connection", isUnchanged, ovsdb.Columns{"inactivity_probe": to})
+	return func(ctx context.Context, sb *ovsdb.Conn) error {
+		// Each server has locks of its own.
+		hasLock, err := TakesNorthdsWrites(sb, ctx)
+		if err != nil || !hasLock {
+			return err
 		}
+		_, err = sb.Transact(ctx, ovn.SB.Name(), mark, update, ovsdb.Comment("ovndb-ocf: probe the holder of SB's lock"))
+		return err
 	}
-	if len(dead) == 0 {
-		return false, nil
-	}
-	// A server that has answered again has written.
-	if _, err := sb.Databases(ctx); err != nil {
-		return false, err
-	}
-	after, err := process.Peers(listener)
-	wasWrittenTo := func(address netip.AddrPort) bool {
-		return after[address].Unacknowledged > before[address].Unacknowledged
-	}
-	return slices.ContainsFunc(dead, wasWrittenTo), err
 }
 
 // addressOf returns where a target listens. One that names no host does so on every IPv4 address.

@@ -19,7 +19,9 @@ const lendTimeout = 2 * time.Second
 //
 // Only a row can give a listener a probe other than 5 s, and every member tries to open every row's target.
 // So a member lends its listener a row only while a client is too busy to answer.
+// A server that reopens the listener for that keeps its row instead, and gets it while it has no clients if it can.
 type StandIn struct {
+	reopens  bool
 	peers    busyPeers
 	applied  rowPolicy
 	nextLook time.Time
@@ -43,6 +45,8 @@ type Lender struct {
 	Server
 	Endpoint Endpoint
 	Address  netip.Addr
+	// HasRow says that the database has one for this listener, and IsOpen that the server has the listener.
+	HasRow, IsOpen bool
 	// MayLend reports whether every peer that answers holds LenderLock.
 	MayLend func(context.Context) bool
 }
@@ -55,10 +59,18 @@ func (s *StandIn) Maintain(ctx context.Context, member Lender) error {
 	if time.Since(s.locked) >= relockInterval {
 		s.announce(ctx, member.Server)
 	}
+	// It is not yet known what a row would do to the clients.
+	if s.lock == nil {
+		return nil
+	}
 	if s.nextLook.IsZero() {
 		s.peers, s.applied = busyPeers{owner: member.Server, silences: silencesOfTheLiving}, rowAsItIs
 	}
-	policy, pause := s.peers.look(ctx, netip.AddrPortFrom(member.Address, member.Endpoint.Port), s.applied)
+	listener := netip.AddrPortFrom(member.Address, member.Endpoint.Port)
+	if s.reopens {
+		return s.keepRow(ctx, member, listener)
+	}
+	policy, pause := s.peers.look(ctx, listener, s.applied)
 	s.nextLook = time.Now().Add(pause)
 	if policy == withoutRow && s.applied == withoutRow {
 		return nil
@@ -66,6 +78,28 @@ func (s *StandIn) Maintain(ctx context.Context, member Lender) error {
 	err := member.lend(ctx, policy)
 	if err == nil {
 		s.applied = policy
+	}
+	return err
+}
+
+// keepRow drops the listener's clients at most once, and only if a busy one is about to be dropped anyway.
+func (s *StandIn) keepRow(ctx context.Context, member Lender, listener netip.AddrPort) error {
+	if member.HasRow {
+		return nil
+	}
+	policy := withRow
+	peers, err := process.Peers(listener)
+	// Until the listener opens, those are the peers of whatever answers in the server's place.
+	if member.IsOpen && (err != nil || len(peers) > 0) {
+		policy, _ = s.peers.look(ctx, listener, withoutRow)
+	}
+	s.nextLook = time.Now().Add(recheckInterval)
+	if policy != withRow {
+		return nil
+	}
+	err = member.lend(ctx, withRow)
+	if err != nil {
+		s.nextLook = time.Now().Add(relockInterval)
 	}
 	return err
 }
@@ -78,6 +112,11 @@ func (s *StandIn) announce(ctx context.Context, member Server) {
 	if _, err := member.Control(ctx, "vlog/set", "socket_util:emer"); err != nil {
 		return
 	}
+	reopens, err := server{Server: member}.reopensListeners(ctx)
+	if err != nil {
+		return
+	}
+	s.reopens = reopens
 	lock, err := ovsdb.Steal(ctx, member.Socket, LenderLock)
 	if err != nil {
 		return
@@ -116,10 +155,8 @@ func (l Lender) lend(ctx context.Context, policy rowPolicy) error {
 	case policy != withRow || len(own) > 0:
 		return nil
 	}
-	// One busy client is no reason to drop them all.
-	reopens, err := s.reopensListeners(ctx)
-	if err != nil || reopens || !l.MayLend(ctx) {
-		return err
+	if !l.MayLend(ctx) {
+		return nil
 	}
 	_, err = s.Transact(ctx, addConnection(s.DB, forBusyClients, s.rowFor(l.Address, PatientProbe))...)
 	return err
@@ -135,8 +172,8 @@ func (s server) reopensListeners(ctx context.Context) (bool, error) {
 	return ovn.IsAtLeast(banner, "3.3.0"), err
 }
 
-// RemoveLentRows is for a database that has an operator's rows. A lent one would be a way around their roles.
-func (s Server) RemoveLentRows(ctx context.Context) error {
+// RemoveLentRows removes those that lend a probe to none of some addresses.
+func (s Server) RemoveLentRows(ctx context.Context, kept []netip.Addr) error {
 	ctx, cancel := context.WithTimeout(ctx, lendTimeout)
 	defer cancel()
 	member := server{Server: s}
@@ -144,5 +181,8 @@ func (s Server) RemoveLentRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return member.removeRows(ctx, slices.DeleteFunc(rows, func(row connection) bool { return row.purpose != forBusyClients }))
+	stays := func(row connection) bool {
+		return row.purpose != forBusyClients || slices.Contains(kept, addressOf(row.target).Addr())
+	}
+	return member.removeRows(ctx, slices.DeleteFunc(rows, stays))
 }

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/parallel"
 )
 
+// sweepInterval is the pause between two looks for rows that former members have lent.
+const sweepInterval = time.Minute
+
 // PlanListeners goes by the Connection rows. RBAC exists only through
 // those rows, so a plain listener stands in while there is not one, and no longer.
 func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
@@ -19,7 +23,12 @@ func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
 		return Listeners{}, err
 	}
 	isLent := func(row map[string]ovsdb.Datum) bool { return daemon.IsLent(row["external_ids"]) }
-	hasLentRows := slices.ContainsFunc(results[0].Rows, isLent)
+	var lent []string
+	for _, row := range results[0].Rows {
+		if isLent(row) {
+			lent = append(lent, row["target"].Text())
+		}
+	}
 	rows := slices.DeleteFunc(results[0].Rows, isLent)
 	standsIn := len(rows) == 0 && !h.NoConnections && !h.PlainListener.IsValid() && len(h.Remotes) == 0
 	wanted := map[string]bool{h.DB.ConnectionsRemote(): !h.NoConnections, h.Client.Listener(h.Address): standsIn}
@@ -34,25 +43,67 @@ func (h *hostServer) PlanListeners(ctx context.Context) (Listeners, error) {
 	takesPort := standsIn || h.PlainListener.IsValid() || hasRow || slices.ContainsFunc(h.Remotes, isOnPort)
 	return Listeners{
 		Wanted: wanted, TakesPort: takesPort, StandsIn: standsIn, Port: h.Client.Remote(h.Address),
-		HasSpareRows: hasLentRows && len(rows) > 0,
+		HasSpareRows: len(lent) > 0 && len(rows) > 0, Lent: lent,
 	}, nil
 }
 
 func (h *hostServer) SetListeners(ctx context.Context, listeners Listeners) error {
+	// Beside an operator's rows, a lent one would be a way around their roles.
 	if listeners.HasSpareRows {
-		if err := h.RemoveLentRows(ctx); err != nil {
+		if err := h.RemoveLentRows(ctx, nil); err != nil {
 			return err
 		}
 	}
-	if err := h.setRemotes(ctx, listeners); err != nil || !listeners.StandsIn {
+	open, err := h.Listeners(ctx)
+	if err != nil {
 		return err
 	}
-	// Its failure must not keep the member from the rest of its round.
-	lender := daemon.Lender{Server: h.Server, Endpoint: h.Client, Address: h.Address, MayLend: h.doPeersKnowLentRows}
+	// A row that comes before the listener opens drops no client.
+	if listeners.StandsIn {
+		h.maintainLentRows(ctx, listeners.Lent, open)
+	}
+	return h.setRemotes(ctx, listeners, open)
+}
+
+// maintainLentRows only warns, since its failure must not keep the member from the rest of its round.
+func (h *hostServer) maintainLentRows(ctx context.Context, lent, open []string) {
+	own := h.Client.Listener(h.Address)
+	lender := daemon.Lender{
+		Server: h.Server, Endpoint: h.Client, Address: h.Address, MayLend: h.doPeersKnowLentRows,
+		HasRow: slices.Contains(lent, own), IsOpen: slices.Contains(open, own),
+	}
 	if err := h.standIn.Maintain(ctx, lender); err != nil && ctx.Err() == nil {
 		h.Log.Warnf("%v: a busy client may be dropped: %v", h.DB, err)
 	}
-	return nil
+	hasPeersRows := len(lent) > 1 || len(lent) == 1 && !lender.HasRow
+	if !hasPeersRows || time.Since(h.swept) < sweepInterval {
+		return
+	}
+	h.swept = time.Now()
+	if err := h.removeFormerMembersRows(ctx); err != nil && ctx.Err() == nil {
+		h.Log.Warnf("%v: remove the Connection rows of former members: %v", h.DB, err)
+	}
+}
+
+// removeFormerMembersRows is for the leader, whose list of members is the current one.
+func (h *hostServer) removeFormerMembersRows(ctx context.Context) error {
+	status, err := h.Status(ctx)
+	if err != nil || !status.Leader {
+		return err
+	}
+	members := []netip.Addr{h.Address}
+	for _, member := range status.Members {
+		peer, err := raft.ParsePeer(member.Address)
+		if err != nil {
+			return err
+		}
+		address, err := peer.Resolve(ctx, h.Address)
+		if err != nil {
+			return err
+		}
+		members = append(members, address)
+	}
+	return h.RemoveLentRows(ctx, members)
 }
 
 // doPeersKnowLentRows passes over a peer that does not answer, since that has no clients to lose.
@@ -75,8 +126,7 @@ func (h *hostServer) doPeersKnowLentRows(ctx context.Context) bool {
 	return !slices.Contains(isUnaware, true)
 }
 
-func (h *hostServer) setRemotes(ctx context.Context, listeners Listeners) error {
-	open, err := h.Listeners(ctx)
+func (h *hostServer) setRemotes(ctx context.Context, listeners Listeners, open []string) (err error) {
 	for remote, want := range listeners.Wanted {
 		switch isOpen := slices.Contains(open, remote); {
 		case err != nil:

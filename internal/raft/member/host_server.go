@@ -39,6 +39,8 @@ type hostServer struct {
 	exited  chan error
 	upkeep  *upkeep
 	standIn daemon.StandIn
+	// swept is when it last looked for rows that former members have lent.
+	swept time.Time
 }
 
 // Start opens no listener, since a server that joins replays the cluster's history from an empty database, which no client may see.
@@ -74,7 +76,7 @@ func (h *hostServer) Start(ctx context.Context) (context.Context, error) {
 	}()
 	go h.passSignals(running, h.child)
 	if h.DB == ovn.SB {
-		go h.DropDeadNorthd(running)
+		go h.DropStalledNorthd(running, ovn.Pair[string]{h.Layout.File(ovn.NB), h.File})
 	}
 	return running, nil
 }

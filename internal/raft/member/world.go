@@ -129,6 +129,8 @@ type Listeners struct {
 	TakesPort, StandsIn bool
 	// HasSpareRows says that a row which was lent to such a listener has outlasted it.
 	HasSpareRows bool
+	// Lent has the targets of all such rows.
+	Lent []string
 	// Port is the remote by which clients reach that port.
 	Port string
 }

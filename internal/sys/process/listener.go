@@ -20,12 +20,16 @@ const (
 	diagSourceIs, diagConditionSize = 7, 12
 	tcpListening                    = 10
 	lastDataReceived                = int(unsafe.Offsetof(unix.TCPInfo{}.Last_data_recv))
+	lastDataSent                    = int(unsafe.Offsetof(unix.TCPInfo{}.Last_data_sent))
+	bytesAcknowledged               = int(unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked))
 )
 
 // Peer is the other end of a connection that a listener has taken.
 type Peer struct {
-	// Silence is the time since it last sent data.
-	Silence time.Duration
+	// Silence is the time since it last sent data, and Unaddressed the time since it was last sent any.
+	Silence, Unaddressed time.Duration
+	// Written counts the bytes that the listener's process has given the kernel for it.
+	Written uint64
 	// Unacknowledged and Retransmits are as in Socket.
 	Unacknowledged, Retransmits int
 }
@@ -39,13 +43,15 @@ func Peers(listener netip.AddrPort) (map[netip.AddrPort]Peer, error) {
 	peers := map[netip.AddrPort]Peer{}
 	for _, reply := range replies {
 		info := attributeIn(reply, diagInfo)
-		if len(info) < lastDataReceived+4 {
+		if len(info) < bytesAcknowledged+8 {
 			return nil, errors.New("the kernel does not say when a peer last sent data")
 		}
 		peer := Peer{
 			Silence:        time.Duration(binary.NativeEndian.Uint32(info[lastDataReceived:])) * time.Millisecond,
+			Unaddressed:    time.Duration(binary.NativeEndian.Uint32(info[lastDataSent:])) * time.Millisecond,
 			Unacknowledged: int(binary.NativeEndian.Uint32(reply[diagSendQueue:])),
 		}
+		peer.Written = binary.NativeEndian.Uint64(info[bytesAcknowledged:]) + uint64(peer.Unacknowledged)
 		if reply[diagTimer] == timerRetransmitted {
 			peer.Retransmits = int(reply[diagRetrans])
 		}
