@@ -121,6 +121,30 @@ func TestRecorderAndBrakeThatShouldRunAndDoNotAreNamed(t *testing.T) {
 	})
 }
 
+func TestShipperThatHasStoppedIsNamed(t *testing.T) {
+	inBothModes(t, func(t *testing.T, c *central) {
+		c.serveWithWatcher()
+		s := shipped{loner: c.loner}
+		s.configure(testenv.Dir(t))
+		c.awaitProblems("unrecorded", none, "journal_recording 1")
+		c.eventually(func(t *assert.CollectT) {
+			got := callWith(c.ownEnv, c.ownTools, "backup", "run", "--once", "--config", s.config)
+			assert.Zero(t, got.code, got.stderr)
+		})
+		c.awaitProblems("unshipped", none, `backup_late{place=".*"} 0`)
+
+		c.ctl("nb", "ls-add later")
+
+		// A shipper that runs once is expected again within a day.
+		later := time.Now().AddDate(0, 0, 2)
+		c.eventually(func(t *assert.CollectT) {
+			s := c.statusAt(t, later)
+			assert.Regexp(t, `^warning: the backup from .* behind: "backup run" does not run`, lines(s, "unshipped"))
+			assert.Regexp(t, `\novndb_backup_late{place=".*"} 1\n`, s.Metrics(later))
+		})
+	})
+}
+
 // deployment serves both databases, with a script's "place" and "serve", and prints the metrics. It has namespaces of its own.
 const deployment = `
 mount -t tmpfs var /var; mount -t tmpfs run /run; ln -s /run /var/run; ip link set lo up

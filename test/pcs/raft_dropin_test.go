@@ -116,6 +116,19 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	check()
 	lab.Await("health", func() error { return expect(`\nhealthy`)(replaced.Try("ovndb-ocf", "status")) })
 
+	t.Log("a northd that is frozen or dead is restarted")
+	for i, signal := range []string{"STOP", "KILL", "STOP"} {
+		node := lab.Nodes[i]
+		lab.Await("northd", func() error { return expect(`\d`)(fmt.Sprint(node.Pids("ovn-northd")), nil) })
+		node.Signal(signal, node.Pids("ovn-northd")...)
+	}
+	for _, node := range lab.Nodes {
+		lab.Await("a new northd", func() error {
+			return expect(`active|standby`)(node.Try("ovn-appctl", "-T", "2", "-t", "ovn-northd", "status"))
+		})
+	}
+	grow(lab, &ports)
+
 	t.Log("a CIB that does not answer fails no start")
 	last := lab.Nodes[2]
 	lab.Standby(last)
