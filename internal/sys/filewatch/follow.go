@@ -108,7 +108,7 @@ func (l Loop) await(ctx context.Context, changes *Watcher, due time.Time) time.D
 }
 
 // steadyRounds is how many within a second count as steady writes. Those last until a tick finds none.
-const steadyRounds = 20
+const steadyRounds = int(time.Second / Tick)
 
 type pace struct {
 	since    time.Time

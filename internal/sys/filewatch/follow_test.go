@@ -37,7 +37,7 @@ func TestNoWriteIsMissedAsTheWritesTurnSteadyAndRest(t *testing.T) {
 				require.FailNow(t, "no round has seen the write", "of %d bytes", size)
 			}
 		}
-		if size == steadyRounds+5 {
+		if size == int64(steadyRounds+5) {
 			time.Sleep(3 * Tick)
 		}
 	}
@@ -59,7 +59,7 @@ func TestOnlyManyRoundsWithinASecondAreSteady(t *testing.T) {
 	var slow, fast pace
 	began := time.Now()
 	for i := range 10 * steadyRounds {
-		assert.False(t, slow.count(began.Add(time.Duration(i)*Tick)))
+		assert.False(t, slow.count(began.Add(time.Duration(i)*2*Tick)))
 		assert.Equal(t, i >= steadyRounds, fast.count(began.Add(time.Duration(i)*Tick/5)))
 	}
 }
