@@ -20,6 +20,7 @@ func TestMessagesThatFollowALargeOneInTheSameReadAreKept(t *testing.T) {
 		m, err := conn.receive()
 		require.NoError(t, err)
 		require.Equal(t, fmt.Sprint(id), string(m.id))
-		require.Equal(t, size+len(`""`), len(m.result))
+		received := len(m.result) // a failure of Len would print it all
+		require.Equal(t, size+len(`""`), received)
 	}
 }

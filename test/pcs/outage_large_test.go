@@ -40,8 +40,9 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 					isLast := i == len(faults)-1 && trial == *boundTrials-1
 					trials = append(trials, timeBoundPort(b, lab, fault.cause, !isLast))
 				}
-				results[i] = append(results[i], medianBoundPort(trials))
-				fmt.Printf("%s, %s: the timeline of the median trial%s\n", nameOf(agent), fault.name, results[i][len(results[i])-1].timeline)
+				median := medianBoundPort(trials)
+				results[i] = append(results[i], median)
+				fmt.Printf("%s, %s: the timeline of the median trial%s\n", nameOf(agent), fault.name, median.timeline)
 			}
 		})
 	}
@@ -68,7 +69,8 @@ type boundPort struct {
 }
 
 func (p boundPort) String() string {
-	return fmt.Sprintf("bound after %s; written after %s; on the followers after %s", p.bound.spread(), p.written.spread(), p.copied.spread())
+	return fmt.Sprintf("bound after %s; written after %s; on the followers after %s",
+		p.bound.spread(), p.written.spread(), p.copied.spread())
 }
 
 func medianBoundPort(trials []boundPort) boundPort {

@@ -18,8 +18,9 @@ type Event struct {
 
 var (
 	// daemonLine picks from OVS's logs the turns of a main loop that took a second or more, and northd's lock.
-	daemonLine = regexp.MustCompile(`(?m)^(\S+Z)\|\d+\|\w+\|\w+\|(Unreasonably long (\d+)ms poll.*|ovn-northd lock acquired|opened log file)`)
-	agentLine  = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) +(n\d):? +(.{1,110})`)
+	daemonLine = regexp.MustCompile(
+		`(?m)^(\S+Z)\|\d+\|\w+\|\w+\|(Unreasonably long (\d+)ms poll.*|ovn-northd lock acquired|opened log file)`)
+	agentLine = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) +(n\d):? +(.{1,110})`)
 )
 
 // Timeline draws what has happened since a moment: the actions, the agent's log, the daemons' long pieces of work, and further events.

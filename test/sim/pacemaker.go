@@ -54,14 +54,19 @@ func (w *world) schedule() (p plan) {
 	if p.promote == master {
 		p.promote = nil
 	}
-	p.notification = ocf.Notification{Start: names(p.start), Stop: names(p.stop), Demote: names(p.demote)}
+	p.notification = w.notificationOf(p, master)
+	return p
+}
+
+func (w *world) notificationOf(p plan, master *node) ocf.Notification {
+	notification := ocf.Notification{Start: names(p.start), Stop: names(p.stop), Demote: names(p.demote)}
 	if p.promote != nil && w.namesChosen {
-		p.notification.Promote = names([]*node{p.promote})
+		notification.Promote = names([]*node{p.promote})
 	}
 	if master != nil {
-		p.notification.Master = names([]*node{master})
+		notification.Master = names([]*node{master})
 	}
-	return p
+	return notification
 }
 
 func names(nodes []*node) (names []string) {
