@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
@@ -20,23 +19,27 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 	if err != nil {
 		return err
 	}
-	listens := seen[ovn.NB].Listens && seen[ovn.SB].Listens
 	if a.leading() != nil {
 		// An empty NB that the witness has not accepted would have northd empty SB.
 		if head.Lineages == a.common.Head.Lineages && a.superviseNorthd(ctx) {
 			a.countNorthdRestart()
 		}
-		if !a.trackReplicas() && listens && a.isSteadyMaster(head) {
+		if !a.trackReplicas() && seen.Listen() && a.isSteadyMaster(head) {
 			return nil
 		}
 	}
+	return a.auditAndMend(ctx, head, seen)
+}
+
+// auditAndMend also looks after the listeners. Monitors can then return early for a while.
+func (a *Agent) auditAndMend(ctx context.Context, head guard.Head, seen daemon.Observed) error {
 	a.common.Audited = never
 	witness, err := a.audit(ctx, head)
 	if witness == nil {
 		return err
 	}
 	a.warn("mend the Connection rows", a.Servers.MendConnections(ctx, witness.Address))
-	if !listens {
+	if !seen.Listen() {
 		a.Log.Warnf("the master had no listener; opening it")
 		a.warn("open it", a.reopen(ctx))
 	}
@@ -91,16 +94,19 @@ func (a *Agent) showObstacle(ctx context.Context, view pacemaker.View, obstacle 
 	return a.show(ctx, view, pacemaker.Never, heldBack("stepping down: %s (%s)", obstacle.Message, obstacle.Code))
 }
 
-// hearFollowers is the master's part of Retry, while replicas start or connect.
-func (a *Agent) hearFollowers(ctx context.Context, view pacemaker.View) error {
+// hearFollowers is the master's part of Retry, while replicas start or connect. Once all have, its audit spares a monitor that.
+func (a *Agent) hearFollowers(ctx context.Context, view pacemaker.View, seen daemon.Observed) error {
 	view = a.withReports(ctx, view, guard.Report{})
 	if view.Witness.Names(a.Node, a.common.Head) {
-		a.learnLinks(view)
-		if !a.hasNews(view) {
+		if haveAllCome := a.learnLinks(view); !haveAllCome && !a.hasNews(view) {
 			return nil
 		}
 	}
-	return a.auditIfActive(ctx)
+	head, err := a.Servers.Head(ctx)
+	if err != nil {
+		return err
+	}
+	return a.auditAndMend(ctx, head, seen)
 }
 
 // auditIfActive is audit for the sentry, which Pacemaker has not told that the servers are well.

@@ -265,19 +265,20 @@ func (a *Agent) laggards() (laggards ovn.Pair[[]guard.Node]) {
 	return laggards
 }
 
-// learnLinks learns the followers' links as they connect.
+// learnLinks learns the followers' links as they connect, and reports whether all have.
 // Until then, one that left would count as having missed every write of the term.
-func (a *Agent) learnLinks(view pacemaker.View) {
+func (a *Agent) learnLinks(view pacemaker.View) bool {
 	a.meetReplicas(view)
 	a.trackReplicas()
 	links := a.Servers.Links()
 	for node, replica := range a.leading().Replicas {
 		isToCome := view.Hosts[node].Role == pacemaker.Unpromoted || a.leading().isStarting(node)
-		if isToCome && !replica.isConfirmed(ovn.NB, links) {
-			return
+		if isToCome && (!replica.isConfirmed(ovn.NB, links) || !replica.isConfirmed(ovn.SB, links)) {
+			return false
 		}
 	}
 	a.common.RetryUntil, a.leading().Starting = never, nil
+	return true
 }
 
 // followerHosts lists the addresses that replicas have reported to connect from.

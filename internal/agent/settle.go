@@ -111,7 +111,7 @@ func (a *Agent) Retry(ctx context.Context) error {
 	}
 	switch seen := a.observe(ctx); {
 	case a.leading() != nil && seen.Both(daemon.Active):
-		return a.hearFollowers(ctx, view)
+		return a.hearFollowers(ctx, view, seen)
 	case a.leading() == nil && seen.Both(daemon.Backup):
 		return a.settleIn(ctx, view)
 	}

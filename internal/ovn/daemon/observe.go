@@ -59,6 +59,9 @@ func (o Observed) Follow(source netip.Addr) bool {
 	return o.Both(Backup) && source.IsValid() && o[ovn.NB].Master == source && o[ovn.SB].Master == source
 }
 
+// Listen reports whether both have a listener.
+func (o Observed) Listen() bool { return o[ovn.NB].Listens && o[ovn.SB].Listens }
+
 // HaveSynced reports whether both have finished a sync.
 func (o Observed) HaveSynced() bool { return o[ovn.NB].Synced && o[ovn.SB].Synced }
 
