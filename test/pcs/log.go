@@ -73,17 +73,28 @@ type Action struct {
 	Began, Ended   time.Time
 }
 
-var actionLine = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) .*\(log_finished[)@].*: (\S+) (\w+) \(call .*execution time ([\dms.]+)`)
+var actionLine = regexp.MustCompile(`(?m)^(\w+ +\d+ [\d:.]+) .*(?:` +
+	`\(log_finished[)@].*: (\S+) (\w+) \(call .* exited .*execution time ([\dms.]+)|Scheduling another invocation of (\S+)_monitor_)`)
 
-// Actions returns those of every node.
+// Actions returns those of every node. Pacemaker gives a recurring monitor the execution time of an earlier run,
+// so that is timed from the line on which it recurs.
 func (l *Lab) Actions() (actions []Action) {
 	for _, node := range l.Nodes {
 		text, _ := os.ReadFile(node.Path("/var/log/pacemaker/pacemaker.log"))
+		recurred := map[string]time.Time{}
 		for _, match := range actionLine.FindAllStringSubmatch(string(text), -1) {
-			ended := l.parseStamp(match[1])
+			at, resource, name := l.parseStamp(match[1]), match[2], match[3]
+			if recurring := match[5]; recurring != "" {
+				recurred[recurring] = at
+				continue
+			}
 			took, err := time.ParseDuration(match[4])
 			l.must(err)
-			actions = append(actions, Action{node, match[2], match[3], ended.Add(-took), ended})
+			if began, found := recurred[resource]; found && name == "monitor" {
+				took = at.Sub(began)
+			}
+			delete(recurred, resource)
+			actions = append(actions, Action{node, resource, name, at.Add(-took), at})
 		}
 	}
 	return actions

@@ -37,7 +37,7 @@ if [ -n "$docker" ]; then
 fi
 
 export PCMK_logfacility=none PCMK_logfile=/var/log/pacemaker/pacemaker.log
-{{if .LogsMonitors}}export PCMK_trace_functions=log_finished{{end}}
+{{if .LogsMonitors}}export PCMK_trace_functions=log_finished,recurring_action_timer{{end}}
 {{if .Systemd}}. "$disk/systemd.sh"{{end}}
 touch /run/booted
 exec tini -- sh -c '{{if not .Bare}}(corosync && exec pacemakerd) </dev/null & {{end}}exec cat'
