@@ -18,8 +18,11 @@ type cell struct {
 
 // Get returns a column's value, which is empty if the column has its default.
 func (r Row) Get(column string) Datum {
-	if i, found := r.find(column); found {
-		return r[i].value
+	// A row has few, and most names differ in length, so this is faster than find.
+	for _, c := range r {
+		if c.field.Name == column {
+			return c.value
+		}
 	}
 	return ""
 }

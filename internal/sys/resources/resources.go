@@ -47,7 +47,7 @@ func StayResident() {
 		return
 	}
 	threads.isResident = true
-	runtime.GOMAXPROCS(1)
+	doLightWork()
 	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(timerSlack), 0) // it only saves CPU
 }
 
@@ -64,10 +64,17 @@ func countUsers(change int) {
 	switch {
 	case !threads.isResident:
 	case threads.users == 0:
-		runtime.GOMAXPROCS(1)
+		doLightWork()
 	default:
 		runtime.SetDefaultGOMAXPROCS()
+		SpareMemory()
 	}
+}
+
+// doLightWork collects less often. Heavy work sets the peak, and a collection of a small heap would take a fifth of the CPU.
+func doLightWork() {
+	runtime.GOMAXPROCS(1)
+	allowGarbage(100)
 }
 
 // SpareMemory keeps the heap close to what the job holds, for about a tenth of its time.
