@@ -200,6 +200,8 @@ func (w *world) hasBetterSBInReach(promoted *node, before disk) bool {
 		report := n.report.get(w.judgedAt)
 		isSound := n.data == before.data && !n.damaged && !n.restored && !n.badImage
 		isKnown := report != nil && report.Head == n.data.head && report.SBStamp == n.sb.stamp
+		// A frozen node cannot take back a report from before its image was mended.
+		isKnown = isKnown && (!n.frozen || report.SchemaFault == "")
 		return n != promoted && n.on && n.role == pacemaker.Unpromoted && isSound && isKnown && n.sb.writes.includes(w.protectedSB)
 	})
 }

@@ -61,6 +61,7 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 		437864: "pre-promote is lost", 609125: "now runs the shell agent: true",
 		899483: "the action is killed", 300840: "its disk is rolled back",
 		131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
+		107129: "bad image true",
 	} {
 		var transcript strings.Builder
 
