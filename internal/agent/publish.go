@@ -202,7 +202,7 @@ func canServe(view pacemaker.View, node guard.Node) bool {
 
 // hasSuccessor reports whether a follower can serve, and is connected to get the master's last writes.
 func (a *Agent) hasSuccessor(view pacemaker.View) bool {
-	links := a.Servers.Links()
+	links := a.allReplicaLinks()
 	for node, replica := range a.leading().Replicas {
 		if replica.isConfirmed(ovn.NB, links) && canServe(view, node) {
 			return true

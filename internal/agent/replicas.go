@@ -110,8 +110,18 @@ func (r *Follower) track(db ovn.DB, links []daemon.Link, changed, isConfirmed bo
 	stream.Local, stream.Raises, stream.Missed = link.Local, 0, stream.Missed && !link.Drained
 }
 
-// replicaLinks lists all of the host's connections only if a replica's is not where it was.
-func (a *Agent) replicaLinks() (links []daemon.Link) {
+// replicaLinks is allReplicaLinks, except that it does not look for the link of one that the floor has passed.
+// That is done when the cluster is asked.
+func (a *Agent) replicaLinks() []daemon.Link {
+	return a.findLinks(func(stream *Stream) bool { return stream.Raises == 0 })
+}
+
+func (a *Agent) allReplicaLinks() []daemon.Link {
+	return a.findLinks(func(*Stream) bool { return true })
+}
+
+// findLinks lists all of the host's connections only if a wanted one is not where it was. That takes the kernel milliseconds.
+func (a *Agent) findLinks(isWanted func(*Stream) bool) (links []daemon.Link) {
 	var isMissing bool
 	for _, replica := range a.leading().Replicas {
 		for _, db := range ovn.Both {
@@ -120,8 +130,7 @@ func (a *Agent) replicaLinks() (links []daemon.Link) {
 			if found {
 				links = append(links, link)
 			}
-			// The link of one that the floor has passed is looked for only when the cluster is asked.
-			isMissing = isMissing || !found && stream.Link.IsValid() && stream.Raises == 0
+			isMissing = isMissing || !found && stream.Link.IsValid() && isWanted(stream)
 		}
 	}
 	if isMissing {
@@ -210,7 +219,7 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 	leading := a.leading()
 	known := leading.Replicas
 	leading.Replicas, leading.Met = map[guard.Node]*Follower{}, true
-	silent, links := view.Election().Silent, a.Servers.Links()
+	silent := view.Election().Silent
 	for _, node := range view.Nodes() {
 		report, reported := view.Reports[node]
 		_, isExpected := silent[node]
@@ -230,6 +239,9 @@ func (a *Agent) meetReplicas(view pacemaker.View) {
 		if reported {
 			replica.noteReport(report, view.Witness)
 		}
+	}
+	links := a.allReplicaLinks()
+	for _, replica := range leading.Replicas {
 		for _, db := range ovn.Both {
 			if replica.isConfirmed(db, links) {
 				link, _ := replica.link(db, links)
@@ -254,7 +266,7 @@ func (r *Follower) noteReport(report guard.Report, witness *guard.Witness) {
 
 // laggards returns for each database the replicas that have missed data which no floor covers.
 func (a *Agent) laggards() (laggards ovn.Pair[[]guard.Node]) {
-	replicas, links := a.leading().Replicas, a.Servers.Links()
+	replicas, links := a.leading().Replicas, a.allReplicaLinks()
 	for _, node := range slices.Sorted(maps.Keys(replicas)) {
 		for _, db := range ovn.Both {
 			if replicas[node].lags(db) && !replicas[node].isConfirmed(db, links) {
@@ -270,7 +282,7 @@ func (a *Agent) laggards() (laggards ovn.Pair[[]guard.Node]) {
 func (a *Agent) learnLinks(view pacemaker.View) bool {
 	a.meetReplicas(view)
 	a.trackReplicas()
-	links := a.Servers.Links()
+	links := a.allReplicaLinks()
 	for node, replica := range a.leading().Replicas {
 		isToCome := view.Hosts[node].Role == pacemaker.Unpromoted || a.leading().isStarting(node)
 		if isToCome && (!replica.isConfirmed(ovn.NB, links) || !replica.isConfirmed(ovn.SB, links)) {

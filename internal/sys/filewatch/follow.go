@@ -11,8 +11,8 @@ import (
 )
 
 // Tick is the interval at which a file that is written steadily is looked at. Waking a process costs more than
-// most rounds do, so all of its loops have their ticks at the same moments.
-const Tick = 100 * time.Millisecond
+// most rounds do, so all of its loops have their ticks at the same moments. It leaves time to sync a write within 200 ms.
+const Tick = 160 * time.Millisecond
 
 var firstTick = time.Now()
 
