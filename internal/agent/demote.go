@@ -202,13 +202,18 @@ func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View, began time.
 	if head, err := a.Servers.Head(ctx); err != nil || !view.Witness.SealIsIn(head) {
 		return false
 	}
+	// SB may be waiting for a large dump, or be behind a lossy link, or cut off for good.
+	isInVain := func() bool { return !a.isLinked() || a.isDue(began, 2*(sbDelivery+SBDelay(view.Witness.Counts))) }
+	// Until its dump has come, SB is as the term began, which may have the seal's counts too.
+	if f := a.following(); f.Syncing && !f.SBWaits && !a.observe(ctx).HaveSynced() && !isInVain() {
+		return false
+	}
 	survey, err := a.Files.Survey(ctx)
 	if err != nil {
 		return false
 	}
-	// An SB that has missed writes may be behind a lossy link, or cut off for good.
 	if view.Witness.HasStaleSB(survey.Copy) {
-		return !a.isLinked() || a.isDue(began, 2*sbDelivery)
+		return isInVain()
 	}
 	return survey.Copy.Counts.Match(view.Witness.Counts)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
 // A follower's dump keeps the master's SB from answering anybody, just when northd and the hypervisors have a
@@ -55,6 +56,14 @@ func (a *Agent) followSBIfDue(ctx context.Context, witness *guard.Witness) error
 	}
 	a.Log.Infof("following the SB of %s too", a.following().Master)
 	return a.replicate(ctx, false)
+}
+
+// followSBInMaintenance ends the wait although no monitor runs, as long as NB follows the master that has passed the check.
+func (a *Agent) followSBInMaintenance(ctx context.Context, view pacemaker.View) error {
+	if f := a.following(); !f.waitsWithSB() || f.Master != view.Master() || !a.isLinkedTo(ctx, view, f.Master) {
+		return nil
+	}
+	return a.followSBIfDue(ctx, view.Witness)
 }
 
 // isFollowedBy reports whether the servers are pointed at the master, as far as they are meant to be.

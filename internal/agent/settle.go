@@ -106,8 +106,11 @@ func (a *Agent) Retry(ctx context.Context) error {
 		return nil
 	}
 	view, err := a.Pacemaker.View(ctx)
-	if err != nil || view.Hosts[a.Node].Unmanaged {
+	if err != nil {
 		return err
+	}
+	if view.Hosts[a.Node].Unmanaged {
+		return a.followSBInMaintenance(ctx, view)
 	}
 	switch seen := a.observe(ctx); {
 	case a.leading() != nil && seen.Both(daemon.Active):

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
@@ -229,5 +230,20 @@ func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 	assert.Contains(t, last.Run("ovndb-ocf", "inspect", pcs.SBFile), "99.0.0")
 	assert.Equal(t, 3, promotions())
 	assert.Empty(t, lab.Status().Failures)
+
+	t.Log("a switchover during SB's delay keeps a write that changes no count")
+	lab.Move(next)
+	lab.Transact(pcs.SB, ovsdb.Insert("Chassis_Private", "c", ovsdb.Columns{"name": "late"}))
+	lab.Move(last)
+	names, err := last.Rows(pcs.SB, "Chassis_Private", "name")
+	require.NoError(t, err)
+	assert.Len(t, names, 1)
+
+	t.Log("the delay ends in maintenance too")
+	lab.Await("NB's replication", func() error {
+		return expect("replicating: OVN_Northbound")(next.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
+	})
+	lab.Run("crm_attribute", "-n", "maintenance-mode", "-v", "true")
+	resynced(next, last)
 	t.Log(lab.AgentLog())
 }
