@@ -72,7 +72,9 @@ func (h *lockHolder) reliesOnOwnProbe(s sight) bool {
 
 // awaitsOwnProbe says that a request for the lock would put off the holder's own probe, which is due before long.
 func (h *lockHolder) awaitsOwnProbe(s sight) bool {
-	return h.reliesOnOwnProbe(s) && s.quiet() > askInterval && s.quiet() < ownProbeOverdue
+	// Many changes of NB give northd nothing to say, so one that owes an answer gets the chance to probe.
+	isWanted := h.reliesOnOwnProbe(s) || h.hasUsualProbe && !h.owesSince.IsZero()
+	return isWanted && s.quiet() > askInterval && s.quiet() < ownProbeOverdue
 }
 
 // quiet is the time since either side last sent data.

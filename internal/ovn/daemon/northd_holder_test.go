@@ -57,3 +57,16 @@ func TestHolderThatWasWronglySuspectedIsTrustedForAMinute(t *testing.T) {
 	assert.False(t, isStalledAt(60, 6))
 	assert.True(t, isStalledAt(68, 14))
 }
+
+func TestIdleHolderOfALargeCloudMayProbeAfterAChangeWithNoEffect(t *testing.T) {
+	holder, now := lockHolder{hasUsualProbe: true}, time.Now()
+	asked := process.Peer{Silence: time.Minute, Unaddressed: askInterval + time.Millisecond}
+	seen := sight{Peer: asked, now: now, sbSize: 50 << 20, probe: PatientProbe}
+	assert.False(t, holder.awaitsOwnProbe(seen))
+
+	seen.nbWritten = now.Add(-time.Second)
+	_, pause := holder.judge(seen)
+
+	assert.True(t, holder.awaitsOwnProbe(seen))
+	assert.Equal(t, ownProbeOverdue, seen.quiet()+pause)
+}
