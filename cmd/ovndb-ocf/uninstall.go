@@ -28,7 +28,7 @@ func uninstall(c *cli.Context, w world) error {
 	if !c.IsSet("ocf-root") {
 		h, err := w.findHost(c, node.FindOrAssume)
 		if err == nil { // without a resource there is only the file to put back
-			u = h.Uninstaller()
+			u = h.Uninstaller(c.Context)
 		}
 	}
 	switch {

@@ -10,6 +10,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update"
 )
 
@@ -49,14 +50,21 @@ type Uninstaller struct {
 }
 
 // Uninstaller returns that of this host.
-func (h Host) Uninstaller() Uninstaller {
+func (h Host) Uninstaller(ctx context.Context) Uninstaller {
 	u := Uninstaller{
 		IsRunning: h.Fault == nil && h.Resource.ID != "",
 		handOver:  h.handOver, client: h.Pacemaker, view: h.View(), databases: h.Databases(),
 	}
-	if h.Config.Raft != nil {
+	var state brake.State
+	if u.IsRunning {
+		state, _ = h.Brake().State(ctx) // a hold needs an SB that answers
+	}
+	switch {
+	case state.Hold != nil:
+		u.Obstacle = errors.New("the brake holds northd; first run ovndb-ocf undo, or ovndb-ocf brake release")
+	case h.Config.Raft != nil:
 		u.Obstacle = errors.New("the resource has mode=raft, which the shell agent cannot run; go back to active/backup first")
-	} else if h.cib.HasImageResource(h.Resource) {
+	case h.cib.HasImageResource(h.Resource):
 		u.Obstacle = fmt.Errorf("the resource %s needs this program; first run: pcs resource delete %[1]s", h.Resource.ImageResource())
 	}
 	return u

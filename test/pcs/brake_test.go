@@ -80,6 +80,7 @@ func TestHoldOutlastsEveryRestartAndFailoverInABundle(t *testing.T) {
 	awaitBindings(lab, bindings, lab.Nodes...)
 	assert.Contains(t, master.Run("ovndb-ocf", "metrics"), "\novndb_brake_held 1\n")
 	assert.NoError(t, expect("first run ovndb-ocf undo")(master.Try("ovndb-ocf", "brake", "off")))
+	assert.NoError(t, expect("first run ovndb-ocf undo")(master.Try("ovndb-ocf", "uninstall", "--yes")))
 
 	t.Log("northd and the sentry are killed")
 	master.Signal("KILL", append(master.Pids("ovn-northd"), master.Pids("ovndb-ocf", "sentry")...)...)
