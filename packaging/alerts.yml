@@ -136,7 +136,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The member {{ $labels.member }} of {{ $labels.db }} has a fault that it cannot mend."
+          summary: "The member {{ $labels.member }} of {{ $labels.db }} has a fault that it cannot repair."
       - alert: OVNDBRaftElections
         expr: delta(ovndb_raft_term[15m]) > 5
         labels: {severity: warning}

@@ -16,8 +16,9 @@ func watchCommand(w world) *cli.Command {
 	return &cli.Command{
 		Name:  "watch",
 		Usage: "record the journal and work the brake, beside the shell agent or ovn-ctl",
-		Description: "It runs in the foreground, and only reads the databases' files. This agent and \"raft run\" do\n" +
-			"the same by themselves; beside those it stands by.\n\nExample: ovndb-ocf watch --journal-days 14",
+		Description: "It runs in the foreground, and also compares NB with Neutron on a connected host. It writes to the\n" +
+			"databases only to record a loss, work the brake and mend. This agent and \"raft run\" do the same\n" +
+			"by themselves; beside those it stands by.\n\nExample: ovndb-ocf watch --journal-days 14",
 		Flags:  append(journalFlags(), resourceFlag(), dir),
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, func(c *cli.Context, _ world, h node.Host) error {
 			err := setRetention(c, &h.Config.Journal)

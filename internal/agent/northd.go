@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -52,7 +53,8 @@ func (a *Agent) keepStandby(ctx context.Context) {
 	}
 	if !standby.Checked {
 		obstacle := a.Northd.StandbyObstacle(ctx)
-		standby.Checked, standby.IsPossible = ctx.Err() == nil, obstacle == nil
+		standby.IsPossible = obstacle == nil
+		standby.Checked = standby.IsPossible || errors.Is(obstacle, errors.ErrUnsupported)
 		a.noteStandby(obstacle)
 	}
 	if standby.IsPossible {

@@ -83,7 +83,7 @@ func (h Host) runsShellAgent(ctx context.Context) bool {
 	return statefile.Exists(slot.Path()) && !slot.IsOurs()
 }
 
-// Status changes nothing, and does without whatever it cannot reach.
+// Status does without whatever it cannot reach. It writes nothing but a question to northd.
 func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	e := o.known
 	e.Now = o.Now()

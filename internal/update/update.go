@@ -36,7 +36,7 @@ func (c Checks) Allow(force bool, host pacemaker.Host) (carries bool, err error)
 	failures := c.Failures()
 	blockers := slices.DeleteFunc(slices.Clone(failures), func(check Check) bool { return check.Name == storageCheck })
 	if len(blockers) > 0 && !force {
-		err = errors.New("nothing was changed: preflight has failed; mend that, or pass --force")
+		err = errors.New("nothing was changed: preflight has failed; fix that, or pass --force")
 	} else if host.Unmanaged {
 		err = errors.New("nothing was changed: the bundle is unmanaged or in maintenance, so Pacemaker would not restart it")
 	}

@@ -109,7 +109,7 @@ func (e Evidence) roleOf(host pacemaker.Host) string {
 	return string(host.Role)
 }
 
-const unknown = "unknown"
+const unknown, syncing = "unknown", "syncing"
 
 func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSync *bool) {
 	switch master := e.View.Master(); {
@@ -128,7 +128,7 @@ func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSy
 	case report.Follows != master:
 		return "not following", new(false)
 	case report.Syncing && row.Verdict != guard.Promote || !report.Synced || report.SBWaits:
-		return "syncing", new(false)
+		return syncing, new(false)
 	case !report.Link.IsValid() || row.Verdict != guard.Promote:
 		return "out of sync", new(false)
 	case !report.HasSBLink() || report.SBLink.IsValid() && e.View.Witness.HasStaleSB(report.Copy):

@@ -30,14 +30,15 @@ func (n Northd) standbyFile(suffix string) string {
 
 func (n Northd) standby() process.ID { return process.LockHolder(n.standbyFile("pid")) }
 
-// StandbyObstacle says why this installation cannot have a standby, if it cannot. The answer lasts while the servers run.
+// StandbyObstacle says why this installation cannot have a standby, if it cannot.
+// An errors.ErrUnsupported lasts while the servers run.
 func (n Northd) StandbyObstacle(ctx context.Context) error {
 	if params := filepath.Join(n.Layout.EtcDir, "ovn-northd-db-params.conf"); statefile.Exists(params) {
-		return fmt.Errorf("only ovn-ctl applies %s", params)
+		return fmt.Errorf("only ovn-ctl applies %s (%w)", params, errors.ErrUnsupported)
 	}
 	help, err := process.Run(ctx, n.Layout.Program("ovn-northd"), "--help")
 	if err == nil && !bytes.Contains(help, []byte("--dry-run")) {
-		return errors.New("it needs OVN 21.06")
+		return fmt.Errorf("it needs OVN 21.06 (%w)", errors.ErrUnsupported)
 	}
 	return err
 }

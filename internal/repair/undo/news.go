@@ -2,7 +2,6 @@ package undo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -63,13 +62,7 @@ func (n *news) visit(nb *ovsdb.Database, entry history.Entry) {
 
 // read takes what the log has gained.
 func (n *news) read(ctx context.Context) error {
-	err := journal.ErrReplaced
-	for errors.Is(err, journal.ErrReplaced) && ctx.Err() == nil {
-		err = n.follower.CatchUp(ctx, time.Now(), func(logs history.Logs) []history.Log { return logs.Files })
-	}
-	if err == nil && n.follower.Rows() == nil {
-		err = journal.ErrNothing
-	}
+	err := n.follower.CatchUp(ctx, time.Now(), func(logs history.Logs) []history.Log { return logs.Files })
 	if err != nil {
 		return fmt.Errorf("read this node's NB: %w", err)
 	}
