@@ -7,6 +7,7 @@ import (
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -194,4 +195,16 @@ func (a *Agent) mendSBStamp(ctx context.Context) error {
 
 func (a *Agent) isStampDue() bool {
 	return a.leading().Dirty && a.isDue(a.leading().Stamped, stampInterval)
+}
+
+// auditIfActive is audit for KeepFloor. The sentry runs that, and no monitor has found that the servers are well.
+func (a *Agent) auditIfActive(ctx context.Context) error {
+	if !a.observe(ctx).Both(daemon.Active) {
+		return nil
+	}
+	head, err := a.Servers.Head(ctx)
+	if err == nil {
+		_, err = a.audit(ctx, head)
+	}
+	return err
 }

@@ -24,14 +24,14 @@ func SBDelay(cloud guard.Counts) time.Duration {
 	return min(time.Duration(cloud.Ports)*sbDelayPerPort, longestSBDelay)
 }
 
-// isEarlyForSB reports whether the delay of a promotion that this node was told of is still running.
-func (a *Agent) isEarlyForSB(witness *guard.Witness) bool {
+// isWithinSBDelay reports whether the delay of a promotion that this node was told of is still running.
+func (a *Agent) isWithinSBDelay(witness *guard.Witness) bool {
 	return witness != nil && !a.isDue(a.unpromoted().FollowAfter, SBDelay(witness.Counts))
 }
 
-// canSBWait reports whether a parked copy would be fit to serve with the master's NB and its own SB.
-func (a *Agent) canSBWait(ctx context.Context, witness *guard.Witness, master found) bool {
-	if !a.isEarlyForSB(witness) || !witness.Guards(master.node, master.Head) || !a.common.Synced {
+// mayDelaySB reports whether a parked copy would be fit to serve with the master's NB and its own SB.
+func (a *Agent) mayDelaySB(ctx context.Context, witness *guard.Witness, master found) bool {
+	if !a.isWithinSBDelay(witness) || !witness.Guards(master.node, master.Head) || !a.common.Synced {
 		return false
 	}
 	survey, err := a.Files.Survey(ctx)
@@ -39,19 +39,19 @@ func (a *Agent) canSBWait(ctx context.Context, witness *guard.Witness, master fo
 }
 
 // replicate points the servers at the master that has passed the check.
-func (a *Agent) replicate(ctx context.Context, sbWaits bool) error {
+func (a *Agent) replicate(ctx context.Context, delaysSB bool) error {
 	following := a.following()
-	if err := a.Servers.Follow(ctx, following.Address, ovn.Pair[bool]{ovn.NB: true, ovn.SB: !sbWaits}); err != nil {
+	if err := a.Servers.Follow(ctx, following.Address, ovn.Pair[bool]{ovn.NB: true, ovn.SB: !delaysSB}); err != nil {
 		return err
 	}
-	following.SBWaits = sbWaits
+	following.SBDelayed = delaysSB
 	a.await(ctx, linkTimeout, a.isLinked)
 	return nil
 }
 
 // followSBIfDue ends the wait.
 func (a *Agent) followSBIfDue(ctx context.Context, witness *guard.Witness) error {
-	if !a.following().SBWaits || a.isEarlyForSB(witness) {
+	if !a.following().SBDelayed || a.isWithinSBDelay(witness) {
 		return nil
 	}
 	a.Log.Infof("following the SB of %s too", a.following().Master)
@@ -60,7 +60,7 @@ func (a *Agent) followSBIfDue(ctx context.Context, witness *guard.Witness) error
 
 // followSBInMaintenance ends the wait although no monitor runs, as long as NB follows the master that has passed the check.
 func (a *Agent) followSBInMaintenance(ctx context.Context, view pacemaker.View) error {
-	if f := a.following(); !f.waitsWithSB() || f.Master != view.Master() || !a.isLinkedTo(ctx, view, f.Master) {
+	if f := a.following(); !f.isSBDelayed() || f.Master != view.Master() || !a.isLinkedTo(ctx, view, f.Master) {
 		return nil
 	}
 	return a.followSBIfDue(ctx, view.Witness)
@@ -68,7 +68,7 @@ func (a *Agent) followSBInMaintenance(ctx context.Context, view pacemaker.View) 
 
 // isFollowedBy reports whether the servers are pointed at the master, as far as they are meant to be.
 func (f *Following) isFollowedBy(seen daemon.Observed) bool {
-	if f.SBWaits {
+	if f.SBDelayed {
 		return seen.Both(daemon.Backup) && seen[ovn.NB].Master == f.Address
 	}
 	return seen.Follow(f.Address)

@@ -109,18 +109,6 @@ func (a *Agent) hearFollowers(ctx context.Context, view pacemaker.View, seen dae
 	return a.auditAndMend(ctx, head, seen)
 }
 
-// auditIfActive is audit for the sentry, which Pacemaker has not told that the servers are well.
-func (a *Agent) auditIfActive(ctx context.Context) error {
-	if !a.observe(ctx).Both(daemon.Active) {
-		return nil
-	}
-	head, err := a.Servers.Head(ctx)
-	if err == nil {
-		_, err = a.audit(ctx, head)
-	}
-	return err
-}
-
 // hasNews reports whether a replica has returned with something that should not wait for a monitor.
 func (a *Agent) hasNews(view pacemaker.View) bool {
 	for _, report := range view.Reports {

@@ -51,7 +51,7 @@ func (a *Agent) notifyUnpromoted(ctx context.Context, n ocf.Notification) error 
 		return a.beforePromotion(ctx, slices.Contains(n.Promote, self))
 	case n.Event == "post-promote":
 		return a.afterPromotion(ctx)
-	case n.Event == "pre-demote" && (following == nil || following.SBWaits) && !slices.Contains(n.Demote, self):
+	case n.Event == "pre-demote" && (following == nil || following.SBDelayed) && !slices.Contains(n.Demote, self):
 		// A database that is not following yet could not be drained.
 		a.unpromoted().FollowAfter = never
 		return a.settle(ctx)

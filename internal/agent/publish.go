@@ -75,7 +75,7 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 	}
 	if following := a.following(); following != nil {
 		links := a.Servers.OwnLinks()
-		report.Follows, report.Syncing, report.SBWaits = following.Master, following.Syncing, following.SBWaits
+		report.Follows, report.Syncing, report.SBDelayed = following.Master, following.Syncing, following.SBDelayed
 		report.Link, report.SBLink = links[ovn.NB].Local, links[ovn.SB].Local
 		report.SBUnlinked = report.Link.IsValid() && !report.SBLink.IsValid()
 		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly

@@ -42,11 +42,11 @@ type Following struct {
 	Links ovn.Pair[daemon.Link] `json:"links,omitzero"`
 	// Syncing says that the servers were still loading the master's dump at the last look.
 	Syncing bool `json:"syncing,omitzero"`
-	// SBWaits says that SB is still parked, for SBDelay.
-	SBWaits bool `json:"sb_waits,omitzero"`
+	// SBDelayed says that SB is still parked, for SBDelay.
+	SBDelayed bool `json:"sb_delayed,omitzero"`
 }
 
-func (f *Following) waitsWithSB() bool { return f != nil && f.SBWaits }
+func (f *Following) isSBDelayed() bool { return f != nil && f.SBDelayed }
 
 // Leading is the master, with what it knows of its term.
 type Leading struct {

@@ -20,8 +20,8 @@ type Report struct {
 	Serves  bool `json:"serves,omitzero"`
 	// Syncing says that it has yet to load that master's dump.
 	Syncing bool `json:"syncing,omitzero"`
-	// SBWaits says that it has put off asking for SB's, since the term is new.
-	SBWaits bool `json:"sb_waits,omitzero"`
+	// SBDelayed says that it has put off asking for SB's, since the term is new.
+	SBDelayed bool `json:"sb_delayed,omitzero"`
 	// Link is the node's end of its NB replication connection, if it has one.
 	// If the link is Indirect, a load balancer hides it from the master.
 	Link     netip.AddrPort `json:"link,omitzero"`

@@ -69,7 +69,7 @@ func runChecks(ctx context.Context, n check.Node, e status.Evidence, members []r
 func describeMember(s *check.Server, member raft.Node) {
 	s.IsGuarded = member.IsRun()
 	if s.IsGuarded && member.Address.IsValid() {
-		s.StandIn = member.Client.Listener(member.Address)
+		s.PlainRemote = member.Client.Listener(member.Address)
 	}
 	if member.Schema != "" {
 		s.Credentials = member.Credentials()

@@ -45,11 +45,6 @@ func SavedFinder(system System, member raft.Node) func(context.Context) *guard.S
 	}
 }
 
-// FindBackup returns the cloud that this node's backup holds, or nil if nothing shows one.
-func FindBackup(ctx context.Context, system System) *guard.Saved {
-	return findBackup(ctx, NewReplica(system).snapshots.Stores().Dirs(), actionPatience)
-}
-
 // bestOnNode prefers a snapshot, whose checksums are known, unless the journal has a later write.
 func bestOnNode(snapshots []snapshot.Snapshot, inJournal *guard.Saved) (best *guard.Saved) {
 	hasLastWrite := false

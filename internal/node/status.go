@@ -22,7 +22,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/journal"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/admin"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
@@ -230,35 +229,6 @@ const (
 	IfSmall
 	EveryRow
 )
-
-// AskRaft judges each database of which some node answers. It completes the nodes from their servers.
-func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []status.Database) {
-	for i := range nodes {
-		peers := admin.PeerStates(ctx, &nodes[i])
-		member := nodes[i]
-		if len(peers.Answers) == 0 {
-			continue
-		}
-		compared := depth == ByCounts || (depth == EveryRow || raft.IsSmall(peers)) && member.CompareRows(ctx, peers)
-		db := status.Diagnose(peers)
-		db.NoteLostWrites(admin.OpenLosses(member, peers.Answers))
-		if !compared && depth == EveryRow {
-			db.Warnings = append(db.Warnings, "the members' rows could not be compared")
-		}
-		if own, err := member.Status(ctx); err == nil && !own.Joining {
-			db.NoteOwn(own)
-		}
-		// Status judges NB's log, with all else that it knows of NB.
-		if member.DB.IsInterconnect() {
-			if log, err := history.Open(ctx, history.FileOpener(member.File), time.Time{}, time.Time{}); err == nil {
-				db.NoteLoss(openLoss(log, journal.Journal{DB: member.DB, Stores: member.Stores.Dirs()}), time.Now())
-				log.Close()
-			}
-		}
-		databases = append(databases, db)
-	}
-	return databases
-}
 
 // findSaved asks the backup. The replica reports what the node keeps, but from a container it cannot ask the place.
 func (o Observer) findSaved(ctx context.Context, own *guard.Copy) *guard.Saved {

@@ -41,9 +41,9 @@ type Server struct {
 	IsWatched bool
 	// Credentials are those of the parameters or options, as far as their paths hold here.
 	Credentials daemon.Endpoint
-	// IsGuarded says that this program runs the server. StandIn is then the listener that it keeps busy clients on, if any.
-	IsGuarded bool
-	StandIn   string
+	// IsGuarded says that this program runs the server. PlainRemote is then the listener that it keeps busy clients on, if any.
+	IsGuarded   bool
+	PlainRemote string
 
 	// process is the zero ID for a server in a container beside this one. Started is zero only if none runs.
 	process process.ID

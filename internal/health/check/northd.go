@@ -62,8 +62,9 @@ func (c northd) Run(ctx context.Context, n *Node, r *Report) {
 		isInDoubt = local.Process().IsStopped()
 		c.judgeIdle(ctx, n, r, local)
 		// Nothing is written while the rows, or the lock, can tell.
-		canTell := oldest != nil && doubt != nil && doubt.Pinged.IsZero() || r.HasProblem() && !isInDoubt
-		if doubt != nil && !canTell && !isBusy {
+		rowsTell := oldest != nil && doubt != nil && doubt.Pinged.IsZero()
+		lockTells := r.HasProblem() && !isInDoubt
+		if doubt != nil && !rowsTell && !lockTells && !isBusy {
 			isInDoubt = c.resolveDoubt(ctx, n, r, local, *doubt) || isInDoubt
 		}
 	}

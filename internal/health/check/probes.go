@@ -151,7 +151,7 @@ func (probes) shortListener(ctx context.Context, s Server) (target, arguments st
 
 // rowTarget widens a member's own listener to every address, since any row ends that of each other member too.
 func rowTarget(s Server, listener string) string {
-	if listener != s.StandIn {
+	if listener != s.PlainRemote {
 		return listener
 	}
 	parts := strings.SplitN(listener, ":", 3)

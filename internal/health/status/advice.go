@@ -81,7 +81,7 @@ func (e Evidence) problemsOf(row Row) []Problem {
 	switch {
 	case !e.isMonitored(row.Node) && row.Replication == unknown, row.Disk.IsFull():
 		return nil // it has a problem of that name
-	case row.Replication == syncing && row.Verdict == guard.Promote && e.View.Reports[row.Node].SBWaits:
+	case row.Replication == syncing && row.Verdict == guard.Promote && e.View.Reports[row.Node].SBDelayed:
 		return []Problem{problem(Warning, OutOfSync, "", "%s replicates SB within 30 s, since the master is new", row.Node)}
 	case row.InSync != nil && !*row.InSync:
 		why := cmp.Or(row.Status, "it is "+row.Replication)

@@ -127,7 +127,7 @@ func (e Evidence) replicationOf(row Row, report guard.Report) (text string, inSy
 		return unknown, new(false)
 	case report.Follows != master:
 		return "not following", new(false)
-	case report.Syncing && row.Verdict != guard.Promote || !report.Synced || report.SBWaits:
+	case report.Syncing && row.Verdict != guard.Promote || !report.Synced || report.SBDelayed:
 		return syncing, new(false)
 	case !report.Link.IsValid() || row.Verdict != guard.Promote:
 		return "out of sync", new(false)

@@ -45,7 +45,7 @@ func (n Northd) StandbyObstacle(ctx context.Context) error {
 
 // StandBy starts a paused northd unless one runs. It keeps both databases in memory, and writes nothing until Start resumes it.
 // It runs only while the node has the memory to spare, and is the first that the kernel ends for want of that.
-func (n Northd) StandBy(ctx context.Context) error { return n.standBy(ctx, process.SpareMemory()) }
+func (n Northd) StandBy(ctx context.Context) error { return n.standBy(ctx, process.AvailableMemory()) }
 
 func (n Northd) standBy(ctx context.Context, spare int64) error {
 	var servers int64

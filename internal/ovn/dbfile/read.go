@@ -63,12 +63,7 @@ func Replay(
 	return c, err
 }
 
-// ReadWhole replays the first size bytes of a file, with every column.
-func ReadWhole(ctx context.Context, r io.ReaderAt, size int64) (*Contents, error) {
-	return ReadPart(ctx, r, size, ovsdb.KeepAll)
-}
-
-// ReadPart is ReadWhole with the chosen columns.
+// ReadPart replays the first size bytes of a file, with the chosen columns.
 func ReadPart(ctx context.Context, r io.ReaderAt, size int64, keep func(table, column string) bool) (*Contents, error) {
 	return read(ctx, r, 0, size, keep)
 }

@@ -72,7 +72,7 @@ func (h *hostServer) maintainLentRows(ctx context.Context, lent, open []string) 
 		Server: h.Server, Endpoint: h.Client, Address: h.Address, MayLend: h.doPeersKnowLentRows,
 		HasRow: slices.Contains(lent, own), IsOpen: slices.Contains(open, own),
 	}
-	if err := h.standIn.Maintain(ctx, lender); err != nil && ctx.Err() == nil {
+	if err := h.plainRemote.Maintain(ctx, lender); err != nil && ctx.Err() == nil {
 		h.Log.Warnf("%v: a busy client may be dropped: %v", h.DB, err)
 	}
 	hasPeersRows := len(lent) > 1 || len(lent) == 1 && !lender.HasRow

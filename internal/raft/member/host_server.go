@@ -35,10 +35,10 @@ type hostServer struct {
 	output  io.Writer
 	signals <-chan os.Signal
 
-	child   process.ID
-	exited  chan error
-	upkeep  *upkeep
-	standIn daemon.StandIn
+	child       process.ID
+	exited      chan error
+	upkeep      *upkeep
+	plainRemote daemon.PlainRemote
 	// swept is when it last looked for rows that former members have lent.
 	swept time.Time
 }

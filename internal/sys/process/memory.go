@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// SpareMemory returns the bytes that a new process could take, within the limit of this one's container.
-func SpareMemory() int64 { return spareMemory(os.DirFS("/")) }
+// AvailableMemory returns the bytes that a new process could take, within the limit of this one's container.
+func AvailableMemory() int64 { return availableMemory(os.DirFS("/")) }
 
-func spareMemory(root fs.FS) int64 {
+func availableMemory(root fs.FS) int64 {
 	kB, _ := numberIn(root, "proc/meminfo", "MemAvailable:") // without it, none counts as spare
 	spare := kB << 10
 	// A container sees its own cgroup at the top. The kernel takes back its cache of files when it must.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestSpareMemoryIsTheLeastOfTheHostsAndTheContainers(t *testing.T) {
+func TestAvailableMemoryIsTheLeastOfTheHostsAndTheContainers(t *testing.T) {
 	for name, c := range map[string]struct {
 		cgroup map[string]string
 		want   int64
@@ -23,7 +23,7 @@ func TestSpareMemoryIsTheLeastOfTheHostsAndTheContainers(t *testing.T) {
 			root["sys/fs/cgroup/"+file] = &fstest.MapFile{Data: []byte(text)}
 		}
 
-		assert.Equal(t, c.want, spareMemory(root), name)
+		assert.Equal(t, c.want, availableMemory(root), name)
 	}
-	assert.Positive(t, SpareMemory())
+	assert.Positive(t, AvailableMemory())
 }

@@ -15,12 +15,12 @@ import (
 // lendTimeout bounds a write, which without quorum would wait for ever.
 const lendTimeout = 2 * time.Second
 
-// StandIn is the plain remote that a Raft member listens on while its database has no Connection row.
+// PlainRemote is what a Raft member listens on while its database has no Connection row.
 //
 // Only a row can give a listener a probe other than 5 s, and every member tries to open every row's target.
 // So a member lends its listener a row only while a client is too busy to answer.
 // A server that reopens the listener for that keeps its row instead, and gets it while it has no clients if it can.
-type StandIn struct {
+type PlainRemote struct {
 	reopens  bool
 	peers    busyPeers
 	applied  rowPolicy
@@ -52,7 +52,7 @@ type Lender struct {
 }
 
 // Maintain adds or removes the row. It must be called about once a second, and mostly returns at once.
-func (s *StandIn) Maintain(ctx context.Context, member Lender) error {
+func (s *PlainRemote) Maintain(ctx context.Context, member Lender) error {
 	if time.Now().Before(s.nextLook) {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (s *StandIn) Maintain(ctx context.Context, member Lender) error {
 }
 
 // keepRow drops the listener's clients at most once, and only if a busy one is about to be dropped anyway.
-func (s *StandIn) keepRow(ctx context.Context, member Lender, listener netip.AddrPort) error {
+func (s *PlainRemote) keepRow(ctx context.Context, member Lender, listener netip.AddrPort) error {
 	if member.HasRow {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (s *StandIn) keepRow(ctx context.Context, member Lender, listener netip.Add
 }
 
 // announce readies the server for its peers' rows. It would log its failure to bind each on every pass of its loop.
-func (s *StandIn) announce(ctx context.Context, member Server) {
+func (s *PlainRemote) announce(ctx context.Context, member Server) {
 	ctx, cancel := context.WithTimeout(ctx, lendTimeout)
 	defer cancel()
 	// Without these, no peer lends a row. The server still logs "listen failed", within a limit of rate.
