@@ -129,14 +129,16 @@ func residentsOn(node *pcs.Node) []string {
 }
 
 // processUsage is the CPU of some processes and of their children that have ended, and their resident set.
+// That counts the pages of their program once, since they share those.
 type processUsage struct {
 	own, children time.Duration
 	kB            int
 }
 
-const cpuTick = 10 * time.Millisecond
+const cpuTick, pageKB = 10 * time.Millisecond, 4
 
 func usageOf(b *testing.B, node *pcs.Node, pids ...string) (used processUsage) {
+	var sharedKB int
 	for _, pid := range pids {
 		stat := node.Run("cat", "/proc/"+pid+"/stat")
 		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
@@ -147,7 +149,12 @@ func usageOf(b *testing.B, node *pcs.Node, pids ...string) (used processUsage) {
 		}
 		used.own += time.Duration(number(11)+number(12)) * cpuTick
 		used.children += time.Duration(number(13)+number(14)) * cpuTick
-		used.kB += 4 * number(21)
+		var size, resident, shared int
+		_, err := fmt.Sscan(node.Run("cat", "/proc/"+pid+"/statm"), &size, &resident, &shared)
+		require.NoError(b, err)
+		used.kB += pageKB * (resident - shared)
+		sharedKB = max(sharedKB, pageKB*shared)
 	}
+	used.kB += sharedKB
 	return used
 }

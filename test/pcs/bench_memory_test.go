@@ -11,7 +11,7 @@ import (
 )
 
 // BenchmarkCostInMemory compares the resident sets (RSS) of all our processes on a node with that of its SB's server.
-// The sum counts our program's text once for each process. No northd runs, since it would take as much memory as SB.
+// No northd runs, since it would take as much memory as SB.
 func BenchmarkCostInMemory(b *testing.B) {
 	const patience = 30 * time.Minute
 	for _, ports := range []int{22_000, 220_000} {
