@@ -133,4 +133,7 @@ func (a *Agent) resumeLeading(position dbfile.Position) {
 }
 
 // finishLeading moves from Leading to Sealed, once the seal is written.
-func (a *Agent) finishLeading() { a.state, a.common.Audited = &Sealed{a.followerHosts()}, never }
+// A retry by the sentry would park the servers while the followers drain them.
+func (a *Agent) finishLeading() {
+	a.state, a.common.Audited, a.common.RetryUntil = &Sealed{a.followerHosts()}, never, never
+}

@@ -241,7 +241,7 @@ func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 
 	t.Log("the delay ends in maintenance too")
 	lab.Await("NB's replication", func() error {
-		return expect("replicating: OVN_Northbound")(next.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
+		return expect("replicating: tcp")(next.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
 	})
 	lab.Run("crm_attribute", "-n", "maintenance-mode", "-v", "true")
 	resynced(next, last)
