@@ -49,6 +49,7 @@ func TestEachKindOfChangeThatWaitsForAFrozenNorthdIsNamed(t *testing.T) {
 
 			frozen.Signal(syscall.SIGCONT)
 			c.awaitNorthdWorks()
+			c.awaitNorthdWorks() // the last status may have written a marker, which must not be the next change that waits
 		}
 	})
 }

@@ -108,7 +108,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: critical, db: nb, member: 192.0.2.1}
-            exp_annotations: {summary: The member 192.0.2.1 of nb has a fault that it cannot mend.}
+            exp_annotations: {summary: The member 192.0.2.1 of nb has a fault that it cannot repair.}
       - alertname: OVNDBRaftLagging
         eval_time: 10m
         exp_alerts:
