@@ -48,7 +48,12 @@ func newTransaction(db *Database) *transaction { return &transaction{db: db} }
 
 // record describes the transaction that was applied last.
 func (t *transaction) record(first bool, offset int64) Record {
-	return Record{First: first, Offset: offset, Date: t.date, Tables: t.tables, Comment: t.comment, Changes: t.changes}
+	record := Record{First: first, Offset: offset, Date: t.date, Tables: t.tables, Changes: t.changes}
+	// A file's first has a compaction's comment, and no client's.
+	if !first {
+		record.Comment = t.comment
+	}
+	return record
 }
 
 func (t *transaction) apply(body, again io.Reader) error {
