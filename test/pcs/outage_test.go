@@ -15,13 +15,14 @@ import (
 
 var outageFaults = flag.String("outages", "", "a pattern for the faults that BenchmarkOutageOfAFailover tries")
 
-const floorAgent pcs.Agent = "testdata/floor.sh"
+const baselineAgent pcs.Agent = "testdata/baseline.sh"
 
 type outageFault struct {
 	name   string
 	trials int
-	// hasFloor says that an agent which does nothing can come through it too.
-	hasFloor bool
+	// share is the most that our time above the baseline may be of the shell agent's.
+	// It is 0 for a fault that an agent which does nothing cannot come through.
+	share float64
 	// token is Corosync's from this fault on, unless it is 0.
 	token time.Duration
 	cause func(*pcs.Lab, *pcs.Node) (undo func())
@@ -36,9 +37,9 @@ func killNB(_ *pcs.Lab, master *pcs.Node) func() {
 // Their clusters run side by side, and only one has a fault at a time.
 func BenchmarkOutageOfAFailover(b *testing.B) {
 	var labs []*pcs.Lab
-	for _, agent := range []pcs.Agent{"", pcs.ShellAgent, floorAgent} {
+	for _, agent := range []pcs.Agent{"", pcs.ShellAgent, baselineAgent} {
 		lab := pcs.New(b, equip(b, pcs.Options{Agent: agent, Patience: 10 * time.Minute}))
-		if labs = append(labs, lab); agent == floorAgent {
+		if labs = append(labs, lab); agent == baselineAgent {
 			lab.Deploy()
 		} else {
 			lab.Populate(cloudSize)
@@ -46,10 +47,10 @@ func BenchmarkOutageOfAFailover(b *testing.B) {
 	}
 	powerOff := func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }
 	for _, fault := range []outageFault{
-		{"switchover", 7, true, 0, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
-		{"NB killed", 5, false, 0, killNB},
-		{"power loss", 5, true, 0, powerOff},
-		{"power loss with TripleO's token", 5, true, 10 * time.Second, powerOff},
+		{"switchover", 7, 0.37, 0, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
+		{"NB killed", 5, 0, 0, killNB},
+		{"power loss", 5, 0.33, 0, powerOff},
+		{"power loss with TripleO's token", 5, 0.33, 10 * time.Second, powerOff},
 	} {
 		if !regexp.MustCompile(*outageFaults).MatchString(fault.name) {
 			continue
@@ -59,11 +60,11 @@ func BenchmarkOutageOfAFailover(b *testing.B) {
 				lab.SetToken(fault.token)
 			}
 		}
-		sides := slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == floorAgent && !fault.hasFloor })
+		sides := slices.DeleteFunc(slices.Clone(labs), func(lab *pcs.Lab) bool { return lab.Agent == baselineAgent && fault.share == 0 })
 		m, parts := medianOutages(sides, fault)
-		if fault.hasFloor {
+		if fault.share > 0 {
 			above := ratio(m[0].time-m[2].time, m[1].time-m[2].time)
-			report(b, above <= 0.5, "%s: %.2f of the shell agent's outage, and %.2f of its time above the floor%s",
+			report(b, above <= fault.share, "%s: %.2f of the shell agent's outage, and %.2f of its time above the baseline%s",
 				fault.name, ratio(m[0].time, m[1].time), above, parts)
 		} else {
 			report(b, m[0].time <= m[1].time, "%s: %.2f of the shell agent's outage%s", fault.name, ratio(m[0].time, m[1].time), parts)
@@ -96,7 +97,7 @@ func medianOutages(labs []*pcs.Lab, fault outageFault) (totals []sample, parts s
 		ms := func(j int) int64 { return medianOf(run[j]).time.Milliseconds() }
 		totals = append(totals, medianOf(run[0]))
 		parts += fmt.Sprintf("\n          %-11s  %s: Pacemaker %d ms, the agent %d ms, the listener and the client %d ms",
-			[]string{"ovndb-ocf", "shell agent", "floor"}[i], totals[i].spread(), ms(1), ms(2), ms(3))
+			[]string{"ovndb-ocf", "shell agent", "baseline"}[i], totals[i].spread(), ms(1), ms(2), ms(3))
 	}
 	return totals, parts
 }
@@ -106,7 +107,7 @@ func outageOf(lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func())) (from
 	master := lab.AwaitMaster()
 	writer := lab.StartWriter()
 	defer writer.Stop()
-	if lab.Agent == floorAgent {
+	if lab.Agent == baselineAgent {
 		for _, node := range lab.Others(master) {
 			node.Run("ovn-nbctl", "ls-add", writer.Switch)
 		}
@@ -137,7 +138,7 @@ func outageOf(lab *pcs.Lab, cause func(*pcs.Lab, *pcs.Node) (undo func())) (from
 	}
 	return from, to, func() {
 		undo()
-		if lab.Boot(lab.Nodes...); lab.Agent != floorAgent {
+		if lab.Boot(lab.Nodes...); lab.Agent != baselineAgent {
 			awaitFollowers(lab)
 			return
 		}

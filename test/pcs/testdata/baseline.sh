@@ -1,6 +1,6 @@
 #!/bin/sh
-# An agent that does nothing, for the floor of an outage. Each node's own NB takes writes all the time.
-state=/run/floor
+# An agent that does nothing, for the baseline of an outage. Each node's own NB takes writes all the time.
+state=/run/baseline
 case $1 in
 meta-data) exec /usr/local/bin/ovndb-ocf meta-data ;;
 start)
