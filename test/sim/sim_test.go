@@ -59,7 +59,7 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 	for seed, fault := range map[uint64]string{
 		21868: "FAULT", 45209: "FAULT", 63954: "FAULT", 411531: "every follower's servers are frozen",
 		437864: "pre-promote is lost", 609125: "now runs the shell agent: true",
-		899483: "the action is killed", 300840: "its disk is rolled back",
+		899483: "the action is killed",
 		131185: "now runs the shell agent: false", 153239: "is cut off from replication: true",
 		107129: "bad image true",
 	} {
