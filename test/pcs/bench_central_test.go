@@ -89,12 +89,11 @@ func (c *plainCentral) dial(db ovn.DB) (conn *ovsdb.Conn) {
 	return conn
 }
 
-func (c *plainCentral) transact(db ovn.DB, operations ...ovsdb.Operation) []ovsdb.Result {
+func (c *plainCentral) transact(db ovn.DB, operations ...ovsdb.Operation) {
 	ctx, cancel := context.WithTimeout(c.ctx, centralPatience)
 	defer cancel()
-	results, err := c.conns[db].Transact(ctx, db.Name(), operations...)
+	_, err := c.conns[db].Transact(ctx, db.Name(), operations...)
 	require.NoError(c.b, err)
-	return results
 }
 
 func (c *plainCentral) awaitNorthd() {
