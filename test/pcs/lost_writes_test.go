@@ -81,6 +81,7 @@ func TestWritesOfAMasterInMaintenanceAreNeitherPassedOverNorForgotten(t *testing
 	assert.NotContains(t, followers[1].Run("ovn-nbctl", "lr-list"), "doomed")
 	assert.Contains(t, followers[1].Run("ovn-nbctl", "acl-list", "all"), "drop")
 	awaitHealthyOn(lab, lab.Nodes...)
+	lab.Move(master) // a follower takes up to five minutes to report again
 	lab.Await("the snapshot to be left to the retention", func() error {
 		return expect(`"dismissed":true`)(string(master.ReadFile(snapshot+"/lost.json")), nil)
 	})
