@@ -207,7 +207,8 @@ func (n *Node) WriteFile(path string, contents []byte, mode os.FileMode) {
 // AwaitIdleDaemons waits for two seconds in which the servers and northds of all nodes use next to no CPU.
 func (l *Lab) AwaitIdleDaemons() {
 	l.t.Helper()
-	const idleTicks = 10
+	// At rest, each server of a large cloud can take 70 ms every few seconds. One at work takes most of the 200 ticks.
+	const idleTicks = 50
 	l.Await("the daemons to be idle", func() error {
 		before := l.daemonTicks()
 		l.sleep(2 * time.Second)

@@ -22,14 +22,14 @@ var boundTrials = flag.Int("bound-trials", 5, "how often BenchmarkOutageUntilAPo
 
 // BenchmarkOutageUntilAPortIsBound has one cluster at a time, since each keeps the cores busy.
 func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
-	faults := []struct {
-		name   string
-		target float64
-		cause  func(*pcs.Lab, *pcs.Node) (undo func())
-	}{
-		{"switchover", 0.5, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
-		{"power loss", 0.7, func(lab *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() { lab.Boot(master) } }},
+	powerOff := func(lab *pcs.Lab, master *pcs.Node) func() {
+		master.PowerOff()
+		return func() { lab.Boot(master) }
 	}
+	faults := slices.DeleteFunc([]outageFault{
+		{name: "switchover", share: 0.5, cause: func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
+		{name: "power loss", share: 0.7, cause: powerOff},
+	}, outageFault.isLeftOut)
 	results := make([][]boundPort, len(faults))
 	for _, agent := range []pcs.Agent{"", pcs.ShellAgent} {
 		b.Run(nameOf(agent), func(b *testing.B) {
@@ -50,7 +50,7 @@ func BenchmarkOutageUntilAPortIsBound(b *testing.B) {
 		require.Len(b, results[i], 2)
 		ours, shell := results[i][0], results[i][1]
 		share := ratio(ours.bound.time, shell.bound.time)
-		report(b, share <= fault.target, "%s to a bound port, at 22,000 ports: %.2f of the shell agent's\n%11s: %v\n%11s: %v",
+		report(b, share <= fault.share, "%s to a bound port, at 22,000 ports: %.2f of the shell agent's\n%11s: %v\n%11s: %v",
 			fault.name, share, nameOf(""), ours, nameOf(pcs.ShellAgent), shell)
 	}
 }

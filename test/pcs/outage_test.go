@@ -13,20 +13,22 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
-var outageFaults = flag.String("outages", "", "a pattern for the faults that BenchmarkOutageOfAFailover tries")
+var outageFaults = flag.String("outages", "", "a pattern for the faults that the benchmarks of a failover try")
 
 const baselineAgent pcs.Agent = "testdata/baseline.sh"
 
 type outageFault struct {
 	name   string
 	trials int
-	// share is the most that our time above the baseline may be of the shell agent's.
+	// share is the most that our time may be of the shell agent's, above the baseline if there is one.
 	// It is 0 for a fault that an agent which does nothing cannot come through.
 	share float64
 	// token is Corosync's from this fault on, unless it is 0.
 	token time.Duration
 	cause func(*pcs.Lab, *pcs.Node) (undo func())
 }
+
+func (f outageFault) isLeftOut() bool { return !regexp.MustCompile(*outageFaults).MatchString(f.name) }
 
 func killNB(_ *pcs.Lab, master *pcs.Node) func() {
 	master.Signal("KILL", master.Pids("ovsdb-server", "ovnnb_db")...)
@@ -52,7 +54,7 @@ func BenchmarkOutageOfAFailover(b *testing.B) {
 		{"power loss", 5, 0.33, 0, powerOff},
 		{"power loss with TripleO's token", 5, 0.33, 10 * time.Second, powerOff},
 	} {
-		if !regexp.MustCompile(*outageFaults).MatchString(fault.name) {
+		if fault.isLeftOut() {
 			continue
 		}
 		for _, lab := range labs {
