@@ -50,10 +50,11 @@ func (a *Agent) connect(ctx context.Context, view pacemaker.View, master guard.N
 	var delaysSB bool
 	// Servers that the shell agent left following this master need no resync.
 	if seen := a.observe(ctx); !seen.Follow(address) || !seen.HaveSynced() || !a.isLinked() {
-		if err := a.prepareToFollow(ctx, view, found{master, address, theirs}); err != nil {
+		checked := found{master, address, theirs}
+		if err := a.prepareToFollow(ctx, view, checked); err != nil {
 			return err
 		}
-		delaysSB = a.mayDelaySB(ctx, view.Witness, found{master, address, theirs})
+		delaysSB = a.mayDelaySB(ctx, view.Witness, checked)
 	}
 	a.startFollowing(master, address, theirs.Head)
 	a.Log.Infof("following %s at %v (stamp %v)", master, address, theirs.Head.Stamp)

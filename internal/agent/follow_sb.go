@@ -60,7 +60,7 @@ func (a *Agent) followSBIfDue(ctx context.Context, witness *guard.Witness) error
 
 // followSBInMaintenance ends the wait although no monitor runs, as long as NB follows the master that has passed the check.
 func (a *Agent) followSBInMaintenance(ctx context.Context, view pacemaker.View) error {
-	if f := a.following(); !f.isSBDelayed() || f.Master != view.Master() || !a.isLinkedTo(ctx, view, f.Master) {
+	if !a.following().isSBDelayed() || !a.isLinkedTo(ctx, view, view.Master()) {
 		return nil
 	}
 	return a.followSBIfDue(ctx, view.Witness)
