@@ -229,15 +229,21 @@ func TestMasterIsAtTheForkUntilAUserWritesToIt(t *testing.T) {
 	}
 }
 
-func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
-	n, ctx := newMaster(t), t.Context()
+func keepLostWrites(t *testing.T, n node) (snapshot.Snapshot, guard.LostWrites) {
+	t.Helper()
 	fork := n.digest()
 	n.writeAlone()
 	_, writes := n.find(fork)
-	saved, err := n.Snapshots.Save(ctx, snapshot.BeforeFollowing)
+	saved, err := n.Snapshots.Save(t.Context(), snapshot.BeforeFollowing)
 	require.NoError(t, err)
 	loss, err := n.Keep(saved, writes)
 	require.NoError(t, err)
+	return saved, loss
+}
+
+func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
+	n, ctx := newMaster(t), t.Context()
+	saved, loss := keepLostWrites(t, n)
 	publish := func() []guard.LostWrites {
 		require.NoError(t, n.Publish(ctx, map[guard.Node][]guard.LostWrites{"n1": n.Open(ctx)}))
 		for i := range 2 {
@@ -263,13 +269,7 @@ func TestLostWritesAreKeptAndToldUntilTheyAreDismissed(t *testing.T) {
 
 func TestLossIsOpenAgainIfAFailoverHasLostItsDismissal(t *testing.T) {
 	n, ctx := newMaster(t), t.Context()
-	fork := n.digest()
-	n.writeAlone()
-	_, writes := n.find(fork)
-	saved, err := n.Snapshots.Save(ctx, snapshot.BeforeFollowing)
-	require.NoError(t, err)
-	loss, err := n.Keep(saved, writes)
-	require.NoError(t, err)
+	_, loss := keepLostWrites(t, n)
 	require.NoError(t, n.local().Dismiss(ctx, loss))
 	require.Empty(t, n.Open(ctx))
 
