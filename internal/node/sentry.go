@@ -88,8 +88,12 @@ func (w guarded) arm() {
 	}
 }
 
-func (w guarded) Await(ctx context.Context) {
-	_ = w.changes.Wait(ctx, longestSleep) // the sentry sees the end of the context
+func (w guarded) Await(ctx context.Context, hasWork func(agent.Memory) bool) {
+	for end := time.Now().Add(longestSleep); w.changes.Wait(ctx, time.Until(end)) == nil; {
+		if !w.changes.WasWokenOnlyBy(w.layout.RunFile("memory")) || hasWork(w.readMemory()) {
+			return
+		}
+	}
 }
 
 func (w guarded) Memory() agent.Memory { return w.readMemory() }

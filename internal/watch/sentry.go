@@ -30,8 +30,9 @@ type Replica interface {
 	Retry(context.Context)
 	// Nudge makes the master open its listeners if the VIP has arrived.
 	Nudge(context.Context)
-	// Await returns once a server may have exited, or the memory or the agent may have changed.
-	Await(context.Context)
+	// Await returns once a server may have exited, the agent may have changed, or a new memory has work for the sentry.
+	// The floor rewrites the memory after every few writes, mostly with none.
+	Await(ctx context.Context, hasWork func(agent.Memory) bool)
 	// HandOver readies the servers for the shell agent.
 	HandOver(context.Context)
 }
@@ -54,8 +55,7 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 		if memoryFile.hasChanged() {
 			memory, pause, retried = replica.Memory(), firstRetry, time.Now()
 		}
-		awaitsVIP := memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow
-		if awaitsVIP {
+		if awaitsVIP(memory) {
 			replica.Nudge(ctx)
 		}
 		switch {
@@ -63,16 +63,24 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 			if replica.ReportCrash(ctx) {
 				return nil
 			}
-		case time.Now().Before(memory.RetryUntil) && time.Since(retried) >= pause:
+		case wantsRetry(memory) && time.Since(retried) >= pause:
 			replica.Retry(ctx)
 			memoryFile.hasChanged()
 			memory, pause, retried = replica.Memory(), min(2*pause, slowestRetry), time.Now()
-		case !awaitsVIP && !time.Now().Before(memory.RetryUntil):
-			replica.Await(ctx)
+		case !awaitsVIP(memory) && !wantsRetry(memory):
+			replica.Await(ctx, func(next agent.Memory) bool {
+				return next.Servers != memory.Servers || awaitsVIP(next) || wantsRetry(next)
+			})
 		}
 	}
 	return nil
 }
+
+func awaitsVIP(memory agent.Memory) bool {
+	return memory.Leading != nil && time.Since(memory.Leading.Since) < vipWindow
+}
+
+func wantsRetry(memory agent.Memory) bool { return time.Now().Before(memory.RetryUntil) }
 
 func hasExited(id process.ID) bool { return id != process.ID{} && !id.IsAlive() }
 

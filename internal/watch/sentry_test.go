@@ -23,6 +23,8 @@ type replica struct {
 	memory agent.Memory
 	start  time.Time
 	calls  map[string][]float64
+	// next has memories that arrive during the first wait. Those that end it are noted as calls.
+	next []string
 }
 
 func (r *replica) note(call string) {
@@ -30,10 +32,18 @@ func (r *replica) note(call string) {
 }
 
 func (r *replica) Memory() agent.Memory     { return r.memory }
-func (r *replica) Await(context.Context)    {}
 func (r *replica) Retry(context.Context)    { r.note("retry") }
 func (r *replica) Nudge(context.Context)    { r.note("nudge") }
 func (r *replica) HandOver(context.Context) { r.note("hand over") }
+
+func (r *replica) Await(_ context.Context, hasWork func(agent.Memory) bool) {
+	for _, text := range r.next {
+		if next, err := versioned.Decode[agent.Memory](text); err != nil || hasWork(next) {
+			r.note(text)
+		}
+	}
+	r.next = nil
+}
 
 // ReportCrash succeeds at the second attempt.
 func (r *replica) ReportCrash(context.Context) bool {
@@ -41,13 +51,13 @@ func (r *replica) ReportCrash(context.Context) bool {
 	return len(r.calls["crash"]) == 2
 }
 
-// watch runs the sentry for up to a minute of a clock that starts with the year 2000.
+// run runs the sentry for up to a minute of a clock that starts with the year 2000.
 // The memory is in its stored form. A new agent, if there is one, arrives just before the first second ends.
-func run(t *testing.T, memory string, newAgent *string) (calls map[string][]float64, lasted time.Duration) {
+func run(t *testing.T, memory string, newAgent *string, next ...string) (calls map[string][]float64, lasted time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		agentPath := testenv.WriteFile(t, filepath.Join(dir, "agent"), "\x7fELF")
-		r := &replica{start: time.Now(), calls: map[string][]float64{}}
+		r := &replica{start: time.Now(), calls: map[string][]float64{}, next: next}
 		var err error
 		r.memory, err = versioned.Decode[agent.Memory](memory)
 		require.NoError(t, err)
@@ -96,4 +106,17 @@ func TestMasterIsNudgedOnlyWhileTheVIPMayBeOnItsWay(t *testing.T) {
 	calls, _ := run(t, `{"v":1,"leading":{"since":"1999-12-31T23:59:40.35Z"}}`, nil)
 
 	assert.Equal(t, map[string][]float64{"nudge": {0.1, 0.2, 0.3}}, calls)
+}
+
+func TestSentrySleepsThroughAMemoryThatHasNoWorkForIt(t *testing.T) {
+	const (
+		write   = `{"v":1,"leading":{"since":"1999-12-31T23:00:00Z","dirty":true}}`
+		newTerm = `{"v":1,"leading":{"since":"2000-01-01T00:00:00Z"}}`
+		retry   = `{"v":1,"retry_until":"2000-01-01T00:00:15Z"}`
+		server  = `{"v":1,"servers":[{},{"pid":1,"started":1}]}`
+	)
+
+	calls, _ := run(t, `{"v":1,"leading":{"since":"1999-12-31T23:00:00Z"}}`, nil, write, newTerm, retry, server)
+
+	assert.Equal(t, map[string][]float64{newTerm: {0.1}, retry: {0.1}, server: {0.1}}, calls)
 }

@@ -25,29 +25,32 @@ type syncer struct {
 	file *dbfile.Live
 	// synced is the file's size at the last sync. It only grows, except when the server cuts a torn record off.
 	synced int64
+	// isStandalone is known once the file has its first bytes.
+	isStandalone bool
 }
 
 func (s *syncer) round(context.Context, time.Time) (time.Duration, error) {
 	if path := s.path(); s.file == nil || !s.file.IsAt(path) {
 		s.file.Close()
 		s.file, _ = dbfile.OpenLive(path) // see below
-		s.synced = 0
+		s.synced, s.isStandalone = 0, false
 	}
 	if s.file == nil {
 		// The server has yet to create it. Anything worse is for the monitor to report.
 		return retryInterval, nil
 	}
 	size := s.file.Size()
-	if size == s.synced || isClustered(s.file) {
+	s.isStandalone = s.isStandalone || isStandalone(s.file)
+	if size == s.synced || !s.isStandalone {
 		return time.Minute, nil
 	}
 	s.synced = size
 	return time.Minute, unix.Fdatasync(int(s.file.Fd()))
 }
 
-func isClustered(file *dbfile.Live) bool {
-	magic := []byte("OVSDB CLUSTER")
+func isStandalone(file *dbfile.Live) bool {
+	magic := []byte("OVSDB JSON")
 	start := make([]byte, len(magic))
-	_, _ = file.ReadAt(start, 0) // a shorter file is no member's
+	_, _ = file.ReadAt(start, 0) // a shorter file has no write yet
 	return bytes.Equal(start, magic)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,8 @@ type Watcher struct {
 	events *os.File
 	// renames counts, for each name that is watched, the files that have taken it.
 	renames map[string]int
-	changed bool
+	// changes has the names that have changed since the last Wait, and woken those that ended it.
+	changes, woken []string
 }
 
 // New is followed by Close.
@@ -65,15 +67,20 @@ func (w *Watcher) Wait(ctx context.Context, timeout time.Duration) error {
 	_ = w.events.SetReadDeadline(time.Now().Add(timeout)) // it is open
 	defer context.AfterFunc(ctx, func() { _ = w.events.SetReadDeadline(time.Unix(1, 0)) })()
 	var buffer [4096]byte
-	for !w.changed {
+	for len(w.changes) == 0 {
 		n, err := w.events.Read(buffer[:])
 		if err != nil {
 			break
 		}
 		w.note(buffer[:n])
 	}
-	w.changed = false
+	w.woken, w.changes = w.changes, nil
 	return context.Cause(ctx)
+}
+
+// WasWokenOnlyBy reports whether the last Wait ended because a path was replaced, and for no other reason.
+func (w *Watcher) WasWokenOnlyBy(path string) bool {
+	return slices.Equal(w.woken, []string{filepath.Base(path)})
 }
 
 func (w *Watcher) note(events []byte) {
@@ -84,6 +91,11 @@ func (w *Watcher) note(events []byte) {
 		if isWatched && mask&unix.IN_MOVED_TO != 0 {
 			w.renames[name]++
 		}
-		w.changed, events = w.changed || isWatched || mask&(unix.IN_MODIFY|unix.IN_Q_OVERFLOW) != 0, events[end:]
+		// A write and an overflow come without a name.
+		isChange := isWatched || mask&(unix.IN_MODIFY|unix.IN_Q_OVERFLOW) != 0
+		if isChange && !slices.Contains(w.changes, name) {
+			w.changes = append(w.changes, name)
+		}
+		events = events[end:]
 	}
 }
