@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -121,8 +122,9 @@ func (a *Agent) noteAnswers(answered map[guard.Node]bool) {
 	}
 }
 
-func (a *Agent) anyFollower(test func(*Follower, []daemon.Link) bool) bool {
-	links := a.replicaLinks()
+// anyFollower looks the links up only if the test asks for them.
+func (a *Agent) anyFollower(test func(r *Follower, links func() []daemon.Link) bool) bool {
+	links := sync.OnceValue(a.replicaLinks)
 	for _, replica := range a.leading().Replicas {
 		if test(replica, links) {
 			return true
@@ -133,23 +135,23 @@ func (a *Agent) anyFollower(test func(*Follower, []daemon.Link) bool) bool {
 
 // anyInSync reports whether NB's writes reach some follower.
 func (a *Agent) anyInSync() bool {
-	return a.anyFollower(func(r *Follower, links []daemon.Link) bool { return r.isConfirmed(ovn.NB, links) })
+	return a.anyFollower(func(r *Follower, links func() []daemon.Link) bool { return r.isConfirmed(ovn.NB, links()) })
 }
 
 func (a *Agent) anyUnguarded() bool {
-	return a.anyFollower(func(r *Follower, _ []daemon.Link) bool { return r.Unguarded })
+	return a.anyFollower(func(r *Follower, _ func() []daemon.Link) bool { return r.Unguarded })
 }
 
 // anyLags reports whether a floor must rise for some replica.
 func (a *Agent) anyLags(db ovn.DB) bool {
-	return a.anyFollower(func(r *Follower, links []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links) })
+	return a.anyFollower(func(r *Follower, links func() []daemon.Link) bool { return r.lags(db) && !r.isConfirmed(db, links()) })
 }
 
 // anyStalls reports whether a floor would rise for a follower that has nothing against it but a stalled link.
 func (a *Agent) anyStalls() bool {
-	return a.anyFollower(func(r *Follower, links []daemon.Link) bool {
+	return a.anyFollower(func(r *Follower, links func() []daemon.Link) bool {
 		return !r.Unanswered && slices.ContainsFunc(ovn.Both[:], func(db ovn.DB) bool {
-			link, _ := r.link(db, links)
+			link, _ := r.link(db, links())
 			return link.Stalled && r.lags(db)
 		})
 	})
