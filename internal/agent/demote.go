@@ -103,8 +103,8 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	laggards := a.lastLaggards(view)[ovn.NB]
 	// A recent write may lie unread in the socket of a frozen follower, whose own monitor has yet to fail.
 	witness.Undrained = !a.isDue(a.leading().Changed, writeback)
-	for _, replica := range a.leading().Replicas {
-		witness.Undrained = witness.Undrained || replica.NB.Trusted
+	for _, follower := range a.leading().Followers {
+		witness.Undrained = witness.Undrained || follower.NB.Trusted
 	}
 	a.finishLeading()
 	report, err := a.describe(ctx)
@@ -137,11 +137,11 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 
 // lastLaggards is laggards at the end of a term. One that NB's floor has passed may have synced and left again unseen.
 func (a *Agent) lastLaggards(view pacemaker.View) ovn.Pair[[]guard.Node] {
-	a.trackReplicas()
-	for _, replica := range a.leading().Replicas {
-		replica.NB.Raises = 0
+	a.trackFollowers()
+	for _, follower := range a.leading().Followers {
+		follower.NB.Raises = 0
 	}
-	a.meetReplicas(view)
+	a.meetFollowers(view)
 	return a.laggards()
 }
 

@@ -40,7 +40,7 @@ func (a *Agent) KeepFloor(ctx context.Context, answered map[guard.Node]bool) (ag
 		return false, nil
 	}
 	a.noteAnswers(answered)
-	a.trackReplicas()
+	a.trackFollowers()
 	if !a.mayRaise() {
 		return a.mayLag(), nil
 	}
@@ -87,7 +87,7 @@ func (a *Agent) mayRaise() bool {
 // and NB's also now and then. Only a live master can tell that a copy is stale.
 func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	leading, witness := a.leading(), *view.Witness
-	a.meetReplicas(view)
+	a.meetFollowers(view)
 	a.await(ctx, stallPatience, func() bool { return !a.anyStalls() })
 	laggards := a.laggards()
 	leading.Judged, leading.SBFloor = a.Clock.Now(), witness.SBFloor
@@ -159,7 +159,7 @@ func (a *Agent) stampSB(ctx context.Context, stamp guard.Stamp) error {
 
 func (a *Agent) noteRaise(db ovn.DB, laggards []guard.Node, format string, floor guard.Stamp) {
 	for _, node := range laggards {
-		stream := a.leading().Replicas[node].of(db)
+		stream := a.leading().Followers[node].of(db)
 		stream.Missed = false
 		stream.Raises++
 		a.Log.Warnf(format, node, floor)

@@ -24,7 +24,7 @@ func (a *Agent) lead(ctx context.Context, seen daemon.Observed) error {
 		if head.Lineages == a.common.Head.Lineages && a.superviseNorthd(ctx) {
 			a.countNorthdRestart()
 		}
-		if !a.trackReplicas() && seen.Listen() && a.isSteadyMaster(head) {
+		if !a.trackFollowers() && seen.Listen() && a.isSteadyMaster(head) {
 			return nil
 		}
 	}

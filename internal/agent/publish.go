@@ -202,9 +202,9 @@ func canServe(view pacemaker.View, node guard.Node) bool {
 
 // hasSuccessor reports whether a follower can serve, and is connected to get the master's last writes.
 func (a *Agent) hasSuccessor(view pacemaker.View) bool {
-	links := a.allReplicaLinks()
-	for node, replica := range a.leading().Replicas {
-		if replica.isConfirmed(ovn.NB, links) && canServe(view, node) {
+	links := a.allFollowerLinks()
+	for node, follower := range a.leading().Followers {
+		if follower.isConfirmed(ovn.NB, links) && canServe(view, node) {
 			return true
 		}
 	}

@@ -62,10 +62,10 @@ type Leading struct {
 	SBPosition dbfile.Position `json:"sb_position"`
 	// Changed is when a change was last noticed.
 	Changed time.Time `json:"changed,omitzero"`
-	// Unknown says that replicas may have missed writes before the term began.
-	Unknown  bool                     `json:"unknown,omitzero"`
-	Replicas map[guard.Node]*Follower `json:"replicas,omitzero"`
-	// Met says that Replicas has been filled from the cluster's view, and Judged when the floors were last judged by one.
+	// Unknown says that followers may have missed writes before the term began.
+	Unknown   bool                     `json:"unknown,omitzero"`
+	Followers map[guard.Node]*Follower `json:"replicas,omitzero"`
+	// Met says that Followers has been filled from the cluster's view, and Judged when the floors were last judged by one.
 	Met    bool      `json:"met,omitzero"`
 	Judged time.Time `json:"judged,omitzero"`
 	// Starting lists the replicas that Pacemaker has announced, and that have yet to connect.

@@ -126,7 +126,7 @@ func (a *Agent) rememberTerm(witness guard.Witness, before pacemaker.View, own g
 		// said so, but its own master has missed nothing yet.
 		leading.Unknown = !last.IsSealed() || last.Undrained
 		if last.Master != a.Node && last.Master == before.LastMaster {
-			leading.Replicas = map[guard.Node]*Follower{last.Master: {}}
+			leading.Followers = map[guard.Node]*Follower{last.Master: {}}
 		}
 	}
 	a.startLeading(leading, guard.Head{Lineages: witness.Lineages, Stamp: witness.Term.First()})
@@ -205,7 +205,7 @@ func (a *Agent) adopt(ctx context.Context, before pacemaker.View) (pacemaker.Vie
 	if err := a.beginTerm(ctx, before, origin{}); err != nil {
 		return before, err
 	}
-	a.leading().Unknown, a.leading().Replicas = true, nil
+	a.leading().Unknown, a.leading().Followers = true, nil
 	view, err := a.Pacemaker.View(ctx)
 	view.Reports = before.Reports
 	if err == nil && !view.Witness.Names(a.Node, a.common.Head) {

@@ -69,7 +69,7 @@ func (f Floor) lead(ctx context.Context, changes *filewatch.Watcher) {
 			again, told = f.Keep(ctx, answers), answers
 		}
 		if questions.connect(ctx, daemon.ServerIn(f.Servers.Layout, ovn.NB).Socket) {
-			questions.ask(ctx, slices.Collect(maps.Keys(leading.Replicas)), ends[ovn.NB] != judged[ovn.NB])
+			questions.ask(ctx, slices.Collect(maps.Keys(leading.Followers)), ends[ovn.NB] != judged[ovn.NB])
 		}
 		if ends != judged || again {
 			told, judged = questions.answers(), ends

@@ -119,9 +119,9 @@ func copyOf(memory agent.Memory) agent.Memory {
 	}
 	if old := memory.Leading; old != nil {
 		memory.Leading = new(*old)
-		memory.Leading.Replicas = map[guard.Node]*agent.Follower{}
-		for name, replica := range old.Replicas {
-			memory.Leading.Replicas[name] = new(*replica)
+		memory.Leading.Followers = map[guard.Node]*agent.Follower{}
+		for name, follower := range old.Followers {
+			memory.Leading.Followers[name] = new(*follower)
 		}
 	}
 	return memory
