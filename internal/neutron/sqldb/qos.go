@@ -37,12 +37,12 @@ var qosOwners = []qosOwner{
 	},
 }
 
-// qos asks for the owners whose tables the schema has. Nothing compares those rows, so they are read only by keys.
+// qos asks for the owners whose tables the schema has.
 func (s *snapshot) qos() (queries []query) {
 	isLacking := func(table string) bool { return s.columns[table] == nil }
 	for _, o := range qosOwners {
 		tables := []string{"qos_bandwidth_limit_rules", "qos_dscp_marking_rules", "qos_network_policy_bindings", o.bindings}
-		if s.keys == nil || slices.ContainsFunc(tables, isLacking) {
+		if !s.withQoS || slices.ContainsFunc(tables, isLacking) {
 			continue
 		}
 		text := fmt.Sprintf(`SELECT t.id, r.direction FROM %s t %s

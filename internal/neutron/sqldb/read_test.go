@@ -201,3 +201,21 @@ func TestQoSGoesByThePolicyThatIsInEffect(t *testing.T) {
 		assert.Equal(t, c.want, strings.Join(got, ", "), c.change)
 	}
 }
+
+func TestQoSIsReadForMoreOwnersThanAreAskedForByKey(t *testing.T) {
+	t.Parallel()
+	cloud, _, reader := startCloud(t)
+	tenant := cloud.AddTenant()
+	cloud.Exec(`INSERT INTO qos_bandwidth_limit_rules VALUES ('in', 'ingress');
+		INSERT INTO qos_port_policy_bindings SELECT 'in', id FROM ports`)
+	owners := []neutron.ID{tenant.Port}
+	for i := range 5000 {
+		owners = append(owners, neutron.ID(fmt.Sprint("port-", i)))
+	}
+
+	inv, err := reader.ReadSome(t.Context(), owners)
+
+	require.NoError(t, err)
+	assert.True(t, inv.HasQoS(neutron.QoS{Owner: tenant.Port, IsIngress: true}))
+	assert.False(t, inv.HasQoS(neutron.QoS{Owner: tenant.Port}))
+}

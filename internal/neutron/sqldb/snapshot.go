@@ -13,11 +13,18 @@ import (
 
 // snapshot is one transaction.
 type snapshot struct {
+	scope
 	conn *sql.Conn
-	// keys are the IDs to read, or nil for all.
-	keys    []any
 	columns map[string][]string
 	inv     *neutron.Inventory
+}
+
+// scope is what a reading takes.
+type scope struct {
+	// keys are the IDs to read, or nil for all.
+	keys []any
+	// withQoS is for judging deletions. A comparison of the whole leaves QoS out.
+	withQoS bool
 }
 
 // row has "" for NULL.

@@ -64,7 +64,7 @@ func (d *Database) driverConfig() (*mysql.Config, error) {
 }
 
 // Read implements neutron.Reader.
-func (d *Database) Read(ctx context.Context) (*neutron.Inventory, error) { return d.read(ctx, nil) }
+func (d *Database) Read(ctx context.Context) (*neutron.Inventory, error) { return d.read(ctx, scope{}) }
 
 // possibleID is what Neutron's columns can hold. The server refuses to compare them with some other text.
 var possibleID = pattern.Lazy(`^[!-~]{1,36}$`)
@@ -80,10 +80,10 @@ func (d *Database) ReadSome(ctx context.Context, ids []neutron.ID) (*neutron.Inv
 	if len(keys) > mostIDs {
 		keys = nil
 	}
-	return d.read(ctx, keys)
+	return d.read(ctx, scope{keys: keys, withQoS: true})
 }
 
-func (d *Database) read(ctx context.Context, keys []any) (*neutron.Inventory, error) {
+func (d *Database) read(ctx context.Context, wanted scope) (*neutron.Inventory, error) {
 	driver, err := d.driverConfig()
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (d *Database) read(ctx context.Context, keys []any) (*neutron.Inventory, er
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	began := time.Now()
-	inv, err := readSnapshot(ctx, driver, keys)
+	inv, err := readSnapshot(ctx, driver, wanted)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("no answer in %.0f s: %w", time.Since(began).Seconds(), ctx.Err())
 	}
@@ -103,7 +103,7 @@ func (d *Database) read(ctx context.Context, keys []any) (*neutron.Inventory, er
 
 var beginning = []string{"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"}
 
-func readSnapshot(ctx context.Context, driver *mysql.Config, keys []any) (*neutron.Inventory, error) {
+func readSnapshot(ctx context.Context, driver *mysql.Config, wanted scope) (*neutron.Inventory, error) {
 	connector, err := mysql.NewConnector(driver)
 	if err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func readSnapshot(ctx context.Context, driver *mysql.Config, keys []any) (*neutr
 			return nil, err
 		}
 	}
-	s := &snapshot{conn: conn, keys: keys, inv: neutron.NewInventory()}
+	s := &snapshot{scope: wanted, conn: conn, inv: neutron.NewInventory()}
 	err = s.readSchema(ctx)
 	if err != nil {
 		return nil, err
