@@ -139,8 +139,13 @@ func commandWith(c *cli.Context, replaced map[string]string) string {
 		words = append(words, status.Word(cmp.Or(replaced[fmt.Sprint(i)], given)))
 	}
 	for _, flag := range c.Command.Flags {
+		_, isList := flag.(*cli.StringSliceFlag)
 		switch name := flag.Names()[0]; {
 		case !c.IsSet(name):
+		case isList:
+			for _, value := range c.StringSlice(name) {
+				words = append(words, "--"+name, status.Word(value))
+			}
 		case takesValue(c.Command, name):
 			words = append(words, "--"+name, status.Word(cmp.Or(replaced[name], c.String(name))))
 		case c.Bool(name):

@@ -121,6 +121,15 @@ func TestChoiceOfCandidatesWorksAsPrinted(t *testing.T) {
 	}
 }
 
+func TestChoiceOfCandidatesRepeatsEachValueOfAList(t *testing.T) {
+	reports(t)
+
+	got := call("history", "must-gather.tar.gz", "--only", "sw0", "--only", "a port")
+
+	require.Equal(t, 2, got.code)
+	assert.Contains(t, lastLine(got.stderr), "--only sw0 --only 'a port'")
+}
+
 func TestMemberOfAShellsPipeIsNamedOnStandardInput(t *testing.T) {
 	reports(t)
 	archive := testenv.ReadFile(t, "must-gather.tar.gz")
