@@ -44,10 +44,11 @@ func undoRequest(c *cli.Context, w world) (request undo.Request, err error) {
 	case c.NArg() > 0 && c.IsSet("since"):
 		return request, usageError("undo takes an ID or --since, not both")
 	}
-	filter, err := w.filterOf(c)
+	// This may start the command anew in the other program, so it comes before filterOf prints.
 	if !c.Bool("ignore-neutron") {
 		request.Neutron = w.connectedNeutron()
 	}
+	filter, err := w.filterOf(c)
 	request.Window, request.Only = undo.Window{Since: filter.Since, Until: filter.Until}, filter.Only
 	return request, err
 }
@@ -95,7 +96,7 @@ func undoLoss(c *cli.Context, w world, h node.Host) error {
 func printOutcome(w world, plan *undo.Undo, outcome undo.Outcome) {
 	w.printf("Undone: %d rows are back", plan.Rows)
 	if others := len(plan.Changes) - plan.Rows; others > 0 {
-		w.printf(", and %d others are mended", others)
+		w.printf(", and %d others were written", others)
 	}
 	w.printf(".")
 	if outcome.Saved.ID != "" {
