@@ -41,8 +41,7 @@ func (r *Replica) RunSentry(ctx context.Context, agentPath string) error {
 	databases.Go(func() { r.watchFloor(ctx) })
 	// A northd that the agent runs is on the master, and ends with it.
 	if !r.Config.ManageNorthd {
-		files := ovn.Pair[string]{r.layout.File(ovn.NB), r.layout.File(ovn.SB)}
-		databases.Go(func() { daemon.ServerIn(r.layout, ovn.SB).DropStalledNorthd(ctx, files) })
+		databases.Go(func() { daemon.ServerIn(r.layout, ovn.SB).DropStalledNorthd(ctx, r.servers.Paths) })
 	}
 	replica := guarded{r, filewatch.New(), agentPath}
 	defer replica.changes.Close()

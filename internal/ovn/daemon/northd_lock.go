@@ -32,8 +32,9 @@ func TakesNorthdsWrites(sb *ovsdb.Conn, ctx context.Context) (bool, error) { //n
 // DropStalledNorthd frees SB's lock from a northd that is frozen, or whose node has died, until the context ends.
 //
 // A lock ends only with its connection, and a patient probe would leave that for two minutes. So while the lock's
-// holder owes an answer, the row that this program has created gets OVS's own probe. Without such a row, it only waits.
-func (s Server) DropStalledNorthd(ctx context.Context, files ovn.Pair[string]) {
+// holder owes an answer, its listener's row gets OVS's own probe, if that row is this program's or has PatientKey.
+// Without such a row, it only waits.
+func (s Server) DropStalledNorthd(ctx context.Context, files func() ovn.Pair[string]) {
 	for ctx.Err() == nil {
 		watcher := lockWatcher{Server: s, files: files}
 		_ = watcher.run(ctx) // others report a server that fails
@@ -43,7 +44,7 @@ func (s Server) DropStalledNorthd(ctx context.Context, files ovn.Pair[string]) {
 
 type lockWatcher struct {
 	Server
-	files ovn.Pair[string]
+	files func() ovn.Pair[string]
 	// rows has each by its UUID.
 	rows   map[string]patientRow
 	holder lockHolder
@@ -148,9 +149,9 @@ func (w *lockWatcher) look(ctx context.Context) time.Duration {
 }
 
 func (w *lockWatcher) sight(peers map[netip.AddrPort]rowsPeer) sight {
-	peer := peers[w.holder.address]
-	seen := sight{Peer: peer.Peer, now: peer.seen, probe: w.rows[peer.row].probe, nbWritten: writtenAt(w.files[ovn.NB])}
-	if info, err := os.Stat(w.files[ovn.SB]); err == nil {
+	peer, files := peers[w.holder.address], w.files()
+	seen := sight{Peer: peer.Peer, now: peer.seen, probe: w.rows[peer.row].probe, nbWritten: writtenAt(files[ovn.NB])}
+	if info, err := os.Stat(files[ovn.SB]); err == nil {
 		seen.sbSize = info.Size()
 	}
 	return seen

@@ -76,7 +76,7 @@ func (h *hostServer) Start(ctx context.Context) (context.Context, error) {
 	}()
 	go h.passSignals(running, h.child)
 	if h.DB == ovn.SB {
-		go h.DropStalledNorthd(running, ovn.Pair[string]{h.Layout.File(ovn.NB), h.File})
+		go h.DropStalledNorthd(running, h.Paths)
 	}
 	return running, nil
 }
