@@ -35,7 +35,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "OVN's databases do not serve, or have lost their networks."
+          summary: "OVN does not work, or has lost data."
       - alert: OVNDBPacemakerDown
         expr: ovndb_pacemaker_up == 0
         for: 5m

@@ -23,7 +23,7 @@ func listenForScrapes(c *cli.Context, w world) error {
 	if err != nil {
 		return err
 	}
-	if err := handOver("metrics --listen needs"); err != nil {
+	if err := execRemote("metrics --listen needs"); err != nil {
 		return err
 	}
 	// A --resource that does not exist is refused now, and not at each scrape.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -23,7 +24,7 @@ var openNeutron func(neutron.Setting) (neutronDatabase, error)
 // reachNeutron hands the command over if it must, so it comes before anything is printed or changed.
 func reachNeutron(setting neutron.Setting) (neutronDatabase, error) {
 	if openNeutron == nil {
-		return nil, handOver("reading Neutron's database needs")
+		return nil, execRemote("reading Neutron's database needs")
 	}
 	return openNeutron(setting)
 }
@@ -134,4 +135,18 @@ func disconnectNeutron(_ *cli.Context, w world) error {
 	}
 	w.printf("Disconnected. Run this on every other controller too.\n")
 	return nil
+}
+
+// connectedNeutron returns nil on a host that is not connected. Any other fault is that of each reading, which undo does without.
+func (w world) connectedNeutron() neutron.Reader {
+	setting, err := neutron.LoadSetting(neutron.SettingPath(w.env))
+	if errors.Is(err, neutron.ErrNotConnected) {
+		return nil
+	}
+	var database neutron.Reader
+	if err == nil {
+		database, err = reachNeutron(setting)
+	}
+	open := func(neutron.Setting) (neutron.Reader, error) { return database, err }
+	return neutron.AsSetIn(open, func() neutron.Setting { return setting })
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -26,18 +25,4 @@ func neutronWatcherCommand(w world) *cli.Command {
 			return watcher.Run(c.Context)
 		}),
 	}
-}
-
-// connectedNeutron returns nil on a host that is not connected. Any other fault is that of each reading, which undo does without.
-func (w world) connectedNeutron() neutron.Reader {
-	setting, err := neutron.LoadSetting(neutron.SettingPath(w.env))
-	if errors.Is(err, neutron.ErrNotConnected) {
-		return nil
-	}
-	var database neutron.Reader
-	if err == nil {
-		database, err = reachNeutron(setting)
-	}
-	open := func(neutron.Setting) (neutron.Reader, error) { return database, err }
-	return neutron.AsSetIn(open, func() neutron.Setting { return setting })
 }

@@ -51,13 +51,13 @@ func readingFlags() []cli.Flag {
 	}
 }
 
-// handOverFor hands a command over if its place needs the remote program.
-func handOverFor(s settings) error {
+// execRemoteFor hands a command over if its place needs the remote program.
+func execRemoteFor(s settings) error {
 	config, err := s.place()
 	if err != nil || config.Kind == place.Dir {
 		return err
 	}
-	return handOver("S3 and SFTP need")
+	return execRemote("S3 and SFTP need")
 }
 
 // onBackup is do for a command about a place.
@@ -65,7 +65,7 @@ func (w world) onBackup(command func(*cli.Context, world, backup.Backup, setting
 	return func(c *cli.Context) error {
 		s, err := settingsOf(c)
 		if err == nil {
-			err = handOverFor(s)
+			err = execRemoteFor(s)
 		}
 		if err != nil {
 			return err

@@ -89,9 +89,9 @@ func raftNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 	})
 }
 
-// mendingNodes is raftNodes for a command that changes this node. Without --db it
+// presentNodes is raftNodes for a command that changes this node. Without --db it
 // passes over a database that this node has no part in.
-func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
+func presentNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 	nodes, err := raftNodes(c, h)
 	nodes = admin.Present(c.Context, nodes, c.IsSet("snapshot"))
 	if err == nil && len(nodes) == 0 {
@@ -100,13 +100,13 @@ func mendingNodes(c *cli.Context, h node.Host) ([]raft.Node, error) {
 	return nodes, err
 }
 
-// mendContext lets a swap finish once it has begun.
-func mendContext(c *cli.Context) (context.Context, context.CancelFunc) {
+// changeContext lets a swap finish once it has begun.
+func changeContext(c *cli.Context) (context.Context, context.CancelFunc) {
 	timeout := c.Duration("timeout")
 	return context.WithTimeoutCause(context.WithoutCancel(c.Context), timeout, fmt.Errorf("the timeout of %v is up", timeout))
 }
 
-func mendFlags(more ...cli.Flag) []cli.Flag {
+func changeFlags(more ...cli.Flag) []cli.Flag {
 	return memberFlags(slices.Concat(more, consentFlags(), waitFlags())...)
 }
 
@@ -114,9 +114,9 @@ func waitFlags() []cli.Flag {
 	return []cli.Flag{resourceFlag(), durationFlag("timeout", restore.Timeout, "how long to wait for the cluster, such as 2m")}
 }
 
-// mendProgress shows each database's turn under a verb, and what became of its file.
-func (w world) mendProgress(verb string) admin.MendProgress {
-	return admin.MendProgress{
+// planProgress shows each database's turn under a verb, and what became of its file.
+func (w world) planProgress(verb string) admin.Progress {
+	return admin.Progress{
 		Begin:    func(db ovn.DB) func() { return w.progress(fmt.Sprintf("%s %v", verb, db)) },
 		Replaced: func(db ovn.DB, replaced admin.Replaced) { w.printLines(replaced.Sentences(db)) },
 	}
@@ -124,7 +124,7 @@ func (w world) mendProgress(verb string) admin.MendProgress {
 
 // onEachMember runs a step for each of this node's databases, within --timeout.
 func onEachMember(c *cli.Context, h node.Host, step func(context.Context, raft.Node) error) error {
-	nodes, err := mendingNodes(c, h)
+	nodes, err := presentNodes(c, h)
 	if err != nil {
 		return err
 	}

@@ -13,13 +13,13 @@ func raftLeaveCommand(w world) *cli.Command {
 		Usage: "take this node out of the cluster, unless that would cost quorum",
 		Description: "It takes a snapshot first. The node stays out until it is started anew, so stop it afterwards.\n\n" +
 			"Example: ovndb-ocf raft leave",
-		Flags:  mendFlags(),
+		Flags:  changeFlags(),
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, raftLeave),
 	}
 }
 
 func raftLeave(c *cli.Context, w world, h node.Host) error {
-	nodes, err := mendingNodes(c, h)
+	nodes, err := presentNodes(c, h)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func raftLeave(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, "Leave?"); !agreed {
 		return err
 	}
-	ctx, cancel := mendContext(c)
+	ctx, cancel := changeContext(c)
 	defer cancel()
 	err = admin.CarryOutLeaving(ctx, plans, func(plan admin.Removal) { w.printf("%v: this node has left.\n", plan.Node.DB) })
 	if err != nil {

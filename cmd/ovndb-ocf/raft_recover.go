@@ -19,7 +19,7 @@ func raftRecoverCommand(w world) *cli.Command {
 		Description: "The rows come from this node's copy, a snapshot or another file, and keep their UUIDs. It also makes\n" +
 			"a provisional cluster real. Nodes under \"raft run\" join by themselves; any other survivor needs \"raft repair\".\n\n" +
 			"Example: ovndb-ocf raft recover --snapshot latest",
-		Flags: mendFlags(
+		Flags: changeFlags(
 			&cli.StringFlag{Name: "snapshot", Usage: "create it from a `SNAPSHOT`: an ID, \"latest\" or a directory"},
 			&cli.StringFlag{Name: "from", Usage: "create it from the database in `FILE`; needs --db"},
 			&cli.BoolFlag{Name: "rebuild", Usage: "create a lost SB from what northd makes of NB; needs --db sb"},
@@ -34,7 +34,7 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if err := checkRecoverFlags(c); err != nil {
 		return err
 	}
-	nodes, err := mendingNodes(c, h)
+	nodes, err := presentNodes(c, h)
 	if err != nil {
 		return err
 	}
@@ -53,13 +53,13 @@ func raftRecover(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, "Create it anew?"); !agreed {
 		return err
 	}
-	ctx, cancel := mendContext(c)
+	ctx, cancel := changeContext(c)
 	defer cancel()
-	return admin.CarryOutRecoveries(ctx, plans, c.IsSet("election-timer"), w.mendProgress("creating"))
+	return admin.CarryOutRecoveries(ctx, plans, c.IsSet("election-timer"), w.planProgress("creating"))
 }
 
 func checkRecoverFlags(c *cli.Context) error {
-	db, _ := ovn.Named(c.String("db")) // mendingNodes refuses an unknown name
+	db, _ := ovn.Named(c.String("db")) // presentNodes refuses an unknown name
 	switch {
 	case c.Args().Present() || c.IsSet("from") && (c.IsSet("snapshot") || !c.IsSet("db")):
 		return usageError("raft recover takes --snapshot SNAPSHOT, or --db with --from FILE, or neither")

@@ -16,7 +16,7 @@ func raftRemoveCommand(w world) *cli.Command {
 		Description: "Run it on a live member. MEMBER is an address, a name or a server ID. It refuses a member that\n" +
 			"still runs, and one without which there would be no quorum.\n\n" +
 			"Example: ovndb-ocf raft remove 192.0.2.1",
-		Flags:  mendFlags(),
+		Flags:  changeFlags(),
 		Before: takes(1, "one MEMBER"), Action: w.onHost(node.FindOrAssume, raftRemove),
 	}
 }
@@ -26,7 +26,7 @@ func raftRemove(c *cli.Context, w world, h node.Host) error {
 	if err != nil {
 		return usageError("%v", err)
 	}
-	nodes, err := mendingNodes(c, h)
+	nodes, err := presentNodes(c, h)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func raftRemove(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, "Remove it?"); !agreed {
 		return err
 	}
-	ctx, cancel := mendContext(c)
+	ctx, cancel := changeContext(c)
 	defer cancel()
 	return admin.CarryOutRemovals(ctx, plans, func(plan admin.Removal) { w.printf("%v: removed %s.\n", plan.Node.DB, plan.Member.ID) })
 }

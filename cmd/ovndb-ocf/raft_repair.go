@@ -20,13 +20,13 @@ func raftRepairCommand(w world) *cli.Command {
 		Description: "Run it on each stray node. It picks the true cluster by its data, shows what was written only\n" +
 			"to the stray one, and asks. The stray file is kept. The server is not restarted.\n\n" +
 			"Example: ovndb-ocf raft repair --peers 192.0.2.1,192.0.2.2,192.0.2.3",
-		Flags:  mendFlags(&cli.StringSliceFlag{Name: "keep", Usage: "the true cluster's `ID`, where the data does not tell"}),
+		Flags:  changeFlags(&cli.StringSliceFlag{Name: "keep", Usage: "the true cluster's `ID`, where the data does not tell"}),
 		Before: takes(0, "no operand"), Action: w.onHost(node.FindOrAssume, raftRepair),
 	}
 }
 
 func raftRepair(c *cli.Context, w world, h node.Host) error {
-	nodes, err := mendingNodes(c, h)
+	nodes, err := presentNodes(c, h)
 	if err != nil {
 		return err
 	}
@@ -49,9 +49,9 @@ func raftRepair(c *cli.Context, w world, h node.Host) error {
 	if agreed, err := w.consent(c, "Repair?"); !agreed {
 		return err
 	}
-	ctx, cancel := mendContext(c)
+	ctx, cancel := changeContext(c)
 	defer cancel()
-	if err := admin.CarryOutRepairs(ctx, plans, w.mendProgress("joining")); err != nil {
+	if err := admin.CarryOutRepairs(ctx, plans, w.planProgress("joining")); err != nil {
 		return err
 	}
 	if elsewhere != nil {

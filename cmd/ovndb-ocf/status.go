@@ -20,8 +20,8 @@ func statusCommand(w world) *cli.Command {
 		Name:  "status",
 		Usage: "say what every node holds, what is wrong, and what to type",
 		Description: "Run it on any controller, or in the bundle. It also works under the shell agent, and when\n" +
-			"Pacemaker is down. Exits 0 if all is well, 1 for a warning, 2 if the databases do not serve\n" +
-			"or have lost their networks, and 3 if it cannot tell.\n\n" +
+			"Pacemaker is down. Exits 0 if all is well, 1 for a warning, 2 if OVN does not work\n" +
+			"or has lost data, and 3 if it cannot tell.\n\n" +
 			"Example: ovndb-ocf status --watch",
 		Flags: []cli.Flag{
 			jsonFlag(), &cli.BoolFlag{Name: "watch", Aliases: []string{"w"}, Usage: "show it again whenever it changes"},

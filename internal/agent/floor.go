@@ -92,7 +92,7 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	laggards := a.laggards()
 	leading.Judged, leading.SBFloor = a.Clock.Now(), witness.SBFloor
 	stamp := a.common.Head.Stamp.Next()
-	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.awaitsFollowers(view, laggards[ovn.NB])
+	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.areFollowersOnTheirWay(view, laggards[ovn.NB])
 	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, SBDelay(witness.Counts)+raiseInterval)
 	if !raisesNB && !raisesSB {
 		return nil
@@ -166,9 +166,9 @@ func (a *Agent) noteRaise(db ovn.DB, laggards []guard.Node, format string, floor
 	}
 }
 
-// awaitsFollowers reports whether the term is so young that its followers are still on their way.
+// areFollowersOnTheirWay reports whether the term is so young that its followers are still on their way.
 // A raise would leave the master's the only eligible copy.
-func (a *Agent) awaitsFollowers(view pacemaker.View, laggards []guard.Node) bool {
+func (a *Agent) areFollowersOnTheirWay(view pacemaker.View, laggards []guard.Node) bool {
 	leading := a.leading()
 	isNoFollower := func(node guard.Node) bool { return view.Hosts[node].Role != pacemaker.Unpromoted }
 	running := slices.DeleteFunc(slices.Clone(laggards), isNoFollower)

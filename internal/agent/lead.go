@@ -43,7 +43,7 @@ func (a *Agent) auditAndMend(ctx context.Context, head guard.Head, seen daemon.O
 		a.Log.Warnf("the master had no listener; opening it")
 		a.warn("open it", a.reopen(ctx))
 	}
-	// A master whose disk is full looks for a successor at every monitor.
+	// A master whose disk is full looks at every monitor for a follower to hand over to.
 	if err == nil && a.common.Disk != guard.DiskFull {
 		a.common.Audited = a.Clock.Now()
 	}

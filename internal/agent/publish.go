@@ -12,7 +12,6 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ocf"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
 
 // Scores are hints, and promote is the gate. They stay near the shell agent's
@@ -53,74 +52,11 @@ func standingFor(verdict guard.Verdict) standing {
 	return standing{}
 }
 
-// report surveys the copy and publishes what it found.
-func (a *Agent) report(ctx context.Context) (guard.Report, error) {
-	report, err := a.describe(ctx)
-	if err != nil {
-		return report, err
-	}
-	return report, a.Pacemaker.SetReport(ctx, a.Node, &report)
-}
-
-func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
-	survey, err := a.Files.Survey(ctx)
-	if err != nil {
-		return guard.Report{}, err
-	}
-	common := &a.common
-	report := guard.Report{
-		Copy: survey.Copy, Synced: common.Synced, Serves: a.leading() != nil,
-		Predecessor: common.Predecessor, WaitingSince: a.unpromoted().WaitingSince, Health: a.health(),
-		Witness: a.Files.Witness(), AheadOf: common.AheadOf, Lost: a.Losses.Open(ctx),
-	}
-	if following := a.following(); following != nil {
-		links := a.Servers.OwnLinks()
-		report.Follows, report.Syncing, report.SBDelayed = following.Master, following.Syncing, following.SBDelayed
-		report.Link, report.SBLink = links[ovn.NB].Local, links[ovn.SB].Local
-		report.SBUnlinked = report.Link.IsValid() && !report.SBLink.IsValid()
-		report.Indirect = following.Address == a.Config.Network.MasterIP && !a.Config.Network.MasterIPOnly
-	}
-	report.HasSnapshot = report.Counts.NBIsEmpty() && slices.ContainsFunc(a.Snapshots.List(), func(s snapshot.Snapshot) bool {
-		return !s.Copy.Counts.NBIsEmpty() || s.Copy.HoldsData() && !report.HoldsData()
-	})
-	if a.following() == nil && a.leading() == nil {
-		report.Saved = a.FindSaved(ctx, survey.Copy)
-	}
-	return report, nil
-}
-
-func (a *Agent) health() guard.Health {
-	return guard.Health{
-		Time:          a.Clock.Now().UTC(),
-		Disk:          a.Files.Disk(),
-		FileFault:     a.common.FileFault,
-		SnapshotsFail: a.common.SnapshotFault != "",
-	}
-}
-
-// withReports completes a view with the peers' reports and this node's own.
-func (a *Agent) withReports(ctx context.Context, view pacemaker.View, own guard.Report) pacemaker.View {
-	peers := slices.DeleteFunc(view.Nodes(), func(node guard.Node) bool { return node == a.Node || !view.Hosts[node].Online })
-	view.Reports = a.Pacemaker.Reports(ctx, peers)
-	view.Reports[a.Node] = own
-	return view
-}
-
-func (a *Agent) election(view pacemaker.View) guard.Election {
-	election := view.Election()
-	election.Now, election.Policy = a.Clock.Now(), a.Config.Policy
-	return election
-}
-
 // evidence is what the guard went by, for the decision log.
 type evidence struct {
 	Witness    *guard.Witness              `json:"witness,omitzero"`
 	LastMaster guard.Node                  `json:"last_master,omitzero"`
 	Reports    map[guard.Node]guard.Report `json:"reports"`
-}
-
-func evidenceIn(view pacemaker.View) evidence {
-	return evidence{view.Witness, view.LastMaster, view.Reports}
 }
 
 // show publishes the score and the texts for "pcs status --full". It writes
@@ -130,7 +66,7 @@ func (a *Agent) show(ctx context.Context, view pacemaker.View, score pacemaker.S
 	if a.Clock.Now().Before(a.common.YieldUntil) && anotherCanServe(view, a.Node) {
 		score, status = pacemaker.Never, cmp.Or(status, heldBack("yielding: northd kept failing here; see its log"))
 	}
-	if a.leading() != nil && view.Reports[a.Node].Disk.IsFull() && a.hasSuccessor(view) {
+	if a.leading() != nil && view.Reports[a.Node].Disk.IsFull() && a.canHandOver(view) {
 		score, status = pacemaker.Never, heldBack("yielding: disk full; a follower takes over")
 	}
 	err := a.setScore(ctx, host.Score, score)
@@ -200,8 +136,8 @@ func canServe(view pacemaker.View, node guard.Node) bool {
 	return host.Score != nil && *host.Score >= 0 && host.IsHealthy() && !host.Banned && !view.Reports[node].Disk.IsFull()
 }
 
-// hasSuccessor reports whether a follower can serve, and is connected to get the master's last writes.
-func (a *Agent) hasSuccessor(view pacemaker.View) bool {
+// canHandOver reports whether a follower can serve, and is connected to get the master's last writes.
+func (a *Agent) canHandOver(view pacemaker.View) bool {
 	links := a.allFollowerLinks()
 	for node, follower := range a.leading().Followers {
 		if follower.isConfirmed(ovn.NB, links) && canServe(view, node) {

@@ -65,7 +65,7 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	case err != nil || failure != nil && !serving:
 		return 0, errors.Join(failure, err)
 	case !serving:
-		return RestoredAndAccepted, Accept(ctx, a.Pacemaker, a.Node, report.Copy)
+		return RestoredAndAccepted, AcceptRestored(ctx, a.Pacemaker, a.Node, report.Copy)
 	}
 	if err = a.replacing(func() error { return a.Files.PrepareToServe(ctx, a.saver(snapshot.BeforeRewrite)) }); err == nil {
 		var restored origin
@@ -79,14 +79,14 @@ func (a *Agent) Restore(ctx context.Context, from snapshot.Snapshot) (Restored, 
 	return RestoredAndServing, errors.Join(failure, err)
 }
 
-// Accept makes a copy that an operator has restored the next master, in place of what the cluster had.
-func Accept(ctx context.Context, cluster Pacemaker, node guard.Node, restored guard.Copy) error {
-	return Allow(ctx, cluster, guard.Acceptance{Node: node, Copy: restored.Fingerprint(), Restore: true})
+// AcceptRestored makes a copy that an operator has restored the next master, in place of what the cluster had.
+func AcceptRestored(ctx context.Context, cluster Pacemaker, node guard.Node, restored guard.Copy) error {
+	return Accept(ctx, cluster, guard.Acceptance{Node: node, Copy: restored.Fingerprint(), Restore: true})
 }
 
-// Allow stores an operator's leave to promote one copy. It raises the node's
+// Accept stores an operator's leave to promote one copy. It raises the node's
 // score too, so that Pacemaker need not wait for that node's next monitor.
-func Allow(ctx context.Context, cluster Pacemaker, acceptance guard.Acceptance) error {
+func Accept(ctx context.Context, cluster Pacemaker, acceptance guard.Acceptance) error {
 	if err := cluster.SetAcceptance(ctx, &acceptance); err != nil {
 		return err
 	}

@@ -77,7 +77,6 @@ type Inventory struct {
 	sharers    map[Subject]ID
 	unfinished set[ID]
 	members    set[membership]
-	filtered   set[ID]
 	routes     set[route]
 	snats      set[snat]
 	qos        set[QoS]
@@ -114,7 +113,7 @@ type snat struct {
 func NewInventory() *Inventory {
 	return &Inventory{
 		wanted: map[Subject]wanted{}, sharers: map[Subject]ID{}, unfinished: set[ID]{},
-		members: set[membership]{}, filtered: set[ID]{}, routes: set[route]{}, snats: set[snat]{}, qos: set[QoS]{},
+		members: set[membership]{}, routes: set[route]{}, snats: set[snat]{}, qos: set[QoS]{},
 	}
 }
 
@@ -189,12 +188,6 @@ func (inv *Inventory) AddMember(port, group ID) { inv.members.add(membership{por
 
 // IsMember reports whether a port is in a security group. It needs the port's ID to have been read.
 func (inv *Inventory) IsMember(port, group ID) bool { return inv.members.has(membership{port, group}) }
-
-// AddPortSecurity records that a port has port security.
-func (inv *Inventory) AddPortSecurity(port ID) { inv.filtered.add(port) }
-
-// HasPortSecurity reports whether a port belongs in the drop group. It needs the port's ID to have been read.
-func (inv *Inventory) HasPortSecurity(port ID) bool { return inv.filtered.has(port) }
 
 // AddRoute records a router's static route, or its default one.
 func (inv *Inventory) AddRoute(router ID, prefix, nextHop string) {

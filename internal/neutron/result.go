@@ -31,7 +31,7 @@ type Result struct {
 	// Failure says why there has been none from FailingSince on.
 	Failure      string    `json:"failure,omitzero"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
-	// Unmended says why a hold, or some lost writes, are left to an operator.
+	// Unmended says why a hold, a loss of ports in use, or some lost writes are left to an operator.
 	Unmended string `json:"unmended,omitzero"`
 }
 

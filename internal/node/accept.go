@@ -72,7 +72,7 @@ func (a Acceptor) Accept(ctx context.Context, plan Acceptance) error {
 		return fmt.Errorf("nothing was changed: %s has been promoted in the meantime", now.Master())
 	}
 	report := plan.View.Reports[plan.Node]
-	if err := agent.Allow(ctx, a.Pacemaker, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
+	if err := agent.Accept(ctx, a.Pacemaker, guard.Acceptance{Node: plan.Node, Copy: report.Fingerprint()}); err != nil {
 		return err
 	}
 	a.Log.Record(events.Override, report,

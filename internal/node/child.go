@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 )
@@ -24,10 +25,13 @@ func FindRemote(whatNeeds string) (string, error) {
 	return program, nil
 }
 
+// exitGrace is how long a child has to end after SIGTERM.
+const exitGrace = 2 * time.Second
+
 // childProcess runs one of this program's commands, until the context or this process ends.
 func childProcess(ctx context.Context, program string, args ...string) *exec.Cmd {
 	child := exec.CommandContext(ctx, program, args...)
-	child.Args[0], child.WaitDelay = "ovndb-ocf", restartPause
+	child.Args[0], child.WaitDelay = "ovndb-ocf", exitGrace
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
 	return child

@@ -15,6 +15,9 @@ import (
 // actionPatience is how long after a question an action waits for the place's answer. A later action finds a slower one.
 const actionPatience = time.Second
 
+// statusPatience is how long status waits for it.
+const statusPatience = 10 * time.Second
+
 func questionLock(store string) string { return backup.FindingFile(store) + ".lock" }
 
 // findBackup has another process ask the place, since that may hang, or need ovndb-ocf-remote.

@@ -82,7 +82,8 @@ func (h Host) runsShellAgent(ctx context.Context) bool {
 	return statefile.Exists(slot.Path()) && !slot.IsOurs()
 }
 
-// Status does without whatever it cannot reach. It writes nothing but a question to northd.
+// Status does without whatever it cannot reach. It writes only a question to northd,
+// and on a node without networks, what the backup's place answers.
 func (o Observer) Status(ctx context.Context, depth Depth) (status.Status, error) {
 	e := o.known
 	e.Now = o.Now()
@@ -220,20 +221,10 @@ func (o Observer) askMaster(ctx context.Context, e *status.Evidence) error {
 	return nil
 }
 
-// Depth says when the members' rows are compared. They always are if their counts differ.
-type Depth int
-
-// The depths.
-const (
-	ByCounts Depth = iota
-	IfSmall
-	EveryRow
-)
-
 // findSaved asks the backup. The replica reports what the node keeps, but from a container it cannot ask the place.
 func (o Observer) findSaved(ctx context.Context, own *guard.Copy) *guard.Saved {
 	if own != nil && !own.Counts.NBIsEmpty() || o.members.pair().IsInterconnect() {
 		return nil
 	}
-	return findBackup(ctx, o.stores.Dirs(), masterTimeout)
+	return findBackup(ctx, o.stores.Dirs(), statusPatience)
 }

@@ -39,3 +39,13 @@ func AskRaft(ctx context.Context, nodes []raft.Node, depth Depth) (databases []s
 	}
 	return databases
 }
+
+// Depth says when the members' rows are compared. They always are if their counts differ.
+type Depth int
+
+// The depths.
+const (
+	ByCounts Depth = iota
+	IfSmall
+	EveryRow
+)

@@ -1,7 +1,6 @@
 package ovn
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -72,22 +71,3 @@ func Addresses(row ovsdb.Row) (addresses []string) {
 	}
 	return addresses
 }
-
-// northdsColumns are those of NB that northd fills, and would fill again.
-var northdsColumns = map[string][]string{
-	"Logical_Switch_Port": {"up", "dynamic_addresses"},
-	"Logical_Router_Port": {"ipv6_prefix", "status"},
-	"BFD":                 {"status"},
-}
-
-// IsNorthdsColumn reports whether northd, and no user, writes a column of a row in NB.
-func IsNorthdsColumn(table, column string, row ovsdb.Row) bool {
-	// A port that asks for a tag gets it from northd. Any other has it from its user.
-	if table == "Logical_Switch_Port" && column == "tag" {
-		return row.Get("tag_request") != ""
-	}
-	return slices.Contains(northdsColumns[table], column)
-}
-
-// IsUsersTable leaves out the housekeeping, and the cluster's own way to be reached.
-func IsUsersTable(table string) bool { return IsTenantTable(table) && table != "SSL" }

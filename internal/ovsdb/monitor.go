@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"os"
 	"runtime/debug"
 
 	"github.com/go-json-experiment/json"
@@ -72,18 +70,4 @@ func (c *Conn) awaitUpdates(ctx context.Context, see func(params jsontext.Value)
 		}
 	}
 	return fmt.Errorf("monitor: %w", cmp.Or(context.Cause(ctx), err))
-}
-
-// Steal takes one of a server's locks from whoever has it, over a unix socket. The lock lasts while any
-// process has the returned socket open. The server writes "stolen" to it when the lock is gone, and may repeat "locked".
-func Steal(ctx context.Context, socket, lock string) (*os.File, error) {
-	c, err := Dial(ctx, "unix", socket, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer c.Close()
-	if err := c.call(ctx, "steal", []string{lock}, new(struct{})); err != nil {
-		return nil, err
-	}
-	return c.conn.(*net.UnixConn).File()
 }

@@ -53,7 +53,7 @@ func hashOf(id UUID) uint64 { return maphash.Comparable(rowSeed, id) >> 32 << 32
 func (s *rowSet) isIndexed() bool { return s.index != nil }
 
 // add makes a slot for a UUID that has none. That may move the others, so a
-// pointer from at must not be kept across it, nor across place.
+// pointer from at must not be kept across it, nor across slotOf.
 func (s *rowSet) add(id UUID) int {
 	if s.slots%chunkSize == 0 {
 		s.chunks = append(s.chunks, make([]slot, 0, min(s.slots, chunkSize)))

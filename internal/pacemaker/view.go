@@ -107,7 +107,7 @@ func (c *CIB) View(resource string) View {
 			Role:   Stopped,
 			Score:  parseScore(attributes[scoreAttribute(resource)]),
 			Status: attributes[statusAttribute], Warning: attributes[warningAttribute],
-			// An agent of format 1 marks it only by the words of its warning.
+			// An earlier release marks it only by the words of its warning.
 			Throwaway: isTrue(attributes[throwawayAttribute]) || strings.Contains(attributes[warningAttribute], " and go with it; "),
 		}
 		host.Unmanaged = host.Resume != nil

@@ -50,7 +50,7 @@ func (n Node) SaveMemory(ctx context.Context) error {
 	}
 	rows, err := n.Dump(ctx, n.Address)
 	if err == nil {
-		err = dbfile.WriteNew(ctx, fmt.Sprintf("%s.memory-%s", n.DBFile(), time.Now().UTC().Format("20060102T150405.000Z")), rows)
+		err = dbfile.WriteNew(ctx, fmt.Sprintf("%s.memory-%s", n.DBFile(), time.Now().UTC().Format(dbfile.KeptTime)), rows)
 	}
 	if err != nil {
 		return fmt.Errorf("the server holds more than its file, and that cannot be saved: %w", err)

@@ -19,7 +19,8 @@ import (
 const retryInterval = 5 * time.Second
 
 // Database is what is done for one database beside its server: its journal, its losses, its half of the brake,
-// and the care of its files. Each job that writes has a lock, so of several processes on a node one does it and the others stand by.
+// the comparison with Neutron, and the care of its files.
+// Each job that writes has a lock, so of several processes on a node one does it and the others stand by.
 type Database struct {
 	Journal   journal.Journal
 	Retention journal.Retention

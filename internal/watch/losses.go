@@ -25,7 +25,9 @@ const (
 	// askTimeout bounds a call to NB's server, which without quorum would wait for ever.
 	askTimeout = 5 * time.Second
 
-	lossesLock, brakeLock, guardLock = "losses.lock", "brake.lock", "guard.lock"
+	lossesLock, guardLock = "losses.lock", "guard.lock"
+	// detectorLock is held by a watcher with the brake's Detector.
+	detectorLock = "brake.lock"
 )
 
 // WatchesLosses reports whether a process on this node looks for losses in the database of a journal.
@@ -34,8 +36,8 @@ func WatchesLosses(j journal.Journal) bool { return statefile.IsLocked(j.File(lo
 // lossWatcher follows the file of NB or IC-NB, which has each transaction as soon as northd can.
 type lossWatcher struct {
 	Database
-	finder   loss.Finder
-	follower *journal.Follower
+	finder loss.Finder
+	tailer *journal.Tailer
 	// detector is nil without the brake.
 	detector *brake.Detector
 	reporter reporter
@@ -52,10 +54,10 @@ type lossWatcher struct {
 // watchLosses runs until the context ends. A process without the brake makes way for one with it.
 func (d Database) watchLosses(ctx context.Context) error {
 	hasBrake := d.Brake != nil && !d.Journal.DB.IsInterconnect()
-	mustYield := func() bool { return !hasBrake && statefile.IsLocked(d.Journal.File(brakeLock)) }
+	mustYield := func() bool { return !hasBrake && statefile.IsLocked(d.Journal.File(detectorLock)) }
 	locks := []string{lossesLock}
 	if hasBrake {
-		locks = []string{brakeLock, lossesLock}
+		locks = []string{detectorLock, lossesLock}
 	} else if mustYield() {
 		return nil
 	}
@@ -67,10 +69,10 @@ func (d Database) watchLosses(ctx context.Context) error {
 		defer unlock()
 	}
 	w := &lossWatcher{Database: d, mustYield: mustYield, isWritable: func() bool { return d.takesWrites(ctx) }}
-	w.finder.IsFault, w.follower = w.isFault, d.Journal.Follow(w.visit)
+	w.finder.IsFault, w.tailer = w.isFault, d.Journal.Tail(w.visit)
 	w.reporter = newReporter(d, &w.finder)
 	defer w.reporter.saving.Wait()
-	defer w.follower.Close()
+	defer w.tailer.Close()
 	loop := filewatch.Loop{Path: d.Journal.Path, Spacing: readSpacing, Round: w.round}
 	if hasBrake {
 		w.detector = d.Brake.Detect(ctx, d.Journal, &w.finder)
@@ -105,17 +107,17 @@ func (w *lossWatcher) round(ctx context.Context, notBefore time.Time) (time.Dura
 
 func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
 	// A loss that goes on may have begun in an earlier file.
-	err := w.follower.CatchUp(ctx, time.Now().Add(-loss.Window), w.reportDamage)
+	err := w.tailer.CatchUp(ctx, time.Now().Add(-loss.Window), w.reportDamage)
 	switch {
 	case errors.Is(err, journal.ErrNothing):
 		return retryInterval, nil
 	case err != nil:
 		return 0, err
-	case w.follower.IsHalfway() && !w.isWritable():
+	case w.tailer.IsHalfway() && !w.isWritable():
 		return time.Second, nil
 	}
-	w.follower.Flush()
-	nb := w.follower.Rows()
+	w.tailer.Flush()
+	nb := w.tailer.Rows()
 	if !w.isLive {
 		w.reporter.passOverOld(nb)
 		w.isLive = true
@@ -124,7 +126,7 @@ func (w *lossWatcher) readAndAct(ctx context.Context) (time.Duration, error) {
 	if w.detector != nil {
 		timeout = cmp.Or(w.detector.Act(ctx, nb), timeout)
 	}
-	timeout = min(timeout, w.reporter.act(ctx, w.follower), w.sizes.act(w.Database, nb))
+	timeout = min(timeout, w.reporter.act(ctx, w.tailer), w.sizes.act(w.Database, nb))
 	w.finder.Forget()
 	return timeout, nil
 }

@@ -118,7 +118,7 @@ func (q *questions) ask(ctx context.Context, followers []guard.Node, afterWrite 
 	}
 	q.mutex.Unlock()
 	for _, lock := range locks {
-		_ = q.conn.Take(lock) // the next round connects again
+		_ = q.conn.Steal(lock) // the next round connects again
 	}
 	// The time that the master's own server is busy does not count against the followers.
 	for _, timeout := range []time.Duration{answerDelivery, answerTimeout - answerDelivery, answerDelivery} {
@@ -164,7 +164,7 @@ func answer(ctx context.Context, node guard.Node, dial func(context.Context) (*o
 func answerOn(ctx context.Context, conn *ovsdb.Conn, lock string, replicates func(context.Context) bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	for replicates(ctx) && conn.Take(lock) == nil {
+	for replicates(ctx) && conn.Steal(lock) == nil {
 		if _, err := conn.AwaitStolen(ctx); err != nil {
 			return
 		}

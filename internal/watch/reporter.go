@@ -77,8 +77,8 @@ func (r *reporter) passOverOld(nb *ovsdb.Database) {
 }
 
 // act returns how soon it must be called again.
-func (r *reporter) act(ctx context.Context, follower *journal.Follower) time.Duration {
-	nb, again := follower.Rows(), noteInterval
+func (r *reporter) act(ctx context.Context, tailer *journal.Tailer) time.Duration {
+	nb, again := tailer.Rows(), noteInterval
 	maps.DeleteFunc(r.told, func(l *loss.Loss, _ *telling) bool { return !slices.Contains(r.finder.Losses, l) })
 	for _, l := range r.finder.Losses {
 		if !l.IsFound {
@@ -87,7 +87,7 @@ func (r *reporter) act(ctx context.Context, follower *journal.Follower) time.Dur
 		if wait, isUntold := r.timeToTell(l); isUntold && wait > 0 {
 			again = min(again, wait)
 		} else if isUntold {
-			r.tell(ctx, l, follower)
+			r.tell(ctx, l, tailer)
 		}
 	}
 	if !r.hasChanged && len(r.pending) == 0 {
@@ -131,11 +131,11 @@ func (r *reporter) isNeutronAsked() bool {
 	return statefile.IsLocked(r.Journal.File(neutron.JudgingLock))
 }
 
-func (r *reporter) tell(ctx context.Context, l *loss.Loss, follower *journal.Follower) {
+func (r *reporter) tell(ctx context.Context, l *loss.Loss, tailer *journal.Tailer) {
 	t, db := r.told[l], r.Journal.DB
 	isFirst := t.transactions == 0
 	t.transactions, t.tables, t.at = len(l.Transactions), len(l.Tables)+len(l.Changed), time.Now()
-	note := noteOf(db, follower.Rows())
+	note := noteOf(db, tailer.Rows())
 	note.Loss = &l.Loss
 	r.addNote(note)
 	if l.State == history.IsOpen {
@@ -150,7 +150,7 @@ func (r *reporter) tell(ctx context.Context, l *loss.Loss, follower *journal.Fol
 		advice += " --db " + db.Short()
 	}
 	r.Log.Record(events.Loss, l.Loss, "%v lost %s, from %s on; %s", db, l.Deleted(), l.Time.UTC().Format(time.RFC3339), advice)
-	if isFirst && !l.IsNewFile && follower.IsInFile(l.Transactions[0].Position) {
+	if isFirst && !l.IsNewFile && tailer.IsInFile(l.Transactions[0].Position) {
 		r.saveBefore(ctx, l.Loss)
 	}
 }

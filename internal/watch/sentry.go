@@ -1,5 +1,5 @@
 // Package watch is what runs beside the servers: the sentry, which does what cannot wait for
-// the next monitor, and each database's journal and brake. Safety never depends on it.
+// the next monitor, and each database's jobs, which Database lists. Safety never depends on it.
 package watch
 
 import (
@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	tick = 100 * time.Millisecond
+	lookInterval = 100 * time.Millisecond
 	// Retries come quickly at first, when a sync or a VIP is about to arrive, and then thin out.
 	firstRetry, slowestRetry = 500 * time.Millisecond, 4 * time.Second
 	// vipWindow is how long after a promotion the VIP may still be on its way.
@@ -42,7 +42,7 @@ type Replica interface {
 func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) error {
 	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
 	memory, pause, retried := replica.Memory(), firstRetry, time.Now()
-	for process.Sleep(ctx, tick) == nil {
+	for process.Sleep(ctx, lookInterval) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
 			if kind := install.Magic(agentPath); kind == "#!" {

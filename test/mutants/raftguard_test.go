@@ -38,9 +38,9 @@ func TestRaftGuard(t *testing.T) {
 		{"a successor needs quorum", "member.go", "!clusters[0].HasQuorum()", "false"},
 		{"a successor needs networks", "member.go", "clusters[0].size() > 0", "true"},
 		{"only a steady row makes a member odd", "member.go", "first[i][key] == second[i][key]", "true"},
-		{"leaving keeps quorum", "repair.go", "2*live <= left", "false"},
-		{"a live member is not removed", "repair.go", "!c.IsLive(listed)", "true"},
-		{"rejoining needs the others' quorum", "repair.go", "2*live <= len(c.Members)", "false"},
+		{"leaving keeps quorum", "remove.go", "2*live <= left", "false"},
+		{"a live member is not removed", "remove.go", "!c.IsLive(listed)", "true"},
+		{"rejoining needs the others' quorum", "remove.go", "2*live <= len(c.Members)", "false"},
 
 		// Review.
 		{"a replaced member follows its successor", "review.go", "rival.replaces(id)", "false"},
@@ -68,14 +68,14 @@ func TestRaftGuard(t *testing.T) {
 		{"a cluster with quorum leaves no terms", "fork.go", "!ClusterOf(l.Cluster, nodes).HasQuorum()", "true"},
 
 		// Recovery.
-		{"no cluster is created beside quorum", "repair.go", "case cluster.HasQuorum():", "case false:"},
-		{"a newer member stops recovery", "repair.go", "best.Index > source.Index", "false"},
-		{"a peer that cannot be asked stops recovery", "repair.go", `return fmt.Errorf("%v may hold`, `_ = fmt.Errorf("%v may hold`},
-		{"a joiner of another cluster stops recovery", "repair.go", `joins != ""`, "false"},
-		{"a joiner's longer log stops recovery", "repair.go", "node.Index > source.Index", "false"},
-		{"a better idle file stops recovery", "repair.go", "node.File.isBetterThan(source, isStandalone, worth)", "false"},
-		{"past data stops an empty recovery", "repair.go", `node.PastData != ""`, "false"},
-		{"a larger standalone copy stops recovery", "repair.go", "node.Counts.Size() > worth", "false"},
+		{"no cluster is created beside quorum", "recover.go", "case cluster.HasQuorum():", "case false:"},
+		{"a newer member stops recovery", "recover.go", "best.Index > source.Index", "false"},
+		{"a peer that cannot be asked stops recovery", "recover.go", `return fmt.Errorf("%v may hold`, `_ = fmt.Errorf("%v may hold`},
+		{"a joiner of another cluster stops recovery", "recover.go", `joins != ""`, "false"},
+		{"a joiner's longer log stops recovery", "recover.go", "node.Index > source.Index", "false"},
+		{"a better idle file stops recovery", "recover.go", "node.File.isBetterThan(source, isStandalone, worth)", "false"},
+		{"past data stops an empty recovery", "recover.go", `node.PastData != ""`, "false"},
+		{"a larger standalone copy stops recovery", "recover.go", "node.Counts.Size() > worth", "false"},
 
 		// The choice of a cluster.
 		{"a repair needs quorum", "repair.go", "&& !plan.True.HasQuorum()", "&& false"},

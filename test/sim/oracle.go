@@ -307,7 +307,7 @@ func (w *world) checkLiveness() {
 		w.say("the operator accepts %s", w.accepted.name)
 		survey, _ := files{w.accepted}.Survey(context.Background())
 		acceptance := guard.Acceptance{Node: w.accepted.name, Copy: survey.Copy.Fingerprint()}
-		if err := agent.Allow(context.Background(), cluster{w.accepted}, acceptance); err != nil || !w.converges() {
+		if err := agent.Accept(context.Background(), cluster{w.accepted}, acceptance); err != nil || !w.converges() {
 			w.fail("the cluster did not recover after an accept: %v", w.view().Hosts)
 		}
 	}

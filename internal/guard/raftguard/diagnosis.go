@@ -12,7 +12,7 @@ import (
 // What can be wrong with a Raft cluster. The codes are a public interface.
 const (
 	Split    guard.Code = "split"
-	Replaced guard.Code = "ghost"
+	Ghost    guard.Code = "ghost"
 	NoQuorum guard.Code = "no-quorum"
 	// Down is a member that does not answer, and CutOff one that answers and has no leader.
 	Down   guard.Code = "down"
@@ -177,7 +177,7 @@ func (c PeerStates) deadMembers() (problems []guard.Problem) {
 		case c.Has(listed.Address, Member):
 			message := fmt.Sprintf("member %s at %v is dead: another server has its address, and it still counts toward quorum",
 				listed.ID, listed.Address)
-			problems = append(problems, problem(Replaced, message, remove, "a member"))
+			problems = append(problems, problem(Ghost, message, remove, "a member"))
 		default:
 			message := fmt.Sprintf("member %s at %v does not answer; start it, and only if it is gone for good, remove it",
 				listed.ID, listed.Address)

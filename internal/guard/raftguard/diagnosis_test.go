@@ -24,7 +24,7 @@ func TestDiagnosisNamesEachFaultWithItsCommand(t *testing.T) {
 		"provisional, beside": {PeerStates{Answers: []Answer{blankAt(1, provisional), up(2), up(3)}}, NotReady, "", ""},
 		"no quorum":           {statesOf(up(1, cutOff), up(2, cutOff)), NoQuorum, recoverNB, "192.0.2.1"},
 		"down":                {statesOf(up(1), up(2), down(3)), Down, "ovndb-ocf raft remove --db nb 3000", "a member"},
-		"replaced":            {statesOf(up(1), up(2), up(3, replaced)), Replaced, "ovndb-ocf raft remove --db nb 3000", "a member"},
+		"replaced":            {statesOf(up(1), up(2), up(3, replaced)), Ghost, "ovndb-ocf raft remove --db nb 3000", "a member"},
 		"cut off":             {statesOf(up(1), up(2), up(3, cutOff)), CutOff, "ovndb-ocf raft repair --db nb", "192.0.2.3"},
 		"closed":              {statesOf(up(1), up(2, closed)), Closed, "ovn-nbctl --no-leader-only get-connection", "192.0.2.2"},
 		"diverged":            {statesOf(up(1), up(2, diverged)), Diverged, "ovndb-ocf raft repair --db nb", "192.0.2.2"},

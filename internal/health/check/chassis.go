@@ -18,8 +18,8 @@ import (
 type chassis struct{}
 
 const (
-	// downTime is Neutron's default for an agent's silence. One that is several rounds behind gets only answerTime for the last.
-	downTime, answerTime = 75 * time.Second, 20 * time.Second
+	// downTime is Neutron's default for an agent's silence. One that is several rounds behind gets only lastRoundTime for the last.
+	downTime, lastRoundTime = 75 * time.Second, 20 * time.Second
 	// These keep status short when a whole rack is down.
 	mostChassis, mostPorts = 5, 3
 )
@@ -106,7 +106,7 @@ func (chassis) judgeSilence(n *Node, h *hypervisor) {
 	if h.answered.IsZero() {
 		asked, detail = latest(asked, sb.DateOf(sb.Registered)), "has never answered"
 	} else if rounds > 1 {
-		allowed = answerTime
+		allowed = lastRoundTime
 	}
 	if n.Now.Sub(asked) >= allowed {
 		h.reason, h.detail = silent, fmt.Sprintf("%s, and is %d behind in nb_cfg", detail, rounds)

@@ -15,7 +15,7 @@ import (
 // collapseMemory is how long a collapse that leaves some networks is reported. It may have been meant.
 const collapseMemory = 24 * time.Hour
 
-func (e Evidence) openRecords() (open []history.Recorded) {
+func (e Evidence) openLosses() (open []history.Recorded) {
 	for _, r := range e.Losses {
 		if r.State == history.IsOpen {
 			r.Probes = nil

@@ -8,8 +8,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/lost"
 )
 
-// openLosses goes by every source, since the node that keeps a copy may be down, and NB may not have heard of it yet.
-func (e Evidence) openLosses() []guard.LostWrites {
+// openLostWrites goes by every source, since the node that keeps a copy may be down, and NB may not have heard of it yet.
+func (e Evidence) openLostWrites() []guard.LostWrites {
 	lists := [][]guard.LostWrites{e.Published, lost.In(e.Snapshots)}
 	for _, node := range e.View.Nodes() {
 		lists = append(lists, e.View.Reports[node].Lost)

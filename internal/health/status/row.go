@@ -161,3 +161,19 @@ func (e Evidence) hasLostLink(node guard.Node) bool {
 		return looked && (!found || socket.Retransmits > 1)
 	})
 }
+
+// IsCurrent reports whether NB and SB take writes, and those reach this node's files. Otherwise some problem says why not.
+func (e Evidence) IsCurrent() bool {
+	switch master := e.View.Master(); {
+	case e.Raft != nil:
+		return e.followsLeader("nb") && e.followsLeader("sb")
+	case e.Resource == "":
+		return true // a standalone pair has no other copy
+	case e.Fault != nil || master == "" || e.MasterFault != nil:
+		return false
+	}
+	return slices.ContainsFunc(e.withoutLeftovers().rows(), func(row Row) bool {
+		isInSync := row.InSync != nil && *row.InSync || row.Agent == ShellAgent
+		return row.Node == e.Node && (row.Node == e.View.Master() || isInSync)
+	})
+}

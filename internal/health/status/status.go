@@ -78,7 +78,7 @@ type Evidence struct {
 	Brake    *Brake
 	Backups  []backup.Progress
 	ServesNB bool
-	// Raft is set in place of the rest if the databases run under Raft.
+	// Raft is set if the databases run under Raft. There is then no master, and no report.
 	Raft []Database
 	// Findings are those of package check, which has seen all of the above.
 	Findings []Finding
@@ -149,9 +149,9 @@ func (e Evidence) Judge() Status {
 		s.Summary = string(s.Master) + " is the master, and every follower is in sync"
 		s.Problems = append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
-	s.Losses = e.openRecords()
+	s.Losses = e.openLosses()
 	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.found())
-	s.LostWrites = e.openLosses()
+	s.LostWrites = e.openLostWrites()
 	s.Problems = withLostWrites(s.Problems, s.LostWrites)
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })
 	if len(s.Problems) > 0 {

@@ -40,8 +40,8 @@ func rewrites(differences []neutron.Difference) []Cure {
 	unnamed, rest := split(differences, func(d neutron.Difference) bool {
 		return nouns[d.Subject.Kind] == "" || !plainWord().MatchString(string(d.Subject.ID))
 	})
-	missing, stale := split(rest, func(d neutron.Difference) bool { return d.State == neutron.Missing })
-	ahead, behind := split(stale, func(d neutron.Difference) bool { return d.State == neutron.Ahead })
+	missing, present := split(rest, func(d neutron.Difference) bool { return d.State == neutron.Missing })
+	ahead, behind := split(present, func(d neutron.Difference) bool { return d.State == neutron.Ahead })
 	// An update also creates a subnet's or a floating IP's row, unless what that needs is missing too.
 	needsTask := func(d neutron.Difference) bool {
 		return d.Subject.Kind != neutron.Subnet && d.Subject.Kind != neutron.FloatingIP

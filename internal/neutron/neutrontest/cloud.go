@@ -130,7 +130,7 @@ func InstanceOf(port neutron.ID) string { return "vm-" + string(port[:8]) }
 // AddPort makes an instance's port, in a security group.
 func (c *Cloud) AddPort(network, group neutron.ID) neutron.ID {
 	id := c.create(neutron.Port, ", network_id = ?, device_owner = 'compute:nova', device_id = CONCAT('vm-', LEFT(id, 8))", network)
-	c.Exec("INSERT INTO securitygroupportbindings VALUES (?, ?); INSERT INTO portsecuritybindings VALUES (?, TRUE)", id, group, id)
+	c.Exec("INSERT INTO securitygroupportbindings VALUES (?, ?)", id, group)
 	add, remove := link("Logical_Switch", network, "ports", id)
 	join, _ := link("Port_Group", group, "ports", id)
 	c.resources[id].removal = []ovsdb.Operation{remove}

@@ -47,10 +47,7 @@ func (m *Memory) mirror(nb *ovsdb.Database, s neutron.Subject, row ovsdb.Row) {
 		m.networks = append(m.networks, s.ID)
 	}
 	for group := range strings.FieldsSeq(ovn.Key(row, ovn.GroupsKey)) {
-		add(func(inv *neutron.Inventory) {
-			inv.AddMember(s.ID, neutron.ID(group))
-			inv.AddPortSecurity(s.ID)
-		})
+		add(func(inv *neutron.Inventory) { inv.AddMember(s.ID, neutron.ID(group)) })
 	}
 	for _, to := range row.References() {
 		held, _ := nb.Row(to.Table, to.ID)

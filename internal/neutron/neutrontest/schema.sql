@@ -20,8 +20,6 @@ CREATE TABLE ipallocations (
 CREATE TABLE extradhcpopts (
   port_id VARCHAR(36), opt_name VARCHAR(64), opt_value VARCHAR(255), ip_version INT DEFAULT 4,
   FOREIGN KEY (port_id) REFERENCES ports (id) ON DELETE CASCADE);
-CREATE TABLE portsecuritybindings (
-  port_id VARCHAR(36) PRIMARY KEY, port_security_enabled BOOL, FOREIGN KEY (port_id) REFERENCES ports (id) ON DELETE CASCADE);
 CREATE TABLE securitygroups (id VARCHAR(36) PRIMARY KEY, project_id VARCHAR(255), standard_attr_id BIGINT);
 CREATE TABLE securitygroupportbindings (
   port_id VARCHAR(36), security_group_id VARCHAR(36), PRIMARY KEY (port_id, security_group_id),

@@ -11,7 +11,7 @@ import (
 func (s *snapshot) queries() []query {
 	queries := []query{
 		networks, segments, subnets, groups, s.rules(), ports, portsDHCP, routers, routerPorts, floatingIPs,
-		deleting, members, portSecurity, routes, defaultRoutes, snats,
+		deleting, members, routes, defaultRoutes, snats,
 	}
 	if s.columns["address_groups"] != nil {
 		queries = append(queries, addressGroups)
@@ -214,12 +214,6 @@ var members = query{
 	"SELECT p.id, b.security_group_id FROM securitygroupportbindings b JOIN ports p ON p.id = b.port_id WHERE " + isFiltered,
 	[]string{"b.port_id"},
 	func(inv *neutron.Inventory, r row) { inv.AddMember(r.id(0), r.id(1)) },
-}
-
-var portSecurity = query{
-	"SELECT p.id FROM portsecuritybindings b JOIN ports p ON p.id = b.port_id WHERE b.port_security_enabled AND " + isFiltered,
-	[]string{"b.port_id"},
-	func(inv *neutron.Inventory, r row) { inv.AddPortSecurity(r.id(0)) },
 }
 
 func addRoute(inv *neutron.Inventory, r row) { inv.AddRoute(r.id(0), r[1], r[2]) }

@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -114,14 +115,14 @@ func TestRowsWithoutKeysAreKnownByTheirOwners(t *testing.T) {
 		assert.False(t, inv.HasSNAT(tenant.Router, "203.0.113.0/24"))
 		assert.False(t, inv.HasRoute(tenant.Router, "0.0.0.0/0", "10.0.0.1"))
 		return []bool{
-			inv.IsMember(tenant.Port, tenant.Group), inv.HasPortSecurity(tenant.Port),
+			inv.IsMember(tenant.Port, tenant.Group),
 			inv.HasRoute(tenant.Router, "fd00::/64", "fd00:1::1"), inv.HasRoute(tenant.Router, "0.0.0.0/0", "203.0.113.1"),
 			inv.HasSNAT(tenant.Router, "10.0.0.0/16"), inv.HasSNAT(tenant.Router, "0.0.0.0/0"),
 		}
 	}
 
 	assert.NotContains(t, answers(), false)
-	cloud.Exec(`DELETE FROM securitygroupportbindings; UPDATE portsecuritybindings SET port_security_enabled = FALSE;
+	cloud.Exec(`DELETE FROM securitygroupportbindings;
 		DELETE FROM routerroutes; UPDATE subnets SET gateway_ip = NULL; UPDATE routers SET enable_snat = FALSE`)
 	assert.NotContains(t, answers(), true)
 }

@@ -18,7 +18,6 @@ var neededColumns = map[string]string{
 	"ports":                     "id project_id standard_attr_id network_id device_owner device_id",
 	"ipallocations":             "port_id subnet_id",
 	"extradhcpopts":             "port_id opt_name opt_value ip_version",
-	"portsecuritybindings":      "port_id port_security_enabled",
 	"securitygroups":            "id project_id standard_attr_id",
 	"securitygroupportbindings": "port_id security_group_id",
 	"securitygrouprules": "id project_id standard_attr_id security_group_id direction protocol port_range_min port_range_max " +

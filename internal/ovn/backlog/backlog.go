@@ -23,7 +23,7 @@ type Change struct {
 	// The files alone do not prove that, since they are read at two moments, and may be a follower's.
 	Conditions ovn.Pair[ovsdb.Operation]
 
-	record dbfile.Record
+	record dbfile.RecordNumber
 }
 
 // network is a switch or a router.
@@ -40,7 +40,7 @@ type comparison struct {
 	// datapaths and bindings are SB's, by the identity of their rows in NB. The comparison takes out those that NB has.
 	datapaths, bindings map[string]ovsdb.Row
 	// answered is the last of NB's records that northd is known to have seen. It has refused whatever it left out up to there.
-	answered dbfile.Record
+	answered dbfile.RecordNumber
 	changes  []Change
 }
 
@@ -66,7 +66,7 @@ func Find(nb, sb *dbfile.Dated) ([]Change, *Doubt) {
 	return changes, doubt
 }
 
-func (c *comparison) add(what string, record dbfile.Record, inNB, inSB ovsdb.Operation) {
+func (c *comparison) add(what string, record dbfile.RecordNumber, inNB, inSB ovsdb.Operation) {
 	c.changes = append(c.changes, Change{
 		What: what, Since: c.nb.DateOf(record), Conditions: ovn.Pair[ovsdb.Operation]{inNB, inSB}, record: record,
 	})

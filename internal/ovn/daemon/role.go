@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"syscall"
 	"time"
 
@@ -109,10 +108,7 @@ func (s server) activate(ctx context.Context) error {
 }
 
 // changesClientsMode tells from a server's answer to "version" whether its clients take part in a role change.
-func changesClientsMode(version string) bool {
-	_, number, _ := strings.Cut(strings.TrimSpace(version), ") ")
-	return ovsdb.Version(number).Compare("2.13") >= 0
-}
+func changesClientsMode(version string) bool { return ovn.IsAtLeast(version, "2.13.0") }
 
 // dropClients follows a role change, through which OVS 2.11 leaves some clients
 // in their old mode.

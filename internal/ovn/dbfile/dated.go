@@ -11,8 +11,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 )
 
-// Record is the number of a transaction in a file.
-type Record int
+// RecordNumber is the number of a transaction in a file.
+type RecordNumber int
 
 // Dated is a sound file's rows, with what its log says of when they were written.
 type Dated struct {
@@ -20,11 +20,11 @@ type Dated struct {
 	// Compacted is the date of the file's first record. Elected is no earlier than the beginning of a Raft member's term.
 	Compacted, Elected time.Time
 	// Base is the last record that holds the whole database. What was written up to it counts as written by it.
-	Base Record
+	Base RecordNumber
 	// Registered is the last record in which SB gained a Chassis_Private row.
-	Registered Record
+	Registered RecordNumber
 	// Derived is the last record in which northd has written to SB, or 0 if the log has none.
-	Derived Record
+	Derived RecordNumber
 	// Edits has one for each record of NB after Base that gives northd something to read.
 	Edits []Edit
 
@@ -33,22 +33,22 @@ type Dated struct {
 	// offset has put the dates on this node's clock.
 	offset time.Duration
 	// These are kept for NB alone. A deleted row goes by identityOf.
-	created, changed map[ovsdb.UUID]Record
-	deleted, global  map[string]Record
+	created, changed map[ovsdb.UUID]RecordNumber
+	deleted, global  map[string]RecordNumber
 	sequence         []sequenceNumber
 	chassis          int
 }
 
 // Edit is a transaction of NB, with one of the tables that it has changed.
 type Edit struct {
-	Record Record
+	Record RecordNumber
 	Table  string
 }
 
 // sequenceNumber is a value that the global row's nb_cfg took.
 type sequenceNumber struct {
 	value  int
-	record Record
+	record RecordNumber
 }
 
 // Examine is Survey without schemas, and also returns each file that is sound.
@@ -77,13 +77,13 @@ func (d *Dated) read(ctx context.Context, db ovn.DB, r io.ReaderAt, size int64, 
 }
 
 func (d *Dated) observe(_ *Contents, rows *ovsdb.Database, record ovsdb.Record) {
-	number := Record(len(d.dates))
+	number := RecordNumber(len(d.dates))
 	d.dates, d.indexes = append(d.dates, record.Date), append(d.indexes, record.Index)
 	// A resync inserts every row anew, and the global one too.
 	insertsGlobal := func(change ovsdb.Difference) bool { return ovn.IsGlobal(change.Table) && !change.InA }
 	if number == 0 || slices.ContainsFunc(record.Changes, insertsGlobal) {
-		d.Base, d.sequence, d.Edits, d.global = number, nil, nil, map[string]Record{}
-		d.created, d.changed, d.deleted = map[ovsdb.UUID]Record{}, map[ovsdb.UUID]Record{}, map[string]Record{}
+		d.Base, d.sequence, d.Edits, d.global = number, nil, nil, map[string]RecordNumber{}
+		d.created, d.changed, d.deleted = map[ovsdb.UUID]RecordNumber{}, map[ovsdb.UUID]RecordNumber{}, map[string]RecordNumber{}
 	} else {
 		d.noteChanges(number, record.Changes)
 		d.noteEdit(number, record.Changes)
@@ -103,7 +103,7 @@ func (d *Dated) observe(_ *Contents, rows *ovsdb.Database, record ovsdb.Record) 
 	d.chassis = chassis
 }
 
-func (d *Dated) noteChanges(number Record, changes []ovsdb.Difference) {
+func (d *Dated) noteChanges(number RecordNumber, changes []ovsdb.Difference) {
 	for _, change := range changes {
 		if !change.InB {
 			delete(d.created, change.ID)
@@ -121,7 +121,7 @@ func (d *Dated) noteChanges(number Record, changes []ovsdb.Difference) {
 	}
 }
 
-func (d *Dated) noteGlobal(number Record, change ovsdb.Difference) {
+func (d *Dated) noteGlobal(number RecordNumber, change ovsdb.Difference) {
 	for _, column := range change.Columns {
 		d.global[column] = number
 	}
@@ -132,7 +132,7 @@ func (d *Dated) noteGlobal(number Record, change ovsdb.Difference) {
 }
 
 // noteEdit prefers a row that came or went to the one that refers to it.
-func (d *Dated) noteEdit(number Record, changes []ovsdb.Difference) {
+func (d *Dated) noteEdit(number RecordNumber, changes []ovsdb.Difference) {
 	table := ""
 	for _, change := range changes {
 		if (table == "" || change.InA != change.InB) && isForNorthd(change) {
@@ -164,7 +164,7 @@ func isNorthds(record ovsdb.Record) bool {
 	return (record.Comment == "" || strings.Contains(record.Comment, "northd")) && slices.ContainsFunc(record.Tables, isDerived)
 }
 
-func (d *Dated) noteSequence(number Record, rows *ovsdb.Database, global string) {
+func (d *Dated) noteSequence(number RecordNumber, rows *ovsdb.Database, global string) {
 	for _, row := range rows.Rows(global) {
 		value := row.Get("nb_cfg").Int()
 		if len(d.sequence) == 0 || value != d.Sequence() {
@@ -201,7 +201,7 @@ func (d *Dated) finish(written time.Time) {
 }
 
 // DateOf returns when a record was written.
-func (d *Dated) DateOf(record Record) time.Time {
+func (d *Dated) DateOf(record RecordNumber) time.Time {
 	if int(record) >= len(d.dates) {
 		return d.Compacted
 	}
@@ -209,7 +209,7 @@ func (d *Dated) DateOf(record Record) time.Time {
 }
 
 // WritersDateOf is DateOf by the clock of the server that took the write. It is the one to compare with another file's.
-func (d *Dated) WritersDateOf(record Record) time.Time { return d.DateOf(record).Add(-d.offset) }
+func (d *Dated) WritersDateOf(record RecordNumber) time.Time { return d.DateOf(record).Add(-d.offset) }
 
 // Global returns a column of the global row.
 func (d *Dated) Global(column string) ovsdb.Datum {
@@ -225,7 +225,7 @@ func (d *Dated) Global(column string) ovsdb.Datum {
 func Option(key, value string) string { return "options:" + key + "=" + value }
 
 // GlobalChanged returns the last record that changed a column of NB's global row, or set an Option. If none has, that is Base.
-func (d *Dated) GlobalChanged(column string) (record Record, isKnown bool) {
+func (d *Dated) GlobalChanged(column string) (record RecordNumber, isKnown bool) {
 	record, isKnown = d.global[column]
 	return max(record, d.Base), isKnown
 }
@@ -239,16 +239,16 @@ func identityOf(table string, id ovsdb.UUID, row ovsdb.Row) string {
 }
 
 // Created returns the record that inserted one of NB's rows, if that came after Base.
-func (d *Dated) Created(id ovsdb.UUID) (Record, bool) {
+func (d *Dated) Created(id ovsdb.UUID) (RecordNumber, bool) {
 	record, isKnown := d.created[id]
 	return record, isKnown
 }
 
 // Changed returns the last record that wrote one of NB's rows.
-func (d *Dated) Changed(id ovsdb.UUID) Record { return max(d.changed[id], d.Base) }
+func (d *Dated) Changed(id ovsdb.UUID) RecordNumber { return max(d.changed[id], d.Base) }
 
 // Deleted returns the last record that deleted one of NB's rows with some identity, if that came after Base.
-func (d *Dated) Deleted(identity string) (Record, bool) {
+func (d *Dated) Deleted(identity string) (RecordNumber, bool) {
 	record, isKnown := d.deleted[identity]
 	return record, isKnown
 }
@@ -262,7 +262,7 @@ func (d *Dated) Sequence() int {
 }
 
 // Exceeds returns the record since which nb_cfg has been above a value, and false if it is not.
-func (d *Dated) Exceeds(value int) (since Record, exceeds bool) {
+func (d *Dated) Exceeds(value int) (since RecordNumber, exceeds bool) {
 	for _, number := range slices.Backward(d.sequence) {
 		if number.value <= value {
 			break
@@ -273,7 +273,7 @@ func (d *Dated) Exceeds(value int) (since Record, exceeds bool) {
 }
 
 // RaisedTo returns the last record that raised nb_cfg to a value, if that came after Base.
-func (d *Dated) RaisedTo(value int) (Record, bool) {
+func (d *Dated) RaisedTo(value int) (RecordNumber, bool) {
 	for i := len(d.sequence) - 1; i > 0; i-- {
 		if d.sequence[i].value == value && d.sequence[i-1].value < value {
 			return d.sequence[i].record, true

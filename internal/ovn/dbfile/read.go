@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
 	"slices"
 	"time"
 
@@ -83,12 +82,12 @@ func ReadFrom(ctx context.Context, path string, from int64, keep func(table, col
 	return read(ctx, f, from, info.Size(), keep)
 }
 
-// ReadStream is ReadFile of what a Source writes, with every column.
+// ReadStream is ReadFile of what a Stream writes, with every column.
 func ReadStream(ctx context.Context, stream Stream) (*Contents, error) {
 	return readStream(ctx, stream, ovsdb.KeepAll)
 }
 
-// CheckStream is ReadSource for the counts alone.
+// CheckStream is ReadStream for the counts alone.
 func CheckStream(ctx context.Context, stream Stream) (*Contents, error) {
 	return readStream(ctx, stream, nil)
 }
@@ -133,47 +132,4 @@ func IsPlausible(date time.Time) bool { return date.Year() >= 1970 && date.Year(
 func StampIn(externalIDs ovsdb.Datum) guard.Stamp {
 	stamp, _ := guard.ParseStamp(externalIDs.Get(StampKey)) // what is no stamp counts as none
 	return stamp
-}
-
-// Position is a place in a log.
-type Position struct {
-	Inode  uint64 `json:"inode"`
-	Offset int64  `json:"offset"`
-}
-
-// ChangedSince reports whether tenant data has changed since a position, and
-// returns the end of the log. When it cannot tell, as after a compaction, it says yes.
-func (f Files) ChangedSince(from Position) (changed bool, end Position) {
-	end, known := f.File(ovn.NB).Tail(from, func(record ovsdb.Record) {
-		for _, table := range record.Tables {
-			changed = changed || ovn.IsTenantTable(table)
-		}
-	})
-	return changed || !known, end
-}
-
-// EndOf returns the end of a database's log, without reading it.
-func (f Files) EndOf(db ovn.DB) Position {
-	info, err := os.Stat(f.Layout.File(db))
-	if err != nil {
-		return Position{}
-	}
-	return Position{Inode(info), info.Size()}
-}
-
-// Tail visits the records after a position, and says false if that is not in this log.
-func (f File) Tail(from Position, visit func(ovsdb.Record)) (end Position, known bool) {
-	file, info, err := ovsdb.Open(string(f))
-	if err != nil {
-		return Position{}, false
-	}
-	defer file.Close()
-	end = Position{Inode(info), info.Size()}
-	if end.Inode != from.Inode || end.Offset < from.Offset {
-		return end, false
-	}
-	if offset, err := ovsdb.Tail(file, from.Offset, end.Offset, visit); err == nil {
-		return Position{end.Inode, offset}, true
-	}
-	return end, false
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// Stream writes the contents of a database file. A nil Source stands for
+// Stream writes the contents of a database file. A nil Stream stands for
 // "leave this file as it is".
 type Stream func(io.Writer) error
 
-// CopyOf returns a Source for the first length bytes of a file, or all if length is negative.
+// CopyOf returns a Stream for the first length bytes of a file, or all if length is negative.
 func CopyOf(path string, length int64) Stream {
 	return func(w io.Writer) error {
 		f, info, err := ovsdb.Open(path)

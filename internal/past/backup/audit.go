@@ -105,7 +105,7 @@ func (s *shipper) examine(ctx context.Context, p *shipment, file *journal.Reader
 	if err != nil {
 		return false, err
 	}
-	check := func(ctx context.Context, listed segment) error { return s.onlyFault(s.checkSeal(ctx, listed)) }
+	check := func(ctx context.Context, listed segment) error { return s.onlyFault(s.checkObjectSum(ctx, listed)) }
 	if p.isDone {
 		check = checkSize
 	}

@@ -70,10 +70,10 @@ func (b Backup) replacedIn(ctx context.Context, g generation) (covered, lengths 
 	if err != nil {
 		return nil, nil, err
 	}
-	segments = slices.DeleteFunc(segments, func(s segment) bool { return s.seal == "" })
+	segments = slices.DeleteFunc(segments, func(s segment) bool { return s.objectSum == "" })
 	if len(coveredBy(chainOf(segments), segments)) == 0 {
 		return nil, lengths, nil
 	}
-	chain, _, err := soundChain(ctx, segments, b.checkSeal)
+	chain, _, err := soundChain(ctx, segments, b.checkObjectSum)
 	return coveredBy(chain, segments), lengths, err
 }

@@ -270,7 +270,7 @@ func (d *download) lost(s *nodeJournals, side ovn.DB) time.Time {
 // Opener reads one database of a cluster, through a directory for what it fetches. Of the nodes that have the whole span,
 // it goes by the one that a restore would take, and by the next if that one's objects are spoiled.
 func (b Backup) Opener(ctx context.Context, dir string, r Request, warn func(Fault)) (history.Opener, error) {
-	cloud, err := b.clusterFor(ctx, r)
+	cloud, err := b.cloudFor(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -46,10 +46,10 @@ func (b Backup) List(ctx context.Context) ([]Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.clustersOf(ctx, shipped)
+	return b.cloudsOf(ctx, shipped)
 }
 
-func (b Backup) clustersOf(ctx context.Context, shipped []*nodeJournals) (clouds []Cloud, err error) {
+func (b Backup) cloudsOf(ctx context.Context, shipped []*nodeJournals) (clouds []Cloud, err error) {
 	for _, s := range shipped {
 		for _, span := range s.spans() {
 			i := slices.IndexFunc(clouds, func(c Cloud) bool { return c.ID == span.lineage })

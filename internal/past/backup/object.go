@@ -68,8 +68,8 @@ func (b Backup) encrypt(object []byte) ([]byte, error) {
 	if len(b.Recipients) == 0 {
 		return object, nil
 	}
-	sealed := bytes.NewBuffer(make([]byte, 0, len(object)+4096))
-	w, err := age.Encrypt(sealed, b.Recipients...)
+	encrypted := bytes.NewBuffer(make([]byte, 0, len(object)+4096))
+	w, err := age.Encrypt(encrypted, b.Recipients...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (b Backup) encrypt(object []byte) ([]byte, error) {
 		return nil, err
 	}
 	err = w.Close()
-	return sealed.Bytes(), err
+	return encrypted.Bytes(), err
 }
 
 // Fault is an object that is missing, or is not what was written. Any other error says nothing about the backup.

@@ -26,7 +26,7 @@ func (b Backup) PlanPrune(ctx context.Context, keep time.Duration) (p Pruning, e
 	if err != nil {
 		return p, err
 	}
-	clouds, err := b.clustersOf(ctx, shipped)
+	clouds, err := b.cloudsOf(ctx, shipped)
 	if err != nil {
 		return p, err
 	}

@@ -57,7 +57,7 @@ func (r Request) choose(clouds []Cloud) (Cloud, error) {
 	return latest, nil
 }
 
-func (b Backup) clusterFor(ctx context.Context, r Request) (Cloud, error) {
+func (b Backup) cloudFor(ctx context.Context, r Request) (Cloud, error) {
 	clouds, err := b.List(ctx)
 	if err != nil {
 		return Cloud{}, err

@@ -46,7 +46,7 @@ func (e SpoiledError) Error() string {
 
 // Fetch writes NB and SB as they were into a directory, under their usual names. It uses another for what it downloads.
 func (b Backup) Fetch(ctx context.Context, dir, scratch string, r Request) (Moment, error) {
-	cloud, err := b.clusterFor(ctx, r)
+	cloud, err := b.cloudFor(ctx, r)
 	if err != nil {
 		return Moment{}, err
 	}

@@ -23,15 +23,15 @@ type segment struct {
 	journal.Segment
 	// object is its whole name, and label the one that it holds.
 	object, label string
-	// fileSum is that of the recipients and of the file up to its end, and seal that of the object. Older names have neither.
-	fileSum, seal string
+	// fileSum is that of the recipients and of the file up to its end, and objectSum that of the object. Older names have neither.
+	fileSum, objectSum string
 	// listedSize is the size that the place has told.
 	listedSize int64
 }
 
 const segmentSuffix = ".zst"
 
-func sealOf(object []byte) string {
+func objectSumOf(object []byte) string {
 	return fmt.Sprintf("%d-%08x", len(object), crc32.ChecksumIEEE(object))
 }
 
@@ -39,7 +39,7 @@ func parseSegment(dir, name string) (s segment, ok bool) {
 	stem, hasSuffix := strings.CutSuffix(name, segmentSuffix)
 	parts := strings.Split(stem, "_")
 	if len(parts) == 4 {
-		s.fileSum, s.seal = parts[1], parts[2]
+		s.fileSum, s.objectSum = parts[1], parts[2]
 	} else if len(parts) != 1 {
 		return s, false
 	}
@@ -66,7 +66,7 @@ func (b Backup) putSegment(ctx context.Context, g generation, span journal.Segme
 	if err != nil {
 		return segment{}, err
 	}
-	parts := []string{strings.TrimSuffix(span.Name(), segmentSuffix), fileSum, sealOf(object), strings.ToLower(rand.Text()[:6])}
+	parts := []string{strings.TrimSuffix(span.Name(), segmentSuffix), fileSum, objectSumOf(object), strings.ToLower(rand.Text()[:6])}
 	s, _ := parseSegment(g.segmentsDir(), strings.Join(parts, "_")+segmentSuffix) // it was made a line above
 	s.listedSize = int64(len(object))
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -76,21 +76,21 @@ func (b Backup) putSegment(ctx context.Context, g generation, span journal.Segme
 
 // checkSize judges a segment by the listing alone.
 func checkSize(_ context.Context, s segment) error {
-	if s.listedSize == 0 || s.seal != "" && !strings.HasPrefix(s.seal, fmt.Sprint(s.listedSize, "-")) {
+	if s.listedSize == 0 || s.objectSum != "" && !strings.HasPrefix(s.objectSum, fmt.Sprint(s.listedSize, "-")) {
 		return &Fault{s.object, "it was altered or cut short"}
 	}
 	return nil
 }
 
-// checkSeal reads a segment, and needs no key. A host that may not read goes by the size.
-func (b Backup) checkSeal(ctx context.Context, s segment) error {
-	if err := checkSize(ctx, s); err != nil || s.seal == "" {
+// checkObjectSum reads a segment, and needs no key. A host that may not read goes by the size.
+func (b Backup) checkObjectSum(ctx context.Context, s segment) error {
+	if err := checkSize(ctx, s); err != nil || s.objectSum == "" {
 		return err
 	}
 	object, err := b.load(ctx, s.object)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil
-	} else if err == nil && sealOf(object) != s.seal {
+	} else if err == nil && objectSumOf(object) != s.objectSum {
 		return &Fault{s.object, "it was altered or cut short"}
 	}
 	return err

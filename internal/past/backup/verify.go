@@ -37,7 +37,7 @@ type Verification struct {
 // Verify restores the latest moment into a directory, and reads what each node has for it, or with all, every object of the cluster.
 // Server is the path of ovsdb-server, or "".
 func (b Backup) Verify(ctx context.Context, dir string, r Request, all bool, server string) (v Verification, err error) {
-	cloud, err := b.clusterFor(ctx, r)
+	cloud, err := b.cloudFor(ctx, r)
 	if err != nil {
 		return v, err
 	}

@@ -45,7 +45,7 @@ type Logs struct {
 // Opener opens the files that hold a span of time. A zero time is no bound.
 type Opener func(ctx context.Context, since, until time.Time) (Logs, error)
 
-// FileOpener is the Source of one file.
+// FileOpener is the Opener of one file.
 func FileOpener(path string) Opener {
 	return func(context.Context, time.Time, time.Time) (Logs, error) {
 		file, info, err := ovsdb.Open(path)

@@ -171,7 +171,7 @@ const recorderPatience = 3 * time.Second
 // ErrNothing says that there is neither a journal nor a file.
 var ErrNothing = errors.New("there is no journal and no database")
 
-// OpenLogs is a history.Source. The database's own file comes last, whether or not it has been recorded.
+// OpenLogs is a history.Opener. The database's own file comes last, whether or not it has been recorded.
 func (j Journal) OpenLogs(ctx context.Context, since, until time.Time) (logs history.Logs, err error) {
 	generations, unrecorded, isCurrent := j.current(ctx)
 	headers := make([]Header, len(generations))

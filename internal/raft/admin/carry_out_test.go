@@ -11,7 +11,7 @@ import (
 
 func TestRecoveryLeavesAClusterThatHasQuorumAlone(t *testing.T) {
 	begun := 0
-	progress := MendProgress{Begin: func(ovn.DB) func() {
+	progress := Progress{Begin: func(ovn.DB) func() {
 		begun++
 		return func() {}
 	}}

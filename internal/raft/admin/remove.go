@@ -103,3 +103,13 @@ func leave(ctx context.Context, n raft.Node) error {
 		}
 	}
 }
+
+// ParseMemberName reads an operator's word for a member, for PlanRemoval. A word such as "beef" is both an ID and a host.
+func ParseMemberName(text string) (id string, host raft.Peer, err error) {
+	host, err = raft.ParsePeer(text)
+	id = strings.ToLower(strings.TrimSpace(text))
+	if len(id) < 4 || strings.Trim(id, "0123456789abcdef-") != "" {
+		return "", host, err
+	}
+	return id, host, nil
+}

@@ -99,3 +99,6 @@ func (p Repair) CarryOut(ctx context.Context) (replaced Replaced, err error) {
 	replaced.Cluster = p.True.ID()
 	return replaced, err
 }
+
+// HasWorkHere reports whether the plan changes this node's file or the witness.
+func (p Repair) HasWorkHere() bool { return p.Rejoins || p.Overrides }

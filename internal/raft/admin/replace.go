@@ -87,7 +87,7 @@ func awaitMembership(ctx context.Context, n raft.Node) error {
 		status, err := n.Status(ctx)
 		if err == nil && status.Connected {
 			pause = kickPause
-			if member.KickReplaced(ctx, n, status) {
+			if member.KickGhosts(ctx, n, status) {
 				member.ReportLosses(ctx, n, status)
 				return nil
 			}

@@ -135,7 +135,7 @@ func (t *maintainer) serveAsMember(ctx context.Context, status ovsdb.ClusterStat
 	t.ready = t.isOpen
 	if t.since(t.kicked) >= kickPause {
 		t.kicked = t.Clock.Now()
-		t.kickReplaced(ctx, status)
+		t.kickGhosts(ctx, status)
 	}
 	return errors.Join(t.lead(ctx, status, keys), t.savePeriodically(ctx), t.tellLosses(ctx), t.keepUp(ctx, status))
 }
@@ -166,10 +166,10 @@ func (t *maintainer) savePeriodically(ctx context.Context) error {
 	return nil
 }
 
-// kickReplaced removes the members that had this node's address before it, and
+// kickGhosts removes the members that had this node's address before it, and
 // reports whether none is left. It names them by ID: an address is ambiguous
 // while there is such a member, and names this very server once there is none.
-func (r *Runner) kickReplaced(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
+func (r *Runner) kickGhosts(ctx context.Context, status ovsdb.ClusterStatus) (gone bool) {
 	gone = true
 	for _, member := range status.Members {
 		if member.Self || !r.Network.IsOwn(ctx, member.Address) {

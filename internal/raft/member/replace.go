@@ -15,9 +15,9 @@ func Commit(ctx context.Context, n raft.Node) (aside string, err error) {
 	return runnerOn(n, Service{}, nil).commit(old.Cluster)
 }
 
-// KickReplaced removes the dead members that had the node's address, and reports whether none is left.
-func KickReplaced(ctx context.Context, n raft.Node, status ovsdb.ClusterStatus) (gone bool) {
-	return runnerOn(n, Service{}, nil).kickReplaced(ctx, status)
+// KickGhosts removes the dead members that had the node's address, and reports whether none is left.
+func KickGhosts(ctx context.Context, n raft.Node, status ovsdb.ClusterStatus) (gone bool) {
+	return runnerOn(n, Service{}, nil).kickGhosts(ctx, status)
 }
 
 // ReportLosses is for a server that ovn-ctl has started. "raft run" looks again at what is left.

@@ -29,7 +29,7 @@ func answerIn(sb *ovsdb.Database, entry history.Entry) (a answer) {
 		d.Columns = slices.DeleteFunc(slices.Clone(d.Columns), func(name string) bool {
 			return d.Table == bindingTable && slices.Contains(controllersColumns, name) || d.Table == monitorTable && name == "status"
 		})
-		isOfFlows := d.Table == flowTable || d.Table == groupTable && d.InA && d.InB
+		isOfFlows := d.Table == flowTable || d.Table == datapathGroupTable && d.InA && d.InB
 		if !isOfFlows && !slices.Contains(notNorthds, d.Table) && (d.InA != d.InB || len(d.Columns) > 0) {
 			a.rows = append(a.rows, d)
 		}
@@ -142,5 +142,5 @@ func withoutIdleGroups(changes []merge.Change) []merge.Change {
 			isHeld[to.ID] = true
 		}
 	}
-	return slices.DeleteFunc(changes, func(c merge.Change) bool { return c.Table == groupTable && !isHeld[c.ID] })
+	return slices.DeleteFunc(changes, func(c merge.Change) bool { return c.Table == datapathGroupTable && !isHeld[c.ID] })
 }

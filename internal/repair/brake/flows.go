@@ -8,7 +8,7 @@ import (
 // northd shares one row among all datapaths that have a flow, and gives it another group whenever any of them changes.
 // So flows are not put back row by row, but for each datapath.
 
-const flowTable, groupTable, datapathTable = "Logical_Flow", "Logical_DP_Group", "Datapath_Binding"
+const flowTable, datapathGroupTable, datapathTable = "Logical_Flow", "Logical_DP_Group", "Datapath_Binding"
 
 // flowKey is all that a flow does.
 type flowKey struct{ pipeline, table, priority, match, actions, meter ovsdb.Datum }
@@ -31,7 +31,7 @@ type groups func(ovsdb.UUID) ovsdb.Row
 
 func groupsIn(sb *ovsdb.Database) groups {
 	return func(id ovsdb.UUID) ovsdb.Row {
-		row, _ := sb.Row(groupTable, id)
+		row, _ := sb.Row(datapathGroupTable, id)
 		return row
 	}
 }
@@ -51,9 +51,9 @@ func (g groups) datapathsOf(flow ovsdb.Row) ovsdb.Datum {
 func flowChangesOf(sb *ovsdb.Database, changes []ovsdb.Difference) (flows []flowChange) {
 	changed, isRegrouped := map[ovsdb.UUID]ovsdb.Difference{}, false
 	for _, d := range changes {
-		if d.Table == groupTable || d.Table == flowTable {
+		if d.Table == datapathGroupTable || d.Table == flowTable {
 			changed[d.ID] = d
-			isRegrouped = isRegrouped || d.Table == groupTable && d.InA && d.InB
+			isRegrouped = isRegrouped || d.Table == datapathGroupTable && d.InA && d.InB
 		}
 	}
 	after := groupsIn(sb)
@@ -153,8 +153,8 @@ func (w *flowWriter) write(id ovsdb.UUID, flow ovsdb.Row, isLive bool, datapaths
 func (w *flowWriter) groupFor(datapaths ovsdb.Datum) ovsdb.UUID {
 	if _, exists := w.groups[datapaths]; !exists {
 		w.groups[datapaths] = ovsdb.RandomUUID()
-		row := ovsdb.Row{}.With(w.schema.Tables[groupTable].Columns["datapaths"], datapaths)
-		w.changes = append(w.changes, merge.Change{Kind: merge.Insert, Table: groupTable, ID: w.groups[datapaths], Row: row})
+		row := ovsdb.Row{}.With(w.schema.Tables[datapathGroupTable].Columns["datapaths"], datapaths)
+		w.changes = append(w.changes, merge.Change{Kind: merge.Insert, Table: datapathGroupTable, ID: w.groups[datapaths], Row: row})
 	}
 	return w.groups[datapaths]
 }

@@ -13,7 +13,7 @@ import (
 // sbLog reads northd's answers from SB's log, up to its present end.
 type sbLog struct {
 	*reverter
-	follower *journal.Follower
+	tailer *journal.Tailer
 	// from is the offset in the first file at which the answers begin. Once a hold is settled, they begin where it says so.
 	from     int64
 	hasBegun bool
@@ -30,12 +30,12 @@ func (v *reverter) open(ctx context.Context) (*sbLog, error) {
 	} else if v.awaitEvidence(ctx) {
 		since = v.evidence.From.Time
 	}
-	l.follower = v.journal.Follow(l.visit)
-	if err := l.follower.Begin(ctx, since.Add(-time.Minute), l.usableFiles); err != nil {
-		l.follower.Close()
+	l.tailer = v.journal.Tail(l.visit)
+	if err := l.tailer.Begin(ctx, since.Add(-time.Minute), l.usableFiles); err != nil {
+		l.tailer.Close()
 		return nil, err
 	}
-	l.follower.Flush()
+	l.tailer.Flush()
 	return l, nil
 }
 

@@ -82,9 +82,9 @@ func (r *running) revert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer log.follower.Close()
+	defer log.tailer.Close()
 	for round := 1; ; round++ {
-		if err := log.follower.Advance(); err != nil {
+		if err := log.tailer.Advance(); err != nil {
 			return err
 		}
 		plan := v.plan()

@@ -20,8 +20,8 @@ type checker struct {
 	checked       time.Time
 	isCheckWanted bool
 	result        neutron.Result
-	// stale has the surplus rows of the last comparison that found no suspicion, and had no hold.
-	stale map[neutron.Subject]bool
+	// surplus has the rows that were so at the last comparison that found no suspicion, and had no hold.
+	surplus map[neutron.Subject]bool
 	// stopJudging gives up the lock that says that Neutron's word will come, and is nil without it.
 	stopJudging func()
 }
@@ -52,7 +52,7 @@ func (w *Watcher) check(ctx context.Context) (isSoonDue bool) {
 		return false
 	}
 	if c.Suspicion == "" && w.standing.hold == nil {
-		w.stale = surplusOf(c)
+		w.surplus = surplusOf(c)
 	}
 	if c.Suspicion != "" && w.result.Suspicion == "" {
 		w.Log.Warnf("%s, so nothing is undone or released on its word; see: ovndb-ocf neutron check", c.Suspicion)
@@ -75,7 +75,7 @@ func surplusOf(c neutron.Comparison) map[neutron.Subject]bool {
 func (w *Watcher) readNB(ctx context.Context, isOwnEnough bool) (nb *ovsdb.Database, err error) {
 	if isOwnEnough {
 		err = w.read(ctx)
-		nb = w.follower.Rows()
+		nb = w.tailer.Rows()
 	} else {
 		ctx, cancel := context.WithTimeout(ctx, node.ClusterTimeout)
 		defer cancel()

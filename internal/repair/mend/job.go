@@ -44,7 +44,7 @@ func (w *Watcher) nextJob() job {
 			return job{forPorts, t.RecordedIn()}
 		}
 	}
-	for _, global := range w.follower.Rows().Rows(ovn.NB.Global()) {
+	for _, global := range w.tailer.Rows().Rows(ovn.NB.Global()) {
 		for _, writes := range guard.OpenLosses(dbfile.LossesIn(global.Get("external_ids"))) {
 			if writes.Node == w.name {
 				return job{forLostWrites, writes.ID}

@@ -20,8 +20,6 @@ const (
 	secondLook = 8
 	// lastLook is for a resource that Neutron was still at work on.
 	lastLook = 75
-	// teardownPause is the longest between two calls of what is recorded as one teardown.
-	teardownPause = 10
 )
 
 // judge asks Neutron about each deletion.
@@ -51,7 +49,7 @@ func (w *Watcher) await(t *loss.Transaction, changes []ovsdb.Difference) {
 	d := &deletion{Transaction: t, seen: time.Now(), look: firstLook, qos: deletedQoS(changes)}
 	d.questions, d.hasForeign = questionsOf(changes)
 	w.deleted = d.seen
-	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.stale[q.subject] })
+	isCure := slices.ContainsFunc(d.questions, func(q question) bool { return w.surplus[q.subject] })
 	w.isCheckWanted = w.isCheckWanted || isCure || t.IsInCertainLoss()
 	if len(d.questions)+len(d.qos) == 0 {
 		d.conclude(loss.Unasked)
@@ -117,7 +115,7 @@ func (w *Watcher) ask(ctx context.Context, due []*deletion) error {
 		return err
 	}
 	w.isCheckWanted = w.isCheckWanted || inventory.IsBlank
-	present := presenceIn(w.follower.Rows())
+	present := presenceIn(w.tailer.Rows())
 	var suspects []*deletion
 	for _, d := range due {
 		if inventory.IsBlank && !d.IsInCertainLoss() {
@@ -162,7 +160,7 @@ func (w *Watcher) confirm(ctx context.Context, suspects []*deletion) error {
 	if err != nil {
 		return err
 	}
-	present := presenceIn(w.follower.Rows())
+	present := presenceIn(w.tailer.Rows())
 	isMissing := func(q question) bool {
 		if q.part != nil {
 			return q.isWanted(c.Inventory) && !present.has(q)
@@ -208,41 +206,4 @@ func (w *Watcher) record(ctx context.Context, r history.Recorded) error {
 		_, err = conn.Transact(ctx, ovn.NB.Name(), loss.Record(ovn.NB, r, records)...)
 		return err
 	})
-}
-
-// settleTeardowns ends each loss that Neutron has made, and has the others told of. It reports whether any has yet to be.
-func (w *Watcher) settleTeardowns(ctx context.Context) (hasMore bool) {
-	for _, l := range slices.Clone(w.finder.Losses) {
-		if l.IsCertain || !l.IsFound || l.State != history.IsOpen {
-			continue
-		}
-		has := func(answer loss.Answer) bool {
-			return slices.ContainsFunc(l.Transactions, func(t *loss.Transaction) bool { return t.Answer == answer })
-		}
-		// Neutron's "gone" is never a reason to end a hold, and so none to end its loss.
-		isHeld := w.standing.hold != nil && w.standing.hold.Covers(l.Recorded)
-		isMeant := has(loss.Meant) && !has(loss.Unproven) && !isHeld
-		if l.IsRecorded && !isMeant && !has(loss.Awaited) {
-			continue
-		}
-		hasMore = true
-		if !has(loss.Awaited) && w.isTrusted() && w.hasWaited(w.lastSeenOf(l), teardownPause) {
-			w.settle(ctx, l.Recorded, isMeant)
-		}
-	}
-	return hasMore
-}
-
-// lastSeenOf says when a loss last grew.
-func (w *Watcher) lastSeenOf(l *loss.Loss) time.Time { return w.deleted.Add(-w.finder.Since(l)) }
-
-func (w *Watcher) settle(ctx context.Context, r history.Recorded, isMeant bool) {
-	if isMeant {
-		if _, err := w.compareNow(ctx); err != nil {
-			w.fail(ctx, err)
-			return
-		}
-		r.State = history.WasMeant
-	}
-	_ = w.record(ctx, r) // the next round tries again
 }

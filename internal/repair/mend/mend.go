@@ -112,7 +112,7 @@ func (w *Watcher) attempt(ctx context.Context) error {
 	mayApply := func(ctx context.Context) error { return w.mayApply(ctx, began) }
 	request := undo.Request{
 		DB: ovn.NB, OpenLogs: w.journal.OpenLogs, Unattended: mayApply,
-		Neutron: w.neutron, IsStale: func(s neutron.Subject) bool { return w.stale[s] },
+		Neutron: w.neutron, WasSurplus: func(s neutron.Subject) bool { return w.surplus[s] },
 	}
 	if w.job.kind != forHold {
 		request.ID = w.job.loss
@@ -170,7 +170,7 @@ func (w *Watcher) approve(plan *undo.Undo) error {
 		return errors.New(answer.Doubt)
 	case answer.Contested > 0:
 		return fmt.Errorf("they would harm %d rows that Neutron still has", answer.Contested)
-	case answer.Confirmed <= len(answer.Gone)+answer.Stale:
+	case answer.Confirmed <= len(answer.Gone)+answer.Surplus:
 		return fmt.Errorf("only %d of its rows are still in Neutron", answer.Confirmed)
 	case writes != nil && (writes.AtMost || writes.Unlikely):
 		return errors.New("it is not known exactly which writes were lost")

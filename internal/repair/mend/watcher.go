@@ -46,7 +46,7 @@ type Watcher struct {
 	neutron   neutron.Reader
 	journal   journal.Journal
 	databases node.Databases
-	follower  *journal.Follower
+	tailer    *journal.Tailer
 	finder    loss.Finder
 	// term is NB's under Raft.
 	term uint64
@@ -84,8 +84,8 @@ func (w *Watcher) Run(ctx context.Context) error {
 	w.loadMended()
 	// The sum of transactions that this node did not see may be an operator's restore. The comparison finds what that lacks.
 	w.finder.IsFault = func(history.Entry) bool { return false }
-	w.follower = w.journal.Follow(w.visit)
-	defer w.follower.Close()
+	w.tailer = w.journal.Tail(w.visit)
+	defer w.tailer.Close()
 	err = filewatch.Loop{Path: w.journal.Path, Spacing: roundSpacing, Round: w.round}.Run(ctx)
 	if errors.Is(err, neutron.ErrNotConnected) {
 		return statefile.Remove(w.journal.File(neutron.ResultFile))
@@ -130,17 +130,17 @@ var errNoRows = errors.New("NB cannot be read just now")
 
 // read takes what NB's log has gained.
 func (w *Watcher) read(ctx context.Context) error {
-	err := w.follower.CatchUp(ctx, time.Now().Add(-loss.Window), func(logs history.Logs) []history.Log { return logs.Files })
+	err := w.tailer.CatchUp(ctx, time.Now().Add(-loss.Window), func(logs history.Logs) []history.Log { return logs.Files })
 	switch {
 	case errors.Is(err, journal.ErrNothing):
 		return errNoRows
 	case err != nil:
 		return err
-	case w.follower.IsHalfway() && !w.standing.isInCharge:
+	case w.tailer.IsHalfway() && !w.standing.isInCharge:
 		return errNoRows
 	}
-	w.follower.Flush()
-	if term := w.follower.Term(); term != w.term {
+	w.tailer.Flush()
+	if term := w.tailer.Term(); term != w.term {
 		w.term, w.isCheckWanted = term, true
 	}
 	return nil

@@ -128,7 +128,7 @@ func loadAndChoose(ctx context.Context, h node.Host, from snapshot.Snapshot) (ag
 	if view.Master() != "" || !view.Quorate || view.WitnessFault != nil {
 		return outcome, nil // the copy is restored all the same
 	}
-	outcome, err = agent.RestoredAndChosen, agent.Accept(ctx, h.Pacemaker, h.Name, from.Copy)
+	outcome, err = agent.RestoredAndChosen, agent.AcceptRestored(ctx, h.Pacemaker, h.Name, from.Copy)
 	for _, rival := range view.UnguardedRivalsOf(h.Name) {
 		outcome, err = agent.RestoredWithBans, errors.Join(err, h.Pacemaker.Ban(ctx, h.Resource, rival))
 	}

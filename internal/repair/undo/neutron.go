@@ -21,9 +21,9 @@ const neutronsPatience = 15 * time.Second
 type Answer struct {
 	// Doubt says why its word counts for nothing. The other fields are then empty.
 	Doubt string `json:"doubt,omitzero"`
-	// Confirmed counts the rows that it still has, and Stale those that come back although it lacks them.
+	// Confirmed counts the rows that it still has, and Surplus those that come back although it lacks them.
 	Confirmed int `json:"confirmed"`
-	Stale     int `json:"-"`
+	Surplus   int `json:"-"`
 	// Contested counts the rows that lost writes would delete or spoil, although Neutron has them. Those writes were a fault.
 	Contested int `json:"contested,omitzero"`
 	// Projects has those of the confirmed rows.
@@ -52,7 +52,7 @@ func (u *Undo) ask(ctx context.Context) (Work, *Answer, error) {
 	if doubt := neutron.Compare(inventory, nb).SuspicionWith(u.work.returningTo(nb)); doubt != "" {
 		return u.work, &Answer{Doubt: doubt}, nil
 	}
-	work, answer := u.work.asNeutronHasIt(inventory, u.request.IsStale)
+	work, answer := u.work.asNeutronHasIt(inventory, u.request.WasSurplus)
 	if answer.Doubt != "" {
 		return u.work, &Answer{Doubt: answer.Doubt}, nil
 	}
@@ -64,7 +64,7 @@ func (u *Undo) heeding(work Work) Work {
 	if u.Neutron == nil || u.Neutron.Doubt != "" {
 		return work
 	}
-	work, _ = work.asNeutronHasIt(u.Neutron.inventory, u.request.IsStale)
+	work, _ = work.asNeutronHasIt(u.Neutron.inventory, u.request.WasSurplus)
 	return work
 }
 

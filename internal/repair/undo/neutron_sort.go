@@ -19,8 +19,8 @@ type sorter struct {
 	isDeleted map[ovsdb.UUID]bool
 }
 
-// asNeutronHasIt leaves out what Neutron no longer has, but for the rows that were stale before the loss. isStale may be nil.
-func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.Subject) bool) (Work, Answer) {
+// asNeutronHasIt leaves out what Neutron no longer has, but for the rows that were surplus before the loss. wasSurplus may be nil.
+func (w Work) asNeutronHasIt(inventory *neutron.Inventory, wasSurplus func(neutron.Subject) bool) (Work, Answer) {
 	s := sorter{
 		Work: w, Answer: Answer{inventory: inventory, Projects: map[string]bool{}},
 		images: map[ovsdb.UUID]merge.Change{}, isLeftOut: map[ovsdb.UUID]bool{}, isDeleted: map[ovsdb.UUID]bool{},
@@ -32,7 +32,7 @@ func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.
 		}
 	}
 	for _, c := range w.changes {
-		s.sort(c, isStale)
+		s.sort(c, wasSurplus)
 	}
 	w.changes = nil
 	for _, c := range s.changes {
@@ -44,7 +44,7 @@ func (w Work) asNeutronHasIt(inventory *neutron.Inventory, isStale func(neutron.
 	return w, s.Answer
 }
 
-func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
+func (s *sorter) sort(c merge.Change, wasSurplus func(neutron.Subject) bool) {
 	subject, isNeutrons := neutron.SubjectOf(c.Table, c.Row)
 	resource, isThere := s.inventory.Find(subject)
 	switch {
@@ -68,8 +68,8 @@ func (s *sorter) sort(c merge.Change, isStale func(neutron.Subject) bool) {
 			s.sortParts(c, subject.ID, resource.Revision > ovn.Revision(c.Row))
 		}
 	case c.Kind != merge.Insert:
-	case isStale != nil && isStale(subject):
-		s.Stale++
+	case wasSurplus != nil && wasSurplus(subject):
+		s.Surplus++
 	default:
 		s.Gone = append(s.Gone, subject)
 		s.leaveOut(c)

@@ -20,8 +20,8 @@ const reconnectTime = 3 * time.Second
 
 // news is what this node's log of NB tells between an undo and its release.
 type news struct {
-	follower *journal.Follower
-	finder   loss.Finder
+	tailer *journal.Tailer
+	finder loss.Finder
 	// isLive is false while it reads what the log had already.
 	isLive bool
 	// hasHarm says that a transaction has since taken what no call of Neutron's API can.
@@ -40,7 +40,7 @@ type raftEntry struct {
 // followNews reads the log up to its present end. close follows it.
 func followNews(ctx context.Context, nb journal.Journal) (*news, error) {
 	n := new(news)
-	n.follower = nb.Follow(n.visit)
+	n.tailer = nb.Tail(n.visit)
 	if err := n.read(ctx); err != nil {
 		n.close()
 		return nil, err
@@ -49,7 +49,7 @@ func followNews(ctx context.Context, nb journal.Journal) (*news, error) {
 	return n, nil
 }
 
-func (n *news) close() { n.follower.Close() }
+func (n *news) close() { n.tailer.Close() }
 
 func (n *news) visit(nb *ovsdb.Database, entry history.Entry) {
 	if t := n.finder.Visit(nb, entry); n.isLive && t != nil && t.IsBeyondAPI {
@@ -62,16 +62,16 @@ func (n *news) visit(nb *ovsdb.Database, entry history.Entry) {
 
 // read takes what the log has gained.
 func (n *news) read(ctx context.Context) error {
-	err := n.follower.CatchUp(ctx, time.Now(), func(logs history.Logs) []history.Log { return logs.Files })
+	err := n.tailer.CatchUp(ctx, time.Now(), func(logs history.Logs) []history.Log { return logs.Files })
 	if err != nil {
 		return fmt.Errorf("read this node's NB: %w", err)
 	}
 	// The first half of a resync is no loss, and the master's server is asked for its ports in any case.
-	if !n.follower.IsHalfway() {
-		n.follower.Flush()
+	if !n.tailer.IsHalfway() {
+		n.tailer.Flush()
 	}
-	if term := n.follower.Term(); term != n.term {
-		n.term, n.elected = term, n.dateOf(n.follower.TermsFirst())
+	if term := n.tailer.Term(); term != n.term {
+		n.term, n.elected = term, n.dateOf(n.tailer.TermsFirst())
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func (n *news) dateOf(index uint64) time.Time {
 // northdHasLeader says when northd has surely left a leader of NB that has died. Until then it sees NB as the loss has left it.
 func (n *news) northdHasLeader() time.Time {
 	probe := daemon.DefaultProbe
-	for _, global := range n.follower.Rows().Rows(ovn.NB.Global()) {
+	for _, global := range n.tailer.Rows().Rows(ovn.NB.Global()) {
 		own, _ := strconv.Atoi(global.Get("options").Get("northd_probe_interval")) // northd, too, passes over other text
 		probe = max(probe, own)
 	}

@@ -34,9 +34,9 @@ type Request struct {
 	Window   Window
 	Only     dbfile.Selection
 	OpenLogs history.Opener
-	// Neutron is nil if it is not to be asked. IsStale, unless it is nil, names the rows that it lacked even before the loss.
-	Neutron neutron.Reader
-	IsStale func(neutron.Subject) bool
+	// Neutron is nil if it is not to be asked. WasSurplus, unless it is nil, names the rows that it lacked even before the loss.
+	Neutron    neutron.Reader
+	WasSurplus func(neutron.Subject) bool
 	// Unattended is nil if an operator asks for it. Otherwise it says why the plan must not be applied after all,
 	// or returns nil, and the caller logs the event.
 	Unattended func(context.Context) error

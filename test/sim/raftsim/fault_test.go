@@ -20,7 +20,7 @@ var runnerFaults = map[string]struct{ file, function, statement, violation strin
 	"no provisional cluster": {"provisional.go", "provisionOf", "return nil", "a second cluster"},
 	"no copy is held":        {"held.go", "holdFile", "return", "neither served nor reported"},
 	"no loss is kept":        {"held.go", "keepLost", "return nil", "neither served nor reported"},
-	"no dead member goes":    {"maintain.go", "kickReplaced", "return true", "does not become whole by itself"},
+	"no dead member goes":    {"maintain.go", "kickGhosts", "return true", "does not become whole by itself"},
 	"no look before opening": {"review.go", "review", "return nil", "which replaced it"},
 }
 

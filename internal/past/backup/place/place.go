@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"time"
 )
 
 // Place stores objects that never change. Several goroutines, and several
@@ -44,9 +43,8 @@ type Place interface {
 
 // Object is what a listing says. Only its name has been checked.
 type Object struct {
-	Name     string
-	Size     int64
-	Modified time.Time // by the place's clock
+	Name string
+	Size int64
 }
 
 const (

@@ -132,7 +132,6 @@ func TestObjectsComeBackWithinTheLimit(t *testing.T) {
 			for object, err := range p.List(t.Context(), name) {
 				require.NoError(t, err)
 				assert.EqualValues(t, len(data), object.Size)
-				assert.WithinDuration(t, time.Now(), object.Modified, time.Minute)
 			}
 		}
 		assert.Equal(t, []string{"a/b/c=d@e:f", "empty", "largest"}, list(t, p, ""))

@@ -27,7 +27,7 @@ func (t *tree) List(ctx context.Context, prefix string) iter.Seq2[place.Object, 
 				// Whatever is no object goes without a name, and so counts towards the bound.
 				var object place.Object
 				if entry.Mode().IsRegular() {
-					object = place.Object{Name: name, Size: entry.Size(), Modified: entry.ModTime()}
+					object = place.Object{Name: name, Size: entry.Size()}
 				} else if entry.IsDir() && strings.HasPrefix(name, prefix) && place.CheckName(name) == nil {
 					pending = append(pending, name)
 				}

@@ -117,7 +117,7 @@ func (b *bucket) List(ctx context.Context, prefix string) iter.Seq2[place.Object
 			emptyPages.Store(0)
 			var object place.Object
 			if name, isOurs := strings.CutPrefix(entry.Key, b.prefix); isOurs {
-				object = place.Object{Name: name, Size: entry.Size, Modified: entry.LastModified}
+				object = place.Object{Name: name, Size: entry.Size}
 			}
 			if !yield(object, nil) {
 				return

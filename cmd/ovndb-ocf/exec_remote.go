@@ -11,9 +11,9 @@ import (
 // isRemote is set in ovndb-ocf-remote alone.
 var isRemote bool
 
-// handOver replaces this process with the remote program, which runs the same command line from its beginning.
+// execRemote replaces this process with the remote program, which runs the same command line from its beginning.
 // In that program it does nothing. An error begins with whatNeeds, such as "S3 and SFTP need".
-func handOver(whatNeeds string) error {
+func execRemote(whatNeeds string) error {
 	if isRemote {
 		return nil
 	}
