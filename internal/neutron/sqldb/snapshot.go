@@ -14,7 +14,7 @@ import (
 // snapshot is one transaction.
 type snapshot struct {
 	scope
-	conn *sql.Conn
+	conn    *sql.Conn
 	columns map[string][]string
 	inv     *neutron.Inventory
 }
