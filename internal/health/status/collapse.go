@@ -63,11 +63,12 @@ func (e Evidence) collapse() []Problem {
 		return nil
 	}
 	own := cmp.Or(e.Master, e.Own)
-	if own.Damage != "" {
+	if own.Damage != "" || e.awaitsRows() && e.Master == nil {
 		return nil
 	}
 	now := own.Counts
-	if loss := e.Loss; loss != nil && !e.isOnRecord(loss.End) && e.isStillReported(loss.Time, now) {
+	isResync := e.awaitsRows() && !now.NBIsEmpty()
+	if loss := e.Loss; loss != nil && !isResync && !e.isOnRecord(loss.End) && e.isStillReported(loss.Time, now) {
 		at := loss.Time.Local().Format(time.RFC3339)
 		what := fmt.Sprintf("NB fell from %d ports to %d at %s (deleted: %s)", loss.Before.Ports, loss.After.Ports, at, loss.Deleted())
 		if e.Journal != nil && e.Journal.Since.Before(loss.Time) {
@@ -85,6 +86,12 @@ func (e Evidence) collapse() []Problem {
 		return problems
 	}
 	return e.emptiness(own)
+}
+
+// awaitsRows is true of a follower whose NB lacks even the global row. A resync deletes every row before it takes the master's.
+func (e Evidence) awaitsRows() bool {
+	isFollower := e.Raft == nil && e.Fault == nil && e.View.Master() != e.Node
+	return isFollower && e.Own.Lineages.NB == ""
 }
 
 // fallFromSnapshots looks for a recent snapshot with far more rows, and no record of what became of them.
