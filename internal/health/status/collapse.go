@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
@@ -63,7 +64,7 @@ func (e Evidence) collapse() []Problem {
 		return nil
 	}
 	own := cmp.Or(e.Master, e.Own)
-	if own.Damage != "" || e.awaitsRows() && e.Master == nil {
+	if own.Damage != "" || e.awaitsRows() && e.Master == nil || e.isCatchingUp() {
 		return nil
 	}
 	now := own.Counts
@@ -92,6 +93,18 @@ func (e Evidence) collapse() []Problem {
 func (e Evidence) awaitsRows() bool {
 	isFollower := e.Raft == nil && e.Fault == nil && e.View.Master() != e.Node
 	return isFollower && e.Own.Lineages.NB == ""
+}
+
+// isCatchingUp is true of a Raft member whose file has yet to get the cluster's rows. A member that joins begins with none.
+func (e Evidence) isCatchingUp() bool {
+	for _, db := range e.Raft {
+		for _, peer := range db.Peers {
+			if db.DB == ovn.NB.Short() && peer.Leader {
+				return e.Own.Counts.NBLostFrom(peer.Counts) != "" || e.Own.Counts.NBIsEmpty() && !peer.Counts.NBIsEmpty()
+			}
+		}
+	}
+	return e.Raft != nil && e.Own.Lineages.NB == "" && e.Files[ovn.NB].WipedAt == 0
 }
 
 // fallFromSnapshots looks for a recent snapshot with far more rows, and no record of what became of them.

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
@@ -36,5 +38,29 @@ func TestFollowerThatIsHalfwayThroughAResyncShowsNoCollapse(t *testing.T) {
 
 			assert.Equal(t, c.isCollapse, e.Judge().has(Collapse), "%s, by the %s", name, evidence)
 		}
+	}
+}
+
+func TestMemberThatIsStillJoiningShowsNoCollapse(t *testing.T) {
+	full := *healthy().Own
+	leaderWith := func(counts guard.Counts) []raftguard.Answer { return []raftguard.Answer{{Leader: true, Counts: counts}} }
+	for name, c := range map[string]struct {
+		own        guard.Copy
+		wipedAt    int64
+		peers      []raftguard.Answer
+		isCollapse bool
+	}{
+		"it has no row, and no leader answers": {},
+		"it has no row, and the leader has":    {peers: leaderWith(full.Counts)},
+		"it has the log's first entries":       {own: guard.Copy{Head: full.Head}, peers: leaderWith(full.Counts)},
+		"the leader is empty too":              {own: guard.Copy{Head: full.Head}, peers: leaderWith(guard.Counts{}), isCollapse: true},
+		"the leader of a new cluster is empty": {peers: leaderWith(guard.Counts{}), isCollapse: true},
+		"its log has deleted every row":        {wipedAt: 1, isCollapse: true},
+	} {
+		e := healthy()
+		e.Own, e.Files[ovn.NB].WipedAt, e.Raft = &c.own, c.wipedAt, []Database{{DB: "nb", Peers: c.peers}}
+		e.Snapshots = []snapshot.Snapshot{{Manifest: snapshot.Manifest{Taken: e.Now, Copy: full}}}
+
+		assert.Equal(t, c.isCollapse, e.Judge().has(Collapse), name)
 	}
 }
