@@ -43,7 +43,9 @@ func TestFollowerThatIsHalfwayThroughAResyncShowsNoCollapse(t *testing.T) {
 
 func TestMemberThatIsStillJoiningShowsNoCollapse(t *testing.T) {
 	full := *healthy().Own
-	leaderWith := func(counts guard.Counts) []raftguard.Answer { return []raftguard.Answer{{Leader: true, Counts: counts}} }
+	leaderWith := func(counts guard.Counts) []raftguard.Answer {
+		return []raftguard.Answer{{Leader: true, Counts: counts}}
+	}
 	for name, c := range map[string]struct {
 		own        guard.Copy
 		wipedAt    int64
