@@ -187,6 +187,8 @@ func TestNeutronCheckFindsEachFaultAndItsCureEndsIt(t *testing.T) {
 		cloud.Update("port", port.Port, pcs.Fields{"admin_state_up": false})
 		c.awaitNoPing(port)
 	}
+	// If the task wrote after the restore, no past state of NB would match Neutron, and the check would advise another cure.
+	cloud.AwaitIdleMaintenance()
 	forget(p.instances[4])
 	c.cure("a restored Neutron", `(?s)looks restored.*ahead: port .*ovndb-ocf restore --at `)
 	p.lab.Await("Neutron to write to NB again", func() error {

@@ -186,3 +186,19 @@ func (c *Cloud) AwaitMaintenance() {
 		}
 	}
 }
+
+// AwaitIdleMaintenance waits until that task has nothing left to write. It passes over a resource in its first minute.
+func (c *Cloud) AwaitIdleMaintenance() {
+	c.lab.t.Helper()
+	const query = `SELECT r.resource_type, r.resource_uuid FROM ovn_revision_numbers r
+		JOIN standardattributes a ON a.id = r.standard_attr_id WHERE r.revision_number <> a.revision_number`
+	for began := time.Now(); ; time.Sleep(2 * time.Second) {
+		left := c.run("mariadb", "neutron", "-e", query)
+		if left == "" {
+			return
+		}
+		if time.Since(began) > 7*time.Minute {
+			c.lab.t.Fatalf("Neutron's maintenance task has left:\n%s", left)
+		}
+	}
+}
