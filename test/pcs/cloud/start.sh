@@ -12,7 +12,9 @@ ovs-vsctl --retry --timeout=60 --no-wait init -- set Open_vSwitch . \
     external_ids:system-id=compute external_ids:hostname=compute "external_ids:ovn-remote=\"$sb\"" \
     external_ids:ovn-encap-type=geneve "external_ids:ovn-encap-ip=$own" external_ids:ovn-bridge-datapath-type=netdev
 # The userspace datapath needs no kernel module.
-daemon ovs-vswitchd --disable-system --pidfile
+# The userspace datapath of OVS 3.1.0 can fail an assertion in conntrack when a floating IP comes and goes under traffic.
+# The monitor then starts it again, as under ovs-ctl.
+daemon ovs-vswitchd --disable-system --pidfile --monitor
 daemon ovn-controller --pidfile
 
 install -d -o mysql /run/mysqld
