@@ -93,6 +93,7 @@ func TestNeutronsWipeIsMendedWithNobodyTyping(t *testing.T) {
 				oracle.During(alertsOfAWipe(false), p.wipeAgain)
 			}
 			checkAlerts()
+			assertNeutronsAlertsHaveData(t, oracle.Prometheus)
 		})
 	}
 }

@@ -25,8 +25,8 @@ var (
 	// pacemakerMetric matches those that only active/backup has.
 	pacemakerMetric = regexp.MustCompile(`ovndb_(role|replication_|master_|copy_|follower_|pacemaker_|possible_loss|disk_(full|low)|` +
 		`unmonitored|unguarded|failover_|snapshot_failed)`)
-	// occasionalMetric matches those that need TLS, a relay or lost writes, which these scenarios lack.
-	occasionalMetric = regexp.MustCompile(`ovndb_(certificate_|relay_|lost_rows)`)
+	// occasionalMetric matches those that need TLS, a relay, lost writes or Neutron, which these scenarios lack.
+	occasionalMetric = regexp.MustCompile(`ovndb_(certificate_|relay_|lost_rows|neutron_)`)
 )
 
 func startPrometheus(t *testing.T, lab *pcs.Lab, interval time.Duration) *pcs.Prometheus {
@@ -95,6 +95,17 @@ func assertAlertsHaveData(t *testing.T, p *pcs.Prometheus, otherMode *regexp.Reg
 				assert.NotEmpty(t, found, "%s needs %s", rule.Name, selector)
 			}
 		}
+	}
+}
+
+// assertNeutronsAlertsHaveData is assertAlertsHaveData for the metrics of a host that is connected to Neutron.
+func assertNeutronsAlertsHaveData(t *testing.T, p *pcs.Prometheus) {
+	selectors := regexp.MustCompile(`ovndb_neutron_\w+(\{.*?\})?`).FindAllString(testenv.ReadFile(t, "../../packaging/alerts.yml"), -1)
+	require.NotEmpty(t, selectors)
+	for _, selector := range selectors {
+		found, err := p.QuerySince(selector, p.Began)
+		require.NoError(t, err)
+		assert.NotEmpty(t, found, selector)
 	}
 }
 
