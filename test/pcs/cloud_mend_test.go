@@ -93,7 +93,7 @@ func TestNeutronsWipeIsMendedWithNobodyTyping(t *testing.T) {
 				oracle.During(alertsOfAWipe(false), p.wipeAgain)
 			}
 			checkAlerts()
-			assertNeutronsAlertsHaveData(t, oracle.Prometheus)
+			assertAlertsHaveData(t, oracle.Prometheus, func(selector string) bool { return strings.HasPrefix(selector, "ovndb_neutron_") })
 		})
 	}
 }

@@ -83,30 +83,22 @@ func drawDashboard(t *testing.T, p *pcs.Prometheus, otherMode *regexp.Regexp) ma
 }
 
 // assertAlertsHaveData finds one that can never fire, because it names a metric or a label that is not scraped.
-func assertAlertsHaveData(t *testing.T, p *pcs.Prometheus, otherMode *regexp.Regexp) {
+func assertAlertsHaveData(t *testing.T, p *pcs.Prometheus, isExpected func(selector string) bool) {
 	rules, err := p.Rules()
 	require.NoError(t, err)
 	require.Len(t, rules, strings.Count(testenv.ReadFile(t, "../../packaging/alerts.yml"), "- alert:"))
+	var expected []string
 	for _, rule := range rules {
 		for _, selector := range regexp.MustCompile(`ovndb_\w+(\{.*?\})?`).FindAllString(rule.Query, -1) {
 			found, err := p.QuerySince(selector, p.Began)
 			require.NoError(t, err)
-			if !otherMode.MatchString(selector) && !occasionalMetric.MatchString(selector) {
+			if isExpected(selector) {
+				expected = append(expected, selector)
 				assert.NotEmpty(t, found, "%s needs %s", rule.Name, selector)
 			}
 		}
 	}
-}
-
-// assertNeutronsAlertsHaveData is assertAlertsHaveData for the metrics of a host that is connected to Neutron.
-func assertNeutronsAlertsHaveData(t *testing.T, p *pcs.Prometheus) {
-	selectors := regexp.MustCompile(`ovndb_neutron_\w+(\{.*?\})?`).FindAllString(testenv.ReadFile(t, "../../packaging/alerts.yml"), -1)
-	require.NotEmpty(t, selectors)
-	for _, selector := range selectors {
-		found, err := p.QuerySince(selector, p.Began)
-		require.NoError(t, err)
-		assert.NotEmpty(t, found, selector)
-	}
+	require.NotEmpty(t, expected)
 }
 
 func TestPrometheusSeesAFailoverAndAWipe(t *testing.T) {
@@ -190,7 +182,9 @@ func observeFailoverAndWipe(t *testing.T, lab *pcs.Lab, otherMode *regexp.Regexp
 	assert.Regexp(t, `^(map\[[^]]*OVNDBCollapse [^]]*\] at \S+\n){3}`, strings.Join(explained, "\n")+"\n")
 	assert.Regexp(t, `^(map\[[^]]*OVNDBBrakeHeld [^]]*\] at \S+\n){3}$`, strings.Join(unexplained, "\n")+"\n")
 
-	assertAlertsHaveData(t, p, otherMode)
+	assertAlertsHaveData(t, p, func(selector string) bool {
+		return !otherMode.MatchString(selector) && !occasionalMetric.MatchString(selector)
+	})
 	lines := drawDashboard(t, p, otherMode)
 	assert.Equal(t, []float64{boundPorts, 0, boundPorts}, lines["Rows by table, NB: nb Logical_Switch_Port"])
 	assert.Equal(t, []float64{boundPorts}, lines["Rows by table, SB: sb Port_Binding"], "the brake keeps these")
