@@ -52,10 +52,13 @@ func TestDamagedSegmentIsReadAndMendedFromTheFile(t *testing.T) {
 func TestMissingSegmentIsWrittenAnewFromTheFile(t *testing.T) {
 	s := journaltest.Start(t, false)
 	addSwitch(s, "a")
-	flush(s)
+	s.StopRecording()
 	addSwitch(s, "b")
-	flush(s)
 	g := s.Journal.Generations()[0]
+	before := len(g.Segments())
+	s.Record()
+	// A recorder that is only starting goes on from the segments that it finds, and so misses none.
+	require.Eventually(t, func() bool { return len(g.Segments()) > before }, time.Minute, time.Millisecond)
 	require.NoError(t, os.Remove(g.PathOf(g.Segments()[0])))
 
 	s.Compact()
