@@ -14,6 +14,15 @@ import (
 // floorBound is the time within which the floor rises after a write that no follower has.
 const floorBound = 2 * time.Second
 
+// answer is what the master's sentry has heard from a follower.
+type answer int
+
+const (
+	neverAnswered answer = iota
+	hasAnswered
+	owesAnswer
+)
+
 // keepFloor is the master's sentry for that long. It sleeps while nothing is written, and nothing is left to do.
 func (w *world) keepFloor() {
 	n := w.master()
@@ -28,24 +37,40 @@ func (w *world) keepFloor() {
 			break
 		}
 		n.judged, n.judgedSB = n.data, n.sb
-		answered := n.askFollowers()
-		_, finished := n.act(func(ctx context.Context, a *agent.Agent) (code ocf.Code, err error) {
-			n.again, err = a.KeepFloor(ctx, answered)
-			return ocf.Success, err
-		})
-		if !finished {
-			n.again, w.troubled = true, true
+		// A follower that has answered while the sentry slept is heard of before the next question.
+		if n.heard != n.told {
+			n.keep()
 		}
+		n.askFollowers()
+		n.keep()
 	}
 	if isAwake && isAlone && w.isAlone(n) && !w.hasFollowerToCome(n) {
 		w.noteUnreplicated(n, write)
 	}
 }
 
+// keep has the agent judge the floor by what the sentry has heard.
+func (n *node) keep() {
+	n.told = n.heard
+	answered := map[guard.Node]bool{}
+	for i, follower := range n.nodes {
+		if n.heard[i] != neverAnswered {
+			answered[follower.name] = n.heard[i] == hasAnswered
+		}
+	}
+	_, finished := n.act(func(ctx context.Context, a *agent.Agent) (code ocf.Code, err error) {
+		n.again, err = a.KeepFloor(ctx, answered)
+		return ocf.Success, err
+	})
+	if !finished {
+		n.again, n.troubled = true, true
+	}
+}
+
 // isAlone reports whether a master has writes that reach no follower.
 func (w *world) isAlone(master *node) bool {
 	return !slices.ContainsFunc(w.nodes, func(n *node) bool {
-		isFrozenUnseen := n.frozen && !master.hasAnswered[n.number()]
+		isFrozenUnseen := n.frozen && master.heard[n.number()] == neverAnswered
 		isLinked := n.peer == master && !n.isCutOff() && (!n.frozen || isFrozenUnseen)
 		return n != master && (n.data.writes.includes(master.data.writes) || isLinked)
 	})
@@ -61,13 +86,23 @@ func (w *world) hasFollowerToCome(master *node) bool {
 }
 
 // askFollowers gets an answer from each follower whose sentry and server work.
-func (n *node) askFollowers() map[guard.Node]bool {
-	answered := map[guard.Node]bool{}
+func (n *node) askFollowers() {
 	for i, follower := range n.nodes {
-		answers := follower.peer == n && follower.memory.Following != nil && !follower.isCutOff() && !follower.frozen
-		if answers || n.hasAnswered[i] {
-			answered[follower.name], n.hasAnswered[i] = answers, true
+		if follower.answers(n) {
+			n.heard[i] = hasAnswered
+		} else if n.heard[i] == hasAnswered {
+			n.heard[i] = owesAnswer
 		}
 	}
-	return answered
+}
+
+// answerLate delivers the answer to a question that has waited for the follower.
+func (n *node) answerLate() {
+	if master := n.peer; master != nil && master.heard[n.number()] == owesAnswer && n.answers(master) {
+		master.heard[n.number()] = hasAnswered
+	}
+}
+
+func (n *node) answers(master *node) bool {
+	return n.peer == master && n.memory.Following != nil && !n.isCutOff() && !n.frozen
 }

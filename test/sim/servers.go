@@ -35,11 +35,12 @@ type daemons struct {
 	// sentAt is when the peer last had something that has yet to arrive.
 	sentAt time.Time
 
-	// The rest is the sentry's: what it has last judged, whether it is to look again, and who has ever answered it.
+	// The rest is the sentry's: what it has last judged, whether it is to look again,
+	// what it has heard from each node, and what of that it has told the agent.
 	judged      *content
 	judgedSB    bindings
 	again       bool
-	hasAnswered [3]bool
+	heard, told [3]answer
 }
 
 var errDown = errors.New("the server does not answer")
@@ -232,7 +233,7 @@ func (s servers) Stamp(_ context.Context, stamp guard.Stamp) error {
 }
 
 func (s servers) StampTerm(_ context.Context, terms guard.Terms) error {
-	s.hasAnswered = [3]bool{}
+	s.heard, s.told = [3]answer{}, [3]answer{}
 	return s.write(func(c *content) { c.head.Stamp, c.terms = terms[len(terms)-1].Term.First(), terms })
 }
 

@@ -149,6 +149,7 @@ func (w *world) pass(d time.Duration) {
 	w.now = w.now.Add(d)
 	for _, n := range w.nodes {
 		n.replicate()
+		n.answerLate()
 	}
 }
 
