@@ -15,7 +15,7 @@ import (
 
 // Demote leaves nothing writable. A real master seals its term and keeps its
 // listeners, so that the followers can drain it. Pacemaker also demotes a node
-// whose promotion was refused; that one only parks.
+// whose promotion was refused, or killed before it served; that one only parks.
 func (a *Agent) Demote(ctx context.Context) error {
 	a.warn("stop northd", a.stopNorthd(ctx))
 	seen := a.observe(ctx)
@@ -31,7 +31,7 @@ func (a *Agent) Demote(ctx context.Context) error {
 		if a.Files.Disk().IsFull() {
 			a.warn("use the reserve", a.Files.UseReserve())
 		}
-		sealed, err := a.seal(attempt)
+		sealed, err := a.seal(attempt, seen)
 		if sealed {
 			return nil
 		}
@@ -72,7 +72,7 @@ func (a *Agent) killUnresponsive(ctx context.Context, seen daemon.Observed) erro
 }
 
 // seal ends the term with a stamp that no write follows, and records it.
-func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
+func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, err error) {
 	view, err := a.Pacemaker.View(ctx)
 	if err != nil || !view.Quorate {
 		return false, err
@@ -83,6 +83,9 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	// Servers that turned active by themselves have no term to seal.
 	if a.leading() == nil && (view.LastMaster != a.Node || a.following() != nil) {
+		return false, nil
+	}
+	if a.hasNeverServed(ctx, view, seen) {
 		return false, nil
 	}
 	view, obstacle, err := a.record(ctx, view, head)
@@ -133,6 +136,16 @@ func (a *Agent) seal(ctx context.Context) (sealed bool, err error) {
 	}
 	a.Log.Record(events.Demotion, witness, "demoted %s with the seal %v (%v)", a.Node, witness.Seal, witness.Counts)
 	return true, nil
+}
+
+// hasNeverServed reports whether a promotion was killed before it let clients in. A seal would
+// raise the floor above every other copy, although the last master's may have more writes than this one.
+func (a *Agent) hasNeverServed(ctx context.Context, view pacemaker.View, seen daemon.Observed) bool {
+	if a.leading() != nil || seen[ovn.NB].Listens || view.Witness == nil {
+		return false
+	}
+	survey, err := a.Files.Survey(ctx)
+	return err == nil && survey.Copy.Digest == view.Witness.Base
 }
 
 // lastLaggards is laggards at the end of a term. One that NB's floor has passed may have synced and left again unseen.

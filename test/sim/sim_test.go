@@ -70,6 +70,21 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 	}
 }
 
+func TestPromotionThatIsKilledBeforeItServesIsNotSealed(t *testing.T) {
+	var transcript strings.Builder
+
+	assert.Empty(t, Run(935954, nil, &transcript).Violation)
+	assert.Regexp(t, `c: the action is killed\n(.*\n){1,6}.*c: demote .* stamp 3\.1,`, transcript.String())
+	assert.NotContains(t, transcript.String(), "demoted c with the seal 3.2")
+}
+
+func TestFloorPassesAFollowerThatCaughtUpAndFrozeBetweenTwoWrites(t *testing.T) {
+	var transcript strings.Builder
+
+	assert.Empty(t, Run(900939, nil, &transcript).Violation)
+	assert.Regexp(t, `a is cut off from replication: false\n.*servers are frozen\n.*acknowledged.*\n.*floor 1\.6`, transcript.String())
+}
+
 func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
 	for code, broken := range map[guard.Code]string{
 		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",
