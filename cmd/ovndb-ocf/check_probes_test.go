@@ -14,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
@@ -56,16 +55,6 @@ func (c client) call(method, parameter, word string) {
 		more, err = c.replies.ReadString('}')
 		said += more
 	}
-}
-
-// die has the kernel take no more packets for the client, as after the loss of its node.
-func (c client) die() {
-	raw, err := c.SyscallConn()
-	require.NoError(c.t, err)
-	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
-	require.NoError(c.t, raw.Control(func(fd uintptr) {
-		assert.NoError(c.t, unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll))
-	}))
 }
 
 func (c *central) awaitProbes(want string) {
@@ -122,7 +111,7 @@ func TestBusyClientIsKeptAndADeadNorthdLosesItsLock(t *testing.T) {
 
 		holder := c.connect(c.clientPort())
 		holder.call("lock", "ovn_northd", `"locked":true`)
-		holder.die()
+		testenv.Cut(t, holder.TCPConn)
 		died, standby := time.Now(), c.northd(c.dir, c.socket("sb"), "active")
 
 		t.Logf("northd %d had the lock after %v", standby.PID, time.Since(died).Round(time.Second/10))

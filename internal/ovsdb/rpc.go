@@ -79,6 +79,19 @@ func (c *Conn) interruptAtEnd(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
 }
 
+// KeepAlive has the kernel probe a quiet TCP connection at an interval, and end it after three probes without an answer.
+func (c *Conn) KeepAlive(interval time.Duration) error {
+	conn := c.conn
+	if secured, isTLS := conn.(*tls.Conn); isTLS {
+		conn = secured.NetConn()
+	}
+	tcp, isTCP := conn.(*net.TCPConn)
+	if !isTCP {
+		return errors.New("it is no TCP connection")
+	}
+	return tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: 3})
+}
+
 // Close closes the connection.
 func (c *Conn) Close() error { return c.conn.Close() }
 

@@ -164,6 +164,8 @@ func answer(ctx context.Context, node guard.Node, dial func(context.Context) (*o
 func answerOn(ctx context.Context, conn *ovsdb.Conn, lock string, replicates func(context.Context) bool) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	// After a cut, the master must hear of this node as soon as its server can have caught up.
+	_ = conn.KeepAlive(answerRetry) // Go's own probes then apply
 	for replicates(ctx) && conn.Steal(lock) == nil {
 		if _, err := conn.AwaitStolen(ctx); err != nil {
 			return
