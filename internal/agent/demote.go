@@ -15,7 +15,7 @@ import (
 
 // Demote leaves nothing writable. A real master seals its term and keeps its
 // listeners, so that the followers can drain it. Pacemaker also demotes a node
-// whose promotion was refused, or killed before it served; that one only parks.
+// whose promotion was refused; that one only parks.
 func (a *Agent) Demote(ctx context.Context) error {
 	a.warn("stop northd", a.stopNorthd(ctx))
 	seen := a.observe(ctx)
@@ -85,9 +85,7 @@ func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, er
 	if a.leading() == nil && (view.LastMaster != a.Node || a.following() != nil) {
 		return false, nil
 	}
-	if a.hasNeverServed(ctx, view, seen) {
-		return false, nil
-	}
+	hasServed := !a.hasNeverServed(ctx, view, seen)
 	view, obstacle, err := a.record(ctx, view, head)
 	if err != nil || obstacle != nil {
 		return false, err
@@ -124,7 +122,11 @@ func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, er
 		return false, fmt.Errorf("the files do not hold the seal %v, but stamp %v %s", witness.Seal, report.Stamp, report.Damage)
 	}
 	witness.Counts, witness.Schemas = report.Counts, report.Schemas
-	if len(laggards) > 0 {
+	switch {
+	case !hasServed:
+		// The last master may have more writes than this copy, and the floor would refuse it.
+		witness.Undrained = true
+	case len(laggards) > 0:
 		witness.Floor, witness.FloorDigest = witness.Seal, report.Digest
 	}
 	if err := a.Together(
@@ -138,8 +140,7 @@ func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, er
 	return true, nil
 }
 
-// hasNeverServed reports whether a promotion was killed before it let clients in. A seal would
-// raise the floor above every other copy, although the last master's may have more writes than this one.
+// hasNeverServed reports whether a promotion was killed before it let clients in.
 func (a *Agent) hasNeverServed(ctx context.Context, view pacemaker.View, seen daemon.Observed) bool {
 	if a.leading() != nil || seen[ovn.NB].Listens || view.Witness == nil {
 		return false

@@ -70,12 +70,12 @@ func TestRareSchedulesKeepThePromises(t *testing.T) {
 	}
 }
 
-func TestPromotionThatIsKilledBeforeItServesIsNotSealed(t *testing.T) {
+func TestPromotionThatIsKilledBeforeItServesRaisesNoFloor(t *testing.T) {
 	var transcript strings.Builder
 
 	assert.Empty(t, Run(935954, nil, &transcript).Violation)
 	assert.Regexp(t, `c: the action is killed\n(.*\n){1,6}.*c: demote .* stamp 3\.1,`, transcript.String())
-	assert.NotContains(t, transcript.String(), "demoted c with the seal 3.2")
+	assert.Contains(t, transcript.String(), "term 3, floor none, seal 3.2")
 }
 
 func TestFloorPassesAFollowerThatCaughtUpAndFrozeBetweenTwoWrites(t *testing.T) {
