@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
 )
 
 // Conn is a JSON-RPC connection to a database socket or a control socket. It
@@ -79,7 +80,7 @@ func (c *Conn) interruptAtEnd(ctx context.Context) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
 }
 
-// KeepAlive has the kernel probe a quiet TCP connection at an interval, and end it after three probes without an answer.
+// KeepAlive has the kernel probe a quiet TCP connection at an interval, and end it after four in which the peer has taken nothing.
 func (c *Conn) KeepAlive(interval time.Duration) error {
 	conn := c.conn
 	if secured, isTLS := conn.(*tls.Conn); isTLS {
@@ -89,7 +90,16 @@ func (c *Conn) KeepAlive(interval time.Duration) error {
 	if !isTCP {
 		return errors.New("it is no TCP connection")
 	}
-	return tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval, Count: 3})
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return err
+	}
+	// Linux does not probe while data is unacknowledged. This limit holds for both.
+	limit := func(fd uintptr) {
+		err = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(4*interval.Milliseconds()))
+	}
+	controlErr := raw.Control(limit)
+	return errors.Join(controlErr, err, tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: interval, Interval: interval}))
 }
 
 // Close closes the connection.
