@@ -69,6 +69,8 @@ func TestRaftGuard(t *testing.T) {
 
 		// Recovery.
 		{"no cluster is created beside quorum", "recover.go", "case cluster.HasQuorum():", "case false:"},
+		{"a later term stops recovery", "recover.go", "noted.Number > end.Term", "false"},
+		{"a leader's own tail is no newer copy", "recover.go", "uint64(a.Index) > source.File.acknowledged", "false"},
 		{"a newer member stops recovery", "recover.go", "best.Index > source.Index", "false"},
 		{"a peer that cannot be asked stops recovery", "recover.go", `return fmt.Errorf("%v may hold`, `_ = fmt.Errorf("%v may hold`},
 		{"a joiner of another cluster stops recovery", "recover.go", `joins != ""`, "false"},

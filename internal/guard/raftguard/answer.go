@@ -90,6 +90,9 @@ type IdleFile struct {
 	// Origin is set if it is the only member, and counts the copy that it was created from.
 	Provisional bool          `json:"provisional,omitzero"`
 	Origin      *guard.Counts `json:"origin,omitzero"`
+
+	// acknowledged is that of its Log. Peers are not told of it.
+	acknowledged uint64
 }
 
 // Listing is a cluster's members as of an index of its log.

@@ -199,5 +199,8 @@ func (l Log) Successor(id guard.ClusterID, index uint64, nodes []Answer, others 
 
 // AsIdle describes the file, which has rows of some lineage and counts.
 func (l Log) AsIdle(lineage guard.Lineage, counts guard.Counts) IdleFile {
-	return IdleFile{End: l.End(), Lineage: lineage, Counts: counts, Replaces: l.History(l.Last).Replaces}
+	return IdleFile{
+		End: l.End(), acknowledged: max(l.Start, l.Acknowledged()),
+		Lineage: lineage, Counts: counts, Replaces: l.History(l.Last).Replaces,
+	}
 }

@@ -235,6 +235,29 @@ func TestRecoveryPassesOverNoIdleFileWithABetterLog(t *testing.T) {
 	}
 }
 
+func TestRecoveryIsRefusedFromALongerLogThatALaterLeaderHasOverruled(t *testing.T) {
+	for name, c := range map[string]struct {
+		acknowledged, applied, notedTerm int
+		isRefused                        bool
+	}{
+		"a leader that was cut off":   {10, 11, 1, true},
+		"a follower of such a leader": {20, 11, 2, true},
+		"a leader that nobody passed": {10, 10, 1, false},
+		"a follower that got more":    {20, 11, 1, false},
+	} {
+		source := up(1, cutOff, func(a *Answer) {
+			a.Index, a.File = 20, IdleFile{End: Position{"a", 1, 20}, acknowledged: uint64(c.acknowledged)}
+		})
+		peer := up(2, cutOff, func(a *Answer) {
+			a.Index, a.History = c.applied, History{Cluster: "a", Index: 9, Terms: []Term{NewTerm("a", uint64(c.notedTerm), 9, "x")}}
+		})
+
+		err := statesOf(peer).MayRecreate(source)
+
+		assert.Equal(t, c.isRefused, err != nil, name)
+	}
+}
+
 func TestNoEmptyClusterIsRecoveredBesideASnapshot(t *testing.T) {
 	keeper := blankAt(2, func(a *Answer) { a.PastData = "a snapshot" })
 

@@ -25,10 +25,28 @@ func (c PeerStates) MayRecreate(source Answer) error {
 				best.Address, best.Index, best.Counts.Brief())
 		}
 	}
+	for _, member := range having(c.Answers, Member) {
+		if member.hasOverruled(source) {
+			return fmt.Errorf("%v has a newer copy (index %d, %s), from after this one was cut off; create it from that one's own file",
+				member.Address, member.Index, member.Counts.Brief())
+		}
+	}
 	for _, node := range having(c.Answers, Unresponsive, Unclustered) {
 		return fmt.Errorf("%v may hold the cloud's data: %s", node.Address, node.Note)
 	}
 	return c.betterCopyThan(source)
+}
+
+// hasOverruled reports whether a member has applied a later leader's entries where a source has others.
+// A leader that is cut off goes on appending, so the longer log can be the one that lacks acknowledged writes.
+func (a Answer) hasOverruled(source Answer) bool {
+	end := source.File.End
+	if a.Address == source.Address || a.Cluster != end.Cluster {
+		return false
+	}
+	noted := a.History.termAt(a.History.Index)
+	isOfLaterTerm := noted.Cluster == NewTerm(a.Cluster, 0, 0, "").Cluster && noted.Number > end.Term
+	return isOfLaterTerm || uint64(a.Index) > source.File.acknowledged
 }
 
 // betterCopyThan names a node that is no member, and may have more than a source.
