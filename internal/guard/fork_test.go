@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestOnlyStampsAndTermsThatProveACopyOldSpareItTheComparison(t *testing.T) {
@@ -78,6 +79,18 @@ func TestNewestWitnessOfTheClustersNBCounts(t *testing.T) {
 		"one disk against another":  {nil, reports{"a": good(keeps(&sealed)), "c": good(foreign)}, nil},
 	} {
 		assert.Equal(t, c.want, NewestWitness(c.inCIB, c.reports), name)
+	}
+}
+
+func TestEveryNodeChoosesTheSameWitnessOfATermThatWasGivenTwice(t *testing.T) {
+	ended := Witness{Lineages: cloud, Term: 3, Master: "c", Seal: Stamp{3, 5}}
+	raised := Witness{Lineages: cloud, Term: 3, Master: "c", Floor: Stamp{3, 4}}
+	rival := Witness{Lineages: cloud, Term: 3, Master: "a"}
+	disks := reports{"a": {Witness: &rival}, "b": {Witness: &raised}, "c": {Witness: &ended}}
+
+	// Go ranges over a map in another order each time.
+	for range 100 {
+		require.Same(t, &ended, NewestWitness(nil, disks))
 	}
 }
 

@@ -1,5 +1,10 @@
 package guard
 
+import (
+	"maps"
+	"slices"
+)
+
 // IsNewerThan orders two witnesses of one NB. A seal is the last thing that a term records.
 func (w *Witness) IsNewerThan(other *Witness) bool {
 	switch {
@@ -21,15 +26,12 @@ func NewestWitness(inCIB *Witness, reports map[Node]Report) *Witness {
 	if inCIB != nil && inCIB.Clusters != (Clusters{}) {
 		return inCIB
 	}
-	newest, holder := inCIB, Node("")
-	for node, report := range reports {
-		kept := report.Witness
-		if kept == nil || !isOfCluster(kept.Lineages.NB, inCIB, reports) {
-			continue
-		}
-		// Of two that are as new, every node must choose the same.
-		if kept.IsNewerThan(newest) || node < holder && !newest.IsNewerThan(kept) {
-			newest, holder = kept, node
+	newest := inCIB
+	// A term that was given twice leaves witnesses that cannot be ordered, and every node must choose the same.
+	for _, node := range slices.Sorted(maps.Keys(reports)) {
+		kept := reports[node].Witness
+		if kept.IsNewerThan(newest) && isOfCluster(kept.Lineages.NB, inCIB, reports) {
+			newest = kept
 		}
 	}
 	return newest
