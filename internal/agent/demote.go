@@ -85,7 +85,7 @@ func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, er
 	if a.leading() == nil && (view.LastMaster != a.Node || a.following() != nil) {
 		return false, nil
 	}
-	hasServed := !a.hasNeverServed(ctx, view, seen)
+	hasServed := a.hasServed(ctx, view, seen)
 	view, obstacle, err := a.record(ctx, view, head)
 	if err != nil || obstacle != nil {
 		return false, err
@@ -140,13 +140,13 @@ func (a *Agent) seal(ctx context.Context, seen daemon.Observed) (sealed bool, er
 	return true, nil
 }
 
-// hasNeverServed reports whether a promotion was killed before it let clients in.
-func (a *Agent) hasNeverServed(ctx context.Context, view pacemaker.View, seen daemon.Observed) bool {
+// hasServed is false only for a promotion that was killed before it let clients in.
+func (a *Agent) hasServed(ctx context.Context, view pacemaker.View, seen daemon.Observed) bool {
 	if a.leading() != nil || seen[ovn.NB].Listens || view.Witness == nil {
-		return false
+		return true
 	}
 	survey, err := a.Files.Survey(ctx)
-	return err == nil && survey.Copy.Digest == view.Witness.Base
+	return err != nil || survey.Copy.Digest != view.Witness.Base
 }
 
 // lastLaggards is laggards at the end of a term. One that NB's floor has passed may have synced and left again unseen.
