@@ -21,7 +21,8 @@ const (
 	firstSync = time.Minute
 	// stampDelivery is how long followers get to receive a stamp before it becomes the floor.
 	stampDelivery = 2 * time.Second
-	// raiseInterval is the least time between two raises that are not urgent: SB's, and NB's while some follower has the writes.
+	// raiseInterval is the least time between two raises that are not urgent: SB's,
+	// and NB's while some follower has the writes or those that lack them are left behind already.
 	raiseInterval = 10 * time.Second
 	// sbPatience bounds the wait for SB to take a stamp.
 	sbPatience = time.Second
@@ -72,7 +73,7 @@ func (a *Agent) mayRaise() bool {
 	switch {
 	case !a.isDue(leading.Since, 2*followDelay):
 		return false
-	case !leading.Met, a.anyLags(ovn.NB) && !a.anyInSync():
+	case !leading.Met, a.anyLags(ovn.NB) && !a.anyInSync(), a.isRepeatDue():
 		return true
 	// In maintenance no monitor would notice that the CIB has gone back, and lost the floor.
 	case a.isDue(leading.Judged, masterAudit+raiseInterval) && !leading.Floor.IsZero():
@@ -94,7 +95,8 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	stamp := a.common.Head.Stamp.Next()
 	raisesNB := (len(laggards[ovn.NB]) > 0 || a.isStampDue()) && !a.areFollowersOnTheirWay(view, laggards[ovn.NB])
 	raisesSB := len(laggards[ovn.SB]) > 0 && a.isDue(leading.Since, SBDelay(witness.Counts)+raiseInterval)
-	if !raisesNB && !raisesSB {
+	repeatsNB := !raisesNB && a.isRepeatDue()
+	if !raisesNB && !repeatsNB && !raisesSB {
 		return nil
 	}
 	// NB is stamped for SB's floor too: a follower whose head has changed looks at the witness.
@@ -104,6 +106,13 @@ func (a *Agent) keepFloors(ctx context.Context, view pacemaker.View) error {
 	a.common.Head.Stamp = stamp
 	if raisesNB {
 		if err := a.raiseFloor(ctx, &witness, laggards[ovn.NB]); err != nil {
+			return err
+		}
+	}
+	if repeatsNB {
+		// A digest takes seconds in a large cloud, which is too much for every raiseInterval.
+		witness.Floor, witness.FloorDigest = stamp, ""
+		if err := a.setFloor(ctx, witness); err != nil {
 			return err
 		}
 	}
@@ -127,13 +136,28 @@ func (a *Agent) raiseFloor(ctx context.Context, witness *guard.Witness, laggards
 		return err
 	}
 	witness.FloorDigest, witness.Counts = survey.Copy.Digest, survey.Copy.Counts
-	a.await(ctx, stampDelivery, func() bool { return a.isDelivered(a.answeringHosts(), false) })
-	if err := a.setWitness(ctx, *witness); err != nil {
+	if err := a.setFloor(ctx, *witness); err != nil {
 		return err
 	}
-	leading.Floor, leading.Stamped, leading.Dirty = witness.Floor, a.Clock.Now(), false
+	leading.Stamped, leading.Dirty = a.Clock.Now(), false
 	a.noteRaise(ovn.NB, laggards, "%s is not replicating and may have missed writes; "+
 		"raised the floor to %v, so it is not promoted without them", witness.Floor)
+	return nil
+}
+
+// setFloor writes a witness with a new floor, once the followers that replicate have its stamp.
+func (a *Agent) setFloor(ctx context.Context, witness guard.Witness) error {
+	leading := a.leading()
+	a.await(ctx, stampDelivery, func() bool { return a.isDelivered(a.answeringHosts(), false) })
+	if err := a.setWitness(ctx, witness); err != nil {
+		return err
+	}
+	leading.Floor, leading.Raised = witness.Floor, a.Clock.Now()
+	for _, follower := range leading.Followers {
+		if follower.mayLagAgain() {
+			follower.NB.Missed = false
+		}
+	}
 	return nil
 }
 
@@ -195,6 +219,12 @@ func (a *Agent) mendSBStamp(ctx context.Context) error {
 
 func (a *Agent) isStampDue() bool {
 	return a.leading().Dirty && a.isDue(a.leading().Stamped, stampInterval)
+}
+
+// isRepeatDue reports whether NB's floor is to pass a follower again that it has left behind.
+func (a *Agent) isRepeatDue() bool {
+	mayLagAgain := func(f *Follower, _ func() []daemon.Link) bool { return f.mayLagAgain() }
+	return a.isDue(a.leading().Raised, raiseInterval) && a.anyFollower(mayLagAgain)
 }
 
 // auditIfActive is audit for KeepFloor. The sentry runs that, and no monitor has found that the servers are well.

@@ -20,6 +20,8 @@ const writeback = 45 * time.Second
 type Follower struct {
 	NB Stream `json:",embed"`
 	SB Stream `json:"sb,omitzero"`
+	// Runs says that Pacemaker has started its replica, and not stopped it.
+	Runs bool `json:"runs,omitzero"`
 	// Stopped says that it left by a clean stop.
 	Stopped bool `json:"stopped,omitzero"`
 	// Unanswered says that its sentry has stopped confirming writes. A frozen server's kernel still takes them.
@@ -43,13 +45,19 @@ type Stream struct {
 
 func (f *Follower) of(db ovn.DB) *Stream { return ovn.Pair[*Stream]{&f.NB, &f.SB}[db] }
 
-// lags reports whether a floor must rise for the follower. At NB's first raise it may have had all the data
-// after all, which its digest shows. The second follows a write that it cannot have, and leaves it behind for good.
+// isLeftBehind reports whether a floor has passed the follower, as far as the master knows. At NB's first raise it may
+// have had all the data after all, which its digest shows. The second follows a write that it cannot have.
 // SB's floor only ranks, so it goes by the stamp alone.
-func (f *Follower) lags(db ovn.DB) bool {
+func (f *Follower) isLeftBehind(db ovn.DB) bool {
 	raisesNeeded := ovn.Pair[int]{2, 1}
-	return f.of(db).Missed && f.of(db).Raises < raisesNeeded[db]
+	return f.of(db).Raises >= raisesNeeded[db]
 }
+
+// lags reports whether a floor must rise for the follower.
+func (f *Follower) lags(db ovn.DB) bool { return f.of(db).Missed && !f.isLeftBehind(db) }
+
+// mayLagAgain reports whether it would lag, had it caught up with NB and failed again before the master heard of that.
+func (f *Follower) mayLagAgain() bool { return f.Runs && f.NB.Missed && f.isLeftBehind(ovn.NB) }
 
 // link finds the follower's connection to one database.
 func (f *Follower) link(db ovn.DB, links []daemon.Link) (daemon.Link, bool) {
@@ -89,7 +97,7 @@ func (a *Agent) trackFollowers() (news bool) {
 			follower.track(db, links, changed[db], isConfirmed)
 			news = news || !isConfirmed && (changed[ovn.NB] || follower.lags(db))
 		}
-		news = news || follower.Unguarded && changed[ovn.NB]
+		news = news || follower.Unguarded && changed[ovn.NB] || follower.mayLagAgain()
 		if follower.isConfirmed(ovn.NB, links) {
 			follower.Stopped = false
 		} else if !follower.Stopped && follower.NB.Raises == 0 && !a.isDue(leading.Changed, writeback) {
@@ -164,6 +172,9 @@ func (a *Agent) mayLag() bool {
 		return false
 	}
 	for _, follower := range leading.Followers {
+		if follower.mayLagAgain() {
+			return true
+		}
 		for _, db := range ovn.Both {
 			if follower.lags(db) && !follower.of(db).Trusted {
 				return true
@@ -171,6 +182,16 @@ func (a *Agent) mayLag() bool {
 		}
 	}
 	return !leading.Met
+}
+
+// noteStarted hears of replicas that Pacemaker has started.
+func (a *Agent) noteStarted(nodes []string) {
+	a.leading().Starting = nodes
+	for _, node := range nodes {
+		if follower := a.leading().Followers[guard.Node(node)]; follower != nil {
+			follower.Runs = true
+		}
+	}
 }
 
 // noteStopping hears of followers that are about to stop. One may have synced since the
@@ -206,6 +227,7 @@ func (a *Agent) meetFollowers(view pacemaker.View) {
 		}
 		leading.Followers[node] = follower
 		isRunning := view.Hosts[node].Role == pacemaker.Unpromoted
+		follower.noteRuns(isRunning || view.Hosts[node].Role == pacemaker.Failed)
 		follower.Unguarded = isRunning && view.IsUnguarded(node)
 		follower.NB.Trusted = follower.Unguarded || isRunning && report.Indirect && report.Link.IsValid()
 		follower.SB.Trusted = follower.Unguarded || isRunning && report.HasSBLink() && (report.Indirect || !report.SBLink.IsValid())
@@ -222,6 +244,14 @@ func (a *Agent) meetFollowers(view pacemaker.View) {
 			}
 		}
 	}
+}
+
+// noteRuns lets the floor pass a follower anew once it has gone, since it may have caught up just before.
+func (f *Follower) noteRuns(runs bool) {
+	if f.Runs && !runs {
+		f.NB.Raises = 0
+	}
+	f.Runs = runs
 }
 
 func (f *Follower) noteReport(report guard.Report, witness *guard.Witness) {

@@ -30,7 +30,8 @@ func (a *Agent) Notify(ctx context.Context, n ocf.Notification) error {
 		}
 		if n.Event == "post-start" && a.leading() != nil {
 			// The sentry meets them as they connect.
-			a.leading().Starting, a.common.RetryUntil = n.Start, a.Clock.Now().Add(firstSync)
+			a.noteStarted(n.Start)
+			a.common.RetryUntil = a.Clock.Now().Add(firstSync)
 		}
 		// The next monitor looks at who has come or gone.
 		a.common.Audited = never

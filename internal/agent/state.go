@@ -52,10 +52,11 @@ func (f *Following) isSBDelayed() bool { return f != nil && f.SBDelayed }
 type Leading struct {
 	Since   time.Time `json:"since"`
 	Stamped time.Time `json:"stamped"`
-	// Floor is the last one written, which a restored CIB may have lost.
+	// Floor is the last one written, which a restored CIB may have lost. Raised is when that was.
 	Floor   guard.Stamp `json:"floor,omitzero"`
+	Raised  time.Time   `json:"raised,omitzero"`
 	SBFloor guard.Stamp `json:"sb_floor,omitzero"`
-	// Dirty says that tenant data changed between the last stamp and Position.
+	// Dirty says that tenant data changed between Stamped and Position.
 	Dirty    bool            `json:"dirty,omitzero"`
 	Position dbfile.Position `json:"position"`
 	// SBPosition is the end of SB's log at the last look.

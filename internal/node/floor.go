@@ -16,7 +16,7 @@ func (r *Replica) watchFloor(ctx context.Context) {
 			stamp := own.Agent.Memory().Head.Stamp
 			again, err = own.KeepFloor(ctx, answered)
 			if own.Agent.Memory().Head.Stamp != stamp {
-				go debug.FreeOSMemory() // the raise has read both files
+				go debug.FreeOSMemory() // most raises read both files
 			}
 			return err
 		})

@@ -116,3 +116,48 @@ func TestFloorRisesWithoutAMonitor(t *testing.T) {
 	}
 	assert.Equal(t, master, lab.AwaitMaster())
 }
+
+func TestFloorPassesFollowersThatCaughtUpUnheard(t *testing.T) {
+	lab := pcs.New(t, prepare(t, pcs.Options{}))
+	master, ports := lab.Populate(smallCloud), smallCloud
+	followers := lab.Others(master)
+	awaitHealthyOn(lab, master)
+	writeAndAwaitFloor := func() {
+		before := lab.Witness()
+		lab.AddPorts(10)
+		ports += 10
+		written := time.Now()
+		lab.AwaitWitness("the floor to rise", func(w guard.Witness) bool { return before.Floor.Below(w.Floor) })
+		t.Logf("the floor rose %v after the write", time.Since(written).Round(10*time.Millisecond))
+	}
+
+	t.Log("with neither monitors nor sentries, nothing on the followers speaks to the master")
+	lab.Pcs("property set maintenance-mode=true")
+	for _, follower := range followers {
+		follower.Signal("KILL", follower.Pids("ovndb-ocf", "sentry")...)
+		follower.CutReplication()
+	}
+	writeAndAwaitFloor()
+	writeAndAwaitFloor()
+	writeAndAwaitFloor()
+	for _, follower := range followers {
+		follower.MendReplication()
+	}
+	lab.AwaitPorts(ports)
+	for _, follower := range followers {
+		follower.CutReplication()
+	}
+	writeAndAwaitFloor()
+
+	master.PowerOff()
+	lab.Pcs("property set maintenance-mode=false")
+	for _, follower := range followers {
+		lab.Await("a refusal on "+follower.Name, func() error {
+			return expect(`(?m)^` + follower.Name + ` .*refuse \(behind\)`)(follower.Try("ovndb-ocf", "status"))
+		})
+		follower.MendReplication()
+	}
+	lab.Boot(master)
+	lab.AwaitMaster(master)
+	lab.AwaitPorts(ports)
+}

@@ -19,11 +19,10 @@ type weather struct {
 	mixed    bool
 }
 
-// play is a schedule: a cloud is built, faults come, faults stop.
-func (w *world) play() {
-	bornUnderShell := w.chance(0.3)
+// deploy builds a cloud.
+func (w *world) deploy(underShell bool) {
 	for _, n := range w.nodes {
-		n.data, n.role, n.shell = blank, pacemaker.Stopped, bornUnderShell
+		n.data, n.role, n.shell = blank, pacemaker.Stopped, underShell
 	}
 	w.sentries = true
 	w.advance(10 * time.Second)
@@ -32,6 +31,12 @@ func (w *world) play() {
 	}
 	w.clientWrites()
 	w.pass(time.Second)
+}
+
+// play is a schedule: a cloud is built, faults come, faults stop.
+func (w *world) play() {
+	bornUnderShell := w.chance(0.3)
+	w.deploy(bornUnderShell)
 
 	sometimes := func(p float64) float64 { return p * float64(w.IntN(2)) }
 	w.weather = weather{

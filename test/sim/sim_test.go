@@ -78,13 +78,6 @@ func TestPromotionThatIsKilledBeforeItServesRaisesNoFloor(t *testing.T) {
 	assert.Contains(t, transcript.String(), "term 3, floor none, seal 3.2")
 }
 
-func TestFloorPassesAFollowerThatCaughtUpAndFrozeBetweenTwoWrites(t *testing.T) {
-	var transcript strings.Builder
-
-	assert.Empty(t, Run(900939, nil, &transcript).Violation)
-	assert.Regexp(t, `a is cut off from replication: false\n.*servers are frozen\n.*acknowledged.*\n.*floor 1\.6`, transcript.String())
-}
-
 func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
 	for code, broken := range map[guard.Code]string{
 		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",

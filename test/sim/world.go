@@ -102,8 +102,8 @@ func settingOf(seed uint64) setting {
 	return settings[seed%uint64(len(settings))]
 }
 
-func run(seed uint64, faults int, setting setting, disabled []guard.Code, transcript *strings.Builder) (result Result) {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, faults: faults, setting: setting, transcript: transcript}
+func newWorld(seed uint64, setting setting, disabled []guard.Code, transcript *strings.Builder) *world {
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: epoch, setting: setting, transcript: transcript}
 	w.config.Network.MasterIP, w.config.Network.MasterIPOnly = vip, true
 	w.config.ManageNorthd, w.config.SnapshotInterval = true, time.Hour
 	w.config.Policy = guard.Policy{Patience: time.Minute, Disabled: disabled}
@@ -111,6 +111,12 @@ func run(seed uint64, faults int, setting setting, disabled []guard.Code, transc
 		address := netip.AddrFrom4([4]byte{192, 0, 2, i + 1})
 		w.nodes = append(w.nodes, &node{world: w, name: guard.Node('a' + rune(i)), address: address, on: true})
 	}
+	return w
+}
+
+func run(seed uint64, faults int, setting setting, disabled []guard.Code, transcript *strings.Builder) (result Result) {
+	w := newWorld(seed, setting, disabled, transcript)
+	w.faults = faults
 	defer func() {
 		cause := recover()
 		broken, isViolation := cause.(violation)
