@@ -151,10 +151,8 @@ func TestFloorPassesFollowersThatCaughtUpUnheard(t *testing.T) {
 
 	master.PowerOff()
 	lab.Pcs("property set maintenance-mode=false")
+	lab.AwaitHeldBack("it missed writes", followers...)
 	for _, follower := range followers {
-		lab.Await("a refusal on "+follower.Name, func() error {
-			return expect(`(?m)^` + follower.Name + ` .*refuse \(behind\)`)(follower.Try("ovndb-ocf", "status"))
-		})
 		follower.MendReplication()
 	}
 	lab.Boot(master)
