@@ -6,6 +6,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 )
 
@@ -19,6 +22,7 @@ func (a *Agent) drain(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, a.park(ctx))
 	}
+	a.resumeFollowing(ctx, view.Witness)
 	following, witness := a.following(), view.Witness
 	if following == nil || !witness.IsSealed() || witness.Master != following.Master || !view.Hosts[following.Master].Online {
 		if err := a.park(ctx); err != nil {
@@ -39,6 +43,19 @@ func (a *Agent) drain(ctx context.Context) error {
 	}
 	a.noteProgress(ctx, a.observe(ctx))
 	return a.elect(ctx, view)
+}
+
+// resumeFollowing goes by the servers, where an action was killed after it had pointed them at the master that is now sealed.
+func (a *Agent) resumeFollowing(ctx context.Context, witness *guard.Witness) {
+	if !witness.IsSealed() || a.following() != nil && a.following().Master == witness.Master {
+		return
+	}
+	seen := a.observe(ctx)
+	if !seen.Both(daemon.Backup) || !witness.Address.IsValid() || seen[ovn.NB].Master != witness.Address {
+		return
+	}
+	a.startFollowing(witness.Master, witness.Address, guard.Head{Lineages: witness.Lineages, Stamp: witness.Seal})
+	a.following().Syncing, a.following().SBDelayed = !seen.HaveSynced(), !seen[ovn.SB].Follows
 }
 
 func (a *Agent) hasDrained(ctx context.Context, view pacemaker.View, began time.Time) bool {

@@ -78,6 +78,13 @@ func TestPromotionThatIsKilledBeforeItServesRaisesNoFloor(t *testing.T) {
 	assert.Contains(t, transcript.String(), "term 3, floor none, seal 3.2")
 }
 
+func TestFollowerDrainsAlthoughTheActionThatConnectedItWasKilled(t *testing.T) {
+	var transcript strings.Builder
+
+	assert.Empty(t, Run(570693, nil, &transcript).Violation)
+	assert.Regexp(t, `c resyncs from b.*\n.*c: the action is killed\n(.*\n){1,9}.*b: demote `, transcript.String())
+}
+
 func TestSwitchingOffAnyRuleBreaksAPromise(t *testing.T) {
 	for code, broken := range map[guard.Code]string{
 		guard.Damaged: "is damaged", guard.Empty: "is empty", guard.Foreign: "another cloud's", guard.Behind: "beyond the documented bound",
