@@ -143,7 +143,7 @@ func TestLostWritesComeBackBesideLaterWork(t *testing.T) {
 		assert.Regexp(t, `(?s)\(later\).*\(lost\)`, nbctl("lsp-list a"))
 		assert.Contains(t, nbctl("lsp-get-addresses a1"), ":01")
 		assert.Contains(t, nbctl("lsp-get-addresses a2"), ":03")
-		assert.Equal(t, isForkKnown, !strings.Contains(nbctl("lsp-list b"), "b1"))
+		assert.Equal(t, isForkKnown, !strings.Contains(nbctl("lsp-list b"), "(b1)"))
 		assert.Equal(t, isForkKnown, nbctl("list Port_Group") == "")
 		assert.True(t, slices.ContainsFunc(p.Conflicts, func(row undo.Row) bool { return row.Name == "a2" }), p.Conflicts)
 	}
