@@ -89,10 +89,15 @@ func (c Copy) TakeSnapshot(ctx context.Context) (taken snapshot.Snapshot, err er
 }
 
 func (c Copy) hasNetworks(ctx context.Context) bool {
-	pair, survey, err := c.Open(ctx)
-	if err != nil {
-		return false
+	_, hasNetworks := cloudIn(ctx, c.Paths()[ovn.NB])
+	return hasNetworks
+}
+
+// cloudIn only counts the rows of a file of NB. A survey of a large cloud takes several times the memory.
+func cloudIn(ctx context.Context, path string) (lineage guard.Lineage, hasNetworks bool) {
+	nb, err := dbfile.ReadFile(ctx, path, nil)
+	if err != nil || nb.Database == nil || ovn.CountsIn(nb.Database).NBIsEmpty() {
+		return "", false
 	}
-	pair.Close()
-	return !survey.Copy.Counts.NBIsEmpty()
+	return nb.Lineage, true
 }

@@ -20,7 +20,18 @@ func TestSnapshotIsOfTheNodesOwnFiles(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 3, taken.Copy.Counts.Switches)
 	assert.Equal(t, h.StoreDir, filepath.Dir(taken.Dir))
+}
+
+func TestNodeHasNetworksByItsNBAlone(t *testing.T) {
+	h := newTestHost(t)
+	assert.False(t, h.Copy().hasNetworks(t.Context()), "no file")
+
+	h.writeCloud(3)
+	require.NoError(t, os.Remove(h.file(ovn.SB)))
 	assert.True(t, h.Copy().hasNetworks(t.Context()))
+
+	require.NoError(t, os.WriteFile(h.file(ovn.NB), []byte("no database"), 0o600))
+	assert.False(t, h.Copy().hasNetworks(t.Context()), "no schema")
 }
 
 func TestSnapshotThatWouldNotRestoreIsKeptAndFails(t *testing.T) {

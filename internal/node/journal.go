@@ -43,9 +43,6 @@ func (h Host) locate(db ovn.DB) (journal.Journal, daemon.Server) {
 
 // CloudLineage returns that of the NB whose journal is given, or "" if it has no networks.
 func CloudLineage(ctx context.Context, j journal.Journal) guard.Lineage {
-	nb, err := dbfile.ReadFile(ctx, j.Path(), nil)
-	if err != nil || nb.Database == nil || ovn.CountsIn(nb.Database).NBIsEmpty() {
-		return ""
-	}
-	return nb.Lineage
+	lineage, _ := cloudIn(ctx, j.Path())
+	return lineage
 }
