@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -69,27 +70,52 @@ func (c *Conn) selectInto(ctx context.Context, db *Database, selects []Operation
 	for _, operation := range selects {
 		params = append(params, operation)
 	}
-	var results []struct {
-		Rows  []jsontext.Value `json:"rows"`
-		Error string           `json:"error"`
-	}
-	if err := c.call(ctx, "transact", params, &results); err != nil {
+	r := &selectsReader{txn: newTransaction(db), db: db, selects: selects}
+	if err := c.callForEach(ctx, "transact", params, r.readResult); err != nil {
 		return err
 	}
-	if len(results) != len(selects) {
-		return fmt.Errorf("dump: %d results for %d selects", len(results), len(selects))
+	if r.fault == nil && r.results != len(selects) {
+		return fmt.Errorf("dump: %d results for %d selects", r.results, len(selects))
 	}
-	txn := newTransaction(db)
-	for i, result := range results {
-		if result.Error != "" {
-			return ServerError(result.Error)
-		}
-		table, _ := selects[i]["table"].(string)
-		for _, row := range result.Rows {
-			if err := txn.selectedRow(db.tables[table], row); err != nil {
-				return fmt.Errorf("dump %s: %w", table, err)
-			}
-		}
+	return r.fault
+}
+
+// selectsReader adds each row as it arrives. The text of a whole reply would take more memory than the rows do.
+type selectsReader struct {
+	txn     *transaction
+	db      *Database
+	selects []Operation
+	results int
+	// fault is the first. The rest of the reply is still read, so that the connection stays of use.
+	fault error
+}
+
+func (r *selectsReader) readResult(dec *jsontext.Decoder) error {
+	result := struct {
+		Rows  *selectsReader `json:"rows"`
+		Error string         `json:"error"`
+	}{Rows: r}
+	err := json.UnmarshalDecode(dec, &result)
+	if r.fault == nil && result.Error != "" {
+		r.fault = ServerError(result.Error)
+	}
+	r.results++
+	return err
+}
+
+// UnmarshalJSONFrom reads the rows of one result.
+func (r *selectsReader) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return forEachElement(dec, r.readRow)
+}
+
+func (r *selectsReader) readRow(dec *jsontext.Decoder) error {
+	row, err := dec.ReadValue()
+	if err != nil || r.fault != nil || r.results >= len(r.selects) {
+		return err
+	}
+	table, _ := r.selects[r.results]["table"].(string)
+	if err := r.txn.selectedRow(r.db.tables[table], row); err != nil {
+		r.fault = fmt.Errorf("dump %s: %w", table, err)
 	}
 	return nil
 }

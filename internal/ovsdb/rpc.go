@@ -27,6 +27,8 @@ type Conn struct {
 	in     io.Reader
 	dec    *jsontext.Decoder
 	lastID int
+	// readResult is set during a call that reads an array as it arrives, since the whole would be large.
+	readResult func(*jsontext.Decoder) error
 }
 
 // ServerError is an error that the server answered with.
@@ -136,6 +138,12 @@ func (c *Conn) receive() (m message, err error) {
 			return m, err
 		}
 		name := token.String()
+		if name == "result" && c.readResult != nil && c.dec.PeekKind() == '[' {
+			if err := c.readResult(c.dec); err != nil {
+				return m, err
+			}
+			continue
+		}
 		value, err := c.dec.ReadValue()
 		if err != nil {
 			return m, err
@@ -218,6 +226,31 @@ func (c *Conn) call(ctx context.Context, method string, params, result any) erro
 		return err
 	}
 	return json.Unmarshal(text, result, lenient)
+}
+
+// callForEach is call for a result that is an array. A function reads each of its elements from the connection.
+func (c *Conn) callForEach(ctx context.Context, method string, params any, read func(*jsontext.Decoder) error) error {
+	text, err := json.Marshal(params)
+	if err != nil {
+		return err
+	}
+	c.readResult = func(dec *jsontext.Decoder) error { return forEachElement(dec, read) }
+	defer func() { c.readResult = nil }()
+	_, err = c.exchange(ctx, method, text)
+	return err
+}
+
+func forEachElement(dec *jsontext.Decoder, read func(*jsontext.Decoder) error) error {
+	if token, err := dec.ReadToken(); err != nil || token.Kind() != '[' {
+		return cmp.Or(err, errors.New("an array is expected"))
+	}
+	for dec.PeekKind() != ']' {
+		if err := read(dec); err != nil {
+			return err
+		}
+	}
+	_, err := dec.ReadToken()
+	return err
 }
 
 // Schema returns the schema of a database that the server has open.
