@@ -11,6 +11,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/node"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/undo"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
 func undoCommand(w world) *cli.Command {
@@ -53,7 +54,11 @@ func undoRequest(c *cli.Context, w world) (request undo.Request, err error) {
 	return request, err
 }
 
+// undoMemory is about what the undo of a wipe of 220,000 ports holds while it saves its snapshot.
+const undoMemory = 340 << 20
+
 func undoLoss(c *cli.Context, w world, h node.Host) error {
+	resources.AimBelow(undoMemory)
 	request, err := undoRequest(c, w)
 	if err != nil {
 		return err

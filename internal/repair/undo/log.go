@@ -28,6 +28,11 @@ type Log struct {
 	finder *loss.Finder
 	// within has the transactions of the window that take something.
 	within []*loss.Transaction
+	*rowHistory
+}
+
+// rowHistory is all that a Work keeps of a Log, whose transactions take as much memory again.
+type rowHistory struct {
 	// created has the position at which each row was last inserted, and written that of the last write to a member of a harmed row.
 	created map[ovsdb.UUID]int
 	written map[member]int
@@ -58,8 +63,7 @@ func Read(ctx context.Context, openLogs history.Opener, from time.Time, window W
 
 func (l *Log) read(ctx context.Context, files []history.Log, sideOf history.SideOf) error {
 	l.finder, l.within = &loss.Finder{KeepsChanges: true}, nil
-	l.created, l.written = map[ovsdb.UUID]int{}, map[member]int{}
-	l.addressed = map[ovsdb.UUID]int{}
+	l.rowHistory = &rowHistory{created: map[ovsdb.UUID]int{}, written: map[member]int{}, addressed: map[ovsdb.UUID]int{}}
 	position, isHarmed := 0, map[ovsdb.UUID]bool{}
 	walker := history.Walker{Keep: ovsdb.KeepAll, Track: true, Visit: func(nb *ovsdb.Database, entry history.Entry) {
 		position++

@@ -89,14 +89,17 @@ func (w Work) Live(ctx context.Context, conn *ovsdb.Conn, db ovn.DB) (*ovsdb.Dat
 
 // Plan changes nothing.
 func (w Work) Plan(live *ovsdb.Database) Plan {
-	changes := slices.Clone(w.changes)
-	for i, c := range changes {
+	var changes []merge.Change
+	for _, c := range w.changes {
 		now, isLive := live.Row(c.Table, c.ID)
 		switch revision := w.revisions[c.ID]; {
 		case isLive && c.Kind == merge.Insert:
-			changes[i] = completion(c, now)
+			c = completion(c, now)
 		case isLive && revision > 0 && ovn.Revision(now) >= revision:
-			changes[i] = onlyMembers(c)
+			c = onlyMembers(c)
+		}
+		if !c.IsEmpty() {
+			changes = append(changes, c)
 		}
 	}
 	return w.describe(live, merge.Merge(live, changes, w.options))

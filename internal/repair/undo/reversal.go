@@ -13,8 +13,8 @@ import (
 // Of returns a loss's transactions.
 func (l *Log) Of(found *loss.Loss) Work { return l.workOf(found.Transactions) }
 
-func (l *Log) workOf(transactions []*loss.Transaction) Work {
-	w := Work{names: l.last}
+func (h *rowHistory) workOf(transactions []*loss.Transaction) Work {
+	w := Work{names: h.last}
 	if len(transactions) == 0 {
 		return w
 	}
@@ -25,35 +25,35 @@ func (l *Log) workOf(transactions []*loss.Transaction) Work {
 			if c.Kind == merge.Insert && deleted[c.ID] == 0 {
 				deleted[c.ID], images[c.ID] = t.Position, c.Row
 			}
-			w.changes = append(w.changes, l.withoutFormerMembers(c, images))
+			w.changes = append(w.changes, h.withoutFormerMembers(c, images))
 		}
 	}
 	// A row that has come back once, and has been deleted again, stays deleted.
 	w.changes = slices.DeleteFunc(w.changes, func(c merge.Change) bool {
-		_, exists := l.last.Row(c.Table, c.ID)
-		return c.Kind == merge.Insert && !exists && l.created[c.ID] > deleted[c.ID]
+		_, exists := h.last.Row(c.Table, c.ID)
+		return c.Kind == merge.Insert && !exists && h.created[c.ID] > deleted[c.ID]
 	})
 	first := transactions[0].Position
 	w.options.IsNewer = func(id ovsdb.UUID) bool {
 		at, isDeleted := deleted[id]
-		return l.created[id] >= first && (!isDeleted || l.created[id] < at) || !isDeleted && l.lacks(id)
+		return h.created[id] >= first && (!isDeleted || h.created[id] < at) || !isDeleted && h.lacks(id)
 	}
-	w.options.HasNewAddress = func(id ovsdb.UUID) bool { return l.addressed[id] > first && !isChosen[l.addressed[id]] }
+	w.options.HasNewAddress = func(id ovsdb.UUID) bool { return h.addressed[id] > first && !isChosen[h.addressed[id]] }
 	w.options.WasWritten = func(row ovsdb.UUID, column string, element ovsdb.Datum) bool {
-		at := l.written[member{row, column, element.Key()}]
+		at := h.written[member{row, column, element.Key()}]
 		return at > first && !isChosen[at]
 	}
 	return w
 }
 
 // withoutFormerMembers is for a port that its tenant has taken out of a group which no longer had it. Only the port's keys tell of that.
-func (l *Log) withoutFormerMembers(c merge.Change, deleted map[ovsdb.UUID]ovsdb.Row) merge.Change {
+func (h *rowHistory) withoutFormerMembers(c merge.Change, deleted map[ovsdb.UUID]ovsdb.Row) merge.Change {
 	group := ovn.Key(c.Row, ovn.GroupKey)
 	if c.Table != "Port_Group" || group == "" {
 		return c
 	}
 	return withMembers(c, func(id ovsdb.UUID) bool {
-		port, exists := l.last.Row(portTable, id)
+		port, exists := h.last.Row(portTable, id)
 		if !exists {
 			port = deleted[id]
 		}
@@ -76,9 +76,9 @@ func withMembers(c merge.Change, belongs func(port ovsdb.UUID) bool) merge.Chang
 }
 
 // lacks reports whether a row is newer than the whole log, which may be a backup's or a follower's.
-func (l *Log) lacks(id ovsdb.UUID) bool {
-	for table := range l.last.Schema.Tables {
-		if _, exists := l.last.Row(table, id); exists {
+func (h *rowHistory) lacks(id ovsdb.UUID) bool {
+	for table := range h.last.Schema.Tables {
+		if _, exists := h.last.Row(table, id); exists {
 			return false
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/brake"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/loss"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/repair/merge"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/progress"
 )
 
@@ -201,6 +202,8 @@ func (u *Undo) Run(ctx context.Context) (outcome Outcome, err error) {
 		}
 		outcome.HasApplied = true
 	}
+	// These have every row that came back, and ending the losses reads all of those again.
+	u.result, u.work = merge.Result{}, Work{}
 	if u.Releases {
 		outcome.Released, err = u.endAndRelease(ctx, time.Since(began))
 	} else {
@@ -257,49 +260,4 @@ func (u *Undo) What() string {
 		return "the loss " + string(u.Loss.ID)
 	}
 	return "the deletions from " + u.Since.UTC().Format(time.RFC3339) + " on"
-}
-
-// ErrGoesOn says that a client has taken more since the plan was made.
-var ErrGoesOn = errors.New("the loss has gone on")
-
-// end plans again, since a client may have gone on with a loss while the operator read the plan.
-func (u *Undo) end(ctx context.Context) error {
-	if u.LostWrites != nil {
-		return u.endLostWrites(ctx)
-	} else if len(u.ends) == 0 {
-		return nil
-	}
-	log, err := Read(ctx, u.request.OpenLogs, u.ends[0].Time.Add(-loss.Window), Window{})
-	if err != nil {
-		return err
-	}
-	for _, r := range u.ends {
-		found := log.Find(r)
-		if found == nil {
-			continue
-		}
-		rest, err := u.plan(ctx, u.heeding(log.Of(found)))
-		window := u.request.Window
-		isPart := len(u.request.Only) > 0 || !window.Since.IsZero() && !u.Releases || !window.Until.IsZero()
-		switch {
-		case err != nil:
-		case len(rest.Changes) == 0:
-			err = u.records.End(ctx, r, history.IsUndone)
-		case !isPart:
-			err = fmt.Errorf("%w, in %d more rows", ErrGoesOn, len(rest.Changes))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (u *Undo) endLostWrites(ctx context.Context) error {
-	if len(u.request.Only) > 0 {
-		return nil
-	}
-	writes := *u.LostWrites
-	writes.Undone = true
-	return u.records.Dismiss(ctx, writes)
 }

@@ -94,16 +94,27 @@ func allowGarbage(percent int) {
 func LimitToBuffers(bytes int64) {
 	if maySet("GOMEMLIMIT") {
 		allowGarbage(100)
-		followHeap(bytes)
+		limit{least: bytes, garbagePercent: 50}.follow()
 	}
 }
 
-// followHeap sets the limit now, and again after each collection.
-func followHeap(least int64) {
+// AimBelow is for a job whose steps each hold other rows. Near some bytes it collects more often, and gives back at once
+// what the last step held. For a cloud that needs more, the limit rises as that of LimitToBuffers does.
+func AimBelow(bytes int64) {
+	if maySet("GOMEMLIMIT") {
+		limit{least: bytes, garbagePercent: 15}.follow()
+	}
+}
+
+// limit is some bytes, or what the job holds with room for garbage, whichever is more.
+type limit struct{ least, garbagePercent int64 }
+
+// follow sets it now, and again after each collection.
+func (l limit) follow() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	held := int64(live[0].Value.Uint64())
-	debug.SetMemoryLimit(max(least, held+held/2))
+	debug.SetMemoryLimit(max(l.least, held+held*l.garbagePercent/100))
 	// The next collection frees this object. One with a pointer shares its memory with no other.
-	runtime.AddCleanup(new(*byte), followHeap, least)
+	runtime.AddCleanup(new(*byte), limit.follow, l)
 }
