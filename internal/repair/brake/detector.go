@@ -19,12 +19,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 )
 
-const (
-	// tripPatience is how long a node that cannot write goes on trying to hold. It may be promoted meanwhile.
-	tripPatience = time.Minute
-	// writeTimeout keeps a server without quorum from stopping the watch for losses.
-	writeTimeout = 5 * time.Second
-)
+// writeTimeout keeps a server without quorum from stopping the watch for losses.
+const writeTimeout = 5 * time.Second
 
 // Detector is the half of the brake beside NB. Whoever follows NB's file shows it each transaction, and then has it Act.
 type Detector struct {
@@ -205,7 +201,8 @@ func (d *Detector) keepEvidence(hold *Hold) {
 	}
 }
 
-// tryToHold writes the hold, unless another node has.
+// tryToHold writes the hold, unless another node has. A follower tries in vain for as long as the tally is alive,
+// since it may be promoted before its SB has the master's hold.
 func (d *Detector) tryToHold(ctx context.Context, state State) {
 	where := ovsdb.Where{}
 	if state.settingText != "" {
@@ -222,9 +219,6 @@ func (d *Detector) tryToHold(ctx context.Context, state State) {
 	}
 	results, err := d.transact(ctx, operations...)
 	d.hasTripped = err == nil && results[0].Count == 1
-	if !d.hasTripped && time.Since(d.beyond.last) > tripPatience && time.Since(d.singles.last) > tripPatience {
-		d.trip = nil
-	}
 }
 
 // cannotRevert is true of a master with OVS before 2.13.
