@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -57,24 +56,17 @@ type busyPeers struct {
 
 // run returns when the server has gone, or is the master no longer.
 func (w *listenerWatcher) run(ctx context.Context) error {
-	conn, err := ovsdb.Dial(ctx, "unix", w.Socket, nil)
+	rowsChanged := make(chan struct{}, 1)
+	ctx, stop, err := w.monitorConnections(ctx, listenerColumns(w.DB), func(context.Context, map[string]ovsdb.RowUpdate) {
+		select {
+		case rowsChanged <- struct{}{}:
+		default:
+		}
+	})
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	var monitor sync.WaitGroup
-	defer monitor.Wait()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	rowsChanged := make(chan struct{}, 1)
-	monitor.Go(func() {
-		cancel(conn.Monitor(ctx, w.DB.Name(), "Connection", listenerColumns(w.DB), func(map[string]ovsdb.RowUpdate) {
-			select {
-			case rowsChanged <- struct{}{}:
-			default:
-			}
-		}))
-	})
+	defer stop()
 	applied, isPlain, pause := rowAsItIs, true, recheckInterval
 	for {
 		select {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
@@ -59,25 +58,18 @@ type rowsPeer struct {
 
 // run returns when the server has gone.
 func (w *lockWatcher) run(ctx context.Context) error {
-	conn, err := ovsdb.Dial(ctx, "unix", w.Socket, nil)
+	updates := make(chan map[string]ovsdb.RowUpdate)
+	columns := []string{"target", "inactivity_probe", "external_ids"}
+	ctx, stop, err := w.monitorConnections(ctx, columns, func(ctx context.Context, rows map[string]ovsdb.RowUpdate) {
+		select {
+		case updates <- rows:
+		case <-ctx.Done():
+		}
+	})
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	var monitor sync.WaitGroup
-	defer monitor.Wait()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	updates := make(chan map[string]ovsdb.RowUpdate)
-	monitor.Go(func() {
-		columns := []string{"target", "inactivity_probe", "external_ids"}
-		cancel(conn.Monitor(ctx, ovn.SB.Name(), "Connection", columns, func(rows map[string]ovsdb.RowUpdate) {
-			select {
-			case updates <- rows:
-			case <-ctx.Done():
-			}
-		}))
-	})
+	defer stop()
 	w.rows = map[string]patientRow{}
 	var next <-chan time.Time
 	for {
