@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -60,6 +61,11 @@ func overlayFor(t *testing.T, path, source string) string {
 func goTest(t *testing.T, args ...string) (string, error) {
 	command := exec.CommandContext(t.Context(), "go", append([]string{"test", "-vet=off", "-failfast", "-count=1"}, args...)...)
 	command.Dir = root
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	output, err := command.CombinedOutput()
+	if command.Process != nil {
+		// A test that panics, or runs out of time, leaves its servers in the group.
+		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+	}
 	return string(output), err
 }
