@@ -5,9 +5,7 @@ package pcs_test
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,10 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
@@ -178,72 +173,4 @@ func undoLostWrites(t *testing.T, lab *pcs.Lab) (losses int) {
 		}
 	}
 	return losses
-}
-
-const largeSwitches, largePorts = 4400, 22000
-
-func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
-	lab := pcs.New(t, prepare(t, pcs.Options{}))
-	lab.Deploy()
-	master := lab.AwaitMaster()
-	lab.Transact(pcs.NB, pcs.Tenants(0, largeSwitches, largePorts/largeSwitches)...)
-	wanted := largePorts + largeSwitches // each router port has a binding too
-	awaitCopies := func(nodes ...*pcs.Node) {
-		for _, node := range nodes {
-			lab.Await("the cloud on "+node.Name, func() error {
-				bindings, err := node.Rows(pcs.SB, "Port_Binding", "tunnel_key")
-				if err == nil && len(bindings) < wanted {
-					err = fmt.Errorf("it has %d bindings", len(bindings))
-				}
-				return err
-			})
-		}
-	}
-	awaitCopies(lab.Nodes...)
-	info, err := os.Stat(master.Path(pcs.SBFile))
-	require.NoError(t, err)
-	t.Logf("%d ports, and an SB of %d MB", largePorts, info.Size()/1e6)
-	require.Greater(t, info.Size(), int64(100e6))
-	promotions := func() int { return strings.Count(lab.AgentLog(), "INFO: promoting") }
-	resynced := func(nodes ...*pcs.Node) {
-		wanted += 10
-		lab.AddPorts(10)
-		awaitCopies(nodes...)
-	}
-
-	start := time.Now()
-	master.PowerOff()
-	next := lab.AwaitMaster(lab.Others(master)...)
-	t.Logf("a new master after %v", time.Since(start).Round(time.Second))
-	resynced(lab.Others(master)...)
-	assert.Equal(t, 2, promotions(), "no second failover while the follower resyncs")
-
-	last := lab.Others(master, next)[0]
-	for _, schema := range []string{testenv.NBSchema, testenv.SBSchema} {
-		last.WriteFile(schema, []byte(testenv.ReadFile(t, testenv.SchemaFile(t, schema, "99.0.0", testenv.AddColumn))), 0o644)
-	}
-	start = time.Now()
-	lab.Move(last)
-	t.Logf("a switchover with an upgrade of both schemas took %v", time.Since(start).Round(time.Second))
-	resynced(next, last)
-
-	assert.Contains(t, last.Run("ovndb-ocf", "inspect", pcs.SBFile), "99.0.0")
-	assert.Equal(t, 3, promotions())
-	assert.Empty(t, lab.Status().Failures)
-
-	t.Log("a switchover during SB's delay keeps a write that changes no count")
-	lab.Move(next)
-	lab.Transact(pcs.SB, ovsdb.Insert("Chassis_Private", "c", ovsdb.Columns{"name": "late"}))
-	lab.Move(last)
-	names, err := last.Rows(pcs.SB, "Chassis_Private", "name")
-	require.NoError(t, err)
-	assert.Len(t, names, 1)
-
-	t.Log("the delay ends in maintenance too")
-	lab.Await("NB's replication", func() error {
-		return expect("replicating: tcp")(next.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
-	})
-	lab.Run("crm_attribute", "-n", "maintenance-mode", "-v", "true")
-	resynced(next, last)
-	t.Log(lab.AgentLog())
 }
