@@ -140,7 +140,7 @@ func (h History) hasGapAt(index uint64) bool {
 // whose files are compacted and have no note. They say nothing of a lone member, which may be an image.
 func (h History) cannotPlace(old Log, own History) bool {
 	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
-	if old.Start > 1 && !old.IsAlone && (old.Noted.Cluster != old.Cluster || len(old.Noted.Terms) == 0) {
+	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster {
 		return false
 	}
 	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First

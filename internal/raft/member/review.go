@@ -41,10 +41,13 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, key
 		t.comparedTerm = status.Log.Term
 	}
 	t.keptOut = t.whyNotFilled(ctx, status)
-	if t.since(t.checkFailed) < reminder {
+	// A follower's own rows may have the history of another branch, which its held copies would agree with.
+	_, hasLeaderAnswered := raftguard.LeaderOf(review.Own.Cluster, review.Peers)
+	isOverdue := t.since(t.connected) > historyPatience
+	if t.since(t.checkFailed) < reminder || !status.Leader && !hasLeaderAnswered && !isOverdue {
 		return nil
 	}
-	if err := t.checkHeld(ctx, status, history, t.since(t.connected) > historyPatience); err != nil {
+	if err := t.checkHeld(ctx, status, history, isOverdue); err != nil {
 		t.checkFailed = t.Clock.Now()
 		t.remind(peerAudit, "%v: %v", t.DB, err)
 	}
