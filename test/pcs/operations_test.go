@@ -245,7 +245,7 @@ func TestHealthyMonitorsAreSilentAndAnIdleClusterWritesNothing(t *testing.T) {
 		assert.Equal(t, "0\n", monitor(follower, "Unpromoted"))
 	}
 
-	assert.Len(t, master.ReadFile(pcs.NBFile), len(nb))
+	assert.Empty(t, string(master.ReadFile(pcs.NBFile)[len(nb):]), "what NB's file has gained")
 	assert.Equal(t, cib, epoch())
 	assert.NotContains(t, follower.Run("ss", "-Hltn"), ":664", "only the master listens")
 }
