@@ -3,6 +3,7 @@ package pcs
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -92,6 +93,24 @@ func (n *Node) RunNorthd() {
 	// The node's members make the directory too, but may not have got that far.
 	n.Run("mkdir", "-p", "/run/ovn")
 	n.Spawn("ovn-northd -vconsole:off --log-file=/var/log/ovn/ovn-northd.log " + options)
+}
+
+// AwaitNorthds waits until each northd on some nodes has read NB. Before that it sends no probes,
+// and would wait for ever for a server that loses its power.
+func (l *Lab) AwaitNorthds(nodes ...*Node) {
+	l.t.Helper()
+	hasNB := regexp.MustCompile(`idl-cells-OVN_Northbound:[1-9]`)
+	for _, node := range nodes {
+		l.Await("the northd of "+node.Name+" to read NB", func() error {
+			for _, pid := range node.Pids("ovn-northd") {
+				out, _ := node.Try("ovn-appctl", "-t", "/run/ovn/ovn-northd."+pid+".ctl", "memory/show")
+				if !hasNB.MatchString(out) {
+					return fmt.Errorf("it says %q", out)
+				}
+			}
+			return nil
+		})
+	}
 }
 
 // StopMembers ends what RunMembers started, as a service manager would.

@@ -47,6 +47,7 @@ func populateRaft(lab *pcs.Lab, trio []*pcs.Node) [2]string {
 	}
 	lab.AddPorts(raftSize)
 	lab.AwaitPorts(raftSize, trio...)
+	lab.AwaitNorthds(trio...)
 	return ids
 }
 
@@ -71,6 +72,7 @@ func assertSurvivesEachLoss(lab *pcs.Lab, ports *int, flags string, nodes ...*pc
 		victim.RunMembers(flags)
 		victim.RunNorthd()
 		lab.AwaitCluster(nodes...)
+		lab.AwaitNorthds(victim)
 	}
 }
 
@@ -86,6 +88,7 @@ func TestReplacedControllerRejoinsAndNeverCreatesAnother(t *testing.T) {
 
 		assert.Equal(t, ids, lab.AwaitCluster(trio...))
 		lab.AwaitPorts(ports)
+		lab.AwaitNorthds(node)
 	}
 	assertSurvivesEachLoss(lab, &ports, "--bootstrap", trio...)
 
