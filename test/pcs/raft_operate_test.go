@@ -68,10 +68,11 @@ func TestAnyMemberTunesRestoresAndRebuilds(t *testing.T) {
 	before, err := follower.Ports()
 	require.NoError(t, err)
 	follower.Run("ovndb-ocf", "snapshot", "take")
-	lab.AddPorts(10)
 	listed := follower.Run("ovn-nbctl", "--no-leader-only", "ls-list")
 	name := strings.Trim(strings.Fields(listed)[1], "()")
+	// This comes first, so that the loss's own snapshot, which may become the latest, has the same rows.
 	lab.Transact(pcs.NB, ovsdb.Delete("Logical_Switch", ovsdb.Where{{"name", "==", name}}))
+	lab.AddPorts(10)
 	assert.Contains(t, typeSection(t, follower, "raft.md", "Restore NB alone"), "Restored.")
 	lab.AwaitPorts(raftSize)
 	after, err := trio[0].Ports()
