@@ -245,7 +245,9 @@ func TestHealthyMonitorsAreSilentAndAnIdleClusterWritesNothing(t *testing.T) {
 		assert.Equal(t, "0\n", monitor(follower, "Unpromoted"))
 	}
 
-	assert.Empty(t, string(master.ReadFile(pcs.NBFile)[len(nb):]), "what NB's file has gained")
+	gained, isKept := strings.CutPrefix(string(master.ReadFile(pcs.NBFile)), string(nb))
+	require.True(t, isKept, "NB's file begins as it did")
+	assert.Empty(t, gained, "what NB's file has gained")
 	assert.Equal(t, cib, epoch())
 	assert.NotContains(t, follower.Run("ss", "-Hltn"), ":664", "only the master listens")
 }

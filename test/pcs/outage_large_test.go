@@ -172,12 +172,17 @@ func bindNewPort(master *pcs.Node) error {
 
 // awaitSameSB waits until the SB of each of the nodes has northd's answer to the last write.
 func awaitSameSB(lab *pcs.Lab, nodes []*pcs.Node) {
-	lab.Await("SB on every node", func() error {
-		want, err := nodes[0].Rows(pcs.SB, "SB_Global", "nb_cfg")
+	awaitSameRows(lab, "SB", nodes, func(node *pcs.Node) (map[string]string, error) { return node.Rows(pcs.SB, "SB_Global", "nb_cfg") })
+}
+
+// awaitSameRows waits until a function reads the same on each of the nodes.
+func awaitSameRows(lab *pcs.Lab, what string, nodes []*pcs.Node, read func(*pcs.Node) (map[string]string, error)) {
+	lab.Await(what+" on every node", func() error {
+		want, err := read(nodes[0])
 		for _, node := range nodes[1:] {
-			got, failure := node.Rows(pcs.SB, "SB_Global", "nb_cfg")
+			got, failure := read(node)
 			if err = errors.Join(err, failure); err == nil && !maps.Equal(want, got) {
-				err = fmt.Errorf("%s has %v, not %v", node, got, want)
+				err = fmt.Errorf("%s has %.200s, not %.200s", node, fmt.Sprint(got), fmt.Sprint(want))
 			}
 		}
 		return err

@@ -3,7 +3,6 @@
 package pcs_test
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -80,9 +79,7 @@ func TestLargeCloudFailsOverAndUpgradesWithinTripleOsTimeouts(t *testing.T) {
 	assert.Len(t, names, 1)
 
 	t.Log("the delay ends in maintenance too")
-	lab.Await("NB's replication", func() error {
-		return expect("replicating: tcp")(next.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
-	})
+	awaitNBsReplication(lab, next)
 	lab.Run("crm_attribute", "-n", "maintenance-mode", "-v", "true")
 	resynced(next, last)
 	t.Log(lab.AgentLog())
@@ -103,14 +100,10 @@ func TestLargeCloudKeepsItsBindingsIfANewMasterDiesDuringSBsDelay(t *testing.T) 
 		victim := lab.Others(lab.AwaitMaster())[0]
 		lab.Move(victim)
 		survivors := lab.Others(victim)
-		for _, node := range survivors {
-			lab.Await("NB's replication", func() error {
-				return expect("replicating: tcp")(node.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
-			})
-		}
+		awaitNBsReplication(lab, survivors...)
 		work(victim)
 		lab.Await("the outcome in the master's SB", func() error { return isInSB(victim) })
-		awaitSameNB(lab)
+		awaitSameRows(lab, "NB", lab.Nodes, (*pcs.Node).Ports)
 		victim.PowerOff()
 		for _, node := range survivors {
 			require.Error(t, isInSB(node), "the delay was over too soon for this test")
@@ -145,16 +138,10 @@ func TestLargeCloudKeepsItsBindingsIfANewMasterDiesDuringSBsDelay(t *testing.T) 
 	assertBindingsAreKept(master)
 }
 
-// awaitSameNB waits until every node's NB has the same ports, whatever its SB has.
-func awaitSameNB(lab *pcs.Lab) {
-	lab.Await("NB on every node", func() error {
-		want, err := lab.Nodes[0].Ports()
-		for _, node := range lab.Nodes[1:] {
-			got, failure := node.Ports()
-			if err = errors.Join(err, failure); err == nil && !maps.Equal(want, got) {
-				err = fmt.Errorf("%s has %d ports, not %d", node, len(got), len(want))
-			}
-		}
-		return err
-	})
+func awaitNBsReplication(lab *pcs.Lab, followers ...*pcs.Node) {
+	for _, node := range followers {
+		lab.Await("NB's replication", func() error {
+			return expect("replicating: tcp")(node.Try("ovn-appctl", "-t", "/run/ovn/ovnnb_db.ctl", "ovsdb-server/sync-status"))
+		})
+	}
 }
