@@ -134,6 +134,7 @@ func (d *Detector) count(t *loss.Transaction, changes []ovsdb.Difference, state 
 		*own = newTally(t, d.marks.before(notBefore), all)
 	}
 	own.add(t, changes, bound)
+	own.heard = d.marks.latest()
 	isEnough := len(own.ports) >= state.Ports && (t.IsBeyondAPI || own.isMostOf(all, &d.bindings))
 	if isEnough && state.Hold == nil {
 		d.tripFor(own)
@@ -161,6 +162,7 @@ func (d *Detector) Act(ctx context.Context, nb *ovsdb.Database) (again time.Dura
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	state := d.heedState()
+	d.prolongTrip()
 	if state.Hold != nil || !d.beyond.isAlive() && !d.singles.isAlive() {
 		d.trip, d.hasTripped = nil, false
 	}
@@ -179,6 +181,19 @@ func (d *Detector) Act(ctx context.Context, nb *ovsdb.Database) (again time.Dura
 		return 4 * quickRetry
 	}
 	return 0
+}
+
+// prolongTrip keeps a hold ready for as long as this node's SB has heard nothing since the loss, as while a follower's waits or is cut off.
+// It would then be promoted with neither the master's hold nor northd's answer.
+func (d *Detector) prolongTrip() {
+	if d.trip == nil {
+		return
+	}
+	for _, own := range []*tally{&d.beyond, &d.singles} {
+		if slices.Contains(own.anchors, d.trip.First) && d.marks.latest().isAt(own.heard) {
+			own.last = time.Now()
+		}
+	}
 }
 
 // keepEvidence leaves what this node knows of a hold's cause for the half beside SB, which may be another process.

@@ -203,25 +203,29 @@ func TestWipeRightAfterASmallLossThatWasMeantTrips(t *testing.T) {
 	assert.Equal(t, 20, d.trip.Ports)
 }
 
-// In a new term a follower's SB waits for up to 30 s, and then takes as long to resync. A failover takes 25 s more.
-func TestFollowerIsReadyToHoldUntilAFailoverAfterSBsDelay(t *testing.T) {
+// A follower's SB takes up to 30 s to resync. A failover takes 25 s more.
+func TestFollowerIsReadyToHoldUntilItsSBHasCaughtUp(t *testing.T) {
 	s := journaltest.Start(t, false)
 	s.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{}))
 	d := detectorOf(t, s)
 	d.Socket = func() string { return s.Socket + ".absent" }
+	sb := journaltest.Start(t, false)
+	d.marks.note(sb.Journal.Path())
 	for i := range 20 {
 		addPort(s, ovsdb.Columns{"name": fmt.Sprint("p", i)})
 		d.bindings.update(bindingOf(fmt.Sprint("p", i)), false)
 	}
 	s.Transact(ovsdb.Delete("Logical_Switch", ovsdb.Where{}))
 	require.NoError(t, d.read())
-
-	for _, step := range []struct {
-		age     time.Duration
-		isReady bool
-	}{{0, true}, {90 * time.Second, true}, {harmMemory, false}} {
-		d.beyond.last = time.Now().Add(-step.age)
-		again := d.Act(t.Context(), s.Dump())
-		assert.Equal(t, step.isReady, again > 0, "after %v", step.age)
+	isReadyAfter := func(age time.Duration) bool {
+		d.marks.note(sb.Journal.Path())
+		d.beyond.last = time.Now().Add(-age)
+		return d.Act(t.Context(), s.Dump()) > 0
 	}
+
+	assert.True(t, isReadyAfter(0))
+	assert.True(t, isReadyAfter(time.Hour), "SB has not been written since the loss")
+	sb.Transact(ovsdb.Insert("Logical_Switch", "s", ovsdb.Columns{}))
+	assert.True(t, isReadyAfter(90*time.Second))
+	assert.False(t, isReadyAfter(harmMemory))
 }

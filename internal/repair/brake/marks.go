@@ -18,6 +18,10 @@ type mark struct {
 	Time time.Time `json:"time"`
 }
 
+func (m mark) isAt(other mark) bool {
+	return m.Fingerprint == other.Fingerprint && m.Offset == other.Offset
+}
+
 const (
 	markInterval = 250 * time.Millisecond
 	// northdsLead is how much sooner northd may answer a transaction than this node's NB has it.
@@ -56,6 +60,16 @@ func (m *marks) note(path string) {
 		m.ends = m.ends[1:]
 	}
 	m.ends = append(m.ends, end)
+}
+
+// latest returns the zero mark if SB's log was never seen.
+func (m *marks) latest() mark {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if len(m.ends) == 0 {
+		return mark{}
+	}
+	return m.ends[len(m.ends)-1]
 }
 
 // before returns a position that precedes northd's answer to whatever NB's file has gained since a time.

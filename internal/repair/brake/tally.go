@@ -20,7 +20,9 @@ type tally struct {
 	// bound is how many bound ports the cloud had then.
 	bound int
 
+	// last is when the latest came, and heard where SB's log stood then.
 	last    time.Time
+	heard   mark
 	anchors []string
 	ports   map[string]bool
 	steps   []step
