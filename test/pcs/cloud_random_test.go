@@ -256,9 +256,12 @@ func TestNeutronsOwnWorkIsNoLossNoHoldAndNoDifference(t *testing.T) {
 	p.connect(false)
 	random, successes, total, teardowns := rand.New(rand.NewPCG(*chaosSeed, 0)), map[string]int{}, 0, 0
 	expectNothing := func() {
-		require.NotRegexp(t, `NB lost|the brake holds|looks (blank|restored)|left to an operator`, eventsOf(node)+p.lab.AgentLog())
+		const alarms = `NB lost|the brake holds|looks (blank|restored)|left to an operator`
+		check, err := node.Try("ovndb-ocf", "neutron", "check")
+		require.NotRegexp(t, alarms, eventsOf(node)+p.lab.AgentLog(), "neutron check says: %s", check)
+		require.NoError(t, err, check)
 		assert.NotRegexp(t, `(?m)^ovndb_(neutron_\w+(\{.*\})?|open_loss|brake_held) [1-9]\d{0,6}$`, node.Run("ovndb-ocf", "metrics"))
-		assert.Regexp(t, `^ok: `, node.Run("ovndb-ocf", "neutron", "check"))
+		assert.Regexp(t, `^ok: `, check)
 	}
 
 	for ; total < *calls; teardowns++ {
