@@ -72,6 +72,7 @@ type raftLog struct {
 	entries      []raftRecord
 	term, commit uint64
 	vote         string
+	overwrites   []int64
 }
 
 // scan returns the header and the entries that stand, up to any fault.
@@ -112,6 +113,7 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 func (m *Membership) describeLog(log raftLog, led map[uint64]bool) {
 	header := log.entries[0]
 	m.Start, m.StartTerm, m.Committed = header.index, header.term, log.commit
+	m.Overwrites = log.overwrites
 	for _, entry := range log.entries[1:] {
 		m.noteEntry(entry)
 		if !led[entry.term] {
@@ -155,8 +157,11 @@ func (l *raftLog) add(r raftRecord) error {
 		return fmt.Errorf("entry %d replaces a committed one", r.index)
 	case r.term < l.entries[r.index-first-1].term:
 		return fmt.Errorf("entry %d has an earlier term than the one before it", r.index)
-	default:
+	case r.index < end:
+		l.overwrites = append(l.overwrites, r.offset)
 		l.entries = append(l.entries[:r.index-first], r)
+	default:
+		l.entries = append(l.entries, r)
 	}
 	return nil
 }

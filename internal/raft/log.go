@@ -17,7 +17,7 @@ func LogIn(m *ovsdb.Membership) raftguard.Log {
 		return raftguard.Log{}
 	}
 	log := raftguard.Log{
-		Cluster: guard.ClusterID(m.Cluster), Start: m.Start, StartTerm: m.StartTerm, Last: m.Index,
+		Cluster: guard.ClusterID(m.Cluster), Server: m.Server, Start: m.Start, StartTerm: m.StartTerm, Last: m.Index,
 		Committed: m.Committed, Received: m.Received, IsAlone: len(m.Servers) == 1,
 	}
 	for _, t := range m.Terms {

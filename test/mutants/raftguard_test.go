@@ -51,6 +51,7 @@ func TestRaftGuard(t *testing.T) {
 		{"a stray takes no clients", "review.go", "case cloud != nil", "case false"},
 		{"a cluster in doubt stays closed", "review.go", "case cloud == nil", "case false"},
 		{"a forked log does not serve", "review.go", "first == 0", "true"},
+		{"an earlier log shows a fork", "review.go", "[]Log{*r.Log}, r.Earlier", "[]Log{*r.Log}"},
 		{"a forked member waits to be admitted", "review.go", "2*len(connected) <= members", "false && 2*len(connected) <= members"},
 		{"the leader's list counts the members", "review.go", "len(leader.Listing.IDs) > 0", "false"},
 
@@ -65,6 +66,8 @@ func TestRaftGuard(t *testing.T) {
 		{"a hidden ID proves nothing", "fork.go", "h.cannotPlace(old, own)", "false"},
 		{"a gap proves nothing", "fork.go", "h.hasGapAt(own.Index)", "false"},
 		{"an unnoted term decides nothing", "fork.go", "return Undecided, 0", "return Contained, 0"},
+		{"a joined log leaves no terms", "fork.go", "!slices.ContainsFunc(held, l.contradicts)", "true"},
+		{"another server's log is no earlier one", "fork.go", "l.Server == earlier.Server", "true"},
 		{"a cluster with quorum leaves no terms", "fork.go", "!ClusterOf(l.Cluster, nodes).HasQuorum()", "true"},
 
 		// Recovery.

@@ -59,7 +59,7 @@ func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
 			299544, 336863, 375000, 394842, 398856, 437712, 470661, 479921, 516272, 518148, 528438, 621130, 764673,
 		},
 		raftsim.Basic:  {99183},
-		raftsim.Images: {3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112, 64230, 211733, 544888},
+		raftsim.Images: {3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112, 55580, 64230, 211733, 544888, 628580, 784750},
 	} {
 		for _, seed := range seeds {
 			assert.Empty(t, raftsim.Run(seed, mix, nil).Violation, "seed %d", seed)

@@ -9,6 +9,7 @@ import (
 // Log is what a member's file says of its entries. A standalone file has none.
 type Log struct {
 	Cluster guard.ClusterID
+	Server  string
 	// Start and StartTerm are those of the state that the file begins with, and Last is its last entry.
 	Start, StartTerm, Last uint64
 	// Committed is the last entry that it marks so, and Received the last that it has from another leader.
@@ -33,6 +34,12 @@ func (l Log) End() Position {
 		end.Term = l.Terms[len(l.Terms)-1].Number
 	}
 	return end
+}
+
+// IsCompactedFrom reports whether the file begins at an entry of an earlier one of the same server. A leader sends its own file
+// only to a member that lacks that entry.
+func (l Log) IsCompactedFrom(earlier Log) bool {
+	return l.Server == earlier.Server && earlier.Start <= l.Start && earlier.History(earlier.Last).termAt(l.Start).Number == l.StartTerm
 }
 
 // History returns the file's up to an entry: what is noted of the time before the file begins, and then its own terms.
@@ -182,11 +189,18 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	return Unrelated, 0
 }
 
+// contradicts reports whether an earlier file of the same member has committed entries other than this one's history says.
+// The server may then have joined two logs, and taken its note from the leader and its rows from both.
+func (l Log) contradicts(earlier Log) bool {
+	return earlier.Cluster == l.Cluster && l.History(l.Last).firstDifference(earlier.History(earlier.Committed)) > 0
+}
+
 // Successor returns the history of a cluster that an operator creates from this copy, at an index, in the place of those that
-// some nodes have and of some others. A cluster that has quorum is replaced because its members disagree, so its terms prove nothing.
-func (l Log) Successor(id guard.ClusterID, index uint64, nodes []Answer, others ...guard.ClusterID) History {
+// some nodes have and of some others. Held are the node's copies that have yet to be compared with a leader.
+// The copy's terms prove nothing if it contradicts one of those, or if its cluster has quorum and is replaced because its members disagree.
+func (l Log) Successor(id guard.ClusterID, index uint64, held []Log, nodes []Answer, others ...guard.ClusterID) History {
 	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
-	if l.Cluster != "" && !ClusterOf(l.Cluster, nodes).HasQuorum() {
+	if l.Cluster != "" && !ClusterOf(l.Cluster, nodes).HasQuorum() && !slices.ContainsFunc(held, l.contradicts) {
 		next.Terms = slices.Concat(l.History(l.Last).Terms, []Term{NewTerm(id, 1, l.Last+1, "")})
 	}
 	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, idsIn(nodes), others, l.Noted.Replaces) {

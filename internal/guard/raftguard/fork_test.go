@@ -113,16 +113,44 @@ func TestOwnLogOutranksANoteFromATwinOfItsTerm(t *testing.T) {
 
 func TestClusterThatHadQuorumLeavesItsSuccessorNoTerms(t *testing.T) {
 	source := logTo(20, term(1, 2, "one"))
-	next := source.Successor("new", 1000, []Answer{memberAt(1, "a", 9, true), memberAt(2, "a", 9, true)})
+	next := source.Successor("new", 1000, nil, []Answer{memberAt(1, "a", 9, true), memberAt(2, "a", 9, true)})
 
 	kinship, _ := next.Compare(source, "new", 1)
 
 	assert.Equal(t, Unrelated, kinship)
 }
 
+func TestFileIsCompactedOnlyFromItsOwnServersLog(t *testing.T) {
+	earlier := logTo(20, term(1, 2, "one"), term(2, 8, "two"))
+	for name, c := range map[string]struct {
+		present     Log
+		isCompacted bool
+	}{
+		"at one of its entries":       {Log{Start: 18, StartTerm: 2}, true},
+		"a leader's file, further on": {Log{Start: 21, StartTerm: 2}, false},
+		"a leader's file, of a fork":  {Log{Start: 18, StartTerm: 3}, false},
+		"after a new join":            {Log{Start: 18, StartTerm: 2, Server: "new"}, false},
+	} {
+		assert.Equal(t, c.isCompacted, c.present.IsCompactedFrom(earlier), name)
+	}
+}
+
+func TestJoinedLogThatWasCompactedLeavesItsSuccessorNoTerms(t *testing.T) {
+	peer := logTo(20, term(1, 2, "one"), term(2, 8, "theirs"))
+	compacted := Log{Cluster: "a", Start: 20, StartTerm: 2, Last: 20, Committed: 20, Noted: peer.History(20)}
+	for id, want := range map[string]Kinship{"theirs": Contained, "own": Unrelated} {
+		before := logTo(20, term(1, 2, "one"), term(2, 8, id))
+		next := compacted.Successor("new", 1000, []Log{before}, nil)
+
+		kinship, _ := next.Compare(peer, "new", 1)
+
+		assert.Equal(t, want, kinship, id)
+	}
+}
+
 func TestRecoveredClusterKnowsWhereItsSourceEnded(t *testing.T) {
 	first := term(1, 2, "one")
-	next := logTo(20, first).Successor("new", 1000, nil, "stray", "", "a")
+	next := logTo(20, first).Successor("new", 1000, nil, nil, "stray", "", "a")
 	require.Equal(t, []guard.ClusterID{"a", "stray"}, next.Replaces)
 
 	behind, _ := next.Compare(logTo(20, first), "new", 1)
@@ -159,6 +187,7 @@ func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
 	own, forked := memberAt(1, "a", 100, true), logTo(25, term(1, 2, "one"))
 	leader, follower, stray := memberAt(2, "a", 90, true), memberAt(3, "a", 90, true), memberAt(1, "b", 0, true)
 	leader.Leader, leader.History = true, logTo(40, term(1, 2, "one"), term(2, 21, "two")).History(40)
+	compacted := Log{Cluster: "a", Start: 40, StartTerm: 2, Last: 40, Committed: 40, Noted: leader.History}
 	leaderOfFive := leader
 	leaderOfFive.Listing = Listing{Cluster: "a", IDs: []string{"1000", "2000", "3000", "4000", "5000"}}
 	for name, c := range map[string]struct {
@@ -178,6 +207,9 @@ func TestMemberTakesClientsOnlyForTheCloudsCluster(t *testing.T) {
 		"an equal is open, and it is not":   {Review{Own: closed(own), Peers: []Answer{memberAt(2, "b", 100, true)}}, KeepWaiting},
 		"its log has forked":                {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader, follower}}, Join},
 		"the same, and too few to join it":  {Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leader}}, KeepWaiting},
+		"only an earlier log shows the fork": {
+			Review{Own: own, Log: &compacted, Earlier: []Log{forked}, Members: 3, Peers: []Answer{leader, follower}}, Join},
+		"its log is the leader's": {Review{Own: own, Log: &compacted, Members: 3, Peers: []Answer{leader, follower}}, Serve},
 		"too few by the leader's list": {
 			Review{Own: own, Log: &forked, Members: 3, Peers: []Answer{leaderOfFive, follower}}, KeepWaiting},
 	} {

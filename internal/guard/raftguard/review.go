@@ -1,6 +1,7 @@
 package raftguard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,9 @@ type Review struct {
 	// Log is that of its file, or nil if that was compared in this term already. Members counts the cluster's.
 	Log     *Log
 	Members int
+	// Earlier has the logs that the file has grown from. Where a server joins two logs, the leader's note replaces its own,
+	// and a compaction hides the rest.
+	Earlier []Log
 
 	Witnessed guard.ClusterID
 }
@@ -82,7 +86,10 @@ func (r Review) againstLeader() Plan {
 	if !found || r.Log == nil || leader.History.Cluster != leader.Cluster {
 		return Plan{Step: Serve}
 	}
-	first := leader.History.firstDifference(r.Log.History(r.Log.Committed))
+	var first uint64
+	for _, log := range slices.Concat([]Log{*r.Log}, r.Earlier) {
+		first = cmp.Or(first, leader.History.firstDifference(log.History(log.Committed)))
+	}
 	if first == 0 {
 		return Plan{Step: Serve}
 	}

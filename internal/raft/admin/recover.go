@@ -13,6 +13,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/raft"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
 )
 
 // Rows is what a cluster is created anew from.
@@ -134,7 +135,7 @@ func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) 
 	} else if err := n.Client.WidenConnections(n.DB, rows.Database, n.Address); err != nil {
 		return Replaced{}, err
 	}
-	if err := r.noteHistory(fresh); err != nil {
+	if err := r.noteHistory(ctx, fresh); err != nil {
 		return Replaced{}, err
 	}
 	replaced, err := replace(ctx, n, func() error { return n.StageNewCluster(ctx, rows.Database, fresh) })
@@ -148,10 +149,11 @@ func (r Recovery) Recreate(ctx context.Context, timer uint64) (Replaced, error) 
 }
 
 // noteHistory writes into the rows which clusters the new one replaces, so that their members join it, and find what it lacks.
-func (r Recovery) noteHistory(fresh ovsdb.NewCluster) error {
+func (r Recovery) noteHistory(ctx context.Context, fresh ovsdb.NewCluster) error {
 	db := r.Node.DB
 	log := raft.LogOf(db, r.Rows.Contents)
-	history := log.Successor(guard.ClusterID(fresh.ID), fresh.Index, r.Peers.Answers, r.Peers.MembersOf, r.Peers.Witnessed)
+	held := member.HeldLogs(ctx, r.Node)
+	history := log.Successor(guard.ClusterID(fresh.ID), fresh.Index, held, r.Peers.Answers, r.Peers.MembersOf, r.Peers.Witnessed)
 	if r.discards {
 		history.Discards = raftguard.InReach(history.Replaces, r.Peers.Answers)
 	}

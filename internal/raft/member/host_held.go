@@ -25,7 +25,8 @@ import (
 )
 
 // A held copy is a second name for the file, FILE.unchecked-TIME[-KIND]-SIZE, and so takes no room. A server only appends to its
-// file or renames another into its place, so the first SIZE bytes stay as they were.
+// file or renames another into its place, so the first SIZE bytes stay as they were. In a copy that is held to its end,
+// SIZE says how far the overwritten states were held.
 const (
 	unchecked = "unchecked"
 	// mostHolds bounds the names of one file under a server that fails at every start.
@@ -49,18 +50,52 @@ func (h hostDisk) Hold(kind HoldKind) error {
 	if slices.ContainsFunc(twins, func(held Held) bool { return kind == HoldToItsEnd || heldSize(held.Name) == info.Size() }) {
 		return nil
 	}
-	name := path + "." + unchecked + "-" + time.Now().UTC().Format("20060102T150405.000Z")
-	if kind != HoldAsItIs {
-		name += "-" + string(kind)
+	name := h.heldName(kind, info.Size())
+	if kind == HoldToItsEnd {
+		name = h.heldName(kind, 0)
 	}
-	name += "-" + strconv.FormatInt(info.Size(), 10)
 	if len(twins) >= mostHolds {
 		return statefile.Rename(twins[len(twins)-1].Name, name)
 	}
+	return link(path, name)
+}
+
+func (h hostDisk) heldName(kind HoldKind, size int64) string {
+	name := string(h.DBFile()) + "." + unchecked + "-" + time.Now().UTC().Format("20060102T150405.000Z")
+	if kind != HoldAsItIs {
+		name += "-" + string(kind)
+	}
+	return name + "-" + strconv.FormatInt(size, 10)
+}
+
+func link(path, name string) error {
 	if err := os.Link(path, name); err != nil {
 		return err
 	}
-	return statefile.Sync(filepath.Dir(path))
+	return statefile.Sync(filepath.Dir(name))
+}
+
+func (h hostDisk) HoldOverwritten(ctx context.Context, whole Held) error {
+	file, info, err := ovsdb.Open(whole.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	membership, _ := ovsdb.ScanCluster(ctx, file, info.Size()) // what precedes any damage counts
+	if ctx.Err() != nil || membership == nil {
+		return ctx.Err()
+	}
+	sizes := slices.DeleteFunc(membership.Overwrites, func(size int64) bool { return size <= heldSize(whole.Name) })
+	if len(sizes) == 0 {
+		return nil
+	}
+	for _, size := range sizes {
+		if err := link(whole.Name, h.heldName(HoldOverwritten, size)); err != nil {
+			return err
+		}
+	}
+	stem := whole.Name[:strings.LastIndexByte(whole.Name, '-')+1]
+	return statefile.Rename(whole.Name, stem+strconv.FormatInt(slices.Max(sizes), 10))
 }
 
 func (h hostDisk) Held() (all []Held) {
@@ -69,7 +104,7 @@ func (h hostDisk) Held() (all []Held) {
 			continue
 		}
 		held := Held{Name: name, FileID: dbfile.FileID(name)}
-		for _, kind := range []HoldKind{HoldProvisional, HoldDiverged, HoldToItsEnd} {
+		for _, kind := range []HoldKind{HoldProvisional, HoldDiverged, HoldOverwritten, HoldToItsEnd} {
 			if strings.Contains(strings.TrimPrefix(name, string(h.DBFile())), string(kind)) {
 				held.Kind = kind
 			}

@@ -37,14 +37,18 @@ type maintainer struct {
 	heldNext int64
 	// isOpen says that clients may reach it, ready that it has nothing to wait for, and standsIn that it has the plain listener.
 	isOpen, ready, standsIn bool
-	// comparedTerm is the last term in which its log was found to be the leader's.
-	comparedTerm int64
+	// comparedTerm is the last term in which its log was found to be the leader's, and searchedTerm the last
+	// in which its file was searched for overwritten entries.
+	comparedTerm, searchedTerm int64
 	// listPause grows while a server does not heed the list of members.
 	listPause time.Duration
 	// peers are the answers at the last review.
 	peers []raftguard.Answer
 
-	asked, kicked, reviewed, connected, listed, checkFailed, toldLosses, nextSnapshot time.Time
+	// patientSince is when it found its present leader, or last knew its log to be the leader's.
+	patientSince time.Time
+
+	asked, kicked, reviewed, listed, checkFailed, toldLosses, nextSnapshot time.Time
 }
 
 // maintain returns nil when the context ends, or errJoinAgain or errLeft.

@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -24,7 +25,7 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, key
 		return nil
 	}
 	t.reviewed = t.Clock.Now()
-	review, history, err := t.gather(ctx, status, keys)
+	review, history, isLeaders, err := t.gather(ctx, status, keys)
 	if err != nil {
 		t.remind(peerAudit, "%v: its log cannot be compared with the leader's: %v", t.DB, err)
 	}
@@ -41,46 +42,54 @@ func (t *maintainer) review(ctx context.Context, status ovsdb.ClusterStatus, key
 		t.comparedTerm = status.Log.Term
 	}
 	t.keptOut = t.whyNotFilled(ctx, status)
-	// A follower's own rows may have the history of another branch, which its held copies would agree with.
-	_, hasLeaderAnswered := raftguard.LeaderOf(review.Own.Cluster, review.Peers)
-	isOverdue := t.since(t.connected) > historyPatience
-	if t.since(t.checkFailed) < reminder || !status.Leader && !hasLeaderAnswered && !isOverdue {
+	// The held copies may show that the present file has forked, so they stay until that was compared.
+	isCompared := isLeaders && t.comparedTerm == status.Log.Term
+	if isCompared {
+		t.patientSince = t.Clock.Now()
+	}
+	isOverdue := t.since(t.patientSince) > historyPatience
+	if t.since(t.checkFailed) < reminder || !isCompared && !isOverdue {
 		return nil
 	}
-	if err := t.checkHeld(ctx, status, history, isOverdue); err != nil {
+	searchErr := t.searchPresentFile(ctx, status.Log.Term)
+	if err := errors.Join(searchErr, t.checkHeld(ctx, status, history, isOverdue)); err != nil {
 		t.checkFailed = t.Clock.Now()
 		t.remind(peerAudit, "%v: %v", t.DB, err)
 	}
 	return nil
 }
 
-// gather also returns the leader's history. It does costly things only for a cause: another cluster, or a new term.
-func (t *maintainer) gather(ctx context.Context, status ovsdb.ClusterStatus, keys LeaderKeys) (raftguard.Review, raftguard.History, error) {
+// gather does costly things only for a cause: another cluster, or a new term. It also returns the leader's history, or else the one
+// in the member's own rows. If its log has forked, that may be of another branch, which its held copies would agree with.
+func (t *maintainer) gather(
+	ctx context.Context, status ovsdb.ClusterStatus, keys LeaderKeys,
+) (review raftguard.Review, history raftguard.History, isLeaders bool, err error) {
 	id := guard.ClusterID(status.Cluster)
-	review := raftguard.Review{Peers: t.Network.Glance(ctx), Members: len(status.Members)}
+	review = raftguard.Review{Peers: t.Network.Glance(ctx), Members: len(status.Members)}
 	if raftguard.HasRivals(id, review.Peers) {
 		review.Peers, review.Own, review.Witnessed = t.Network.Ask(ctx), t.Server.Answer(ctx), t.witnessed(ctx)
 		review.Uncounted = review.Own.Standing != raftguard.Member
 	}
 	own := &review.Own
 	own.Address, own.Standing, own.Cluster, own.Connected, own.Closed = t.Address, raftguard.Member, id, true, !t.isOpen
-	// A follower whose log has forked may not show what the leader wrote.
-	history := keys.History
-	leader, hasAnswered := raftguard.LeaderOf(id, review.Peers)
-	if hasAnswered && !status.Leader {
-		history = leader.History
+	history, isLeaders = keys.History, status.Leader
+	if leader, hasAnswered := raftguard.LeaderOf(id, review.Peers); hasAnswered && !status.Leader {
+		history, isLeaders = leader.History, true
 	}
 	isNew := t.comparedTerm != status.Log.Term && history.IsUpTo(id, uint64(status.Log.Term))
-	if !isNew || !hasAnswered && !status.Leader {
-		return review, history, nil
+	if !isNew || !isLeaders {
+		return review, history, isLeaders, nil
 	}
 	log, err := t.Disk.ScanLog(ctx)
 	if err != nil {
 		t.comparedTerm = status.Log.Term // the scrub mends the file
-		return review, history, err
+		return review, history, isLeaders, err
 	}
 	log.Noted, review.Log = keys.History, &log
-	return review, history, nil
+	if !status.Leader {
+		review.Earlier = t.earlierLogs(ctx, log)
+	}
+	return review, history, isLeaders, nil
 }
 
 // whyNotFilled keeps an empty SB from hypervisors, which would drop their flows. It returns "" if there is no need.

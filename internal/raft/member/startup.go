@@ -97,6 +97,9 @@ func (r *Runner) reviewFile(ctx context.Context, file *fileState, witnessed guar
 		Own:   raftguard.Answer{Address: r.Address, Standing: raftguard.Member, Cluster: file.Log.Cluster, Closed: true},
 		Peers: r.Network.Glance(ctx), Log: &file.Log, Members: len(file.Membership.Servers), Witnessed: witnessed,
 	}
+	if _, hasLeader := raftguard.LeaderOf(file.Log.Cluster, review.Peers); hasLeader {
+		review.Earlier = r.earlierLogs(ctx, file.Log)
+	}
 	plan := review.Decide()
 	if plan.Step == raftguard.Join {
 		// The event is to have the counts.
@@ -163,7 +166,7 @@ func (r *Runner) carryOut(ctx context.Context, plan raftguard.Plan, startup raft
 	if err != nil {
 		return false, err
 	}
-	aside, err := r.commit(file.Log.Cluster)
+	aside, err := r.commit(ctx, file.Log.Cluster)
 	if err != nil {
 		return false, err
 	}

@@ -41,6 +41,9 @@ type Disk interface {
 
 	// Hold keeps the file, whatever a server does to it, until Release.
 	Hold(HoldKind) error
+	// HoldOverwritten takes a copy that is held to its end, and holds each state of it that a leader has overwritten, once.
+	// The copy may have another name afterwards.
+	HoldOverwritten(context.Context, Held) error
 	// Held lists those copies, the oldest first.
 	Held() []Held
 	// ReadHeld returns false for a copy that has no rows.
@@ -82,6 +85,8 @@ const (
 	HoldProvisional HoldKind = "provisional"
 	// HoldDiverged is the same for a file whose rows differ from those of the other members.
 	HoldDiverged HoldKind = "diverged"
+	// HoldOverwritten is the file as it was before a leader replaced some of its entries.
+	HoldOverwritten HoldKind = "overwritten"
 	// HoldToItsEnd also keeps all that is added until another file takes its place.
 	HoldToItsEnd HoldKind = "whole"
 )

@@ -32,6 +32,8 @@ type disk struct {
 type heldFile struct {
 	member.Held
 	file
+	// searched counts its overwritten states that were held.
+	searched int
 }
 
 func (d *disk) clone() *disk {
@@ -51,11 +53,39 @@ func (n *node) hold(kind member.HoldKind) {
 	}) {
 		return
 	}
-	d.held = append(d.held, heldFile{member.Held{Name: n.newID(), FileID: d.file.inode, Kind: kind}, *d.file})
+	d.held = append(d.held, heldFile{Held: member.Held{Name: n.newID(), FileID: d.file.inode, Kind: kind}, file: *d.file})
 }
 
+// contentsOf returns the present file for the copy that holds that to its end.
+func (d *disk) contentsOf(h *heldFile) *file {
+	if h.Kind == member.HoldToItsEnd && d.file != nil && h.FileID == d.file.inode {
+		return d.file
+	}
+	return &h.file
+}
+
+func (d *disk) heldLogs() (logs []raftguard.Log) {
+	for i := range d.held {
+		logs = append(logs, d.contentsOf(&d.held[i]).log())
+	}
+	return logs
+}
+
+func (n *node) holdOverwritten(whole *heldFile) {
+	f := n.disk.contentsOf(whole)
+	states := f.overwritten[whole.searched:]
+	whole.searched = len(f.overwritten)
+	for _, state := range states {
+		held := member.Held{Name: n.newID(), FileID: state.inode, Kind: member.HoldOverwritten}
+		n.disk.held = append(n.disk.held, heldFile{Held: held, file: state})
+	}
+}
+
+// holdsACopy also counts a state of the present file that a leader has overwritten.
 func (d *disk) holdsACopy() bool {
-	return slices.ContainsFunc(d.held, func(h heldFile) bool { return h.Kind != member.HoldToItsEnd || h.FileID != d.file.inode })
+	return slices.ContainsFunc(d.held, func(h heldFile) bool {
+		return h.Kind != member.HoldToItsEnd || h.FileID != d.file.inode || h.searched < len(d.file.overwritten)
+	})
 }
 
 // closeFile comes before another file takes the present one's place.
@@ -188,6 +218,11 @@ func (p runnerDisk) Snapshots() []snapshot.Snapshot {
 
 func (p runnerDisk) Hold(kind member.HoldKind) error {
 	p.hold(kind)
+	return nil
+}
+
+func (p runnerDisk) HoldOverwritten(_ context.Context, held member.Held) error {
+	p.holdOverwritten(p.find(held))
 	return nil
 }
 

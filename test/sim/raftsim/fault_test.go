@@ -18,8 +18,9 @@ const faultVariable = "RAFTSIM_FAULT"
 // runnerFaults each put a statement at the top of a function in package member, and name the promise that must then break.
 var runnerFaults = map[string]struct{ file, function, statement, violation string }{
 	"no provisional cluster": {"provisional.go", "provisionOf", "return nil", "a second cluster"},
-	"no copy is held":        {"held.go", "holdFile", "return", "neither served nor reported"},
-	"no loss is kept":        {"held.go", "keepLost", "return nil", "neither served nor reported"},
+	"no copy is held":        {"held.go", "hold", "return", "neither served nor reported"},
+	"no overwrite is found":  {"held.go", "holdOverwritten", "return nil", "does not become whole"},
+	"no loss is kept":        {"compare_held.go", "keepLost", "return nil", "neither served nor reported"},
 	"no dead member goes":    {"maintain.go", "kickGhosts", "return true", "does not become whole by itself"},
 	"no look before opening": {"review.go", "review", "return nil", "which replaced it"},
 }

@@ -87,6 +87,8 @@ type file struct {
 	left, damaged          bool
 	// joinedAt is when it began to join.
 	joinedAt int
+	// overwritten has the file as it was each time that a leader replaced entries.
+	overwritten []file
 }
 
 func (f *file) isJoining() bool { return f.last == nil }

@@ -54,6 +54,9 @@ func (n *node) replaceFile(staged *file) {
 		}
 		n.hold(kind)
 		isOldFile := func(h heldFile) bool { return h.Kind == member.HoldToItsEnd && h.FileID == old.inode }
+		if i := slices.IndexFunc(n.disk.held, isOldFile); i >= 0 {
+			n.holdOverwritten(&n.disk.held[i])
+		}
 		n.disk.held = slices.DeleteFunc(n.disk.held, isOldFile)
 	}
 	n.disk.commit(staged)
@@ -145,7 +148,7 @@ func (n *node) recreate(source *file, options string) {
 	index := 1000 + 10*n.now // above any that an earlier cluster can have reached
 	staged := n.newCluster(source.last.rows, index)
 	keys := source.last.noted()
-	keys.History = source.log().Successor(staged.cluster, uint64(index), states.Answers, states.MembersOf)
+	keys.History = source.log().Successor(staged.cluster, uint64(index), n.disk.heldLogs(), states.Answers, states.MembersOf)
 	staged.last.keys = &keys
 	n.say("an operator runs raft recover%s on %v, for cluster %v with %d switches", options, n, staged.cluster, source.last.writes.count())
 	n.chosenAt[staged.cluster], n.recoveredFrom[staged.cluster] = math.MinInt, source.cluster

@@ -1,6 +1,9 @@
 package raftsim
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 var errAborted = errors.New("ovsdb-server has aborted")
 
@@ -41,16 +44,18 @@ func (s *server) takeEntries(leader *server) bool {
 	case own.index < leader.start.index && s.committed.index <= leader.start.index:
 		// The leader has compacted what the follower needs, and sends its snapshot.
 		s.node.disk.closeFile()
-		s.inode, s.led = s.node.newID(), nil
+		s.inode, s.led, s.overwritten = s.node.newID(), nil, nil
 		s.start, s.last, s.committed = leader.start, leader.last, leader.start
 	case theirs == leader.last:
 		// Nothing conflicts, so any further entries stay.
 	case own.index < s.committed.index:
 		return false
 	case own == theirs:
+		s.truncate(own)
 		s.last = leader.last
 	default:
 		s.node.say("%v takes entry %d for its leader's, which is another", s.node, own.index)
+		s.truncate(own)
 		for index := own.index + 1; index <= leader.last.index; index++ {
 			next := leader.last.at(index)
 			own = own.then(next.term, next.id, next.change)
@@ -60,11 +65,19 @@ func (s *server) takeEntries(leader *server) bool {
 	return true
 }
 
+// truncate drops the entries after one. Their records stay in the file.
+func (f *file) truncate(last *entry) {
+	if f.last != last {
+		f.overwritten = append(slices.Clip(f.overwritten), *f)
+		f.last = last
+	}
+}
+
 // compact begins the file anew at the last committed entry.
 func (s *server) compact() {
 	if !s.joining && s.start != s.committed {
 		s.node.say("%v compacts its log up to entry %d", s.node, s.committed.index)
 		s.node.disk.closeFile()
-		s.inode, s.start = s.node.newID(), s.committed
+		s.inode, s.start, s.overwritten = s.node.newID(), s.committed, nil
 	}
 }

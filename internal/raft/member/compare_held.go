@@ -1,0 +1,161 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovsdb"
+)
+
+// historyPatience is how long a leader has to write its history. One that ovn-ctl has started never does.
+const historyPatience = 10 * time.Minute
+
+// earlierLogs describes the held copies that the present file has grown from, through any compactions of the member's own.
+func (r *Runner) earlierLogs(ctx context.Context, present raftguard.Log) (logs []raftguard.Log) {
+	all, presentFile := r.Disk.Held(), r.Disk.FileID()
+	isAncestor, oldest := map[string]bool{presentFile: true}, present
+	for _, held := range slices.Backward(all) {
+		if held.Kind != HoldToItsEnd || held.FileID == presentFile {
+			continue
+		}
+		log := r.readEarlier(ctx, held)
+		if oldest.IsCompactedFrom(log) {
+			isAncestor[held.FileID], oldest = true, log
+			logs = append(logs, log)
+		}
+	}
+	for _, held := range all {
+		if held.Kind == HoldAsItIs && isAncestor[held.FileID] {
+			logs = append(logs, r.readEarlier(ctx, held))
+		}
+	}
+	return logs
+}
+
+// readEarlier reads each copy once, however long the member waits. One that cannot be read has no entries, and checkHeld reports it.
+func (r *Runner) readEarlier(ctx context.Context, held Held) raftguard.Log {
+	if log, isRead := r.earlier[held.Name]; isRead {
+		return log
+	}
+	log, _, err := r.Disk.ReadHeld(ctx, held)
+	if err != nil {
+		return raftguard.Log{}
+	}
+	if r.earlier == nil {
+		r.earlier = map[string]raftguard.Log{}
+	}
+	r.earlier[held.Name] = log
+	return log
+}
+
+// searchPresentFile runs once in each term, when the leader has overwritten all that it will.
+func (t *maintainer) searchPresentFile(ctx context.Context, term int64) error {
+	if t.searchedTerm == term {
+		return nil
+	}
+	if err := t.holdOverwritten(ctx, t.isPresent); err != nil {
+		return err
+	}
+	t.searchedTerm = term
+	return nil
+}
+
+// checkHeld compares the held copies with the leader's history, and keeps those that have acknowledged writes of their own.
+func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, history raftguard.History, isOverdue bool) (err error) {
+	cluster, term := guard.ClusterID(status.Cluster), uint64(status.Log.Term)
+	if !r.keepsLosses() {
+		return nil
+	}
+	isNewlyClosed := func(held Held) bool { return !r.isPresent(held) && !r.undecided[held.Name] }
+	err = r.holdOverwritten(ctx, isNewlyClosed)
+	areSearched := err == nil
+	r.earlier = nil
+	// One loss is in each copy of a file that was held more than once.
+	type branch struct {
+		fork uint64
+		end  raftguard.Position
+	}
+	var kept []branch
+	for _, held := range slices.Backward(r.Disk.Held()) {
+		if r.isPresent(held) || held.Kind == HoldToItsEnd && !areSearched {
+			continue
+		}
+		if r.undecided[held.Name] && !history.IsUpTo(cluster, term) && !isOverdue {
+			continue
+		}
+		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
+		kinship, fork := compareHeld(held, log, history, status)
+		this := branch{fork, log.End()}
+		switch {
+		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
+		case kinship != raftguard.Undecided:
+			fault = r.keepLost(ctx, held, fork)
+			if fault == nil {
+				kept = append(kept, this)
+			}
+		case !isOverdue:
+			r.noteUndecided(held)
+			continue
+		default:
+			r.Log.Warnf("%v: the leader writes no history, so %s is saved as a snapshot without a comparison", r.DB, held.Name)
+			fault = r.Disk.SaveHeld(ctx, held)
+		}
+		if fault == nil {
+			delete(r.undecided, held.Name)
+			fault = r.Disk.Release(held)
+		}
+		if fault != nil {
+			err = errors.Join(err, fmt.Errorf("look for lost writes in %s: %w", held.Name, fault))
+		}
+	}
+	return err
+}
+
+func compareHeld(held Held, log raftguard.Log, history raftguard.History, status ovsdb.ClusterStatus) (raftguard.Kinship, uint64) {
+	cluster := guard.ClusterID(status.Cluster)
+	kinship, fork := history.Compare(log, cluster, uint64(status.Log.Term))
+	switch {
+	case slices.Contains(history.Discards, log.Cluster):
+	case held.Kind == HoldDiverged:
+		return raftguard.Unrelated, 0
+	case held.Kind == HoldProvisional && (log.Cluster == cluster || slices.Contains(history.Replaces, log.Cluster)):
+		// An image from before its peers joined has gone on alone, and used their terms again.
+		return raftguard.Unrelated, 0
+	case held.Kind == HoldProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
+		// This node created it, so any standalone file that it came from is held too.
+		return kinship, log.Start
+	}
+	return kinship, fork
+}
+
+// noteUndecided spares a copy another read until there is news.
+func (r *Runner) noteUndecided(held Held) {
+	if r.undecided == nil {
+		r.undecided = map[string]bool{}
+	}
+	r.undecided[held.Name] = true
+}
+
+func (r *Runner) keepLost(ctx context.Context, held Held, fork uint64) error {
+	loss, err := r.Disk.KeepLost(ctx, held, fork)
+	if err != nil || loss == nil {
+		return err
+	}
+	r.Log.Record(events.Loss, loss, "%v: %v; see: ovndb-ocf raft status", r.DB, loss)
+	return r.Server.PublishLosses(ctx)
+}
+
+// tellLosses puts back a loss that the database has dropped, and lets go of one that an operator has dismissed.
+func (t *maintainer) tellLosses(ctx context.Context) error {
+	if !t.keepsLosses() || t.since(t.toldLosses) < scrubInterval {
+		return nil
+	}
+	t.toldLosses = t.Clock.Now()
+	return t.Server.PublishLosses(ctx)
+}
