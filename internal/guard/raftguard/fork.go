@@ -42,6 +42,15 @@ func (l Log) IsCompactedFrom(earlier Log) bool {
 	return l.Server == earlier.Server && earlier.Start <= l.Start && earlier.History(earlier.Last).termAt(l.Start).Number == l.StartTerm
 }
 
+// After fills in what compactions have hidden since the note was written, from earlier logs of the member, the newest first.
+func (l Log) After(earlier []Log) Log {
+	i := slices.IndexFunc(earlier, func(e Log) bool { return e.Start < l.Start && l.IsCompactedFrom(e) })
+	if i >= 0 && (l.Noted.Cluster != l.Cluster || l.Noted.Index < l.Start) {
+		l.Noted = earlier[i].After(earlier[i+1:]).History(l.Start)
+	}
+	return l
+}
+
 // History returns the file's up to an entry: what is noted of the time before the file begins, and then its own terms.
 func (l Log) History(upTo uint64) History {
 	h := History{Cluster: l.Cluster, Index: upTo, Terms: l.earlierTerms()}
@@ -192,7 +201,12 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 // contradicts reports whether an earlier file of the same member has committed entries other than this one's history says.
 // The server may then have joined two logs, and taken its note from the leader and its rows from both.
 func (l Log) contradicts(earlier Log) bool {
-	return earlier.Cluster == l.Cluster && l.History(l.Last).firstDifference(earlier.History(earlier.Committed)) > 0
+	return earlier.Cluster == l.Cluster && l.History(l.Committed).firstDifference(earlier.History(earlier.Committed)) > 0
+}
+
+// IsJoinedTo reports whether the file has grown from an earlier one, and its history is of another branch than that one's.
+func (l Log) IsJoinedTo(earlier Log) bool {
+	return l.IsCompactedFrom(earlier) && l.contradicts(earlier)
 }
 
 // Successor returns the history of a cluster that an operator creates from this copy, at an index, in the place of those that

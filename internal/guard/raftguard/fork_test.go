@@ -135,6 +135,15 @@ func TestFileIsCompactedOnlyFromItsOwnServersLog(t *testing.T) {
 	}
 }
 
+func TestEarlierLogHasTheIDThatACompactionHid(t *testing.T) {
+	earlier := logTo(20, term(1, 2, "one"), term(2, 8, "two"))
+	earlier.Noted = earlier.History(5)
+	compacted := Log{Cluster: "a", Start: 20, StartTerm: 2, Last: 20, Committed: 20, Noted: earlier.Noted}
+	require.Equal(t, hiddenID, compacted.History(20).termAt(20).ID)
+
+	assert.Equal(t, earlier.History(20), compacted.After([]Log{earlier}).History(20))
+}
+
 func TestJoinedLogThatWasCompactedLeavesItsSuccessorNoTerms(t *testing.T) {
 	peer := logTo(20, term(1, 2, "one"), term(2, 8, "theirs"))
 	compacted := Log{Cluster: "a", Start: 20, StartTerm: 2, Last: 20, Committed: 20, Noted: peer.History(20)}
@@ -145,6 +154,7 @@ func TestJoinedLogThatWasCompactedLeavesItsSuccessorNoTerms(t *testing.T) {
 		kinship, _ := next.Compare(peer, "new", 1)
 
 		assert.Equal(t, want, kinship, id)
+		assert.Equal(t, want == Unrelated, compacted.IsJoinedTo(before), id)
 	}
 }
 

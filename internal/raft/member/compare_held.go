@@ -75,14 +75,16 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 	isNewlyClosed := func(held Held) bool { return !r.isPresent(held) && !r.undecided[held.Name] }
 	err = r.holdOverwritten(ctx, isNewlyClosed)
 	areSearched := err == nil
-	r.earlier = nil
-	// One loss is in each copy of a file that was held more than once.
+	defer func() { r.earlier = nil }()
+	// One loss is in each copy of a file that was held more than once. Another server's log may end at the same place by chance.
 	type branch struct {
-		fork uint64
-		end  raftguard.Position
+		server string
+		fork   uint64
+		end    raftguard.Position
 	}
 	var kept []branch
-	for _, held := range slices.Backward(r.Disk.Held()) {
+	all := r.Disk.Held()
+	for i, held := range slices.Backward(all) {
 		if r.isPresent(held) || held.Kind == HoldToItsEnd && !areSearched {
 			continue
 		}
@@ -91,7 +93,10 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		}
 		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
 		kinship, fork := compareHeld(held, log, history, status)
-		this := branch{fork, log.End()}
+		if kinship == raftguard.Contained && !slices.Contains(history.Discards, log.Cluster) && r.isJoined(ctx, log, all[:i]) {
+			kinship = raftguard.Unrelated
+		}
+		this := branch{log.Server, fork, log.End()}
 		switch {
 		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
@@ -115,6 +120,13 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		}
 	}
 	return err
+}
+
+// isJoined reports whether older copies show that a log's note is not of its own rows.
+func (r *Runner) isJoined(ctx context.Context, log raftguard.Log, older []Held) bool {
+	return slices.ContainsFunc(older, func(held Held) bool {
+		return !r.isPresent(held) && log.IsJoinedTo(r.readEarlier(ctx, held))
+	})
 }
 
 func compareHeld(held Held, log raftguard.Log, history raftguard.History, status ovsdb.ClusterStatus) (raftguard.Kinship, uint64) {

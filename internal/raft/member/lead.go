@@ -30,6 +30,7 @@ func (t *maintainer) publishHistory(ctx context.Context, status ovsdb.ClusterSta
 		return err
 	}
 	log.Noted = noted
+	log = log.After(t.earlierLogs(ctx, log))
 	history := log.History(log.Committed).Shortened(raftguard.AreAllIn(cluster, t.peers))
 	if !history.Reaches(term) {
 		return nil
