@@ -92,10 +92,7 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 			continue
 		}
 		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
-		kinship, fork := compareHeld(held, log, history, status)
-		if kinship == raftguard.Contained && !slices.Contains(history.Discards, log.Cluster) && r.isJoined(ctx, log, all[:i]) {
-			kinship = raftguard.Unrelated
-		}
+		kinship, fork := r.kinshipOf(ctx, held, log, all[:i], history, status)
 		this := branch{log.Server, fork, log.End()}
 		switch {
 		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
@@ -120,6 +117,17 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		}
 	}
 	return err
+}
+
+// kinshipOf lets the rows tell where a copy's note cannot be trusted.
+func (r *Runner) kinshipOf(
+	ctx context.Context, held Held, log raftguard.Log, older []Held, history raftguard.History, status ovsdb.ClusterStatus,
+) (raftguard.Kinship, uint64) {
+	kinship, fork := compareHeld(held, log, history, status)
+	if kinship == raftguard.Contained && !slices.Contains(history.Discards, log.Cluster) && r.isJoined(ctx, log, older) {
+		return raftguard.Unrelated, fork
+	}
+	return kinship, fork
 }
 
 // isJoined reports whether older copies show that a log's note is not of its own rows.
