@@ -189,8 +189,8 @@ func (d *Detector) prolongTrip() {
 	if d.trip == nil {
 		return
 	}
-	for _, own := range []*tally{&d.beyond, &d.singles} {
-		if slices.Contains(own.anchors, d.trip.First) && d.marks.latest().isAt(own.heard) {
+	for _, own := range d.talliesOf(d.trip) {
+		if d.marks.latest().isAt(own.heard) {
 			own.last = time.Now()
 		}
 	}
@@ -206,14 +206,18 @@ func (d *Detector) keepEvidence(hold *Hold) {
 	if !isNeeded || d.isSaved {
 		return
 	}
-	for _, own := range []*tally{&d.beyond, &d.singles} {
-		if slices.Contains(own.anchors, hold.First) {
-			d.isSaved, d.hasEvidence = true, true
-			if err := statefile.WriteVolatile(d.evidencePath(), own.evidence(hold.First, d.ordinary)); err != nil {
-				d.Log.Warnf("the brake cannot keep what it needs to put SB back: %v", err)
-			}
+	for _, own := range d.talliesOf(hold) {
+		d.isSaved, d.hasEvidence = true, true
+		if err := statefile.WriteVolatile(d.evidencePath(), own.evidence(hold.First, d.ordinary)); err != nil {
+			d.Log.Warnf("the brake cannot keep what it needs to put SB back: %v", err)
 		}
 	}
+}
+
+// talliesOf returns those that have counted a hold's first loss.
+func (d *Detector) talliesOf(hold *Hold) []*tally {
+	isOfAnother := func(own *tally) bool { return !slices.Contains(own.anchors, hold.First) }
+	return slices.DeleteFunc([]*tally{&d.beyond, &d.singles}, isOfAnother)
 }
 
 // tryToHold writes the hold, unless another node has. A follower tries in vain for as long as the tally is alive,
