@@ -142,8 +142,13 @@ func (h *hostServer) setRemotes(ctx context.Context, listeners Listeners, open [
 
 func (h *hostServer) CloseListeners(ctx context.Context) error {
 	open, err := h.Listeners(ctx)
-	if err != nil {
+	if err != nil || len(open) == 0 {
 		return err
 	}
-	return h.DoEach(ctx, "remove-remote", open)
+	if err := h.DoEach(ctx, "remove-remote", open); err != nil {
+		return err
+	}
+	// The server frees a port after its reply, and before it answers a new connection.
+	_, err = h.Listeners(ctx)
+	return err
 }

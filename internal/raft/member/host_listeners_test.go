@@ -2,6 +2,7 @@ package member
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"path/filepath"
 	"testing"
@@ -31,4 +32,20 @@ func TestRowIsLentOnlyOnceEveryPeerThatAnswersKnowsSuchRows(t *testing.T) {
 	defer lock.Close()
 
 	assert.Eventually(t, mayLend, time.Minute, 10*time.Millisecond)
+}
+
+func TestPortIsFreeOnceTheListenersAreClosed(t *testing.T) {
+	testenv.NeedOVN(t)
+	h, port := new(hostServer), testenv.FreePort(t)
+	file := testenv.Create(t, filepath.Join(testenv.Dir(t), "nb.db"), testenv.NBSchema)
+	_, h.ControlSocket = testenv.Serve(t, file)
+	for range 100 {
+		require.NoError(t, h.Do(t.Context(), "add-remote", fmt.Sprintf("ptcp:%d:127.0.0.1", port)))
+
+		require.NoError(t, h.CloseListeners(t.Context()))
+
+		responder, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		require.NoError(t, err)
+		require.NoError(t, responder.Close())
+	}
 }
