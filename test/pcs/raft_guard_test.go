@@ -31,11 +31,16 @@ func plainTrio(t *testing.T, options pcs.Options) (lab *pcs.Lab, trio []*pcs.Nod
 // addSwitches makes one transaction of each, through a node's socket.
 func addSwitches(lab *pcs.Lab, node *pcs.Node, names ...string) {
 	for _, name := range names {
-		lab.Await("the switch "+name, func() error {
-			_, err := node.Try("ovn-nbctl", "--timeout=10", "--no-leader-only", "--may-exist", "ls-add", name)
-			return err
-		})
+		addThrough(lab, node, "ls-add", name)
 	}
+}
+
+// addThrough repeats an ovn-nbctl command that adds a row until the cluster takes it.
+func addThrough(lab *pcs.Lab, node *pcs.Node, command, name string) {
+	lab.Await(command+" "+name, func() error {
+		_, err := node.Try("ovn-nbctl", "--timeout=10", "--no-leader-only", "--may-exist", command, name)
+		return err
+	})
 }
 
 // awaitSwitches waits until network clients find as many on each of some nodes.
@@ -67,6 +72,12 @@ func awaitCompared(lab *pcs.Lab, nodes ...*pcs.Node) {
 }
 
 func TestMemberReportsWhatItsRolledBackPeersLost(t *testing.T) {
+	for name, leads := range map[string]bool{"the member with the old file leads": true, "it follows": false} {
+		t.Run(name, func(t *testing.T) { rollBackOneFile(t, leads) })
+	}
+}
+
+func rollBackOneFile(t *testing.T, rolledBackLeads bool) {
 	lab, trio, ids := plainTrio(t, pcs.Options{})
 	keeper, rolledBack, absent := trio[0], trio[1], trio[2]
 
@@ -85,7 +96,16 @@ func TestMemberReportsWhatItsRolledBackPeersLost(t *testing.T) {
 
 	t.Log("two members go on from before the last writes, and compact")
 	image := rolledBack.ReadFile(pcs.NBFile)
-	absent.PowerOff()
+	// Of those two, only one that has this router can be elected.
+	if rolledBackLeads {
+		absent.PowerOff()
+		addThrough(lab, keeper, "lr-add", "last")
+		image = rolledBack.ReadFile(pcs.NBFile)
+	} else {
+		addThrough(lab, keeper, "lr-add", "last")
+		absent.Run("ovn-nbctl", "--timeout=30", "--no-leader-only", "wait-until", "Logical_Router", "last")
+		absent.PowerOff()
+	}
 	addSwitches(lab, keeper, "lost-1", "lost-2")
 	keeper.Run("ovn-nbctl", "--no-leader-only", "ls-del", "doomed")
 	keeper.PowerOff()

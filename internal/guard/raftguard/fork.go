@@ -198,7 +198,7 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	return Unrelated, 0
 }
 
-// contradicts reports whether an earlier file of the same member has committed entries other than this one's history says.
+// contradicts reports whether an earlier file of the same cluster has committed entries other than this one's history says.
 // The server may then have joined two logs, and taken its note from the leader and its rows from both.
 func (l Log) contradicts(earlier Log) bool {
 	return earlier.Cluster == l.Cluster && l.History(l.Committed).firstDifference(earlier.History(earlier.Committed)) > 0

@@ -16,44 +16,6 @@ import (
 // historyPatience is how long a leader has to write its history. One that ovn-ctl has started never does.
 const historyPatience = 10 * time.Minute
 
-// earlierLogs describes the held copies that the present file has grown from, through any compactions of the member's own.
-func (r *Runner) earlierLogs(ctx context.Context, present raftguard.Log) (logs []raftguard.Log) {
-	all, presentFile := r.Disk.Held(), r.Disk.FileID()
-	isAncestor, oldest := map[string]bool{presentFile: true}, present
-	for _, held := range slices.Backward(all) {
-		if held.Kind != HoldToItsEnd || held.FileID == presentFile {
-			continue
-		}
-		log := r.readEarlier(ctx, held)
-		if oldest.IsCompactedFrom(log) {
-			isAncestor[held.FileID], oldest = true, log
-			logs = append(logs, log)
-		}
-	}
-	for _, held := range all {
-		if held.Kind == HoldAsItIs && isAncestor[held.FileID] {
-			logs = append(logs, r.readEarlier(ctx, held))
-		}
-	}
-	return logs
-}
-
-// readEarlier reads each copy once, however long the member waits. One that cannot be read has no entries, and checkHeld reports it.
-func (r *Runner) readEarlier(ctx context.Context, held Held) raftguard.Log {
-	if log, isRead := r.earlier[held.Name]; isRead {
-		return log
-	}
-	log, _, err := r.Disk.ReadHeld(ctx, held)
-	if err != nil {
-		return raftguard.Log{}
-	}
-	if r.earlier == nil {
-		r.earlier = map[string]raftguard.Log{}
-	}
-	r.earlier[held.Name] = log
-	return log
-}
-
 // searchPresentFile runs once in each term, when the leader has overwritten all that it will.
 func (t *maintainer) searchPresentFile(ctx context.Context, term int64) error {
 	if t.searchedTerm == term {
@@ -75,7 +37,7 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 	isNewlyClosed := func(held Held) bool { return !r.isPresent(held) && !r.undecided[held.Name] }
 	err = r.holdOverwritten(ctx, isNewlyClosed)
 	areSearched := err == nil
-	defer func() { r.earlier = nil }()
+	defer func() { r.heldLogs = nil }()
 	// One loss is in each copy of a file that was held more than once. Another server's log may end at the same place by chance.
 	type branch struct {
 		server string
@@ -91,11 +53,11 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		if r.undecided[held.Name] && !history.IsUpTo(cluster, term) && !isOverdue {
 			continue
 		}
-		log, hasRows, fault := r.Disk.ReadHeld(ctx, held)
-		kinship, fork := r.kinshipOf(ctx, held, log, all[:i], history, status)
+		log, fault := r.readHeld(ctx, held)
+		kinship, fork := r.kinshipOf(ctx, held, log.Log, all[:i], history, status)
 		this := branch{log.Server, fork, log.End()}
 		switch {
-		case fault != nil || !hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
+		case fault != nil || !log.hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
 			fault = r.keepLost(ctx, held, fork)
 			if fault == nil {
@@ -123,21 +85,6 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 func (r *Runner) kinshipOf(
 	ctx context.Context, held Held, log raftguard.Log, older []Held, history raftguard.History, status ovsdb.ClusterStatus,
 ) (raftguard.Kinship, uint64) {
-	kinship, fork := compareHeld(held, log, history, status)
-	if kinship == raftguard.Contained && !slices.Contains(history.Discards, log.Cluster) && r.isJoined(ctx, log, older) {
-		return raftguard.Unrelated, fork
-	}
-	return kinship, fork
-}
-
-// isJoined reports whether older copies show that a log's note is not of its own rows.
-func (r *Runner) isJoined(ctx context.Context, log raftguard.Log, older []Held) bool {
-	return slices.ContainsFunc(older, func(held Held) bool {
-		return !r.isPresent(held) && log.IsJoinedTo(r.readEarlier(ctx, held))
-	})
-}
-
-func compareHeld(held Held, log raftguard.Log, history raftguard.History, status ovsdb.ClusterStatus) (raftguard.Kinship, uint64) {
 	cluster := guard.ClusterID(status.Cluster)
 	kinship, fork := history.Compare(log, cluster, uint64(status.Log.Term))
 	switch {
@@ -150,6 +97,8 @@ func compareHeld(held Held, log raftguard.Log, history raftguard.History, status
 	case held.Kind == HoldProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
 		// This node created it, so any standalone file that it came from is held too.
 		return kinship, log.Start
+	case kinship == raftguard.Contained && r.isJoined(ctx, log, older):
+		return raftguard.Unrelated, fork
 	}
 	return kinship, fork
 }

@@ -13,8 +13,8 @@ import (
 
 // A copy of NB is held whenever something may take its writes or its note of the history: before the file is replaced, before
 // a server starts on it, and when that server loses its leader. A leader may also overwrite the log or send its own file at any
-// moment, so the present one is always held to its end. Once the node is a member with a leader, checkHeld finds what the cluster lacks.
-// northd makes SB again, so SB has no writes to lose.
+// moment, so the present one is always held to its end. Once the member's log was compared with the leader's, checkHeld finds what the
+// cluster lacks. northd makes SB again, so SB has no writes to lose.
 
 func (r *Runner) keepsLosses() bool { return r.DB.Side() == ovn.NB }
 

@@ -66,8 +66,8 @@ type Runner struct {
 	keptOut  string
 	// undecided names the held copies that wait for the leader's history.
 	undecided map[string]bool
-	// earlier has the logs of those that a review has read, by name.
-	earlier map[string]raftguard.Log
+	// heldLogs has those that were read since the last comparison, by name.
+	heldLogs map[string]heldLog
 	// began is when the node began to look for a file to run on.
 	began    time.Time
 	reminded reminders

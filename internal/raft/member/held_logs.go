@@ -1,0 +1,72 @@
+package member
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+)
+
+// heldLog is what a held copy says of itself.
+type heldLog struct {
+	raftguard.Log
+	hasRows bool
+}
+
+// readHeld reads each copy once, however long the member waits.
+func (r *Runner) readHeld(ctx context.Context, held Held) (heldLog, error) {
+	if log, isRead := r.heldLogs[held.Name]; isRead {
+		return log, nil
+	}
+	log, hasRows, err := r.Disk.ReadHeld(ctx, held)
+	if err != nil {
+		return heldLog{}, err
+	}
+	if r.heldLogs == nil {
+		r.heldLogs = map[string]heldLog{}
+	}
+	r.heldLogs[held.Name] = heldLog{log, hasRows}
+	return r.heldLogs[held.Name], nil
+}
+
+// logOf gives no entries for a copy that cannot be read, which checkHeld reports.
+func (r *Runner) logOf(ctx context.Context, held Held) raftguard.Log {
+	log, _ := r.readHeld(ctx, held)
+	return log.Log
+}
+
+// earlierLogs describes the held copies that the present file has grown from, through any compactions of the member's own.
+func (r *Runner) earlierLogs(ctx context.Context, present raftguard.Log) (logs []raftguard.Log) {
+	all, presentFile := r.Disk.Held(), r.Disk.FileID()
+	isAncestor, oldest := map[string]bool{presentFile: true}, present
+	for _, held := range slices.Backward(all) {
+		if held.Kind != HoldToItsEnd || held.FileID == presentFile {
+			continue
+		}
+		log := r.logOf(ctx, held)
+		// A server's next file always begins later, so someone has put an older file in this one's place.
+		// The round's own file may have been compacted since it was scanned.
+		if log.Start >= oldest.Start && held.FileID != r.presentFile {
+			continue
+		}
+		// A leader's file owes nothing to any before it.
+		if !oldest.IsCompactedFrom(log) {
+			break
+		}
+		isAncestor[held.FileID], oldest = true, log
+		logs = append(logs, log)
+	}
+	for _, held := range all {
+		if held.Kind == HoldAsItIs && isAncestor[held.FileID] {
+			logs = append(logs, r.logOf(ctx, held))
+		}
+	}
+	return logs
+}
+
+// isJoined reports whether older copies show that a log's note is not of its own rows.
+func (r *Runner) isJoined(ctx context.Context, log raftguard.Log, older []Held) bool {
+	return slices.ContainsFunc(older, func(held Held) bool {
+		return !r.isPresent(held) && log.IsJoinedTo(r.logOf(ctx, held))
+	})
+}
