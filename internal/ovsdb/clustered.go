@@ -23,6 +23,8 @@ type Membership struct {
 	Committed, Received uint64
 	// Terms are those of the entries after Start.
 	Terms []LogTerm
+	// LastID is that of the last entry that holds a transaction.
+	LastID string
 	// Overwrites has the offset of each record that replaces entries. The bytes before it are the file that still had those.
 	Overwrites []int64
 }

@@ -96,7 +96,7 @@ func (m *Membership) scan(log *recordLog, header raftRecord) (entries []raftReco
 	}
 	m.describeLog(state, led)
 	for _, entry := range state.entries {
-		m.Index = entry.index
+		m.Index, m.LastID = entry.index, cmp.Or(entry.id, m.LastID)
 		if entry.servers != nil {
 			m.Servers = entry.servers
 		}

@@ -18,7 +18,7 @@ func LogIn(m *ovsdb.Membership) raftguard.Log {
 	}
 	log := raftguard.Log{
 		Cluster: guard.ClusterID(m.Cluster), Server: m.Server, Start: m.Start, StartTerm: m.StartTerm, Last: m.Index,
-		Committed: m.Committed, Received: m.Received, IsAlone: len(m.Servers) == 1,
+		Committed: m.Committed, Received: m.Received, LastID: m.LastID, IsAlone: len(m.Servers) == 1,
 	}
 	for _, t := range m.Terms {
 		term := raftguard.NewTerm(log.Cluster, t.Number, t.First, t.FirstID)

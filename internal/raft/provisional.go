@@ -31,9 +31,9 @@ func (n Node) ProvisionalMark(cluster guard.ClusterID) (raftguard.Answer, bool) 
 	return mark.Own, !errors.Is(err, fs.ErrNotExist)
 }
 
-// ClearProvisionalMarks makes the cluster a real one.
-func (n Node) ClearProvisionalMarks() error {
-	if err := statefile.Remove(n.DBFile().KeptAs("provisional")...); err != nil {
+// ClearProvisionalMark makes a cluster a real one. One that was given up keeps its mark, since its file may be put back.
+func (n Node) ClearProvisionalMark(cluster guard.ClusterID) error {
+	if err := statefile.Remove(n.markPath(cluster)); err != nil {
 		return err
 	}
 	return statefile.Sync(filepath.Dir(string(n.DBFile())))

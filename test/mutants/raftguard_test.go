@@ -10,6 +10,7 @@ func TestRaftGuard(t *testing.T) {
 		{"the witness's cluster is awaited", "startup.go", `if m.Witnessed != "" {`, "if false {"},
 		{"a cluster that a peer sees is awaited", "startup.go", `node.Sees != ""`, "false"},
 		{"a past cluster is awaited", "startup.go", `node.PastCluster != ""`, "false"},
+		{"a provisional node's own past counts", "startup.go", "m.Own.Cluster && node.Address != m.Own.Address", "m.Own.Cluster"},
 		{"only the witness's cluster is joined", "startup.go", "m.Witnessed != cluster.ID()", "false"},
 		{"a copy joins no empty cluster", "startup.go", "isEmptyStranger && m.Own.hasNetworks()", "false"},
 		{"a copy joins no collapsed cluster", "startup.go", "cluster[0].Counts.HasCollapsedFrom(m.Own.Counts)", "false"},

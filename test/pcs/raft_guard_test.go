@@ -224,6 +224,7 @@ func TestWipedBootstrapNodeKeepsItsOwnClusterFromClients(t *testing.T) {
 	lab.AwaitCluster(first)
 	first.Run("ovn-nbctl", "set-connection", "ptcp:6641")
 	addSwitches(lab, first, "local")
+	provisional := first.ReadFile(pcs.NBFile)
 	for _, node := range trio[1:] {
 		node.PowerOn()
 		node.RunMembers("")
@@ -231,13 +232,24 @@ func TestWipedBootstrapNodeKeepsItsOwnClusterFromClients(t *testing.T) {
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
 	assert.Contains(t, awaitLoss(lab, trio[1], first, "1 row"), `"local"`)
 
+	t.Log("an operator puts that cluster's file back, while the node is cut off")
+	first.StopMembers()
+	first.WriteFile(pcs.NBFile, provisional, 0o640)
+	first.Isolate()
+	first.RunMembers("")
+	awaitRaftStatus(lab, first, `\nprovisional: `)
+	_, err := first.Read(pcs.NB, "Logical_Switch")
+	require.Error(t, err)
+	first.Reconnect()
+	assert.Equal(t, ids, lab.AwaitCluster(trio...))
+
 	t.Log("a file that ovn-ctl would have made")
 	first.Replace()
 	first.Run("mkdir", "-p", pcs.DBDir)
 	first.Run("ovsdb-tool", "create-cluster", pcs.NBFile, "/usr/share/ovn/ovn-nb.ovsschema", "tcp:192.0.2.1:6643")
 	first.RunMembers("")
 	awaitRaftStatus(lab, trio[1], `\nclosed: 192.0.2.1 takes no clients: cluster \w+ on 192.0.2.2, 192.0.2.3 .* is the cloud's`)
-	_, err := first.Read(pcs.NB, "Logical_Switch")
+	_, err = first.Read(pcs.NB, "Logical_Switch")
 	require.Error(t, err)
 	first.Run("ovndb-ocf", "raft", "repair", "--db", "nb", "--yes")
 	assert.Equal(t, ids, lab.AwaitCluster(trio...))
@@ -312,7 +324,10 @@ func TestStandaloneCopyThatJoinsLateReportsNoLoss(t *testing.T) {
 	}
 	lab.AwaitCluster(trio...)
 	late.StopMembers()
-	trio[0].Run("ovn-nbctl", "--no-leader-only", "ls-del", "s5")
+	lab.Await("a write after any election", func() error {
+		_, err := trio[0].Try("ovn-nbctl", "--timeout=10", "--no-leader-only", "--if-exists", "ls-del", "s5")
+		return err
+	})
 	awaitSwitches(lab, 4, trio[:2]...)
 
 	late.Remove(pcs.NBFile)

@@ -17,6 +17,8 @@ func TestEveryRaftScheduleKeepsThePromises(t *testing.T) { playRaft(t, raftsim.F
 
 func TestRaftKeepsThePromisesAmongImages(t *testing.T) { playRaft(t, raftsim.Images) }
 
+func TestRaftKeepsThePromisesAmongOldFiles(t *testing.T) { playRaft(t, raftsim.Files) }
+
 // Its count of an operator's commands is the figure to compare between releases.
 func TestRaftNeedsFewCommandsAfterBasicFaults(t *testing.T) { playRaft(t, raftsim.Basic) }
 
@@ -63,6 +65,7 @@ func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
 			3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112, 55580, 64230, 211733, 544888, 628580,
 			651049, 707270, 784750, 828814,
 		},
+		raftsim.Files: {387, 4764, 7903, 9680, 38089, 44266},
 	} {
 		for _, seed := range seeds {
 			assert.Empty(t, raftsim.Run(seed, mix, nil).Violation, "seed %d", seed)

@@ -16,6 +16,8 @@ type Log struct {
 	Committed, Received uint64
 	// Terms are those of the entries after Start.
 	Terms []Term
+	// LastID is that of its last transaction.
+	LastID string
 	// IsAlone says that its cluster has no other member.
 	IsAlone bool
 	// Noted is the history in its rows.

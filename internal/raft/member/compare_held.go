@@ -38,11 +38,11 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 	err = r.holdOverwritten(ctx, isNewlyClosed)
 	areSearched := err == nil
 	defer func() { r.heldLogs = nil }()
-	// One loss is in each copy of a file that was held more than once. Another server's log may end at the same place by chance.
+	// One loss is in each copy of a file that was held more than once. Another log may end at the same place by chance.
 	type branch struct {
-		server string
-		fork   uint64
-		end    raftguard.Position
+		server, lastID string
+		fork           uint64
+		end            raftguard.Position
 	}
 	var kept []branch
 	all := r.Disk.Held()
@@ -55,7 +55,7 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		}
 		log, fault := r.readHeld(ctx, held)
 		kinship, fork := r.kinshipOf(ctx, held, log.Log, all[:i], history, status)
-		this := branch{log.Server, fork, log.End()}
+		this := branch{log.Server, log.LastID, fork, log.End()}
 		switch {
 		case fault != nil || !log.hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
@@ -97,7 +97,7 @@ func (r *Runner) kinshipOf(
 	case held.Kind == HoldProvisional && kinship == raftguard.Unrelated && log.Start == 1 && log.Received == 0:
 		// This node created it, so any standalone file that it came from is held too.
 		return kinship, log.Start
-	case kinship == raftguard.Contained && r.isJoined(ctx, log, older):
+	case kinship == raftguard.Contained && r.isJoined(ctx, held, older):
 		return raftguard.Unrelated, fork
 	}
 	return kinship, fork

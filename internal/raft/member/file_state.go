@@ -1,11 +1,14 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
 
 // fileState is what a node makes of one file.
@@ -59,15 +62,25 @@ func (r *Runner) describe(file File) raftguard.Answer {
 		own.Copy = file.Copy
 		own.Lineage, own.Counts = r.DB.Share(*file.Copy)
 	}
-	for _, s := range slices.Backward(r.Disk.Snapshots()) {
-		if s.Cluster(r.DB) != "" && s.Copy.Interconnect == r.DB.IsInterconnect() {
-			own.PastCluster = fmt.Sprintf("the snapshot %s of cluster %v", s.ID, s.Cluster(r.DB))
-		}
+	snapshots := r.Disk.Snapshots()
+	own.PastCluster = cmp.Or(r.pastCluster(snapshots, ""), own.PastCluster)
+	for _, s := range slices.Backward(snapshots) {
 		if lineage, counts := r.DB.Share(s.Copy); counts.Size() > 0 && own.Counts.Size() == 0 {
 			own.PastData, own.Lineage = fmt.Sprintf("the snapshot %s with %s", s.ID, counts.Brief()), lineage
 		}
 	}
 	return own
+}
+
+// pastCluster names the first snapshot that is of a cluster other than one, if there is such a snapshot.
+func (r *Runner) pastCluster(snapshots []snapshot.Snapshot, except guard.ClusterID) string {
+	for _, s := range snapshots {
+		cluster := s.Cluster(r.DB)
+		if cluster != "" && cluster != except && s.Copy.Interconnect == r.DB.IsInterconnect() {
+			return fmt.Sprintf("the snapshot %s of cluster %v", s.ID, cluster)
+		}
+	}
+	return ""
 }
 
 func (r *Runner) describeIdle(file File) raftguard.IdleFile {

@@ -64,9 +64,15 @@ func (r *Runner) earlierLogs(ctx context.Context, present raftguard.Log) (logs [
 	return logs
 }
 
-// isJoined reports whether older copies show that a log's note is not of its own rows.
-func (r *Runner) isJoined(ctx context.Context, log raftguard.Log, older []Held) bool {
-	return slices.ContainsFunc(older, func(held Held) bool {
-		return !r.isPresent(held) && log.IsJoinedTo(r.logOf(ctx, held))
+// isJoined reports whether older copies show that a copy's note is not of its own rows.
+func (r *Runner) isJoined(ctx context.Context, held Held, older []Held) bool {
+	log := r.logOf(ctx, held)
+	return slices.ContainsFunc(older, func(other Held) bool {
+		if r.isPresent(other) {
+			return false
+		}
+		earlier := r.logOf(ctx, other)
+		wasReplaced := other.FileID != held.FileID && earlier.Start >= log.Start
+		return !wasReplaced && log.IsJoinedTo(earlier)
 	})
 }

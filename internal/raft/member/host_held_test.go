@@ -26,6 +26,25 @@ func appendEntry(t *testing.T, path string, term, index int) {
 	require.NoError(t, err)
 }
 
+func TestLogsThatEndAtTheSamePlaceAreToldApart(t *testing.T) {
+	testenv.NeedOVN(t)
+	var disk, other hostDisk
+	disk.File, other.File = filepath.Join(testenv.Dir(t), "nb.db"), filepath.Join(testenv.Dir(t), "nb.db")
+	testenv.Run(t, "ovsdb-tool", "create-cluster", disk.File, testenv.NBSchema, "tcp:127.0.0.1:1")
+	appendEntry(t, disk.File, 2, 2)
+	testenv.Run(t, "cp", disk.File, other.File)
+	appendEntry(t, disk.File, 2, 3)
+	appendEntry(t, other.File, 2, 3)
+
+	log, err := disk.ScanLog(t.Context())
+	require.NoError(t, err)
+	otherLog, err := other.ScanLog(t.Context())
+	require.NoError(t, err)
+
+	assert.Equal(t, log.End(), otherLog.End())
+	assert.NotEqual(t, log.LastID, otherLog.LastID)
+}
+
 func TestEachStateThatALeaderOverwroteIsHeldOnce(t *testing.T) {
 	testenv.NeedOVN(t)
 	var disk hostDisk

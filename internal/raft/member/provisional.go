@@ -1,6 +1,7 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 
@@ -17,6 +18,8 @@ func (r *Runner) provisionOf(cluster guard.ClusterID) *raftguard.Answer {
 		return nil
 	}
 	own.Address, own.Standing, own.Cluster, own.Provisional, own.Claims = r.Address, raftguard.Waiting, cluster, true, false
+	// The node may have been in a real cluster since, if this one's file was put back.
+	own.PastCluster = cmp.Or(own.PastCluster, r.pastCluster(r.Disk.Snapshots(), cluster))
 	return &own
 }
 
@@ -52,7 +55,7 @@ func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) er
 	if !t.chosen || !raftguard.MayOpen(len(members), len(peers)+1) {
 		return nil
 	}
-	if err := t.Disk.ClearProvisionalMarks(); err != nil {
+	if err := t.Disk.ClearProvisionalMark(cluster); err != nil {
 		return err
 	}
 	t.Log.Infof("%v: cluster %v has %d of the %d nodes, and now takes clients", t.DB, cluster, len(members), len(peers)+1)

@@ -22,7 +22,7 @@ const (
 // or one that joins a known cluster. The responder stays until that server may take clients.
 func (r *Runner) obtainMemberFile(ctx context.Context) (err error) {
 	var file *fileState
-	r.began, r.chosen, r.keptOut = r.Clock.Now(), false, ""
+	r.began, r.chosen, r.keptOut, r.presentFile = r.Clock.Now(), false, "", ""
 	for pause := tick / 2; ; pause = min(pause*3/2, slowestRound) {
 		// An operator's command may have replaced the file.
 		if file == nil || file.id != r.Disk.FileID() {

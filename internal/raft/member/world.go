@@ -33,7 +33,7 @@ type Disk interface {
 	// MarkProvisional stores what the node had before a new cluster. ProvisionalMark finds it, even if it cannot be read.
 	MarkProvisional(guard.ClusterID, raftguard.Answer) error
 	ProvisionalMark(guard.ClusterID) (before raftguard.Answer, isMarked bool)
-	ClearProvisionalMarks() error
+	ClearProvisionalMark(guard.ClusterID) error
 
 	Save(context.Context, snapshot.Reason) error
 	// Snapshots lists those that can be opened, the oldest first.

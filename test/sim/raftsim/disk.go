@@ -25,6 +25,8 @@ type disk struct {
 	had, kept writes
 	// since is when it was put into its node.
 	since int
+	// isDeploying says that it has marked a cluster since it last saw one become real.
+	isDeploying bool
 	// isOutdated says that it was out of its node during "raft recover", or while the log forked.
 	isOutdated bool
 }
@@ -185,7 +187,7 @@ func (p runnerDisk) MarkProvisional(cluster guard.ClusterID, before raftguard.An
 	if p.disk.marks == nil {
 		p.disk.marks = map[guard.ClusterID]raftguard.Answer{}
 	}
-	p.disk.marks[cluster] = before
+	p.disk.marks[cluster], p.disk.isDeploying = before, true
 	return nil
 }
 
@@ -194,8 +196,9 @@ func (p runnerDisk) ProvisionalMark(cluster guard.ClusterID) (raftguard.Answer, 
 	return before, isMarked
 }
 
-func (p runnerDisk) ClearProvisionalMarks() error {
-	p.disk.marks = nil
+func (p runnerDisk) ClearProvisionalMark(cluster guard.ClusterID) error {
+	delete(p.disk.marks, cluster)
+	p.disk.isDeploying = false
 	p.pause()
 	return nil
 }

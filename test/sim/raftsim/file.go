@@ -116,6 +116,9 @@ func (f *file) membership() *ovsdb.Membership {
 		}
 	}
 	slices.Reverse(m.Terms)
+	for e := f.last; e != nil && m.LastID == ""; e = e.before {
+		m.LastID = e.id
+	}
 	return m
 }
 

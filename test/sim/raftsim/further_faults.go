@@ -1,6 +1,10 @@
 package raftsim
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ovndb-ocf/ovndb-ocf/internal/raft/member"
+)
 
 // rebootTurns is how long a node takes to boot from an image. It is longer than an election timeout and a round of "raft run".
 const rebootTurns = 40
@@ -84,10 +88,27 @@ func (n *node) rollBack() {
 	for range rebootTurns * len(n.nodes) {
 		n.step()
 	}
-	n.say("the disk of %v is put back to its image", n)
-	n.disk = n.image.clone()
+	if n.mix == Files && n.image.file != nil && n.chance(0.5) {
+		n.putFileBack()
+	} else {
+		n.say("the disk of %v is put back to its image", n)
+		n.disk = n.image.clone()
+	}
 	n.disk.since = n.now
 	n.start()
+}
+
+// putFileBack renames a copy of the image's file into place, as an operator does. All else on the disk stays.
+func (n *node) putFileBack() {
+	n.say("the file of %v is put back to that of its image", n)
+	isTheFile := func(h heldFile) bool { return h.Kind == member.HoldToItsEnd && n.disk.contentsOf(&h) == n.disk.file }
+	if !slices.ContainsFunc(n.disk.held, isTheFile) {
+		n.disk.had = n.image.had // the operator has destroyed a file that was too new to have a second name
+	}
+	n.disk.closeFile()
+	n.disk.file = new(*n.image.file)
+	n.disk.file.inode = n.newID()
+	n.disk.isOutdated = n.image.isOutdated
 }
 
 // recoverTooSoon is "raft recover" by an operator who takes the other members for gone. They are only down, or cut off.

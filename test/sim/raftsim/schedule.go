@@ -32,7 +32,7 @@ func (w *world) play() {
 			switch {
 			case w.chance(diskFaults):
 				n.replaceDisk()
-			case w.mix == Images && w.chance(0.4):
+			case w.mix >= Images && w.chance(0.4):
 				w.imageFault(n)
 			case w.mix != Basic && w.chance(0.4):
 				w.furtherFault(n)
@@ -83,7 +83,7 @@ func (w *world) advance(steps int) {
 // clientWrites is a network client, or now and then one that uses the socket of a server that takes no others.
 func (n *node) clientWrites() {
 	leader := n.takesWrites()
-	if s := n.server; leader == nil && n.mix != Basic && s != nil && s.leads && n.disk.marks != nil && n.chance(0.2) {
+	if s := n.server; leader == nil && n.mix != Basic && s != nil && s.leads && n.disk.isDeploying && n.chance(0.2) {
 		leader = s
 	}
 	if leader != nil {

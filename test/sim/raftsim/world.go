@@ -24,6 +24,8 @@ const (
 	Full
 	// Images is Full with many more images, taken at any moment, and disks that are put back to them.
 	Images
+	// Files is Images where half the time only the database's file is put back.
+	Files
 )
 
 // Result is how a schedule went.
