@@ -237,7 +237,7 @@ func TestWipedBootstrapNodeKeepsItsOwnClusterFromClients(t *testing.T) {
 	first.WriteFile(pcs.NBFile, provisional, 0o640)
 	first.Isolate()
 	first.RunMembers("")
-	awaitRaftStatus(lab, first, `\nprovisional: `)
+	awaitRaftStatus(lab, first, `192.0.2.1 has the snapshot \S+ of cluster`)
 	_, err := first.Read(pcs.NB, "Logical_Switch")
 	require.Error(t, err)
 	first.Reconnect()

@@ -65,7 +65,7 @@ func TestRareRaftSchedulesKeepThePromises(t *testing.T) {
 			3090, 4725, 8037, 12700, 13891, 14210, 15404, 16944, 17112, 55580, 64230, 211733, 544888, 628580,
 			651049, 707270, 784750, 828814,
 		},
-		raftsim.Files: {387, 4764, 7903, 9680, 38089, 44266},
+		raftsim.Files: {387, 4764, 7903, 9680, 38089, 44266, 72835, 184263, 371166, 418848, 469503, 542132, 618745, 826539, 924964},
 	} {
 		for _, seed := range seeds {
 			assert.Empty(t, raftsim.Run(seed, mix, nil).Violation, "seed %d", seed)

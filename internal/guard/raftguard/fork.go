@@ -57,7 +57,7 @@ func (l Log) After(earlier []Log) Log {
 func (l Log) History(upTo uint64) History {
 	h := History{Cluster: l.Cluster, Index: upTo, Terms: l.earlierTerms()}
 	if l.Noted.Cluster == l.Cluster {
-		h.Replaces, h.Discards, h.Origin = l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
+		h.Joined, h.Replaces, h.Discards, h.Origin = l.Noted.Joined, l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
 	}
 	for _, term := range l.Terms {
 		if term.FirstData > upTo {
@@ -70,6 +70,10 @@ func (l Log) History(upTo uint64) History {
 		case last.ID == "":
 			last.ID, last.FirstData = term.ID, term.FirstData
 		}
+	}
+	// A note that is not of these entries has come from a leader on another branch.
+	if first := h.firstDifference(l.Noted); l.Noted.Cluster == l.Cluster && first > 0 && !h.isJoinedAt(first) {
+		h.Joined = append(slices.Clip(h.Joined), first)
 	}
 	return h
 }
@@ -155,10 +159,10 @@ func (h History) hasGapAt(index uint64) bool {
 
 // cannotPlace reports whether a compaction has hidden the ID of a copy's last term on either side, so that nothing tells
 // that from another term with its number. Own is the copy's history. Raft's rules must do for a cluster that ovn-ctl has run,
-// whose files are compacted and have no note. They say nothing of a lone member, which may be an image.
+// whose files are all compacted and have no note. They say nothing of a lone member, which may be an image.
 func (h History) cannotPlace(old Log, own History) bool {
 	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
-	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster {
+	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster && !h.termAt(1).isKnown() {
 		return false
 	}
 	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First
@@ -185,7 +189,13 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 		h.Index = max(h.Index, own.Index)
 	}
 	first := h.firstDifference(own)
+	lastShared := own.Index
+	if first > 0 {
+		lastShared = first - 1
+	}
 	switch {
+	case h.isJoinedAt(lastShared):
+		return Unrelated, 0
 	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
 		return Forked, first - 1
 	case first > 0, h.hasForgotten(old.Noted), h.cannotPlace(old, own), h.hasGapAt(own.Index):
@@ -217,7 +227,8 @@ func (l Log) IsJoinedTo(earlier Log) bool {
 func (l Log) Successor(id guard.ClusterID, index uint64, held []Log, nodes []Answer, others ...guard.ClusterID) History {
 	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
 	if l.Cluster != "" && !ClusterOf(l.Cluster, nodes).HasQuorum() && !slices.ContainsFunc(held, l.contradicts) {
-		next.Terms = slices.Concat(l.History(l.Last).Terms, []Term{NewTerm(id, 1, l.Last+1, "")})
+		own := l.History(l.Last)
+		next.Terms, next.Joined = slices.Concat(own.Terms, []Term{NewTerm(id, 1, l.Last+1, "")}), own.Joined
 	}
 	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, idsIn(nodes), others, l.Noted.Replaces) {
 		if old != "" && len(next.Replaces) < mostReplaced && !slices.Contains(next.Replaces, old) {

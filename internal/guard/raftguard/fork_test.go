@@ -102,6 +102,33 @@ func TestCompactedFileFromOvnCtlIsTakenByRaftsRules(t *testing.T) {
 	assert.Equal(t, Contained, kinship)
 }
 
+func TestCompactedFileWithoutANoteProvesNothingToALeaderThatHasEveryEntry(t *testing.T) {
+	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4}
+
+	kinship, _ := logTo(14, term(1, 2, "one")).History(14).Compare(old, "a", 1)
+
+	assert.Equal(t, Unrelated, kinship)
+}
+
+func TestLeaderWithAJoinedLogSaysWhichTermProvesNothing(t *testing.T) {
+	first, own, third := term(1, 2, "one"), term(2, 8, "own"), term(3, 15, "three")
+	joined := logTo(20, first, own, third)
+	joined.Noted = logTo(18, first, term(2, 8, "theirs"), third).History(18)
+	compacted := Log{Cluster: "a", Start: 20, StartTerm: 3, Last: 20, Committed: 20, Noted: joined.History(20)}
+	histories := map[string]History{
+		"at first": joined.History(20), "compacted": compacted.History(20), "recovered": compacted.Successor("new", 1000, nil, nil),
+	}
+	for name, history := range histories {
+		for _, last := range []uint64{12, 17} {
+			kinship, _ := history.Compare(logTo(last, first, own), history.Cluster, history.termAt(history.Index).Number)
+
+			assert.Equal(t, Unrelated, kinship, "%s, to entry %d", name, last)
+		}
+	}
+	kinship, _ := joined.History(20).Compare(logTo(6, first), "a", 3)
+	assert.Equal(t, Contained, kinship, "a copy from before that term")
+}
+
 func TestOwnLogOutranksANoteFromATwinOfItsTerm(t *testing.T) {
 	twin := Log{Cluster: "a", Start: 10, StartTerm: 1, Last: 20, Committed: 20, Terms: []Term{term(1, 11, "theirs")}}
 	twin.Noted = History{Cluster: "a", Index: 10, Terms: []Term{NewTerm("a", 1, 10, "")}}

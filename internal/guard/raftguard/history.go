@@ -71,6 +71,8 @@ type History struct {
 	// Index is the last entry that it describes.
 	Index uint64 `json:"index"`
 	Terms []Term `json:"terms"`
+	// Joined has an entry of each term whose entries are from two leaders that used its number.
+	Joined []uint64 `json:"joined,omitzero"`
 	// Replaces lists the clusters in whose place an operator created this one.
 	Replaces []guard.ClusterID `json:"replaces,omitzero"`
 	// Discards lists those of them whose rows the operator gave up in a restore, and which were in reach then.
@@ -105,6 +107,12 @@ func (h History) termAt(index uint64) (found Term) {
 		}
 	}
 	return found
+}
+
+// isJoinedAt reports whether an entry is in the term of two leaders. Its ID then vouches for none but its first transaction.
+func (h History) isJoinedAt(index uint64) bool {
+	term := h.termAt(index)
+	return term.isKnown() && slices.ContainsFunc(h.Joined, func(entry uint64) bool { return h.termAt(entry) == term })
 }
 
 // IsUpTo reports whether the history has all that there is to say of a cluster in its present term.

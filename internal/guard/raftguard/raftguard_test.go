@@ -146,9 +146,6 @@ func TestNodeWithoutAFileFollowsTheRaftTable(t *testing.T) {
 		"provisional, and its joiner": {
 			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("p")}},
 			Claim, ""},
-		"provisional, and a real cluster's snapshot": {
-			Startup{Own: blankAt(1, provisional, func(a *Answer) { a.PastCluster = "a snapshot" }), Peers: []Answer{blankAt(2)}},
-			KeepWaiting, "192.0.2.1 has a snapshot"},
 		"provisional, and another's": {
 			Startup{Own: blankAt(1, provisional), Peers: []Answer{joiner("a")}},
 			KeepWaiting, "begun to join"},

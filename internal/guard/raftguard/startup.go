@@ -70,7 +70,7 @@ func (m Startup) Decide() Plan {
 		if node.Sees != "" && node.Address != m.Own.Address {
 			return Wait("%v can reach %s, and this node cannot", node.Address, node.Sees)
 		}
-		joinsOwn := m.Own.Provisional && node.Cluster == m.Own.Cluster && node.Address != m.Own.Address
+		joinsOwn := m.Own.Provisional && node.Cluster == m.Own.Cluster
 		if node.PastCluster != "" && !joinsOwn {
 			return Wait("no member answers, and %v has %s; start a member, or see: ovndb-ocf raft recover", node.Address, node.PastCluster)
 		}

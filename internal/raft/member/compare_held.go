@@ -57,6 +57,8 @@ func (r *Runner) checkHeld(ctx context.Context, status ovsdb.ClusterStatus, hist
 		kinship, fork := r.kinshipOf(ctx, held, log.Log, all[:i], history, status)
 		this := branch{log.Server, log.LastID, fork, log.End()}
 		switch {
+		case kinship == raftguard.Contained && r.hasReplacedAny(ctx, held, all[:i]):
+			continue // or that one would pass for an earlier log of the present file
 		case fault != nil || !log.hasRows || kinship == raftguard.Contained || log.Cluster != "" && slices.Contains(kept, this):
 		case kinship != raftguard.Undecided:
 			fault = r.keepLost(ctx, held, fork)

@@ -33,11 +33,18 @@ func (r *Runner) examine(ctx context.Context) (*fileState, error) {
 // The server would cut a damaged log short, and so forget its votes and promises.
 func (r *Runner) isUsable(ctx context.Context, file File) bool {
 	m := file.Membership
-	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" {
+	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" || r.isOutlived(file) {
 		return false
 	}
 	address := r.Network.AddressOf(ctx, m.Address)
 	return address == r.Address || !address.IsValid()
+}
+
+// isOutlived reports whether a provisional cluster's file was put back after the node had been in a real cluster.
+// No peer counts on a file that has yet to join, or that lists no other member.
+func (r *Runner) isOutlived(file File) bool {
+	_, isProvisional := r.Disk.ProvisionalMark(file.Log.Cluster)
+	return isProvisional && len(file.Membership.Servers) <= 1 && r.pastCluster(r.Disk.Snapshots(), file.Log.Cluster) != ""
 }
 
 // describe says what a node without a usable file has.

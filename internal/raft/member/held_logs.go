@@ -64,15 +64,22 @@ func (r *Runner) earlierLogs(ctx context.Context, present raftguard.Log) (logs [
 	return logs
 }
 
+// hasReplaced reports whether someone has put a copy's file in the place of an older copy's. A server's next file always begins later.
+func (r *Runner) hasReplaced(ctx context.Context, held, older Held) bool {
+	return held.FileID != older.FileID && r.logOf(ctx, older).Start >= r.logOf(ctx, held).Start
+}
+
+// hasReplacedAny looks only at the copies that are held to their end.
+func (r *Runner) hasReplacedAny(ctx context.Context, held Held, older []Held) bool {
+	return held.Kind == HoldToItsEnd && slices.ContainsFunc(older, func(other Held) bool {
+		return other.Kind == HoldToItsEnd && !r.isPresent(other) && r.hasReplaced(ctx, held, other)
+	})
+}
+
 // isJoined reports whether older copies show that a copy's note is not of its own rows.
 func (r *Runner) isJoined(ctx context.Context, held Held, older []Held) bool {
 	log := r.logOf(ctx, held)
 	return slices.ContainsFunc(older, func(other Held) bool {
-		if r.isPresent(other) {
-			return false
-		}
-		earlier := r.logOf(ctx, other)
-		wasReplaced := other.FileID != held.FileID && earlier.Start >= log.Start
-		return !wasReplaced && log.IsJoinedTo(earlier)
+		return !r.isPresent(other) && !r.hasReplaced(ctx, held, other) && log.IsJoinedTo(r.logOf(ctx, other))
 	})
 }

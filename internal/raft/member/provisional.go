@@ -1,7 +1,6 @@
 package member
 
 import (
-	"cmp"
 	"context"
 	"net/netip"
 
@@ -18,8 +17,6 @@ func (r *Runner) provisionOf(cluster guard.ClusterID) *raftguard.Answer {
 		return nil
 	}
 	own.Address, own.Standing, own.Cluster, own.Provisional, own.Claims = r.Address, raftguard.Waiting, cluster, true, false
-	// The node may have been in a real cluster since, if this one's file was put back.
-	own.PastCluster = cmp.Or(own.PastCluster, r.pastCluster(r.Disk.Snapshots(), cluster))
 	return &own
 }
 

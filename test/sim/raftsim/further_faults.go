@@ -105,6 +105,11 @@ func (n *node) putFileBack() {
 	if !slices.ContainsFunc(n.disk.held, isTheFile) {
 		n.disk.had = n.image.had // the operator has destroyed a file that was too new to have a second name
 	}
+	// If a new cluster has become real since, its member is one more that returns without seeing a successor.
+	_, wasProvisional := n.image.marks[n.image.file.cluster]
+	if _, isProvisional := n.disk.marks[n.image.file.cluster]; wasProvisional && !isProvisional {
+		n.opened[n.image.file.cluster] = true
+	}
 	n.disk.closeFile()
 	n.disk.file = new(*n.image.file)
 	n.disk.file.inode = n.newID()
