@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
@@ -43,8 +42,12 @@ func (r *Runner) isUsable(ctx context.Context, file File) bool {
 // isOutlived reports whether a provisional cluster's file was put back after the node had been in a real cluster.
 // No peer counts on a file that has yet to join, or that lists no other member.
 func (r *Runner) isOutlived(file File) bool {
-	_, isProvisional := r.Disk.ProvisionalMark(file.Log.Cluster)
-	return isProvisional && len(file.Membership.Servers) <= 1 && r.pastCluster(r.Disk.Snapshots(), file.Log.Cluster) != ""
+	if !r.isMarked(file.Log.Cluster) || len(file.Membership.Servers) > 1 {
+		return false
+	}
+	// The other database's snapshots have this one's file too, even while that is provisional.
+	isProvisional := func(s snapshot.Snapshot) bool { return r.isMarked(s.Cluster(r.DB)) }
+	return r.pastCluster(slices.DeleteFunc(r.Disk.Snapshots(), isProvisional)) != ""
 }
 
 // describe says what a node without a usable file has.
@@ -70,7 +73,7 @@ func (r *Runner) describe(file File) raftguard.Answer {
 		own.Lineage, own.Counts = r.DB.Share(*file.Copy)
 	}
 	snapshots := r.Disk.Snapshots()
-	own.PastCluster = cmp.Or(r.pastCluster(snapshots, ""), own.PastCluster)
+	own.PastCluster = cmp.Or(r.pastCluster(snapshots), own.PastCluster)
 	for _, s := range slices.Backward(snapshots) {
 		if lineage, counts := r.DB.Share(s.Copy); counts.Size() > 0 && own.Counts.Size() == 0 {
 			own.PastData, own.Lineage = fmt.Sprintf("the snapshot %s with %s", s.ID, counts.Brief()), lineage
@@ -79,11 +82,11 @@ func (r *Runner) describe(file File) raftguard.Answer {
 	return own
 }
 
-// pastCluster names the first snapshot that is of a cluster other than one, if there is such a snapshot.
-func (r *Runner) pastCluster(snapshots []snapshot.Snapshot, except guard.ClusterID) string {
+// pastCluster names the first snapshot that is of a cluster, if there is one.
+func (r *Runner) pastCluster(snapshots []snapshot.Snapshot) string {
 	for _, s := range snapshots {
 		cluster := s.Cluster(r.DB)
-		if cluster != "" && cluster != except && s.Copy.Interconnect == r.DB.IsInterconnect() {
+		if cluster != "" && s.Copy.Interconnect == r.DB.IsInterconnect() {
 			return fmt.Sprintf("the snapshot %s of cluster %v", s.ID, cluster)
 		}
 	}

@@ -80,7 +80,7 @@ func (r *Runner) commit(ctx context.Context, old guard.ClusterID) (aside string,
 		return r.Disk.Commit()
 	}
 	kind := HoldAsItIs
-	if _, isProvisional := r.Disk.ProvisionalMark(old); isProvisional {
+	if r.isMarked(old) {
 		kind = HoldProvisional
 	}
 	if err := r.Disk.Hold(kind); err != nil {

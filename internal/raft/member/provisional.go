@@ -20,6 +20,11 @@ func (r *Runner) provisionOf(cluster guard.ClusterID) *raftguard.Answer {
 	return &own
 }
 
+func (r *Runner) isMarked(cluster guard.ClusterID) bool {
+	_, isMarked := r.Disk.ProvisionalMark(cluster)
+	return isMarked
+}
+
 // confirm takes a provisional cluster a step further. Once every peer has answered that it has nothing better,
 // the cluster is chosen, and they join. Once most nodes have, it is real. A restart chooses anew.
 func (t *maintainer) confirm(ctx context.Context, status ovsdb.ClusterStatus) error {
