@@ -89,9 +89,12 @@ func TestCommandsWorkOnAnyHostOfABundleUnderRBAC(t *testing.T) {
 				addresses = append(addresses, host)
 			}
 			for _, address := range addresses {
-				write := fmt.Sprintf("ovn-sbctl --no-leader-only %s --db=ssl:%s:%d set SB_Global . external_ids:a=b",
-					pcs.TLSFlags, address, pcs.SBPort)
-				lab.Await("RBAC at "+address, func() error { return expect("permission error")(second.Try(strings.Fields(write)...)) })
+				lab.Await("RBAC at "+address, func() error {
+					// A write may get in before the listener has changed, and ovn-sbctl does not send the same one twice.
+					write := fmt.Sprintf("ovn-sbctl --no-leader-only %s --db=ssl:%s:%d set SB_Global . external_ids:a=%d",
+						pcs.TLSFlags, address, pcs.SBPort, time.Now().UnixNano())
+					return expect("permission error")(second.Try(strings.Fields(write)...))
+				})
 			}
 
 			assert.Contains(t, first.Run("ovndb-ocf", "brake", "on", "--ports", "7"), "reach 7 bound ports")
