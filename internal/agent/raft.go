@@ -13,8 +13,8 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/statefile"
 )
 
-// peerWait is how long start waits for a node that is waiting for its peers.
-// Pacemaker may start them only once it has returned.
+// peerWait is how long an action waits for a node that is waiting for its peers.
+// Pacemaker may start them only once start has returned.
 const peerWait = 8 * time.Second
 
 // Raft is the agent in mode=raft: a plain clone that keeps what "raft run" does
@@ -56,28 +56,33 @@ func (r Raft) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	waiting, cancel := share(ctx, 0.8)
+	r.awaitMembers(ctx, 0.8)
+	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
+		return errors.New("a member ended at once; see the log")
+	}
+	_, err := r.judgeNode(ctx)
+	r.warn("not ready", err)
+	return nil
+}
+
+// awaitMembers spends up to a fraction of the action's time on a node that is on its way into the clusters.
+func (r Raft) awaitMembers(ctx context.Context, fraction float64) {
+	ctx, cancel := share(ctx, fraction)
 	defer cancel()
 	began := r.Clock.Now()
-	r.await(waiting, time.Hour, func() bool {
+	r.await(ctx, time.Hour, func() bool {
 		members, known := r.members()
 		if !known {
 			return r.isDue(began, peerWait)
 		}
 		return !slices.ContainsFunc(members[:], func(m raft.Node) bool {
-			if status, err := m.Status(waiting); err == nil && !status.Joining {
+			if status, err := m.Status(ctx); err == nil && !status.Joining {
 				return false
 			}
 			// A restart would only begin a load, a join or a creation anew.
-			return !r.isDue(began, peerWait) || m.Process().IsAlive() || m.AskSelf(waiting).Claims
+			return !r.isDue(began, peerWait) || m.Process().IsAlive() || m.AskSelf(ctx).Claims
 		})
 	})
-	if !r.runner(ovn.NB).IsAlive() || !r.runner(ovn.SB).IsAlive() {
-		return errors.New("a member ended at once; see the log")
-	}
-	_, err := r.Monitor(ctx)
-	r.warn("not ready", err)
-	return nil
 }
 
 // Stop returns once every daemon has exited.

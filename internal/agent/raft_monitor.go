@@ -29,9 +29,24 @@ var (
 	errLeft = errors.New("out of its cluster until it is restarted")
 )
 
+// notAdmittedError says why a node is no member yet.
+type notAdmittedError struct{ error }
+
+func (e notAdmittedError) Unwrap() error { return e.error }
+
 // Monitor fails for a node that is no member of the witness's clusters. Lost
 // quorum is only shown, since no restart brings it back.
 func (r Raft) Monitor(ctx context.Context) (ocf.Code, error) {
+	code, err := r.judgeNode(ctx)
+	if !errors.As(err, new(notAdmittedError)) {
+		return code, err
+	}
+	// The peer that it has waited for may have started just now.
+	r.awaitMembers(ctx, 0.25)
+	return r.judgeNode(ctx)
+}
+
+func (r Raft) judgeNode(ctx context.Context) (ocf.Code, error) {
 	switch nb, sb := r.runner(ovn.NB).IsAlive(), r.runner(ovn.SB).IsAlive(); {
 	case !nb && !sb && r.Servers.Processes() == ovn.Pair[process.ID]{}:
 		return ocf.NotRunning, nil
@@ -105,9 +120,10 @@ func judgeMember(ctx context.Context, member raft.Node, witness *guard.Witness) 
 		if answer.Left || status.Left || status.Leaving || ovsdb.IsRefusal(err) {
 			return status, fmt.Errorf("%v is %w", member.DB, errLeft)
 		} else if answer.Standing == raftguard.Waiting {
-			return status, fmt.Errorf("%v is %w: %s", member.DB, whyWaiting(append(member.AskPeers(ctx), answer)), answer.Note)
+			why := whyWaiting(append(member.AskPeers(ctx), answer))
+			return status, notAdmittedError{fmt.Errorf("%v is %w: %s", member.DB, why, answer.Note)}
 		}
-		return status, fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)
+		return status, notAdmittedError{fmt.Errorf("%v is %s: %s", member.DB, answer.Standing, answer.Note)}
 	case witnessed != "" && witnessed != guard.ClusterID(status.Cluster):
 		joined := guard.ClusterID(status.Cluster)
 		return status, fmt.Errorf("%v is in cluster %v, but the witness names %v; see: ovndb-ocf raft status", member.DB, joined, witnessed)

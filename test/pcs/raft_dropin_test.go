@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -159,6 +160,29 @@ func TestModeRaftSurvivesANodeReplacement(t *testing.T) {
 	master.Run("crm_attribute", "-n", "ovndb-witness", "-v", strings.Replace(witness(), ids[0], ovsdb.UUID{1}.String(), 1))
 	master.Run("ovndb-ocf", "raft", "repair", "--keep", ids[0][:4], "--yes")
 	assert.Contains(t, witness(), ids[0])
+}
+
+func TestMonitorLetsANodeInWhosePeersHaveJustAnswered(t *testing.T) {
+	lab := pcs.New(t, prepare(t, pcs.Options{Raft: true}))
+	lab.Deploy()
+	ids := lab.AwaitCluster(lab.Nodes...)
+	lab.Pcs("property set maintenance-mode=true")
+	node, wrapper := lab.Nodes[2], []byte("#!/bin/sh\nexec \"$@\"\n")
+	node.Run(node.AsPacemaker(wrapper, "stop")...)
+	node.Wipe()
+	node.CutReplication()
+	assert.Contains(t, node.Run(node.AsPacemaker(wrapper, "start")...)+lab.AgentLog(), "NB is waiting")
+
+	monitor, ended := node.AsPacemaker(wrapper, "monitor", "interval=10000"), make(chan error, 1)
+	go func() {
+		_, err := node.Try(monitor...)
+		ended <- err
+	}()
+	time.Sleep(2 * time.Second)
+	node.MendReplication()
+
+	assert.NoError(t, <-ended)
+	assert.Equal(t, ids, lab.AwaitCluster(lab.Nodes...))
 }
 
 func TestModeRaftInABundle(t *testing.T) {

@@ -33,8 +33,8 @@ func (l *Lab) Deploy() {
 		"monitor interval=10s role=Promoted timeout=60s monitor interval=30s role=Unpromoted timeout=60s"
 	if l.Raft {
 		placement, meta = "clone", ""
-		definition = strings.Join(l.tlsParameters(), " ") + " mode=raft manage_northd=yes raft_election_timer=2000 " +
-			"--no-default-ops op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s"
+		definition = strings.Join(l.parameters(), " ") +
+			" --no-default-ops op start timeout=200s stop timeout=200s monitor interval=10s timeout=60s"
 	}
 	if l.Bundle != nil {
 		l.Run(append([]string{"pcs", "-f", draft}, l.bundleDefinition()...)...)
@@ -55,6 +55,9 @@ func (l *Lab) Deploy() {
 }
 
 func (l *Lab) parameters() []string {
+	if l.Raft {
+		return append(l.tlsParameters(), "mode=raft", "manage_northd=yes", "raft_election_timer=2000")
+	}
 	address := l.MasterIP().String()
 	if l.IPv6 {
 		address = "[" + address + "]"
