@@ -111,6 +111,10 @@ func (t *upkeep) audit(ctx context.Context, status ovsdb.ClusterStatus) (unfit s
 	}
 	t.audited = time.Now()
 	states := raftguard.PeerStates{Answers: append(t.AskPeers(ctx), t.AskServer(ctx)), Witnessed: guard.ClusterID(status.Cluster)}
+	// Answers that were cut short say nothing of the peers.
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	for _, rival := range raftguard.RivalsOf(states.Witnessed, states.Answers) {
 		t.remind(0, "%v is split: cluster %v runs beside this one; see: ovndb-ocf raft status", t.DB, rival)
 	}
