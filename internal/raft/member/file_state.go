@@ -25,33 +25,35 @@ func (r *Runner) examine(ctx context.Context) (*fileState, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fileState{File: file, id: id, isUsable: id != r.unfit && r.isUsable(ctx, file), own: r.describe(file)}, nil
+	snapshots := r.Disk.Snapshots()
+	isUsable := id != r.unfit && r.isUsable(ctx, file) && !r.predatesRealCluster(file, snapshots)
+	return &fileState{File: file, id: id, isUsable: isUsable, own: r.describe(file, snapshots)}, nil
 }
 
 // isUsable reports whether a file is this node's own, and a server can run on it.
 // The server would cut a damaged log short, and so forget its votes and promises.
 func (r *Runner) isUsable(ctx context.Context, file File) bool {
 	m := file.Membership
-	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" || r.isOutlived(file) {
+	if m == nil || file.IsDamaged || m.Left || m.Cluster == "" {
 		return false
 	}
 	address := r.Network.AddressOf(ctx, m.Address)
 	return address == r.Address || !address.IsValid()
 }
 
-// isOutlived reports whether a provisional cluster's file was put back after the node had been in a real cluster.
+// predatesRealCluster reports whether a provisional cluster's file was put back after the node had been in a real cluster.
 // No peer counts on a file that has yet to join, or that lists no other member.
-func (r *Runner) isOutlived(file File) bool {
+func (r *Runner) predatesRealCluster(file File, snapshots []snapshot.Snapshot) bool {
 	if !r.isMarked(file.Log.Cluster) || len(file.Membership.Servers) > 1 {
 		return false
 	}
 	// The other database's snapshots have this one's file too, even while that is provisional.
 	isProvisional := func(s snapshot.Snapshot) bool { return r.isMarked(s.Cluster(r.DB)) }
-	return r.pastCluster(slices.DeleteFunc(r.Disk.Snapshots(), isProvisional)) != ""
+	return r.pastCluster(slices.DeleteFunc(slices.Clone(snapshots), isProvisional)) != ""
 }
 
 // describe says what a node without a usable file has.
-func (r *Runner) describe(file File) raftguard.Answer {
+func (r *Runner) describe(file File, snapshots []snapshot.Snapshot) raftguard.Answer {
 	own := raftguard.Answer{
 		Address: r.Address, Node: r.Name, Standing: raftguard.Waiting, Note: "it is asking its peers",
 		Bootstrap: r.Bootstrap, ElectionTimer: r.ElectionTimer,
@@ -72,7 +74,6 @@ func (r *Runner) describe(file File) raftguard.Answer {
 		own.Copy = file.Copy
 		own.Lineage, own.Counts = r.DB.Share(*file.Copy)
 	}
-	snapshots := r.Disk.Snapshots()
 	own.PastCluster = cmp.Or(r.pastCluster(snapshots), own.PastCluster)
 	for _, s := range slices.Backward(snapshots) {
 		if lineage, counts := r.DB.Share(s.Copy); counts.Size() > 0 && own.Counts.Size() == 0 {
