@@ -65,7 +65,7 @@ func TestRaftGuard(t *testing.T) {
 		{"a forgotten ID proves nothing", "fork.go", "h.hasForgotten(old.Noted)", "false"},
 		{"a hidden ID proves nothing", "fork.go", "h.cannotPlace(old, own)", "false"},
 		{"a term of two leaders proves nothing", "fork.go", "h.isJoinedAt(lastShared)", "h.isJoinedAt(lastShared) && false"},
-		{"only a compacted cluster is taken by Raft's rules", "fork.go", " && !h.termAt(1).isKnown()", ""},
+		{"only a file with no note is taken by Raft's rules", "fork.go", " && old.Noted.Cluster != old.Cluster", ""},
 		{"a gap proves nothing", "fork.go", "h.hasGapAt(own.Index)", "false"},
 		{"an unnoted term decides nothing", "fork.go", "return Undecided, 0", "return Contained, 0"},
 		{"a joined log leaves no terms", "fork.go", "!slices.ContainsFunc(held, l.contradicts)", "true"},

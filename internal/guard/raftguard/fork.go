@@ -56,9 +56,6 @@ func (l Log) After(earlier []Log) Log {
 // History returns the file's up to an entry: what is noted of the time before the file begins, and then its own terms.
 func (l Log) History(upTo uint64) History {
 	h := History{Cluster: l.Cluster, Index: upTo, Terms: l.earlierTerms()}
-	if l.Noted.Cluster == l.Cluster {
-		h.Joined, h.Replaces, h.Discards, h.Origin = l.Noted.Joined, l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
-	}
 	for _, term := range l.Terms {
 		if term.FirstData > upTo {
 			term.ID, term.FirstData = "", 0
@@ -71,8 +68,12 @@ func (l Log) History(upTo uint64) History {
 			last.ID, last.FirstData = term.ID, term.FirstData
 		}
 	}
+	if l.Noted.Cluster != l.Cluster {
+		return h
+	}
+	h.Joined, h.Replaces, h.Discards, h.Origin = l.Noted.Joined, l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
 	// A note that is not of these entries has come from a leader on another branch.
-	if first := h.firstDifference(l.Noted); l.Noted.Cluster == l.Cluster && first > 0 && !h.isJoinedAt(first) {
+	if first := h.firstDifference(l.Noted); first > 0 && !h.isJoinedAt(first) {
 		h.Joined = append(slices.Clip(h.Joined), first)
 	}
 	return h
@@ -159,10 +160,10 @@ func (h History) hasGapAt(index uint64) bool {
 
 // cannotPlace reports whether a compaction has hidden the ID of a copy's last term on either side, so that nothing tells
 // that from another term with its number. Own is the copy's history. Raft's rules must do for a cluster that ovn-ctl has run,
-// whose files are all compacted and have no note. They say nothing of a lone member, which may be an image.
+// whose files have no note. They say nothing of a lone member, which may be an image.
 func (h History) cannotPlace(old Log, own History) bool {
 	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
-	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster && !h.termAt(1).isKnown() {
+	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster {
 		return false
 	}
 	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First
@@ -196,8 +197,8 @@ func (h History) Compare(old Log, cluster guard.ClusterID, term uint64) (kinship
 	switch {
 	case h.isJoinedAt(lastShared):
 		return Unrelated, 0
-	case first > 1 && h.termAt(first-1).isWhollyKnown() && own.termAt(first-1).isWhollyKnown():
-		return Forked, first - 1
+	case first > 1 && h.termAt(lastShared).isWhollyKnown() && own.termAt(lastShared).isWhollyKnown():
+		return Forked, lastShared
 	case first > 0, h.hasForgotten(old.Noted), h.cannotPlace(old, own), h.hasGapAt(own.Index):
 		return Unrelated, 0
 	case old.Cluster == cluster && h.IsUpTo(cluster, term):

@@ -95,15 +95,18 @@ func TestOriginContainsOnlyACopyThatTrailedTheSameMaster(t *testing.T) {
 
 func TestCompactedFileFromOvnCtlIsTakenByRaftsRules(t *testing.T) {
 	old := Log{Cluster: "a", Start: 30, StartTerm: 3, Last: 40, Committed: 40, Received: 40}
-	leader := Log{Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []Term{term(4, 51, "four")}}
+	for name, leader := range map[string]Log{
+		"the leader has compacted":   {Cluster: "a", Start: 50, StartTerm: 3, Last: 60, Committed: 60, Terms: []Term{term(4, 51, "four")}},
+		"the leader has every entry": logTo(60, term(1, 2, "one"), term(3, 20, "three"), term(4, 51, "four")),
+	} {
+		kinship, _ := leader.History(60).Compare(old, "a", 4)
 
-	kinship, _ := leader.History(60).Compare(old, "a", 4)
-
-	assert.Equal(t, Contained, kinship)
+		assert.Equal(t, Contained, kinship, name)
+	}
 }
 
-func TestCompactedFileWithoutANoteProvesNothingToALeaderThatHasEveryEntry(t *testing.T) {
-	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4}
+func TestFileThatWasCompactedBeforeItsFirstLeadersNoteProvesNothing(t *testing.T) {
+	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4, Noted: FirstHistory("a", nil)}
 
 	kinship, _ := logTo(14, term(1, 2, "one")).History(14).Compare(old, "a", 1)
 

@@ -81,6 +81,15 @@ type History struct {
 	Origin Standalone `json:"origin,omitzero"`
 }
 
+// FirstHistory is that of a new cluster, which is empty or has the rows of a standalone copy.
+// A file with no history at all is thus of a cluster that another program has created.
+func FirstHistory(cluster guard.ClusterID, from *guard.Copy) History {
+	if from == nil || from.Lineages.NB == "" {
+		return History{Cluster: cluster}
+	}
+	return History{Cluster: cluster, Origin: StandaloneOf(*from)}
+}
+
 // Standalone identifies a standalone copy of NB.
 type Standalone struct {
 	Lineage guard.Lineage `json:"lineage"`

@@ -82,9 +82,8 @@ func (h hostDisk) StageCluster(ctx context.Context, electionTimer uint64, standa
 	}
 	fresh := ovsdb.NewCluster{ID: ovsdb.RandomUUID().String(), Index: 1, ElectionTimer: electionTimer}
 	id := guard.ClusterID(fresh.ID)
-	if standalone != nil && h.DB.Side() == ovn.NB && standalone.Lineages.NB != "" {
-		history := raftguard.History{Cluster: id, Origin: raftguard.StandaloneOf(*standalone)}
-		if err := raft.SetHistory(h.DB, rows, history); err != nil {
+	if h.DB.Side() == ovn.NB {
+		if err := raft.SetHistory(h.DB, rows, raftguard.FirstHistory(id, standalone)); err != nil {
 			return "", err
 		}
 	}

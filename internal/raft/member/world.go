@@ -25,7 +25,7 @@ type Disk interface {
 
 	StageJoin(context.Context, raftguard.Cluster) error
 	// StageCluster stages a new cluster of one, which is empty or has the rows of the standalone file.
-	// Its history names that as its Origin.
+	// It has its first history.
 	StageCluster(ctx context.Context, electionTimer uint64, standalone *guard.Copy) (guard.ClusterID, error)
 	// Commit sets the file aside, if there is one, and puts the staged one in its place. It returns the old file's new name.
 	Commit() (aside string, err error)

@@ -161,13 +161,12 @@ func (p runnerDisk) StageJoin(_ context.Context, cluster raftguard.Cluster) erro
 
 func (p runnerDisk) StageCluster(_ context.Context, _ uint64, standalone *guard.Copy) (guard.ClusterID, error) {
 	p.pause()
-	if standalone == nil {
-		p.staged = p.newCluster(rows{}, 1)
-		return p.staged.cluster, nil
+	var first rows
+	if standalone != nil {
+		first = p.disk.file.last.rows
 	}
-	p.staged = p.newCluster(p.disk.file.last.rows, 1)
-	history := raftguard.History{Cluster: p.staged.cluster, Origin: raftguard.StandaloneOf(*standalone)}
-	p.staged.last.keys = &member.LeaderKeys{History: history}
+	p.staged = p.newCluster(first, 1)
+	p.staged.last.keys = &member.LeaderKeys{History: raftguard.FirstHistory(p.staged.cluster, standalone)}
 	return p.staged.cluster, nil
 }
 
