@@ -146,7 +146,10 @@ func (n *Node) AsPacemaker(wrapper []byte, action string, meta ...string) []stri
 	lab := n.lab
 	lab.t.Helper()
 	command, path, node := []string{"env"}, "/run/wrapper", n.Name
-	meta = append(meta, "timeout=60000", "notify=true", "promoted_max=1", fmt.Sprint("clone_max=", lab.Size))
+	meta = append(meta, "timeout=60000", fmt.Sprint("clone_max=", lab.Size))
+	if !lab.Raft {
+		meta = append(meta, "notify=true", "promoted_max=1")
+	}
 	if lab.Bundle == nil {
 		n.WriteFile(path, wrapper, 0o755)
 	} else {
