@@ -171,7 +171,9 @@ func TestMonitorLetsANodeInWhosePeersHaveJustAnswered(t *testing.T) {
 	node.Run(node.AsPacemaker(wrapper, "stop")...)
 	node.Wipe()
 	node.CutReplication()
-	assert.Contains(t, node.Run(node.AsPacemaker(wrapper, "start")...)+lab.AgentLog(), "NB is waiting")
+	node.Run(node.AsPacemaker(wrapper, "start")...)
+	_, err := node.ClusterStatus(pcs.NB)
+	assert.Error(t, err, "it is no member yet")
 
 	monitor, ended := node.AsPacemaker(wrapper, "monitor", "interval=10000"), make(chan error, 1)
 	go func() {
