@@ -82,7 +82,7 @@ type History struct {
 }
 
 // FirstHistory is that of a new cluster, which is empty or has the rows of a standalone copy.
-// A file with no history at all is thus of a cluster that another program has created.
+// It tells our NB files from those of ovn-ctl and of earlier releases, which have none.
 func FirstHistory(cluster guard.ClusterID, from *guard.Copy) History {
 	if from == nil || from.Lineages.NB == "" {
 		return History{Cluster: cluster}
