@@ -103,6 +103,10 @@ func TestAdviceForEachRefusalOfALoneNode(t *testing.T) {
 		fault.cause()
 		lab.Enable()
 		lab.AwaitHeldBack("("+fault.code+")", node)
+		if fault.code == "shrunk" {
+			// The loss then has advice of its own, which needs a master.
+			lab.AwaitLog("NB lost")
+		}
 
 		runAdvice(t, lab, node, fault.code, "status")
 

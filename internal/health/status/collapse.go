@@ -60,7 +60,7 @@ func (e Evidence) isStillReported(collapsed time.Time, now guard.Counts) bool {
 
 // collapse looks for networks that this node once had, whichever agent runs.
 func (e Evidence) collapse() []Problem {
-	if e.Own == nil || e.Own.Interconnect || e.Raft == nil && e.Fault == nil && e.View.Master() == "" {
+	if e.Own == nil || e.Own.Interconnect || e.hasNoMaster() {
 		return nil
 	}
 	own := cmp.Or(e.Master, e.Own)

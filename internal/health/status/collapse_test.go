@@ -8,6 +8,7 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/pacemaker"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/history"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/past/snapshot"
 )
@@ -38,6 +39,25 @@ func TestFollowerThatIsHalfwayThroughAResyncShowsNoCollapse(t *testing.T) {
 
 			assert.Equal(t, c.isCollapse, e.Judge().has(Collapse), "%s, by the %s", name, evidence)
 		}
+	}
+}
+
+func TestUndoIsAdvisedOnlyOnceAServerTakesWrites(t *testing.T) {
+	noQuorum := guard.Problem{Code: raftguard.NoQuorum, Command: "ovndb-ocf raft recover"}
+	for command, change := range map[string]func(*Evidence){
+		"ovndb-ocf undo 1a":            func(*Evidence) {},
+		"pcs resource enable db-clone": func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true },
+		noQuorum.Command:               func(e *Evidence) { e.Raft = []Database{{DB: "nb", Problems: []guard.Problem{noQuorum}}} },
+	} {
+		e, wipe := healthy(), history.Recorded{State: history.IsOpen}
+		wipe.ID, wipe.Kind, wipe.IsCertain = "1a", history.Wipe, true
+		e.Losses = []history.Recorded{wipe}
+		change(&e)
+
+		got := e.Judge()
+
+		assert.Equal(t, command, got.Command)
+		assert.True(t, got.has(Collapse), command)
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
 )
 
+// hasNoMaster is false under Raft, and where Pacemaker cannot be asked.
+func (e Evidence) hasNoMaster() bool { return e.Raft == nil && e.Fault == nil && e.View.Master() == "" }
+
 // whyNoMaster suggests what loses least: a node that may have everything, then a saved copy, and last an override.
 func (e Evidence) whyNoMaster(rows []Row) Problem {
 	held := slices.DeleteFunc(slices.Clone(rows), func(r Row) bool { return r.Agent != OurAgent })

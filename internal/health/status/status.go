@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -150,7 +151,14 @@ func (e Evidence) Judge() Status {
 		s.Problems = append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
 	s.Losses = e.openLosses()
-	s.Problems = slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse(), s.Problems, e.possibleLoss(), e.found())
+	toUndo := slices.Concat(e.hold(), e.recorded(s.Losses))
+	// An undo needs a server that takes writes, so getting one comes first.
+	if e.hasNoMaster() || s.has(raftguard.NoQuorum) {
+		s.Problems = slices.Concat(e.collapse(), s.Problems, toUndo)
+	} else {
+		s.Problems = slices.Concat(toUndo, e.collapse(), s.Problems)
+	}
+	s.Problems = slices.Concat(s.Problems, e.possibleLoss(), e.found())
 	s.LostWrites = e.openLostWrites()
 	s.Problems = withLostWrites(s.Problems, s.LostWrites)
 	slices.SortStableFunc(s.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })
