@@ -36,6 +36,8 @@ type Agent struct {
 	HasSentry func() bool
 	// FindSaved returns the best copy that the node keeps or can reach beside its own, or nil.
 	FindSaved func(ctx context.Context, own guard.Copy) *guard.Saved
+	// ApplyBrake keeps northd from a newly active SB, if the brake holds it.
+	ApplyBrake func(context.Context) error
 	// Together runs steps at the same time, of which only one may use the state. In a
 	// bundle each call to the cluster is a tenth to a third of a second of outage.
 	Together func(steps ...func() error) error

@@ -156,6 +156,7 @@ func (a *Agent) open(ctx context.Context, counts guard.Counts) error {
 			return fmt.Errorf("%w; if it lacked the time, raise the promote timeout", err)
 		}
 	}
+	a.warn("hold northd for the brake", a.ApplyBrake(ctx))
 	if err := a.Servers.Listen(ctx); err != nil {
 		return fmt.Errorf("listen: %w", err)
 	}

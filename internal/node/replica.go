@@ -66,6 +66,8 @@ func newReplica(system System, config parameters.Config, layout ovn.Layout) *Rep
 		Losses: lost.Local{Snapshots: r.snapshots}, Clock: agent.SystemClock{},
 		Log: decisionLog{r.log, node, func() string { return r.snapshots.Stores()[0].Dir }},
 	}
+	sbSocket := func() string { return daemon.ServerIn(r.layout, ovn.SB).Socket }
+	r.ApplyBrake = newBrake(sbSocket, node, r.Log).TakeLock
 	return r
 }
 

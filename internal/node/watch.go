@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/daemon"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/parameters"
@@ -33,8 +34,12 @@ func watched(j journal.Journal, name guard.Node, config parameters.Config, log l
 		Socket: func() string { return socketOf(j.DB) }, IsGuarded: true,
 	}
 	sbSocket := func() string { return socketOf(ovn.SB) }
-	d.Brake = &brake.Brake{Socket: sbSocket, Node: name, Log: d.Log, LockHolder: []string{"ovndb-ocf", "hold"}}
+	d.Brake = newBrake(sbSocket, name, d.Log)
 	return d
+}
+
+func newBrake(sbSocket func() string, name guard.Node, log events.Log) *brake.Brake {
+	return &brake.Brake{Socket: sbSocket, Node: name, Log: log, LockHolder: []string{"ovndb-ocf", "hold"}}
 }
 
 // remembered finds the files at most once a second. That follows links, which would take longer than a job's round.

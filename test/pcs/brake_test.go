@@ -92,10 +92,14 @@ func TestHoldOutlastsEveryRestartAndFailoverInABundle(t *testing.T) {
 	})
 	assertNorthdIsHeld(t, lab, bindings, lab.Nodes...)
 
-	t.Log("the master moves, and then loses power")
-	lab.Move(lab.Others(master)[0])
+	t.Log("the master moves to a node whose brake is slower than northd, and then loses power")
+	next := lab.Others(master)[0]
+	sentry := next.Pids("ovndb-ocf", "sentry")
+	next.Signal("STOP", sentry...)
+	lab.Move(next)
 	master = lab.AwaitMaster()
 	assertNorthdIsHeld(t, lab, bindings, master)
+	next.Signal("CONT", sentry...)
 	assertUneventful(t, lab)
 	lab.Await("the followers", func() error { return expect(`(?s)in sync.*in sync.*in sync`)(master.Try("ovndb-ocf", "status")) })
 	master.PowerOff()

@@ -88,6 +88,7 @@ func (n *node) act(action func(context.Context, *agent.Agent) (ocf.Code, error))
 		Together:         n.together,
 		HasSentry:        func() bool { return n.sentries },
 		FindSaved:        func(context.Context, guard.Copy) *guard.Saved { return nil },
+		ApplyBrake:       func(context.Context) error { return nil },
 		Remember:         func(memory agent.Memory) { n.memory = copyOf(memory) },
 	}
 	a.Recall(copyOf(n.memory))

@@ -19,7 +19,23 @@ import (
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/resources"
 )
 
-// hold takes northd's lock on this node's server, whatever its role, and returns when that is lost.
+// TakeLock holds northd if SB has a hold, until Run takes over. It is for a server that has just been promoted:
+// a backup grants no lock, and northd may ask for it before Run has tried again.
+func (b Brake) TakeLock(ctx context.Context) error {
+	state, err := daemon.Inquire(ctx, b.Socket(), func(sb *ovsdb.Conn, ctx context.Context) (State, error) { return Read(ctx, sb) })
+	if err != nil || state.Hold == nil {
+		return err
+	}
+	lock, err := ovsdb.Steal(ctx, b.Socket(), daemon.NorthdsLock)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	b.startHolder(lock)
+	return nil
+}
+
+// hold takes northd's lock on this node's server, and returns when that is lost.
 // Whenever the server is the one that northd writes to, it puts SB back.
 func (r *running) hold(ctx context.Context) error {
 	defer resources.UseAllThreads()()
@@ -70,17 +86,17 @@ func isLost(lock *os.File, patience time.Duration) bool {
 }
 
 // startHolder shares the lock with another process, so that either can be killed or restarted.
-func (r *running) startHolder(lock *os.File) (ended *atomic.Bool) {
+func (b Brake) startHolder(lock *os.File) (ended *atomic.Bool) {
 	ended = new(atomic.Bool)
-	if r.LockHolder == nil {
+	if b.LockHolder == nil {
 		return ended
 	}
 	holder := exec.Cmd{
-		Path: "/proc/self/exe", Args: append(slices.Clone(r.LockHolder), r.Socket()),
+		Path: "/proc/self/exe", Args: append(slices.Clone(b.LockHolder), b.Socket()),
 		Stdin: lock, Dir: "/", SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := holder.Start(); err != nil {
-		r.Log.Warnf("the hold would end with this process: %v", err)
+		b.Log.Warnf("the hold would end with this process: %v", err)
 		return ended
 	}
 	go func() {
