@@ -44,20 +44,31 @@ func TestFollowerThatIsHalfwayThroughAResyncShowsNoCollapse(t *testing.T) {
 
 func TestUndoIsAdvisedOnlyOnceAServerTakesWrites(t *testing.T) {
 	noQuorum := guard.Problem{Code: raftguard.NoQuorum, Command: "ovndb-ocf raft recover"}
-	for command, change := range map[string]func(*Evidence){
-		"ovndb-ocf undo 1a":            func(*Evidence) {},
-		"pcs resource enable db-clone": func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true },
-		noQuorum.Command:               func(e *Evidence) { e.Raft = []Database{{DB: "nb", Problems: []guard.Problem{noQuorum}}} },
+	interconnectLacksQuorum := []Database{{DB: "nb", hasLeader: true}, {DB: ovn.ICNB.Short(), Problems: []guard.Problem{noQuorum}}}
+	for name, c := range map[string]struct {
+		change  func(*Evidence)
+		command string
+	}{
+		"a master": {func(*Evidence) {}, "ovndb-ocf undo 1a"},
+		"no master": {
+			func(e *Evidence) { e.View.Hosts["n1"], e.View.Disabled = pacemaker.Host{}, true },
+			"pcs resource enable db-clone",
+		},
+		"no quorum": {
+			func(e *Evidence) { e.Raft = []Database{{DB: "nb", Problems: []guard.Problem{noQuorum}}} },
+			noQuorum.Command,
+		},
+		"NB alone has quorum": {func(e *Evidence) { e.Raft = interconnectLacksQuorum }, "ovndb-ocf undo 1a"},
 	} {
 		e, wipe := healthy(), history.Recorded{State: history.IsOpen}
 		wipe.ID, wipe.Kind, wipe.IsCertain = "1a", history.Wipe, true
 		e.Losses = []history.Recorded{wipe}
-		change(&e)
+		c.change(&e)
 
 		got := e.Judge()
 
-		assert.Equal(t, command, got.Command)
-		assert.True(t, got.has(Collapse), command)
+		assert.Equal(t, c.command, got.Command, name)
+		assert.True(t, got.has(Collapse), name)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
-	"github.com/ovndb-ocf/ovndb-ocf/internal/guard/raftguard"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/health/events"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn/dbfile"
@@ -151,12 +150,12 @@ func (e Evidence) Judge() Status {
 		s.Problems = append(e.health(s.Nodes), e.problems(s.Nodes)...)
 	}
 	s.Losses = e.openLosses()
-	toUndo := slices.Concat(e.hold(), e.recorded(s.Losses))
-	// An undo needs a server that takes writes, so getting one comes first.
-	if e.hasNoMaster() || s.has(raftguard.NoQuorum) {
-		s.Problems = slices.Concat(e.collapse(), s.Problems, toUndo)
+	toUndo := slices.Concat(e.hold(), e.recorded(s.Losses), e.collapse())
+	// An undo needs an NB that takes writes, so getting one comes first.
+	if e.hasNoMaster() || e.Raft != nil && !e.followsLeader(ovn.NB.Short()) {
+		s.Problems = slices.Concat(s.Problems, toUndo)
 	} else {
-		s.Problems = slices.Concat(toUndo, e.collapse(), s.Problems)
+		s.Problems = slices.Concat(toUndo, s.Problems)
 	}
 	s.Problems = slices.Concat(s.Problems, e.possibleLoss(), e.found())
 	s.LostWrites = e.openLostWrites()
