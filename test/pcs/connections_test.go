@@ -35,7 +35,7 @@ func TestSwitchoverUnderPacketLossAfterSetConnectionLosesNothing(t *testing.T) {
 		master.Run("ovn-sbctl", "set-connection", fmt.Sprintf("ptcp:%d:%s", pcs.SBPort, host))
 		followers := lab.Others(master)
 		for _, follower := range followers {
-			follower.Run(follower.AsPacemaker([]byte("#!/bin/sh\nexec \"$@\"\n"), "monitor", "interval=30000", "role=Unpromoted")...)
+			follower.Run(follower.AsPacemaker(pcs.PlainWrapper, "monitor", "interval=30000", "role=Unpromoted")...)
 		}
 		lab.Transact(pcs.SB, ovsdb.Select("SB_Global", "_uuid"))
 		awaitFollowersAtOwnAddress(lab, master)

@@ -167,15 +167,15 @@ func TestMonitorLetsANodeInWhosePeersHaveJustAnswered(t *testing.T) {
 	lab.Deploy()
 	ids := lab.AwaitCluster(lab.Nodes...)
 	lab.Pcs("property set maintenance-mode=true")
-	node, wrapper := lab.Nodes[2], []byte("#!/bin/sh\nexec \"$@\"\n")
-	node.Run(node.AsPacemaker(wrapper, "stop")...)
+	node := lab.Nodes[2]
+	node.Run(node.AsPacemaker(pcs.PlainWrapper, "stop")...)
 	node.Wipe()
 	node.CutReplication()
-	node.Run(node.AsPacemaker(wrapper, "start")...)
+	node.Run(node.AsPacemaker(pcs.PlainWrapper, "start")...)
 	_, err := node.ClusterStatus(pcs.NB)
 	assert.Error(t, err, "it is no member yet")
 
-	monitor, ended := node.AsPacemaker(wrapper, "monitor", "interval=10000"), make(chan error, 1)
+	monitor, ended := node.AsPacemaker(pcs.PlainWrapper, "monitor", "interval=10000"), make(chan error, 1)
 	go func() {
 		_, err := node.Try(monitor...)
 		ended <- err

@@ -139,6 +139,9 @@ func (l *Lab) Move(to *Node) {
 
 func names(nodes []*Node) string { return strings.Trim(fmt.Sprint(nodes), "[]") }
 
+// PlainWrapper only runs the agent.
+var PlainWrapper = []byte("#!/bin/sh\nexec \"$@\"\n")
+
 // AsPacemaker returns the command that runs an action on the node, or in its
 // container, with the environment that Pacemaker gives. The wrapper is a static
 // program that gets the agent's command line. Meta holds further "name=value" pairs.
