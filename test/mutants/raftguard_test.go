@@ -66,6 +66,8 @@ func TestRaftGuard(t *testing.T) {
 		{"a hidden ID proves nothing", "fork.go", "h.cannotPlace(old, own)", "false"},
 		{"a term of two leaders proves nothing", "fork.go", "h.isJoinedAt(lastShared)", "h.isJoinedAt(lastShared) && false"},
 		{"only a file with no note is taken by Raft's rules", "fork.go", " && old.Noted.Cluster != old.Cluster", ""},
+		{"a file that has lost its note proves nothing", "fork.go", " && !h.wasNotedAt(own.Index)", ""},
+		{"a successor knows since when there were notes", "fork.go", "cmp.Or(own.NotedFrom, index)", "cmp.Or(index)"},
 		{"a gap proves nothing", "fork.go", "h.hasGapAt(own.Index)", "false"},
 		{"an unnoted term decides nothing", "fork.go", "return Undecided, 0", "return Contained, 0"},
 		{"a joined log leaves no terms", "fork.go", "!slices.ContainsFunc(held, l.contradicts)", "true"},

@@ -1,6 +1,7 @@
 package raftguard
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/guard"
@@ -71,7 +72,8 @@ func (l Log) History(upTo uint64) History {
 	if l.Noted.Cluster != l.Cluster {
 		return h
 	}
-	h.Joined, h.Replaces, h.Discards, h.Origin = l.Noted.Joined, l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
+	h.NotedFrom, h.Joined = l.Noted.NotedFrom, l.Noted.Joined
+	h.Replaces, h.Discards, h.Origin = l.Noted.Replaces, l.Noted.Discards, l.Noted.Origin
 	// A note that is not of these entries has come from a leader on another branch.
 	if first := h.firstDifference(l.Noted); first > 0 && !h.isJoinedAt(first) {
 		h.Joined = append(slices.Clip(h.Joined), first)
@@ -159,11 +161,11 @@ func (h History) hasGapAt(index uint64) bool {
 }
 
 // cannotPlace reports whether a compaction has hidden the ID of a copy's last term on either side, so that nothing tells
-// that from another term with its number. Own is the copy's history. Raft's rules must do for a cluster that ovn-ctl has run,
-// whose files have no note. They say nothing of a lone member, which may be an image.
+// that from another term with its number. Own is the copy's history. Raft's rules must do for a file that may be from
+// before its cluster had a note, as under ovn-ctl. They say nothing of a lone member, which may be an image.
 func (h History) cannotPlace(old Log, own History) bool {
 	last, theirs := own.termAt(own.Index), h.termAt(own.Index)
-	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster {
+	if old.Start > 1 && !old.IsAlone && old.Noted.Cluster != old.Cluster && !h.wasNotedAt(own.Index) {
 		return false
 	}
 	isBeforeTheNotes := len(h.Terms) > 0 && h.Terms[0].ID == hiddenID && own.Index < h.Terms[0].First
@@ -226,10 +228,11 @@ func (l Log) IsJoinedTo(earlier Log) bool {
 // some nodes have and of some others. Held are the node's copies that have yet to be compared with a leader.
 // The copy's terms prove nothing if it contradicts one of those, or if its cluster has quorum and is replaced because its members disagree.
 func (l Log) Successor(id guard.ClusterID, index uint64, held []Log, nodes []Answer, others ...guard.ClusterID) History {
-	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}}
+	next := History{Cluster: id, Index: index, Terms: []Term{NewTerm(id, 1, index, "")}, NotedFrom: index}
 	if l.Cluster != "" && !ClusterOf(l.Cluster, nodes).HasQuorum() && !slices.ContainsFunc(held, l.contradicts) {
 		own := l.History(l.Last)
 		next.Terms, next.Joined = slices.Concat(own.Terms, []Term{NewTerm(id, 1, l.Last+1, "")}), own.Joined
+		next.NotedFrom = cmp.Or(own.NotedFrom, index)
 	}
 	for _, old := range slices.Concat([]guard.ClusterID{l.Cluster, l.Noted.Cluster}, idsIn(nodes), others, l.Noted.Replaces) {
 		if old != "" && len(next.Replaces) < mostReplaced && !slices.Contains(next.Replaces, old) {

@@ -105,6 +105,30 @@ func TestCompactedFileFromOvnCtlIsTakenByRaftsRules(t *testing.T) {
 	}
 }
 
+func TestCompactedFileWithoutANoteProvesNothingInAClusterThatAlwaysHadOne(t *testing.T) {
+	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4}
+	leader := logTo(14, term(1, 2, "one"))
+	leader.Noted = FirstHistory("a", nil)
+	for name, history := range map[string]History{"its own": leader.History(14), "a successor": leader.Successor("new", 1000, nil, nil)} {
+		kinship, _ := history.Compare(old, history.Cluster, 1)
+
+		assert.Equal(t, Unrelated, kinship, name)
+	}
+}
+
+func TestSuccessorOfAClusterFromOvnCtlExpectsANoteOnlyInItsOwnFiles(t *testing.T) {
+	successor := logTo(14, term(1, 2, "one")).Successor("new", 1000, nil, nil)
+	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4}
+	kinship, _ := successor.Compare(old, "new", 1)
+	assert.Equal(t, Contained, kinship)
+
+	member := Log{Cluster: "new", Start: 1000, StartTerm: 1, Last: 1020, Committed: 1020, Noted: successor}
+	member.Terms = []Term{{Cluster: "new", Number: 1, First: 1001, ID: "one", FirstData: 1001}}
+	own := Log{Cluster: "new", Start: 1005, StartTerm: 1, Last: 1010, Committed: 1010, Received: 1010}
+	kinship, _ = member.History(1020).Compare(own, "new", 1)
+	assert.Equal(t, Unrelated, kinship)
+}
+
 func TestFileThatWasCompactedBeforeItsFirstLeadersNoteProvesNothing(t *testing.T) {
 	old := Log{Cluster: "a", Start: 2, StartTerm: 1, Last: 4, Committed: 4, Received: 4, Noted: FirstHistory("a", nil)}
 

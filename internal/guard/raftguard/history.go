@@ -71,6 +71,8 @@ type History struct {
 	// Index is the last entry that it describes.
 	Index uint64 `json:"index"`
 	Terms []Term `json:"terms"`
+	// NotedFrom is the entry from which on the rows have had a history, or 0 if that is not known, as in a cluster from ovn-ctl.
+	NotedFrom uint64 `json:"noted_from,omitzero"`
 	// Joined has an entry of each term whose entries are from two leaders that used its number.
 	Joined []uint64 `json:"joined,omitzero"`
 	// Replaces lists the clusters in whose place an operator created this one.
@@ -82,12 +84,12 @@ type History struct {
 }
 
 // FirstHistory is that of a new cluster, which is empty or has the rows of a standalone copy.
-// It tells our NB files from those of ovn-ctl and of earlier releases, which have none.
 func FirstHistory(cluster guard.ClusterID, from *guard.Copy) History {
-	if from == nil || from.Lineages.NB == "" {
-		return History{Cluster: cluster}
+	first := History{Cluster: cluster, NotedFrom: 1}
+	if from != nil && from.Lineages.NB != "" {
+		first.Origin = StandaloneOf(*from)
 	}
-	return History{Cluster: cluster, Origin: StandaloneOf(*from)}
+	return first
 }
 
 // Standalone identifies a standalone copy of NB.
@@ -123,6 +125,9 @@ func (h History) isJoinedAt(index uint64) bool {
 	term := h.termAt(index)
 	return term.isKnown() && slices.ContainsFunc(h.Joined, func(entry uint64) bool { return h.termAt(entry) == term })
 }
+
+// wasNotedAt reports whether the rows are known to have had a history at an entry.
+func (h History) wasNotedAt(index uint64) bool { return h.NotedFrom > 0 && h.NotedFrom <= index }
 
 // IsUpTo reports whether the history has all that there is to say of a cluster in its present term.
 func (h History) IsUpTo(cluster guard.ClusterID, term uint64) bool {
