@@ -140,7 +140,7 @@ func (a *Agent) takeOver(ctx context.Context, view pacemaker.View, origin origin
 	}
 	own := view.Reports[a.Node]
 	own.Head, own.Serves, own.Synced, own.Restored = a.common.Head, true, true, false
-	own.AheadOf, own.Saved = guard.Superseded{}, nil
+	own.AheadOf, own.Saved, own.Earlier = guard.Superseded{}, nil, nil
 	return a.Together(
 		// The databases serve without it, and monitor keeps trying.
 		a.optional("promote", func() error { return a.startNorthd(ctx) }),

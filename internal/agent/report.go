@@ -41,7 +41,7 @@ func (a *Agent) describe(ctx context.Context) (guard.Report, error) {
 		return !s.Copy.Counts.NBIsEmpty() || s.Copy.HoldsData() && !report.HoldsData()
 	})
 	if a.following() == nil && a.leading() == nil {
-		report.Saved = a.FindSaved(ctx, survey.Copy)
+		report.Saved, report.Earlier = a.FindSaved(ctx, survey.Copy), survey.Earlier
 	}
 	return report, nil
 }

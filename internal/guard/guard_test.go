@@ -38,6 +38,10 @@ func stamp(term Term, seq uint32) change { return func(r *Report) { r.Stamp = St
 func ports(n int) change {
 	return func(r *Report) { r.Counts.Ports, r.Digest = n, Digest(rune(n)) }
 }
+func was(earlier Report) change {
+	return func(r *Report) { r.Earlier = append(r.Earlier, earlier.Digest) }
+}
+
 func changedLater(by time.Duration) change { return func(r *Report) { r.Changed = longAgo.Add(by) } }
 func noStamp(r *Report)                    { r.Stamp = Stamp{} }
 func noNetworks(r *Report)                 { r.Counts, r.Digest = Counts{}, "none" }
@@ -207,7 +211,16 @@ func TestElection(t *testing.T) {
 		"a follower may trail by moments": {
 			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second))}},
 			want{"b": promote, "c": promote}},
-		"but not by much": {
+		"unless its peer has had its very rows": {
+			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second), was(good()))}},
+			want{"b": "outranked", "c": promote}},
+		"later writes may lead back to earlier rows": {
+			Election{Witness: &unsealed, Reports: reports{"b": good(ports(2001), was(good())), "c": good(changedLater(time.Minute))}},
+			want{"b": "outranked", "c": promote}},
+		"copies that have each had the other's rows do not wait for each other": {
+			Election{Witness: &unsealed, Reports: reports{"b": good(ports(2001), was(good())), "c": good(was(good(ports(2001))))}},
+			want{"b": promote, "c": promote}},
+		"a follower may not trail by much": {
 			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Minute))}},
 			want{"b": "outranked", "c": promote}},
 		"a resync's date outranks no equal copy": {

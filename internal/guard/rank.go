@@ -73,11 +73,27 @@ func (e Election) outranked(node, peer Node) *Reason {
 			ours.Counts.Ports, peer, theirs.Counts.Ports)
 	case e.isNamedMaster(peer) && theirs.isAtRest():
 		return because(Outranked, "%s was the last master and has %d ports, this copy has %d", peer, theirs.Counts.Ports, ours.Counts.Ports)
-	case !ours.Changed.IsZero() && theirs.Changed.Sub(ours.Changed) > clearlyLater:
+	}
+	return e.outrankedInStamp(node, peer)
+}
+
+// outrankedInStamp orders two copies with one stamp. The dates go first, since later writes can lead back to an earlier digest.
+func (e Election) outrankedInStamp(node, peer Node) *Reason {
+	ours, theirs := e.Reports[node], e.Reports[peer]
+	switch {
+	case theirs.isClearlyLaterThan(ours.Copy):
 		return because(Outranked, "%s changed %v later and has %d ports, this copy has %d",
 			peer, theirs.Changed.Sub(ours.Changed).Round(time.Second), theirs.Counts.Ports, ours.Counts.Ports)
+	case ours.isClearlyLaterThan(theirs.Copy):
+		return nil
+	case theirs.hasPassed(ours.Copy) && !ours.hasPassed(theirs.Copy):
+		return because(Outranked, "%s has every write of this copy, and more", peer)
 	}
 	return nil
+}
+
+func (c Copy) isClearlyLaterThan(other Copy) bool {
+	return !other.Changed.IsZero() && c.Changed.Sub(other.Changed) > clearlyLater
 }
 
 // outrankedInSB says why a peer that is as good in NB has the better SB, if one has.

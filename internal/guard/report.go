@@ -2,6 +2,7 @@ package guard
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
@@ -33,6 +34,8 @@ type Report struct {
 	Witness *Witness `json:"witness,omitzero"`
 	// AheadOf is set while the copy waits to take the place of a master that lacks some of its writes.
 	AheadOf Superseded `json:"ahead_of,omitzero"`
+	// Earlier has the starts of the digests that the copy had before its last few writes, while there is no master.
+	Earlier []Digest `json:"earlier,omitempty"`
 	// Lost lists the lost writes that the node keeps.
 	Lost []LostWrites `json:"lost,omitempty"`
 	// Predecessor holds the lineages that the live master had before it
@@ -74,6 +77,11 @@ func (r Report) Encode() string { return versioned.Encode(r) }
 
 // HasSBLink reports whether the node has a replication connection for SB.
 func (r Report) HasSBLink() bool { return r.SBLink.IsValid() || r.Link.IsValid() && !r.SBUnlinked }
+
+// hasPassed reports whether the copy was another one a few writes ago.
+func (r Report) hasPassed(other Copy) bool {
+	return slices.ContainsFunc(r.Earlier, func(earlier Digest) bool { return earlier.Begins(other.Digest) })
+}
 
 // isAtRest reports whether the copy still is as the report describes it.
 func (r Report) isAtRest() bool { return r.Follows == "" && !r.Serves }

@@ -34,7 +34,7 @@ func (db *Database) Sum(include func(table, column string) bool) (sum Sum) {
 	return sum
 }
 
-// Apply turns the sum of side A of some differences into that of side B.
+// Apply turns the sum of side A of some differences into that of side B, and the other way round.
 func (s *Sum) Apply(differences []Difference, include func(table, column string) bool) {
 	var text []byte
 	for _, d := range differences {

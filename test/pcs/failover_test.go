@@ -1,7 +1,9 @@
 package pcs_test
 
 import (
+	"errors"
 	"flag"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,10 +73,20 @@ func TestPlannedSwitchoversUnderPacketLossLoseNothing(t *testing.T) {
 func TestFollowerThatStoppedReplicatingIsNotPromoted(t *testing.T) {
 	lab, master := cloud(t, pcs.Options{})
 	stale, current := lab.Others(master)[0], lab.Others(master)[1]
+	// The floor may have risen before, while the follower was first syncing.
+	raises := func() int {
+		return strings.Count(lab.AgentLog(), stale.Name+" is not replicating and may have missed writes")
+	}
+	before := raises()
 	stale.CutReplication()
 	lab.AddPorts(500)
 	lab.AwaitPorts(cloudSize+500, current)
-	lab.AwaitLog(stale.Name + " is not replicating and may have missed writes")
+	lab.Await("the floor", func() error {
+		if raises() == before {
+			return errors.New("it has not risen")
+		}
+		return nil
+	})
 
 	master.PowerOff()
 	lab.AwaitMaster(current)
@@ -87,6 +99,26 @@ func TestFollowerThatStoppedReplicatingIsNotPromoted(t *testing.T) {
 	stale.MendReplication()
 	lab.Unstandby(current)
 	lab.AwaitPorts(cloudSize+500, stale, current)
+}
+
+func TestFollowerThatMissedTheLastMomentIsNotPromoted(t *testing.T) {
+	lab, master := cloud(t, pcs.Options{})
+	stale, current := lab.Others(master)[0], lab.Others(master)[1]
+	lab.Pcs("constraint location %s rule role=Promoted score=3 #uname eq %s", lab.Parent(), stale.Name)
+	// Neither the floor nor the copies' dates are to tell the followers apart.
+	master.Signal("STOP", master.Pids("ovndb-ocf", "sentry")...)
+	lab.AddPorts(1)
+	lab.AwaitPorts(cloudSize+1, stale)
+	stale.CutReplication()
+	lab.AddPorts(1)
+	lab.AwaitPorts(cloudSize+2, current)
+
+	master.PowerOff()
+
+	lab.AwaitMaster(current)
+	stale.MendReplication()
+	lab.AwaitPorts(cloudSize+2, stale, current)
+	assert.NotContains(t, lab.AgentLog(), "were lost")
 }
 
 func TestKilledOrFrozenServerFailsOverWithoutFencing(t *testing.T) {

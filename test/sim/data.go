@@ -35,6 +35,14 @@ func (w *write) countBeyond(other *write) (count int) {
 
 func (w *write) digest() guard.Digest { return guard.Digest(strconv.Itoa(1e11 + w.id)) }
 
+// digestsBefore returns those of up to some writes that led to this one.
+func (w *write) digestsBefore(most int) (digests []guard.Digest) {
+	for ; w != nil && w.after != nil && len(digests) < most; w = w.after {
+		digests = append(digests, w.after.digest())
+	}
+	return digests
+}
+
 // taint is what a fault has done to a copy.
 type taint string
 

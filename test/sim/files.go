@@ -27,7 +27,7 @@ type files struct{ *node }
 
 func (f files) Survey(context.Context) (survey dbfile.Survey, err error) {
 	survey.Copy, survey.Files[ovn.NB].Damaged = saved{data: f.data, sb: f.sb, damaged: f.damaged}.describe(), f.damaged
-	survey.Terms = f.data.terms
+	survey.Terms, survey.Earlier = f.data.terms, f.data.writes.digestsBefore(3)
 	survey.Copy.Restored = f.restored
 	if f.badImage && f.data.writes != nil {
 		survey.Copy.SchemaFault = "the data violates the installed schema"

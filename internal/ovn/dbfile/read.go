@@ -53,7 +53,7 @@ func read(ctx context.Context, r io.ReaderAt, from, size int64, keep func(table,
 func Replay(
 	ctx context.Context, r io.ReaderAt, size int64, options ovsdb.Options, observe func(*Contents, *ovsdb.Database, ovsdb.Record),
 ) (c *Contents, err error) {
-	c = new(Contents)
+	c = &Contents{RefilledAt: options.From}
 	options.Observe = func(db *ovsdb.Database, record ovsdb.Record) {
 		c.observe(db, record)
 		observe(c, db, record)

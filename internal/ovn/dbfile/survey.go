@@ -20,6 +20,8 @@ type Survey struct {
 	Files ovn.Pair[FileSurvey] `json:"files"`
 	// Orphans names the first of the rows that SB has and NB lacks.
 	Orphans []string `json:"orphans,omitzero"`
+	// Earlier is that of guard.Report.
+	Earlier []guard.Digest `json:"earlier,omitempty"`
 	// Terms and Losses are what NB's global row tells of.
 	Terms  guard.Terms        `json:"terms,omitempty"`
 	Losses []guard.LostWrites `json:"losses,omitempty"`
@@ -67,18 +69,19 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 		return Survey{}, err
 	}
 	nb, sb := parts[ovn.NB], parts[ovn.SB]
+	sum := nb.Sum(ovn.IsTenantColumn)
 	c := guard.Copy{
 		Head:     guard.Head{Lineages: guard.Lineages{NB: nb.Lineage, SB: sb.Lineage}, Stamp: nb.Stamp},
 		Counts:   ovn.CountsOf(func(db ovn.DB, table string) int { return parts[db].Count(table) }),
 		Schemas:  guard.Schemas{NB: string(nb.Schema.Version), SB: string(sb.Schema.Version)},
-		Digest:   guard.Digest(nb.Digest(ovn.IsTenantColumn)),
+		Digest:   guard.Digest(sum.String()),
 		SBDigest: guard.Digest(sb.Digest(ovn.IsSBsOwn)),
 		SBStamp:  sb.Stamp, Changed: nb.Changed, Interconnect: p.Interconnect,
 
 		Missing: cmp.Or(nb.missing, sb.missing), Damage: cmp.Or(nb.damage, sb.damage), Unreadable: nb.Unreadable || sb.Unreadable,
 		SchemaFault: cmp.Or(nb.schemaFault, sb.schemaFault), SchemaNewer: cmp.Or(nb.schemaNewer, sb.schemaNewer),
 	}
-	survey := Survey{Copy: c, Files: ovn.Pair[FileSurvey]{nb.condition(), sb.condition()}}
+	survey := Survey{Copy: c, Files: ovn.Pair[FileSurvey]{nb.condition(), sb.condition()}, Earlier: nb.recent.digestsBefore(sum)}
 	for _, global := range nb.Rows(ovn.NB.In(p.Interconnect).Global()) {
 		keys := global.Get("external_ids")
 		survey.Terms, survey.Losses = guard.ParseTerms(keys.Get(TermsKey)), LossesIn(keys)
@@ -94,6 +97,7 @@ func (p *OpenPair) Survey(ctx context.Context, installed ovn.Pair[*ovsdb.Schema]
 // part is one file's share of a survey. Its Database is never nil.
 type part struct {
 	*Contents
+	recent                                    recentWrites
 	Unreadable, outdated                      bool
 	missing, damage, schemaFault, schemaNewer string
 }
@@ -123,7 +127,8 @@ func (p *OpenPair) read(ctx context.Context, db ovn.DB, installed *ovsdb.Schema)
 	if errors.Is(p.errs[db], fs.ErrNotExist) {
 		return part{Contents: nothing(0), missing: p.paths[db]}
 	}
-	contents, err := p.replay(ctx, db, installed)
+	var recent recentWrites
+	contents, err := p.replay(ctx, db, installed, &recent)
 	switch db = db.In(p.Interconnect); {
 	case err != nil:
 		return part{Contents: nothing(0), Unreadable: true, damage: fmt.Sprintf("%v cannot be read: %v", db, err)}
@@ -133,7 +138,7 @@ func (p *OpenPair) read(ctx context.Context, db ovn.DB, installed *ovsdb.Schema)
 		damage := fmt.Sprintf("the %v file holds %.40q, not %s", db, contents.Schema.Name, db.Name())
 		return part{Contents: nothing(contents.Size), damage: damage}
 	}
-	result := part{Contents: contents}
+	result := part{Contents: contents, recent: recent}
 	if contents.Damage != nil {
 		result.damage = fmt.Sprintf("%v is damaged: %.200v", db, contents.Damage)
 	}
@@ -143,7 +148,7 @@ func (p *OpenPair) read(ctx context.Context, db ovn.DB, installed *ovsdb.Schema)
 	return result
 }
 
-func (p *OpenPair) replay(ctx context.Context, db ovn.DB, installed *ovsdb.Schema) (*Contents, error) {
+func (p *OpenPair) replay(ctx context.Context, db ovn.DB, installed *ovsdb.Schema, recent *recentWrites) (*Contents, error) {
 	if p.errs[db] != nil {
 		return nil, p.errs[db]
 	}
@@ -162,6 +167,9 @@ func (p *OpenPair) replay(ctx context.Context, db ovn.DB, installed *ovsdb.Schem
 	}
 	if dated := p.dated[db]; dated != nil {
 		return dated.read(ctx, db, p.Files[db], p.Sizes[db], keep)
+	}
+	if db == ovn.NB {
+		return Replay(ctx, p.Files[db], p.Sizes[db], ovsdb.Options{Keep: keep, From: p.from[db], Track: true}, recent.observe)
 	}
 	return read(ctx, p.Files[db], p.from[db], p.Sizes[db], keep)
 }
