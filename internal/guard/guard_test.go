@@ -212,7 +212,7 @@ func TestElection(t *testing.T) {
 			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second))}},
 			want{"b": promote, "c": promote}},
 		"unless its peer has had its very rows": {
-			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), changedLater(time.Second), was(good()))}},
+			Election{Witness: &unsealed, Reports: reports{"b": good(synced), "c": good(ports(2001), was(good()))}},
 			want{"b": "outranked", "c": promote}},
 		"later writes may lead back to earlier rows": {
 			Election{Witness: &unsealed, Reports: reports{"b": good(ports(2001), was(good())), "c": good(changedLater(time.Minute))}},
