@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/ovndb-ocf/ovndb-ocf/test/pcs"
 )
 
@@ -30,9 +32,38 @@ type outageFault struct {
 
 func (f outageFault) isLeftOut() bool { return !regexp.MustCompile(*outageFaults).MatchString(f.name) }
 
-func killNB(_ *pcs.Lab, master *pcs.Node) func() {
-	master.Signal("KILL", master.Pids("ovsdb-server", "ovnnb_db")...)
-	return func() {}
+// killNBAcrossTheInterval spreads each lab's kills evenly over the interval of its master's monitor.
+// The shell agent notices a dead server only there, and trials of a steady length would all fall at one point of it.
+func killNBAcrossTheInterval(b *testing.B, trials int) func(*pcs.Lab, *pcs.Node) func() {
+	const interval = 10 * time.Second
+	step := interval / time.Duration(trials)
+	kills := map[*pcs.Lab]int{}
+	return func(lab *pcs.Lab, master *pcs.Node) func() {
+		at := firstMonitorOf(b, lab, master).Add(step/2 + time.Duration(kills[lab])*step)
+		for at.Before(time.Now()) {
+			at = at.Add(interval)
+		}
+		time.Sleep(time.Until(at))
+		master.Signal("KILL", master.Pids("ovsdb-server", "ovnnb_db")...)
+		kills[lab]++
+		return func() {}
+	}
+}
+
+// firstMonitorOf returns when the master's monitors began, which is after the notification of its last promotion.
+func firstMonitorOf(b *testing.B, lab *pcs.Lab, master *pcs.Node) (began time.Time) {
+	var previous string
+	for _, action := range lab.Actions() {
+		if action.Node != master || action.Resource != pcs.Resource {
+			continue
+		}
+		if previous == "promote" {
+			began = action.Ended
+		}
+		previous = action.Name
+	}
+	require.False(b, began.IsZero(), "the master's log has no promotion")
+	return began
 }
 
 // BenchmarkOutageOfAFailover reports the time for which writes stop, under both agents and under one that does nothing.
@@ -50,7 +81,7 @@ func BenchmarkOutageOfAFailover(b *testing.B) {
 	powerOff := func(_ *pcs.Lab, master *pcs.Node) func() { master.PowerOff(); return func() {} }
 	for _, fault := range []outageFault{
 		{"switchover", 7, 0.37, 0, func(lab *pcs.Lab, master *pcs.Node) func() { return switchOver(lab, master, 0) }},
-		{"NB killed", 5, 0, 0, killNB},
+		{"NB killed", 5, 0, 0, killNBAcrossTheInterval(b, 5)},
 		{"power loss", 5, 0.33, 0, powerOff},
 		{"power loss with TripleO's token", 5, 0.33, 10 * time.Second, powerOff},
 	} {
