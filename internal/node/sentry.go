@@ -97,6 +97,8 @@ func (w guarded) Await(ctx context.Context, hasWork func(agent.Memory) bool) {
 
 func (w guarded) Memory() agent.Memory { return w.readMemory() }
 
+func (w guarded) Processes() ovn.Pair[process.ID] { return w.servers.Processes() }
+
 func (w guarded) Nudge(ctx context.Context) {
 	// A server that is too busy to answer is awake.
 	ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
@@ -117,7 +119,7 @@ func (w guarded) HandOver(ctx context.Context) {
 
 func (w guarded) ReportCrash(ctx context.Context) (crashed bool) {
 	w.do(ctx, "report a crash", func(ctx context.Context) error {
-		running := w.servers.Processes()
+		running := w.Processes()
 		crashed = !running[0].IsAlive() || !running[1].IsAlive()
 		if !crashed {
 			return nil

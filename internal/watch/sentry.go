@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/update/install"
 )
@@ -24,6 +25,8 @@ const (
 type Replica interface {
 	// Memory returns what the last action left.
 	Memory() agent.Memory
+	// Processes returns the servers that run now, with the zero ID for one that does not.
+	Processes() ovn.Pair[process.ID]
 	// ReportCrash tells Pacemaker, and returns true, if a server is gone for good.
 	ReportCrash(context.Context) bool
 	// Retry retries what the node is waiting for.
@@ -42,6 +45,8 @@ type Replica interface {
 func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) error {
 	agentFile, memoryFile := watch(agentPath), watch(memoryPath)
 	memory, pause, retried := replica.Memory(), firstRetry, time.Now()
+	// The memory cannot say which servers to watch: any step that comes just after an exit forgets that server.
+	servers := replica.Processes()
 	for process.Sleep(ctx, lookInterval) == nil {
 		if agentFile.hasChanged() {
 			// A file that is overwritten in place is empty for a moment.
@@ -59,10 +64,11 @@ func Run(ctx context.Context, agentPath, memoryPath string, replica Replica) err
 			replica.Nudge(ctx)
 		}
 		switch {
-		case hasExited(memory.Servers[0]) || hasExited(memory.Servers[1]):
+		case !servers[ovn.NB].IsAlive() || !servers[ovn.SB].IsAlive():
 			if replica.ReportCrash(ctx) {
 				return nil
 			}
+			servers = replica.Processes()
 		case wantsRetry(memory) && time.Since(retried) >= pause:
 			replica.Retry(ctx)
 			memoryFile.hasChanged()
@@ -81,8 +87,6 @@ func awaitsVIP(memory agent.Memory) bool {
 }
 
 func wantsRetry(memory agent.Memory) bool { return time.Now().Before(memory.RetryUntil) }
-
-func hasExited(id process.ID) bool { return id != process.ID{} && !id.IsAlive() }
 
 type watchedFile struct {
 	path string

@@ -2,7 +2,6 @@ package watch_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -13,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ovndb-ocf/ovndb-ocf/internal/agent"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/ovn"
+	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/process"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/testenv"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/sys/versioned"
 	"github.com/ovndb-ocf/ovndb-ocf/internal/watch"
@@ -25,6 +26,19 @@ type replica struct {
 	calls  map[string][]float64
 	// next has memories that arrive during the first wait. Those that end it are noted as calls.
 	next []string
+	// servers has the answers of Processes in turn. After the last, both servers run.
+	servers []ovn.Pair[process.ID]
+}
+
+var alive = process.Identify(os.Getpid())
+
+func (r *replica) Processes() ovn.Pair[process.ID] {
+	if len(r.servers) == 0 {
+		return ovn.Pair[process.ID]{alive, alive}
+	}
+	answer := r.servers[0]
+	r.servers = r.servers[1:]
+	return answer
 }
 
 func (r *replica) note(call string) {
@@ -54,10 +68,14 @@ func (r *replica) ReportCrash(context.Context) bool {
 // run runs the sentry for up to a minute of a clock that starts with the year 2000.
 // The memory is in its stored form. A new agent, if there is one, arrives just before the first second ends.
 func run(t *testing.T, memory string, newAgent *string, next ...string) (calls map[string][]float64, lasted time.Duration) {
+	return (&replica{next: next}).run(t, memory, newAgent)
+}
+
+func (r *replica) run(t *testing.T, memory string, newAgent *string) (calls map[string][]float64, lasted time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		agentPath := testenv.WriteFile(t, filepath.Join(dir, "agent"), "\x7fELF")
-		r := &replica{start: time.Now(), calls: map[string][]float64{}, next: next}
+		r.start, r.calls = time.Now(), map[string][]float64{}
 		var err error
 		r.memory, err = versioned.Decode[agent.Memory](memory)
 		require.NoError(t, err)
@@ -88,12 +106,27 @@ func TestSentryEndsWhenItsAgentIsReplacedAndHandsOverOnlyToAScript(t *testing.T)
 	assert.Equal(t, time.Minute, lasted, "an empty file is still being written")
 }
 
-func TestServerThatHasExitedIsReportedUntilThatSucceeds(t *testing.T) {
-	// This process has the ID, but another time of start.
-	calls, lasted := run(t, fmt.Sprintf(`{"v":1,"servers":[{},{"pid":%d,"started":1}]}`, os.Getpid()), nil)
+// exited has the number of this process, but another time of start.
+var exited = process.ID{PID: os.Getpid(), Started: 1}
 
-	assert.Equal(t, map[string][]float64{"crash": {0.1, 0.2}}, calls)
-	assert.Equal(t, 200*time.Millisecond, lasted)
+func TestServerThatHasExitedIsReportedUntilThatSucceedsThoughTheMemoryHasForgottenIt(t *testing.T) {
+	for _, servers := range []ovn.Pair[process.ID]{{exited, alive}, {alive, exited}, {{}, alive}, {}} {
+		r := &replica{servers: []ovn.Pair[process.ID]{servers, servers}}
+
+		calls, lasted := r.run(t, `{"v":1,"servers":[{},{}]}`, nil)
+
+		assert.Equal(t, map[string][]float64{"crash": {0.1, 0.2}}, calls, servers)
+		assert.Equal(t, 200*time.Millisecond, lasted, servers)
+	}
+}
+
+func TestServerThatAnActionRestartedIsWatchedInPlaceOfTheOldOne(t *testing.T) {
+	r := &replica{servers: []ovn.Pair[process.ID]{{exited, alive}}}
+
+	calls, lasted := r.run(t, `{"v":1}`, nil)
+
+	assert.Equal(t, map[string][]float64{"crash": {0.1}}, calls)
+	assert.Equal(t, time.Minute, lasted)
 }
 
 func TestRetriesThinOutAndEnd(t *testing.T) {
