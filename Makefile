@@ -93,8 +93,9 @@ versions: setup
 switchovers: setup
 	OVNDB_TEST_ALL=1 go test -count=1 -timeout 1h -parallel 3 -v ./test/pcs -run PlannedSwitchovers -switchovers 7
 
+# One large cloud at a time: building another beside it would be in the times that these tests take.
 scale: setup
-	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -v ./test/pcs -run LargeCloud
+	OVNDB_TEST_ALL=1 go test -tags campaign -count=1 -timeout 1h -parallel 1 -v ./test/pcs -run LargeCloud
 
 ROWS ?=
 NEUTRON ?= bookworm
