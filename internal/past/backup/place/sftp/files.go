@@ -44,9 +44,14 @@ func (f files) Lstat(name string) (fs.FileInfo, error)     { return f.client.Lst
 func (f files) ReadDir(name string) ([]fs.FileInfo, error) { return f.client.ReadDir(f.path(name)) }
 func (f files) Remove(name string) error                   { return f.client.Remove(f.path(name)) }
 
-func (f files) Mkdir(name string) error {
-	err := f.client.Mkdir(f.path(name))
-	if isFailure(err) {
+// Mkdir looks after a failure, because SFTP has no code for a name that is taken.
+// It tries again if the name is free, since a Delete may have removed the directory in between.
+func (f files) Mkdir(name string) (err error) {
+	for range 10 {
+		err = f.client.Mkdir(f.path(name))
+		if !isFailure(err) {
+			return err
+		}
 		if _, missing := f.Lstat(name); missing == nil {
 			return fs.ErrExist
 		}
